@@ -1,0 +1,39 @@
+# A thin layer over Meson. BUILD and MESON_FLAGS choose another build folder and its options.
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
+
+.PHONY: all test matrix lint format clean
+
+all: $(BUILD)/build.ninja
+	@ninja -C $(BUILD)
+
+$(BUILD)/build.ninja:
+	meson setup $(BUILD) $(MESON_FLAGS)
+
+node_modules: package.json
+	npm install --silent
+	@touch $@
+
+# TESTS takes pytest's arguments, such as TESTS='-k churn'.
+test:
+	@scripts/install-packages build test
+	@$(MAKE) --no-print-directory all node_modules
+	@ninja -C $(BUILD) test-programs
+	@JITSIGHT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
+
+# The tests again, on every runtime version of scripts/runtimes.
+matrix:
+	@scripts/install-runtimes $(RUNTIMES)
+	@JITSIGHT_RUNTIMES=$(RUNTIMES) $(MAKE) --no-print-directory test
+
+lint:
+	@scripts/install-packages build test lint
+	@$(MAKE) --no-print-directory all node_modules
+	scripts/lint $(BUILD)
+
+format:
+	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
+
+clean:
+	rm -rf $(BUILD)

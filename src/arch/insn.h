@@ -1,0 +1,36 @@
+/* What an instruction does to control flow, and which of its bytes a JIT may patch or relocate. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { INSN_MAX_SIZE = 15 };
+
+enum insn_flow {
+	FLOW_NEXT,
+	FLOW_NOP,
+	FLOW_CALL,
+	FLOW_JUMP,
+	FLOW_BRANCH, // Conditional.
+	FLOW_RETURN,
+	FLOW_TRAP,
+};
+
+struct insn {
+	uint8_t size;
+	enum insn_flow flow;
+	uint64_t target; // Of a direct call, jump or branch; else 0.
+	uint64_t constant; // An operand that is, or may be, an absolute address; else 0.
+	uint16_t address_bytes; // A bit for each byte that holds the target or the constant.
+};
+
+/**
+ * Decodes the instruction at @p address of a CPU given as an ELF machine number.
+ * @return False if the bytes are no instruction, or this build has no decoder for that CPU.
+ */
+bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
+		 struct insn *insn_out);
+
+/** Whether the @p size bytes before some address end with a call, as they do before a return address. */
+bool insn_ends_with_call(const uint8_t *bytes, size_t size);

@@ -1,0 +1,1 @@
+sources += files(host_machine.cpu_family() / 'regs.c')

@@ -1,0 +1,63 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+enum { READ_SIZE = 16 * 1024, MAX_TEXT_SIZE = 256 << 20 };
+
+int fd_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		if (written < 0)
+			return -errno;
+		done += (size_t)written;
+	}
+	return 0;
+}
+
+size_t fd_read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	size_t done = 0;
+	while (done < size) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+		if (got <= 0)
+			break;
+		done += (size_t)got;
+	}
+	return done;
+}
+
+int fd_read_all(int fd, size_t max_size, struct buffer *out)
+{
+	for (size_t total = 0; total <= max_size;) {
+		vec_reserve(out, out->count + READ_SIZE);
+		ssize_t got =
+			TEMP_FAILURE_RETRY(read(fd, out->items + out->count, out->capacity - out->count));
+		if (got <= 0)
+			return got ? -errno : 0;
+		out->count += (size_t)got;
+		total += (size_t)got;
+	}
+	return -EFBIG;
+}
+
+char *file_read_text(const char *path_format, ...)
+{
+	va_list args;
+	va_start(args, path_format);
+	AUTO_FREE char *path = xvasprintf(path_format, args);
+	va_end(args);
+
+	AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return NULL;
+	struct buffer text = { 0 };
+	int status = fd_read_all(fd, MAX_TEXT_SIZE, &text);
+	if (status == 0)
+		return buffer_text(&text);
+	buffer_deinit(&text);
+	errno = -status;
+	return NULL;
+}

@@ -1,0 +1,24 @@
+/* Hands items from one thread to another, and knows how many bytes are waiting. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct queue;
+
+struct queue *queue_create(size_t max_bytes);
+
+/** The queue must be empty. */
+void queue_destroy(struct queue *queue);
+
+/** Never blocks: the producer asks queue_is_full or calls queue_wait_for_room first. */
+void queue_push(struct queue *queue, void *item, size_t bytes);
+bool queue_is_full(struct queue *queue);
+void queue_wait_for_room(struct queue *queue);
+
+/** @return The oldest item. If there is none: NULL, after waiting for one or for the close if @p wait is set.
+ */
+void *queue_pop(struct queue *queue, bool wait);
+
+/** Says that nothing more will come. */
+void queue_close(struct queue *queue);

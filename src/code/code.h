@@ -1,0 +1,87 @@
+/*
+ * A code version: one compilation of one function, generated or native.
+ *
+ * Its maker fills it in, and leaves it alone once a frame or a claim refers to it.
+ *
+ * Source positions form a tree of sites. A site is a line in a function; if that function was inlined,
+ * its caller is the site of the call. Spans say which site each stretch of instructions came from.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "code/function.h"
+#include "code/tier.h"
+
+enum {
+	CODE_MAX_BYTES = 16 << 20, // Larger code keeps its name but not its bytes.
+	CODE_MAX_INLINE_DEPTH = 256,
+};
+
+#define NO_SITE UINT32_MAX
+
+struct code_site {
+	struct function *function;
+	uint32_t line; // 0 if unknown.
+	uint32_t caller; // An earlier site, or NO_SITE.
+};
+
+/* Runs from its offset up to the next span's. */
+struct code_span {
+	uint32_t offset;
+	uint32_t site; // NO_SITE: the code's own function, at an unknown line.
+};
+
+struct code {
+	struct shared shared;
+	struct function *function;
+	struct tier tier;
+	uint64_t start; // The address that the bytes were made for; in a file, the ELF virtual address.
+	uint32_t size;
+	bool coarse; // Spans are known only at calls and safepoints, so an inlined leaf is approximate.
+	uint64_t compiled_ns; // 0 if unknown.
+	uint8_t *bytes; // All of them, from xmalloc, or NULL.
+	VEC(struct code_site) sites;
+	VEC(struct code_span) spans; // By offset.
+
+	// The producer's unwind data: .eh_frame, and the address that its relative pointers assume.
+	struct {
+		uint8_t *bytes;
+		uint32_t size;
+		uint64_t address;
+	} eh_frame;
+};
+
+/** Takes a hold of its own on @p function. The caller is the one holder of the result. */
+struct code *code_create(struct function *function, struct tier tier, uint64_t start, uint32_t size);
+
+static inline struct code *code_hold(struct code *code)
+{
+	shared_hold(&code->shared);
+	return code;
+}
+
+/** Accepts NULL. */
+void code_drop(struct code *code);
+DEFINE_SCOPED_WITH(code, code_drop);
+
+/** Takes a hold of its own on @p function. A @p caller that is not an earlier site counts as NO_SITE. */
+uint32_t code_add_site(struct code *code, struct function *function, uint32_t line, uint32_t caller);
+
+/** Add spans by rising offset. One at the offset of the last replaces it; one before it is ignored. */
+void code_add_span(struct code *code, uint32_t offset, uint32_t site);
+
+/** The innermost site of the instruction that holds @p offset, or NO_SITE. */
+uint32_t code_site_at(const struct code *code, uint32_t offset);
+
+/* The name of an address that some code calls or jumps to. */
+struct call_target {
+	uint64_t address;
+	char *name;
+};
+
+struct call_targets {
+	struct call_target *items;
+	size_t count, capacity;
+};
+
+void call_targets_deinit(struct call_targets *targets);

@@ -1,0 +1,35 @@
+#include "code/function.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct function *function_create(const char *name, const char *file, uint32_t line, const char *module)
+{
+	const char *texts[] = { name, file ?: "", module ?: "" };
+	size_t lengths[ARRAY_SIZE(texts)], size = sizeof(struct function);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		lengths[i] = strnlen(texts[i], FUNCTION_MAX_TEXT);
+		size += lengths[i] + 1;
+	}
+
+	// One block holds the strings too: a JIT can announce millions of functions.
+	struct function *function = xcalloc(1, size);
+	char *room = (char *)(function + 1);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		texts[i] = memcpy(room, texts[i], lengths[i]);
+		room += lengths[i] + 1;
+	}
+	shared_init(&function->shared);
+	function->name = texts[0];
+	function->file = texts[1];
+	function->module = texts[2];
+	function->line = line;
+	return function;
+}
+
+void function_drop(struct function *function)
+{
+	if (function && shared_drop(&function->shared))
+		free(function);
+}

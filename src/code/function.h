@@ -1,0 +1,29 @@
+/* A function as its programmer knows it, whatever it was compiled to. Equal fields mean the same function. */
+#pragma once
+
+#include "base/macros.h"
+#include "base/shared.h"
+
+/* Longer names and paths are cut. */
+enum { FUNCTION_MAX_TEXT = 4096 };
+
+struct function {
+	struct shared shared;
+	const char *name; // As a frame shows it: no prefix or tier mark. Brackets mark what is not a name.
+	const char *file; // Its source, or "".
+	const char *module; // The path of the ELF file that holds it, or "".
+	uint32_t line; // Where it begins, or 0.
+};
+
+/** Copies the strings; @p file and @p module may be NULL. The caller is the one holder. */
+struct function *function_create(const char *name, const char *file, uint32_t line, const char *module);
+
+static inline struct function *function_hold(struct function *function)
+{
+	shared_hold(&function->shared);
+	return function;
+}
+
+/** Accepts NULL. */
+void function_drop(struct function *function);
+DEFINE_SCOPED_WITH(function, function_drop);

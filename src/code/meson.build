@@ -1,0 +1,6 @@
+sources += files(
+  'code.c',
+  'evidence.c',
+  'function.c',
+  'tier.c',
+)

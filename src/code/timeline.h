@@ -1,0 +1,62 @@
+/*
+ * The code timeline of one address space: which code was at an address at a time.
+ *
+ * Every source of names adds claims. A claim holds each of its addresses until a later one covers that
+ * address, so a partial overlap trims the older claim and does not evict it.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "code/code.h"
+
+/* These numbers are stored in recordings. */
+enum claim_kind {
+	CLAIM_CODE,
+	CLAIM_VACATED, // The code was unloaded or moved away. The next claim reaches back to here.
+	CLAIM_REMAPPED, // Other memory was mapped here. No name crosses this, in either direction.
+};
+
+struct claim {
+	enum claim_kind kind;
+	bool untimed; // The source gave no time, so since_ns is when the claim was seen.
+	bool published; // For the recorder: it is in the recording.
+	uint64_t start, size; // Code that has moved keeps its own start; offsets count from this one.
+	uint64_t since_ns; // It was in place by then.
+	uint64_t earliest_ns; // It may have been in place from then on: its announcement can be late.
+	uint64_t order; // Set by the timeline; breaks ties in since_ns.
+	struct code *code;
+};
+
+enum { MAX_CANDIDATES = 8 };
+
+struct candidates {
+	struct claim *before; // The last claim made by the time asked for, of any kind, or NULL.
+	struct claim *after[MAX_CANDIDATES]; // The next claims of code, oldest first.
+	unsigned after_count;
+};
+
+struct timeline;
+
+struct timeline *timeline_create(void);
+void timeline_destroy(struct timeline *timeline);
+DEFINE_SCOPED(timeline);
+
+/**
+ * Copies @p claim and takes a hold on its code. Claims may come in any order.
+ * @return The timeline's copy, or NULL for an empty or impossible range.
+ */
+struct claim *timeline_add(struct timeline *timeline, const struct claim *claim);
+
+/**
+ * The claims on @p remote_addr around @p time_ns, in logarithmic time. code/verdict.h chooses among them.
+ * They belong to the timeline and are valid until it is pruned.
+ */
+struct candidates timeline_find(const struct timeline *timeline, uint64_t remote_addr, uint64_t time_ns);
+
+size_t timeline_claim_count(const struct timeline *timeline);
+
+/** The claims in the order in which they were added. */
+struct claim *timeline_claim(const struct timeline *timeline, size_t index);
+
+/** Forgets the claims that no lookup at @p time_ns or later can return. */
+void timeline_prune(struct timeline *timeline, uint64_t time_ns);

@@ -1,0 +1,25 @@
+/* Whether a profile can be trusted, and what to do if not. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Counts of samples. One that has a flaw in any frame counts once for that flaw. */
+struct health {
+	uint64_t samples, lost;
+	uint64_t unknown, unnamed, ambiguous, truncated, broken, partial;
+	uint64_t approximate; // The leaf is in code with coarse spans and inlined functions.
+	uint64_t evidence[EVIDENCE_COUNT];
+};
+
+enum { HEALTH_MAX_ADVICE = 8 };
+
+struct health health_of(const struct profile *profile);
+
+/** Lost samples as a percentage of all that were taken. */
+double health_lost_percent(const struct health *health);
+
+/** A flaw's count as a percentage of the samples. */
+double health_percent(const struct health *health, uint64_t count);
+
+/** Gives a sentence with the cause and the remedy for each share that is high. @return How many. */
+size_t health_advice(const struct health *health, const char *advice_out[HEALTH_MAX_ADVICE]);

@@ -1,0 +1,4 @@
+sources += files(
+  'health.c',
+  'profile.c',
+)

@@ -1,0 +1,124 @@
+#include "profile/profile.h"
+
+#include "base/text.h"
+
+struct profile *profile_create(void)
+{
+	return NEW(struct profile);
+}
+
+void profile_destroy(struct profile *profile)
+{
+	vec_for_each(code, &profile->codes) {
+		code_drop(code->code);
+		call_targets_deinit(&code->calls);
+	}
+	vec_free(&profile->samples);
+	vec_free(&profile->stacks);
+	vec_free(&profile->locations);
+	vec_free(&profile->frames);
+	vec_free(&profile->functions);
+	vec_free(&profile->codes);
+	vec_free(&profile->tiers);
+	vec_free(&profile->threads);
+	vec_free(&profile->processes);
+	vec_free(&profile->streams);
+	vec_free(&profile->runs);
+	vec_free(&profile->notes);
+	vec_free(&profile->counters);
+	intern_table_deinit(&profile->strings);
+	intern_table_deinit(&profile->function_ids);
+	intern_table_deinit(&profile->location_ids);
+	intern_table_deinit(&profile->tier_ids);
+	map_deinit(&profile->stack_ids);
+	free(profile);
+}
+
+const char *profile_string(struct profile *profile, const char *untrusted)
+{
+	AUTO_FREE char *printable = text_printable(untrusted);
+	return intern_copy(&profile->strings, printable);
+}
+
+/* The kind of code decides first, so that a target cannot name a function "[broken]" and be believed. */
+static enum name_kind classify(const char *name, enum code_kind kind)
+{
+	static const struct {
+		enum code_kind kind;
+		const char *prefix;
+		enum name_kind means;
+	} rules[] = {
+		{ CODE_KERNEL, "", NAME_KERNEL },
+		{ CODE_UNNAMED, "", NAME_UNNAMED },
+		{ CODE_NATIVE, "[", NAME_NO_SYMBOL },
+		{ CODE_INTERPRETED, "[interpreted]", NAME_UNNAMED },
+		{ CODE_UNKNOWN, "[ambiguous", NAME_AMBIGUOUS },
+		{ CODE_UNKNOWN, "[truncated]", NAME_TRUNCATED },
+		{ CODE_UNKNOWN, "[broken]", NAME_BROKEN },
+		{ CODE_UNKNOWN, "[partial]", NAME_PARTIAL },
+		{ CODE_UNKNOWN, "[", NAME_UNKNOWN },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		if (rules[i].kind == kind && text_after(name, rules[i].prefix))
+			return rules[i].means;
+	}
+	return NAME_FUNCTION;
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct function *function, enum code_kind kind)
+{
+	struct profile_function entry = {
+		.name = profile_string(profile, function->name),
+		.file = profile_string(profile, function->file),
+		.module = profile_string(profile, function->module),
+		.line = function->line,
+		.kind = classify(function->name, kind),
+	};
+	bool added;
+	uint32_t id = intern(&profile->function_ids, &entry, sizeof(entry), &added);
+	if (added)
+		vec_push(&profile->functions, entry);
+	return id;
+}
+
+uint32_t profile_add_tier(struct profile *profile, struct tier tier)
+{
+	tier = tier_make(tier.kind, tier.name);
+	for (char *c = tier.name; *c; c++) {
+		if ((uint8_t)*c < ' ' || (uint8_t)*c > '~')
+			*c = '?';
+	}
+	bool added;
+	uint32_t id = intern(&profile->tier_ids, &tier, sizeof(tier), &added);
+	if (added)
+		vec_push(&profile->tiers, tier);
+	return id;
+}
+
+uint32_t profile_add_location(struct profile *profile, const struct profile_location *location,
+			      const struct profile_frame *frames)
+{
+	// Code and offset determine the frames. Without code there is only one.
+	uint32_t key[] = { location->code, location->offset,   location->returns,
+			   location->tier, frames[0].function, frames[0].line };
+	bool added;
+	uint32_t id = intern(&profile->location_ids, key, sizeof(key), &added);
+	if (added) {
+		vec_push(&profile->locations, *location);
+		vec_last(&profile->locations)->first_frame = (uint32_t)profile->frames.count;
+		for (uint32_t i = 0; i < location->frame_count; i++)
+			vec_push(&profile->frames, frames[i]);
+	}
+	return id;
+}
+
+uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location)
+{
+	struct map_entry *entry = map_insert(&profile->stack_ids, map_pair(caller, location));
+	if (!entry->value) {
+		vec_push(&profile->stacks, (struct profile_stack){ caller, location });
+		entry->value = profile->stacks.count;
+	}
+	return (uint32_t)entry->value - 1;
+}

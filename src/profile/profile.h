@@ -1,0 +1,162 @@
+/*
+ * A recording with every frame named: all that views and exporters see.
+ *
+ * Tables refer to each other by index. A sample has a stack; a stack is a location and the stack of its
+ * caller; a location is one machine frame, which holds several frames where functions were inlined.
+ * Every string here has been through text_printable, and lives as long as the profile.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "code/code.h"
+#include "code/evidence.h"
+
+#define PROFILE_NONE UINT32_MAX
+
+/* What a function's name stands for. */
+enum name_kind {
+	NAME_FUNCTION, // Stubs too.
+	NAME_KERNEL, // The name does not include the "_[k]" that collapsed output adds.
+	NAME_NO_SYMBOL, // [libfoo.so+0x1a2b]
+	NAME_UNNAMED, // [jit 3fa94c21], [unnamed], [interpreted]
+	NAME_AMBIGUOUS,
+	NAME_UNKNOWN,
+	NAME_TRUNCATED,
+	NAME_BROKEN,
+	NAME_PARTIAL,
+};
+
+/* One for all compilations, processes and merged recordings. Two may share a name. */
+struct profile_function {
+	const char *name, *file, *module; // The last two may be "".
+	uint32_t line;
+	enum name_kind kind;
+};
+
+struct profile_frame {
+	uint32_t function;
+	uint32_t line; // 0 if unknown.
+};
+
+/* A compilation that some sample was in or under. */
+struct profile_code {
+	struct code *code; // Its bytes, sites and spans. Strings in there are printable too.
+	struct call_targets calls; // By address.
+	uint32_t function, tier;
+	uint32_t process; // PROFILE_NONE for code in a file or the kernel.
+	uint16_t machine; // ELF machine number.
+	uint64_t appeared_ns; // On the profile's clock: when it was compiled, if known, else first sampled.
+};
+
+struct profile_location {
+	uint32_t first_frame,
+		frame_count; // In profile.frames, outermost first; those after the first are inlined.
+	uint32_t tier;
+	uint32_t code; // PROFILE_NONE for interpreted frames and marks.
+	uint32_t offset; // In the code.
+	bool returns; // The offset is a return address: the instruction meant is the one before it.
+};
+
+struct profile_stack {
+	uint32_t caller; // An earlier stack, or PROFILE_NONE at the root.
+	uint32_t location;
+};
+
+struct profile_sample {
+	uint64_t time_ns; // On the profile's clock, which starts at 0 with the recording.
+	uint64_t weight; // In its stream's unit.
+	uint32_t stack, thread;
+	uint16_t stream;
+	uint8_t evidence; // enum evidence, for the innermost generated frame.
+	bool waiting;
+};
+
+struct profile_stream {
+	const char *event, *unit, *sampler; // The unit is "nanoseconds" or "count".
+	uint32_t frequency_hz;
+};
+
+/* One recording; a merged or rotated file has several. */
+struct profile_run {
+	const char *command, *host, *kernel, *recorder_version;
+	uint16_t machine;
+	uint64_t wall_ns; // When it began, since the epoch.
+	uint64_t start_ns, end_ns; // On the profile's clock, where runs follow one another.
+	bool complete; // The recorder ended it properly.
+};
+
+/* An exec begins a new one. */
+struct profile_process {
+	pid_t pid;
+	uint32_t run;
+	const char *name, *container; // The second is "" outside of one.
+};
+
+struct profile_thread {
+	pid_t tid;
+	uint32_t process;
+	const char *name;
+};
+
+struct profile_note {
+	bool warning;
+	const char *text;
+};
+
+struct profile_counter {
+	const char *name;
+	uint64_t value;
+};
+
+struct profile {
+	VEC(struct profile_sample) samples; // By time.
+	VEC(struct profile_stack) stacks;
+	VEC(struct profile_location) locations;
+	VEC(struct profile_frame) frames;
+	VEC(struct profile_function) functions;
+	VEC(struct profile_code) codes;
+	VEC(struct tier) tiers;
+	VEC(struct profile_thread) threads;
+	VEC(struct profile_process) processes;
+	VEC(struct profile_stream) streams;
+	VEC(struct profile_run) runs;
+	VEC(struct profile_note) notes;
+	VEC(struct profile_counter) counters;
+	uint64_t duration_ns;
+	uint64_t lost; // Samples that were taken but did not reach the recording.
+
+	struct intern_table strings, function_ids, location_ids, tier_ids;
+	struct map stack_ids;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DEFINE_SCOPED(profile);
+
+/** Adds all the recordings that @p fd holds; it need not be seekable. @p name is for messages. */
+struct error *profile_read(struct profile *profile, int fd, const char *name);
+
+/* Building blocks for readers and tests. Each gives the index of an equal entry if there is one. */
+const char *profile_string(struct profile *profile, const char *untrusted);
+uint32_t profile_add_function(struct profile *profile, const struct function *function, enum code_kind kind);
+uint32_t profile_add_tier(struct profile *profile, struct tier tier);
+uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location);
+
+/** Takes all but first_frame from @p location. */
+uint32_t profile_add_location(struct profile *profile, const struct profile_location *location,
+			      const struct profile_frame *frames);
+
+static inline const struct profile_location *profile_stack_location(const struct profile *profile,
+								    uint32_t stack)
+{
+	return &profile->locations.items[profile->stacks.items[stack].location];
+}
+
+static inline const struct profile_frame *profile_location_frames(const struct profile *profile,
+								  const struct profile_location *location)
+{
+	return &profile->frames.items[location->first_frame];
+}

@@ -1,0 +1,62 @@
+"""Runs the cmocka programs beside the Python tests, and ends the output with one line of totals."""
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, Workspace
+
+# No test may reach the network.
+os.environ.pop("DEBUGINFOD_URLS", None)
+os.environ["DOTNET_CLI_TELEMETRY_OPTOUT"] = "1"
+
+collect_ignore = ["workloads", "oracles"]
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A folder to work in. Processes started through it are ended with the test."""
+    with Workspace(tmp_path) as workspace:
+        yield workspace
+
+
+class UnitProgram(pytest.File):
+    def collect(self):
+        self.output = None
+        for name in re.findall(r"^TEST\((\w+)\)", self.path.read_text(), re.M):
+            yield UnitTest.from_parent(self, name=name)
+
+    def run_once(self):
+        if self.output is None:
+            self.output = subprocess.run([BUILD / "tests/unit" / self.path.stem], capture_output=True, text=True,
+                                         errors="replace", timeout=300)
+        return self.output
+
+
+class UnitTest(pytest.Item):
+    def runtest(self):
+        result = self.parent.run_once()
+        text = result.stdout + result.stderr
+        if f"[  SKIPPED ] {self.name}\n" in text:
+            pytest.skip(text.partition(f"] {self.name}\n")[2].partition("\n")[0])
+        # A sanitizer fails the program without failing any one test.
+        unexplained = result.returncode != 0 and "[  FAILED  ]" not in text
+        if f"[       OK ] {self.name}\n" not in text or unexplained:
+            pytest.fail(text, pytrace=False)
+
+    def reportinfo(self):
+        return self.path, 0, self.name
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.name.endswith("_test.c"):
+        return UnitProgram.from_parent(parent, path=file_path)
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors, skipped = (len(reporter.stats.get(k, [])) for k in
+                                           ("passed", "failed", "error", "skipped"))
+        print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

@@ -1,0 +1,132 @@
+"""What the end-to-end tests share: running jitsight and its targets, and reading the results."""
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("JITSIGHT_BUILD", "build")
+JITSIGHT = BUILD / "jitsight"
+WORKLOADS = ROOT / "tests/workloads"
+ORACLES = ROOT / "tests/oracles"
+TIMEOUT = 180
+
+
+def need(program):
+    """The path of a program; skips the test without it."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def matrix(family):
+    """The folders FAMILY-VERSION that `make matrix` installed; none under a plain `make test`."""
+    folder = os.environ.get("JITSIGHT_RUNTIMES")
+    return sorted(Path(folder).glob(f"{family}-*")) if folder else []
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def cpu_seconds(pid):
+    """Waiting for CPU time, and not for the clock, keeps a test sound on a busy machine."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class Stacks(Counter):
+    """Sample counts by stack, each a tuple of frames with the root first."""
+
+    @classmethod
+    def parse(cls, collapsed):
+        stacks = cls()
+        for line in collapsed.splitlines():
+            frames, _, count = line.rpartition(" ")
+            stacks[tuple(frames.split(";"))] += int(count)
+        return stacks
+
+    def where(self, predicate):
+        return Stacks({stack: count for stack, count in self.items() if predicate(stack)})
+
+    def share(self, predicate):
+        assert self.total() > 0, "no samples"
+        return self.where(predicate).total() / self.total()
+
+
+class Workspace:
+    def __init__(self, path):
+        self.path = path
+        self.started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    def _options(self, options):
+        return {"cwd": self.path, "text": True, "errors": "replace", **options,
+                "env": {**os.environ, **options.get("env", {})}}
+
+    def start(self, *command, **options):
+        process = subprocess.Popen([str(word) for word in command], start_new_session=True, **self._options(options))
+        self.started.append(process)
+        return process
+
+    def run(self, *command, status=0, **options):
+        result = subprocess.run([str(word) for word in command], capture_output=True, timeout=TIMEOUT,
+                                **self._options(options))
+        assert status is None or result.returncode == status, f"{command}: {result.stdout[-2000:]}{result.stderr}"
+        return result
+
+    def jitsight(self, *arguments, **options):
+        return self.run(JITSIGHT, *arguments, **options)
+
+    def compile(self, source, *flags, output=None, compiler="cc"):
+        """Builds a workload as a user would, whatever sanitizers jitsight itself has."""
+        output = self.path / (output or Path(source).stem)
+        self.run(compiler, WORKLOADS / source, "-o", output, *flags)
+        return output
+
+    def record(self, *arguments, **options):
+        """Records into jitsight.rec, and gives its stacks."""
+        self.jitsight("record", *arguments, **options)
+        return self.stacks()
+
+    def attach(self, target, seconds, *arguments):
+        """Records a process until it has used that much more CPU time, and gives its stacks."""
+        output = self.path / "jitsight.rec"
+        output.unlink(missing_ok=True)
+        recorder = self.start(JITSIGHT, "record", "-p", target.pid, *arguments, stderr=subprocess.PIPE)
+        wait_until(lambda: output.exists() or recorder.poll() is not None, "the recording to start")
+        end = cpu_seconds(target.pid) + seconds
+        wait_until(lambda: recorder.poll() is not None or cpu_seconds(target.pid) >= end, "the target to run")
+        recorder.send_signal(signal.SIGINT)
+        self.summary = recorder.communicate(timeout=TIMEOUT)[1]
+        assert recorder.returncode == 0, self.summary
+        return self.stacks()
+
+    def collapsed(self, *arguments):
+        return self.jitsight("export", "-f", "collapsed", *arguments).stdout
+
+    def stacks(self, *arguments):
+        return Stacks.parse(self.collapsed(*arguments))
+
+    def info(self, *arguments):
+        return json.loads(self.jitsight("info", "--json", *arguments).stdout)
+
+    def score(self, *arguments, collapsed=None):
+        """Fails unless the oracle's judge accepts the recording, or the given collapsed text."""
+        return self.run("python3", ORACLES / "score.py", *arguments, input=collapsed or self.collapsed()).stdout
