@@ -1,0 +1,56 @@
+/*
+ * An ELF file that a process has mapped, or an ELF object in memory such as the vDSO. Everything beyond
+ * its headers is read on first use. Any thread may call these functions.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/shared.h"
+#include "code/code.h"
+
+struct image;
+
+struct symbol {
+	uint64_t elf_vaddr, size;
+	const char *name; // Mangled; lives as long as the image.
+};
+
+/**
+ * @param fd The file, which the image takes over, even on failure.
+ * @param root_fd Where the process's "/" is, for finding debug files; borrowed, and may be -1.
+ * @return NULL if it is no ELF file of this CPU.
+ */
+struct image *image_from_file(int fd, const char *path, int root_fd);
+
+/** Takes @p bytes, from xmalloc, over even on failure. */
+struct image *image_from_memory(void *bytes, size_t size, const char *name);
+
+struct image *image_hold(struct image *image);
+void image_drop(struct image *image);
+DEFINE_SCOPED_WITH(image, image_drop);
+
+uint64_t image_serial(const struct image *image);
+const char *image_path(const struct image *image);
+
+/** The ELF address that is loaded from @p file_offset. False if no segment holds that. */
+bool image_vaddr_of_offset(const struct image *image, uint64_t file_offset, uint64_t *elf_vaddr_out);
+
+/** Reads what the file loads at @p elf_vaddr; .bss reads as zeroes. */
+bool image_read(const struct image *image, uint64_t elf_vaddr, void *bytes, size_t size);
+
+/**
+ * Calls @p visit for each defined symbol whose name starts with @p prefix, until it returns false. Only
+ * with @p unexported does that include .symtab, which can be large.
+ */
+void image_visit_symbols(struct image *image, const char *prefix, bool unexported,
+			 bool (*visit)(void *context, const struct symbol *symbol), void *context);
+
+/** Finds a function or a variable by its exact name. */
+bool image_find_symbol(struct image *image, const char *name, bool unexported, struct symbol *symbol_out);
+
+/** The function that holds @p elf_vaddr, PLT stubs included. The first call sorts all symbols. */
+bool image_symbol_at(struct image *image, uint64_t elf_vaddr, struct symbol *symbol_out);
+
+/** The name to show for a symbol, for the caller to free: demangled, and without parameters or clone suffix.
+ */
+char *symbol_display_name(const char *mangled);

@@ -1,0 +1,47 @@
+/*
+ * Reads a live process without disturbing it. Small reads go through a cache of blocks, which is emptied
+ * after each drain so that it is never older than a sample. What is read is untrusted, and may be newer
+ * than the sample by any amount.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct memory;
+
+/** Opens on first use, and stays with that address space even if the pid is used again. */
+struct memory *memory_open(pid_t pid);
+
+/** Memory that @p read provides: an image in a test, or nothing at all if it is NULL. */
+struct memory *memory_from_reader(bool (*read)(void *context, uint64_t remote_addr, void *bytes, size_t size),
+				  void *context);
+void memory_destroy(struct memory *memory);
+
+/** 0, or the errno with which access was refused. */
+int memory_access_error(struct memory *memory);
+
+/** All or nothing. */
+bool memory_read(struct memory *memory, uint64_t remote_addr, void *bytes, size_t size);
+bool memory_read_uncached(struct memory *memory, uint64_t remote_addr, void *bytes, size_t size);
+void memory_forget(struct memory *memory);
+
+/** Counts calls of memory_forget: what was checked in this epoch needs no second look. */
+uint64_t memory_epoch(const struct memory *memory);
+
+/** These give 0 for what cannot be read, which suits chains of pointers. */
+uint8_t memory_u8(struct memory *memory, uint64_t remote_addr);
+uint16_t memory_u16(struct memory *memory, uint64_t remote_addr);
+uint32_t memory_u32(struct memory *memory, uint64_t remote_addr);
+uint64_t memory_u64(struct memory *memory, uint64_t remote_addr);
+
+/** A copy for the caller to free, with a NUL after it, or NULL. The caller caps @p size. */
+void *memory_copy(struct memory *memory, uint64_t remote_addr, size_t size);
+
+/** A NUL-terminated string for the caller to free, or NULL if it is unreadable or longer. */
+char *memory_string(struct memory *memory, uint64_t remote_addr, size_t max_length);
+
+/** Changes the target: only on the user's word, and never under --read-only. */
+bool memory_write(struct memory *memory, uint64_t remote_addr, const void *bytes, size_t size);

@@ -1,0 +1,54 @@
+/* One address space, as of the event being handled. An exec begins a new one. */
+#pragma once
+
+#include "native/image.h"
+#include "process/memory.h"
+#include "sample/event.h"
+
+enum mapping_kind {
+	MAPPING_IMAGE,
+	MAPPING_LOST_FILE, // A file that could be neither opened nor read from memory.
+	MAPPING_GENERATED, // No ELF file is behind it: anonymous, memfd, /dev/zero, a PE file.
+};
+
+struct mapping {
+	enum mapping_kind kind;
+	uint64_t start, end, file_offset, inode;
+	const char *path; // Lives as long as the process; "" if anonymous.
+	struct image *image;
+	uint64_t bias; // Add it to an ELF address to get a remote address.
+};
+
+struct process {
+	pid_t pid;
+	pid_t own_pid; // As it knows itself, inside its pid namespace.
+	uid_t uid; // Effective.
+	bool live; // False when its events come from a file: there is no /proc or memory for it.
+	bool attached; // It was running before the recording began.
+	uint64_t began_wall_ns; // When the pid came to mean this process; 0 if unknown.
+	int root_fd; // Its "/", which stays usable after it exits.
+	struct memory *memory;
+	VEC(struct mapping) mappings; // The executable ones, by address.
+	VEC(char *) paths;
+};
+
+/** @param parent Gives what can no longer be learnt about a process that has already gone; may be NULL. */
+struct process *process_create(pid_t pid, bool live, const struct process *parent);
+void process_destroy(struct process *process);
+void process_copy_mappings(struct process *child, const struct process *parent);
+
+/** Valid until the mappings change. */
+const struct mapping *process_mapping_at(const struct process *process, uint64_t remote_addr);
+
+/** Puts @p mapping over whatever was there, copying its path and holding its image. */
+void process_map(struct process *process, const struct mapping *mapping);
+
+/**
+ * Opens a regular file for reading by the path that the process would use. No link leads out of its root,
+ * and a FIFO or device is never opened.
+ * @return The descriptor, or a negative errno.
+ */
+int process_open_file(const struct process *process, const char *path);
+
+/** The value of a variable in the environment that it started with, for the caller to free, or NULL. */
+char *process_getenv(const struct process *process, const char *name);

@@ -1,0 +1,109 @@
+/*
+ * A runtime is whatever can name a process's code or step through its frames: a reader of a VM's memory,
+ * or of a file that a JIT writes. Each is a folder here and a row of the table in runtime.c.
+ * All calls for all processes come from one thread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "code/timeline.h"
+#include "unwind/walk.h"
+
+struct runtime_options {
+	bool read_only; // Never ask or change the target.
+	bool precise_inlining; // On attach, change the target so that code compiled from now on has finer
+			       // spans.
+	uint64_t late_window_ns; // How late an announcement may be, if more than the producer is known for.
+	const char *jit_dir; // Where else to look for jitdumps and perf maps; may be NULL.
+};
+
+enum note_level { NOTE_INFO, NOTE_WARNING }; // Stored in recordings.
+
+/* A process as its runtimes see it. */
+struct target {
+	struct process *process;
+	const struct runtime_options *options;
+	const struct timeline *timeline;
+
+	// Set by whoever made the target; runtimes call the functions below.
+	const struct target_host {
+		void (*claim)(struct target *target, const struct claim *claim);
+		void (*note)(struct target *target, enum note_level level, const char *text);
+		void (*count)(struct target *target, const char *counter, uint64_t amount);
+	} * host;
+};
+
+/** Adds to the code timeline. The caller keeps its own hold on the code. */
+void target_claim(struct target *target, const struct claim *claim);
+
+/** One line for the user, kept in the recording; a repeated one is dropped. A warning gives the remedy. */
+void target_note(struct target *target, enum note_level level, const char *format, ...) PRINTF(3, 4);
+
+/** Adds to a counter that `info` shows, such as "jitdump_bad_records". */
+void target_count(struct target *target, const char *counter, uint64_t amount);
+
+/* What a command that jitsight launches will start with. */
+struct launch_setup {
+	char *const *argv;
+	const struct runtime_options *options;
+	VEC(char *) environment; // "NAME=value", over jitsight's own.
+	char *scratch_dir; // NULL until asked for.
+};
+
+/** The value that the command would get so far, or NULL. */
+const char *launch_getenv(const struct launch_setup *setup, const char *name);
+void launch_setenv(struct launch_setup *setup, const char *name, const char *value);
+
+/** A private folder that is removed, with its contents, when the recording ends. NULL if none can be made. */
+const char *launch_scratch_dir(struct launch_setup *setup);
+void launch_setup_deinit(struct launch_setup *setup);
+
+/* The first member of each runtime's own state. A stepper without a step function is never asked. */
+struct runtime {
+	const struct runtime_ops *ops;
+	struct stepper stepper;
+
+	// Its frames are not on the machine stack, so they can be read only from a sample that is held.
+	bool needs_held_samples;
+};
+
+/* Only name is required; attach and detach come together. */
+struct runtime_ops {
+	const char *name;
+
+	/** Switches on what helps, keeping the user's own settings. Not called under --read-only. */
+	void (*prepare_launch)(struct launch_setup *setup);
+
+	/**
+	 * Called with each new mapping of a process until it gives a runtime or an error, so it must be quick
+	 * to leave both NULL. The VM may not have started yet. An error becomes a warning, and the profile
+	 * goes on without this runtime.
+	 */
+	struct error *(*attach)(struct target *target, const struct mapping *mapping,
+				struct runtime **runtime_out);
+
+	/** Called with each mapping after the one that attached it. */
+	void (*mapped)(struct runtime *runtime, const struct mapping *mapping);
+
+	/**
+	 * Called before the process's samples of each drain are unwound, now and then while it is idle, and
+	 * with @p last when it has exited or the recording ends.
+	 */
+	void (*poll)(struct runtime *runtime, bool last);
+
+	/** A better name than the kernel's, for the caller to free, or NULL. Asked again now and then. */
+	char *(*thread_name)(struct runtime *runtime, pid_t tid);
+
+	/** The name of the code at an address that sampled code calls, for the caller to free, or NULL. */
+	char *(*name_call_target)(struct runtime *runtime, uint64_t remote_addr);
+
+	/** Shows @p visit all the code that exists now. The visitor takes a hold on what it keeps. */
+	struct error *(*list_code)(struct runtime *runtime, void (*visit)(void *context, struct code *code),
+				   void *context);
+
+	/** Undoes what it asked of the target, if that is still alive, and frees the runtime. */
+	void (*detach)(struct runtime *runtime);
+};
+
+/** Asked in this order, so the general sources come last. Ends with NULL. */
+extern const struct runtime_ops *const runtime_table[];

@@ -1,0 +1,95 @@
+/*
+ * A walk up one sampled stack, and the interface through which runtimes take its steps.
+ *
+ * For each frame the steppers are asked in turn. The one that owns the pc pushes the frame and moves the
+ * registers to the caller's. If none does, the walk uses unwind data, instructions or the frame pointer.
+ */
+#pragma once
+
+#include "process/process.h"
+#include "unwind/frame.h"
+
+enum { WALK_MAX_FRAMES = 4096 };
+
+enum step_result {
+	STEP_NOT_MINE, // The registers are unchanged. Frames may have been pushed, as for an interpreter
+		       // loop.
+	STEP_CALLER, // The registers are now the caller's.
+	STEP_ROOT,
+	STEP_BROKEN, // The stack gets [broken] as its root, or [truncated] if walk.ran_out is set.
+};
+
+enum walk_mark { MARK_UNKNOWN, MARK_TRUNCATED, MARK_BROKEN, MARK_PARTIAL, MARK_INTERPRETED, MARK_COUNT };
+
+struct unwinder;
+
+struct walk {
+	struct process *process;
+	const struct event *event; // The sample: its time, thread, first registers and stack copy.
+	uint64_t age_ns; // How long ago it was taken; the target's memory has moved on by that much.
+
+	struct regs regs;
+	bool interrupted; // The pc is that of the sample or of a signal, and not a return address.
+	const struct mapping *mapping; // That of the pc, or NULL.
+	bool ran_out; // This step tried to read beyond a stack copy that was cut.
+
+	struct frames *frames; // Innermost first. This stack's begin at first_frame.
+	size_t first_frame;
+	struct unwinder *unwinder;
+};
+
+/* Embedded in whatever takes steps. Only step is required. */
+struct stepper {
+	void (*begin)(struct stepper *stepper, struct walk *walk);
+	enum step_result (*step)(struct stepper *stepper, struct walk *walk);
+
+	/** Called before the root mark goes on, with the walk's result, which it may change. */
+	enum step_result (*end)(struct stepper *stepper, struct walk *walk, enum step_result result);
+};
+
+static inline uint64_t walk_pc(const struct walk *walk)
+{
+	return walk->regs.value[REG_PC];
+}
+
+static inline uint64_t walk_sp(const struct walk *walk)
+{
+	return walk->regs.value[REG_SP];
+}
+
+static inline uint64_t walk_fp(const struct walk *walk)
+{
+	return walk->regs.value[REG_FP];
+}
+
+/** An address inside the current instruction: a return address may already belong to other code. */
+static inline uint64_t walk_lookup_pc(const struct walk *walk)
+{
+	return walk_pc(walk) - !walk->interrupted;
+}
+
+/** Reads a word of the stack copy. */
+bool walk_read(struct walk *walk, uint64_t remote_addr, uint64_t *value_out);
+
+/** Moves to the caller, forgetting all other registers. The stack pointer must not go down. */
+enum step_result walk_return_to(struct walk *walk, uint64_t pc, uint64_t sp, uint64_t fp);
+
+/** Steps over a frame that begins with the usual pair of saved frame pointer and return address. */
+enum step_result walk_return_by_fp(struct walk *walk);
+
+/** Whether @p remote_addr is in executable memory and follows a call. */
+bool walk_is_return_address(struct walk *walk, uint64_t remote_addr);
+
+/* Each of these takes its own hold on what it is given. */
+
+/** Pushes the current pc as a frame of @p code. */
+void walk_push_code(struct walk *walk, struct code *code);
+void walk_push_code_at(struct walk *walk, struct code *code, uint64_t remote_addr, bool returns);
+void walk_push_source(struct walk *walk, struct function *function, uint32_t line, struct tier tier);
+void walk_push_mark(struct walk *walk, enum walk_mark mark);
+
+/** Pushes the current pc as the walk itself would: by its file, or for the code timeline to name. */
+void walk_push_pc(struct walk *walk);
+
+/** Takes the step that the walk itself would take, pushing nothing. */
+enum step_result walk_step_default(struct walk *walk);
