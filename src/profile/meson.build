@@ -1,4 +1,9 @@
 sources += files(
+  'filter.c',
   'health.c',
+  'measure.c',
+  'path.c',
+  'pattern.c',
   'profile.c',
+  'read.c',
 )

@@ -1,0 +1,198 @@
+#include "profile/filter.h"
+
+#include <ctype.h>
+
+#include "profile/measure.h"
+#include "profile/pattern.h"
+
+/* The processes, threads or functions of a profile, as a filter's terms see them. */
+struct candidates {
+	const char *noun;
+	VEC(const char *) names;
+	VEC(pid_t) ids; // Empty for functions.
+};
+
+static void candidates_deinit(struct candidates *candidates)
+{
+	vec_free(&candidates->names);
+	vec_free(&candidates->ids);
+}
+
+#define AUTO_CANDIDATES CLEANUP(candidates_deinit) struct candidates
+
+static struct candidates processes_of(const struct profile *profile)
+{
+	struct candidates all = { .noun = "process" };
+	vec_for_each(process, &profile->processes) {
+		vec_push(&all.names, process->name);
+		vec_push(&all.ids, process->pid);
+	}
+	return all;
+}
+
+static struct candidates threads_of(const struct profile *profile)
+{
+	struct candidates all = { .noun = "thread" };
+	vec_for_each(thread, &profile->threads) {
+		vec_push(&all.names, thread->name);
+		vec_push(&all.ids, thread->tid);
+	}
+	return all;
+}
+
+static struct candidates functions_of(const struct profile *profile)
+{
+	struct candidates all = { .noun = "function" };
+	vec_for_each(function, &profile->functions)
+		vec_push(&all.names, function->name);
+	return all;
+}
+
+static bool is_id_list(const struct candidates *candidates, const char *term)
+{
+	return candidates->ids.count && isdigit((uint8_t)term[0]) && !term[strspn(term, "0123456789,")];
+}
+
+static bool id_list_holds(const char *list, pid_t id)
+{
+	for (char *end; *list; list = end + (*end == ',')) {
+		if (strtoll(list, &end, 10) == id && end != list)
+			return true;
+	}
+	return false;
+}
+
+/* Sets the flag of each candidate that @p term matches. @return Whether there is one. */
+static bool mark_term(const struct candidates *candidates, const char *term, bool *flags)
+{
+	AUTO_PATTERN pattern;
+	pattern_init(&pattern, term);
+	bool by_id = is_id_list(candidates, term), any = false;
+	for (size_t i = 0; i < candidates->names.count; i++) {
+		if (by_id ? id_list_holds(term, candidates->ids.items[i])
+			  : pattern_matches(&pattern, candidates->names.items[i]))
+			flags[i] = any = true;
+	}
+	return any;
+}
+
+/* A flag for each candidate that one of @p terms matches, for the caller to free. */
+static bool *mark_terms(const struct candidates *candidates, const struct filter_terms *terms)
+{
+	bool *flags = xcalloc(candidates->names.count, sizeof(*flags));
+	vec_for_each(term, terms)
+		mark_term(candidates, *term, flags);
+	return flags;
+}
+
+static struct error *check_terms(const struct candidates *candidates, const struct filter_terms *terms)
+{
+	AUTO_FREE bool *flags = xcalloc(candidates->names.count, sizeof(*flags));
+	bool any = terms->count == 0;
+	vec_for_each(term, terms)
+		any |= mark_term(candidates, *term, flags);
+	if (any)
+		return NULL;
+
+	const char *term = terms->items[0];
+	if (is_id_list(candidates, term))
+		return error_new(ERROR_NOT_FOUND, "no %s has the id %s; `jitsight info` lists them",
+				 candidates->noun, term);
+	return pattern_not_found(term, candidates->noun, candidates->names.items, candidates->names.count);
+}
+
+static struct error *check_event(const char *event, const struct profile *profile)
+{
+	AUTO_VEC(const char *) names = { 0 };
+	vec_for_each(stream, &profile->streams) {
+		if (strcmp(stream->event, event) == 0)
+			return NULL;
+		vec_push(&names, stream->event);
+	}
+	return pattern_not_found(event, "event", names.items, names.count);
+}
+
+struct error *filter_check(const struct filter *filter, const struct profile *profile)
+{
+	AUTO_CANDIDATES processes = processes_of(profile);
+	AUTO_CANDIDATES threads = threads_of(profile);
+	AUTO_CANDIDATES functions = functions_of(profile);
+	TRY(check_terms(&processes, &filter->processes));
+	TRY(check_terms(&threads, &filter->threads));
+	TRY(check_terms(&functions, &filter->focus));
+	return filter->event ? check_event(filter->event, profile) : NULL;
+}
+
+/* A flag for each stack that holds a function among @p terms, for the caller to free. */
+static bool *mark_stacks(const struct profile *profile, const struct filter_terms *terms)
+{
+	AUTO_CANDIDATES functions = functions_of(profile);
+	AUTO_FREE bool *matches = mark_terms(&functions, terms);
+	bool *flags = xcalloc(profile->stacks.count, sizeof(*flags));
+	for (uint32_t i = 0; terms->count && i < profile->stacks.count; i++) {
+		uint32_t caller = profile->stacks.items[i].caller;
+		const struct profile_location *location = profile_stack_location(profile, i);
+		flags[i] = caller != PROFILE_NONE && flags[caller];
+		for (uint32_t f = 0; f < location->frame_count; f++)
+			flags[i] |= matches[profile_location_frames(profile, location)[f].function];
+	}
+	return flags;
+}
+
+/* A flag for each thread that passes, for the caller to free. */
+static bool *mark_threads(const struct filter *filter, const struct profile *profile)
+{
+	AUTO_CANDIDATES processes = processes_of(profile);
+	AUTO_CANDIDATES threads = threads_of(profile);
+	AUTO_FREE bool *process_matches = mark_terms(&processes, &filter->processes);
+	bool *flags = mark_terms(&threads, &filter->threads);
+	for (size_t i = 0; i < profile->threads.count; i++)
+		flags[i] = (!filter->threads.count || flags[i]) &&
+			   (!filter->processes.count || process_matches[profile->threads.items[i].process]);
+	return flags;
+}
+
+static bool passes_time_and_state(const struct filter *filter, const struct profile_sample *sample)
+{
+	return sample->time_ns >= filter->from_ns && (!filter->to_ns || sample->time_ns < filter->to_ns) &&
+	       filter->state != (sample->waiting ? FILTER_RUNNING : FILTER_WAITING);
+}
+
+static void keep_one_measure(const char *event, struct profile *profile)
+{
+	size_t first = profile->streams.count, kept = 0;
+	vec_for_each(sample, &profile->samples)
+		first = MIN(first, sample->stream);
+	vec_for_each(sample, &profile->samples) {
+		const struct profile_stream *stream = &profile->streams.items[sample->stream];
+		if (event ? strcmp(stream->event, event) == 0
+			  : streams_add_up(stream, &profile->streams.items[first]))
+			profile->samples.items[kept++] = *sample;
+	}
+	profile->samples.count = kept;
+}
+
+void filter_apply(const struct filter *filter, struct profile *profile)
+{
+	AUTO_FREE bool *thread_passes = mark_threads(filter, profile);
+	AUTO_FREE bool *focused = mark_stacks(profile, &filter->focus);
+	AUTO_FREE bool *ignored = mark_stacks(profile, &filter->ignore);
+
+	size_t kept = 0;
+	vec_for_each(sample, &profile->samples) {
+		if (thread_passes[sample->thread] && passes_time_and_state(filter, sample) &&
+		    (!filter->focus.count || focused[sample->stack]) && !ignored[sample->stack])
+			profile->samples.items[kept++] = *sample;
+	}
+	profile->samples.count = kept;
+	if (filter->event || !filter->all_events)
+		keep_one_measure(filter->event, profile);
+}
+
+void filter_deinit(struct filter *filter)
+{
+	vec_free(&filter->processes);
+	vec_free(&filter->threads);
+	vec_free(&filter->focus);
+	vec_free(&filter->ignore);
+}

@@ -1,0 +1,38 @@
+/* Chooses samples. The others are removed from the profile, so no view or exporter needs to know. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum filter_state { FILTER_ANY_STATE, FILTER_RUNNING, FILTER_WAITING };
+
+/* Borrowed texts, of which any one may match. See pattern.h. */
+struct filter_terms {
+	const char **items;
+	size_t count, capacity;
+};
+
+/* A sample stays if it passes every part. All zeroes lets everything pass. */
+struct filter {
+	struct filter_terms processes, threads; // Each is a list of ids such as "12,15", or a pattern.
+	struct filter_terms focus, ignore; // Functions that the stack must hold, or must not.
+	uint64_t from_ns, to_ns; // On the profile's clock. The end is excluded; 0 means that there is none.
+	const char *event;
+	bool all_events; // Without an event, keep even samples that do not add up.
+	enum filter_state state;
+};
+
+void filter_deinit(struct filter *filter);
+
+#define AUTO_FILTER CLEANUP(filter_deinit) struct filter
+
+/** Fails, offering near names, if @p filter asks for a process, thread, function or event that is not there.
+ */
+struct error *filter_check(const struct filter *filter, const struct profile *profile);
+
+/**
+ * Only the samples change; the other tables keep entries that no sample may refer to any more.
+ *
+ * What remains can be added up: if the filter names no event, it takes the streams that measure the same as
+ * the first one with a sample. All streams that measure time do.
+ */
+void filter_apply(const struct filter *filter, struct profile *profile);

@@ -1,0 +1,21 @@
+/* A stack as a programmer sees it: a frame for each function, inlined ones included. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct path_step {
+	uint32_t function, line;
+	uint32_t location;
+	bool inlined; // Into the step before.
+};
+
+/* The root comes first. All zeroes is an empty one. */
+struct path {
+	struct path_step *items;
+	size_t count, capacity;
+};
+
+#define AUTO_PATH AUTO_FREE struct path
+
+/** Replaces the contents of @p path, whose memory is used again. */
+void path_of_stack(const struct profile *profile, uint32_t stack, struct path *path);
