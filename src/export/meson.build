@@ -1,2 +1,4 @@
 sources += files(
+  'collapsed.c',
+  'exporter.c',
 )

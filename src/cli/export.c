@@ -1,0 +1,75 @@
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "export/exporter.h"
+
+enum { OPTION_THREADS = FIRST_LONG_OPTION };
+
+static const struct option long_options[] = {
+	{ "format", required_argument, NULL, 'f' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "threads", no_argument, NULL, OPTION_THREADS },
+	{ 0 },
+};
+
+static struct error *choose_exporter(const char *format, const char *path,
+				     const struct exporter **exporter_out)
+{
+	*exporter_out = format ? exporter_by_name(format) : path ? exporter_by_suffix(path) : NULL;
+	if (*exporter_out)
+		return NULL;
+
+	AUTO_BUFFER names = { 0 };
+	for (const struct exporter *const *exporter = exporters; *exporter; exporter++)
+		buffer_printf(&names, "%s%s", names.count ? ", " : "", (*exporter)->name);
+	if (format)
+		return error_new(ERROR_USAGE, "-f takes one of %s, not '%s'", buffer_text(&names), format);
+	return error_new(ERROR_USAGE, "choose a format with -f: %s", buffer_text(&names));
+}
+
+static struct error *run_export(int argc, char **argv, int *exit_status_out)
+{
+	(void)exit_status_out;
+	AUTO_FILTER filter = { 0 };
+	struct export_options options = { 0 };
+	const char *format = NULL, *output_path = NULL, *path;
+	for (int option = 0; option != -1;) {
+		TRY(input_next_option(argc, argv, "f:o:", long_options, &filter, &option));
+		if (option == 'f')
+			format = optarg;
+		else if (option == 'o')
+			output_path = optarg;
+		else if (option == OPTION_THREADS)
+			options.threads = true;
+	}
+	const struct exporter *exporter;
+	TRY(choose_exporter(format, output_path, &exporter));
+	TRY(input_operand(argc, argv, &path));
+	TRY(output_spare_input(output_path, path));
+
+	SCOPED(profile) profile = NULL;
+	TRY(input_load(path, &filter, &profile));
+	AUTO_OUTPUT output = { 0 };
+	TRY(output_open(&output, output_path, 0666));
+	if (exporter->binary && isatty(fileno(output.file)))
+		return error_new(ERROR_USAGE, "%s is a binary format, so name a file with -o",
+				 exporter->name);
+	TRY(exporter->write(profile, &options, output.file));
+	return output_commit(&output);
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "Convert a recording to a flame graph, or for another tool",
+	.help = "Usage: jitsight export -f FORMAT [-o OUT] [FILTERS] [FILE]\n\n"
+		"Converts a recording. " INPUT_FILE_HELP "\n"
+		"  -f, --format FORMAT    see below; by default, the one with the suffix of OUT\n"
+		"  -o, --output OUT       the default is standard output\n"
+		"      --threads          begin each stack with [thread NAME]\n\n"
+		"Formats:\n"
+		"  collapsed   .collapsed   a line for each stack, for flamegraph.pl and scripts\n"
+		"\n" INPUT_FILTER_HELP,
+	.run = run_export,
+};

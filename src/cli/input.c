@@ -1,0 +1,161 @@
+#include "cli/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "profile/measure.h"
+
+enum {
+	OPTION_FROM = 2 * FIRST_LONG_OPTION,
+	OPTION_TO,
+	OPTION_FOCUS,
+	OPTION_IGNORE,
+	OPTION_STATE,
+	OPTION_EVENT
+};
+
+static const struct option filter_options[] = {
+	{ "process", required_argument, NULL, 'p' },
+	{ "thread", required_argument, NULL, 't' },
+	{ "from", required_argument, NULL, OPTION_FROM },
+	{ "to", required_argument, NULL, OPTION_TO },
+	{ "focus", required_argument, NULL, OPTION_FOCUS },
+	{ "ignore", required_argument, NULL, OPTION_IGNORE },
+	{ "state", required_argument, NULL, OPTION_STATE },
+	{ "event", required_argument, NULL, OPTION_EVENT },
+	{ 0 },
+};
+
+static struct error *parse_state(const char *text, enum filter_state *state_out)
+{
+	if (strcmp(text, "running") != 0 && strcmp(text, "waiting") != 0)
+		return error_new(ERROR_USAGE, "--state takes running or waiting, not '%s'", text);
+	*state_out = text[0] == 'r' ? FILTER_RUNNING : FILTER_WAITING;
+	return NULL;
+}
+
+static struct error *check_range(const struct filter *filter, bool has_end)
+{
+	if (has_end && filter->to_ns <= filter->from_ns)
+		return error_new(ERROR_USAGE, "--to must be later than --from; both count from the start");
+	return NULL;
+}
+
+struct error *input_next_option(int argc, char **argv, const char *short_options,
+				const struct option *long_options, struct filter *filter, int *option_out)
+{
+	AUTO_FREE char *all_short = xasprintf("%sp:t:", short_options);
+	AUTO_VEC(struct option) all_long = { 0 };
+	for (const struct option *own = long_options; own->name; own++)
+		vec_push(&all_long, *own);
+	for (size_t i = 0; i < ARRAY_SIZE(filter_options); i++)
+		vec_push(&all_long, filter_options[i]);
+
+	for (;;) {
+		TRY(command_next_option(argc, argv, all_short, all_long.items, option_out));
+		switch (*option_out) {
+		case 'p':
+			vec_push(&filter->processes, optarg);
+			break;
+		case 't':
+			vec_push(&filter->threads, optarg);
+			break;
+		case OPTION_FROM:
+			TRY(command_parse_duration("--from", optarg, &filter->from_ns));
+			TRY(check_range(filter, filter->to_ns != 0));
+			break;
+		case OPTION_TO:
+			TRY(command_parse_duration("--to", optarg, &filter->to_ns));
+			TRY(check_range(filter, true));
+			break;
+		case OPTION_FOCUS:
+			vec_push(&filter->focus, optarg);
+			break;
+		case OPTION_IGNORE:
+			vec_push(&filter->ignore, optarg);
+			break;
+		case OPTION_STATE:
+			TRY(parse_state(optarg, &filter->state));
+			break;
+		case OPTION_EVENT:
+			filter->event = optarg;
+			break;
+		default:
+			return NULL;
+		}
+	}
+}
+
+struct error *input_operand(int argc, char **argv, const char **path_out)
+{
+	if (argc - optind > 1)
+		return error_new(ERROR_USAGE, "unexpected '%s': this reads one FILE", argv[optind + 1]);
+	*path_out = optind < argc ? argv[optind] : INPUT_DEFAULT_PATH;
+	return NULL;
+}
+
+static bool is_standard_input(const char *path)
+{
+	return strcmp(path, "-") == 0;
+}
+
+const char *input_name(const char *path)
+{
+	return is_standard_input(path) ? "standard input" : path;
+}
+
+struct error *input_open(const char *path, int *fd_out)
+{
+	if (is_standard_input(path) && isatty(STDIN_FILENO))
+		return error_new(ERROR_USAGE, "standard input is a terminal, not a recording");
+
+	int fd = is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+					 : open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 && errno == ENOENT)
+		return error_new(ERROR_NOT_FOUND,
+				 "there is no file %s; name a recording, or make one with `jitsight record`",
+				 path);
+	if (fd < 0)
+		return error_from_errno(errno, "cannot open %s", input_name(path));
+	*fd_out = fd;
+	return NULL;
+}
+
+struct error *input_read(const char *path, struct profile **profile_out)
+{
+	AUTO_FD fd = -1;
+	TRY(input_open(path, &fd));
+	SCOPED(profile) profile = profile_create();
+	TRY(profile_read(profile, fd, input_name(path)));
+	*profile_out = TAKE(profile);
+	return NULL;
+}
+
+static void mention_other_event(const struct profile *profile)
+{
+	const struct profile_stream *shown = &profile->streams.items[profile->samples.items[0].stream];
+	vec_for_each(stream, &profile->streams) {
+		if (!streams_add_up(stream, shown)) {
+			command_say("showing %s; choose another event, such as %s, with --event",
+				    shown->event, stream->event);
+			return;
+		}
+	}
+}
+
+struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out)
+{
+	SCOPED(profile) profile = NULL;
+	TRY(input_read(path, &profile));
+	TRY(filter_check(filter, profile));
+
+	size_t recorded = profile->samples.count;
+	filter_apply(filter, profile);
+	if (recorded && !profile->samples.count)
+		command_say("none of the %zu samples in %s passes the filters", recorded, input_name(path));
+	else if (recorded && !filter->event && !filter->all_events)
+		mention_other_event(profile);
+	*profile_out = TAKE(profile);
+	return NULL;
+}

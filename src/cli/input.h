@@ -1,0 +1,43 @@
+/* What all commands that read a recording share: the filter options, and opening FILE. */
+#pragma once
+
+#include "cli/command.h"
+#include "profile/filter.h"
+
+#define INPUT_DEFAULT_PATH "jitsight.rec"
+
+#define INPUT_FILE_HELP "FILE is " INPUT_DEFAULT_PATH " by default; - is standard input.\n"
+
+#define INPUT_FILTER_HELP \
+	"Filters:\n" \
+	"  -p, --process WHICH    only these processes: ids such as 12,15, or a PATTERN\n" \
+	"  -t, --thread WHICH     only these threads, likewise\n" \
+	"      --from TIME        skip the first TIME of the recording, such as 1.5s\n" \
+	"      --to TIME          stop at TIME, also counted from the start\n" \
+	"      --focus PATTERN    only stacks with a function that matches\n" \
+	"      --ignore PATTERN   no stacks with a function that matches\n" \
+	"      --state STATE      only samples of running, or of waiting, threads\n" \
+	"      --event NAME       only this event; the default is the first\n" \
+	"A PATTERN is a part of a name, or an extended regular expression.\n"
+
+/* A command's own options that have no letter count up from here. */
+enum { FIRST_LONG_OPTION = 256 };
+
+/** command_next_option, except that it puts the filter options into @p filter and returns only the others. */
+struct error *input_next_option(int argc, char **argv, const char *short_options,
+				const struct option *long_options, struct filter *filter, int *option_out);
+
+/** The one optional FILE that follows the options. */
+struct error *input_operand(int argc, char **argv, const char **path_out);
+
+/** Opens a path or "-". The caller closes the result in both cases. */
+struct error *input_open(const char *path, int *fd_out);
+
+/** How messages call @p path. */
+const char *input_name(const char *path);
+
+/** Reads a path or "-", with all its samples. */
+struct error *input_read(const char *path, struct profile **profile_out);
+
+/** Reads and filters, and says so on standard error if that leaves nothing or hides an event. */
+struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out);

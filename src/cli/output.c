@@ -1,0 +1,87 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+static struct error *open_draft(struct output *output, const char *path, mode_t mode, int *fd_out)
+{
+	// The draft lies beside the file that a symbolic link leads to, so that the link survives.
+	AUTO_FREE char *final_path = realpath(path, NULL) ?: xstrdup(path);
+	AUTO_FREE char *draft_path = xasprintf("%s.XXXXXX", final_path);
+	int fd = mkostemp(draft_path, O_CLOEXEC);
+	if (fd < 0)
+		return error_from_errno(errno, "cannot create %s", path);
+
+	mode_t mask = umask(0);
+	umask(mask);
+	struct stat old;
+	fchmod(fd, stat(final_path, &old) == 0 ? old.st_mode & mode : mode & ~mask);
+
+	output->path = TAKE(final_path);
+	output->draft_path = TAKE(draft_path);
+	*fd_out = fd;
+	return NULL;
+}
+
+struct error *output_open(struct output *output, const char *path, mode_t mode)
+{
+	if (!path || strcmp(path, "-") == 0) {
+		*output = (struct output){ .file = stdout, .name = "the output" };
+		return NULL;
+	}
+
+	*output = (struct output){ .name = path };
+	AUTO_FD fd = -1;
+	struct stat status;
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	else
+		TRY(open_draft(output, path, mode, &fd));
+
+	output->file = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!output->file)
+		return error_from_errno(errno, "cannot open %s", path);
+	fd_take(&fd);
+	return NULL;
+}
+
+struct error *output_flush(FILE *file, const char *name)
+{
+	if (fflush(file) != 0 || ferror(file))
+		return error_from_errno(errno ?: EIO, "cannot write %s", name);
+	return NULL;
+}
+
+struct error *output_commit(struct output *output)
+{
+	TRY(output_flush(output->file, output->name));
+	if (!output->draft_path)
+		return NULL;
+	if (fclose(TAKE(output->file)) != 0 || rename(output->draft_path, output->path) != 0)
+		return error_from_errno(errno, "cannot write %s", output->name);
+	free(TAKE(output->draft_path));
+	return NULL;
+}
+
+void output_deinit(struct output *output)
+{
+	if (output->file && output->file != stdout)
+		fclose(output->file);
+	if (output->draft_path)
+		unlink(output->draft_path);
+	free(output->draft_path);
+	free(output->path);
+}
+
+struct error *output_spare_input(const char *output_path, const char *input_path)
+{
+	struct stat output, input;
+	if (output_path && stat(output_path, &output) == 0 && stat(input_path, &input) == 0 &&
+	    output.st_dev == input.st_dev && output.st_ino == input.st_ino)
+		return error_new(ERROR_USAGE, "-o %s would replace the recording that is being read",
+				 output_path);
+	return NULL;
+}

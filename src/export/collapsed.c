@@ -1,0 +1,83 @@
+/* Collapsed stacks: a line for each, with the frames from the root joined by semicolons, then a count. */
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "export/exporter.h"
+#include "profile/measure.h"
+#include "profile/path.h"
+
+struct line {
+	const char *frames;
+	uint64_t value;
+};
+
+/* The format has no escapes, so a semicolon in a name becomes a colon. */
+static void put_name(struct buffer *text, const char *name)
+{
+	size_t start = text->count;
+	buffer_puts(text, *name ? name : "?");
+	for (size_t i = start; i < text->count; i++) {
+		if (text->items[i] == ';')
+			text->items[i] = ':';
+	}
+}
+
+static void put_frames(struct buffer *text, const struct profile *profile, const struct path *path)
+{
+	vec_for_each(step, path) {
+		const struct profile_function *function = &profile->functions.items[step->function];
+		if (step != path->items)
+			buffer_u8(text, ';');
+		put_name(text, function->name);
+		if (function->kind == NAME_KERNEL)
+			buffer_puts(text, "_[k]");
+	}
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+	return strcmp(((const struct line *)a)->frames, ((const struct line *)b)->frames);
+}
+
+static struct error *write_collapsed(const struct profile *profile, const struct export_options *options,
+				     FILE *out)
+{
+	struct measure measure = measure_of(profile);
+	CLEANUP(map_deinit) struct map values = { 0 };
+	vec_for_each(sample, &profile->samples) {
+		uint64_t key = map_pair(options->threads ? sample->thread : 0, sample->stack);
+		map_insert(&values, key)->value += measure_value(&measure, sample);
+	}
+
+	// Stacks that differ only in addresses or tiers make one line.
+	CLEANUP(intern_table_deinit) struct intern_table texts = { 0 };
+	AUTO_VEC(struct line) lines = { 0 };
+	AUTO_BUFFER text = { 0 };
+	AUTO_PATH path = { 0 };
+	map_for_each(entry, &values) {
+		text.count = 0;
+		if (options->threads) {
+			buffer_puts(&text, "[thread ");
+			put_name(&text, profile->threads.items[map_key(entry) >> 32].name);
+			buffer_puts(&text, "];");
+		}
+		path_of_stack(profile, (uint32_t)map_key(entry), &path);
+		put_frames(&text, profile, &path);
+
+		uint32_t id = intern_string(&texts, buffer_text(&text));
+		vec_extend_to(&lines, id + 1);
+		lines.items[id].frames = intern_get(&texts, id);
+		lines.items[id].value += entry->value;
+	}
+
+	vec_sort(&lines, compare_lines);
+	vec_for_each(line, &lines)
+		fprintf(out, "%s %" PRIu64 "\n", line->frames, line->value);
+	return NULL;
+}
+
+const struct exporter collapsed_exporter = {
+	.name = "collapsed",
+	.suffix = ".collapsed",
+	.write = write_collapsed,
+};

@@ -1,0 +1,30 @@
+#include "export/exporter.h"
+
+#include "base/text.h"
+
+extern const struct exporter collapsed_exporter;
+
+const struct exporter *const exporters[] = {
+	&collapsed_exporter,
+	NULL,
+};
+
+const struct exporter *exporter_by_name(const char *name)
+{
+	const struct exporter *const *exporter = exporters;
+	while (*exporter && strcmp((*exporter)->name, name) != 0)
+		exporter++;
+	return *exporter;
+}
+
+const struct exporter *exporter_by_suffix(const char *path)
+{
+	// The longest wins, so that one format's suffix may end with another's.
+	const struct exporter *best = NULL;
+	for (const struct exporter *const *exporter = exporters; *exporter; exporter++) {
+		if (text_ends_with(path, (*exporter)->suffix) &&
+		    (!best || strlen((*exporter)->suffix) > strlen(best->suffix)))
+			best = *exporter;
+	}
+	return best;
+}
