@@ -71,12 +71,12 @@ static uint64_t now_ns(void)
 			total += spins; \
 		return total; \
 	}
-KIND(0)
-KIND(1) KIND(2) KIND(3) KIND(4) KIND(5) KIND(6) KIND(7)
-	VIA(image)
+// clang-format off
+KIND(0) KIND(1) KIND(2) KIND(3) KIND(4) KIND(5) KIND(6) KIND(7) VIA(image)
 
-		static void (*const vias[KINDS])(code_fn) = { via_0, via_1, via_2, via_3,
+static void (*const vias[KINDS])(code_fn) = { via_0, via_1, via_2, via_3,
 							      via_4, via_5, via_6, via_7 };
+// clang-format on
 static const code_fn leaves[KINDS] = { leaf_0, leaf_1, leaf_2, leaf_3, leaf_4, leaf_5, leaf_6, leaf_7 };
 
 __attribute__((noipa)) static uint64_t return_address(uint64_t spins)
