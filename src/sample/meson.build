@@ -1,2 +1,3 @@
 sources += files(
+  'perf_decode.c',
 )
