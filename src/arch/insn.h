@@ -21,16 +21,23 @@ struct insn {
 	uint8_t size;
 	enum insn_flow flow;
 	uint64_t target; // Of a direct call, jump or branch; else 0.
-	uint64_t constant; // An operand that is, or may be, an absolute address; else 0.
+	uint64_t constant; // An operand that is, or may be, an address; else 0.
+	bool constant_is_relative; // It was given relative to the pc, so it is an address for certain.
 	uint16_t address_bytes; // A bit for each byte that holds the target or the constant.
 };
 
-/**
- * Decodes the instruction at @p address of a CPU given as an ELF machine number.
- * @return False if the bytes are no instruction, or this build has no decoder for that CPU.
- */
+/** Whether this build has a decoder for a CPU, given as an ELF machine number. */
+bool insn_can_decode(unsigned machine);
+
+/** @return False if the bytes are no instruction, or there is no decoder. */
 bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
 		 struct insn *insn_out);
 
 /** Whether the @p size bytes before some address end with a call, as they do before a return address. */
 bool insn_ends_with_call(const uint8_t *bytes, size_t size);
+
+/** Judges by the value alone, for when the process cannot be asked. */
+static inline bool insn_constant_is_pointer(const struct insn *insn)
+{
+	return insn->constant_is_relative || (insn->constant >> 32 && !(insn->constant >> 48));
+}

@@ -7,6 +7,7 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #define MUST_USE __attribute__((warn_unused_result))
+#define UNUSED __attribute__((unused))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* A pointer that is given to TYPE_destroy when it leaves scope. DEFINE_SCOPED(TYPE) allows it. */

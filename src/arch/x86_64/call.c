@@ -1,0 +1,27 @@
+#include "arch/insn.h"
+
+enum { CALL_DIRECT = 0xe8, GROUP_5 = 0xff, GROUP_5_CALL = 2 };
+
+/* The length of an indirect call without its prefixes, or 0. */
+static size_t indirect_call_size(const uint8_t *bytes, size_t size)
+{
+	unsigned mod = bytes[1] >> 6, reg = bytes[1] >> 3 & 7, base = bytes[1] & 7;
+	bool has_sib = mod != 3 && base == 4;
+	if (bytes[0] != GROUP_5 || reg != GROUP_5_CALL || (has_sib && size < 3))
+		return 0;
+	if (has_sib)
+		base = bytes[2] & 7;
+	size_t displacement = mod == 1 ? 1 : mod == 2 || (mod == 0 && base == 5) ? 4 : 0;
+	return 2 + has_sib + displacement;
+}
+
+bool insn_ends_with_call(const uint8_t *bytes, size_t size)
+{
+	if (size >= 5 && bytes[size - 5] == CALL_DIRECT)
+		return true;
+	for (size_t length = 2; length <= 7 && length <= size; length++) {
+		if (indirect_call_size(bytes + size - length, length) == length)
+			return true;
+	}
+	return false;
+}

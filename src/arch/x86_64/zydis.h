@@ -1,0 +1,10 @@
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+static inline ZydisDecoder zydis_decoder(void)
+{
+	ZydisDecoder decoder;
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return decoder;
+}

@@ -1,0 +1,119 @@
+#include "code/verdict.h"
+
+#include "base/witness.h"
+#include "code/match.h"
+
+static enum match match_witness(const struct claim *claim, const struct sighting *sighting)
+{
+	int64_t offset = (int64_t)(witness_start(sighting->remote_addr) - claim->start);
+	return code_match(claim->code, sighting->machine, offset, sighting->witness, WITNESS_SIZE);
+}
+
+static void admit(struct verdict *verdict, const struct claim *claim)
+{
+	verdict->claims[verdict->count++] = claim;
+}
+
+static struct verdict judge_by_time(const struct candidates *found, const struct sighting *sighting)
+{
+	struct verdict verdict = { .evidence = EVIDENCE_TIME };
+	uint64_t time_ns = sighting->time_ns;
+
+	if (found->before && found->before->code) {
+		admit(&verdict, found->before);
+	} else if (found->after_count && found->after[0]->earliest_ns > time_ns) {
+		// The next name reaches back, and with it any that cannot be told to have come later.
+		time_ns = found->after[0]->earliest_ns;
+		verdict.evidence = EVIDENCE_FIRST_OWNER;
+	}
+	for (unsigned i = 0; i < found->after_count; i++) {
+		const struct claim *claim = found->after[i];
+		if (claim->earliest_ns <= time_ns ||
+		    time_before(claim->since_ns, sighting->proven_lateness_ns) <= sighting->time_ns)
+			admit(&verdict, claim);
+	}
+	return verdict;
+}
+
+/* Bytes read after the sample show which code had come by then. What came later cannot have been running. */
+static void weigh_later_bytes(struct verdict *verdict, const struct sighting *sighting)
+{
+	for (unsigned count = verdict->count; count > 0 && verdict->count > 1; count--) {
+		enum match match = match_witness(verdict->claims[count - 1], sighting);
+		if (match == MATCH_DIFFERENT)
+			continue;
+		if (match != MATCH_UNKNOWN && count < verdict->count) {
+			verdict->count = count;
+			verdict->evidence = EVIDENCE_LATER_BYTES;
+		}
+		return;
+	}
+}
+
+/* The first claim beyond those admitted by time that fits the witness at least as well as @p least. */
+static const struct claim *find_late_claim(const struct candidates *found, const struct verdict *by_time,
+					   const struct sighting *sighting, enum match least)
+{
+	const struct claim *last = by_time->count ? by_time->claims[by_time->count - 1] : NULL;
+	for (unsigned i = 0; i < found->after_count; i++) {
+		const struct claim *claim = found->after[i];
+		if ((!last || claim->since_ns > last->since_ns) && match_witness(claim, sighting) >= least)
+			return claim;
+	}
+	return NULL;
+}
+
+static struct verdict judge_by_witness(const struct candidates *found, const struct verdict *by_time,
+				       const struct sighting *sighting)
+{
+	enum match matches[ARRAY_SIZE(by_time->claims)], best = MATCH_DIFFERENT;
+	for (unsigned i = 0; i < by_time->count; i++) {
+		matches[i] = match_witness(by_time->claims[i], sighting);
+		best = MAX(best, matches[i]);
+	}
+
+	struct verdict verdict = { .evidence = best == MATCH_UNKNOWN ? by_time->evidence : EVIDENCE_WITNESS };
+	for (unsigned i = 0; i < by_time->count; i++) {
+		if (matches[i] == MATCH_UNKNOWN || (matches[i] == best && best != MATCH_DIFFERENT))
+			admit(&verdict, by_time->claims[i]);
+	}
+
+	if (best == MATCH_DIFFERENT) {
+		const struct claim *late = find_late_claim(found, by_time, sighting, MATCH_PATCHED);
+		if (late) {
+			admit(&verdict, late);
+			verdict.lateness_ns = late->untimed ? 0 : late->since_ns - sighting->time_ns;
+		}
+	} else if (best == MATCH_PATCHED) {
+		// Either the old code was patched, or new code of the same shape is about to be announced.
+		const struct claim *late = find_late_claim(found, by_time, sighting, MATCH_EXACT);
+		if (late && late->since_ns - sighting->time_ns <= SUSPECTED_LATENESS_NS)
+			admit(&verdict, late);
+	}
+	return verdict;
+}
+
+static bool names_agree(const struct verdict *verdict)
+{
+	for (unsigned i = 1; i < verdict->count; i++) {
+		if (strcmp(verdict->claims[i]->code->function->name,
+			   verdict->claims[0]->code->function->name) != 0)
+			return false;
+	}
+	return true;
+}
+
+struct verdict verdict_of(const struct candidates *candidates, const struct sighting *sighting)
+{
+	struct verdict verdict = judge_by_time(candidates, sighting);
+	if (sighting->witness && sighting->witness_is_later)
+		weigh_later_bytes(&verdict, sighting);
+	else if (sighting->witness)
+		verdict = judge_by_witness(candidates, &verdict, sighting);
+
+	if (!verdict.count)
+		verdict.evidence = EVIDENCE_NONE;
+	else if (!names_agree(&verdict))
+		verdict.evidence = EVIDENCE_AMBIGUOUS;
+	return verdict;
+}

@@ -1,0 +1,28 @@
+/* Chooses among the claims on an address. docs/naming.md explains the rules. */
+#pragma once
+
+#include "base/clock.h"
+#include "code/evidence.h"
+#include "code/timeline.h"
+
+/* How late a producer is suspected of being before there is proof. */
+#define SUSPECTED_LATENESS_NS (100 * NS_PER_MS)
+
+/* One frame of one sample. */
+struct sighting {
+	unsigned machine;
+	uint64_t remote_addr, time_ns;
+	const uint8_t *witness; // NULL, or WITNESS_SIZE bytes from witness_start(remote_addr).
+	bool witness_is_later; // It was read after the sample, and not with it.
+	uint64_t proven_lateness_ns; // Widens the window of every timed claim.
+};
+
+struct verdict {
+	const struct claim
+		*claims[1 + MAX_CANDIDATES]; // Oldest first. Several are ambiguous, if their names differ.
+	unsigned count;
+	enum evidence evidence;
+	uint64_t lateness_ns; // If a witness proves the claim later than its producer admits: by how much.
+};
+
+struct verdict verdict_of(const struct candidates *candidates, const struct sighting *sighting);
