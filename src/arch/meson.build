@@ -1,12 +1,22 @@
 cpu = host_machine.cpu_family()
-sources += files(cpu / 'call.c', cpu / 'regs.c')
+sources += files(cpu / 'call.c', cpu / 'regs.c', 'disasm.c')
 
 # Zydis 4.0.0 has no pkg-config file, and only version 4 has this header.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Disassembler.h', required: get_option('zydis'))
 if zydis.found()
   libraries += zydis
-  sources += files('x86_64/insn.c')
+  sources += files('x86_64/insn.c', 'disasm_zydis.c')
 else
   missing += 'Zydis'
   sources += files('insn_none.c')
 endif
+config.set('DISASM_CREATE_X86_64', zydis.found() ? 'zydis_disassembler_create' : 'NULL')
+
+capstone = dependency('capstone', version: ['>= 4', '< 6'], include_type: 'system', required: get_option('capstone'))
+if capstone.found()
+  libraries += capstone
+  sources += files('disasm_capstone.c')
+else
+  missing += 'Capstone'
+endif
+config.set('DISASM_CREATE_AARCH64', capstone.found() ? 'capstone_disassembler_create' : 'NULL')
