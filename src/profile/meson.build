@@ -1,4 +1,5 @@
 sources += files(
+  'diff.c',
   'filter.c',
   'health.c',
   'measure.c',
@@ -6,4 +7,5 @@ sources += files(
   'pattern.c',
   'profile.c',
   'read.c',
+  'tally.c',
 )
