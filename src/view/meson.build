@@ -1,3 +1,5 @@
 sources += files(
   'info.c',
+  'listing.c',
+  'source.c',
 )

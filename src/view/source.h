@@ -1,0 +1,27 @@
+/* The text of source files, which a recording only names. They are read from this machine on first use. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+struct sources;
+
+/**
+ * A file is looked for anywhere below @p folders, by the longest common end of its path, and then under
+ * the path that was recorded. The folders are borrowed.
+ */
+struct sources *sources_create(const char *const *folders, size_t folder_count);
+void sources_destroy(struct sources *sources);
+DEFINE_SCOPED(sources);
+
+/**
+ * @param file As a function names it.
+ * @return The line, printable, with tabs expanded and cut if very long, or NULL. It lives as long as @p
+ * sources.
+ */
+const char *sources_line(struct sources *sources, const char *file, uint32_t line);
+
+/** When @p file was last changed, since the epoch, or 0 if it was not found. */
+uint64_t sources_changed_wall_ns(struct sources *sources, const char *file);
