@@ -2,14 +2,20 @@
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
 RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
+PREFIX ?= /usr/local
 
-.PHONY: all test matrix lint format clean
+.PHONY: all install test matrix lint format clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
 
 $(BUILD)/build.ninja:
 	meson setup $(BUILD) $(MESON_FLAGS)
+
+# Libraries go to PREFIX/lib on every distribution, unless LIBDIR names another folder.
+install: all
+	meson configure $(BUILD) --prefix '$(abspath $(PREFIX))' --libdir '$(or $(LIBDIR),lib)'
+	meson install -C $(BUILD) $(if $(DESTDIR),--destdir '$(abspath $(DESTDIR))')
 
 node_modules: package.json
 	npm install --silent

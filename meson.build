@@ -33,4 +33,31 @@ libraries = [
 subdir('src')
 jitsight = executable('jitsight', cli_sources, dependencies: core, install: true)
 
+# What JITs link or load. The two adapters carry the library within them, so that each can be copied alone.
+# None may be unloaded, for they leave fork handlers and a thread behind.
+subdir('lib')
+subdir('agents/jvmti')
+export_only = '-Wl,-z,nodelete,--version-script='
+libjitsight = shared_library(
+  'jitsight', link_whole: libjitsight_static, soversion: 1, install: true,
+  link_args: export_only + libjitsight_symbols, link_depends: libjitsight_symbols,
+)
+shared_library(
+  'opagent', opagent_sources, include_directories: lib_include, link_with: libjitsight_static, soversion: 1,
+  link_args: export_only + libopagent_symbols, link_depends: libopagent_symbols,
+  install: true, install_dir: get_option('libdir') / 'jitsight',
+)
+if has_agent
+  shared_library(
+    'jitsight-jvmti', agent_sources, include_directories: lib_include, c_args: agent_flags,
+    link_with: libjitsight_static, link_args: export_only + agent_symbols, link_depends: agent_symbols, install: true,
+  )
+endif
+import('pkgconfig').generate(libjitsight, description: 'Tells profilers about generated code', libraries_private: '-pthread')
+libjitsight_dependency = declare_dependency(
+  link_with: libjitsight, include_directories: public_include, dependencies: dependency('threads'),
+)
+
+subdir('examples')
+subdir('bench')
 subdir('tests')
