@@ -1,4 +1,6 @@
 sources += files(
+  'gzip.c',
   'jitdump.c',
   'perf_map.c',
+  'protobuf.c',
 )
