@@ -30,6 +30,7 @@ libraries = [
   cc.find_library('m'),
 ]
 
+subdir('web')
 subdir('src')
 jitsight = executable('jitsight', cli_sources, dependencies: core, install: true)
 

@@ -22,3 +22,12 @@ void json_null(struct json *json, const char *key);
 
 void json_end_object(struct json *json);
 void json_end_array(struct json *json);
+
+/* An array, in which the last argument writes an element for each @p item of @p vec. See vec_for_each. */
+#define JSON_ARRAY(json, key, item, vec, ...) \
+	do { \
+		json_begin_array(json, key); \
+		vec_for_each(item, vec) \
+			__VA_ARGS__; \
+		json_end_array(json); \
+	} while (0)

@@ -5,12 +5,14 @@
 #include "cli/output.h"
 #include "export/exporter.h"
 
-enum { OPTION_THREADS = FIRST_LONG_OPTION };
+enum { OPTION_THREADS = FIRST_LONG_OPTION, OPTION_SOURCE, OPTION_NO_CODE };
 
 static const struct option long_options[] = {
 	{ "format", required_argument, NULL, 'f' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "threads", no_argument, NULL, OPTION_THREADS },
+	{ "source", required_argument, NULL, OPTION_SOURCE },
+	{ "no-code", no_argument, NULL, OPTION_NO_CODE },
 	{ 0 },
 };
 
@@ -34,6 +36,7 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 	(void)exit_status_out;
 	AUTO_FILTER filter = { 0 };
 	struct export_options options = { 0 };
+	AUTO_VEC(const char *) source_folders = { 0 };
 	const char *format = NULL, *output_path = NULL, *path;
 	for (int option = 0; option != -1;) {
 		TRY(input_next_option(argc, argv, "f:o:", long_options, &filter, &option));
@@ -43,7 +46,13 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 			output_path = optarg;
 		else if (option == OPTION_THREADS)
 			options.threads = true;
+		else if (option == OPTION_SOURCE)
+			vec_push(&source_folders, optarg);
+		else if (option == OPTION_NO_CODE)
+			options.no_code = true;
 	}
+	options.source_folders = source_folders.items;
+	options.source_folder_count = source_folders.count;
 	const struct exporter *exporter;
 	TRY(choose_exporter(format, output_path, &exporter));
 	TRY(input_operand(argc, argv, &path));
@@ -67,9 +76,17 @@ const struct command export_command = {
 		"Converts a recording. " INPUT_FILE_HELP "\n"
 		"  -f, --format FORMAT    see below; by default, the one with the suffix of OUT\n"
 		"  -o, --output OUT       the default is standard output\n"
-		"      --threads          begin each stack with [thread NAME]\n\n"
+		"      --threads          begin each stack with [thread NAME], in collapsed and svg\n"
+		"      --source DIR       look for source files below DIR too, for html; may be repeated\n"
+		"      --no-code          leave source text and instructions out of html\n\n"
 		"Formats:\n"
-		"  collapsed   .collapsed   a line for each stack, for flamegraph.pl and scripts\n"
+		"  collapsed   .collapsed        a line for each stack, for flamegraph.pl and scripts\n"
+		"  html        .html             the viewer: flame graph, timeline, source and instructions\n"
+		"  svg         .svg              a flame graph as a picture\n"
+		"  pprof       .pb.gz            for pprof, Pyroscope and Parca\n"
+		"  firefox     .firefox.json     for the Firefox Profiler\n"
+		"  speedscope  .speedscope.json  for speedscope\n"
+		"  otlp        .otlp             OpenTelemetry profiles (experimental)\n"
 		"\n" INPUT_FILTER_HELP,
 	.run = run_export,
 };

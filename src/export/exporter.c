@@ -2,11 +2,12 @@
 
 #include "base/text.h"
 
-extern const struct exporter collapsed_exporter;
+extern const struct exporter collapsed_exporter, html_exporter, svg_exporter, pprof_exporter,
+	firefox_exporter, speedscope_exporter, otlp_exporter;
 
 const struct exporter *const exporters[] = {
-	&collapsed_exporter,
-	NULL,
+	&collapsed_exporter, &html_exporter,	   &svg_exporter,  &pprof_exporter,
+	&firefox_exporter,   &speedscope_exporter, &otlp_exporter, NULL,
 };
 
 const struct exporter *exporter_by_name(const char *name)

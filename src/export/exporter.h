@@ -3,10 +3,13 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "profile/diff.h"
 
 struct export_options {
 	bool threads; // Begin each stack with [thread NAME], in formats that have no threads of their own.
+	bool no_code; // Leave out source text and instructions.
+	const char *const *source_folders; // See view/source.h.
+	size_t source_folder_count;
 };
 
 struct exporter {
@@ -17,6 +20,9 @@ struct exporter {
 	/** The caller finds errors of @p out with ferror. Add samples up as profile/measure.h says. */
 	struct error *(*write)(const struct profile *profile, const struct export_options *options,
 			       FILE *out);
+
+	/** A differential flame graph; NULL if the format has none. @p names say what the sides are. */
+	void (*write_diff)(const struct diff *diff, const char *const names[DIFF_SIDES], FILE *out);
 };
 
 /** Ends with NULL. */
@@ -25,3 +31,8 @@ extern const struct exporter *const exporters[];
 /* These give NULL if there is none. */
 const struct exporter *exporter_by_name(const char *name);
 const struct exporter *exporter_by_suffix(const char *path);
+
+static inline const char *export_title(const struct profile *profile)
+{
+	return profile->runs.count ? profile->runs.items[0].command : "";
+}

@@ -1,4 +1,16 @@
 sources += files(
   'collapsed.c',
   'exporter.c',
+  'firefox.c',
+  'flame_tree.c',
+  'html.c',
+  'html_code.c',
+  'otlp.c',
+  'overlay.c',
+  'pprof.c',
+  'sample_group.c',
+  'speedscope.c',
+  'svg.c',
+  'used.c',
 )
+sources += viewer_page

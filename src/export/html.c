@@ -1,0 +1,247 @@
+/* The viewer of web/, followed by a profile as JSON. */
+#include "export/html.h"
+
+#include "base/clock.h"
+#include "export/overlay.h"
+#include "profile/health.h"
+
+/* Writes @p value for each @p item of @p vec, as the difference from the one before. */
+#define PUT_COLUMN(json, key, item, vec, value) \
+	do { \
+		int64_t last_ = 0; \
+		JSON_ARRAY(json, key, item, vec, put_difference(json, (int64_t)(value), &last_)); \
+	} while (0)
+
+static void put_difference(struct json *json, int64_t value, int64_t *last)
+{
+	json_int(json, NULL, (int64_t)((uint64_t)value - (uint64_t)*last));
+	*last = value;
+}
+
+static void put_run(struct json *json, const struct profile_run *run)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "command", run->command);
+	json_string(json, "host", run->host);
+	json_string(json, "kernel", run->kernel);
+	json_string(json, "version", run->recorder_version);
+	json_uint(json, "wall_ms", run->wall_ns / NS_PER_MS);
+	json_end_object(json);
+}
+
+static void put_flaws(struct json *json, const struct health *health)
+{
+	const struct {
+		const char *name;
+		uint64_t count;
+	} flaws[] = {
+		{ "lost", health->lost },	    { "unnamed", health->unnamed },
+		{ "ambiguous", health->ambiguous }, { "unknown", health->unknown },
+		{ "truncated", health->truncated }, { "broken", health->broken },
+		{ "partial", health->partial },	    { "approximate", health->approximate },
+	};
+	json_begin_array(json, "flaws");
+	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
+		json_begin_object(json, NULL);
+		json_string(json, "name", flaws[i].name);
+		json_uint(json, "count", flaws[i].count);
+		json_double(json, "percent",
+			    i == 0 ? health_lost_percent(health) : health_percent(health, flaws[i].count));
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void put_notes(struct json *json, const struct profile *profile, bool warnings)
+{
+	vec_for_each(note, &profile->notes) {
+		if (note->warning == warnings)
+			json_string(json, NULL, note->text);
+	}
+}
+
+/* What was recorded, and how well. */
+static void put_summary(struct json *json, const struct profile *profile, const char *title)
+{
+	struct measure measure = measure_of(profile);
+	struct health health = health_of(profile);
+	json_begin_object(json, NULL);
+	json_string(json, "title", title);
+	json_uint(json, "samples", health.samples);
+	json_uint(json, "duration_us", profile->duration_ns / NS_PER_US);
+	json_string(json, "event", measure.event);
+	json_string(json, "unit", measure.unit);
+	json_uint(json, "quantum_ns", measure.is_time ? measure.quantum : 0);
+	JSON_ARRAY(json, "runs", run, &profile->runs, put_run(json, run));
+	put_flaws(json, &health);
+
+	const char *advice[HEALTH_MAX_ADVICE];
+	json_begin_array(json, "warnings");
+	for (size_t i = 0, count = health_advice(&health, advice); i < count; i++)
+		json_string(json, NULL, advice[i]);
+	put_notes(json, profile, true);
+	json_end_array(json);
+	json_begin_array(json, "notes");
+	put_notes(json, profile, false);
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static void put_thread(struct html_writer *writer, const struct profile_thread *thread)
+{
+	json_begin_object(&writer->json, NULL);
+	json_int(&writer->json, "tid", thread->tid);
+	json_string(&writer->json, "name", thread->name);
+	json_int(&writer->json, "process", used_number(&writer->used.processes, thread->process));
+	json_end_object(&writer->json);
+}
+
+static void put_process(struct json *json, const struct profile_process *process)
+{
+	json_begin_object(json, NULL);
+	json_int(json, "pid", process->pid);
+	json_string(json, "name", process->name);
+	json_end_object(json);
+}
+
+static void put_tier(struct json *json, const struct tier *tier)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "kind", code_kind_name(tier->kind));
+	json_string(json, "name", tier_name(tier));
+	json_end_object(json);
+}
+
+static void put_functions(struct html_writer *writer)
+{
+	struct json *json = &writer->json;
+	const struct profile_function *functions = writer->profile->functions.items;
+	const struct used_table *used = &writer->used.functions;
+	json_begin_object(json, "functions");
+	PUT_COLUMN(json, "name", i, &used->indexes, intern_string(&writer->strings, functions[*i].name));
+	PUT_COLUMN(json, "file", i, &used->indexes, intern_string(&writer->strings, functions[*i].file));
+	PUT_COLUMN(json, "module", i, &used->indexes, intern_string(&writer->strings, functions[*i].module));
+	PUT_COLUMN(json, "line", i, &used->indexes, functions[*i].line);
+	json_end_object(json);
+}
+
+static void put_locations(struct html_writer *writer)
+{
+	struct json *json = &writer->json;
+	const struct used *used = &writer->used;
+	AUTO_VEC(struct profile_location) locations = { 0 };
+	AUTO_VEC(struct profile_frame) frames = { 0 };
+	vec_for_each(index, &used->locations.indexes) {
+		const struct profile_location *location = &writer->profile->locations.items[*index];
+		vec_push(&locations, *location);
+		vec_last(&locations)->first_frame = (uint32_t)frames.count;
+		for (uint32_t f = 0; f < location->frame_count; f++)
+			vec_push(&frames, profile_location_frames(writer->profile, location)[f]);
+	}
+
+	json_begin_object(json, "locations");
+	PUT_COLUMN(json, "first_frame", at, &locations, at->first_frame);
+	PUT_COLUMN(json, "frame_count", at, &locations, at->frame_count);
+	PUT_COLUMN(json, "tier", at, &locations, used_number(&used->tiers, at->tier));
+	PUT_COLUMN(json, "code", at, &locations, used_number(&used->codes, at->code));
+	PUT_COLUMN(json, "offset", at, &locations, at->offset - (at->returns && at->offset));
+	json_end_object(json);
+	json_begin_object(json, "frames");
+	PUT_COLUMN(json, "function", frame, &frames, used_number(&used->functions, frame->function));
+	PUT_COLUMN(json, "line", frame, &frames, frame->line);
+	json_end_object(json);
+}
+
+static void put_samples(struct html_writer *writer, const struct measure *measure)
+{
+	struct json *json = &writer->json;
+	const struct profile *profile = writer->profile;
+	const struct profile_stack *stacks = profile->stacks.items;
+	const struct used *used = &writer->used;
+	json_begin_object(json, "stacks");
+	PUT_COLUMN(json, "caller", i, &used->stacks.indexes, used_number(&used->stacks, stacks[*i].caller));
+	PUT_COLUMN(json, "location", i, &used->stacks.indexes,
+		   used_number(&used->locations, stacks[*i].location));
+	json_end_object(json);
+
+	json_begin_object(json, "samples");
+	PUT_COLUMN(json, "time_us", sample, &profile->samples, sample->time_ns / NS_PER_US);
+	PUT_COLUMN(json, "weight", sample, &profile->samples, measure_value(measure, sample));
+	PUT_COLUMN(json, "stack", sample, &profile->samples, used_number(&used->stacks, sample->stack));
+	PUT_COLUMN(json, "thread", sample, &profile->samples, used_number(&used->threads, sample->thread));
+	PUT_COLUMN(json, "stream", sample, &profile->samples, sample->stream);
+	PUT_COLUMN(json, "waiting", sample, &profile->samples, sample->waiting);
+	json_end_object(json);
+}
+
+/* Writes the page, and leaves its JSON object open for the summaries. */
+static struct json begin_page(const struct profile *profile, const struct measure *measure,
+			      const struct export_options *options, FILE *out)
+{
+	struct html_writer writer = { .json = { .out = out }, .profile = profile, .used = used_of(profile) };
+	struct json *json = &writer.json;
+	const struct used *used = &writer.used;
+	fputs((const char *)viewer_page, out);
+	fputs("<script id=\"profile\" type=\"application/json\">", out);
+	json_begin_object(json, NULL);
+	JSON_ARRAY(json, "processes", i, &used->processes.indexes,
+		   put_process(json, &profile->processes.items[*i]));
+	JSON_ARRAY(json, "threads", i, &used->threads.indexes,
+		   put_thread(&writer, &profile->threads.items[*i]));
+	JSON_ARRAY(json, "tiers", i, &used->tiers.indexes, put_tier(json, &profile->tiers.items[*i]));
+	put_functions(&writer);
+	put_locations(&writer);
+	put_samples(&writer, measure);
+	html_put_codes(&writer, options);
+	JSON_ARRAY(json, "strings", string, &writer.strings.keys, json_string(json, NULL, string->bytes));
+
+	used_deinit(&writer.used);
+	intern_table_deinit(&writer.strings);
+	return writer.json;
+}
+
+static void end_page(struct json *json)
+{
+	json_end_object(json);
+	fputs("</script>\n", json->out);
+}
+
+static struct error *write_html(const struct profile *profile, const struct export_options *options,
+				FILE *out)
+{
+	struct measure measure = measure_of(profile);
+	struct json json = begin_page(profile, &measure, options, out);
+	json_begin_array(&json, "summaries");
+	put_summary(&json, profile, export_title(profile));
+	json_end_array(&json);
+	end_page(&json);
+	return NULL;
+}
+
+static void write_html_diff(const struct diff *diff, const char *const names[DIFF_SIDES], FILE *out)
+{
+	SCOPED(profile) overlay = overlay_create(diff);
+	struct json json =
+		begin_page(overlay, &(struct measure){ .quantum = 1 }, &(struct export_options){ 0 }, out);
+	json_begin_array(&json, "summaries");
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+		put_summary(&json, diff->tally[side]->profile, names[side]);
+	json_end_array(&json);
+
+	json_begin_object(&json, "comparison");
+	json_bool(&json, "absolute", diff->options.absolute);
+	json_double(&json, "critical_z", diff->critical_z);
+	json_begin_array(&json, "scales");
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+		json_double(&json, NULL, overlay_scale(diff, side));
+	json_end_array(&json);
+	json_end_object(&json);
+	end_page(&json);
+}
+
+const struct exporter html_exporter = {
+	.name = "html",
+	.suffix = ".html",
+	.write = write_html,
+	.write_diff = write_html_diff,
+};

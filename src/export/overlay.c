@@ -1,0 +1,48 @@
+#include "export/overlay.h"
+
+static void add_side(struct profile *overlay, const struct diff *diff, enum diff_side side)
+{
+	const struct tally *tally = diff->tally[side];
+	const struct profile *profile = tally->profile;
+	AUTO_FREE uint32_t *copies = xcalloc(profile->stacks.count, sizeof(*copies));
+	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
+		if (!tally->stacks[stack].total)
+			continue;
+		uint32_t caller = profile->stacks.items[stack].caller;
+		uint32_t copy = caller == PROFILE_NONE ? PROFILE_NONE : copies[caller];
+		const struct profile_location *location = profile_stack_location(profile, stack);
+		for (uint32_t f = 0; f < location->frame_count; f++) {
+			uint32_t function = profile_location_frames(profile, location)[f].function;
+			struct profile_frame frame = { diff->row_of_function[side][function] };
+			struct profile_location plain = { .frame_count = 1, .code = PROFILE_NONE };
+			copy = profile_add_stack(overlay, copy,
+						 profile_add_location(overlay, &plain, &frame));
+		}
+		copies[stack] = copy;
+		if (tally->stacks[stack].self)
+			vec_push(&overlay->samples,
+				 (struct profile_sample){ .weight = tally->stacks[stack].self,
+							  .stack = copy,
+							  .stream = side });
+	}
+	vec_push(&overlay->streams, profile->streams.items[profile->samples.items[0].stream]);
+}
+
+struct profile *overlay_create(const struct diff *diff)
+{
+	struct profile *overlay = profile_create();
+	vec_for_each(row, &diff->rows)
+		vec_push(&overlay->functions, *row->function);
+	profile_add_tier(overlay, tier_make(CODE_UNKNOWN, ""));
+	vec_push(&overlay->processes, (struct profile_process){ .name = "", .container = "" });
+	vec_push(&overlay->threads, (struct profile_thread){ .name = "" });
+	add_side(overlay, diff, DIFF_BEFORE);
+	add_side(overlay, diff, DIFF_AFTER);
+	return overlay;
+}
+
+double overlay_scale(const struct diff *diff, enum diff_side side)
+{
+	const struct measure *measure = &diff->tally[side]->measure;
+	return diff->options.absolute ? (double)measure->quantum : 1 / (double)measure->total;
+}

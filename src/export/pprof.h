@@ -1,0 +1,26 @@
+/* The format of pprof, which Pyroscope and Parca also take. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/measure.h"
+
+/** Appends a perftools.profiles.Profile, not compressed. The samples must add up: see measure.h. */
+void pprof_encode(const struct profile *profile, struct buffer *out);
+
+/* OTLP grew out of pprof, and shares these conventions. */
+
+struct pprof_type {
+	const char *name, *unit;
+};
+
+/** What the weights of the samples measure, such as cpu in nanoseconds. */
+struct pprof_type pprof_weight_type(const struct profile *profile, const struct measure *measure);
+
+/** An address within the instruction of @p location, or 0 if it has none. */
+uint64_t pprof_address(const struct profile *profile, const struct profile_location *location);
+
+/** The file that holds the code of @p location, or else a name in brackets. */
+const char *pprof_mapping_name(const struct profile *profile, const struct profile_location *location);
+
+/** When @p sample was taken, since the epoch. */
+uint64_t pprof_wall_ns(const struct profile *profile, const struct profile_sample *sample);

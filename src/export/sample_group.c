@@ -1,0 +1,47 @@
+#include "export/sample_group.h"
+
+struct order {
+	const struct profile *profile;
+	enum grouping grouping;
+};
+
+static int compare_groups(const struct order *order, const struct profile_sample *a,
+			  const struct profile_sample *b)
+{
+	const struct profile_thread *threads = order->profile->threads.items;
+	int by_thread = COMPARE(threads[a->thread].process, threads[b->thread].process)
+				?: COMPARE(a->thread, b->thread);
+	if (by_thread || order->grouping == GROUP_BY_THREAD)
+		return by_thread;
+	return COMPARE(a->waiting, b->waiting) ?: COMPARE(a->stack, b->stack);
+}
+
+static int compare_samples(const void *left, const void *right, void *order)
+{
+	const struct profile_sample *const *a = left, *const *b = right;
+	return compare_groups(order, *a, *b) ?: COMPARE(*a, *b);
+}
+
+struct sample_groups sample_groups_of(const struct profile *profile, enum grouping grouping)
+{
+	size_t count = profile->samples.count;
+	const struct profile_sample **samples = xcalloc(count, sizeof(*samples));
+	for (size_t i = 0; i < count; i++)
+		samples[i] = &profile->samples.items[i];
+	struct order order = { profile, grouping };
+	qsort_r(samples, count, sizeof(*samples), compare_samples, &order);
+
+	struct sample_groups groups = { .storage = samples };
+	for (size_t i = 0; i < count; i++) {
+		if (i == 0 || compare_groups(&order, samples[i - 1], samples[i]) != 0)
+			vec_push(&groups, (struct sample_group){ .items = &samples[i] });
+		vec_last(&groups)->count++;
+	}
+	return groups;
+}
+
+void sample_groups_deinit(struct sample_groups *groups)
+{
+	vec_free(groups);
+	free(groups->storage);
+}

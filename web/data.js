@@ -1,0 +1,74 @@
+// What src/export/html.c writes into the page. Tables refer to each other by index, and -1 means none.
+
+/**
+ * @typedef {number[]} Column Each number is the difference from the one before, which keeps the file small.
+ *
+ * @typedef {object} Data
+ * @property {string[]} strings
+ * @property {Summary[]} summaries
+ * @property {{pid: number, name: string}[]} processes
+ * @property {{tid: number, name: string, process: number}[]} threads
+ * @property {{kind: string, name: string}[]} tiers
+ * @property {Record<"name" | "file" | "module" | "line", Column>} functions
+ * @property {Record<"function" | "line", Column>} frames
+ * @property {Record<"first_frame" | "frame_count" | "tier" | "code" | "offset", Column>} locations
+ * @property {Record<"caller" | "location", Column>} stacks
+ * @property {Record<"time_us" | "weight" | "stack" | "thread" | "stream" | "waiting", Column>} samples
+ * @property {Code[]} codes
+ * @property {Listing[]} listings Of the hottest codes.
+ * @property {[file: number, line: number, text: string][]} sources
+ * @property {ComparisonSettings} [comparison] With one, there are two summaries, and a sample's stream is its side.
+ *
+ * @typedef {object} Summary
+ * @property {string} title
+ * @property {number} samples
+ * @property {number} duration_us
+ * @property {string} event
+ * @property {string} unit Of the samples' weights: "samples" or "events".
+ * @property {number} quantum_ns The time that a weight of 1 stands for; 0 if the event is not time.
+ * @property {{command: string, host: string, kernel: string, version: string, wall_ms: number}[]} runs
+ * @property {{name: string, count: number, percent: number}[]} flaws
+ * @property {string[]} warnings
+ * @property {string[]} notes
+ *
+ * @typedef {object} Code One compilation.
+ * @property {number} id Equal code in several merged runs has the same.
+ * @property {number} function
+ * @property {number} tier
+ * @property {number} process
+ * @property {number} size
+ * @property {number} time_us
+ * @property {boolean} dated Whether the time is that of the compilation, and not of its first sample.
+ *
+ * @typedef {object} Listing
+ * @property {number} code Its id.
+ * @property {number} [problem] The string that says why there are no instructions.
+ * @property {boolean} coarse Whether lines are known only at calls and safepoints.
+ * @property {Site[]} sites
+ * @property {Instruction[]} instructions Those near samples; the gaps between them are cold.
+ *
+ * @typedef {[name: number, file: number, line: number, caller: number]} Site
+ * @typedef {[offset: number, size: number, site: number, label: number, text: string, comment?: string]} Instruction
+ *
+ * @typedef {object} ComparisonSettings
+ * @property {boolean} absolute Whether amounts are compared, and not shares.
+ * @property {number} critical_z
+ * @property {number[]} scales For each side, what turns a weight into a width.
+ */
+
+/** @returns {Data} */
+export function readData() {
+  return JSON.parse(document.getElementById("profile")?.textContent ?? "");
+}
+
+/**
+ * @template {string} Name
+ * @param {Record<Name, Column>} table
+ * @returns {Record<Name, number[]>} The same table, with the differences summed in place.
+ */
+export function decodeTable(table) {
+  for (const column of /** @type {Column[]} */ (Object.values(table))) {
+    for (let i = 1; i < column.length; i++) column[i] += column[i - 1];
+  }
+  return table;
+}

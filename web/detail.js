@@ -1,0 +1,263 @@
+// The panel for one function: its source lines, and the instructions of each compilation that it was part of.
+import { byId, fill, make } from "./dom.js";
+import { baseName, countOf, formatShare, formatTime } from "./format.js";
+import { NONE } from "./profile.js";
+import { shareCell } from "./table.js";
+
+const CONTEXT_LINES = 3;
+
+/**
+ * @typedef {{self: number, total: number}} Amounts
+ * @typedef {Map<number, Amounts>} AmountsByKey
+ */
+
+export class Detail {
+  /** @type {import("./selection.js").Selection | null} */ #selection = null;
+  /** @type {{line: Uint8Array, frame: Uint8Array} | undefined} */ #outermost;
+  #function = NONE;
+  #chooser = /** @type {HTMLSelectElement} */ (byId("compilation"));
+
+  /** @param {import("./profile.js").Profile} profile */
+  constructor(profile) {
+    const { codes, listings, sources } = profile.data;
+    this.profile = profile;
+    this.codes = new Map(codes.map((code) => [code.id, code]));
+    this.listings = new Map(listings.map((listing) => [listing.code, listing]));
+    /** @type {Record<number, Record<number, string>>} By the file's string and the line. */
+    this.sources = {};
+    for (const [file, line, text] of sources) (this.sources[file] ??= {})[line] = text;
+    this.#chooser.addEventListener("change", () => this.#showInstructions());
+  }
+
+  /**
+   * @param {import("./selection.js").Selection} selection
+   * @param {number} fn NONE closes the panel.
+   */
+  show(selection, fn) {
+    if (selection === this.#selection && fn === this.#function) return;
+    const chosen = fn === this.#function ? this.#chooser.value : "";
+    this.#selection = selection;
+    this.#function = fn;
+    byId("detail").hidden = fn === NONE;
+    if (fn === NONE) return;
+
+    const { profile } = this;
+    const { self, total } = this.#sum(profile.outermostOfFunction, () => 0).get(0) ?? { self: 0, total: 0 };
+    const { sum } = selection.weight;
+    byId("detail-name").textContent = profile.names[fn];
+    byId("detail-place").textContent = baseName(profile.placeOf(fn));
+    byId("detail-place").title = profile.placeOf(fn);
+    byId("detail-amounts").textContent = `self ${formatShare(self, sum)} · total ${formatShare(total, sum)}`;
+    this.#showSource(total);
+    this.#listCompilations(chosen);
+    this.#showInstructions();
+  }
+
+  get #weight() {
+    return /** @type {import("./selection.js").Selection} */ (this.#selection).weight;
+  }
+
+  /** Made on first use, as each takes a walk of the whole tree. */
+  get #marks() {
+    const { frames } = this.profile;
+    if (!this.#outermost) {
+      const firstOfLine = new Map();
+      const lineKeys = frames.function.map((fn, frame) => {
+        const key = `${fn} ${frames.line[frame]}`;
+        return firstOfLine.get(key) ?? firstOfLine.set(key, frame).get(key);
+      });
+      this.#outermost = { line: this.profile.outermost(lineKeys), frame: this.profile.outermost([...lineKeys.keys()]) };
+    }
+    return this.#outermost;
+  }
+
+  /**
+   * Adds up the steps of the function by some key.
+   * @param {Uint8Array} outermost
+   * @param {(step: number) => number} keyOf
+   */
+  #sum(outermost, keyOf) {
+    const { self, total } = this.#weight;
+    const functions = this.profile.function;
+    /** @type {AmountsByKey} */
+    const amounts = new Map();
+    for (let step = functions.indexOf(this.#function); step >= 0; step = functions.indexOf(this.#function, step + 1)) {
+      if (total[step]) addAmounts(amounts, keyOf(step), self[step], outermost[step] * total[step]);
+    }
+    return amounts;
+  }
+
+  /** @param {number} whole */
+  #showSource(whole) {
+    const { frames, frame, functions } = this.profile;
+    const amounts = this.#sum(this.#marks.line, (step) => frames.line[frame[step]]);
+    const text = this.sources[functions.file[this.#function]] ?? {};
+    const lines = new Set(amounts.keys());
+    for (const sampled of amounts.keys()) {
+      const line = sampled || functions.line[this.#function];
+      for (let near = line - CONTEXT_LINES; line && near <= line + CONTEXT_LINES; near++) {
+        if (near in text) lines.add(near);
+      }
+    }
+    const sorted = [...lines].sort((a, b) => a - b);
+    const indent = Math.min(...sorted.map((line) => text[line]?.search(/\S/) ?? -1).filter((at) => at >= 0));
+
+    const rows = sorted.flatMap((line, i) => {
+      const shown = line ? (text[line]?.slice(indent) ?? "") : make("span", "dim", "no line information");
+      const row = listingRow(amounts.get(line), whole, line ? String(line) : "", shown);
+      row.addEventListener("click", () => this.#markLine(line));
+      row.dataset.lines = String(line);
+      return i > 0 && line > sorted[i - 1] + 1 && sorted[i - 1] in text ? [noteRow("gap", "⋯"), row] : [row];
+    });
+    const unfound = sorted.some(Boolean) && !sorted.some((line) => line in text);
+    if (unfound) rows.push(noteRow("why", "The source file was not found when this page was made."));
+    showRows(byId("source"), rows);
+  }
+
+  /**
+   * Marks a source line, and the instructions that came from it.
+   * @param {number} line
+   */
+  #markLine(line) {
+    for (const row of byId("detail").querySelectorAll("tr")) {
+      row.classList.toggle("picked", row.dataset.lines?.split(" ").includes(String(line)) ?? false);
+    }
+    byId("instructions").querySelector(".picked")?.scrollIntoView({ block: "center" });
+  }
+
+  /** @param {string} chosen The value of the option to keep, if it is still there. */
+  #listCompilations(chosen) {
+    const { profile } = this;
+    const amounts = this.#sum(this.#marks.frame, (step) => profile.codeIdOf(step));
+    const whole = [...amounts.values()].reduce((sum, { total }) => sum + total, 0);
+    const hottestFirst = [...amounts].filter(([id]) => id !== NONE).sort(([, a], [, b]) => b.total - a.total);
+    const options = hottestFirst.map(([id, { total }]) => {
+      const code = this.#codeOf(id);
+      const parts = [formatShare(total, whole), profile.data.tiers[code.tier].name, countOf(code.size, "byte")];
+      if (code.process !== NONE) parts.push(`${code.dated ? "compiled" : "seen"} at ${formatTime(code.time_us)}`);
+      if (code.function !== this.#function) parts.push(`inlined in ${profile.names[code.function]}`);
+      return new Option(parts.join(" · "), String(id), false, String(id) === chosen);
+    });
+    fill(this.#chooser, options);
+    this.#chooser.hidden = options.length === 0;
+  }
+
+  /** @param {number} id */
+  #codeOf(id) {
+    return /** @type {import("./data.js").Code} */ (this.codes.get(id));
+  }
+
+  #showInstructions() {
+    const chosen = this.#chooser.value;
+    const listing = chosen ? this.listings.get(Number(chosen)) : undefined;
+    let problem = chosen ? "this page leaves them out; jitsight annotate shows them" : "it was not sampled in compiled code";
+    if (listing?.problem !== undefined) problem = this.profile.data.strings[listing.problem];
+    const rows = listing?.instructions.length ? this.#listingRows(listing) : [noteRow("why", `No instructions: ${problem}.`)];
+    showRows(byId("instructions"), rows);
+  }
+
+  /**
+   * @param {number} code
+   * @returns {AmountsByKey} By offset.
+   */
+  #amountsIn(code) {
+    const { profile } = this;
+    const { self, total } = this.#weight;
+    const outermost = this.#marks.frame;
+    /** @type {AmountsByKey} */
+    const amounts = new Map();
+    for (let step = 1; step < total.length; step++) {
+      if (!total[step] || profile.codeIdOf(step) !== code) continue;
+      const counted = outermost[step] && !profile.isInlined(step) ? total[step] : 0;
+      addAmounts(amounts, profile.locations.offset[profile.locationOf(step)], self[step], counted);
+    }
+    return amounts;
+  }
+
+  /** @param {import("./data.js").Listing} listing */
+  #listingRows({ code: id, instructions, sites, coarse }) {
+    const { functions } = this.profile;
+    const code = this.#codeOf(id);
+    const byOffset = this.#amountsIn(id);
+    const whole = [...byOffset.values()].reduce((sum, { total }) => sum + total, 0);
+    const rows = coarse ? [noteRow("gap", "Lines are exact only at calls and safepoints in this code.")] : [];
+    let end = 0;
+    let lastSite = NONE;
+    for (const [offset, size, site, label, text, comment] of instructions) {
+      const chain = [];
+      for (let at = site; at !== NONE; at = sites[at][3]) chain.push(sites[at]);
+      if (offset > end) rows.push(noteRow("gap", `⋯ ${countOf(offset - end, "cold byte")}`));
+      if (label) rows.push(noteRow("label", `L${label}:`));
+      if (site !== lastSite && site !== NONE) rows.push(this.#siteRow(chain));
+
+      const amounts = { self: 0, total: 0 };
+      for (end = offset; end < offset + size; end++) {
+        amounts.self += byOffset.get(end)?.self ?? 0;
+        amounts.total += byOffset.get(end)?.total ?? 0;
+      }
+      const row = listingRow(amounts, whole, offset.toString(16), text, comment);
+      const own = chain.filter(([name]) => name === functions.name[this.#function]);
+      row.dataset.lines = own.map(([, , line]) => line).join(" ");
+      row.classList.toggle("foreign", own.length === 0 && code.function !== this.#function);
+      rows.push(row);
+      lastSite = site;
+    }
+    const rest = code.size - end;
+    return rest > 0 ? [...rows, noteRow("gap", `⋯ ${countOf(rest, "cold byte")}`)] : rows;
+  }
+
+  /** @param {import("./data.js").Site[]} chain Innermost first. */
+  #siteRow(chain) {
+    const { strings } = this.profile.data;
+    const [, file, line] = chain[0];
+    const places = chain.map(([name, , at]) => (at ? `${strings[name]}:${at}` : strings[name]));
+    return noteRow("site", make("b", "", this.sources[file]?.[line]?.trim() ?? ""), places.join(" ← "));
+  }
+}
+
+/**
+ * @param {AmountsByKey} amounts
+ * @param {number} key
+ * @param {number} self
+ * @param {number} total
+ */
+function addAmounts(amounts, key, self, total) {
+  const old = amounts.get(key) ?? { self: 0, total: 0 };
+  amounts.set(key, { self: old.self + self, total: old.total + total });
+}
+
+/**
+ * @param {Amounts | undefined} amounts
+ * @param {number} whole
+ * @param {string} place
+ * @param {import("./dom.js").Content} text
+ * @param {string} comment
+ */
+function listingRow({ self, total } = { self: 0, total: 0 }, whole, place, text, comment = "") {
+  const content = make("td", "", text, comment !== "" && make("span", "dim", `  ; ${comment}`));
+  const row = make("tr", "", shareCell(self, whole), shareCell(total, whole), make("td", "place", place), content);
+  row.dataset.weight = String(total);
+  return row;
+}
+
+/**
+ * @param {string} className
+ * @param {import("./dom.js").Content[]} contents
+ */
+function noteRow(className, ...contents) {
+  return make("tr", className, make("td"), make("td"), make("td"), make("td", "", ...contents));
+}
+
+/**
+ * Fills a table, and scrolls to its hottest row.
+ * @param {HTMLElement} body
+ * @param {HTMLElement[]} rows
+ */
+function showRows(body, rows) {
+  /** @param {HTMLElement} row */
+  const weightOf = (row) => Number(row.dataset.weight ?? 0);
+  fill(body, rows);
+  const hottest = rows.reduce((best, row) => (weightOf(row) > weightOf(best) ? row : best), rows[0]);
+  const pane = body.closest(".pane");
+  pane?.scrollTo(0, (hottest?.offsetTop ?? 0) - pane.clientHeight / 2);
+}

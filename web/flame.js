@@ -1,0 +1,233 @@
+// The flame graph, with its root at the top. The canvas is the size of the window and draws only the rows in view.
+import { beginDrawing, byId, oncePerFrame, onKeys, showTooltip } from "./dom.js";
+import { themed } from "./theme.js";
+import { CallNode } from "./tree.js";
+
+const ROW_HEIGHT = 19;
+const MIN_BOX_WIDTH = 0.5;
+const MIN_LABEL_WIDTH = 28;
+const LABEL_PADDING = 4;
+const STRIPE_HEIGHT = 3;
+
+/**
+ * @typedef {{node: CallNode, x: number, width: number}} Box
+ *
+ * @typedef {object} Look How a box is painted. Colours are names for themed().
+ * @property {string} colour
+ * @property {number} opacity
+ * @property {boolean} [italic]
+ * @property {{colour: string, share: number}[]} [stripe] Along its lower edge.
+ *
+ * @typedef {object} Painter
+ * @property {(node: CallNode) => Look} lookOf
+ * @property {(node: CallNode) => import("./dom.js").Content[]} describe
+ */
+
+export class FlameGraph {
+  /** @type {Box[][]} */ #rows = [];
+  /** @type {import("./search.js").Search | null} */ #search = null;
+  /** @type {CallNode | null} */ #hovered = null;
+  /** @type {CallNode | null} Outlives a selection that lacks it, so that the zoom comes back. */ #chosenZoom = null;
+  #scroller = byId("flame");
+  #canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
+  #root;
+  #zoom;
+  #cursor;
+  redraw = oncePerFrame(() => this.#draw());
+
+  /**
+   * @param {import("./selection.js").Selection} selection
+   * @param {Painter} painter
+   * @param {(fn: number) => void} onPick
+   */
+  constructor(selection, painter, onPick) {
+    this.painter = painter;
+    this.onPick = onPick;
+    this.#root = this.#zoom = this.#cursor = new CallNode(selection, false);
+
+    new ResizeObserver(this.redraw).observe(this.#scroller);
+    this.#scroller.addEventListener("scroll", this.redraw);
+    this.#canvas.addEventListener("mousemove", (event) => this.#hover(event, this.#nodeAt(event)));
+    this.#canvas.addEventListener("mouseleave", (event) => this.#hover(event, null));
+    this.#canvas.addEventListener("click", (event) => {
+      this.#pick(this.#nodeAt(event));
+      this.#hover(event, null);
+    });
+    onKeys(this.#scroller, {
+      ArrowUp: () => this.#moveTo(this.#cursor.parent),
+      ArrowDown: () => this.#moveTo(heaviest(this.#cursor.children)),
+      ArrowLeft: () => this.#moveTo(this.#neighbour(-1)),
+      ArrowRight: () => this.#moveTo(this.#neighbour(1)),
+      Enter: () => this.#pick(this.#cursor),
+      Backspace: () => this.#pick(this.#zoom.lineage.findLast((node) => node.weight > this.#zoom.weight) ?? this.#root),
+    });
+  }
+
+  /**
+   * @param {import("./selection.js").Selection} selection
+   * @param {boolean} inverted
+   * @param {import("./search.js").Search | null} search
+   */
+  show(selection, inverted, search) {
+    if (inverted !== this.#root.inverted) this.resetZoom();
+    if (selection !== this.#root.selection || inverted !== this.#root.inverted) {
+      this.#root = new CallNode(selection, inverted);
+      this.#zoom = this.#root.counterpartOf(this.#chosenZoom);
+      this.#cursor = this.#root.counterpartOf(this.#cursor);
+    }
+    this.#search = search;
+    this.#draw();
+  }
+
+  /** @returns {boolean} Whether it was zoomed. */
+  resetZoom() {
+    const wasZoomed = this.#zoom !== this.#root;
+    this.#zoom = this.#cursor = this.#root;
+    this.#chosenZoom = null;
+    this.#scroller.scrollTop = 0;
+    this.redraw();
+    return wasZoomed;
+  }
+
+  /** @param {CallNode | null} node */
+  #pick(node) {
+    if (!node) return;
+    this.#zoom = this.#chosenZoom = node;
+    this.onPick(node.function);
+    // The panel that opens may cover the frame.
+    requestAnimationFrame(() => this.#moveTo(node));
+  }
+
+  /** @param {CallNode | null | undefined} node */
+  #moveTo(node) {
+    if (!node) return;
+    this.#cursor = node;
+    const { scrollTop, clientHeight } = this.#scroller;
+    const top = node.depth * ROW_HEIGHT;
+    const margin = Math.min(3 * ROW_HEIGHT, clientHeight / 3);
+    this.#scroller.scrollTop = Math.min(top - margin, Math.max(scrollTop, top + ROW_HEIGHT + margin - clientHeight));
+    const parts = this.painter.describe(node).map((part) => (part instanceof Node ? part.textContent : part));
+    byId("status").textContent = parts.filter(Boolean).join(" · ");
+    this.#draw();
+  }
+
+  /** @param {number} direction */
+  #neighbour(direction) {
+    const row = this.#rows[this.#cursor.depth] ?? [];
+    return row[row.findIndex((box) => box.node === this.#cursor) + direction]?.node;
+  }
+
+  /** @param {MouseEvent} event */
+  #nodeAt({ offsetX, offsetY }) {
+    const row = this.#rows[Math.floor((offsetY + this.#scroller.scrollTop) / ROW_HEIGHT)];
+    return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.node ?? null;
+  }
+
+  /**
+   * @param {MouseEvent} event
+   * @param {CallNode | null} node
+   */
+  #hover(event, node) {
+    showTooltip(event, node ? this.painter.describe(node) : []);
+    this.#canvas.style.cursor = node ? "pointer" : "";
+    if (node !== this.#hovered) this.redraw();
+    this.#hovered = node;
+  }
+
+  #draw() {
+    const { scrollTop, clientHeight } = this.#scroller;
+    if (!clientHeight) return;
+    const first = Math.floor(scrollTop / ROW_HEIGHT);
+    const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
+    this.#canvas.style.height = `${clientHeight}px`;
+    // Rows are laid out only half a screen ahead, so the scroll range grows on the way down.
+    this.#rows = layOut(this.#zoom, this.#canvas.clientWidth, end + (end - first) / 2);
+    byId("flame-extent").style.height = `${this.#rows.length * ROW_HEIGHT}px`;
+
+    const context = beginDrawing(this.#canvas);
+    for (const row of this.#rows.slice(first, end)) {
+      for (const box of row) this.#drawBox(context, box, box.node.depth * ROW_HEIGHT - scrollTop);
+    }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Box} box
+   * @param {number} y
+   */
+  #drawBox(context, { node, x, width: fullWidth }, y) {
+    const look = node.parent ? this.painter.lookOf(node) : { colour: "unknown", opacity: 0.6 };
+    const width = fullWidth > 3 ? fullWidth - 1 : fullWidth;
+    const height = ROW_HEIGHT - 1;
+    const found = this.#search?.functions[node.function] === 1;
+    const fade = !found && (this.#search || node.depth < this.#zoom.depth) ? 0.45 : 1;
+
+    context.globalAlpha = found ? 1 : look.opacity * fade;
+    context.fillStyle = themed(found ? "match" : look.colour);
+    context.fillRect(x, y, width, height);
+    context.globalAlpha = fade;
+    let left = x;
+    for (const { colour, share } of (!found && width >= MIN_LABEL_WIDTH && look.stripe) || []) {
+      context.fillStyle = themed(colour);
+      context.fillRect(left, y + height - STRIPE_HEIGHT, share * width, STRIPE_HEIGHT);
+      left += share * width;
+    }
+
+    context.globalAlpha = fade < 1 ? 0.7 : 1;
+    if (width >= MIN_LABEL_WIDTH) {
+      context.font = `${look.italic ? "italic " : ""}11.5px ${themed("font")}`;
+      context.fillStyle = themed("frame-ink");
+      const name = node.selection.profile.names[node.function] ?? "all";
+      context.fillText(shorten(context, name, width - 2 * LABEL_PADDING), x + LABEL_PADDING, y + height / 2 + 0.5);
+    }
+    if (node === this.#hovered || (node === this.#cursor && node.parent)) {
+      context.strokeStyle = themed("ink");
+      context.lineWidth = node === this.#cursor ? 1.5 : 1;
+      context.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
+    }
+  }
+}
+
+/** @param {CallNode[]} nodes */
+function heaviest(nodes) {
+  return nodes.reduce((best, node) => (node.weight > best.weight ? node : best), nodes[0]);
+}
+
+/**
+ * @param {CallNode} zoom
+ * @param {number} fullWidth
+ * @param {number} maxRows
+ * @returns {Box[][]} The boxes that are wide enough to see, by depth and then from the left.
+ */
+function layOut(zoom, fullWidth, maxRows) {
+  const rows = zoom.lineage.map((node) => [{ node, x: 0, width: fullWidth }]);
+  while (rows.length < maxRows) {
+    const row = [];
+    for (let { node: parent, x } of rows[rows.length - 1]) {
+      for (const node of parent.children) {
+        const width = (node.weight / zoom.weight) * fullWidth;
+        if (width >= MIN_BOX_WIDTH) row.push({ node, x, width });
+        x += width;
+      }
+    }
+    if (row.length === 0) break;
+    rows.push(row);
+  }
+  return rows;
+}
+
+/**
+ * Drops the packages of a qualified name before it cuts the end, which tells more.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} room
+ */
+function shorten(context, name, room) {
+  if (context.measureText(name).width <= room) return name;
+  const text = name.replace(/^([a-z_][\w$]*\.)+(?=[A-Z][^.]*\.)/, "");
+  const width = context.measureText(text).width;
+  if (width <= room) return text;
+  let length = Math.floor((text.length * room) / width);
+  while (length > 1 && context.measureText(`${text.slice(0, length)}…`).width > room) length--;
+  return `${text.slice(0, length)}…`;
+}

@@ -1,0 +1,89 @@
+// The samples that the filters leave, added up by step.
+import { NONE } from "./profile.js";
+
+/**
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {{from: number, to: number}} TimeRange In microseconds.
+ *
+ * @typedef {object} Filter NONE lets everything through.
+ * @property {number} process
+ * @property {number} thread
+ * @property {number} waiting 1 for waiting threads, 0 for running ones.
+ */
+
+/** One quantity of some samples, by step. */
+export class Tally {
+  /**
+   * @param {Profile} profile
+   * @param {Int32Array} samples
+   * @param {(sample: number) => number} amountOf
+   */
+  constructor(profile, samples, amountOf) {
+    const { parent } = profile;
+    const self = new Float64Array(parent.length);
+    for (const sample of samples) self[profile.leafOf(sample)] += amountOf(sample);
+    const total = self.slice();
+    for (let step = parent.length - 1; step > 0; step--) total[parent[step]] += total[step];
+
+    this.profile = profile;
+    this.self = self;
+    this.total = total;
+    this.sum = total[0];
+  }
+
+  byFunction() {
+    const { profile } = this;
+    const self = new Float64Array(profile.names.length);
+    const total = new Float64Array(profile.names.length);
+    for (let step = 1; step < this.self.length; step++) {
+      self[profile.function[step]] += this.self[step];
+      if (profile.outermostOfFunction[step]) total[profile.function[step]] += this.total[step];
+    }
+    return { self, total };
+  }
+}
+
+export class Selection {
+  /** @type {Tally | undefined} */ #weight;
+
+  /**
+   * @param {Profile} profile
+   * @param {Int32Array} samples By time.
+   */
+  constructor(profile, samples) {
+    this.profile = profile;
+    this.samples = samples;
+  }
+
+  /**
+   * @param {Profile} profile
+   * @param {Filter} filter
+   */
+  static of(profile, filter) {
+    const { threads } = profile.data;
+    const { thread, waiting } = profile.samples;
+    /** @type {(wanted: number, value: number) => boolean} */
+    const fits = (wanted, value) => wanted === NONE || wanted === value;
+    const goodThread = threads.map(({ process }, i) => fits(filter.thread, i) && fits(filter.process, process));
+    const all = new Int32Array(thread.length).map((_, i) => i);
+    return new Selection(profile, all.filter((i) => goodThread[thread[i]] && fits(filter.waiting, waiting[i])));
+  }
+
+  /** @param {TimeRange} range */
+  during({ from, to }) {
+    const time = this.profile.samples.time_us;
+    return new Selection(this.profile, this.samples.filter((i) => time[i] >= from && time[i] <= to));
+  }
+
+  get weight() {
+    return (this.#weight ??= new Tally(this.profile, this.samples, (i) => this.profile.samples.weight[i]));
+  }
+
+  /** The weight of the samples by the tier of their innermost frame. */
+  byTier() {
+    const { profile } = this;
+    const weights = new Float64Array(profile.data.tiers.length);
+    for (const i of this.samples) weights[profile.tierOf(profile.leafOf(i))] += profile.samples.weight[i];
+    return weights;
+  }
+}

@@ -1,0 +1,287 @@
+// Samples over time, stacked by kind of code, above a lane of compilations. Dragging selects a range.
+import { beginDrawing, byId, make, oncePerFrame, onKeys, showTooltip } from "./dom.js";
+import { formatTime } from "./format.js";
+import { NONE } from "./profile.js";
+import { KINDS, swatch, themed } from "./theme.js";
+
+const AXIS_HEIGHT = 16;
+const LANE_HEIGHT = 10;
+const MIN_BAR_WIDTH = 4;
+const MIN_SAMPLES_PER_BAR = 8;
+const MIN_TICK_SPACING = 90;
+const GRIP = 5; // How near the pointer must be to an edge or a mark, in pixels.
+const MAX_TOOLTIP_MARKS = 8;
+
+/**
+ * @typedef {import("./selection.js").TimeRange} TimeRange
+ * @typedef {import("./data.js").Code & {before: number}} Compilation With the tier that it took over from.
+ */
+
+export class Timeline {
+  /** @type {TimeRange | null} */ range = null;
+  /** @type {{stacks: Float64Array[], found: Float64Array, peak: number} | null} */ #bars = null;
+  /** @type {import("./search.js").Search | null} */ #search = null;
+  /** @type {Compilation[]} */ #shown = [];
+  #function = NONE;
+  #canvas = /** @type {HTMLCanvasElement} */ (byId("timeline"));
+  #selection;
+  #compilations;
+  #duration;
+  redraw = oncePerFrame(() => this.#draw());
+
+  /**
+   * @param {import("./selection.js").Selection} selection
+   * @param {() => void} onChange Called when the range has changed.
+   */
+  constructor(selection, onChange) {
+    this.onChange = onChange;
+    this.profile = selection.profile;
+    this.#selection = selection;
+    this.#compilations = compilationsOf(this.profile);
+    const { data, samples } = this.profile;
+    this.#duration = Math.max(1, data.summaries[0].duration_us, samples.time_us.at(-1) ?? 0);
+
+    new ResizeObserver(() => {
+      this.#bars = null;
+      this.redraw();
+    }).observe(this.#canvas);
+    this.#canvas.addEventListener("pointerdown", (event) => this.#drag(event));
+    this.#canvas.addEventListener("mousemove", (event) => this.#hover(event));
+    this.#canvas.addEventListener("mouseleave", (event) => showTooltip(event, []));
+    onKeys(this.#canvas, {
+      ArrowLeft: () => this.#nudge(-0.25, -0.25),
+      ArrowRight: () => this.#nudge(0.25, 0.25),
+      ArrowUp: () => this.#nudge(0.25, -0.25),
+      ArrowDown: () => this.#nudge(-0.5, 0.5),
+    });
+  }
+
+  /**
+   * @param {import("./selection.js").Selection} selection Of the whole time.
+   * @param {number} process Whose compilations to show, or NONE for everyone's.
+   * @param {import("./search.js").Search | null} search
+   * @param {number} fn Whose compilations stand out, or NONE.
+   */
+  show(selection, process, search, fn) {
+    if (selection !== this.#selection || search !== this.#search) this.#bars = null;
+    this.#selection = selection;
+    this.#search = search;
+    this.#function = fn;
+    this.#shown = this.#compilations.filter((code) => process === NONE || code.process === process);
+    this.#draw();
+  }
+
+  /** @param {TimeRange | null} range */
+  select(range) {
+    this.range = range && (range.from > 0 || range.to < this.#duration) ? range : null;
+    this.onChange();
+  }
+
+  /** @param {number} time */
+  #xOf(time) {
+    return (time / this.#duration) * this.#canvas.clientWidth;
+  }
+
+  /** @param {MouseEvent} event */
+  #timeAt({ offsetX }) {
+    return Math.min(1, Math.max(0, offsetX / this.#canvas.clientWidth)) * this.#duration;
+  }
+
+  /**
+   * Moves the ends of the range by fractions of its length, and keeps it within the profile.
+   * @param {number} fromBy
+   * @param {number} toBy
+   */
+  #nudge(fromBy, toBy) {
+    const { from, to } = this.range ?? { from: 0, to: this.#duration };
+    const length = Math.min(this.#duration, (to - from) * (1 + toBy - fromBy));
+    const start = Math.max(0, Math.min(this.#duration - length, from + (to - from) * fromBy));
+    this.select({ from: start, to: start + length });
+  }
+
+  /**
+   * @param {MouseEvent} event
+   * @returns {number | undefined} If the pointer is on one end of the range, the other end.
+   */
+  #oppositeEnd({ offsetX }) {
+    const ends = this.range ? [this.range.from, this.range.to] : [];
+    return ends[1 - ends.findIndex((end) => Math.abs(this.#xOf(end) - offsetX) <= GRIP)];
+  }
+
+  /** @param {PointerEvent} start */
+  #drag(start) {
+    if (start.button !== 0) return;
+    const anchor = this.#oppositeEnd(start) ?? this.#timeAt(start);
+    const startX = start.offsetX;
+    let moved = false;
+    /** @param {PointerEvent} event */
+    const follow = (event) => {
+      moved ||= Math.abs(event.offsetX - startX) > 2;
+      const time = this.#timeAt(event);
+      if (moved) this.select({ from: Math.min(anchor, time), to: Math.max(anchor, time) });
+    };
+    const release = () => {
+      this.#canvas.removeEventListener("pointermove", follow);
+      if (!moved) this.select(null);
+    };
+    this.#canvas.setPointerCapture(start.pointerId);
+    this.#canvas.addEventListener("pointermove", follow);
+    this.#canvas.addEventListener("pointerup", release, { once: true });
+  }
+
+  /** @param {MouseEvent} event */
+  #hover(event) {
+    this.#canvas.style.cursor = this.#oppositeEnd(event) === undefined ? "" : "ew-resize";
+    const inLanes = event.offsetY >= this.#canvas.clientHeight - 2 * LANE_HEIGHT && !event.buttons;
+    const near = this.#shown.filter((code) => inLanes && Math.abs(this.#xOf(code.time_us) - event.offsetX) <= GRIP);
+    near.sort((a, b) => Number(b.function === this.#function) - Number(a.function === this.#function));
+    showTooltip(event, [
+      make("b", "", formatTime(this.#timeAt(event))),
+      ...near.slice(0, MAX_TOOLTIP_MARKS).map((code) => this.#describe(code)),
+      near.length > MAX_TOOLTIP_MARKS && make("div", "dim", `and ${near.length - MAX_TOOLTIP_MARKS} more`),
+    ]);
+  }
+
+  /** @param {Compilation} code */
+  #describe(code) {
+    const { tiers } = this.profile.data;
+    const change = code.before === NONE ? "" : `${tiers[code.before].name} → `;
+    const what = make("span", "dim", ` ${change}${tiers[code.tier].name}${code.dated ? "" : ", first sampled"}`);
+    return make("div", "", swatch(tiers[code.tier].kind), this.profile.names[code.function], what);
+  }
+
+  #countBars() {
+    const { profile } = this;
+    const { samples } = this.#selection;
+    const most = Math.min(this.#canvas.clientWidth / MIN_BAR_WIDTH, samples.length / MIN_SAMPLES_PER_BAR);
+    const count = Math.max(1, Math.floor(most));
+    const stacks = Array.from({ length: count }, () => new Float64Array(KINDS.length));
+    const found = new Float64Array(count);
+    const kindOfTier = profile.data.tiers.map(({ kind }) => KINDS.indexOf(kind));
+    for (const i of samples) {
+      const bar = Math.min(count - 1, Math.floor((profile.samples.time_us[i] / this.#duration) * count));
+      const leaf = profile.leafOf(i);
+      stacks[bar][kindOfTier[profile.tierOf(leaf)]] += profile.samples.weight[i];
+      if (this.#search?.steps[leaf]) found[bar] += profile.samples.weight[i];
+    }
+    return { stacks, found, peak: Math.max(1, ...stacks.map((stack) => stack.reduce((a, b) => a + b))) };
+  }
+
+  #draw() {
+    const { clientWidth: width, clientHeight: height } = this.#canvas;
+    if (!width) return;
+    const context = beginDrawing(this.#canvas);
+    const floor = height - 2 * LANE_HEIGHT - 2;
+    context.font = `10.5px ${themed("font")}`;
+    this.#drawAxis(context, height);
+    this.#drawBars(context, floor);
+    this.#drawCompilations(context, floor + 2);
+    if (!this.range) return;
+
+    const [left, right] = [this.#xOf(this.range.from), this.#xOf(this.range.to)];
+    context.globalAlpha = 0.7;
+    context.fillStyle = themed("paper");
+    context.fillRect(0, AXIS_HEIGHT, left, height);
+    context.fillRect(right, AXIS_HEIGHT, width - right, height);
+    context.globalAlpha = 1;
+    context.strokeStyle = themed("accent");
+    context.lineWidth = 1.5;
+    context.strokeRect(left, AXIS_HEIGHT - 1, right - left, height - AXIS_HEIGHT);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} height
+   */
+  #drawAxis(context, height) {
+    const least = MIN_TICK_SPACING / this.#xOf(1);
+    const magnitude = 10 ** Math.floor(Math.log10(least));
+    const step = magnitude * ([1, 2, 5].find((factor) => factor * magnitude >= least) ?? 10);
+    for (let tick = 0; tick * step < this.#duration; tick++) {
+      const x = Math.round(this.#xOf(tick * step));
+      context.fillStyle = themed("rule");
+      context.fillRect(x, 2, 1, height);
+      context.fillStyle = themed("dim");
+      context.fillText(`${Number(((tick * step) / 1e6).toFixed(6))} s`, x + 4, AXIS_HEIGHT / 2);
+    }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} floor
+   */
+  #drawBars(context, floor) {
+    const { stacks, found, peak } = (this.#bars ??= this.#countBars());
+    const scale = (floor - AXIS_HEIGHT) / peak;
+    /** @param {number} bar */
+    const edge = (bar) => Math.round((bar * this.#canvas.clientWidth) / stacks.length);
+    stacks.forEach((stack, bar) => {
+      const width = edge(bar + 1) - edge(bar);
+      let y = floor;
+      context.globalAlpha = this.#search ? 0.4 : 1;
+      stack.forEach((weight, kind) => {
+        y -= weight * scale;
+        context.fillStyle = themed(KINDS[kind]);
+        context.fillRect(edge(bar), y, width, weight * scale);
+      });
+      context.globalAlpha = 1;
+      context.fillStyle = themed("match");
+      context.fillRect(edge(bar), floor, width, -found[bar] * scale);
+    });
+  }
+
+  /**
+   * A tick for each compilation, and below it an arrow where the function went up or down a tier.
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} top
+   */
+  #drawCompilations(context, top) {
+    const { tiers } = this.profile.data;
+    const chosen = this.#shown.filter((code) => code.function === this.#function);
+    for (const codes of [this.#shown, chosen]) {
+      context.globalAlpha = chosen.length > 0 && codes !== chosen ? 0.15 : 1;
+      for (const { time_us, tier, before } of codes) {
+        const x = Math.round(this.#xOf(time_us));
+        context.fillStyle = themed(tiers[tier].kind);
+        context.fillRect(x, top, codes === chosen ? 3 : 1, LANE_HEIGHT - 1);
+        if (before === NONE) continue;
+        const rises = KINDS.indexOf(tiers[tier].kind) >= KINDS.indexOf(tiers[before].kind);
+        const [high, low] = [top + LANE_HEIGHT + 1, top + 2 * LANE_HEIGHT - 2];
+        if (!rises) context.fillStyle = themed("worse");
+        context.beginPath();
+        context.moveTo(x + 0.5, rises ? high : low);
+        context.lineTo(x - 3.5, rises ? low : high);
+        context.lineTo(x + 4.5, rises ? low : high);
+        context.fill();
+      }
+    }
+    context.globalAlpha = 1;
+  }
+}
+
+/**
+ * @param {import("./profile.js").Profile} profile
+ * @returns {Compilation[]} Generated code by time.
+ */
+function compilationsOf(profile) {
+  const { codes, tiers } = profile.data;
+  /** @type {Map<number, number>} A function that was ever seen interpreted began that way. */
+  const firstTier = new Map();
+  profile.locations.tier.forEach((tier, location) => {
+    const fn = profile.frames.function[profile.locations.first_frame[location]];
+    if (tiers[tier].kind === "interpreted") firstTier.set(fn, tier);
+  });
+
+  /** @type {Map<string, number>} */
+  const lastTier = new Map();
+  const compiledKinds = KINDS.slice(KINDS.indexOf("generated"));
+  return codes
+    .filter((code) => code.process !== NONE && compiledKinds.includes(tiers[code.tier].kind))
+    .sort((a, b) => a.time_us - b.time_us)
+    .map((code) => {
+      const key = `${code.process} ${code.function}`;
+      const before = lastTier.get(key) ?? firstTier.get(code.function) ?? NONE;
+      lastTier.set(key, code.tier);
+      return { ...code, before: before === code.tier ? NONE : before };
+    });
+}
