@@ -4,5 +4,6 @@ if not cmocka.found()
 endif
 
 test_programs = []
+test_programs += executable('made_up_profile', 'made_up_profile.c', dependencies: core, build_by_default: false)
 subdir('unit')
 alias_target('test-programs', test_programs)
