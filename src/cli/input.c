@@ -105,21 +105,24 @@ const char *input_name(const char *path)
 	return is_standard_input(path) ? "standard input" : path;
 }
 
-struct error *input_open(const char *path, int *fd_out)
+struct error *input_open_as(const char *path, const char *wanted, int *fd_out)
 {
 	if (is_standard_input(path) && isatty(STDIN_FILENO))
-		return error_new(ERROR_USAGE, "standard input is a terminal, not a recording");
+		return error_new(ERROR_USAGE, "standard input is a terminal; name %s", wanted);
 
 	int fd = is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 					 : open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 && errno == ENOENT)
-		return error_new(ERROR_NOT_FOUND,
-				 "there is no file %s; name a recording, or make one with `jitsight record`",
-				 path);
+		return error_new(ERROR_NOT_FOUND, "there is no file %s; name %s", path, wanted);
 	if (fd < 0)
 		return error_from_errno(errno, "cannot open %s", input_name(path));
 	*fd_out = fd;
 	return NULL;
+}
+
+struct error *input_open(const char *path, int *fd_out)
+{
+	return input_open_as(path, "a recording, or make one with `jitsight record`", fd_out);
 }
 
 struct error *input_read(const char *path, struct profile **profile_out)

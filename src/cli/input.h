@@ -33,6 +33,9 @@ struct error *input_operand(int argc, char **argv, const char **path_out);
 /** Opens a path or "-". The caller closes the result in both cases. */
 struct error *input_open(const char *path, int *fd_out);
 
+/** The same for another kind of file. @p wanted ends the advice "name ...". */
+struct error *input_open_as(const char *path, const char *wanted, int *fd_out);
+
 /** How messages call @p path. */
 const char *input_name(const char *path);
 

@@ -3,6 +3,7 @@ cli_sources = files(
   'export.c',
   'info.c',
   'input.c',
+  'inspect.c',
   'main.c',
   'output.c',
 )

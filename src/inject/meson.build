@@ -1,0 +1,4 @@
+sources += files(
+  'inspect.c',
+  'inspect_jitdump.c',
+)
