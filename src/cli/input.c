@@ -42,18 +42,25 @@ static struct error *check_range(const struct filter *filter, bool has_end)
 	return NULL;
 }
 
+struct option *input_join_options(const struct option *first, const struct option *second)
+{
+	VEC(struct option) all = { 0 };
+	for (; first->name; first++)
+		vec_push(&all, *first);
+	for (; second->name; second++)
+		vec_push(&all, *second);
+	vec_push(&all, (struct option){ 0 });
+	return all.items;
+}
+
 struct error *input_next_option(int argc, char **argv, const char *short_options,
 				const struct option *long_options, struct filter *filter, int *option_out)
 {
 	AUTO_FREE char *all_short = xasprintf("%sp:t:", short_options);
-	AUTO_VEC(struct option) all_long = { 0 };
-	for (const struct option *own = long_options; own->name; own++)
-		vec_push(&all_long, *own);
-	for (size_t i = 0; i < ARRAY_SIZE(filter_options); i++)
-		vec_push(&all_long, filter_options[i]);
+	AUTO_FREE struct option *all_long = input_join_options(long_options, filter_options);
 
 	for (;;) {
-		TRY(command_next_option(argc, argv, all_short, all_long.items, option_out));
+		TRY(command_next_option(argc, argv, all_short, all_long, option_out));
 		switch (*option_out) {
 		case 'p':
 			vec_push(&filter->processes, optarg);
@@ -98,6 +105,20 @@ struct error *input_operand(int argc, char **argv, const char **path_out)
 static bool is_standard_input(const char *path)
 {
 	return strcmp(path, "-") == 0;
+}
+
+struct error *input_check_operands(int argc, char **argv)
+{
+	int uses = 0;
+	for (int i = optind; i < argc; i++)
+		uses += is_standard_input(argv[i]);
+	return uses > 1 ? error_new(ERROR_USAGE, "standard input can be read only once") : NULL;
+}
+
+struct error *input_check_source_folder(const char *path)
+{
+	AUTO_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? error_from_errno(errno, "cannot open the source folder %s", path) : NULL;
 }
 
 const char *input_name(const char *path)

@@ -20,6 +20,9 @@
 	"      --event NAME       only this event; the default is the first\n" \
 	"A PATTERN is a part of a name, or an extended regular expression.\n"
 
+#define INPUT_SOURCE_HELP \
+	"      --source FOLDER    look for source files anywhere below FOLDER; may be repeated\n"
+
 /* A command's own options that have no letter count up from here. */
 enum { FIRST_LONG_OPTION = 256 };
 
@@ -27,8 +30,17 @@ enum { FIRST_LONG_OPTION = 256 };
 struct error *input_next_option(int argc, char **argv, const char *short_options,
 				const struct option *long_options, struct filter *filter, int *option_out);
 
+/** Both tables as one, for the caller to free. */
+struct option *input_join_options(const struct option *first, const struct option *second);
+
 /** The one optional FILE that follows the options. */
 struct error *input_operand(int argc, char **argv, const char **path_out);
+
+/** For a command with several files: refuses a second "-" among them. */
+struct error *input_check_operands(int argc, char **argv);
+
+/** For the value of --source. */
+struct error *input_check_source_folder(const char *path);
 
 /** Opens a path or "-". The caller closes the result in both cases. */
 struct error *input_open(const char *path, int *fd_out);

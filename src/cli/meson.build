@@ -1,9 +1,13 @@
 cli_sources = files(
+  'annotate.c',
   'command.c',
+  'diff.c',
+  'display.c',
   'export.c',
   'info.c',
   'input.c',
   'inspect.c',
   'main.c',
   'output.c',
+  'report.c',
 )

@@ -170,20 +170,15 @@ static void sort_rows(struct diff *diff)
 	}
 }
 
-static uint64_t compared_value(const struct diff *diff, const struct diff_row *row, enum diff_side side)
-{
-	return diff->options.by_total ? row->cost[side].total : row->cost[side].self;
-}
-
 static void judge_rows(struct diff *diff)
 {
 	size_t tests = 0;
 	vec_for_each(row, &diff->rows)
-		tests += compared_value(diff, row, DIFF_BEFORE) || compared_value(diff, row, DIFF_AFTER);
+		tests += diff_value(diff, row, DIFF_BEFORE) || diff_value(diff, row, DIFF_AFTER);
 	diff->critical_z = critical_z(tests);
 	vec_for_each(row, &diff->rows)
-		row->change = diff_judge(diff, compared_value(diff, row, DIFF_BEFORE),
-					 compared_value(diff, row, DIFF_AFTER));
+		row->change = diff_judge(diff, diff_value(diff, row, DIFF_BEFORE),
+					 diff_value(diff, row, DIFF_AFTER));
 }
 
 struct error *diff_create(const struct profile *before, const struct profile *after,

@@ -42,6 +42,12 @@ struct error *diff_create(const struct profile *before, const struct profile *af
 void diff_destroy(struct diff *diff);
 DEFINE_SCOPED(diff);
 
+/** The cost that the options say to compare. */
+static inline uint64_t diff_value(const struct diff *diff, const struct diff_row *row, enum diff_side side)
+{
+	return diff->options.by_total ? row->cost[side].total : row->cost[side].self;
+}
+
 /**
  * Judges any pair of sums, such as a node of a flame graph. A change is significant if it is at least a
  * tenth, and if sampling alone would give one so large to any of the functions in under 1% of comparisons.

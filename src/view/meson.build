@@ -1,5 +1,17 @@
 sources += files(
+  'annotate.c',
+  'annotate_json.c',
+  'annotate_listing.c',
+  'annotation.c',
+  'call_tree.c',
+  'diff_table.c',
   'info.c',
+  'jit.c',
+  'layout.c',
   'listing.c',
+  'lookup.c',
+  'page.c',
+  'report.c',
   'source.c',
+  'tiers.c',
 )

@@ -1,0 +1,85 @@
+#include "cli/display.h"
+#include "view/diff_table.h"
+
+enum { DEFAULT_LIMIT = 30 };
+enum { OPTION_ABSOLUTE = FIRST_LONG_OPTION, OPTION_TOTAL };
+
+static const struct option long_options[] = {
+	{ "absolute", no_argument, NULL, OPTION_ABSOLUTE },
+	{ "total", no_argument, NULL, OPTION_TOTAL },
+	{ "limit", required_argument, NULL, 'n' },
+	{ 0 },
+};
+
+struct request {
+	struct display display;
+	struct diff_options options;
+	const char *paths[DIFF_SIDES];
+	uint64_t limit;
+};
+
+static struct error *parse(int argc, char **argv, struct filter *filter, struct request *request)
+{
+	bool has_limit = false;
+	for (int option = 0; option != -1;) {
+		TRY(display_next_option(argc, argv, "n:", long_options, filter, &request->display, &option));
+		request->options.absolute |= option == OPTION_ABSOLUTE;
+		request->options.by_total |= option == OPTION_TOTAL;
+		has_limit |= option == 'n';
+		if (option == 'n')
+			TRY(command_parse_number("-n", optarg, 0, UINT32_MAX, &request->limit));
+	}
+	if (!has_limit && !request->display.as_json)
+		request->limit = DEFAULT_LIMIT;
+
+	if (argc - optind != DIFF_SIDES)
+		return error_new(ERROR_USAGE, "name two recordings, BEFORE and AFTER");
+	request->paths[DIFF_BEFORE] = argv[optind];
+	request->paths[DIFF_AFTER] = argv[optind + 1];
+	return input_check_operands(argc, argv);
+}
+
+static struct error *show(const struct request *request, const struct diff *diff)
+{
+	if (request->display.as_json) {
+		struct json json = display_begin_json();
+		diff_report_json(diff, request->limit, &json);
+		return display_end_json(&json);
+	}
+	const char *names[] = { input_name(request->paths[DIFF_BEFORE]),
+				input_name(request->paths[DIFF_AFTER]) };
+	AUTO_PAGE page = { 0 };
+	diff_report(diff, names, request->limit, &page);
+	return display_page(&request->display, &page);
+}
+
+static struct error *run_diff(int argc, char **argv, int *exit_status_out)
+{
+	(void)exit_status_out;
+	AUTO_FILTER filter = { 0 };
+	struct request request = { 0 };
+	TRY(parse(argc, argv, &filter, &request));
+
+	SCOPED(profile) before = NULL;
+	SCOPED(profile) after = NULL;
+	SCOPED(diff) diff = NULL;
+	TRY(input_load(request.paths[DIFF_BEFORE], &filter, &before));
+	TRY(input_load(request.paths[DIFF_AFTER], &filter, &after));
+	TRY(diff_create(before, after, &request.options, &diff));
+	return show(&request, diff);
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "Compare two recordings by function",
+	.help = "Usage: jitsight diff [OPTIONS] [FILTERS] BEFORE AFTER\n\n"
+		"Compares each function's share of the samples, largest change first. A change that "
+		"sampling\n"
+		"alone could explain is marked as noise. Either file may be -, for standard input.\n\n"
+		"      --absolute         compare time, not shares: for two runs of the same amount of work\n"
+		"      --total            compare functions with all that they call, not just their own "
+		"code\n"
+		"  -n, --limit N          list N functions; 0 for all (default 30, and all with "
+		"--json)\n" DISPLAY_HELP "\n" INPUT_FILTER_HELP,
+	.run = run_diff,
+};

@@ -1,0 +1,155 @@
+#include "cli/display.h"
+#include "view/call_tree.h"
+#include "view/jit.h"
+
+enum { DEFAULT_LIMIT = 40, DEFAULT_JIT_LIMIT = 15 };
+static const double DEFAULT_MIN_PERCENT = 1;
+
+/* The options that choose a view come first. */
+enum {
+	OPTION_TREE = FIRST_LONG_OPTION,
+	OPTION_BOTTOM_UP,
+	OPTION_CALLERS,
+	OPTION_CALLEES,
+	OPTION_JIT,
+	OPTION_SORT,
+	OPTION_MIN_PERCENT,
+};
+
+static const struct option long_options[] = {
+	{ "tree", no_argument, NULL, OPTION_TREE },
+	{ "bottom-up", no_argument, NULL, OPTION_BOTTOM_UP },
+	{ "callers", required_argument, NULL, OPTION_CALLERS },
+	{ "callees", required_argument, NULL, OPTION_CALLEES },
+	{ "jit", no_argument, NULL, OPTION_JIT },
+	{ "sort", required_argument, NULL, OPTION_SORT },
+	{ "limit", required_argument, NULL, 'n' },
+	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
+	{ 0 },
+};
+
+struct request {
+	struct display display;
+	int view; // Its option, or 0 for the table of functions.
+	const char *root_pattern;
+	enum function_order order;
+	uint64_t limit;
+	double min_percent;
+	bool has_limit, has_min_percent;
+};
+
+static struct error *take_option(struct request *request, int option)
+{
+	if (option >= OPTION_TREE && option <= OPTION_JIT) {
+		if (request->view)
+			return error_new(ERROR_USAGE,
+					 "choose one of --tree, --bottom-up, --callers, --callees and --jit");
+		request->view = option;
+		request->root_pattern = option == OPTION_CALLERS || option == OPTION_CALLEES ? optarg : NULL;
+	} else if (option == OPTION_SORT) {
+		if (strcmp(optarg, "self") != 0 && strcmp(optarg, "total") != 0)
+			return error_new(ERROR_USAGE, "--sort takes self or total, not '%s'", optarg);
+		request->order = optarg[0] == 's' ? ORDER_BY_SELF : ORDER_BY_TOTAL;
+	} else if (option == 'n') {
+		request->has_limit = true;
+		return command_parse_number("-n", optarg, 0, UINT32_MAX, &request->limit);
+	} else if (option == OPTION_MIN_PERCENT) {
+		request->has_min_percent = true;
+		return display_parse_percent("--min-percent", optarg, &request->min_percent);
+	}
+	return NULL;
+}
+
+/* A script gets everything unless it asks for less. */
+static void apply_defaults(struct request *request)
+{
+	if (!request->display.as_json && !request->has_limit)
+		request->limit = request->view == OPTION_JIT ? DEFAULT_JIT_LIMIT : DEFAULT_LIMIT;
+	if (!request->display.as_json && !request->has_min_percent)
+		request->min_percent = DEFAULT_MIN_PERCENT;
+}
+
+static struct call_tree_options tree_options(const struct request *request, const struct function_list *roots)
+{
+	return (struct call_tree_options){
+		.callers = request->view == OPTION_BOTTOM_UP || request->view == OPTION_CALLERS,
+		.roots = request->root_pattern ? roots : NULL,
+		.min_percent = request->min_percent,
+	};
+}
+
+static struct error *show_page(const struct request *request, const struct tier_census *census,
+			       const struct function_list *functions)
+{
+	struct call_tree_options tree = tree_options(request, functions);
+	AUTO_PAGE page = { 0 };
+	report_heading(census, &page);
+	if (request->view == OPTION_JIT)
+		jit_report(census, request->limit, &page);
+	else if (request->view)
+		call_tree_report(census->tally, &tree, &page);
+	else
+		report_functions(census, functions, request->limit, &page);
+	return display_page(&request->display, &page);
+}
+
+static struct error *write_json(const struct request *request, const struct tier_census *census,
+				const struct function_list *functions)
+{
+	struct call_tree_options tree = tree_options(request, functions);
+	struct json json = display_begin_json();
+	report_heading_json(census, &json);
+	if (request->view == OPTION_JIT)
+		jit_report_json(census, request->limit, &json);
+	else if (request->view)
+		call_tree_report_json(census->tally, &tree, &json);
+	else
+		report_functions_json(census, functions, request->limit, &json);
+	return display_end_json(&json);
+}
+
+static struct error *run_report(int argc, char **argv, int *exit_status_out)
+{
+	(void)exit_status_out;
+	AUTO_FILTER filter = { 0 };
+	struct request request = { 0 };
+	for (int option = 0; option != -1;) {
+		TRY(display_next_option(argc, argv, "n:", long_options, &filter, &request.display, &option));
+		TRY(take_option(&request, option));
+	}
+	apply_defaults(&request);
+	const char *path;
+	TRY(input_operand(argc, argv, &path));
+
+	SCOPED(profile) profile = NULL;
+	TRY(input_load(path, &filter, &profile));
+	SCOPED(tally) tally = tally_create(profile);
+	SCOPED(tier_census) census = tier_census_create(tally);
+	AUTO_FUNCTION_LIST functions = { 0 };
+	if (request.root_pattern)
+		TRY(functions_find(tally, request.root_pattern, &functions));
+	else
+		functions = functions_sampled(tally, request.order);
+	return (request.display.as_json ? write_json : show_page)(&request, census, &functions);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "List the hot functions, a call tree, or what the JIT did",
+	.help = "Usage: jitsight report [VIEW] [OPTIONS] [FILTERS] [FILE]\n\n"
+		"Lists the hot functions: self is the share of samples in a function's own code, and total\n"
+		"includes what it called. " INPUT_FILE_HELP "\n"
+		"Other views:\n"
+		"      --tree             the call tree, from the roots\n"
+		"      --bottom-up        the hot functions, each with its callers\n"
+		"      --callers PATTERN  who calls these functions\n"
+		"      --callees PATTERN  what they call\n"
+		"      --jit              time by tier, and functions that were recompiled or stayed "
+		"interpreted\n\n"
+		"Options:\n"
+		"      --sort KEY         self (the default) or total\n"
+		"  -n, --limit N          list N functions; 0 for all (default 40, and all with --json)\n"
+		"      --min-percent P    leave smaller branches out of a tree (default 1, and 0 with "
+		"--json)\n" DISPLAY_HELP "\n" INPUT_FILTER_HELP,
+	.run = run_report,
+};

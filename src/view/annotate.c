@@ -1,0 +1,222 @@
+#include "view/annotate.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum {
+	MAX_VERSIONS_DISASSEMBLED = 3,
+	LEAST_VERSION_PERCENT = 10,
+	CONTEXT_LINES = 2,
+};
+
+static const struct profile_function *function_of(const struct annotation *annotation)
+{
+	return &annotation->tally->profile->functions.items[annotation->function];
+}
+
+static void put_heading(const struct annotation *annotation, struct page *page)
+{
+	const struct measure *measure = &annotation->tally->measure;
+	const struct profile_function *function = function_of(annotation);
+	struct cost cost = annotation->tally->functions[annotation->function];
+
+	page_put(page, STYLE_TITLE, "%s", function->name);
+	if (*function->file)
+		page_put(page, STYLE_FAINT, function->line ? "  %s:%u" : "  %s", function->file,
+			 function->line);
+	page_put(page, STYLE_FAINT, "  %s", function->module);
+	page_end_line(page);
+	page_line(page, STYLE_PLAIN, "%.2f%% self (%" PRIu64 " of %" PRIu64 " %s), %.2f%% total",
+		  measure_percent(measure, cost.self), cost.self, measure->total, measure->unit,
+		  measure_percent(measure, cost.total));
+}
+
+static void put_whereabouts(const struct profile *profile, const struct annotation_version *version,
+			    struct page *page)
+{
+	const struct profile_code *code = &profile->codes.items[version->code];
+	if (version->inlined) {
+		page_put(page, STYLE_PLAIN, "inlined in ");
+		page_put(page, STYLE_TARGET, "%s", profile->functions.items[code->function].name);
+		page_put(page, STYLE_PLAIN, ", ");
+	}
+	page_put(page, STYLE_PLAIN, "%u byte%s at 0x%" PRIx64, code->code->size, plural(code->code->size),
+		 code->code->start);
+	if (code->process == PROFILE_NONE)
+		return;
+	if (profile->processes.count > 1)
+		page_put(page, STYLE_FAINT, ", pid %d", profile->processes.items[code->process].pid);
+	if (code->appeared_ns)
+		page_put(page, STYLE_FAINT, ", from %.2f s", (double)code->appeared_ns / (double)NS_PER_S);
+}
+
+static void put_versions(const struct annotation *annotation, struct page *page)
+{
+	const struct profile *profile = annotation->tally->profile;
+	uint64_t all = annotation->tally->measure.total;
+	int tier_width = (int)strlen("tier");
+	vec_for_each(version, &annotation->versions)
+		tier_width = MAX(tier_width, (int)strlen(tier_name(&profile->tiers.items[version->tier])));
+
+	page_put(page, STYLE_TITLE, "Compilations");
+	page_line(page, STYLE_FAINT, "  shares of all samples; inlined is what it inlined");
+	page_line(page, STYLE_TITLE, "%8s%8s%8s %4s  %-*s  code", "self", "inlined", "total", "#", tier_width,
+		  "tier");
+	vec_for_each(version, &annotation->versions) {
+		page_share(page, version->cost.self, all, true);
+		page_share(page, version->own - version->cost.self, all, true);
+		page_share(page, version->cost.total, all, false);
+		page_put(page, STYLE_PLAIN, " %4td  ", version - annotation->versions.items + 1);
+		page_put(page, STYLE_SOURCE, "%-*s  ", tier_width,
+			 tier_name(&profile->tiers.items[version->tier]));
+		if (version->code != PROFILE_NONE)
+			put_whereabouts(profile, version, page);
+		page_end_line(page);
+	}
+}
+
+static bool is_warm(const struct annotation_line *line, struct cost whole, double min_percent)
+{
+	return (line->cost.self && 100 * (double)line->cost.self >= min_percent * (double)whole.self) ||
+	       100 * (double)line->cost.total >= min_percent * (double)whole.total;
+}
+
+static void put_line(const struct annotation *annotation, uint32_t number, const char *text,
+		     struct page *page)
+{
+	struct cost whole = annotation->tally->functions[annotation->function];
+	size_t at = vec_partition_point(&annotation->lines, item, item->line < number);
+	struct annotation_line line = { .callee = PROFILE_NONE };
+	if (at < annotation->lines.count && annotation->lines.items[at].line == number)
+		line = annotation->lines.items[at];
+
+	page_share(page, line.cost.self, whole.self, true);
+	page_share(page, line.cost.total, whole.total, false);
+	page_put(page, STYLE_FAINT, " %7u  ", number);
+	if (text)
+		page_put(page, line.cost.total ? STYLE_SOURCE : STYLE_FAINT, "%s  ", text);
+
+	// The text says what it calls. Without it, the stacks do.
+	if (!text && line.callee != PROFILE_NONE)
+		page_put(page, STYLE_TARGET, "-> %s",
+			 annotation->tally->profile->functions.items[line.callee].name);
+	page_end_line(page);
+}
+
+static uint64_t last_recorded_wall_ns(const struct profile *profile)
+{
+	uint64_t last = 0;
+	vec_for_each(run, &profile->runs)
+		last = MAX(last, run->wall_ns + (run->end_ns - run->start_ns));
+	return last;
+}
+
+static void put_lines_heading(const struct annotation *annotation, struct sources *sources, struct page *page)
+{
+	const char *file = function_of(annotation)->file;
+	uint64_t changed_wall_ns = sources_changed_wall_ns(sources, file);
+	page_put(page, STYLE_TITLE, "Lines");
+	page_line(page, STYLE_FAINT, "  shares of the function's self and total, in all compilations");
+	if (*file && !changed_wall_ns)
+		page_line(page, STYLE_FAINT, "%s was not found; name a folder above it with --source.",
+			  path_base(file));
+	else if (changed_wall_ns > last_recorded_wall_ns(annotation->tally->profile))
+		page_line(page, STYLE_WARM, "%s is newer than the recording, so its lines may have moved.",
+			  path_base(file));
+	page_line(page, STYLE_TITLE, "%8s%8s %7s", "self", "total", "line");
+}
+
+static void put_lines(const struct annotation *annotation, const struct annotate_options *options,
+		      struct page *page)
+{
+	const struct profile_function *function = function_of(annotation);
+	struct cost whole = annotation->tally->functions[annotation->function];
+	put_lines_heading(annotation, options->sources, page);
+
+	uint64_t next = 0; // The first line that has not been shown or skipped.
+	vec_for_each(line, &annotation->lines) {
+		if (!is_warm(line, whole, options->min_percent))
+			continue;
+		uint32_t context =
+			sources_line(options->sources, function->file, line->line) ? CONTEXT_LINES : 0;
+		uint64_t first = line->line - MIN(line->line - 1, context);
+		if (line->line >= function->line)
+			first = MAX(first, function->line);
+		if (next && context && first > next + 1)
+			page_line(page, STYLE_RULE, "%*s┆", 2 * PAGE_SHARE_WIDTH + 7, "");
+		else if (next && context)
+			first = next;
+
+		for (next = first; next <= (uint64_t)line->line + context; next++) {
+			const char *text = sources_line(options->sources, function->file, (uint32_t)next);
+			if (text || !context)
+				put_line(annotation, (uint32_t)next, text, page);
+		}
+	}
+}
+
+static void put_version(const struct annotation *annotation, const struct annotation_version *version,
+			const struct annotate_options *options, struct page *page)
+{
+	const struct profile *profile = annotation->tally->profile;
+	page_end_line(page);
+	page_put(page, STYLE_TITLE, "Compilation %td: %s  ", version - annotation->versions.items + 1,
+		 tier_name(&profile->tiers.items[version->tier]));
+	SCOPED(listing) listing = NULL;
+	if (version->code != PROFILE_NONE) {
+		put_whereabouts(profile, version, page);
+		listing = listing_create(annotation->tally, version->code, options->syntax);
+	}
+	page_end_line(page);
+
+	const char *problem = listing ? listing->problem : annotation_why_no_code(annotation, version);
+	if (problem)
+		page_line(page, STYLE_WARM, "No instructions: %s.", problem);
+	else
+		annotate_listing(annotation, version, listing, options, page);
+}
+
+/* The hottest, the hottest that has code, and others while they hold a good part of the function. */
+static void put_chosen_versions(const struct annotation *annotation, const struct annotate_options *options,
+				struct page *page)
+{
+	uint64_t all_own = 0;
+	vec_for_each(version, &annotation->versions)
+		all_own += version->own;
+
+	size_t shown = 0, with_code = 0;
+	vec_for_each(version, &annotation->versions) {
+		bool has_code = version->code != PROFILE_NONE;
+		bool matters = with_code < MAX_VERSIONS_DISASSEMBLED && version->own &&
+			       100 * (double)version->own >= LEAST_VERSION_PERCENT * (double)all_own;
+		if (options->all_versions || !shown || (has_code && (!with_code || matters))) {
+			put_version(annotation, version, options, page);
+			shown++;
+			with_code += has_code;
+		}
+	}
+	if (shown < annotation->versions.count) {
+		page_end_line(page);
+		page_line(page, STYLE_FAINT,
+			  "%zu more: `annotate -c N` shows one compilation, and --all shows all.",
+			  annotation->versions.count - shown);
+	}
+}
+
+void annotate_report(const struct annotation *annotation, const struct annotate_options *options,
+		     struct page *page)
+{
+	put_heading(annotation, page);
+	page_end_line(page);
+	put_versions(annotation, page);
+	if (annotation->lines.count) {
+		page_end_line(page);
+		put_lines(annotation, options, page);
+	}
+	if (options->version)
+		put_version(annotation, &annotation->versions.items[options->version - 1], options, page);
+	else
+		put_chosen_versions(annotation, options, page);
+}

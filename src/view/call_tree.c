@@ -1,0 +1,166 @@
+#include "view/call_tree.h"
+
+enum { ROOT = 0, MAX_INDENT = 40 };
+
+struct node {
+	uint32_t function, parent, depth;
+	uint32_t first_child, next_sibling; // Those that are shown, largest first; ROOT ends the list.
+	struct cost cost;
+	bool called; // Not every sample had it inlined.
+};
+
+struct tree {
+	VEC(struct node) nodes;
+	struct map child_ids;
+};
+
+static void tree_deinit(struct tree *tree)
+{
+	vec_free(&tree->nodes);
+	map_deinit(&tree->child_ids);
+}
+
+static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t function)
+{
+	struct map_entry *entry = map_insert(&tree->child_ids, map_pair(parent, function));
+	if (!entry->value) {
+		entry->value = tree->nodes.count;
+		vec_push(&tree->nodes,
+			 (struct node){ function, parent, tree->nodes.items[parent].depth + 1 });
+	}
+	return (uint32_t)entry->value;
+}
+
+/* In a recursion, the walk starts at the first root that it meets, so that it covers all the others. */
+static void add_path(struct tree *tree, const struct path *path, uint64_t value, bool callers,
+		     const bool *is_root)
+{
+	uint32_t at = ROOT;
+	bool starts_at_leaf = false;
+	for (size_t i = 0; i < path->count; i++) {
+		const struct path_step *step = &path->items[callers ? path->count - 1 - i : i];
+		if (at == ROOT && is_root && !is_root[step->function])
+			continue;
+		starts_at_leaf |= callers && i == 0;
+		at = child_of(tree, at, step->function);
+
+		struct node *node = &tree->nodes.items[at];
+		node->cost.total += value;
+		node->cost.self += starts_at_leaf || (!callers && step == vec_last(path)) ? value : 0;
+		node->called |= !step->inlined;
+	}
+}
+
+static int compare_smallest_first(const void *left, const void *right, void *context)
+{
+	const struct node *nodes = context;
+	const struct node *a = &nodes[*(const uint32_t *)left], *b = &nodes[*(const uint32_t *)right];
+	return COMPARE(a->cost.total, b->cost.total) ?: COMPARE(b->function, a->function);
+}
+
+static void link_shown(struct tree *tree, const struct measure *measure, double min_percent)
+{
+	struct node *nodes = tree->nodes.items;
+	AUTO_VEC(uint32_t) shown = { 0 };
+	for (uint32_t i = ROOT + 1; i < tree->nodes.count; i++) {
+		if (measure_percent(measure, nodes[i].cost.total) >= min_percent)
+			vec_push(&shown, i);
+	}
+	if (shown.count)
+		qsort_r(shown.items, shown.count, sizeof(*shown.items), compare_smallest_first, nodes);
+	vec_for_each(id, &shown) {
+		nodes[*id].next_sibling = nodes[nodes[*id].parent].first_child;
+		nodes[nodes[*id].parent].first_child = *id;
+	}
+}
+
+static struct tree build(const struct tally *tally, const struct call_tree_options *options)
+{
+	AUTO_FREE bool *is_root = NULL;
+	uint64_t hottest_root = tally->measure.total;
+	if (options->roots) {
+		is_root = xcalloc(tally->profile->functions.count, sizeof(*is_root));
+		hottest_root = 0;
+		vec_for_each(function, options->roots) {
+			is_root[*function] = true;
+			hottest_root = MAX(hottest_root, tally->functions[*function].total);
+		}
+	}
+
+	struct tree tree = { 0 };
+	vec_push(&tree.nodes, (struct node){ .function = PROFILE_NONE });
+	AUTO_PATH path = { 0 };
+	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++)
+		add_path(&tree, &path, tally->stacks[stack].self, options->callers, is_root);
+	link_shown(&tree, &(struct measure){ .total = hottest_root }, options->min_percent);
+	return tree;
+}
+
+/* Stacks can be thousands of frames deep, so there is no recursion. @return ROOT after the last. */
+static uint32_t next_in_preorder(const struct tree *tree, uint32_t at)
+{
+	const struct node *nodes = tree->nodes.items;
+	if (nodes[at].first_child)
+		return nodes[at].first_child;
+	while (at != ROOT && !nodes[at].next_sibling)
+		at = nodes[at].parent;
+	return nodes[at].next_sibling;
+}
+
+static bool is_only_child(const struct tree *tree, uint32_t id)
+{
+	const struct node *nodes = tree->nodes.items;
+	return nodes[nodes[id].parent].first_child == id && !nodes[id].next_sibling;
+}
+
+/* Below the first level only a fork indents, or a deep stack would leave the screen. */
+static void put_branches(const struct tree *tree, uint32_t id, struct page *page)
+{
+	const struct node *nodes = tree->nodes.items;
+	const char *pieces[MAX_INDENT];
+	size_t count = 0;
+	for (uint32_t at = id; nodes[at].parent != ROOT && count < MAX_INDENT; at = nodes[at].parent) {
+		bool more = nodes[at].next_sibling != ROOT;
+		if (is_only_child(tree, at) && nodes[at].depth > 2)
+			continue;
+		pieces[count++] = at == id ? (more ? "├─ " : "└─ ") : (more ? "│  " : "   ");
+	}
+	while (count)
+		page_put(page, STYLE_RULE, "%s", pieces[--count]);
+}
+
+void call_tree_report(const struct tally *tally, const struct call_tree_options *options, struct page *page)
+{
+	CLEANUP(tree_deinit) struct tree tree = build(tally, options);
+	page_line(page, STYLE_TITLE, "%8s%8s  function, above its %s", "total", "self",
+		  options->callers ? "callers" : "callees");
+	for (uint32_t id = ROOT; (id = next_in_preorder(&tree, id)) != ROOT;) {
+		const struct node *node = &tree.nodes.items[id];
+		if (node->parent == ROOT && id != tree.nodes.items[ROOT].first_child)
+			page_end_line(page);
+		page_share(page, node->cost.total, tally->measure.total, options->callers);
+		page_share(page, node->cost.self, tally->measure.total, !options->callers);
+		page_put(page, STYLE_PLAIN, "  ");
+		put_branches(&tree, id, page);
+		page_function(page, &tally->profile->functions.items[node->function]);
+		page_put(page, STYLE_SOURCE, "%s", node->called ? "" : "  inlined");
+		page_end_line_of(page, node->function);
+	}
+}
+
+void call_tree_report_json(const struct tally *tally, const struct call_tree_options *options,
+			   struct json *json)
+{
+	CLEANUP(tree_deinit) struct tree tree = build(tally, options);
+	json_begin_array(json, "tree");
+	for (uint32_t id = ROOT; (id = next_in_preorder(&tree, id)) != ROOT;) {
+		const struct node *node = &tree.nodes.items[id];
+		json_begin_object(json, NULL);
+		json_uint(json, "depth", node->depth - 1);
+		function_write_json(&tally->profile->functions.items[node->function], json);
+		json_bool(json, "inlined", !node->called);
+		cost_write_json(node->cost, json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}

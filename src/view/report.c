@@ -1,0 +1,187 @@
+#include "view/report.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "view/info.h"
+
+enum { MAX_TIERS_IN_HEADING = 6, MAX_COMMAND_SIZE = 200 };
+
+/* A function's other tiers are worth a mark once they hold this much of it. */
+static const double MIXED_SHARE = 0.1;
+
+static void put_command(const struct profile *profile, struct page *page)
+{
+	if (!profile->runs.count || !*profile->runs.items[0].command)
+		return;
+	const char *command = profile->runs.items[0].command;
+	size_t size = strnlen(command, MAX_COMMAND_SIZE);
+	while ((command[size] & 0xc0) == 0x80)
+		size--;
+	page_put(page, STYLE_TITLE, "%.*s%s", (int)size, command, command[size] ? "..." : "");
+	if (profile->runs.count > 1)
+		page_put(page, STYLE_FAINT, "  (the first of %zu recordings)", profile->runs.count);
+	page_end_line(page);
+}
+
+void report_totals(const struct tally *tally, struct page *page)
+{
+	const struct profile *profile = tally->profile;
+	CLEANUP(map_deinit) struct map threads = { 0 };
+	double weight = 0;
+	vec_for_each(sample, &profile->samples) {
+		const struct profile_thread *thread = &profile->threads.items[sample->thread];
+		map_insert(&threads, (uint32_t)thread->tid);
+		weight += (double)sample->weight;
+	}
+
+	page_put(page, STYLE_PLAIN, "%zu sample%s", profile->samples.count, plural(profile->samples.count));
+	if (profile->samples.count) {
+		if (tally->measure.is_time)
+			page_put(page, STYLE_PLAIN, ", %.2f s of %s", weight / (double)NS_PER_S,
+				 tally->measure.event);
+		else
+			page_put(page, STYLE_PLAIN, ", %.0f %s", weight, tally->measure.event);
+		page_put(page, STYLE_PLAIN, ", in %zu thread%s", threads.count, plural(threads.count));
+	}
+	page_end_line(page);
+}
+
+void report_tiers(const struct tier_census *census, struct page *page)
+{
+	const struct tally *tally = census->tally;
+	for (size_t i = 0; i < MIN(census->shares.count, MAX_TIERS_IN_HEADING); i++) {
+		const struct tier_share *share = &census->shares.items[i];
+		page_put(page, STYLE_PLAIN, "%s%s %.1f%%", i ? ", " : "",
+			 tier_name(&tally->profile->tiers.items[share->tier]),
+			 measure_percent(&tally->measure, share->self));
+	}
+	page_end_line(page);
+}
+
+static void put_warnings(const struct profile *profile, struct page *page)
+{
+	vec_for_each(note, &profile->notes) {
+		if (note->warning)
+			page_line(page, STYLE_WARM, "Warning: %s", note->text);
+	}
+	struct health health = health_of(profile);
+	const char *advice[HEALTH_MAX_ADVICE];
+	size_t count = health_advice(&health, advice);
+	for (size_t i = 0; i < count; i++)
+		page_line(page, STYLE_WARM, "%s", advice[i]);
+}
+
+void report_heading(const struct tier_census *census, struct page *page)
+{
+	put_command(census->tally->profile, page);
+	report_totals(census->tally, page);
+	if (census->shares.count)
+		report_tiers(census, page);
+	put_warnings(census->tally->profile, page);
+	page_end_line(page);
+}
+
+/* The main tier, marked if the function was inlined there or also ran in others. The caller frees it. */
+static char *describe_tier(const struct tier_census *census, uint32_t function)
+{
+	struct tier_uses uses = tier_census_find(census, function);
+	const struct tier_use *first = uses.items;
+	uint64_t all = 0, elsewhere = 0;
+	vec_for_each(use, &uses) {
+		uint64_t value = first->cost.self ? use->cost.self : use->cost.total;
+		all += value;
+		elsewhere += use->tier == first->tier ? 0 : value;
+	}
+	return xasprintf("%s%s%s", tier_name(&census->tally->profile->tiers.items[first->tier]),
+			 (double)elsewhere >= MIXED_SHARE * (double)all ? "+" : "",
+			 first->inlined ? " inlined" : "");
+}
+
+void report_functions(const struct tier_census *census, const struct function_list *functions, size_t limit,
+		      struct page *page)
+{
+	const struct tally *tally = census->tally;
+	size_t shown = limited(functions->count, limit);
+	int tier_width = (int)strlen("tier");
+	for (size_t i = 0; i < shown; i++) {
+		AUTO_FREE char *tier = describe_tier(census, functions->items[i]);
+		tier_width = MAX(tier_width, (int)strlen(tier));
+	}
+
+	page_line(page, STYLE_TITLE, "%8s%8s %9s  %-*s  function", "self", "total", tally->measure.unit,
+		  tier_width, "tier");
+	for (size_t i = 0; i < shown; i++) {
+		uint32_t function = functions->items[i];
+		AUTO_FREE char *tier = describe_tier(census, function);
+		page_share(page, tally->functions[function].self, tally->measure.total, true);
+		page_share(page, tally->functions[function].total, tally->measure.total, false);
+		page_put(page, STYLE_PLAIN, " %9" PRIu64 "  ", tally->functions[function].self);
+		page_put(page, STYLE_SOURCE, "%-*s  ", tier_width, tier);
+		page_function(page, &tally->profile->functions.items[function]);
+		page_end_line_of(page, function);
+	}
+	if (shown == functions->count)
+		return;
+
+	uint64_t rest = 0;
+	for (size_t i = shown; i < functions->count; i++)
+		rest += tally->functions[functions->items[i]].self;
+	page_share(page, rest, tally->measure.total, false);
+	page_put(page, STYLE_PLAIN, "%8s %9" PRIu64 "  ", "", rest);
+	page_line(page, STYLE_FAINT, "in %zu more", functions->count - shown);
+}
+
+void tier_write_json(const struct tier *tier, struct json *json)
+{
+	json_string(json, "tier", tier_name(tier));
+	json_string(json, "kind", code_kind_name(tier->kind));
+}
+
+void report_heading_json(const struct tier_census *census, struct json *json)
+{
+	const struct tally *tally = census->tally;
+	struct health health = health_of(tally->profile);
+	info_json_health(json, &health);
+	json_string(json, "event", tally->measure.event);
+	json_string(json, "unit", tally->measure.unit);
+	json_uint(json, "total", tally->measure.total);
+
+	json_begin_array(json, "tiers");
+	vec_for_each(share, &census->shares) {
+		json_begin_object(json, NULL);
+		tier_write_json(&tally->profile->tiers.items[share->tier], json);
+		json_uint(json, "self", share->self);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_uses(const struct tier_census *census, uint32_t function, struct json *json)
+{
+	struct tier_uses uses = tier_census_find(census, function);
+	json_begin_array(json, "tiers");
+	vec_for_each(use, &uses) {
+		json_begin_object(json, NULL);
+		tier_write_json(&census->tally->profile->tiers.items[use->tier], json);
+		json_bool(json, "inlined", use->inlined);
+		cost_write_json(use->cost, json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+void report_functions_json(const struct tier_census *census, const struct function_list *functions,
+			   size_t limit, struct json *json)
+{
+	json_begin_array(json, "functions");
+	for (size_t i = 0; i < limited(functions->count, limit); i++) {
+		uint32_t function = functions->items[i];
+		json_begin_object(json, NULL);
+		function_write_json(&census->tally->profile->functions.items[function], json);
+		cost_write_json(census->tally->functions[function], json);
+		write_uses(census, function, json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}

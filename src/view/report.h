@@ -1,0 +1,30 @@
+/* The hot functions of a profile, and the lines that head every report. */
+#pragma once
+
+#include "view/lookup.h"
+#include "view/page.h"
+#include "view/tiers.h"
+
+/** What was sampled, in which tiers, and any warning. */
+void report_heading(const struct tier_census *census, struct page *page);
+
+/* Two of those lines. */
+void report_totals(const struct tally *tally, struct page *page);
+void report_tiers(const struct tier_census *census, struct page *page);
+
+/** A table of @p functions: the first @p limit, or all for 0. */
+void report_functions(const struct tier_census *census, const struct function_list *functions, size_t limit,
+		      struct page *page);
+
+/* The same, as members of the open object. */
+void report_heading_json(const struct tier_census *census, struct json *json);
+void report_functions_json(const struct tier_census *census, const struct function_list *functions,
+			   size_t limit, struct json *json);
+
+/** Adds "tier" and "kind". */
+void tier_write_json(const struct tier *tier, struct json *json);
+
+static inline size_t limited(size_t count, size_t limit)
+{
+	return limit ? MIN(count, limit) : count;
+}

@@ -1,0 +1,34 @@
+/* How code was run: the time in each tier, and what the compilers did with each function. */
+#pragma once
+
+#include "profile/tally.h"
+
+/* One way in which a function ran. */
+struct tier_use {
+	uint32_t function, tier;
+	bool inlined;
+	struct cost cost;
+};
+
+struct tier_share {
+	uint32_t tier;
+	uint64_t self;
+};
+
+struct tier_census {
+	const struct tally *tally;
+	VEC(struct tier_use) uses; // By function, and then hottest first.
+	VEC(struct tier_share) shares; // By the leaf's tier, largest first.
+};
+
+struct tier_census *tier_census_create(const struct tally *tally);
+void tier_census_destroy(struct tier_census *census);
+DEFINE_SCOPED(tier_census);
+
+struct tier_uses {
+	const struct tier_use *items;
+	size_t count;
+};
+
+/** At least one, for a function with samples. */
+struct tier_uses tier_census_find(const struct tier_census *census, uint32_t function);
