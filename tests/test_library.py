@@ -1,5 +1,6 @@
 """libjitsight by itself: what reaches the file, whatever happens to its host."""
 import errno
+import json
 import os
 import platform
 import random
@@ -70,6 +71,10 @@ def read_checked(path):
     return dump
 
 
+def inspect(work, path):
+    return json.loads(work.jitsight("inspect", "--json", path, status=None).stdout)
+
+
 def returned(folder):
     """The functions whose announcements came back with success."""
     counts = struct.unpack("4I", (folder / "returned").read_bytes())
@@ -105,6 +110,9 @@ def test_sigkill_loses_nothing_that_was_announced(work, start, plain):
         finish(process, -9)
         dump = read_checked(process.dump)
         assert returned(work.path) <= set(dump.names())
+        if dump.unfinished and not interrupted:
+            inspection = inspect(work, process.dump)
+            assert (inspection["loads"], inspection["problems"]) == (len(dump.loads), [])
         interrupted += dump.unfinished > 0
         process.dump.unlink()
     assert interrupted > 0, "no kill fell within a record"
@@ -133,6 +141,8 @@ def check_stopped(folder, error, limit):
 def test_logging_stops_at_the_cap(work, announcer):
     assert work.run(*announcer, "full", 3_000_000).stdout == "EFBIG\n"
     check_stopped(work.path, errno.EFBIG, 3_000_000)
+    [problem] = inspect(work, *work.path.glob("jit-*.dump"))["problems"]
+    assert "max_bytes" in str(problem)
 
 
 def test_a_file_size_limit_raises_no_signal(work, plain):

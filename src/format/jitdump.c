@@ -6,6 +6,7 @@
 
 enum {
 	LOAD_FIXED_SIZE = JITDUMP_RECORD_HEADER_SIZE + 40,
+	EXTENSION_FIXED_SIZE = JITDUMP_RECORD_HEADER_SIZE + 32,
 	MAX_HEADER_SIZE = 4096,
 	MAX_PADDING = 4096,
 	MAX_TYPE = 0xffff, // Private record types exist, but noise should not pass for one.
@@ -121,9 +122,69 @@ static bool read_unwinding_info(struct cursor c, struct jitdump_unwinding_info *
 	return true;
 }
 
+bool jitdump_next_inline(struct cursor *inlines, struct jitdump_inline *inline_out)
+{
+	inline_out->caller = cursor_u32(inlines);
+	inline_out->call_line = cursor_u32(inlines);
+	inline_out->line = cursor_u32(inlines);
+	inline_out->name = cursor_string(inlines);
+	inline_out->file = cursor_string(inlines);
+	return !inlines->overrun;
+}
+
+static bool read_details(struct cursor c, struct jitdump_details *details)
+{
+	details->late_ns = cursor_u64(&c);
+	details->eh_frame_address = cursor_u64(&c);
+	details->flags = cursor_u32(&c);
+	details->tier = cursor_u32(&c);
+	details->line = cursor_u32(&c);
+	details->inline_count = cursor_u32(&c);
+	uint64_t line_count = cursor_u32(&c);
+	details->tier_name = cursor_string(&c);
+	details->file = cursor_string(&c);
+	details->line_calls = cursor_split(&c, line_count * sizeof(uint32_t));
+	details->inlines = c;
+
+	struct jitdump_inline call;
+	for (uint32_t i = 0; i < details->inline_count; i++) {
+		if (!jitdump_next_inline(&c, &call) || call.caller > i)
+			return false;
+	}
+	return !c.overrun;
+}
+
+static bool read_extension(struct cursor c, struct jitdump_extension *extension)
+{
+	extension->address = cursor_u64(&c);
+	cursor_bytes(&c, 12); // The count of lines and the magic.
+	extension->kind = cursor_u32(&c);
+	extension->jit_id = cursor_u64(&c);
+	if (extension->kind == JITDUMP_EXTENSION_CODE)
+		return read_details(c, &extension->details);
+	if (extension->kind == JITDUMP_EXTENSION_STOP)
+		extension->stop_error = cursor_u32(&c);
+	return !c.overrun;
+}
+
+static uint32_t true_type(const struct jitdump_record *record)
+{
+	if (record->size < EXTENSION_FIXED_SIZE)
+		return record->type;
+	if (record->type == JITDUMP_CLOSE)
+		return JITDUMP_UNFINISHED;
+	struct cursor c = record->body;
+	cursor_u64(&c); // The address.
+	bool extension = record->type == JITDUMP_DEBUG_INFO && cursor_u64(&c) == 0 &&
+			 cursor_u32(&c) == JITDUMP_EXTENSION_MAGIC;
+	return extension ? JITDUMP_EXTENSION : record->type;
+}
+
 static bool read_body(struct jitdump_record *record)
 {
 	switch (record->type) {
+	case JITDUMP_EXTENSION:
+		return read_extension(record->body, &record->extension);
 	case JITDUMP_LOAD:
 		return read_load(record->body, &record->load);
 	case JITDUMP_MOVE:
@@ -162,6 +223,7 @@ enum jitdump_status jitdump_next(struct cursor *input, struct jitdump_record *re
 	record.body = cursor_split(&c, record.size - JITDUMP_RECORD_HEADER_SIZE);
 	if (c.overrun)
 		return JITDUMP_PARTIAL;
+	record.type = true_type(&record);
 	bool sound = read_body(&record);
 	*input = c;
 	*record_out = record;

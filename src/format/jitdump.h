@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "format/jitdump_extension.h"
 
 enum {
 	JITDUMP_MAGIC = 0x4a695444,
@@ -11,7 +12,17 @@ enum {
 	JITDUMP_FLAG_ARCH_TIMESTAMP = 1, // Stamps are in the CPU's counter.
 };
 
-enum jitdump_type { JITDUMP_LOAD, JITDUMP_MOVE, JITDUMP_DEBUG_INFO, JITDUMP_CLOSE, JITDUMP_UNWINDING_INFO };
+enum jitdump_type {
+	JITDUMP_LOAD,
+	JITDUMP_MOVE,
+	JITDUMP_DEBUG_INFO,
+	JITDUMP_CLOSE,
+	JITDUMP_UNWINDING_INFO,
+
+	// libjitsight's records, which in the file pass for those above.
+	JITDUMP_EXTENSION = 1 << 16,
+	JITDUMP_UNFINISHED, // Room for records that a thread is still writing, or was when it died.
+};
 
 enum jitdump_status {
 	JITDUMP_OK,
@@ -23,6 +34,20 @@ enum jitdump_status {
 struct jitdump_header {
 	uint32_t version, size, machine, pad, pid;
 	uint64_t stamp, flags;
+};
+
+/* What a load record has no room for. */
+struct jitdump_details {
+	uint64_t late_ns, eh_frame_address;
+	uint32_t flags, tier, line, inline_count;
+	const char *tier_name, *file;
+	struct cursor line_calls; // A u32 for each entry of the line table: the inlined call that it is in.
+	struct cursor inlines; // For jitdump_next_inline.
+};
+
+struct jitdump_inline {
+	uint32_t caller, call_line, line;
+	const char *name, *file;
 };
 
 struct jitdump_record {
@@ -48,6 +73,12 @@ struct jitdump_record {
 			const uint8_t *eh_frame;
 			uint64_t eh_frame_size, header_size, mapped_size;
 		} unwinding_info;
+		struct jitdump_extension {
+			uint32_t kind; // One that is not known has only the members of the next line.
+			uint64_t address, jit_id;
+			uint32_t stop_error;
+			struct jitdump_details details;
+		} extension;
 	};
 };
 
@@ -71,3 +102,11 @@ bool jitdump_resynchronize(struct cursor *input);
 
 /** Call with line_out->file as the last call left it, or NULL: a line can refer to the file before. */
 bool jitdump_next_line(struct cursor *lines, struct jitdump_line *line_out);
+
+bool jitdump_next_inline(struct cursor *inlines, struct jitdump_inline *inline_out);
+
+/** Whether libjitsight wrote the file, which then is filled in place and may end in zeroes. */
+static inline bool jitdump_is_preallocated(const struct jitdump_header *header)
+{
+	return header->pad == JITDUMP_EXTENSION_MAGIC;
+}

@@ -8,7 +8,7 @@
 
 enum {
 	JITDUMP_EXTENSION_MAGIC = 0x3158534a, // "JSX1". Also in the pad field of the file's header.
-	JITDUMP_NO_BYTES = 1, // A flag of EXTENSION_CODE: the load holds zeroes in place of the code.
+	JITDUMP_NO_BYTES = 1, // A flag of a CODE extension: the load holds zeroes in place of the code.
 };
 
 enum jitdump_extension_kind {

@@ -130,6 +130,22 @@ static void abandon_unwinding_info(struct checker *checker)
 		inspection_flag(checker->inspection, FLAW_STRAY_UNWINDING_INFO, checker->unwinding_position);
 }
 
+static void check_extension(struct checker *checker, const struct jitdump_extension *extension,
+			    struct inspected_entry *entry)
+{
+	entry->address = extension->address;
+	if (extension->kind == JITDUMP_EXTENSION_CODE) {
+		entry->kind = "details";
+		entry->size = extension->details.inline_count;
+		entry->name = extension->details.file;
+	} else if (extension->kind == JITDUMP_EXTENSION_RETIRE) {
+		entry->kind = "retire";
+	} else if (extension->kind == JITDUMP_EXTENSION_STOP) {
+		entry->kind = "stop";
+		flag_if(checker, extension->stop_error, FLAW_LOGGING_FAILED);
+	}
+}
+
 static void check_record(struct checker *checker, const struct jitdump_record *record, bool sound)
 {
 	static const char *const kinds[] = { "load", "move", "debug_info", "close", "unwinding_info" };
@@ -137,7 +153,8 @@ static void check_record(struct checker *checker, const struct jitdump_record *r
 	struct inspected_entry entry = { record->type < ARRAY_SIZE(kinds) ? kinds[record->type] : "unknown",
 					 checker->position, record->stamp, .name = "" };
 	flag_if(checker, inspection->closes, FLAW_AFTER_CLOSE);
-	check_stamp(checker, record->stamp);
+	if (record->type != JITDUMP_UNFINISHED)
+		check_stamp(checker, record->stamp);
 
 	switch (record->type) {
 	case JITDUMP_LOAD:
@@ -167,6 +184,15 @@ static void check_record(struct checker *checker, const struct jitdump_record *r
 	case JITDUMP_CLOSE:
 		inspection->closes++;
 		break;
+	case JITDUMP_EXTENSION:
+		flag_if(checker, !sound, FLAW_BAD_EXTENSION);
+		if (sound)
+			check_extension(checker, &record->extension, &entry);
+		break;
+	case JITDUMP_UNFINISHED:
+		entry.kind = "unfinished";
+		flag_if(checker, true, FLAW_UNFINISHED);
+		break;
 	default:
 		inspection->unknown_records++;
 		flag_if(checker, true, FLAW_UNKNOWN_TYPE);
@@ -192,6 +218,18 @@ static void skip_damage(struct checker *checker)
 	checker->inspection->unparsed_bytes += position_of(input) - checker->position;
 }
 
+/* Skips zeroes where a record should begin, which no record does. @return Whether only zeroes were left. */
+static bool skip_unused_room(struct inspected_input *input)
+{
+	while (input->left.left >= sizeof(uint64_t) || inspected_input_refill(input) || input->left.left) {
+		size_t size = MIN(input->left.left, sizeof(uint64_t));
+		if (!is_all_zeroes(input->left.next, size))
+			return false;
+		cursor_bytes(&input->left, size);
+	}
+	return true;
+}
+
 void inspect_jitdump(struct inspected_input *input, const char *name)
 {
 	struct checker checker = { input, input->inspection };
@@ -199,6 +237,8 @@ void inspect_jitdump(struct inspected_input *input, const char *name)
 	check_header(&checker, name);
 
 	while (input->left.left || inspected_input_refill(input)) {
+		if (jitdump_is_preallocated(&input->inspection->header) && skip_unused_room(input))
+			break;
 		checker.position = position_of(input);
 		struct jitdump_record record;
 		enum jitdump_status status = jitdump_next(&input->left, &record);
