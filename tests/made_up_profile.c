@@ -1,6 +1,6 @@
 /*
  * Exports a profile whose every figure is known, or a large random one.
- * Usage: made_up_profile FORMAT small [NAME...] | made_up_profile FORMAT large STACKS
+ * Usage: made_up_profile FORMAT (small [NAME...] | large STACKS | diff shares | diff absolute)
  */
 #include <elf.h>
 
@@ -126,10 +126,8 @@ static int compare_times(const void *a, const void *b)
 		       ((const struct profile_sample *)b)->time_ns);
 }
 
-int main(int argc, char **argv)
+static void begin_profile(void)
 {
-	if (argc < 3)
-		return 2;
 	profile = profile_create();
 	profile->duration_ns = 2 * NS_PER_S;
 	vec_push(&profile->runs,
@@ -141,14 +139,47 @@ int main(int argc, char **argv)
 	vec_push(&profile->threads, (struct profile_thread){ 100, 0, "app" });
 	vec_push(&profile->threads, (struct profile_thread){ 101, 0, "worker" });
 	vec_push(&profile->threads, (struct profile_thread){ 200, 1, "other" });
+}
 
-	if (strcmp(argv[2], "small") == 0)
-		fill_small(argv + 3);
-	else if (argc > 3)
-		fill_large(strtoul(argv[3], NULL, 10));
+/* Between the two, fib grows by much and orphan by one sample. */
+static struct error *export_diff(const struct exporter *exporter, bool absolute)
+{
+	char *no_names[] = { NULL };
+	fill_small(no_names);
+	SCOPED(profile) before = profile;
+	begin_profile();
+	fill_small(no_names);
+	add_samples(call(call(PROFILE_NONE, "main", CODE_NATIVE), "fib", CODE_BASELINE), WORKER_THREAD, 1,
+		    330, false);
+	add_samples(call(call(PROFILE_NONE, "[broken]", CODE_UNKNOWN), "orphan", CODE_NATIVE),
+		    OTHER_PROCESS_THREAD, 1, 1, false);
+
+	SCOPED(diff) diff = NULL;
+	TRY(diff_create(before, profile, &(struct diff_options){ .absolute = absolute }, &diff));
+	exporter->write_diff(diff, (const char *[]){ "before", "after" }, stdout);
+	return NULL;
+}
+
+static struct error *export_scene(const struct exporter *exporter, const char *scene, char **arguments)
+{
+	if (strcmp(scene, "small") == 0)
+		fill_small(arguments);
+	else if (!arguments[0])
+		return error_new(ERROR_USAGE, "an argument is missing");
+	else if (strcmp(scene, "diff") == 0)
+		return export_diff(exporter, strcmp(arguments[0], "absolute") == 0);
+	else
+		fill_large(strtoul(arguments[0], NULL, 10));
 	vec_sort(&profile->samples, compare_times);
+	return exporter->write(profile, &(struct export_options){ 0 }, stdout);
+}
 
-	SCOPED(error) err = exporter_by_name(argv[1])->write(profile, &(struct export_options){ 0 }, stdout);
+int main(int argc, char **argv)
+{
+	if (argc < 3)
+		return 2;
+	begin_profile();
+	SCOPED(error) err = export_scene(exporter_by_name(argv[1]), argv[2], argv + 3);
 	profile_destroy(profile);
 	return err != NULL;
 }

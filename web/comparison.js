@@ -119,5 +119,6 @@ function colourOf({ points, significant }) {
 
 /** @param {Change} change */
 function formatPoints({ points }) {
-  return `${points < 0 ? "-" : "+"}${Math.abs(points).toFixed(2)}`;
+  const size = Math.abs(points).toFixed(2);
+  return `${points < 0 && Number(size) ? "-" : "+"}${size}`;
 }

@@ -1,4 +1,7 @@
+#include "base/text.h"
 #include "cli/display.h"
+#include "cli/output.h"
+#include "export/exporter.h"
 #include "view/diff_table.h"
 
 enum { DEFAULT_LIMIT = 30 };
@@ -8,6 +11,7 @@ static const struct option long_options[] = {
 	{ "absolute", no_argument, NULL, OPTION_ABSOLUTE },
 	{ "total", no_argument, NULL, OPTION_TOTAL },
 	{ "limit", required_argument, NULL, 'n' },
+	{ "output", required_argument, NULL, 'o' },
 	{ 0 },
 };
 
@@ -16,27 +20,55 @@ struct request {
 	struct diff_options options;
 	const char *paths[DIFF_SIDES];
 	uint64_t limit;
+	const char *graph_path;
+	const struct exporter *graph_format;
 };
+
+static struct error *parse_graph(const char *path, struct request *request)
+{
+	request->graph_path = path;
+	request->graph_format = exporter_by_suffix(path);
+	if (!request->graph_format || !request->graph_format->write_diff)
+		return error_new(ERROR_USAGE, "-o takes a file that ends in .html or .svg, not '%s'", path);
+	return NULL;
+}
 
 static struct error *parse(int argc, char **argv, struct filter *filter, struct request *request)
 {
 	bool has_limit = false;
 	for (int option = 0; option != -1;) {
-		TRY(display_next_option(argc, argv, "n:", long_options, filter, &request->display, &option));
+		TRY(display_next_option(argc, argv, "n:o:", long_options, filter, &request->display,
+					&option));
 		request->options.absolute |= option == OPTION_ABSOLUTE;
 		request->options.by_total |= option == OPTION_TOTAL;
 		has_limit |= option == 'n';
 		if (option == 'n')
 			TRY(command_parse_number("-n", optarg, 0, UINT32_MAX, &request->limit));
+		if (option == 'o')
+			TRY(parse_graph(optarg, request));
 	}
 	if (!has_limit && !request->display.as_json)
 		request->limit = DEFAULT_LIMIT;
 
+	if (request->graph_path && request->display.as_json)
+		return error_new(ERROR_USAGE, "-o writes a flame graph, so it does not go with --json");
 	if (argc - optind != DIFF_SIDES)
 		return error_new(ERROR_USAGE, "name two recordings, BEFORE and AFTER");
 	request->paths[DIFF_BEFORE] = argv[optind];
 	request->paths[DIFF_AFTER] = argv[optind + 1];
 	return input_check_operands(argc, argv);
+}
+
+static struct error *write_graph(const struct request *request, const struct diff *diff)
+{
+	AUTO_FREE char *before = text_printable(input_name(request->paths[DIFF_BEFORE]));
+	AUTO_FREE char *after = text_printable(input_name(request->paths[DIFF_AFTER]));
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+		TRY(output_spare_input(request->graph_path, request->paths[side]));
+	AUTO_OUTPUT output = { 0 };
+	TRY(output_open(&output, request->graph_path, 0666));
+	request->graph_format->write_diff(diff, (const char *[]){ before, after }, output.file);
+	return output_commit(&output);
 }
 
 static struct error *show(const struct request *request, const struct diff *diff)
@@ -66,7 +98,7 @@ static struct error *run_diff(int argc, char **argv, int *exit_status_out)
 	TRY(input_load(request.paths[DIFF_BEFORE], &filter, &before));
 	TRY(input_load(request.paths[DIFF_AFTER], &filter, &after));
 	TRY(diff_create(before, after, &request.options, &diff));
-	return show(&request, diff);
+	return request.graph_path ? write_graph(&request, diff) : show(&request, diff);
 }
 
 const struct command diff_command = {
@@ -79,6 +111,7 @@ const struct command diff_command = {
 		"      --absolute         compare time, not shares: for two runs of the same amount of work\n"
 		"      --total            compare functions with all that they call, not just their own "
 		"code\n"
+		"  -o, --output OUT       write a differential flame graph instead, as .html or .svg\n"
 		"  -n, --limit N          list N functions; 0 for all (default 30, and all with "
 		"--json)\n" DISPLAY_HELP "\n" INPUT_FILTER_HELP,
 	.run = run_diff,

@@ -1,6 +1,7 @@
 /* A flame graph as a picture. It has tooltips but no script, so that it can be shown wherever an image can.
  */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/text.h"
 #include "export/exporter.h"
@@ -31,15 +32,12 @@ static const char *const kind_colours[CODE_KIND_COUNT] = {
 };
 static const char GREW_COLOUR[] = "#ee6a5f", SHRANK_COLOUR[] = "#5b9bf0", PLAIN_COLOUR[] = "#dde0e5";
 
-/* Writes at most @p max_length characters, ending with an ellipsis if there are more. */
+/* Writes at most @p max_length characters of a printable text, ending with an ellipsis if there are more. */
 static void put_text(FILE *out, const char *text, size_t max_length)
 {
 	for (size_t length = 1; *text; length++) {
-		uint32_t point;
+		uint32_t point = '?';
 		size_t size = utf8_decode(text, &point);
-		// XML has no way to write these at all.
-		if (!size || point < ' ' || point == 0xfffe || point == 0xffff)
-			point = 0xfffd;
 		text += size ?: 1;
 		if (length == max_length && *text) {
 			fputs("&#8230;", out);
@@ -151,10 +149,10 @@ static void write_svg_diff(const struct diff *diff, const char *const names[DIFF
 	vec_for_each(node, &tree.nodes) {
 		uint64_t before = node->values[DIFF_BEFORE], after = node->values[DIFF_AFTER];
 		struct diff_change change = diff_judge(diff, before, after);
-		AUTO_FREE char *figures =
-			xasprintf(" (%" PRIu64 " → %" PRIu64 " %s, %+.2f points%s)", before, after,
-				  diff->tally[DIFF_AFTER]->measure.unit, change.points,
-				  change.significant ? "" : ", within noise");
+		double points = fabs(change.points) < 0.005 ? 0 : change.points; // Never "-0.00".
+		AUTO_FREE char *figures = xasprintf(" (%" PRIu64 " → %" PRIu64 " %s, %+.2f points%s)", before,
+						    after, diff->tally[DIFF_AFTER]->measure.unit, points,
+						    change.significant ? "" : ", within noise");
 		const char *colour = change.points > 0 ? GREW_COLOUR : SHRANK_COLOUR;
 		put_box(out, &tree, node, change.significant ? colour : PLAIN_COLOUR, figures);
 	}
