@@ -10,7 +10,11 @@ const LABEL_PADDING = 4;
 const STRIPE_HEIGHT = 3;
 
 /**
- * @typedef {{node: CallNode, x: number, width: number}} Box
+ * @typedef {object} Box
+ * @property {CallNode} node
+ * @property {number} x
+ * @property {number} width
+ * @property {boolean} [crowd] It stands for a run of siblings, each too narrow to see, of which the node is the first.
  *
  * @typedef {object} Look How a box is painted. Colours are names for themed().
  * @property {string} colour
@@ -26,7 +30,6 @@ const STRIPE_HEIGHT = 3;
 export class FlameGraph {
   /** @type {Box[][]} */ #rows = [];
   /** @type {import("./search.js").Search | null} */ #search = null;
-  /** @type {CallNode | null} */ #hovered = null;
   /** @type {CallNode | null} Outlives a selection that lacks it, so that the zoom comes back. */ #chosenZoom = null;
   #scroller = byId("flame");
   #canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
@@ -47,11 +50,12 @@ export class FlameGraph {
 
     new ResizeObserver(this.redraw).observe(this.#scroller);
     this.#scroller.addEventListener("scroll", this.redraw);
-    this.#canvas.addEventListener("mousemove", (event) => this.#hover(event, this.#nodeAt(event)));
-    this.#canvas.addEventListener("mouseleave", (event) => this.#hover(event, null));
+    this.#canvas.addEventListener("mousemove", (event) => this.#hover(event, this.#boxAt(event)));
+    this.#canvas.addEventListener("mouseleave", (event) => this.#hover(event));
     this.#canvas.addEventListener("click", (event) => {
-      this.#pick(this.#nodeAt(event));
-      this.#hover(event, null);
+      const box = this.#boxAt(event);
+      if (box) this.#pick(box.crowd ? (box.node.parent ?? box.node) : box.node);
+      this.#hover(event);
     });
     onKeys(this.#scroller, {
       ArrowUp: () => this.#moveTo(this.#cursor.parent),
@@ -89,9 +93,8 @@ export class FlameGraph {
     return wasZoomed;
   }
 
-  /** @param {CallNode | null} node */
+  /** @param {CallNode} node */
   #pick(node) {
-    if (!node) return;
     this.#zoom = this.#chosenZoom = node;
     this.onPick(node.function);
     // The panel that opens may cover the frame.
@@ -113,25 +116,30 @@ export class FlameGraph {
 
   /** @param {number} direction */
   #neighbour(direction) {
-    const row = this.#rows[this.#cursor.depth] ?? [];
+    const row = this.#rows[this.#cursor.depth]?.filter((box) => !box.crowd) ?? [];
     return row[row.findIndex((box) => box.node === this.#cursor) + direction]?.node;
   }
 
   /** @param {MouseEvent} event */
-  #nodeAt({ offsetX, offsetY }) {
+  #boxAt({ offsetX, offsetY }) {
     const row = this.#rows[Math.floor((offsetY + this.#scroller.scrollTop) / ROW_HEIGHT)];
-    return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.node ?? null;
+    return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width);
   }
 
   /**
    * @param {MouseEvent} event
-   * @param {CallNode | null} node
+   * @param {Box} [box]
    */
-  #hover(event, node) {
-    showTooltip(event, node ? this.painter.describe(node) : []);
-    this.#canvas.style.cursor = node ? "pointer" : "";
-    if (node !== this.#hovered) this.redraw();
-    this.#hovered = node;
+  #hover(event, box) {
+    showTooltip(event, !box ? [] : box.crowd ? ["Calls too narrow to show"] : this.painter.describe(box.node));
+    this.#canvas.style.cursor = box ? "pointer" : "";
+    // An element above the canvas, so that following the pointer needs no drawing.
+    const outline = byId("flame-outline");
+    outline.hidden = !box;
+    if (!box) return;
+    outline.style.translate = `${box.x}px ${box.node.depth * ROW_HEIGHT}px`;
+    outline.style.width = `${box.width}px`;
+    outline.style.height = `${ROW_HEIGHT}px`;
   }
 
   #draw() {
@@ -143,10 +151,13 @@ export class FlameGraph {
     // Rows are laid out only half a screen ahead, so the scroll range grows on the way down.
     this.#rows = layOut(this.#zoom, this.#canvas.clientWidth, end + (end - first) / 2);
     byId("flame-extent").style.height = `${this.#rows.length * ROW_HEIGHT}px`;
+    byId("flame-outline").hidden = true;
 
     const context = beginDrawing(this.#canvas);
-    for (const row of this.#rows.slice(first, end)) {
-      for (const box of row) this.#drawBox(context, box, box.node.depth * ROW_HEIGHT - scrollTop);
+    for (const box of this.#rows.slice(first, end).flat()) {
+      const y = box.node.depth * ROW_HEIGHT - scrollTop;
+      if (box.crowd) fillBox(context, box, y, "unknown", 0.4);
+      else this.#drawBox(context, box, y);
     }
   }
 
@@ -155,16 +166,13 @@ export class FlameGraph {
    * @param {Box} box
    * @param {number} y
    */
-  #drawBox(context, { node, x, width: fullWidth }, y) {
+  #drawBox(context, box, y) {
+    const { node, x } = box;
     const look = node.parent ? this.painter.lookOf(node) : { colour: "unknown", opacity: 0.6 };
-    const width = fullWidth > 3 ? fullWidth - 1 : fullWidth;
-    const height = ROW_HEIGHT - 1;
     const found = this.#search?.functions[node.function] === 1;
     const fade = !found && (this.#search || node.depth < this.#zoom.depth) ? 0.45 : 1;
 
-    context.globalAlpha = found ? 1 : look.opacity * fade;
-    context.fillStyle = themed(found ? "match" : look.colour);
-    context.fillRect(x, y, width, height);
+    const { width, height } = fillBox(context, box, y, found ? "match" : look.colour, found ? 1 : look.opacity * fade);
     context.globalAlpha = fade;
     let left = x;
     for (const { colour, share } of (!found && width >= MIN_LABEL_WIDTH && look.stripe) || []) {
@@ -180,12 +188,27 @@ export class FlameGraph {
       const name = node.selection.profile.names[node.function] ?? "all";
       context.fillText(shorten(context, name, width - 2 * LABEL_PADDING), x + LABEL_PADDING, y + height / 2 + 0.5);
     }
-    if (node === this.#hovered || (node === this.#cursor && node.parent)) {
+    if (node === this.#cursor && node.parent) {
       context.strokeStyle = themed("ink");
-      context.lineWidth = node === this.#cursor ? 1.5 : 1;
       context.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
     }
   }
+}
+
+/**
+ * Leaves a gap below, and to the right where there is room.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Box} box
+ * @param {number} y
+ * @param {string} colour
+ * @param {number} opacity
+ */
+function fillBox(context, { x, width }, y, colour, opacity) {
+  const size = { width: width > 3 ? width - 1 : width, height: ROW_HEIGHT - 1 };
+  context.globalAlpha = opacity;
+  context.fillStyle = themed(colour);
+  context.fillRect(x, y, size.width, size.height);
+  return size;
 }
 
 /** @param {CallNode[]} nodes */
@@ -200,20 +223,33 @@ function heaviest(nodes) {
  * @returns {Box[][]} The boxes that are wide enough to see, by depth and then from the left.
  */
 function layOut(zoom, fullWidth, maxRows) {
+  /** @type {Box[][]} */
   const rows = zoom.lineage.map((node) => [{ node, x: 0, width: fullWidth }]);
   while (rows.length < maxRows) {
-    const row = [];
-    for (let { node: parent, x } of rows[rows.length - 1]) {
-      for (const node of parent.children) {
-        const width = (node.weight / zoom.weight) * fullWidth;
-        if (width >= MIN_BOX_WIDTH) row.push({ node, x, width });
-        x += width;
-      }
-    }
+    const row = rows[rows.length - 1].flatMap((box) => (box.crowd ? [] : layOutChildren(box)));
     if (row.length === 0) break;
     rows.push(row);
   }
   return rows;
+}
+
+/**
+ * Narrow children are shown as crowds, as a gap would pass for the parent's own time.
+ * @param {Box} parent
+ */
+function layOutChildren(parent) {
+  /** @type {Box[]} */
+  const boxes = [];
+  let { x } = parent;
+  for (const node of parent.node.children) {
+    const width = (node.weight / parent.node.weight) * parent.width;
+    const crowd = width < MIN_BOX_WIDTH;
+    const last = boxes.at(-1);
+    if (crowd && last?.crowd) last.width += width;
+    else boxes.push({ node, x, width, crowd });
+    x += width;
+  }
+  return boxes.filter(({ width }) => width >= MIN_BOX_WIDTH);
 }
 
 /**

@@ -60,7 +60,8 @@ export class TierPainter {
     const { tiers } = this.profile.data;
     /** @param {number} tier */
     const rank = (tier) => KINDS.indexOf(tiers[tier].kind);
-    const buttons = [...tiers.keys()].sort((a, b) => rank(b) - rank(a)).map((tier) => {
+    const listed = [...tiers.keys()].filter((tier) => weights[tier] || tiers[tier].kind !== "unknown");
+    const buttons = listed.sort((a, b) => rank(b) - rank(a)).map((tier) => {
       const button = make("button", "", ...tierLabel(this.profile, tier, weights[tier], selection.weight.sum));
       button.title = `Samples whose innermost frame is ${tiers[tier].kind} code. Click to single it out.`;
       button.ariaPressed = String(tier === this.#only);
