@@ -1,6 +1,8 @@
 # Each NAME_test.c is a cmocka program, which conftest.py runs.
 unit_tests = [
   'base',
+  'disasm',
+  'views',
 ]
 
 foreach name : unit_tests

@@ -1,0 +1,120 @@
+#include <elf.h>
+#include <stdio.h>
+
+#include "arch/disasm.h"
+#include "unit.h"
+
+enum { ADDRESS = 0x1000 };
+
+struct example {
+	const char *bytes;
+	size_t size;
+	const char *mnemonic, *operands;
+	enum insn_flow flow;
+	uint64_t address;
+};
+
+#define BYTES(literal) literal, sizeof(literal) - 1
+
+static void check(unsigned machine, enum disasm_syntax syntax, const struct example *examples, size_t count)
+{
+	SCOPED(disassembler) disassembler = NULL;
+	struct error *err = disassembler_create(machine, syntax, &disassembler);
+	if (err) {
+		printf("%s\n", err->message);
+		error_destroy(err);
+		skip();
+		return;
+	}
+	for (const struct example *example = examples; example < examples + count; example++) {
+		struct disasm_insn insn = disassembler->decode(disassembler, (const uint8_t *)example->bytes,
+							       example->size, ADDRESS);
+		assert_string_equal(insn.mnemonic, example->mnemonic);
+		if (example->operands)
+			assert_string_equal(insn.operands, example->operands);
+		assert_int_equal(insn.size, example->size);
+		assert_int_equal(insn.flow, example->flow);
+		assert_int_equal(insn.address, example->address);
+		assert_int_equal(insn.is_data, insn.mnemonic[0] == '.');
+	}
+}
+
+TEST(x86_targets_are_left_for_the_caller_to_name)
+{
+	static const struct example examples[] = {
+		{ BYTES("\xe8\x10\x00\x00\x00"), "call", "", FLOW_CALL, ADDRESS + 0x15 },
+		{ BYTES("\x75\xfe"), "jnz", "", FLOW_BRANCH, ADDRESS },
+		{ BYTES("\x41\xff\xd2"), "call", "r10", FLOW_CALL },
+		{ BYTES("\xff\x25\x00\x01\x00\x00"), "jmp", NULL, FLOW_JUMP, ADDRESS + 0x106 },
+		{ BYTES("\x49\xba\x00\x00\x00\x00\x00\x7f\x00\x00"), "mov", "r10, 0x7f0000000000", FLOW_NEXT,
+		  0x7f0000000000 },
+		{ BYTES("\xf0\x48\x0f\xb1\x0a"), "lock cmpxchg", "[rdx], rcx" },
+		{ BYTES("\xc3"), "ret", "", FLOW_RETURN },
+		{ BYTES("\xe8"), ".byte", "0xe8" },
+	};
+	check(EM_X86_64, SYNTAX_INTEL, examples, ARRAY_SIZE(examples));
+}
+
+TEST(x86_also_reads_in_att_syntax)
+{
+	static const struct example examples[] = { { BYTES("\x48\x8b\x47\x08"), "mov", "0x8(%rdi), %rax" } };
+	check(EM_X86_64, SYNTAX_ATT, examples, ARRAY_SIZE(examples));
+}
+
+/* HotSpot emits all of these, and Capstone 4 knows none. */
+TEST(avx512_is_decoded)
+{
+	static const struct example examples[] = {
+		{ BYTES("\xc4\xe1\xfb\x92\xc8"), "kmovq", "k1, rax" },
+		{ BYTES("\xc4\xe1\xf9\x98\xca"), "kortestd", "k1, k2" },
+		{ BYTES("\xc4\xe1\xf8\x99\xca"), "ktestq", "k1, k2" },
+		{ BYTES("\xc4\xe1\xf8\x44\xca"), "knotq", "k1, k2" },
+		{ BYTES("\x62\xf3\x75\x48\x25\xc2\x96"), "vpternlogd", "zmm0, zmm1, zmm2, 0x96" },
+		{ BYTES("\x62\xf1\x7d\x48\x74\xc9"), "vpcmpeqb", "k1, zmm0, zmm1" },
+		{ BYTES("\x62\xf3\xfd\x48\x3e\xc9\x03"), "vpcmpuw", "k1, zmm0, zmm1, 0x3" },
+		{ BYTES("\x62\xf3\xfd\x48\x39\xc8\x01"), "vextracti64x2", "xmm0, zmm1, 0x1" },
+		{ BYTES("\x62\xf2\x75\x48\x8d\xc2"), "vpermb", "zmm0, zmm1, zmm2" },
+		{ BYTES("\x62\xf2\x7e\x48\x30\xc8"), "vpmovwb", "ymm0, zmm1" },
+		{ BYTES("\x62\xf1\x7d\x48\x72\xc9\x07"), "vprold", "zmm0, zmm1, 0x7" },
+		{ BYTES("\x62\xf2\x7d\x48\x55\xc1"), "vpopcntd", "zmm0, zmm1" },
+		{ BYTES("\x62\xf2\x75\x48\x52\xc2"), "vpdpwssd", "zmm0, zmm1, zmm2" },
+		{ BYTES("\x62\xf2\x7d\x48\x30\xc1"), "vpmovzxbw", "zmm0, ymm1" },
+		{ BYTES("\x62\xf2\x75\x48\x00\xc2"), "vpshufb", "zmm0, zmm1, zmm2" },
+		{ BYTES("\x62\xf2\x75\x48\xdc\xc2"), "vaesenc", "zmm0, zmm1, zmm2" },
+		{ BYTES("\x62\xf3\x75\x48\x44\xc2\x11"), "vpclmulqdq", "zmm0, zmm1, zmm2, 0x11" },
+	};
+	check(EM_X86_64, SYNTAX_INTEL, examples, ARRAY_SIZE(examples));
+}
+
+TEST(aarch64_steps_over_what_it_does_not_know)
+{
+	static const struct example examples[] = {
+		{ BYTES("\x20\x00\x02\x8b"), "add", "x0, x1, x2" },
+		{ BYTES("\x04\x00\x00\x94"), "bl", "", FLOW_CALL, ADDRESS + 16 },
+		{ BYTES("\xe1\xff\xff\x54"), "b.ne", "", FLOW_BRANCH, ADDRESS - 4 },
+		{ BYTES("\x40\x00\x18\x36"), "tbz", "w0, #3, ", FLOW_BRANCH, ADDRESS + 8 },
+		{ BYTES("\x00\x01\x3f\xd6"), "blr", "x8", FLOW_CALL },
+		{ BYTES("\xff\xff\xff\xff"), ".inst", "0xffffffff" },
+		{ BYTES("\x20"), ".byte", "0x20" },
+	};
+	check(EM_AARCH64, SYNTAX_INTEL, examples, ARRAY_SIZE(examples));
+}
+
+TEST(an_unknown_cpu_is_an_error)
+{
+	struct disassembler *disassembler;
+	SCOPED(error) err = disassembler_create(EM_SPARC, SYNTAX_INTEL, &disassembler);
+	assert_true(err && err->kind == ERROR_UNSUPPORTED);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(x86_targets_are_left_for_the_caller_to_name),
+		cmocka_unit_test(x86_also_reads_in_att_syntax),
+		cmocka_unit_test(avx512_is_decoded),
+		cmocka_unit_test(aarch64_steps_over_what_it_does_not_know),
+		cmocka_unit_test(an_unknown_cpu_is_an_error),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
