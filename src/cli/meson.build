@@ -8,6 +8,7 @@ cli_sources = files(
   'input.c',
   'inspect.c',
   'main.c',
+  'merge.c',
   'output.c',
   'report.c',
 )

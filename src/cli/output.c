@@ -60,7 +60,13 @@ struct error *output_commit(struct output *output)
 	TRY(output_flush(output->file, output->name));
 	if (!output->draft_path)
 		return NULL;
-	if (fclose(TAKE(output->file)) != 0 || rename(output->draft_path, output->path) != 0)
+	if (fclose(TAKE(output->file)) != 0)
+		return error_from_errno(errno, "cannot write %s", output->name);
+
+	AUTO_FREE char *old_path = xasprintf("%s.old", output->path);
+	if (output->keeps_old && rename(output->path, old_path) != 0 && errno != ENOENT)
+		return error_from_errno(errno, "cannot keep %s as %s", output->name, old_path);
+	if (rename(output->draft_path, output->path) != 0)
 		return error_from_errno(errno, "cannot write %s", output->name);
 	free(TAKE(output->draft_path));
 	return NULL;
@@ -76,11 +82,22 @@ void output_deinit(struct output *output)
 	free(output->path);
 }
 
+static bool is_at(const struct stat *file, const char *path)
+{
+	struct stat other;
+	return stat(path, &other) == 0 && file->st_dev == other.st_dev && file->st_ino == other.st_ino;
+}
+
+bool output_is_file(const struct output *output, const char *path)
+{
+	struct stat file;
+	return fstat(fileno(output->file), &file) == 0 && is_at(&file, path);
+}
+
 struct error *output_spare_input(const char *output_path, const char *input_path)
 {
-	struct stat output, input;
-	if (output_path && stat(output_path, &output) == 0 && stat(input_path, &input) == 0 &&
-	    output.st_dev == input.st_dev && output.st_ino == input.st_ino)
+	struct stat file;
+	if (output_path && stat(output_path, &file) == 0 && is_at(&file, input_path))
 		return error_new(ERROR_USAGE, "-o %s would replace the recording that is being read",
 				 output_path);
 	return NULL;
