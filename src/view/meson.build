@@ -3,6 +3,7 @@ sources += files(
   'annotate_json.c',
   'annotate_listing.c',
   'annotation.c',
+  'browser.c',
   'call_tree.c',
   'diff_table.c',
   'info.c',

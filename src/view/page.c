@@ -80,7 +80,7 @@ void page_function(struct page *page, const struct profile_function *function)
 	page_put(page, STYLE_FAINT, "  %s", place);
 }
 
-char *page_rule_in_ascii(const char *text)
+static char *rule_in_ascii(const char *text)
 {
 	static const struct {
 		const char *drawn;
@@ -100,6 +100,13 @@ char *page_rule_in_ascii(const char *text)
 	return buffer_text(&out);
 }
 
+char *page_span_for(const struct page *page, size_t span, struct page_device device)
+{
+	const char *text = (const char *)page->text.items + page->spans.items[span].start;
+	return page->spans.items[span].style == STYLE_RULE && !device.unicode ? rule_in_ascii(text)
+									      : xstrdup(text);
+}
+
 static void print_span(const struct page *page, size_t span, struct page_device device, FILE *out)
 {
 	static const char *const renditions[STYLE_COUNT] = {
@@ -108,12 +115,11 @@ static void print_span(const struct page *page, size_t span, struct page_device 
 	};
 
 	enum style style = page->spans.items[span].style;
-	const char *text = page_span_text(page, span);
-	AUTO_FREE char *ascii = style == STYLE_RULE && !device.unicode ? page_rule_in_ascii(text) : NULL;
+	AUTO_FREE char *text = page_span_for(page, span, device);
 	if (device.colour && renditions[style] && *text)
-		fprintf(out, "\033[%sm%s\033[m", renditions[style], ascii ?: text);
+		fprintf(out, "\033[%sm%s\033[m", renditions[style], text);
 	else
-		fputs(ascii ?: text, out);
+		fputs(text, out);
 }
 
 void page_print(const struct page *page, struct page_device device, FILE *out)

@@ -10,7 +10,7 @@ enum style {
 	STYLE_PLAIN,
 	STYLE_TITLE,
 	STYLE_FAINT,
-	STYLE_RULE, // Faint too, and the only style that may hold drawing characters; see page_rule_in_ascii.
+	STYLE_RULE, // Faint too, and the only style that may hold drawing characters.
 	STYLE_HOT,
 	STYLE_WARM,
 	STYLE_GOOD,
@@ -57,17 +57,12 @@ void page_share(struct page *page, uint64_t part, uint64_t whole, bool heat);
 /** A function's name, and then faintly where it is from. */
 void page_function(struct page *page, const struct profile_function *function);
 
-static inline const char *page_span_text(const struct page *page, size_t span)
-{
-	return (const char *)page->text.items + page->spans.items[span].start;
-}
-
-/** A copy of a rule's text for a terminal without UTF-8. The caller frees it. */
-char *page_rule_in_ascii(const char *text);
-
 struct page_device {
 	bool colour, unicode;
 };
+
+/** The text of a span as @p device can show it. The caller frees it. */
+char *page_span_for(const struct page *page, size_t span, struct page_device device);
 
 void page_print(const struct page *page, struct page_device device, FILE *out);
 

@@ -59,7 +59,7 @@ void report_tiers(const struct tier_census *census, struct page *page)
 	page_end_line(page);
 }
 
-static void put_warnings(const struct profile *profile, struct page *page)
+void report_warnings(const struct profile *profile, struct page *page)
 {
 	vec_for_each(note, &profile->notes) {
 		if (note->warning)
@@ -78,7 +78,7 @@ void report_heading(const struct tier_census *census, struct page *page)
 	report_totals(census->tally, page);
 	if (census->shares.count)
 		report_tiers(census, page);
-	put_warnings(census->tally->profile, page);
+	report_warnings(census->tally->profile, page);
 	page_end_line(page);
 }
 

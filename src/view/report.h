@@ -8,9 +8,10 @@
 /** What was sampled, in which tiers, and any warning. */
 void report_heading(const struct tier_census *census, struct page *page);
 
-/* Two of those lines. */
+/* Parts of that. */
 void report_totals(const struct tally *tally, struct page *page);
 void report_tiers(const struct tier_census *census, struct page *page);
+void report_warnings(const struct profile *profile, struct page *page);
 
 /** A table of @p functions: the first @p limit, or all for 0. */
 void report_functions(const struct tier_census *census, const struct function_list *functions, size_t limit,
