@@ -35,14 +35,15 @@ Object.assign(CanvasRenderingContext2D.prototype, {
 
 
 @contextmanager
-def chromium():
+def chromium(spy=True):
     options = webdriver.ChromeOptions()
     options.binary_location = need("chromium")
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(service=Service(need("chromedriver")), options=options) as driver:
-        driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": "{" + SPY + "}"})
+        if spy:
+            driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": "{" + SPY + "}"})
         page = Page(driver)
         page.resize(1400, 900)
         yield page

@@ -188,28 +188,30 @@ static void put_empty_array(struct json *json, const char *key)
 	json_end_array(json);
 }
 
-/* Ids must differ, but an exec or a merged run can bring the same one again. */
-static void put_id(struct json *json, const char *key, pid_t id, uint64_t repeats)
+/* Ids must differ, but an exec or a merged run can bring one again. Later owners of 7 become 7.1, 7.2... */
+struct ids {
+	struct map owners_of_id, repeat_of_owner;
+};
+
+static void put_id(struct json *json, struct ids *ids, bool is_thread, pid_t id, uint32_t owner)
 {
-	AUTO_FREE char *text = repeats ? xasprintf("%d.%" PRIu64, id, repeats) : xasprintf("%d", id);
-	json_string(json, key, text);
+	struct map_entry *entry = map_insert(&ids->repeat_of_owner, map_pair(is_thread, owner));
+	if (!entry->value)
+		entry->value = ++map_insert(&ids->owners_of_id, map_pair(is_thread, id))->value;
+	AUTO_FREE char *text =
+		entry->value > 1 ? xasprintf("%d.%" PRIu64, id, entry->value - 1) : xasprintf("%d", id);
+	json_string(json, is_thread ? "tid" : "pid", text);
 }
 
-static void put_identity(struct json *json, const struct profile *profile,
-			 const struct profile_thread *thread)
+static void put_identity(struct json *json, const struct profile *profile, struct ids *ids, uint32_t index)
 {
+	const struct profile_thread *thread = &profile->threads.items[index];
 	const struct profile_process *process = &profile->processes.items[thread->process];
-	uint64_t pid_repeats = 0, tid_repeats = 0;
-	for (const struct profile_process *other = profile->processes.items; other < process; other++)
-		pid_repeats += other->pid == process->pid;
-	for (const struct profile_thread *other = profile->threads.items; other < thread; other++)
-		tid_repeats += other->tid == thread->tid;
-
 	json_string(json, "name", thread->name);
 	json_string(json, "processName", process->name);
 	json_string(json, "processType", "default");
-	put_id(json, "pid", process->pid, pid_repeats);
-	put_id(json, "tid", thread->tid, tid_repeats);
+	put_id(json, ids, false, process->pid, thread->process);
+	put_id(json, ids, true, thread->tid, index);
 	json_bool(json, "isMainThread", thread->tid == process->pid);
 	json_double(json, "processStartupTime", milliseconds(profile->runs.items[process->run].start_ns));
 	json_double(json, "registerTime", milliseconds(profile->runs.items[process->run].start_ns));
@@ -218,13 +220,13 @@ static void put_identity(struct json *json, const struct profile *profile,
 	put_empty_array(json, "pausedRanges");
 }
 
-static void put_thread(struct json *json, const struct profile *profile, const struct measure *measure,
-		       const struct sample_group *samples)
+static void put_thread(struct json *json, const struct profile *profile, struct ids *ids,
+		       const struct measure *measure, const struct sample_group *samples)
 {
 	struct thread_tables tables = { .profile = profile };
 	const struct intern_table no_rows = { 0 };
 	json_begin_object(json, NULL);
-	put_identity(json, profile, &profile->threads.items[samples->items[0]->thread]);
+	put_identity(json, profile, ids, samples->items[0]->thread);
 	put_samples(json, &tables, measure, samples);
 	put_markers(json, &tables);
 	put_table(json, &stack_layout, &tables.stacks);
@@ -324,7 +326,10 @@ static struct error *write_firefox(const struct profile *profile, const struct e
 	json_begin_object(&json, NULL);
 	put_meta(&json, profile, &measure);
 	put_empty_array(&json, "libs");
-	JSON_ARRAY(&json, "threads", samples, &threads, put_thread(&json, profile, &measure, samples));
+	struct ids ids = { 0 };
+	JSON_ARRAY(&json, "threads", samples, &threads, put_thread(&json, profile, &ids, &measure, samples));
+	map_deinit(&ids.owners_of_id);
+	map_deinit(&ids.repeat_of_owner);
 	json_end_object(&json);
 	fputc('\n', out);
 	return NULL;

@@ -28,14 +28,12 @@ struct builder {
 	VEC(struct strands) strands_of_node;
 };
 
-static struct strand strand_of(struct builder *builder, const struct profile_sample *sample,
-			       struct path *path)
+static struct strand strand_of(struct builder *builder, uint32_t thread, const struct path *path)
 {
 	const struct profile *profile = builder->profile;
-	path_of_stack(profile, sample->stack, path);
 	struct strand strand = { .steps = xcalloc(path->count + 1, sizeof(struct step)) };
 	if (builder->options->threads) {
-		AUTO_FREE char *name = xasprintf("[thread %s]", profile->threads.items[sample->thread].name);
+		AUTO_FREE char *name = xasprintf("[thread %s]", profile->threads.items[thread].name);
 		strand.steps[strand.length++] =
 			(struct step){ intern_copy(&builder->tree.thread_names, name), PROFILE_NONE };
 	}
@@ -67,25 +65,24 @@ static struct strands all_strands(struct builder *builder)
 {
 	const struct diff *diff = builder->options->diff;
 	struct measure measure = diff ? (struct measure){ .quantum = 1 } : measure_of(builder->profile);
-	CLEANUP(map_deinit) struct map numbers = { 0 };
+	CLEANUP(map_deinit) struct map values = { 0 };
+	vec_for_each(sample, &builder->profile->samples) {
+		uint32_t owner = diff ? sample->stream : builder->options->threads ? sample->thread : 0;
+		map_insert(&values, map_pair(owner, sample->stack))->value += measure_value(&measure, sample);
+	}
+
 	AUTO_PATH path = { 0 };
 	struct strands strands = { 0 };
 	double whole = 0;
-	vec_for_each(sample, &builder->profile->samples) {
-		enum diff_side side = diff ? sample->stream : 0;
-		uint32_t group = builder->options->threads ? sample->thread : side;
-		struct map_entry *entry = map_insert(&numbers, map_pair(group, sample->stack));
-		if (!entry->value) {
-			vec_push(&strands, strand_of(builder, sample, &path));
-			entry->value = strands.count;
-		}
-		struct strand *strand = &strands.items[entry->value - 1];
-		uint64_t value = measure_value(&measure, sample);
-		double width = (double)value * (diff ? overlay_scale(diff, side) : 1);
-		strand->side = side;
-		strand->value += value;
-		strand->width += width;
-		whole += width;
+	map_for_each(entry, &values) {
+		uint32_t owner = map_key(entry) >> 32;
+		path_of_stack(builder->profile, (uint32_t)map_key(entry), &path);
+		struct strand strand = strand_of(builder, owner, &path);
+		strand.side = diff ? owner : 0;
+		strand.value = entry->value;
+		strand.width = (double)entry->value * (diff ? overlay_scale(diff, strand.side) : 1);
+		whole += strand.width;
+		vec_push(&strands, strand);
 	}
 	vec_for_each(strand, &strands)
 		strand->width /= whole;

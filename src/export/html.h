@@ -17,4 +17,4 @@ struct html_writer {
 };
 
 /** Writes "codes", "listings" and "sources". */
-void html_put_codes(struct html_writer *writer, const struct export_options *options);
+void html_put_codes(struct html_writer *html, const struct export_options *options);
