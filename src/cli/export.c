@@ -50,6 +50,8 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 			vec_push(&source_folders, optarg);
 		else if (option == OPTION_NO_CODE)
 			options.no_code = true;
+		if (option == OPTION_SOURCE)
+			TRY(input_check_source_folder(optarg));
 	}
 	options.source_folders = source_folders.items;
 	options.source_folder_count = source_folders.count;
@@ -76,8 +78,8 @@ const struct command export_command = {
 		"Converts a recording. " INPUT_FILE_HELP "\n"
 		"  -f, --format FORMAT    see below; by default, the one with the suffix of OUT\n"
 		"  -o, --output OUT       the default is standard output\n"
-		"      --threads          begin each stack with [thread NAME], in collapsed and svg\n"
-		"      --source DIR       look for source files below DIR too, for html; may be repeated\n"
+		"      --threads          begin each stack with [thread NAME], in collapsed and "
+		"svg\n" INPUT_SOURCE_HELP
 		"      --no-code          leave source text and instructions out of html\n\n"
 		"Formats:\n"
 		"  collapsed   .collapsed        a line for each stack, for flamegraph.pl and scripts\n"
