@@ -19,6 +19,7 @@ export function showSummaries(summaries) {
     .flatMap((summary) => summary.flaws)
     .filter(({ percent }) => percent >= LEAST_NOTABLE_PERCENT)
     .sort((a, b) => b.percent - a.percent)
+    .filter(({ name }, i, all) => all.findIndex((other) => other.name === name) === i)
     .slice(0, MAX_NOTABLE_FLAWS)
     .map(({ name, percent }) => `${formatShare(percent, 100)} ${name}`);
   byId("health").textContent = [warnings.length ? countOf(warnings.length, "warning") : "Healthy", ...flaws].join(" · ");

@@ -1,5 +1,6 @@
 /* A flame graph as a picture. It has tooltips but no script, so that it can be shown wherever an image can.
  */
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -80,6 +81,13 @@ static void put_legend_entry(FILE *out, double *x, const char *colour, const cha
 	*x += SWATCH_SIZE + (double)(strlen(label) + 3) * CHARACTER_WIDTH;
 }
 
+/* "Class.method" of "org.pkg.Class.method"; any other name as it is. */
+static const char *without_package(const char *name)
+{
+	const char *rest = name + strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.");
+	return rest > name && rest[-1] == '.' && isupper((uint8_t)*rest) && strchr(rest, '.') ? rest : name;
+}
+
 static void put_box(FILE *out, const struct flame_tree *tree, const struct flame_node *node,
 		    const char *colour, const char *figures)
 {
@@ -91,10 +99,10 @@ static void put_box(FILE *out, const struct flame_tree *tree, const struct flame
 	fprintf(out, "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>", x, y,
 		width > PADDING ? width - 1 : width, ROW_HEIGHT - 1, colour);
 
-	double room = (width - 2 * PADDING) / CHARACTER_WIDTH;
+	size_t room = (size_t)(MAX(width - 2 * PADDING, 0) / CHARACTER_WIDTH);
 	if (room >= LEAST_LABEL_LENGTH) {
 		fprintf(out, "<text x=\"%.1f\" y=\"%u\">", x + PADDING, y + ROW_HEIGHT - 5);
-		put_text(out, node->name, (size_t)room);
+		put_text(out, strlen(node->name) > room ? without_package(node->name) : node->name, room);
 		fputs("</text>", out);
 	}
 	fputs("</g>\n", out);
@@ -111,7 +119,8 @@ static void put_tier_legend(FILE *out, const struct profile *profile, const stru
 		const struct tier *tier = &profile->tiers.items[i];
 		AUTO_FREE char *label =
 			xasprintf("%s %.1f%%", tier_name(tier), measure_percent(measure, values[i]));
-		put_legend_entry(out, &x, kind_colours[tier->kind], label);
+		if (values[i] || tier->kind != CODE_UNKNOWN)
+			put_legend_entry(out, &x, kind_colours[tier->kind], label);
 	}
 }
 
