@@ -41,3 +41,14 @@ static inline bool insn_constant_is_pointer(const struct insn *insn)
 {
 	return insn->constant_is_relative || (insn->constant >> 32 && !(insn->constant >> 48));
 }
+
+/** The address of the GOT slot through which the PLT stub at @p address jumps, or 0. */
+uint64_t insn_plt_slot(const uint8_t *bytes, size_t size, uint64_t address);
+
+struct addresses {
+	uint64_t *items;
+	size_t count, capacity;
+};
+
+/** Where the function at @p start calls, jumps or points to beyond itself; sorted, for the caller to free. */
+struct addresses insn_outside_targets(unsigned machine, const uint8_t *bytes, size_t size, uint64_t start);

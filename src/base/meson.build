@@ -8,7 +8,9 @@ sources += files(
   'json.c',
   'map.c',
   'queue.c',
+  'rooted.c',
   'shared.c',
   'text.c',
+  'thread.c',
   'vec.c',
 )

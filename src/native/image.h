@@ -8,6 +8,8 @@
 #include "base/shared.h"
 #include "code/code.h"
 
+#define IMAGE_VDSO_NAME "vdso"
+
 struct image;
 
 struct symbol {
@@ -29,7 +31,9 @@ struct image *image_hold(struct image *image);
 void image_drop(struct image *image);
 DEFINE_SCOPED_WITH(image, image_drop);
 
+bool image_has_one_holder(const struct image *image);
 uint64_t image_serial(const struct image *image);
+uint64_t image_entry(const struct image *image);
 const char *image_path(const struct image *image);
 
 /** The ELF address that is loaded from @p file_offset. False if no segment holds that. */

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "arch/insn.h"
 
 enum { CALL_DIRECT = 0xe8, GROUP_5 = 0xff, GROUP_5_CALL = 2 };
@@ -24,4 +26,15 @@ bool insn_ends_with_call(const uint8_t *bytes, size_t size)
 			return true;
 	}
 	return false;
+}
+
+uint64_t insn_plt_slot(const uint8_t *bytes, size_t size, uint64_t address)
+{
+	const uint8_t *jump =
+		memmem(bytes, size, "\xff\x25", 2); // jmp *slot(%rip), after any endbr64 or prefix.
+	if (!jump || jump + 6 > bytes + size)
+		return 0;
+	int32_t distance;
+	memcpy(&distance, jump + 2, sizeof(distance));
+	return address + (uint64_t)(jump + 6 - bytes) + (uint64_t)distance;
 }

@@ -1,0 +1,14 @@
+/* The functions of an image as code versions, so that native and generated code are stored and shown alike.
+ */
+#pragma once
+
+#include "native/image.h"
+
+/**
+ * The function around @p elf_vaddr, with lines and inlined calls but without bytes. One with no symbol is
+ * named after its file and address. It lives as long as the image. Only one thread may call this.
+ */
+struct code *image_code_at(struct image *image, uint64_t elf_vaddr);
+
+/** The name that such code would have, for the caller to free, or NULL unless a function begins there. */
+char *image_name_of_entry(struct image *image, uint64_t elf_vaddr);

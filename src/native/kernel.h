@@ -1,0 +1,13 @@
+/* The running kernel's functions. */
+#pragma once
+
+#include "code/code.h"
+
+struct kernel_symbols;
+
+/** Reads /proc/kallsyms. If that hides its addresses, every function is "[kernel]". */
+struct kernel_symbols *kernel_symbols_load(void);
+void kernel_symbols_destroy(struct kernel_symbols *kernel);
+
+/** The function around @p address. It lives as long as @p kernel, and does not give its address away. */
+struct function *kernel_function_at(struct kernel_symbols *kernel, uint64_t address);
