@@ -45,6 +45,7 @@ static void read_trailer(const struct perf_event_attr *attr, struct cursor *body
 
 	if (fields & PERF_SAMPLE_TID)
 		read_thread(&c, event);
+	origin->tid = event->tid;
 	event->time_ns = field(&c, fields, PERF_SAMPLE_TIME);
 	origin->id = field(&c, fields, PERF_SAMPLE_ID);
 	field(&c, fields, PERF_SAMPLE_STREAM_ID);
@@ -116,6 +117,7 @@ static bool decode_sample(const struct perf_event_attr *attr, const struct perf_
 	const uint64_t *ip = fields & PERF_SAMPLE_IP ? (const uint64_t *)cursor_bytes(&c, sizeof(*ip)) : NULL;
 	if (fields & PERF_SAMPLE_TID)
 		read_thread(&c, event);
+	origin->tid = event->tid;
 	event->time_ns = field(&c, fields, PERF_SAMPLE_TIME);
 	field(&c, fields, PERF_SAMPLE_ADDR);
 	origin->id = field(&c, fields, PERF_SAMPLE_ID) ?: origin->id;

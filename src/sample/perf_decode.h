@@ -9,6 +9,7 @@
 struct perf_origin {
 	uint64_t id;
 	uint32_t cpu;
+	pid_t tid; // The thread that was running, which for a fork is the parent.
 };
 
 /**

@@ -1,0 +1,30 @@
+/* The thread that empties the rings. It does nothing that can take long, since a ring holds few samples. */
+#pragma once
+
+#include "base/error.h"
+#include "sample/batch.h"
+#include "sample/perf_ring.h"
+
+/* Each CPU has two rings, so that a flood of samples cannot push out the changes that give them meaning. */
+enum ring_role { RING_SAMPLES, RING_CHANGES, RING_ROLES };
+
+struct drain_source {
+	VEC(struct perf_ring) rings; // RING_ROLES for each CPU.
+	struct perf_event_attr attrs[RING_ROLES];
+	bool may_repeat; // Some thread may have inherited an event and been given one of its own too.
+};
+
+struct drain;
+
+/** @p source must not change until the drain is stopped. */
+struct error *drain_start(struct drain_source *source, struct drain **drain_out);
+
+/** Readable when there may be a batch. */
+int drain_fd(const struct drain *drain);
+
+/** The next batch, for the caller to destroy, or NULL. Its events come after all earlier ones. */
+struct batch *drain_next(struct drain *drain);
+
+/** Empties the rings once more, and ends the thread. */
+void drain_stop(struct drain *drain);
+void drain_destroy(struct drain *drain);

@@ -1,0 +1,30 @@
+/* A ring that the kernel writes the records of one CPU into. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/buffer.h"
+
+struct perf_ring {
+	int fd; // Of an idle event of our own, so that the ring outlives any one thread of the target.
+	int cpu;
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	uint64_t size, head, tail;
+};
+
+/**
+ * @param size A power of two of pages. @param wake_at How many bytes wake a reader.
+ * @return 0 or a negative errno, which is -ENOMEM if the ring is more than may be locked.
+ */
+int perf_ring_open(struct perf_ring *ring, int cpu, uint64_t size, uint32_t wake_at);
+void perf_ring_close(struct perf_ring *ring);
+
+/** Notes how far the kernel has written. */
+void perf_ring_look(struct perf_ring *ring);
+
+/** The oldest record that the last look saw, or NULL. One that wraps round is put together in @p scratch. */
+const struct perf_event_header *perf_ring_peek(const struct perf_ring *ring, struct buffer *scratch);
+
+/** Gives the room of that record back to the kernel. */
+void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record);
