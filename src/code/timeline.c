@@ -157,6 +157,7 @@ struct candidates timeline_find(const struct timeline *timeline, uint64_t remote
 			at++;
 	}
 
+	found.next_ns = upcoming.count ? upcoming.claims[0]->since_ns : UINT64_MAX;
 	for (size_t i = 0; i < upcoming.count && found.after_count < MAX_CANDIDATES && !found.end; i++) {
 		struct claim *claim = upcoming.claims[i];
 		if (claim->kind == CLAIM_CODE)

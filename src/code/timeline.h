@@ -33,6 +33,7 @@ struct candidates {
 	struct claim *before; // The last claim made by the time asked for, of any kind, or NULL.
 	struct claim *after[MAX_CANDIDATES]; // The next claims of code, oldest first.
 	unsigned after_count;
+	uint64_t next_ns; // When the next claim of any kind was made, or UINT64_MAX.
 	struct claim *end; // The claim after those that no later name can reach back across, or NULL.
 };
 

@@ -1,5 +1,6 @@
 #include "code/verdict.h"
 
+#include "base/buffer.h"
 #include "base/witness.h"
 #include "code/match.h"
 
@@ -116,4 +117,33 @@ struct verdict verdict_of(const struct candidates *candidates, const struct sigh
 	else if (!names_agree(&verdict))
 		verdict.evidence = EVIDENCE_AMBIGUOUS;
 	return verdict;
+}
+
+uint64_t verdict_holds_until(const struct candidates *candidates, const struct sighting *sighting)
+{
+	uint64_t until_ns =
+		MIN(candidates->next_ns, candidates->end ? candidates->end->earliest_ns : UINT64_MAX);
+	for (unsigned i = 0; i < candidates->after_count; i++) {
+		const struct claim *claim = candidates->after[i];
+		uint64_t opens_ns =
+			MIN(claim->earliest_ns, time_before(claim->since_ns, sighting->proven_lateness_ns));
+		if (opens_ns > sighting->time_ns)
+			until_ns = MIN(until_ns, opens_ns);
+	}
+	return until_ns;
+}
+
+char *verdict_ambiguous_name(const struct verdict *verdict)
+{
+	struct buffer text = { 0 };
+	for (unsigned i = 0; i < verdict->count; i++) {
+		const char *name = verdict->claims[i]->code->function->name;
+		unsigned first = 0;
+		while (strcmp(verdict->claims[first]->code->function->name, name) != 0)
+			first++;
+		if (first == i)
+			buffer_printf(&text, "%s%s", i ? " | " : "[ambiguous: ", name);
+	}
+	buffer_puts(&text, verdict->count >= MAX_CANDIDATES ? " | ...]" : "]");
+	return buffer_text(&text);
 }

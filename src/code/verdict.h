@@ -26,3 +26,9 @@ struct verdict {
 };
 
 struct verdict verdict_of(const struct candidates *candidates, const struct sighting *sighting);
+
+/** Up to when, exclusive, a later sighting of the same address without a witness gets the same verdict. */
+uint64_t verdict_holds_until(const struct candidates *candidates, const struct sighting *sighting);
+
+/** "[ambiguous: a | b]", for the caller to free. */
+char *verdict_ambiguous_name(const struct verdict *verdict);

@@ -20,6 +20,9 @@ struct memory *memory_from_reader(bool (*read)(void *context, uint64_t remote_ad
 				  void *context);
 void memory_destroy(struct memory *memory);
 
+/** For a process whose first thread has exited, which leaves no way in under its pid. */
+void memory_use_thread(struct memory *memory, pid_t tid);
+
 /** 0, or the errno with which access was refused. */
 int memory_access_error(struct memory *memory);
 

@@ -1,2 +1,5 @@
 sources += files(
+  'mapped_file.c',
+  'memory.c',
+  'process.c',
 )

@@ -17,6 +17,7 @@ struct mapping {
 	const char *path; // Lives as long as the process; "" if anonymous.
 	struct image *image;
 	uint64_t bias; // Add it to an ELF address to get a remote address.
+	bool inherited; // The parent made it, before the fork.
 };
 
 struct process {
@@ -39,6 +40,9 @@ void process_copy_mappings(struct process *child, const struct process *parent);
 
 /** Valid until the mappings change. */
 const struct mapping *process_mapping_at(const struct process *process, uint64_t remote_addr);
+
+/** The index of the first mapping that ends after @p remote_addr. */
+size_t process_first_mapping_from(const struct process *process, uint64_t remote_addr);
 
 /** Puts @p mapping over whatever was there, copying its path and holding its image. */
 void process_map(struct process *process, const struct mapping *mapping);

@@ -1,2 +1,6 @@
 sources += files(
+  'frame.c',
+  'step.c',
+  'unwinder.c',
+  'walk.c',
 )

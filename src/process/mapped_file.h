@@ -1,0 +1,21 @@
+/* Finds the very file behind a mapping, though its path may by now mean another file or none. */
+#pragma once
+
+#include "base/map.h"
+#include "process/process.h"
+
+/* Lets all processes share one image for each file. All zeroes is an empty one. */
+struct image_cache {
+	struct map by_identity;
+	struct image *vdso;
+	size_t trim_at;
+};
+
+void image_cache_deinit(struct image_cache *cache);
+
+/** The mapping that an event describes. Its path is the event's, and its image the cache's. */
+struct mapping mapping_from_event(struct image_cache *cache, struct process *process,
+				  const struct mmap_event *event);
+
+/** @return A descriptor of the file behind @p mapping, or a negative errno. */
+int mapping_open_file(const struct process *process, const struct mapping *mapping);

@@ -1,0 +1,117 @@
+#include "unwind/unwinder_private.h"
+
+/* A frame may take no stack, as when a return address is in a register, but not many in a row. */
+enum { MAX_STEPS_IN_PLACE = 4 };
+
+struct unwinder *unwinder_create(struct process *process, const struct timeline *timeline)
+{
+	struct unwinder *unwinder = NEW(struct unwinder);
+	unwinder->process = process;
+	unwinder->timeline = timeline;
+	return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	for (size_t i = 0; i < MARK_COUNT; i++)
+		function_drop(unwinder->marks[i]);
+	vec_free(&unwinder->steppers);
+	free(unwinder);
+}
+
+void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, size_t rank)
+{
+	size_t at = vec_partition_point(&unwinder->steppers, other, other->rank <= rank);
+	*vec_splice(&unwinder->steppers, at, 0, 1) = (struct ranked_stepper){ stepper, rank };
+}
+
+static enum step_result take_step(struct walk *walk)
+{
+	vec_for_each(entry, &walk->unwinder->steppers) {
+		enum step_result result = entry->stepper->step(entry->stepper, walk);
+		if (result != STEP_NOT_MINE)
+			return result;
+	}
+	walk_push_pc(walk);
+	return walk_step_default(walk);
+}
+
+static enum step_result climb(struct walk *walk)
+{
+	for (unsigned steps = 0, in_place = 0;; steps++) {
+		uint64_t sp = walk_sp(walk);
+		walk->ran_out = steps == WALK_MAX_FRAMES ||
+				walk->frames->count - walk->first_frame >= WALK_MAX_FRAMES;
+		if (walk->ran_out)
+			return STEP_BROKEN;
+		enum step_result result = take_step(walk);
+		if (result != STEP_CALLER)
+			return result;
+		if (!walk_pc(walk))
+			return STEP_ROOT;
+
+		// A signal handler may have had a stack of its own, anywhere.
+		in_place = walk_sp(walk) > sp ? 0 : in_place + 1;
+		walk->mapping = process_mapping_at(walk->process, walk_lookup_pc(walk));
+		if (!walk->mapping || in_place > MAX_STEPS_IN_PLACE ||
+		    (walk_sp(walk) < sp && !walk->interrupted))
+			return STEP_BROKEN;
+	}
+}
+
+static void unwind_copy(struct walk *walk)
+{
+	vec_for_each(entry, &walk->unwinder->steppers) {
+		if (entry->stepper->begin)
+			entry->stepper->begin(entry->stepper, walk);
+	}
+	enum step_result result = climb(walk);
+	vec_for_each(entry, &walk->unwinder->steppers) {
+		if (entry->stepper->end)
+			result = entry->stepper->end(entry->stepper, walk, result);
+	}
+	if (result != STEP_ROOT)
+		walk_push_mark(walk, walk->ran_out ? MARK_TRUNCATED : MARK_BROKEN);
+}
+
+/* The kernel followed frame pointers, and ran into garbage wherever there were none. */
+static void copy_chain(struct walk *walk, const uint64_t *chain, size_t depth)
+{
+	for (size_t i = 0; i < depth && chain[i]; i++) {
+		regs_set(&walk->regs, REG_PC, chain[i]);
+		walk->interrupted = i == 0;
+		walk->mapping = process_mapping_at(walk->process, walk_lookup_pc(walk));
+		if (!walk->mapping && i > 0)
+			return;
+		walk_push_pc(walk);
+	}
+}
+
+void unwinder_walk(struct unwinder *unwinder, const struct event *event, uint64_t age_ns,
+		   struct frames *frames)
+{
+	const struct sample_event *sample = &event->sample;
+	struct walk walk = {
+		.process = unwinder->process,
+		.event = event,
+		.age_ns = age_ns,
+		.regs = sample->regs,
+		.interrupted = true,
+		.mapping = process_mapping_at(unwinder->process, sample->regs.value[REG_PC]),
+		.frames = frames,
+		.first_frame = frames->count,
+		.unwinder = unwinder,
+	};
+	for (size_t i = 0; i < sample->kernel_depth; i++)
+		vec_push(frames, (struct frame){ FRAME_KERNEL, .returns = i > 0,
+						 .address = sample->kernel_chain[i] });
+
+	// During an exec the registers still belong to the program that has gone.
+	bool has_user_stack = regs_has(&walk.regs, REG_PC) && (walk.mapping || !sample->kernel_depth);
+	if (has_user_stack && (sample->stack || sample->user_depth <= 1))
+		unwind_copy(&walk);
+	else
+		copy_chain(&walk, sample->user_chain, sample->user_depth);
+	if (frames->count == walk.first_frame)
+		walk_push_mark(&walk, MARK_UNKNOWN);
+}

@@ -1,0 +1,17 @@
+/* Turns the samples of one process into frames. */
+#pragma once
+
+#include "code/timeline.h"
+#include "unwind/walk.h"
+
+/** Both must outlive the unwinder. */
+struct unwinder *unwinder_create(struct process *process, const struct timeline *timeline);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/** Steppers are asked by rising @p rank. */
+void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, size_t rank);
+
+/** Appends the sample's frames, innermost first: at least one, and a mark last unless the root was reached.
+ */
+void unwinder_walk(struct unwinder *unwinder, const struct event *event, uint64_t age_ns,
+		   struct frames *frames);

@@ -1,0 +1,117 @@
+/* What a stepper can do with a walk. */
+#include <inttypes.h>
+
+#include "arch/insn.h"
+#include "base/text.h"
+#include "unwind/unwinder_private.h"
+
+/* Further beyond the copy than any stack reaches, an address is garbage and not a sign of a deep stack. */
+enum { MAX_STACK_SIZE = 64 << 20, MAX_CALL_SIZE = 8 };
+
+bool walk_read(struct walk *walk, uint64_t remote_addr, uint64_t *value_out)
+{
+	const struct sample_event *sample = &walk->event->sample;
+	uint64_t offset = remote_addr - sample->regs.value[REG_SP];
+	if (offset >= sample->stack_size || sample->stack_size - offset < sizeof(*value_out)) {
+		walk->ran_out |= sample->stack_cut && offset < MAX_STACK_SIZE;
+		return false;
+	}
+	memcpy(value_out, sample->stack + offset, sizeof(*value_out));
+	return true;
+}
+
+enum step_result walk_return_to(struct walk *walk, uint64_t pc, uint64_t sp, uint64_t fp)
+{
+	if (sp < walk_sp(walk))
+		return STEP_BROKEN;
+	walk->regs.known = 0;
+	regs_set(&walk->regs, REG_PC, pc);
+	regs_set(&walk->regs, REG_SP, sp);
+	regs_set(&walk->regs, REG_FP, fp);
+	walk->interrupted = false;
+	return STEP_CALLER;
+}
+
+enum step_result walk_return_by_fp(struct walk *walk)
+{
+	uint64_t fp = walk_fp(walk), caller_fp, pc;
+	if (!regs_has(&walk->regs, REG_FP) || fp < walk_sp(walk) || fp % sizeof(fp) ||
+	    !walk_read(walk, fp, &caller_fp) || !walk_read(walk, fp + sizeof(fp), &pc) || !pc)
+		return STEP_BROKEN;
+	return walk_return_to(walk, pc, fp + 2 * sizeof(fp), caller_fp);
+}
+
+bool walk_is_return_address(struct walk *walk, uint64_t remote_addr)
+{
+	const struct mapping *mapping = process_mapping_at(walk->process, remote_addr - 1);
+	if (!mapping)
+		return false;
+
+	uint8_t before[MAX_CALL_SIZE];
+	size_t size = MIN(sizeof(before), remote_addr - mapping->start);
+	bool read = (mapping->image &&
+		     image_read(mapping->image, remote_addr - size - mapping->bias, before, size)) ||
+		    memory_read(walk->process->memory, remote_addr - size, before, size);
+	return read && insn_ends_with_call(before, size);
+}
+
+static void push(struct walk *walk, struct frame frame)
+{
+	frame_hold(&frame);
+	vec_push(walk->frames, frame);
+}
+
+void walk_push_code_at(struct walk *walk, struct code *code, uint64_t remote_addr, bool returns)
+{
+	push(walk, (struct frame){ FRAME_CODE, returns, .address = remote_addr, .code = code });
+}
+
+void walk_push_code(struct walk *walk, struct code *code)
+{
+	walk_push_code_at(walk, code, walk_pc(walk), !walk->interrupted);
+}
+
+void walk_push_source(struct walk *walk, struct function *function, uint32_t line, struct tier tier)
+{
+	push(walk, (struct frame){ FRAME_SOURCE, .line = line, .function = function, .tier = tier });
+}
+
+void walk_push_mark(struct walk *walk, enum walk_mark mark)
+{
+	static const char *const names[MARK_COUNT] = {
+		[MARK_UNKNOWN] = "[unknown]",	      [MARK_TRUNCATED] = "[truncated]",
+		[MARK_BROKEN] = "[broken]",	      [MARK_PARTIAL] = "[partial]",
+		[MARK_INTERPRETED] = "[interpreted]",
+	};
+
+	struct function **function = &walk->unwinder->marks[mark];
+	if (!*function)
+		*function = function_create(names[mark], NULL, 0, NULL);
+	walk_push_source(walk, *function, 0,
+			 (struct tier){ mark == MARK_INTERPRETED ? CODE_INTERPRETED : CODE_UNKNOWN });
+}
+
+static void push_lost_file(struct walk *walk)
+{
+	const struct mapping *mapping = walk->mapping;
+	AUTO_FREE char *name = xasprintf("[%s+0x%" PRIx64 "]", path_base(mapping->path),
+					 walk_pc(walk) - mapping->start + mapping->file_offset);
+	SCOPED(function) function = function_create(name, NULL, 0, mapping->path);
+	walk_push_source(walk, function, 0, (struct tier){ CODE_NATIVE });
+}
+
+void walk_push_pc(struct walk *walk)
+{
+	const struct mapping *mapping = walk->mapping;
+	bool returns = !walk->interrupted;
+
+	if (!mapping)
+		walk_push_mark(walk, MARK_UNKNOWN);
+	else if (mapping->kind == MAPPING_IMAGE)
+		push(walk, (struct frame){ FRAME_NATIVE, returns, .address = walk_pc(walk) - mapping->bias,
+					   .image = mapping->image });
+	else if (mapping->kind == MAPPING_LOST_FILE)
+		push_lost_file(walk);
+	else
+		push(walk, (struct frame){ FRAME_GENERATED, returns, .address = walk_pc(walk) });
+}
