@@ -1,0 +1,92 @@
+#include "runtime/follow.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/rooted.h"
+#include "base/text.h"
+#include "sample/proc.h"
+
+enum { READ_SIZE = 256 * 1024 };
+
+/* Anyone can create /tmp/perf-PID.map, and so put names in another user's profile. */
+static bool is_trusted_owner(const struct process *process, uid_t owner)
+{
+	struct proc_status status;
+	return !process->live || owner == 0 || owner == process->uid ||
+	       (proc_read_status(process->pid, &status) && owner == status.uid);
+}
+
+bool follow_open(struct followed_file *file, struct target *target, int fd, const char *path)
+{
+	AUTO_FD guarded = fd;
+	struct stat status;
+	if (fstat(fd, &status) != 0 || !is_trusted_owner(target->process, status.st_uid)) {
+		target_note(target, NOTE_WARNING,
+			    "%s belongs to another user than the process, so it was not used; remove it",
+			    path);
+		return false;
+	}
+	fd_close(&file->fd);
+	file->fd = fd_take(&guarded);
+	follow_skip_to(file, 0);
+	return true;
+}
+
+void follow_skip_to(struct followed_file *file, uint64_t offset)
+{
+	size_t wanted = MIN(offset, sizeof(file->tail));
+	file->offset = offset;
+	file->unparsed.count = 0;
+	file->tail_size = fd_read_at(file->fd, file->tail, wanted, offset - wanted);
+}
+
+enum follow_result follow_read(struct followed_file *file)
+{
+	if (file->fd < 0)
+		return FOLLOW_NOTHING;
+
+	uint8_t tail[sizeof(file->tail)];
+	vec_reserve(&file->unparsed, file->unparsed.count + READ_SIZE);
+	uint8_t *room = file->unparsed.items + file->unparsed.count;
+	struct iovec parts[] = { { tail, file->tail_size }, { room, READ_SIZE } };
+
+	uint64_t before_ns = clock_now_ns();
+	ssize_t got = preadv(file->fd, parts, ARRAY_SIZE(parts), (off_t)(file->offset - file->tail_size));
+	if (got < 0)
+		return FOLLOW_NOTHING;
+	if ((size_t)got < file->tail_size || memcmp(tail, file->tail, file->tail_size) != 0) {
+		follow_skip_to(file, 0);
+		return FOLLOW_RESTARTED;
+	}
+
+	size_t added = (size_t)got - file->tail_size;
+	file->absent_ns = file->looked_ns;
+	file->present_ns = clock_now_ns();
+	if (added < READ_SIZE)
+		file->looked_ns = before_ns;
+	if (!added)
+		return FOLLOW_NOTHING;
+	file->unparsed.count += added;
+	file->offset += added;
+	file->tail_size = MIN(added, sizeof(file->tail));
+	memcpy(file->tail, room + added - file->tail_size, file->tail_size);
+	return FOLLOW_MORE;
+}
+
+void follow_close(struct followed_file *file)
+{
+	fd_close(&file->fd);
+	buffer_deinit(&file->unparsed);
+}
+
+int follow_open_moved(const struct target *target, const char *path)
+{
+	if (!target->options->jit_dir)
+		return -ENOENT;
+	AUTO_FREE char *moved = xasprintf("%s/%s", target->options->jit_dir, path_base(path));
+	return rooted_open(-1, moved);
+}

@@ -1,0 +1,193 @@
+#include "runtime/jitdump/dump.h"
+
+#include "base/clock.h"
+#include "runtime/follow.h"
+#include "runtime/jitdump/load.h"
+#include "runtime/jitdump/stamps.h"
+
+enum dump_state { AT_HEADER, AT_RECORD, IN_DAMAGE, NOT_A_DUMP };
+
+struct dump {
+	struct target *target;
+	char *path;
+	struct followed_file file;
+	enum dump_state state;
+	bool big_endian;
+	struct stamps stamps;
+	struct load_context loads;
+	uint64_t load_count, damage_count; // Since they were last reported.
+};
+
+struct dump *dump_open(struct target *target, int fd, const char *path)
+{
+	struct followed_file file = { .fd = -1 };
+	if (!follow_open(&file, target, fd, path))
+		return NULL;
+	struct dump *dump = NEW(struct dump);
+	*dump = (struct dump){ target, xstrdup(path), file };
+	return dump;
+}
+
+void dump_destroy(struct dump *dump)
+{
+	follow_close(&dump->file);
+	load_context_deinit(&dump->loads);
+	free(dump->path);
+	free(dump);
+}
+
+/* A claim with only its times. */
+static struct claim claim_at(struct dump *dump, uint64_t stamp)
+{
+	uint64_t time_ns, error_ns;
+	struct claim claim = { .untimed = true,
+			       .since_ns = dump->file.present_ns,
+			       .earliest_ns = dump->file.absent_ns };
+	if (stamps_convert(&dump->stamps, dump->target, stamp, &time_ns, &error_ns))
+		claim = (struct claim){ .since_ns = time_ns + error_ns,
+					.earliest_ns = time_before(time_ns, error_ns) };
+	claim.earliest_ns = time_before(claim.earliest_ns, dump->target->options->late_window_ns);
+	return claim;
+}
+
+static void on_load(struct dump *dump, const struct jitdump_record *record)
+{
+	SCOPED(code) code = load_make_code(&dump->loads, &record->load);
+	struct claim claim = claim_at(dump, record->stamp);
+	claim.start = code->start;
+	claim.size = code->size;
+	claim.code = code;
+	code->compiled_ns = claim.untimed ? 0 : claim.since_ns;
+	target_claim(dump->target, &claim);
+	dump->load_count++;
+}
+
+static void on_move(struct dump *dump, const struct jitdump_record *record)
+{
+	struct claim claim = claim_at(dump, record->stamp);
+	const struct claim *old =
+		timeline_find(dump->target->timeline, record->move.from, claim.since_ns).before;
+	SCOPED(code) code = old && old->code && old->start == record->move.from ? code_hold(old->code) : NULL;
+
+	claim.kind = CLAIM_VACATED;
+	claim.start = record->move.from;
+	claim.size = code ? code->size : record->move.size;
+	target_claim(dump->target, &claim);
+
+	// If its load was lost, what was at the new address is gone all the same.
+	claim.kind = code ? CLAIM_CODE : CLAIM_VACATED;
+	claim.start = record->move.to;
+	claim.code = code;
+	target_claim(dump->target, &claim);
+}
+
+static void on_record(struct dump *dump, const struct jitdump_record *record)
+{
+	switch (record->type) {
+	case JITDUMP_LOAD:
+		on_load(dump, record);
+		break;
+	case JITDUMP_MOVE:
+		on_move(dump, record);
+		break;
+	case JITDUMP_DEBUG_INFO:
+		load_keep_lines(&dump->loads, record);
+		break;
+	case JITDUMP_UNWINDING_INFO:
+		load_keep_unwinding(&dump->loads, &record->unwinding_info);
+		break;
+	default: // A close ends nothing: the code is still there, and another JIT may share the file.
+		break;
+	}
+}
+
+/* Each of these gives whether it got anywhere. */
+
+static bool parse_header(struct dump *dump, struct cursor *input)
+{
+	struct jitdump_header header;
+	enum jitdump_status status = jitdump_read_header(input, &header);
+	if (status == JITDUMP_OK) {
+		dump->big_endian = input->big_endian;
+		dump->stamps = stamps_begin(dump->target, header.flags & JITDUMP_FLAG_ARCH_TIMESTAMP);
+		dump->state = AT_RECORD;
+	} else if (status == JITDUMP_BAD_FRAMING) {
+		target_note(dump->target, NOTE_WARNING,
+			    "%s does not begin as a jitdump does; check it with `jitsight inspect`",
+			    dump->path);
+		dump->state = NOT_A_DUMP;
+	}
+	return status != JITDUMP_PARTIAL;
+}
+
+static bool parse_record(struct dump *dump, struct cursor *input, bool last)
+{
+	struct jitdump_record record;
+	enum jitdump_status status = jitdump_next(input, &record);
+	if (status == JITDUMP_PARTIAL) {
+		// An unfinished last record is normal. Whole ones inside it mean that its size is wrong.
+		bool swallowed = last && jitdump_resynchronize(input);
+		dump->damage_count += swallowed;
+		return swallowed;
+	}
+
+	if (status == JITDUMP_OK)
+		on_record(dump, &record);
+	else if (status == JITDUMP_BAD_BODY && record.type == JITDUMP_DEBUG_INFO)
+		target_count(dump->target, "jitdump_bad_line_tables",
+			     1); // Costs no name, and Node 20 writes many.
+	else
+		dump->damage_count++;
+	if (status == JITDUMP_BAD_FRAMING) {
+		dump->loads.eh_frame.count = 0;
+		dump->state = IN_DAMAGE;
+	}
+	return true;
+}
+
+static bool parse_some(struct dump *dump, struct cursor *input, bool last)
+{
+	switch (dump->state) {
+	case AT_HEADER:
+		return parse_header(dump, input);
+	case AT_RECORD:
+		return parse_record(dump, input, last);
+	case IN_DAMAGE:
+		dump->state = jitdump_resynchronize(input) ? AT_RECORD : IN_DAMAGE;
+		return dump->state == AT_RECORD;
+	default:
+		cursor_bytes(input, input->left);
+		return false;
+	}
+}
+
+static void parse(struct dump *dump, bool last)
+{
+	struct cursor input = buffer_cursor(&dump->file.unparsed);
+	input.big_endian = dump->big_endian;
+	stamps_refresh(&dump->stamps, dump->target);
+	while (parse_some(dump, &input, last)) {
+	}
+	buffer_drop_front(&dump->file.unparsed, dump->file.unparsed.count - input.left);
+
+	target_count(dump->target, "jitdump_loads", dump->load_count);
+	target_count(dump->target, "jitdump_bad_records", dump->damage_count);
+	if (dump->damage_count)
+		target_note(dump->target, NOTE_WARNING,
+			    "%s has damaged records, which were skipped; `jitsight inspect` lists them",
+			    dump->path);
+	dump->load_count = dump->damage_count = 0;
+}
+
+void dump_read(struct dump *dump, bool last)
+{
+	for (enum follow_result result; (result = follow_read(&dump->file)) != FOLLOW_NOTHING;) {
+		if (result == FOLLOW_RESTARTED) {
+			target_count(dump->target, "jitdump_restarts", 1);
+			dump->state = AT_HEADER;
+		}
+		parse(dump, false);
+	}
+	if (last)
+		parse(dump, true);
+}

@@ -1,0 +1,91 @@
+/* Finds a process's jitdumps. A producer maps its file as executable so that a profiler can. */
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "process/mapped_file.h"
+#include "runtime/follow.h"
+#include "runtime/jitdump/dump.h"
+
+enum { MAX_DUMPS = 64 };
+
+struct known_dump {
+	uint64_t inode;
+	const char *path;
+	struct dump *dump; // NULL if it could not be used.
+};
+
+struct dump_reader {
+	struct runtime runtime;
+	struct target *target;
+	VEC(struct known_dump) dumps;
+};
+
+/* An inherited one names what the parent compiles from now on, which the child does not have. */
+static bool is_marker(const struct mapping *mapping)
+{
+	return !mapping->image && !mapping->inherited &&
+	       fnmatch("jit-[0-9]*.dump*", path_base(mapping->path), 0) == 0;
+}
+
+static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
+{
+	struct dump_reader *reader = container_of(runtime, struct dump_reader, runtime);
+	struct target *target = reader->target;
+	if (!is_marker(mapping) || reader->dumps.count == MAX_DUMPS)
+		return;
+	vec_for_each(known, &reader->dumps) {
+		if (known->inode == mapping->inode && strcmp(known->path, mapping->path) == 0)
+			return;
+	}
+
+	int fd = follow_open_moved(target, mapping->path);
+	if (fd < 0)
+		fd = mapping_open_file(target->process, mapping);
+	if (fd < 0)
+		target_note(target, NOTE_WARNING,
+			    "cannot read the jitdump %s (%s), so its code is unnamed; %s", mapping->path,
+			    strerror(-fd),
+			    target->process->live ? "run as its owner, and keep the file"
+						  : "name its folder with --jit-dir");
+	vec_push(&reader->dumps, (struct known_dump){ mapping->inode, mapping->path,
+						      fd < 0 ? NULL : dump_open(target, fd, mapping->path) });
+}
+
+static struct error *attach(struct target *target, const struct mapping *mapping,
+			    struct runtime **runtime_out)
+{
+	if (!is_marker(mapping))
+		return NULL;
+	struct dump_reader *reader = NEW(struct dump_reader);
+	reader->target = target;
+	on_mapping(&reader->runtime, mapping);
+	*runtime_out = &reader->runtime;
+	return NULL;
+}
+
+static void poll_dumps(struct runtime *runtime, bool last)
+{
+	vec_for_each(known, &container_of(runtime, struct dump_reader, runtime)->dumps) {
+		if (known->dump)
+			dump_read(known->dump, last);
+	}
+}
+
+static void detach(struct runtime *runtime)
+{
+	struct dump_reader *reader = container_of(runtime, struct dump_reader, runtime);
+	vec_for_each(known, &reader->dumps) {
+		if (known->dump)
+			dump_destroy(known->dump);
+	}
+	vec_free(&reader->dumps);
+	free(reader);
+}
+
+const struct runtime_ops jitdump_ops = {
+	.name = "jitdump",
+	.attach = attach,
+	.mapped = on_mapping,
+	.poll = poll_dumps,
+	.detach = detach,
+};

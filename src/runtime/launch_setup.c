@@ -1,0 +1,61 @@
+#include <ftw.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "runtime/runtime.h"
+
+static char **find_setting(const struct launch_setup *setup, const char *name)
+{
+	vec_for_each(setting, &setup->environment) {
+		const char *rest = text_after(*setting, name);
+		if (rest && *rest == '=')
+			return setting;
+	}
+	return NULL;
+}
+
+const char *launch_getenv(const struct launch_setup *setup, const char *name)
+{
+	char **setting = find_setting(setup, name);
+	return setting ? *setting + strlen(name) + 1 : getenv(name);
+}
+
+void launch_setenv(struct launch_setup *setup, const char *name, const char *value)
+{
+	char *text = xasprintf("%s=%s", name, value), **setting = find_setting(setup, name);
+	if (setting) {
+		free(*setting);
+		*setting = text;
+	} else {
+		vec_push(&setup->environment, text);
+	}
+}
+
+const char *launch_scratch_dir(struct launch_setup *setup)
+{
+	if (!setup->scratch_dir) {
+		AUTO_FREE char *path = xasprintf("%s/jitsight-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+		if (mkdtemp(path))
+			setup->scratch_dir = TAKE(path);
+	}
+	return setup->scratch_dir;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+			UNUSED struct FTW *where)
+{
+	remove(path);
+	return 0;
+}
+
+void launch_setup_deinit(struct launch_setup *setup)
+{
+	enum { MAX_OPEN_FOLDERS = 16 };
+
+	if (setup->scratch_dir)
+		nftw(setup->scratch_dir, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	free(TAKE(setup->scratch_dir));
+	vec_for_each(setting, &setup->environment)
+		free(*setting);
+	vec_free(&setup->environment);
+}
