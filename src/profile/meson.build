@@ -7,5 +7,6 @@ sources += files(
   'pattern.c',
   'profile.c',
   'read.c',
+  'resolver.c',
   'tally.c',
 )

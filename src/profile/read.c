@@ -1,8 +1,187 @@
-#include "profile/profile.h"
+/* Adds recordings to a profile. */
+#include "base/clock.h"
+#include "profile/resolver.h"
+#include "runtime/runtime.h"
+
+/* Each map leads from a stored number to an index in the profile, plus one. */
+struct import {
+	struct profile *profile;
+	uint32_t run;
+	struct map streams, processes, threads;
+};
+
+/* Each of these adds a blank entry if there is none, since damage may have cost its description. */
+
+static uint32_t stream_index(struct import *import, uint32_t number)
+{
+	struct map_entry *entry = map_insert(&import->streams, number);
+	if (!entry->value) {
+		vec_push(&import->profile->streams, (struct profile_stream){ "unknown", "count", "" });
+		entry->value = import->profile->streams.count;
+	}
+	return (uint32_t)entry->value - 1;
+}
+
+static uint32_t process_index(struct import *import, uint32_t number)
+{
+	struct map_entry *entry = map_insert(&import->processes, number);
+	if (!entry->value) {
+		vec_push(&import->profile->processes, (struct profile_process){ 0, import->run, "", "" });
+		entry->value = import->profile->processes.count;
+	}
+	return (uint32_t)entry->value - 1;
+}
+
+static uint32_t thread_index(struct import *import, uint32_t number, uint32_t process)
+{
+	struct map_entry *entry = map_insert(&import->threads, number);
+	if (!entry->value) {
+		vec_push(&import->profile->threads,
+			 (struct profile_thread){ 0, process_index(import, process), "" });
+		entry->value = import->profile->threads.count;
+	}
+	return (uint32_t)entry->value - 1;
+}
+
+/* Runs with the same event share a stream, so that their samples add up. */
+static void add_stream(struct import *import, const struct stored_stream *stored)
+{
+	struct profile *profile = import->profile;
+	struct profile_stream stream = { profile_string(profile, stored->stream.event),
+					 profile_string(profile, stored->stream.unit),
+					 profile_string(profile, stored->stream.sampler),
+					 stored->stream.frequency_hz };
+	size_t at = 0;
+	for (const struct profile_stream *known = profile->streams.items;
+	     at < MIN(profile->streams.count, UINT16_MAX); at++) {
+		if (known[at].event == stream.event && known[at].unit == stream.unit &&
+		    known[at].sampler == stream.sampler && known[at].frequency_hz == stream.frequency_hz)
+			break;
+	}
+	if (at == profile->streams.count)
+		vec_push(&profile->streams, stream);
+	map_insert(&import->streams, stored->number)->value = at + 1;
+}
+
+static void add_tasks(struct import *import, const struct recording *recording)
+{
+	struct profile *profile = import->profile;
+	vec_for_each(stored, &recording->processes) {
+		uint32_t index = process_index(import, stored->number);
+		profile->processes.items[index] =
+			(struct profile_process){ stored->id, import->run,
+						  profile_string(profile, stored->name),
+						  profile_string(profile, stored->container) };
+	}
+	vec_for_each(stored, &recording->threads) {
+		uint32_t index = thread_index(import, stored->number, stored->process);
+		profile->threads.items[index].tid = stored->id;
+		profile->threads.items[index].name = profile_string(profile, stored->name);
+	}
+}
+
+static void add_note(struct profile *profile, bool warning, const char *text)
+{
+	size_t known = profile->strings.keys.count;
+	text = profile_string(profile, text);
+	if (profile->strings.keys.count > known)
+		vec_push(&profile->notes, (struct profile_note){ warning, text });
+}
+
+static void add_count(struct profile *profile, const char *name, uint64_t amount)
+{
+	enum { MAX_COUNTERS = 256 };
+
+	name = profile_string(profile, name);
+	vec_for_each(counter, &profile->counters) {
+		if (counter->name == name) {
+			counter->value += amount;
+			return;
+		}
+	}
+	if (profile->counters.count < MAX_COUNTERS)
+		vec_push(&profile->counters, (struct profile_counter){ name, amount });
+}
+
+static void add_remarks(struct profile *profile, const struct recording *recording)
+{
+	vec_for_each(note, &recording->notes)
+		add_note(profile, note->value != NOTE_INFO, note->text);
+	vec_for_each(counter, &recording->counters) {
+		if (strcmp(counter->text, COUNTER_LOST) == 0)
+			profile->lost += counter->value;
+		else
+			add_count(profile, counter->text, counter->value);
+	}
+	if (recording->damage_count) {
+		add_count(profile, "damaged_chunks", recording->damage_count);
+		add_note(profile, true,
+			 "the file is damaged, and what depended on the damaged part is missing or "
+			 "[unknown]; copy it again");
+	}
+}
+
+static int by_time(const void *a, const void *b)
+{
+	const struct stored_sample *x = a, *y = b;
+	return COMPARE(x->time_ns, y->time_ns) ?: COMPARE(x->thread, y->thread);
+}
+
+static struct profile_run describe_run(struct profile *profile, struct recording *recording)
+{
+	struct run_info *info = &recording->run;
+	uint64_t end_ns = recording->end_ns;
+	if (recording->samples.count) {
+		if (!info->start_ns || info->start_ns > recording->samples.items[0].time_ns)
+			info->start_ns = recording->samples.items[0].time_ns;
+		end_ns = MAX(end_ns, vec_last(&recording->samples)->time_ns);
+	}
+	return (struct profile_run){
+		.command = profile_string(profile, info->command),
+		.host = profile_string(profile, info->host),
+		.kernel = profile_string(profile, info->kernel),
+		.recorder_version = profile_string(profile, info->recorder_version),
+		.machine = info->machine,
+		.wall_ns = info->wall_ns,
+		.start_ns = profile->duration_ns,
+		.end_ns = profile->duration_ns + time_before(end_ns, info->start_ns),
+		.complete = recording->end_ns != 0,
+	};
+}
+
+static void add_recording(void *context, struct recording *recording)
+{
+	struct profile *profile = context;
+	struct import import = { profile, (uint32_t)profile->runs.count };
+
+	vec_sort(&recording->samples, by_time);
+	struct profile_run run = describe_run(profile, recording);
+	vec_push(&profile->runs, run);
+	profile->duration_ns = run.end_ns;
+	vec_for_each(stream, &recording->streams)
+		add_stream(&import, stream);
+	add_tasks(&import, recording);
+	add_remarks(profile, recording);
+
+	SCOPED(resolver) resolver = resolver_create(profile, recording, &import.processes, &run);
+	vec_reserve(&profile->samples, profile->samples.count + recording->samples.count);
+	vec_for_each(stored, &recording->samples) {
+		struct profile_sample sample = {
+			.time_ns = run.start_ns + (stored->time_ns - recording->run.start_ns),
+			.weight = stored->weight,
+			.thread = thread_index(&import, stored->thread, 0),
+			.stream = (uint16_t)stream_index(&import, stored->stream),
+			.waiting = stored->flags & SAMPLE_WAITING,
+		};
+		resolver_name_sample(resolver, stored, &sample);
+		vec_push(&profile->samples, sample);
+	}
+	map_deinit(&import.streams);
+	map_deinit(&import.processes);
+	map_deinit(&import.threads);
+}
 
 struct error *profile_read(struct profile *profile, int fd, const char *name)
 {
-	(void)profile;
-	(void)fd;
-	return error_new(ERROR_UNSUPPORTED, "cannot read %s: this build has no reader for recordings", name);
+	return recording_read_all(fd, name, add_recording, profile);
 }

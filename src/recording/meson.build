@@ -1,2 +1,5 @@
 sources += files(
+  'chunk.c',
+  'recording.c',
+  'writer.c',
 )

@@ -1,0 +1,317 @@
+#include "profile/resolver.h"
+
+#include "code/verdict.h"
+
+/* What a stored frame or stack came to: a location or a stack of the profile. */
+struct answer {
+	uint64_t until_ns; // It holds for samples before then, so 0 is no answer yet.
+	uint32_t index;
+	enum evidence evidence;
+};
+
+/* The claims of one process. */
+struct space {
+	struct timeline *timeline;
+	uint64_t lateness_ns;
+};
+
+struct resolver {
+	struct profile *profile;
+	struct recording *recording;
+	const struct map *processes;
+	const struct profile_run *run;
+	struct map spaces;
+	struct map stored_code_by_serial, code_by_serial, function_by_serial;
+	struct answer *frames, *stacks;
+	VEC(uint32_t) path;
+};
+
+static uint32_t function_index(struct resolver *resolver, const struct function *function,
+			       enum code_kind kind)
+{
+	struct map_entry *entry =
+		map_insert(&resolver->function_by_serial, function->shared.serial * CODE_KIND_COUNT + kind);
+	if (!entry->value)
+		entry->value = 1 + profile_add_function(resolver->profile, function, kind);
+	return (uint32_t)entry->value - 1;
+}
+
+static uint32_t source_location(struct resolver *resolver, const struct function *function, uint32_t line,
+				struct tier tier)
+{
+	struct profile_location location = { .frame_count = 1,
+					     .tier = profile_add_tier(resolver->profile, tier),
+					     .code = PROFILE_NONE };
+	struct profile_frame frame = { function_index(resolver, function, tier.kind), line };
+	return profile_add_location(resolver->profile, &location, &frame);
+}
+
+static uint32_t mark_location(struct resolver *resolver, const char *name, enum code_kind kind)
+{
+	struct function function = { .name = name, .file = "", .module = "" };
+	struct profile_location location = { .frame_count = 1,
+					     .tier = profile_add_tier(resolver->profile,
+								      (struct tier){ kind }),
+					     .code = PROFILE_NONE };
+	struct profile_frame frame = { profile_add_function(resolver->profile, &function, kind) };
+	return profile_add_location(resolver->profile, &location, &frame);
+}
+
+static int by_address(const void *a, const void *b)
+{
+	return COMPARE(((const struct call_target *)a)->address, ((const struct call_target *)b)->address);
+}
+
+static uint32_t code_index(struct resolver *resolver, struct code *code, uint32_t process, uint64_t time_ns)
+{
+	struct map_entry *entry = map_insert(&resolver->code_by_serial, code->shared.serial);
+	if (entry->value)
+		return (uint32_t)entry->value - 1;
+
+	struct profile *profile = resolver->profile;
+	const struct map_entry *owner = map_find(resolver->processes, process);
+	struct stored_code *stored = map_get(&resolver->stored_code_by_serial, code->shared.serial);
+	uint64_t appeared_ns = code->compiled_ns ? MIN(code->compiled_ns, time_ns) : time_ns;
+	struct profile_code added = {
+		.code = code_hold(code),
+		.calls = stored->calls,
+		.function = function_index(resolver, code->function, code->tier.kind),
+		.tier = profile_add_tier(profile, code->tier),
+		.process = owner ? (uint32_t)owner->value - 1 : PROFILE_NONE,
+		.machine = resolver->run->machine,
+		.appeared_ns =
+			resolver->run->start_ns + time_before(appeared_ns, resolver->recording->run.start_ns),
+	};
+	stored->calls = (struct call_targets){ 0 };
+	code->tier = profile->tiers.items[added.tier];
+	vec_sort(&added.calls, by_address);
+	vec_push(&profile->codes, added);
+	entry->value = profile->codes.count;
+	return (uint32_t)entry->value - 1;
+}
+
+static uint32_t code_location(struct resolver *resolver, struct code *code, uint64_t offset,
+			      const struct stored_frame *frame, uint64_t time_ns)
+{
+	// Ambiguity that the recorder found comes as code of no kind, which has no instructions to show.
+	if (code->tier.kind == CODE_UNKNOWN)
+		return source_location(resolver, code->function, 0, code->tier);
+
+	uint32_t index = code_index(resolver, code, frame->process, time_ns);
+	const struct profile_code *entry = &resolver->profile->codes.items[index];
+
+	// Filled from the end, since sites lead from the innermost function outwards.
+	struct profile_frame frames[CODE_MAX_INLINE_DEPTH + 1], *first = frames + ARRAY_SIZE(frames);
+	for (uint32_t at = code_site_at(code, (uint32_t)offset - frame->returns);
+	     at != NO_SITE && first > frames + 1;) {
+		const struct code_site *site = &code->sites.items[at];
+		*--first = (struct profile_frame){ function_index(resolver, site->function, code->tier.kind),
+						   site->line };
+		at = site->caller;
+	}
+	if (first == frames + ARRAY_SIZE(frames) || first->function != entry->function)
+		*--first = (struct profile_frame){ entry->function };
+
+	struct profile_location location = { .frame_count = (uint32_t)(frames + ARRAY_SIZE(frames) - first),
+					     .tier = entry->tier,
+					     .code = index,
+					     .offset = (uint32_t)offset,
+					     .returns = frame->returns };
+	return profile_add_location(resolver->profile, &location, first);
+}
+
+static uint32_t ambiguous_location(struct resolver *resolver, const struct verdict *verdict)
+{
+	AUTO_FREE char *name = verdict_ambiguous_name(verdict);
+	return mark_location(resolver, name, CODE_UNKNOWN);
+}
+
+static struct sighting sighting_of(const struct resolver *resolver, const struct stored_frame *frame,
+				   uint64_t time_ns, const struct stored_sample *witnessed)
+{
+	const struct stored_witness *witness =
+		&resolver->recording->witnesses.items[witnessed ? witnessed->witness : 0];
+	return (struct sighting){
+		.machine = resolver->run->machine,
+		.remote_addr = frame->position - frame->returns,
+		.time_ns = time_ns,
+		.witness = witness->present ? witness->bytes : NULL,
+		.witness_is_later = witnessed && witnessed->flags & SAMPLE_WITNESS_IS_LATER,
+	};
+}
+
+static struct answer name_generated(struct resolver *resolver, const struct stored_frame *frame,
+				    struct sighting sighting)
+{
+	const struct space *space = map_get(&resolver->spaces, frame->process);
+	struct candidates candidates = { .next_ns = UINT64_MAX };
+	if (space) {
+		sighting.proven_lateness_ns = space->lateness_ns;
+		candidates = timeline_find(space->timeline, sighting.remote_addr, sighting.time_ns);
+	}
+	struct verdict verdict = verdict_of(&candidates, &sighting);
+	struct answer answer = { verdict_holds_until(&candidates, &sighting), .evidence = verdict.evidence };
+	struct code *discovered = resolver->recording->codes.items[frame->subject].code;
+
+	if (resolver->recording->claims_missing && verdict.evidence != EVIDENCE_WITNESS) {
+		answer.index = mark_location(resolver, "[unknown]", CODE_UNKNOWN);
+		answer.evidence = EVIDENCE_NONE;
+	} else if (verdict.evidence == EVIDENCE_AMBIGUOUS) {
+		answer.index = ambiguous_location(resolver, &verdict);
+	} else if (verdict.count) {
+		const struct claim *claim = verdict.claims[0];
+		answer.index = code_location(resolver, claim->code, frame->position - claim->start, frame,
+					     sighting.time_ns);
+	} else if (discovered) {
+		answer.index = code_location(resolver, discovered, frame->position - discovered->start, frame,
+					     sighting.time_ns);
+		answer.evidence =
+			discovered->tier.kind == CODE_UNKNOWN ? EVIDENCE_AMBIGUOUS : EVIDENCE_DISCOVERED;
+	} else {
+		answer.index = mark_location(resolver, "[unnamed]", CODE_UNNAMED);
+	}
+	return answer;
+}
+
+static struct answer name_frame(struct resolver *resolver, const struct stored_frame *frame, uint64_t time_ns)
+{
+	const struct recording *recording = resolver->recording;
+	if (frame->kind == STORED_GENERATED)
+		return name_generated(resolver, frame, sighting_of(resolver, frame, time_ns, NULL));
+
+	struct answer answer = { UINT64_MAX };
+	struct tier tier = { CODE_UNKNOWN };
+	if (frame->kind == STORED_SOURCE && recording->functions.items[frame->subject]) {
+		tier = tier_make(frame->tier_kind, recording->strings.items[frame->tier_name] ?: "");
+		answer.index = source_location(resolver, recording->functions.items[frame->subject],
+					       (uint32_t)frame->position, tier);
+	} else if (frame->kind == STORED_CODE && recording->codes.items[frame->subject].code) {
+		struct code *code = recording->codes.items[frame->subject].code;
+		tier = code->tier;
+		answer.index = code_location(resolver, code, frame->position, frame, time_ns);
+	} else {
+		answer.index = mark_location(resolver, "[unknown]", CODE_UNKNOWN);
+	}
+	if (tier.kind >= CODE_INTERPRETED && tier.kind != CODE_UNNAMED)
+		answer.evidence = EVIDENCE_RUNTIME;
+	return answer;
+}
+
+static struct answer extend(struct resolver *resolver, struct answer stack, struct answer frame)
+{
+	return (struct answer){ MIN(stack.until_ns, frame.until_ns),
+				profile_add_stack(resolver->profile, stack.index, frame.index),
+				frame.evidence ?: stack.evidence };
+}
+
+/* Climbs to the nearest caller whose answer still holds, and names the frames from there down. */
+static struct answer name_stack(struct resolver *resolver, uint32_t stack, uint64_t time_ns)
+{
+	const struct stored_stack *stored = resolver->recording->stacks.items;
+	for (resolver->path.count = 0; stack && resolver->stacks[stack].until_ns <= time_ns;
+	     stack = stored[stack].caller)
+		vec_push(&resolver->path, stack);
+
+	struct answer answer = stack ? resolver->stacks[stack] : (struct answer){ UINT64_MAX, PROFILE_NONE };
+	while (resolver->path.count) {
+		stack = resolver->path.items[--resolver->path.count];
+		struct answer *frame = &resolver->frames[stored[stack].frame];
+		if (frame->until_ns <= time_ns)
+			*frame = name_frame(resolver, &resolver->recording->frames.items[stored[stack].frame],
+					    time_ns);
+		answer = resolver->stacks[stack] = extend(resolver, answer, *frame);
+	}
+	return answer;
+}
+
+/* The leaf, if the sample has a witness to it. */
+static const struct stored_frame *witnessed_frame(const struct recording *recording,
+						  const struct stored_sample *sample)
+{
+	const struct stored_frame *leaf =
+		&recording->frames.items[recording->stacks.items[sample->stack].frame];
+	return sample->witness && leaf->kind == STORED_GENERATED ? leaf : NULL;
+}
+
+void resolver_name_sample(struct resolver *resolver, const struct stored_sample *stored,
+			  struct profile_sample *sample_out)
+{
+	const struct stored_frame *leaf = witnessed_frame(resolver->recording, stored);
+	uint32_t stack = leaf ? resolver->recording->stacks.items[stored->stack].caller : stored->stack;
+	struct answer answer = name_stack(resolver, stack, stored->time_ns);
+	if (leaf)
+		answer = extend(
+			resolver, answer,
+			name_generated(resolver, leaf, sighting_of(resolver, leaf, stored->time_ns, stored)));
+	else if (!stack)
+		answer = extend(resolver, answer, name_frame(resolver, resolver->recording->frames.items, 0));
+	sample_out->stack = answer.index;
+	sample_out->evidence = answer.evidence;
+}
+
+static int by_order(const void *a, const void *b)
+{
+	const struct claim *x = &((const struct stored_claim *)a)->claim,
+			   *y = &((const struct stored_claim *)b)->claim;
+	return COMPARE(x->since_ns, y->since_ns) ?: COMPARE(x->order, y->order);
+}
+
+static void build_timelines(struct resolver *resolver)
+{
+	vec_sort(&resolver->recording->claims, by_order);
+	vec_for_each(stored, &resolver->recording->claims) {
+		struct map_entry *entry = map_insert(&resolver->spaces, stored->process);
+		if (!entry->pointer)
+			entry->pointer = xmemdup(&(struct space){ timeline_create() }, sizeof(struct space));
+		timeline_add(((struct space *)entry->pointer)->timeline, &stored->claim);
+	}
+}
+
+/* Where witnesses prove a producer late, its word is worth no more for the frames that have none. */
+static void measure_lateness(struct resolver *resolver)
+{
+	vec_for_each(sample, &resolver->recording->samples) {
+		const struct stored_frame *leaf = witnessed_frame(resolver->recording, sample);
+		struct space *space = leaf ? map_get(&resolver->spaces, leaf->process) : NULL;
+		if (!space)
+			continue;
+		struct sighting sighting = sighting_of(resolver, leaf, sample->time_ns, sample);
+		struct candidates candidates =
+			timeline_find(space->timeline, sighting.remote_addr, sighting.time_ns);
+		uint64_t lateness_ns = verdict_of(&candidates, &sighting).lateness_ns;
+		space->lateness_ns = MAX(space->lateness_ns, MIN(2 * lateness_ns, SUSPECTED_LATENESS_NS));
+	}
+}
+
+struct resolver *resolver_create(struct profile *profile, struct recording *recording,
+				 const struct map *processes, const struct profile_run *run)
+{
+	struct resolver *resolver = NEW(struct resolver);
+	*resolver = (struct resolver){ profile, recording, processes, run };
+	resolver->frames = xcalloc(recording->frames.count, sizeof(struct answer));
+	resolver->stacks = xcalloc(recording->stacks.count, sizeof(struct answer));
+	vec_for_each(stored, &recording->codes) {
+		if (stored->code)
+			map_insert(&resolver->stored_code_by_serial, stored->code->shared.serial)->pointer =
+				stored;
+	}
+	build_timelines(resolver);
+	measure_lateness(resolver);
+	return resolver;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	map_for_each(entry, &resolver->spaces) {
+		timeline_destroy(((struct space *)entry->pointer)->timeline);
+		free(entry->pointer);
+	}
+	map_deinit(&resolver->spaces);
+	map_deinit(&resolver->stored_code_by_serial);
+	map_deinit(&resolver->code_by_serial);
+	map_deinit(&resolver->function_by_serial);
+	free(resolver->frames);
+	free(resolver->stacks);
+	vec_free(&resolver->path);
+	free(resolver);
+}

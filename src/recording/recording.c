@@ -1,0 +1,373 @@
+#include "recording/recording.h"
+
+#include "base/text.h"
+
+/* How many entries damage may be believed to have cost; each takes memory. */
+enum { MAX_MISSING_ENTRIES = 2 << 20 };
+
+/* The record in hand, and where it goes. */
+struct parse {
+	struct recording *to;
+	struct cursor c;
+	uint64_t last_sample_ns;
+};
+
+struct recording *recording_create(void)
+{
+	struct recording *recording = NEW(struct recording);
+	recording->run = (struct run_info){ .command = "", .host = "", .kernel = "", .recorder_version = "" };
+	SCOPED(function) unknown = function_create("[unknown]", NULL, 0, NULL);
+	recording->lost_code = code_create(unknown, (struct tier){ CODE_UNKNOWN }, 0, 0);
+	vec_extend_to(&recording->strings, 1);
+	vec_extend_to(&recording->functions, 1);
+	vec_extend_to(&recording->codes, 1);
+	vec_extend_to(&recording->witnesses, 1);
+	vec_extend_to(&recording->frames, 1);
+	vec_extend_to(&recording->stacks, 1);
+	return recording;
+}
+
+void recording_destroy(struct recording *recording)
+{
+	vec_for_each(function, &recording->functions)
+		function_drop(*function);
+	vec_for_each(code, &recording->codes) {
+		code_drop(code->code);
+		call_targets_deinit(&code->calls);
+	}
+	code_drop(recording->lost_code);
+	vec_free(&recording->strings);
+	vec_free(&recording->functions);
+	vec_free(&recording->codes);
+	vec_free(&recording->witnesses);
+	vec_free(&recording->frames);
+	vec_free(&recording->stacks);
+	vec_free(&recording->claims);
+	vec_free(&recording->samples);
+	vec_free(&recording->streams);
+	vec_free(&recording->processes);
+	vec_free(&recording->threads);
+	vec_free(&recording->notes);
+	vec_free(&recording->counters);
+	intern_table_deinit(&recording->texts);
+	free(recording);
+}
+
+static uint32_t number(struct parse *p)
+{
+	return (uint32_t)cursor_varint(&p->c);
+}
+
+/* The number of an entry in a table of @p count, or 0. */
+static uint32_t reference(struct parse *p, size_t count)
+{
+	uint64_t value = cursor_varint(&p->c);
+	return value < count ? (uint32_t)value : 0;
+}
+
+static const char *text(struct parse *p)
+{
+	AUTO_FREE char *printable = text_printable(cursor_string(&p->c));
+	return intern_copy(&p->to->texts, printable);
+}
+
+static const char *string(struct parse *p)
+{
+	return p->to->strings.items[reference(p, p->to->strings.count)] ?: "";
+}
+
+static struct function *function(struct parse *p)
+{
+	return p->to->functions.items[reference(p, p->to->functions.count)];
+}
+
+static void parse_run(struct parse *p)
+{
+	struct run_info *run = &p->to->run;
+	run->start_ns = cursor_varint(&p->c);
+	run->wall_ns = cursor_varint(&p->c);
+	run->machine = (uint16_t)number(p);
+	run->command = text(p);
+	run->host = text(p);
+	run->kernel = text(p);
+	run->recorder_version = text(p);
+}
+
+static void parse_stream(struct parse *p)
+{
+	struct stored_stream entry = { number(p) };
+	entry.stream.frequency_hz = number(p);
+	entry.stream.event = text(p);
+	entry.stream.unit = text(p);
+	entry.stream.sampler = text(p);
+	vec_push(&p->to->streams, entry);
+}
+
+static void parse_process(struct parse *p)
+{
+	struct stored_task process = { number(p) };
+	process.id = (pid_t)number(p);
+	process.name = text(p);
+	process.container = text(p);
+	vec_push(&p->to->processes, process);
+}
+
+static void parse_thread(struct parse *p)
+{
+	struct stored_task thread = { number(p) };
+	thread.process = number(p);
+	thread.id = (pid_t)number(p);
+	thread.name = text(p);
+	vec_push(&p->to->threads, thread);
+}
+
+static void parse_string(struct parse *p)
+{
+	vec_push(&p->to->strings, text(p));
+}
+
+static void parse_function(struct parse *p)
+{
+	const char *name = string(p), *file = string(p), *module = string(p);
+	uint32_t line = number(p);
+	vec_push(&p->to->functions, *name ? function_create(name, file, line, module) : NULL);
+}
+
+/* Where an inlined function is missing, none of the positions can be trusted. */
+static void parse_positions(struct parse *p, struct code *code)
+{
+	for (uint32_t i = 0, count = number(p); i < count; i++) {
+		struct function *inlined = function(p);
+		uint32_t line = number(p), back = number(p);
+		if (!inlined)
+			return;
+		code_add_site(code, inlined, line, back ? i - back : NO_SITE);
+	}
+	struct code_span span = { 0, NO_SITE };
+	for (uint32_t count = number(p); count && !p->c.overrun; count--) {
+		span.offset += number(p);
+		span.site += (uint32_t)cursor_zigzag(&p->c);
+		code_add_span(code, span.offset, span.site);
+	}
+}
+
+static void parse_code(struct parse *p)
+{
+	struct function *own = function(p);
+	enum code_kind kind = number(p);
+	struct tier tier = tier_make(kind, string(p));
+	uint64_t start = cursor_varint(&p->c);
+	struct code *code = own ? code_create(own, tier, start, number(p)) : NULL;
+	if (code) {
+		code->coarse = number(p) & 1;
+		code->compiled_ns = cursor_varint(&p->c);
+		parse_positions(p, code);
+	}
+	vec_push(&p->to->codes, (struct stored_code){ code });
+}
+
+static void parse_bytes(struct parse *p)
+{
+	struct code *code = p->to->codes.items[reference(p, p->to->codes.count)].code;
+	uint32_t size = number(p);
+	const uint8_t *bytes = cursor_bytes(&p->c, size);
+	if (code && bytes && !code->bytes && size == code->size)
+		code->bytes = xmemdup(bytes, size);
+}
+
+static void parse_call(struct parse *p)
+{
+	struct stored_code *code = &p->to->codes.items[reference(p, p->to->codes.count)];
+	uint64_t address = cursor_varint(&p->c);
+	const char *name = string(p);
+	if (code->code && *name)
+		vec_push(&code->calls, (struct call_target){ address, xstrndup(name, FUNCTION_MAX_TEXT) });
+}
+
+static void parse_claim(struct parse *p)
+{
+	struct stored_claim stored = { number(p) };
+	struct claim *claim = &stored.claim;
+	claim->kind = number(p);
+	claim->untimed = number(p) & 1;
+	claim->start = cursor_varint(&p->c);
+	claim->size = cursor_varint(&p->c);
+	claim->since_ns = cursor_varint(&p->c);
+	claim->earliest_ns = claim->since_ns - cursor_varint(&p->c);
+	claim->order = cursor_varint(&p->c);
+	stored.code = reference(p, p->to->codes.count);
+	claim->code = p->to->codes.items[stored.code].code;
+
+	// Code that damage cost still holds its addresses, so that no other name takes its samples.
+	if (claim->kind == CLAIM_CODE && !claim->code)
+		claim->code = p->to->lost_code;
+	p->to->claims_seen++;
+	vec_push(&p->to->claims, stored);
+}
+
+static void parse_witness(struct parse *p)
+{
+	const uint8_t *bytes = cursor_bytes(&p->c, WITNESS_SIZE);
+	struct stored_witness witness = { bytes };
+	if (bytes)
+		memcpy(witness.bytes, bytes, WITNESS_SIZE);
+	vec_push(&p->to->witnesses, witness);
+}
+
+static void parse_frame(struct parse *p)
+{
+	struct stored_frame frame = { (uint16_t)number(p) };
+	frame.returns = number(p) & 1;
+	frame.subject =
+		reference(p, frame.kind == STORED_SOURCE ? p->to->functions.count : p->to->codes.count);
+	frame.position = cursor_varint(&p->c);
+	frame.process = number(p);
+	frame.tier_kind = (uint8_t)number(p);
+	frame.tier_name = reference(p, p->to->strings.count);
+	vec_push(&p->to->frames, frame);
+}
+
+static void parse_stacks(struct parse *p)
+{
+	uint32_t caller = reference(p, p->to->stacks.count);
+	for (uint32_t count = number(p); count && p->c.left; count--) {
+		vec_push(&p->to->stacks, (struct stored_stack){ caller, reference(p, p->to->frames.count) });
+		caller = (uint32_t)p->to->stacks.count - 1;
+	}
+}
+
+static void parse_sample(struct parse *p)
+{
+	struct stored_sample sample = { p->last_sample_ns += (uint64_t)cursor_zigzag(&p->c) };
+	sample.stack = reference(p, p->to->stacks.count);
+	sample.thread = number(p);
+	sample.stream = (uint16_t)number(p);
+	sample.weight = cursor_varint(&p->c);
+	sample.flags = (uint16_t)number(p);
+	sample.witness = reference(p, p->to->witnesses.count);
+	vec_push(&p->to->samples, sample);
+}
+
+static struct stored_remark remark(struct parse *p)
+{
+	uint64_t value = cursor_varint(&p->c);
+	return (struct stored_remark){ value, text(p) };
+}
+
+static void parse_note(struct parse *p)
+{
+	vec_push(&p->to->notes, remark(p));
+}
+
+static void parse_counter(struct parse *p)
+{
+	vec_push(&p->to->counters, remark(p));
+}
+
+static void parse_end(struct parse *p)
+{
+	p->to->end_ns = cursor_varint(&p->c);
+}
+
+static bool may_skip_to(struct recording *recording, size_t count, uint32_t first)
+{
+	if (first < count || recording->missing_entries + (first - count) > MAX_MISSING_ENTRIES)
+		return false;
+	recording->missing_entries += first - count;
+	return true;
+}
+
+#define SKIP_TO(recording, table, first) \
+	(may_skip_to(recording, (recording)->table.count, first) && ({ \
+		 vec_extend_to(&(recording)->table, first); \
+		 true; \
+	 }))
+
+/* Leaves room for the entries of chunks that were lost, so that later numbers keep their meaning. */
+static bool begin_chunk(struct recording *recording, const struct chunk *chunk)
+{
+	switch (chunk->kind) {
+	case CHUNK_STRINGS:
+		return SKIP_TO(recording, strings, chunk->first);
+	case CHUNK_FUNCTIONS:
+		return SKIP_TO(recording, functions, chunk->first);
+	case CHUNK_CODE:
+		return SKIP_TO(recording, codes, chunk->first);
+	case CHUNK_WITNESSES:
+		return SKIP_TO(recording, witnesses, chunk->first);
+	case CHUNK_FRAMES:
+		return SKIP_TO(recording, frames, chunk->first);
+	case CHUNK_STACKS:
+		return SKIP_TO(recording, stacks, chunk->first);
+	case CHUNK_SAMPLES:
+	case CHUNK_END:
+		recording->claims_missing |= chunk->first != recording->claims_seen;
+		return true;
+	default:
+		return true;
+	}
+}
+
+void recording_add_chunk(struct recording *recording, const struct chunk *chunk)
+{
+	static void (*const parsers[CHUNK_KIND_COUNT])(struct parse *) = {
+		[CHUNK_RUN] = parse_run,	   [CHUNK_STREAMS] = parse_stream,
+		[CHUNK_PROCESSES] = parse_process, [CHUNK_THREADS] = parse_thread,
+		[CHUNK_STRINGS] = parse_string,	   [CHUNK_FUNCTIONS] = parse_function,
+		[CHUNK_CODE] = parse_code,	   [CHUNK_BYTES] = parse_bytes,
+		[CHUNK_CALLS] = parse_call,	   [CHUNK_CLAIMS] = parse_claim,
+		[CHUNK_WITNESSES] = parse_witness, [CHUNK_FRAMES] = parse_frame,
+		[CHUNK_STACKS] = parse_stacks,	   [CHUNK_SAMPLES] = parse_sample,
+		[CHUNK_NOTES] = parse_note,	   [CHUNK_COUNTERS] = parse_counter,
+		[CHUNK_END] = parse_end,
+	};
+
+	if (chunk->kind >= CHUNK_KIND_COUNT || !parsers[chunk->kind])
+		return;
+	if (!begin_chunk(recording, chunk)) {
+		recording->damage_count++;
+		return;
+	}
+	struct parse parse = { .to = recording };
+	for (struct cursor records = chunk->records; records.left;) {
+		parse.c = cursor_split(&records, cursor_varint(&records));
+		if (records.overrun || !parse.c.left) {
+			recording->damage_count++;
+			return;
+		}
+		parsers[chunk->kind](&parse);
+	}
+}
+
+DEFINE_SCOPED(chunk_decoder);
+
+struct error *recording_read_all(int fd, const char *name,
+				 void (*visit)(void *context, struct recording *recording), void *context)
+{
+	SCOPED(chunk_decoder) decoder = chunk_decoder_create(fd, name);
+	SCOPED(recording) recording = NULL;
+	bool has_chunks = false;
+	uint32_t id = 0;
+	uint64_t damage_seen = 0;
+
+	for (enum chunk_item item = ITEM_HEADER; item != ITEM_END;) {
+		struct chunk chunk = { 0 };
+		TRY(chunk_next(decoder, &item, &chunk));
+		if (recording) {
+			recording->damage_count += chunk_damage_count(decoder) - damage_seen;
+			damage_seen = chunk_damage_count(decoder);
+		}
+		// A chunk of another recording begins that one, even if its header was damaged.
+		if (recording && (item != ITEM_CHUNK || (has_chunks && chunk.recording != id))) {
+			visit(context, recording);
+			recording_destroy(TAKE(recording));
+		}
+		if (!recording)
+			recording = recording_create();
+		has_chunks = item == ITEM_CHUNK;
+		id = chunk.recording;
+		if (has_chunks)
+			recording_add_chunk(recording, &chunk);
+	}
+	return NULL;
+}

@@ -1,0 +1,85 @@
+/*
+ * One recording in memory, as it was stored. Its strings are printable. Entries are indexed by their
+ * numbers; index 0, and any entry that damage cost, is all zeroes. Every reference is in range.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/intern.h"
+#include "base/witness.h"
+#include "code/timeline.h"
+#include "recording/chunk.h"
+#include "sample/event.h"
+
+struct stored_code {
+	struct code *code;
+	struct call_targets calls;
+};
+
+struct stored_claim {
+	uint32_t process, code;
+	struct claim claim; // Borrows its code.
+};
+
+struct stored_witness {
+	bool present;
+	uint8_t bytes[WITNESS_SIZE];
+};
+
+struct stored_stack {
+	uint32_t caller, frame; // The caller is an earlier stack.
+};
+
+struct stored_stream {
+	uint32_t number;
+	struct stream stream;
+};
+
+/* A process or a thread. A later entry with the same number replaces it. */
+struct stored_task {
+	uint32_t number, process;
+	pid_t id;
+	const char *name, *container;
+};
+
+struct stored_remark {
+	uint64_t value; // A note's level, or what to add to a counter.
+	const char *text;
+};
+
+struct recording {
+	struct run_info run;
+	uint64_t end_ns; // 0 if the recorder did not end it.
+	uint64_t damage_count;
+	bool claims_missing; // Damage cost some, so the time of a sample no longer proves its name.
+	struct code *lost_code; // Stands in a claim whose code is missing.
+
+	VEC(const char *) strings;
+	VEC(struct function *) functions;
+	VEC(struct stored_code) codes;
+	VEC(struct stored_witness) witnesses;
+	VEC(struct stored_frame) frames;
+	VEC(struct stored_stack) stacks;
+
+	// These are plain lists.
+	VEC(struct stored_claim) claims;
+	VEC(struct stored_sample) samples;
+	VEC(struct stored_stream) streams;
+	VEC(struct stored_task) processes, threads;
+	VEC(struct stored_remark) notes, counters;
+
+	struct intern_table texts;
+	uint64_t claims_seen, missing_entries;
+};
+
+struct recording *recording_create(void);
+void recording_destroy(struct recording *recording);
+DEFINE_SCOPED(recording);
+
+void recording_add_chunk(struct recording *recording, const struct chunk *chunk);
+
+/** Reads the recordings that @p fd holds, one after another, and shows each to @p visit, which may change it.
+ */
+struct error *recording_read_all(int fd, const char *name,
+				 void (*visit)(void *context, struct recording *recording), void *context);

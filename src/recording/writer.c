@@ -1,0 +1,328 @@
+#include "recording/writer.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/witness.h"
+#include "recording/chunk.h"
+
+enum {
+	FLUSH_SIZE = 4 << 20,
+	MAX_SITES = 1 << 20, // Keeps any one record well inside a chunk.
+	MAX_REMEMBERED =
+		1 << 20, // Beyond it a table is forgotten, and its entries are written again as needed.
+};
+
+struct table {
+	struct buffer records;
+	uint32_t count, flushed_count;
+	struct map known; // From the hash or the serial of an entry to its number.
+};
+
+struct writer {
+	int fd, copy_fd, write_errno;
+	char *name;
+	uint32_t id;
+	struct chunk_encoder *encoder;
+	struct table tables[CHUNK_KIND_COUNT];
+	struct buffer record, output;
+	uint64_t last_sample_ns;
+};
+
+static void put_text(struct buffer *record, const char *text)
+{
+	buffer_put(record, text, strnlen(text, UINT16_MAX));
+	buffer_u8(record, 0);
+}
+
+/* Appends its arguments to the record in hand, as varints. */
+#define PUT(writer, ...) \
+	put_numbers(&(writer)->record, (const uint64_t[]){ __VA_ARGS__ }, \
+		    sizeof((const uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
+
+static void put_numbers(struct buffer *record, const uint64_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		buffer_varint(record, numbers[i]);
+}
+
+static void flush(struct writer *writer)
+{
+	for (uint32_t kind = 0; kind < CHUNK_KIND_COUNT; kind++) {
+		struct table *table = &writer->tables[kind];
+		if (!table->records.count)
+			continue;
+		// These two say how many claims went before, since a name is safe only if none is missing.
+		bool counts_claims = kind == CHUNK_SAMPLES || kind == CHUNK_END;
+		uint32_t first =
+			counts_claims ? writer->tables[CHUNK_CLAIMS].count : table->flushed_count + 1;
+		chunk_put(writer->encoder,
+			  &(struct chunk){ writer->id, kind, first, buffer_cursor(&table->records) },
+			  &writer->output);
+		table->records.count = 0;
+		table->flushed_count = table->count;
+	}
+	writer->last_sample_ns = 0;
+
+	if (!writer->write_errno)
+		writer->write_errno = -fd_write_all(writer->fd, writer->output.items, writer->output.count);
+	if (writer->copy_fd >= 0 &&
+	    fd_write_all(writer->copy_fd, writer->output.items, writer->output.count) != 0)
+		writer->copy_fd = -1;
+	writer->output.count = 0;
+}
+
+/* Files the record in hand, which defines @p entries entries, and gives the number of the last. */
+static uint32_t commit_many(struct writer *writer, enum chunk_kind kind, uint32_t entries)
+{
+	struct table *table = &writer->tables[kind];
+	buffer_varint(&table->records, writer->record.count);
+	buffer_put(&table->records, writer->record.items, writer->record.count);
+	writer->record.count = 0;
+	table->count += entries;
+	if (table->records.count >= FLUSH_SIZE)
+		flush(writer);
+	return table->count;
+}
+
+static uint32_t commit(struct writer *writer, enum chunk_kind kind)
+{
+	return commit_many(writer, kind, 1);
+}
+
+static uint32_t recall(const struct writer *writer, enum chunk_kind kind, uint64_t key)
+{
+	const struct map_entry *entry = map_find(&writer->tables[kind].known, key);
+	return entry ? (uint32_t)entry->value : 0;
+}
+
+static uint32_t remember(struct writer *writer, enum chunk_kind kind, uint64_t key, uint32_t number)
+{
+	struct map *known = &writer->tables[kind].known;
+	if (known->count == MAX_REMEMBERED)
+		map_clear(known);
+	map_insert(known, key)->value = number;
+	return number;
+}
+
+/* Files the record in hand unless an equal one was. Among a million, two hashes agree once in 2^25 runs. */
+static uint32_t commit_once(struct writer *writer, enum chunk_kind kind)
+{
+	uint64_t hash = hash_bytes(writer->record.items, writer->record.count, writer->id);
+	uint32_t number = recall(writer, kind, hash) ?: remember(writer, kind, hash, commit(writer, kind));
+	writer->record.count = 0;
+	return number;
+}
+
+struct writer *writer_create(int fd, const char *name, const struct run_info *run)
+{
+	struct writer *writer = NEW(struct writer);
+	writer->fd = fd;
+	writer->copy_fd = -1;
+	writer->name = xstrdup(name);
+	writer->id = (uint32_t)hash_bytes(&run->wall_ns, sizeof(run->wall_ns), clock_now_ns());
+	writer->encoder = chunk_encoder_create();
+
+	chunk_put_header(&writer->output);
+	PUT(writer, run->start_ns, run->wall_ns, run->machine);
+	put_text(&writer->record, run->command);
+	put_text(&writer->record, run->host);
+	put_text(&writer->record, run->kernel);
+	put_text(&writer->record, run->recorder_version);
+	commit(writer, CHUNK_RUN);
+	return writer;
+}
+
+void writer_destroy(struct writer *writer)
+{
+	for (size_t kind = 0; kind < CHUNK_KIND_COUNT; kind++) {
+		buffer_deinit(&writer->tables[kind].records);
+		map_deinit(&writer->tables[kind].known);
+	}
+	chunk_encoder_destroy(writer->encoder);
+	buffer_deinit(&writer->record);
+	buffer_deinit(&writer->output);
+	free(writer->name);
+	free(writer);
+}
+
+void writer_copy_to(struct writer *writer, int fd)
+{
+	writer->copy_fd = fd;
+}
+
+void writer_add_stream(struct writer *writer, uint32_t stream, const struct stream *description)
+{
+	PUT(writer, stream, description->frequency_hz);
+	put_text(&writer->record, description->event);
+	put_text(&writer->record, description->unit);
+	put_text(&writer->record, description->sampler);
+	commit(writer, CHUNK_STREAMS);
+}
+
+void writer_add_process(struct writer *writer, uint32_t process, pid_t pid, const char *name,
+			const char *container)
+{
+	PUT(writer, process, (uint32_t)pid);
+	put_text(&writer->record, name);
+	put_text(&writer->record, container);
+	commit(writer, CHUNK_PROCESSES);
+}
+
+void writer_add_thread(struct writer *writer, uint32_t thread, uint32_t process, pid_t tid, const char *name)
+{
+	PUT(writer, thread, process, (uint32_t)tid);
+	put_text(&writer->record, name);
+	commit(writer, CHUNK_THREADS);
+}
+
+uint32_t writer_add_string(struct writer *writer, const char *text)
+{
+	if (!*text)
+		return 0;
+	put_text(&writer->record, text);
+	return commit_once(writer, CHUNK_STRINGS);
+}
+
+uint32_t writer_add_function(struct writer *writer, const struct function *function)
+{
+	uint32_t number = recall(writer, CHUNK_FUNCTIONS, function->shared.serial);
+	if (number)
+		return number;
+	uint32_t name = writer_add_string(writer, function->name),
+		 file = writer_add_string(writer, function->file);
+	uint32_t module = writer_add_string(writer, function->module);
+	PUT(writer, name, file, module, function->line);
+	return remember(writer, CHUNK_FUNCTIONS, function->shared.serial,
+			commit_once(writer, CHUNK_FUNCTIONS));
+}
+
+static void put_positions(struct writer *writer, const struct code *code, const uint32_t *functions,
+			  uint32_t site_count)
+{
+	PUT(writer, site_count);
+	for (uint32_t i = 0; i < site_count; i++) {
+		const struct code_site *site = &code->sites.items[i];
+		PUT(writer, functions[i], site->line, site->caller == NO_SITE ? 0 : i - site->caller);
+	}
+	size_t span_count = site_count ? MIN(code->spans.count, MAX_SITES) : 0;
+	PUT(writer, span_count);
+	struct code_span last = { 0, NO_SITE };
+	for (size_t i = 0; i < span_count; last = code->spans.items[i++]) {
+		PUT(writer, code->spans.items[i].offset - last.offset);
+		buffer_zigzag(&writer->record, (int32_t)(code->spans.items[i].site - last.site));
+	}
+}
+
+uint32_t writer_add_code(struct writer *writer, const struct code *code)
+{
+	uint32_t number = recall(writer, CHUNK_CODE, code->shared.serial);
+	if (number)
+		return number;
+
+	uint32_t site_count = code->sites.count <= MAX_SITES ? (uint32_t)code->sites.count : 0;
+	AUTO_FREE uint32_t *functions = xcalloc(site_count, sizeof(*functions));
+	for (uint32_t i = 0; i < site_count; i++)
+		functions[i] = writer_add_function(writer, code->sites.items[i].function);
+	uint32_t function = writer_add_function(writer, code->function),
+		 tier = writer_add_string(writer, code->tier.name);
+
+	PUT(writer, function, code->tier.kind, tier, code->start, code->size, code->coarse,
+	    code->compiled_ns);
+	put_positions(writer, code, functions, site_count);
+	number = remember(writer, CHUNK_CODE, code->shared.serial, commit(writer, CHUNK_CODE));
+	if (code->bytes)
+		writer_add_bytes(writer, number, code->bytes, code->size);
+	return number;
+}
+
+uint32_t writer_add_witness(struct writer *writer, const uint8_t *bytes)
+{
+	buffer_put(&writer->record, bytes, WITNESS_SIZE);
+	return commit_once(writer, CHUNK_WITNESSES);
+}
+
+uint32_t writer_add_frame(struct writer *writer, const struct stored_frame *frame)
+{
+	PUT(writer, frame->kind, frame->returns, frame->subject, frame->position, frame->process,
+	    frame->tier_kind, frame->tier_name);
+	return commit_once(writer, CHUNK_FRAMES);
+}
+
+uint32_t writer_add_stack(struct writer *writer, const uint32_t *frames, size_t count)
+{
+	uint32_t stack = 0, next;
+	for (; count && (next = recall(writer, CHUNK_STACKS, map_pair(stack, *frames))); frames++, count--)
+		stack = next;
+	if (!count)
+		return stack;
+
+	// The rest is new: one record gives the whole branch.
+	next = writer->tables[CHUNK_STACKS].count + 1;
+	PUT(writer, stack, count);
+	for (size_t i = 0; i < count; i++) {
+		PUT(writer, frames[i]);
+		stack = remember(writer, CHUNK_STACKS, map_pair(stack, frames[i]), next++);
+	}
+	return commit_many(writer, CHUNK_STACKS, (uint32_t)count);
+}
+
+void writer_add_bytes(struct writer *writer, uint32_t code, const uint8_t *bytes, size_t size)
+{
+	if (size > CODE_MAX_BYTES)
+		return;
+	PUT(writer, code, size);
+	buffer_put(&writer->record, bytes, size);
+	commit(writer, CHUNK_BYTES);
+}
+
+void writer_add_call(struct writer *writer, uint32_t code, uint64_t address, const char *name)
+{
+	uint32_t string = writer_add_string(writer, name);
+	PUT(writer, code, address, string);
+	commit(writer, CHUNK_CALLS);
+}
+
+void writer_add_claim(struct writer *writer, uint32_t process, const struct claim *claim)
+{
+	uint32_t code = claim->code ? writer_add_code(writer, claim->code) : 0;
+	PUT(writer, process, claim->kind, claim->untimed, claim->start, claim->size, claim->since_ns,
+	    claim->since_ns - claim->earliest_ns, claim->order, code);
+	commit(writer, CHUNK_CLAIMS);
+}
+
+void writer_add_sample(struct writer *writer, const struct stored_sample *sample)
+{
+	buffer_zigzag(&writer->record, (int64_t)(sample->time_ns - writer->last_sample_ns));
+	writer->last_sample_ns = sample->time_ns;
+	PUT(writer, sample->stack, sample->thread, sample->stream, sample->weight, sample->flags,
+	    sample->witness);
+	commit(writer, CHUNK_SAMPLES);
+}
+
+void writer_add_note(struct writer *writer, unsigned level, const char *text)
+{
+	PUT(writer, level);
+	put_text(&writer->record, text);
+	commit_once(writer, CHUNK_NOTES);
+}
+
+void writer_add_count(struct writer *writer, const char *counter, uint64_t amount)
+{
+	PUT(writer, amount);
+	put_text(&writer->record, counter);
+	commit(writer, CHUNK_COUNTERS);
+}
+
+void writer_add_end(struct writer *writer, uint64_t end_ns)
+{
+	PUT(writer, end_ns);
+	commit(writer, CHUNK_END);
+}
+
+struct error *writer_flush(struct writer *writer)
+{
+	flush(writer);
+	return writer->write_errno ? error_from_errno(writer->write_errno, "cannot write %s", writer->name)
+				   : NULL;
+}
