@@ -1,6 +1,7 @@
 cli_sources = files(
   'annotate.c',
   'command.c',
+  'destination.c',
   'diff.c',
   'display.c',
   'export.c',
@@ -10,5 +11,7 @@ cli_sources = files(
   'main.c',
   'merge.c',
   'output.c',
+  'record.c',
+  'record_options.c',
   'report.c',
 )

@@ -1,2 +1,12 @@
 sources += files(
+  'child.c',
+  'findings.c',
+  'journal.c',
+  'ledger.c',
+  'recorder.c',
+  'scribe.c',
+  'space.c',
+  'space_samples.c',
+  'space_threads.c',
+  'tracker.c',
 )

@@ -1,0 +1,152 @@
+#include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/destination.h"
+#include "cli/input.h"
+#include "cli/record_options.h"
+#include "profile/health.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+enum { MAX_NOTES_SHOWN = 8, HEAP_SLACK = 8 << 20 };
+
+static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
+
+/* For the signal handler. A signal can come before the recorder exists. */
+static struct recorder *_Atomic running;
+static atomic_int early_signal;
+
+static void on_signal(int number, siginfo_t *info, UNUSED void *context)
+{
+	struct recorder *recorder = running;
+	early_signal = number;
+	if (recorder)
+		recorder_stop(recorder, number, number == SIGINT && info->si_code == SI_KERNEL);
+}
+
+/* Under nohup, or in the background of a script, an ignored signal must stay so for a launched command. */
+static void catch_stop_signals(bool even_if_ignored)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
+		struct sigaction old;
+		sigaction(stop_signals[i], NULL, &old);
+		if (old.sa_handler != SIG_IGN || (even_if_ignored && stop_signals[i] != SIGHUP))
+			sigaction(stop_signals[i],
+				  &(struct sigaction){ .sa_sigaction = on_signal,
+						       .sa_flags = SA_SIGINFO | SA_RESTART },
+				  NULL);
+	}
+}
+
+/* The cursor goes back to the start, so that whatever the command prints simply covers the line. */
+static void show_progress(const struct recorder_progress *progress)
+{
+	fprintf(stderr, CLEAR_LINE "jitsight: recording, %.1f s, %" PRIu64 " samples",
+		(double)progress->elapsed_ns / NS_PER_S, progress->totals.samples);
+	if (progress->totals.lost)
+		fprintf(stderr, ", %" PRIu64 " lost", progress->totals.lost);
+	fputs("; Ctrl-C stops\r", stderr);
+}
+
+static void show_next_step(const struct destination *to)
+{
+	if (to->exporter) {
+		command_say("wrote %s%s", to->path,
+			    strcmp(to->exporter->name, "html") == 0 ? "; open it in a browser" : "");
+	} else if (strcmp(to->path, "-") != 0) {
+		AUTO_FREE char *operand =
+			strcmp(to->path, INPUT_DEFAULT_PATH) == 0 ? xstrdup("") : xasprintf(" %s", to->path);
+		command_say(
+			"wrote %s; next: `jitsight report%s`, or `jitsight export -f html -o profile.html%s`",
+			to->path, operand, operand);
+	}
+}
+
+static void show_summary(const struct profile *profile)
+{
+	struct health health = health_of(profile);
+	command_say("%" PRIu64
+		    " samples in %.1f s: %.1f%% lost, %.1f%% unnamed, %.1f%% ambiguous, %.1f%% broken",
+		    health.samples, (double)profile->duration_ns / NS_PER_S, health_lost_percent(&health),
+		    health_percent(&health, health.unnamed), health_percent(&health, health.ambiguous),
+		    health_percent(&health, health.broken));
+
+	const char *advice[HEALTH_MAX_ADVICE];
+	for (size_t i = 0, count = health_advice(&health, advice); i < count; i++)
+		command_say("%s", advice[i]);
+	for (size_t i = 0; i < MIN(profile->notes.count, MAX_NOTES_SHOWN); i++)
+		command_say("%s: %s", profile->notes.items[i].warning ? "warning" : "note",
+			    profile->notes.items[i].text);
+	if (profile->notes.count > MAX_NOTES_SHOWN)
+		command_say("`jitsight info` shows %zu more notes", profile->notes.count - MAX_NOTES_SHOWN);
+}
+
+static struct error *record(const struct recorder_options *options, struct destination *to,
+			    int *exit_status_out)
+{
+	// Stack copies come and go by the megabyte; giving that back to the kernel each time costs more than
+	// unwinding.
+	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
+
+	SCOPED(recorder) recorder = NULL;
+	catch_stop_signals(false);
+	TRY(recorder_start(options, &to->output, &recorder));
+	catch_stop_signals(true);
+	TRY(destination_commit(to));
+	running = recorder;
+	if (early_signal)
+		recorder_stop(recorder, early_signal, false);
+
+	bool on_terminal = isatty(STDERR_FILENO);
+	struct recorder_result result;
+	struct error *err = recorder_run(recorder, on_terminal ? show_progress : NULL, &result);
+	running = NULL;
+	if (on_terminal)
+		fputs(CLEAR_LINE, stderr);
+	if (result.left_running && !err)
+		command_say("the command is still running, as process %d", result.left_running);
+	*exit_status_out = result.exit_status;
+	return err;
+}
+
+static struct error *run(int argc, char **argv, int *exit_status_out)
+{
+	static const struct option long_options[] = { { "output", required_argument, NULL, 'o' }, { 0 } };
+
+	CLEANUP(recorder_options_deinit) struct recorder_options options = { 0 };
+	const char *path = INPUT_DEFAULT_PATH;
+	for (int option = 0; option != -1;) {
+		TRY(record_next_option(argc, argv, "o:", long_options, &options, &option));
+		if (option == 'o')
+			path = optarg;
+	}
+	if (strcmp(path, "-") == 0)
+		options.command_stdout_fd = STDERR_FILENO;
+
+	CLEANUP(destination_deinit) struct destination to = { 0 };
+	SCOPED(profile) profile = NULL;
+	TRY(destination_open(path, &to));
+	TRY(record(&options, &to, exit_status_out));
+	TRY(destination_finish(&to, &profile));
+	if (profile)
+		show_summary(profile);
+	show_next_step(&to);
+	return NULL;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Sample a command or a running process",
+	.help = "Usage: jitsight record [OPTIONS] TARGET\n\n"
+		"Records until the target exits, the time is up, or Ctrl-C. The exit status of a launched\n"
+		"command is passed on.\n\n" RECORD_TARGET_HELP "\nOptions:\n"
+		"  -o, --output FILE        where to write (" INPUT_DEFAULT_PATH
+		"); an earlier FILE is kept as FILE.old.\n"
+		"                           x.html or x.svg gives the flame graph instead. - streams, and\n"
+		"                           sends the command's output to standard "
+		"error\n" RECORD_SAMPLING_HELP,
+	.run = run,
+};

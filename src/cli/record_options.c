@@ -1,0 +1,120 @@
+#include "cli/record_options.h"
+
+enum { MAX_HZ = 1000000, MIN_STACK_COPY = 512 };
+enum {
+	OPTION_STACK_SIZE = 256,
+	OPTION_LATE_WINDOW,
+	OPTION_NO_WITNESS,
+	OPTION_PRECISE_INLINING,
+	OPTION_READ_ONLY
+};
+
+#define SHARED_LETTERS "p:F:d:e:c:"
+
+static const struct option shared_options[] = {
+	{ "pid", required_argument, NULL, 'p' },
+	{ "frequency", required_argument, NULL, 'F' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "event", required_argument, NULL, 'e' },
+	{ "count", required_argument, NULL, 'c' },
+	{ "stack-size", required_argument, NULL, OPTION_STACK_SIZE },
+	{ "late-window", required_argument, NULL, OPTION_LATE_WINDOW },
+	{ "no-witness", no_argument, NULL, OPTION_NO_WITNESS },
+	{ "precise-inlining", no_argument, NULL, OPTION_PRECISE_INLINING },
+	{ "read-only", no_argument, NULL, OPTION_READ_ONLY },
+};
+
+static struct error *parse_pids(const char *text, struct pid_list *pids)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+		uint64_t pid;
+		TRY(command_parse_number("-p", word, 1, INT32_MAX, &pid));
+		vec_push(pids, (pid_t)pid);
+	}
+	return NULL;
+}
+
+static struct error *parse_u32(const char *option, uint32_t least, uint32_t most, uint32_t *value_out)
+{
+	uint64_t value;
+	TRY(command_parse_number(option, optarg, least, most, &value));
+	*value_out = (uint32_t)value;
+	return NULL;
+}
+
+/* Sets @p option to 0 if it is one of ours. */
+static struct error *take_option(int *option, struct recorder_options *options)
+{
+	int taken = *option;
+	*option = 0;
+	switch (taken) {
+	case 'p':
+		return parse_pids(optarg, &options->pids);
+	case 'F':
+		return parse_u32("-F", 1, MAX_HZ, &options->sampling.frequency_hz);
+	case 'd':
+		TRY(command_parse_duration("-d", optarg, &options->duration_ns));
+		return options->duration_ns ? NULL : error_new(ERROR_USAGE, "-d takes a time above zero");
+	case 'e':
+		options->sampling.event = optarg;
+		return NULL;
+	case 'c':
+		return command_parse_number("-c", optarg, 1, INT64_MAX, &options->sampling.period);
+	case OPTION_STACK_SIZE:
+		return parse_u32("--stack-size", MIN_STACK_COPY, MAX_STACK_COPY,
+				 &options->sampling.stack_size);
+	case OPTION_LATE_WINDOW:
+		return command_parse_duration("--late-window", optarg, &options->runtimes.late_window_ns);
+	case OPTION_NO_WITNESS:
+		options->sampling.no_witness = true;
+		return NULL;
+	case OPTION_PRECISE_INLINING:
+		options->runtimes.precise_inlining = true;
+		return NULL;
+	case OPTION_READ_ONLY:
+		options->runtimes.read_only = true;
+		return NULL;
+	default:
+		*option = taken;
+		return NULL;
+	}
+}
+
+static struct error *take_target(int argc, char **argv, struct recorder_options *options)
+{
+	options->command = optind < argc ? argv + optind : NULL;
+	if (options->command && options->pids.count)
+		return error_new(ERROR_USAGE, "give either -p or a command, not both");
+	if (!options->command && !options->pids.count)
+		return error_new(ERROR_USAGE, "nothing to profile: give -p PID, or -- COMMAND");
+	if (options->sampling.period && options->sampling.frequency_hz)
+		return error_new(ERROR_USAGE, "give either -F or -c, not both");
+	if (options->runtimes.read_only && options->runtimes.precise_inlining)
+		return error_new(ERROR_USAGE,
+				 "--precise-inlining changes the target, which --read-only forbids");
+	return NULL;
+}
+
+struct error *record_next_option(int argc, char **argv, const char *short_options,
+				 const struct option *long_options, struct recorder_options *options,
+				 int *option_out)
+{
+	AUTO_FREE char *letters = xasprintf("+" SHARED_LETTERS "%s", short_options);
+	AUTO_VEC(struct option) all = { 0 };
+	memcpy(vec_splice(&all, 0, 0, ARRAY_SIZE(shared_options)), shared_options, sizeof(shared_options));
+	for (; long_options && long_options->name; long_options++)
+		vec_push(&all, *long_options);
+	vec_push(&all, (struct option){ 0 });
+
+	do {
+		TRY(command_next_option(argc, argv, letters, all.items, option_out));
+		TRY(take_option(option_out, options));
+	} while (*option_out == 0);
+	return *option_out == -1 ? take_target(argc, argv, options) : NULL;
+}
+
+void recorder_options_deinit(struct recorder_options *options)
+{
+	vec_free(&options->pids);
+}

@@ -1,0 +1,36 @@
+/* The options that say what to sample and how, which `record` and `top` share. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/recorder.h"
+
+#define RECORD_TARGET_HELP \
+	"TARGET is one of:\n" \
+	"  -- COMMAND...            launch it, and follow its threads and children\n" \
+	"  -p, --pid PID[,PID]      attach to running processes, and follow what they start\n"
+
+#define RECORD_SAMPLING_HELP \
+	"  -F, --frequency HZ       samples a second for each running thread (999)\n" \
+	"  -d, --duration TIME      stop after TIME, such as 30 or 2m; a launched command gets SIGTERM\n" \
+	"  -e, --event EVENT        what to sample, by perf's name: cpu-clock (the default), task-clock,\n" \
+	"                           page-faults, context-switches, cycles, instructions, cache-misses,\n" \
+	"                           branch-misses, LLC-load-misses, rNNN ...\n" \
+	"  -c, --count N            one sample in N events, in place of a frequency\n" \
+	"      --stack-size BYTES   how much of each stack to copy (65528, the most)\n" \
+	"      --late-window TIME   allow for a JIT that announces code up to TIME after it first runs\n" \
+	"      --no-witness         do not use BPF to keep the code bytes of each sample\n" \
+	"      --precise-inlining   on attach, have the runtime keep finer positions for new code\n" \
+	"      --read-only          never ask or change the target\n"
+
+/* A command's own options that have no letter count up from here. */
+enum { FIRST_RECORD_COMMAND_OPTION = 512 };
+
+/**
+ * command_next_option, except that it puts the shared options into @p options and returns only the others.
+ * After the last it takes the command to launch, and checks that there is exactly one target.
+ */
+struct error *record_next_option(int argc, char **argv, const char *short_options,
+				 const struct option *long_options, struct recorder_options *options,
+				 int *option_out);
+
+void recorder_options_deinit(struct recorder_options *options);

@@ -1,0 +1,270 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/thread.h"
+#include "record/child.h"
+
+#define TICK_NS (200 * NS_PER_MS)
+#define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
+
+/* Some runtimes write their map only as they exit. */
+#define EXIT_GRACE_NS (2 * NS_PER_S)
+
+enum { MAX_FINDINGS_SIZE = 2 << 20, SHELL_SIGNAL_STATUS = 128 };
+
+/* The descriptors that the loop waits on. One for each target follows. */
+enum { WAIT_STOP, WAIT_SAMPLER, WAIT_TARGETS };
+
+struct recorder {
+	const struct recorder_options *options;
+	struct launch_setup setup;
+	struct child child;
+	struct tracker *tracker;
+	struct sampler *sampler;
+	struct scribe *scribe;
+	struct pid_list targets; // 0 in place of one that has ended.
+	VEC(struct pollfd) waits;
+	uint64_t start_ns, flush_at_ns, period_at_ns;
+	atomic_int stop_signal;
+	atomic_bool signal_was_sent;
+};
+
+/* Attaching takes two descriptors for each thread and CPU. A launched command keeps the limit that it had. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+		return;
+	AUTO_FREE char *most = file_read_text("/proc/sys/fs/nr_open");
+	rlim_t ceiling = MAX(most ? strtoull(most, NULL, 10) : 0, limit.rlim_max);
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ceiling, ceiling }) != 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+/* Without pidfds, which came with Linux 5.3, an exit is noticed at the next tick. */
+static void add_target(struct recorder *recorder, pid_t pid)
+{
+	vec_push(&recorder->targets, pid);
+	vec_push(&recorder->waits, (struct pollfd){ (int)syscall(SYS_pidfd_open, pid, 0), POLLIN });
+}
+
+static struct error *fork_command(struct recorder *recorder, struct buffer *title)
+{
+	const struct recorder_options *options = recorder->options;
+	recorder->setup = (struct launch_setup){ options->command, &options->runtimes };
+	for (const struct runtime_ops *const *ops = runtime_table; *ops && !options->runtimes.read_only;
+	     ops++) {
+		if ((*ops)->prepare_launch)
+			(*ops)->prepare_launch(&recorder->setup);
+	}
+	for (char *const *word = options->command; *word; word++)
+		buffer_printf(title, "%s%s", title->count ? " " : "", *word);
+
+	TRY(child_fork(&recorder->setup, options->command_stdout_fd ?: STDOUT_FILENO, &recorder->child));
+	add_target(recorder, recorder->child.pid);
+	return NULL;
+}
+
+static bool is_running(pid_t pid, struct proc_status *status_out)
+{
+	AUTO_FREE struct pid_list tids = { 0 };
+	proc_list_threads(pid, &tids);
+	return proc_read_status(pid, status_out) && (status_out->state != 'Z' || tids.count > 1);
+}
+
+static struct error *find_targets(struct recorder *recorder, struct buffer *title)
+{
+	vec_for_each(pid, &recorder->options->pids) {
+		struct proc_status status;
+		if (!is_running(*pid, &status))
+			return error_new(ERROR_NOT_FOUND,
+					 "there is no running process %d; check the pid with ps", *pid);
+		add_target(recorder, status.tgid);
+		AUTO_FREE char *line = proc_command_line(status.tgid);
+		buffer_printf(title, "%s%s", title->count ? ", " : "", line ?: "");
+	}
+	return NULL;
+}
+
+static struct error *start(struct recorder *recorder, struct recording_output *output)
+{
+	const struct recorder_options *options = recorder->options;
+	AUTO_BUFFER title = { 0 };
+	TRY(options->command ? fork_command(recorder, &title) : find_targets(recorder, &title));
+	raise_descriptor_limit();
+
+	TRY(perf_sampler_create(&options->sampling, tracker_sink(recorder->tracker), &recorder->sampler));
+	struct sampler *sampler = recorder->sampler;
+	vec_for_each(pid, &recorder->targets)
+		TRY((options->command ? sampler->ops->add_child : sampler->ops->attach)(sampler, *pid));
+
+	TRY(scribe_create(output, buffer_text(&title), &recorder->scribe));
+	recorder->start_ns = clock_now_ns();
+	TRY(sampler->ops->start(sampler));
+	recorder->waits.items[WAIT_SAMPLER].fd = sampler->ops->fd(sampler);
+	return options->command ? child_release(&recorder->child, options->command[0]) : NULL;
+}
+
+struct error *recorder_start(const struct recorder_options *options, struct recording_output *output,
+			     struct recorder **recorder_out)
+{
+	SCOPED(recorder) recorder = NEW(struct recorder);
+	recorder->options = options;
+	recorder->tracker = tracker_create(&(struct tracker_options){ options->runtimes, .live = true });
+	vec_push(&recorder->waits, (struct pollfd){ wakeup_create(), POLLIN });
+	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
+	TRY(start(recorder, output));
+	*recorder_out = TAKE(recorder);
+	return NULL;
+}
+
+static void submit(struct recorder *recorder, enum scribe_action action)
+{
+	scribe_submit(recorder->scribe, tracker_take_findings(recorder->tracker), action, clock_now_ns());
+}
+
+/* @return False if more is waiting when @p until_ns comes. */
+static bool deliver(struct recorder *recorder, uint64_t until_ns)
+{
+	while (recorder->sampler->ops->deliver(recorder->sampler)) {
+		if (tracker_findings_size(recorder->tracker) > MAX_FINDINGS_SIZE)
+			submit(recorder, SCRIBE_ADD);
+		if (clock_now_ns() >= until_ns)
+			return false;
+	}
+	return true;
+}
+
+static void tick(struct recorder *recorder, uint64_t now_ns)
+{
+	tracker_tend(recorder->tracker);
+	if (now_ns >= recorder->period_at_ns) {
+		submit(recorder, SCRIBE_NEXT_PERIOD);
+		tracker_begin_period(recorder->tracker);
+		recorder->period_at_ns = MAX(recorder->period_at_ns + recorder->options->period_ns, now_ns);
+	} else if (now_ns >= recorder->flush_at_ns) {
+		submit(recorder, SCRIBE_FLUSH);
+		recorder->flush_at_ns = now_ns + FLUSH_INTERVAL_NS;
+	} else if (tracker_findings_size(recorder->tracker)) {
+		submit(recorder, SCRIBE_ADD);
+	}
+}
+
+static bool targets_remain(struct recorder *recorder, bool is_tick)
+{
+	bool remain = false;
+	for (size_t i = 0; i < recorder->targets.count; i++) {
+		pid_t *pid = &recorder->targets.items[i];
+		struct pollfd *wait = &recorder->waits.items[WAIT_TARGETS + i];
+		struct proc_status status;
+		if (*pid && (wait->fd >= 0 ? wait->revents : is_tick && !is_running(*pid, &status))) {
+			fd_close(&wait->fd);
+			*pid = 0;
+		}
+		remain |= *pid != 0;
+	}
+	return remain;
+}
+
+static void record_until(struct recorder *recorder, uint64_t end_ns,
+			 void (*on_progress)(const struct recorder_progress *))
+{
+	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS;
+	bool caught_up = true, is_tick = false;
+	while (now_ns < end_ns && targets_remain(recorder, is_tick) && !scribe_has_failed(recorder->scribe)) {
+		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
+		struct timespec timeout = ns_timespec(caught_up ? time_before(wake_ns, now_ns) : 0);
+		if (ppoll(recorder->waits.items, recorder->waits.count, &timeout, NULL) > 0 &&
+		    recorder->waits.items[WAIT_STOP].revents) {
+			wakeup_clear(recorder->waits.items[WAIT_STOP].fd);
+			return;
+		}
+		wakeup_clear(recorder->waits.items[WAIT_SAMPLER].fd);
+		caught_up = deliver(recorder, wake_ns);
+
+		now_ns = clock_now_ns();
+		is_tick = now_ns >= wake_ns;
+		if (is_tick) {
+			tick(recorder, now_ns);
+			tick_at_ns = now_ns + TICK_NS;
+		}
+		if (is_tick && on_progress)
+			on_progress(&(struct recorder_progress){ now_ns - recorder->start_ns,
+								 tracker_totals(recorder->tracker) });
+	}
+}
+
+/* A command that we launched ends with the recording, but is never forced to. */
+static struct recorder_result end_command(struct recorder *recorder)
+{
+	struct child *child = &recorder->child;
+	int signal_number = 0;
+	if (!child_has_ended(child) && !scribe_has_failed(recorder->scribe)) {
+		signal_number = recorder->stop_signal ?: SIGTERM;
+		if (!recorder->signal_was_sent)
+			kill(child->pid, signal_number);
+		recorder->period_at_ns = UINT64_MAX;
+		record_until(recorder, clock_now_ns() + EXIT_GRACE_NS, NULL);
+	}
+	if (!child_has_ended(child))
+		return (struct recorder_result){ .left_running = child->pid };
+
+	int status = WIFSIGNALED(child->wait_status) ? SHELL_SIGNAL_STATUS + WTERMSIG(child->wait_status)
+						     : WEXITSTATUS(child->wait_status);
+	signal_number = signal_number ?: recorder->stop_signal;
+	return (struct recorder_result){ signal_number && status == SHELL_SIGNAL_STATUS + signal_number
+						 ? 0
+						 : status };
+}
+
+struct error *recorder_run(struct recorder *recorder,
+			   void (*on_progress)(const struct recorder_progress *progress),
+			   struct recorder_result *result_out)
+{
+	const struct recorder_options *options = recorder->options;
+	recorder->period_at_ns = options->period_ns ? recorder->start_ns + options->period_ns : UINT64_MAX;
+	thread_hurry();
+	record_until(recorder, options->duration_ns ? recorder->start_ns + options->duration_ns : UINT64_MAX,
+		     on_progress);
+
+	recorder->sampler->ops->stop(recorder->sampler);
+	deliver(recorder, UINT64_MAX);
+	uint64_t end_ns = clock_now_ns();
+	*result_out = options->command ? end_command(recorder) : (struct recorder_result){ 0 };
+	tracker_finish(recorder->tracker);
+	scribe_submit(recorder->scribe, tracker_take_findings(recorder->tracker), SCRIBE_END, end_ns);
+	return scribe_finish(TAKE(recorder->scribe));
+}
+
+void recorder_stop(struct recorder *recorder, int signal_number, bool already_sent)
+{
+	recorder->signal_was_sent = already_sent;
+	recorder->stop_signal = signal_number;
+	wakeup_signal(recorder->waits.items[WAIT_STOP].fd);
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	if (recorder->scribe)
+		error_destroy(scribe_finish(recorder->scribe));
+	if (recorder->sampler)
+		recorder->sampler->ops->destroy(recorder->sampler);
+	tracker_destroy(recorder->tracker);
+	child_deinit(&recorder->child);
+	launch_setup_deinit(&recorder->setup);
+
+	recorder->waits.items[WAIT_SAMPLER].fd = -1;
+	vec_for_each(wait, &recorder->waits)
+		fd_close(&wait->fd);
+	vec_free(&recorder->waits);
+	vec_free(&recorder->targets);
+	free(recorder);
+}

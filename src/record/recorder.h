@@ -1,0 +1,46 @@
+/* Joins the stages: a sampler, the tracker and the scribe. Create and run it on one thread. */
+#pragma once
+
+#include "record/scribe.h"
+#include "record/tracker.h"
+#include "sample/proc.h"
+
+struct recorder_options {
+	char *const *command; // To launch; or NULL, to attach to pids.
+	struct pid_list pids;
+	int command_stdout_fd; // 0 leaves it as ours.
+	struct sampling_options sampling;
+	struct runtime_options runtimes;
+	uint64_t duration_ns; // 0: until the targets exit.
+	uint64_t period_ns; // If not 0, begin a new, self-contained recording this often.
+};
+
+struct recorder_progress {
+	uint64_t elapsed_ns;
+	struct tracker_totals totals;
+};
+
+struct recorder_result {
+	int exit_status; // The launched command's, as a shell gives it; 0 if it was we who ended it.
+	pid_t left_running; // The launched command, if it has not ended.
+};
+
+struct recorder;
+
+/** Starts sampling. If it fails, no command has run. @p options and @p output must outlive the recorder. */
+struct error *recorder_start(const struct recorder_options *options, struct recording_output *output,
+			     struct recorder **recorder_out);
+
+/** Records to the end, and calls @p on_progress, which may be NULL, a few times a second. */
+struct error *recorder_run(struct recorder *recorder,
+			   void (*on_progress)(const struct recorder_progress *progress),
+			   struct recorder_result *result_out);
+
+/**
+ * Ends the run, from any thread or from a signal handler. A launched command is given a moment to end.
+ * @param signal_number Passed on to that command, unless @p already_sent says that the terminal has done so.
+ */
+void recorder_stop(struct recorder *recorder, int signal_number, bool already_sent);
+
+void recorder_destroy(struct recorder *recorder);
+DEFINE_SCOPED(recorder);

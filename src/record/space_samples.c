@@ -1,0 +1,89 @@
+/* A sample's way into the findings, with the evidence and the names that reading it will take. */
+#include "arch/insn.h"
+#include "record/space.h"
+
+enum { MAX_SCANNED_SIZE = 1 << 20, MAX_CODES_REMEMBERED = 1 << 18 };
+
+static void name_call_target(struct space *space, struct code *caller, uint64_t address, uint64_t time_ns)
+{
+	const struct mapping *mapping = process_mapping_at(space->target.process, address);
+	if (!mapping)
+		return;
+
+	AUTO_FREE char *name = NULL;
+	vec_for_each(slot, &space->runtimes) {
+		if (!name && slot->runtime && slot->runtime->ops->name_call_target)
+			name = slot->runtime->ops->name_call_target(slot->runtime, address);
+	}
+	struct finding finding = { FINDING_CALL, space->number, name, .call = { caller, address } };
+	const struct claim *claim = timeline_find(space->target.timeline, address, time_ns).before;
+	if (!name && mapping->image) {
+		finding.call.image = mapping->image;
+		finding.call.elf_vaddr = address - mapping->bias;
+	} else if (!name && claim && claim->code) {
+		finding.text = (char *)claim->code->function->name;
+	}
+	if (finding.text || finding.call.image)
+		findings_add(space->context->findings, &finding);
+}
+
+/* What hot code calls was mostly not sampled itself, and only now can the process say what it is. */
+static void name_call_targets(struct space *space, struct code *code, uint64_t time_ns)
+{
+	if (!code->bytes || code->size > MAX_SCANNED_SIZE ||
+	    map_find(&space->calls_named, code->shared.serial))
+		return;
+	if (space->calls_named.count == MAX_CODES_REMEMBERED)
+		map_clear(&space->calls_named);
+	map_insert(&space->calls_named, code->shared.serial);
+
+	AUTO_FREE struct addresses targets =
+		insn_outside_targets(HOST_MACHINE, code->bytes, code->size, code->start);
+	vec_for_each(address, &targets)
+		name_call_target(space, code, *address, time_ns);
+}
+
+static void take_witness(struct space *space, const struct event *event, uint64_t pc,
+			 struct found_sample *found)
+{
+	if (event->sample.witness)
+		memcpy(found->witness, event->sample.witness, WITNESS_SIZE);
+	found->witness_is_later = !event->sample.witness && !event->sample.held;
+	found->has_witness =
+		event->sample.witness ||
+		memory_read(space->target.process->memory, witness_start(pc), found->witness, WITNESS_SIZE);
+}
+
+void space_add_sample(struct space *space, const struct event *event, uint64_t age_ns)
+{
+	struct findings *out = space->context->findings;
+	struct found_sample found = {
+		.time_ns = event->time_ns,
+		.weight = event->sample.weight,
+		.thread = space_publish_thread(space, event->tid, event->time_ns),
+		.stream = event->sample.stream,
+		.first_frame = (uint32_t)out->frames.count,
+		.waiting = event->sample.waiting,
+	};
+	unwinder_walk(space->unwinder, event, age_ns, &out->frames);
+	found.frame_count = (uint32_t)out->frames.count - found.first_frame;
+
+	for (uint32_t i = 0; i < found.frame_count; i++) {
+		const struct frame *frame = &out->frames.items[found.first_frame + i];
+		struct code *code =
+			frame->kind == FRAME_CODE || frame->kind == FRAME_GENERATED ? frame->code : NULL;
+		if (frame->kind == FRAME_GENERATED) {
+			struct sighting sighting = { HOST_MACHINE, frame->address - frame->returns,
+						     event->time_ns };
+			if (i == 0 && !frame->returns) {
+				take_witness(space, event, frame->address, &found);
+				sighting.witness = found.has_witness ? found.witness : NULL;
+				sighting.witness_is_later = found.witness_is_later;
+			}
+			code = ledger_sight(space->ledger, &sighting, out) ?: code;
+		}
+		if (code && !frame->returns)
+			name_call_targets(space, code, event->time_ns);
+	}
+	findings_add(out, &(struct finding){ FINDING_SAMPLE, space->number, .sample = found });
+}
