@@ -14,4 +14,9 @@ cli_sources = files(
   'record.c',
   'record_options.c',
   'report.c',
+  'screen.c',
+  'stop_signals.c',
+  'top.c',
 )
+
+libraries += dependency('ncursesw', include_type: 'system')

@@ -1,45 +1,17 @@
 #include <inttypes.h>
 #include <malloc.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/record_options.h"
+#include "cli/stop_signals.h"
 #include "profile/health.h"
 
 #define CLEAR_LINE "\r\033[K"
 
 enum { MAX_NOTES_SHOWN = 8, HEAP_SLACK = 8 << 20 };
-
-static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
-
-/* For the signal handler. A signal can come before the recorder exists. */
-static struct recorder *_Atomic running;
-static atomic_int early_signal;
-
-static void on_signal(int number, siginfo_t *info, UNUSED void *context)
-{
-	struct recorder *recorder = running;
-	early_signal = number;
-	if (recorder)
-		recorder_stop(recorder, number, number == SIGINT && info->si_code == SI_KERNEL);
-}
-
-/* Under nohup, or in the background of a script, an ignored signal must stay so for a launched command. */
-static void catch_stop_signals(bool even_if_ignored)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
-		struct sigaction old;
-		sigaction(stop_signals[i], NULL, &old);
-		if (old.sa_handler != SIG_IGN || (even_if_ignored && stop_signals[i] != SIGHUP))
-			sigaction(stop_signals[i],
-				  &(struct sigaction){ .sa_sigaction = on_signal,
-						       .sa_flags = SA_SIGINFO | SA_RESTART },
-				  NULL);
-	}
-}
 
 /* The cursor goes back to the start, so that whatever the command prints simply covers the line. */
 static void show_progress(const struct recorder_progress *progress)
@@ -92,18 +64,14 @@ static struct error *record(const struct recorder_options *options, struct desti
 	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
 
 	SCOPED(recorder) recorder = NULL;
-	catch_stop_signals(false);
-	TRY(recorder_start(options, &to->output, &recorder));
-	catch_stop_signals(true);
+	TRY(stop_signals_start(options, &to->output, &recorder));
 	TRY(destination_commit(to));
-	running = recorder;
-	if (early_signal)
-		recorder_stop(recorder, early_signal, false);
+	stop_signals_forward(recorder);
 
 	bool on_terminal = isatty(STDERR_FILENO);
 	struct recorder_result result;
 	struct error *err = recorder_run(recorder, on_terminal ? show_progress : NULL, &result);
-	running = NULL;
+	stop_signals_forward(NULL);
 	if (on_terminal)
 		fputs(CLEAR_LINE, stderr);
 	if (result.left_running && !err)

@@ -9,4 +9,5 @@ sources += files(
   'read.c',
   'resolver.c',
   'tally.c',
+  'window.c',
 )
