@@ -150,10 +150,10 @@ export class Detail {
   #showInstructions() {
     const chosen = this.#chooser.value;
     const listing = chosen ? this.listings.get(Number(chosen)) : undefined;
-    let problem = chosen ? "this page leaves them out; jitsight annotate shows them" : "it was not sampled in compiled code";
+    let problem = chosen ? "left out of this page; jitsight annotate has them" : "no compiled code of it was sampled";
     if (listing?.problem !== undefined) problem = this.profile.data.strings[listing.problem];
-    const rows = listing?.instructions.length ? this.#listingRows(listing) : [noteRow("why", `No instructions: ${problem}.`)];
-    showRows(byId("instructions"), rows);
+    const excuse = noteRow("why", `No instructions: ${problem}.`);
+    showRows(byId("instructions"), listing?.instructions.length ? this.#listingRows(listing) : [excuse]);
   }
 
   /**

@@ -253,14 +253,14 @@ function layOutChildren(parent) {
 }
 
 /**
- * Drops the packages of a qualified name before it cuts the end, which tells more.
+ * Drops the packages or namespaces of a method before it cuts the end, which tells more.
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {number} room
  */
 function shorten(context, name, room) {
   if (context.measureText(name).width <= room) return name;
-  const text = name.replace(/^([a-z_][\w$]*\.)+(?=[A-Z][^.]*\.)/, "");
+  const text = name.replace(/^([a-z\d_]+(\.|::)|\(anonymous namespace\)::)+(?=[A-Z].*[.:])/, "");
   const width = context.measureText(text).width;
   if (width <= room) return text;
   let length = Math.floor((text.length * room) / width);

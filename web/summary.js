@@ -22,7 +22,8 @@ export function showSummaries(summaries) {
     .filter(({ name }, i, all) => all.findIndex((other) => other.name === name) === i)
     .slice(0, MAX_NOTABLE_FLAWS)
     .map(({ name, percent }) => `${formatShare(percent, 100)} ${name}`);
-  byId("health").textContent = [warnings.length ? countOf(warnings.length, "warning") : "Healthy", ...flaws].join(" · ");
+  const verdict = warnings.length ? countOf(warnings.length, "warning") : "Healthy";
+  byId("health").textContent = [verdict, ...flaws].join(" · ");
   byId("health").classList.toggle("poor", warnings.length > 0);
   fill(byId("warnings"), warnings.map((text) => make("li", "", text)));
   fill(byId("health-details"), summaries.flatMap(detailsOf));

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "export/exporter.h"
 #include "export/sample_group.h"
 #include "profile/measure.h"
@@ -19,24 +18,54 @@ enum { OTHER_CATEGORY, FIRST_TIER_CATEGORY };
 /* A cell that is written as null. */
 #define NULL_CELL INT64_MIN
 
-/* The rows are the keys of an intern table, each an array of int64_t with a cell for each column. */
-struct table_layout {
-	const char *name;
-	const char *columns[12];
+/*
+ * A table's rows are the keys of an intern table, each an array of int64_t with a cell for each column that
+ * varies. Those columns come first.
+ */
+struct column {
+	const char *name; // NULL after the last.
+	bool varies, is_flag;
+	int64_t constant;
 };
 
-static const struct table_layout function_layout = { "funcTable",
-						     { "name", "fileName", "lineNumber", "resource", "isJS",
-						       "relevantForJS", "columnNumber" } },
-				 frame_layout = { "frameTable",
-						  { "func", "line", "category", "inlineDepth", "address",
-						    "subcategory", "innerWindowID", "nativeSymbol",
-						    "implementation", "column" } },
-				 stack_layout = { "stackTable",
-						  { "prefix", "frame", "category", "subcategory" } },
-				 resource_layout = { "resourceTable", { "lib", "name", "host", "type" } },
-				 symbol_layout = { "nativeSymbols",
-						   { "libIndex", "address", "name", "functionSize" } };
+static const struct column function_columns[] = {
+	{ "name", .varies = true },
+	{ "fileName", .varies = true },
+	{ "lineNumber", .varies = true },
+	{ "isJS", .varies = true, .is_flag = true },
+	{ "relevantForJS", .is_flag = true },
+	{ "resource", .constant = -1 },
+	{ "columnNumber", .constant = NULL_CELL },
+	{ 0 },
+};
+
+static const struct column frame_columns[] = {
+	{ "func", .varies = true },
+	{ "line", .varies = true },
+	{ "category", .varies = true },
+	{ "inlineDepth", .varies = true },
+	{ "subcategory" },
+	{ "innerWindowID" },
+	{ "address", .constant = -1 },
+	{ "nativeSymbol", .constant = NULL_CELL },
+	{ "implementation", .constant = NULL_CELL },
+	{ "column", .constant = NULL_CELL },
+	{ 0 },
+};
+
+static const struct column stack_columns[] = {
+	{ "prefix", .varies = true },
+	{ "frame", .varies = true },
+	{ "category", .varies = true },
+	{ "subcategory" },
+	{ 0 },
+};
+
+/* These two tables have no rows. */
+static const struct column resource_columns[] = { { "lib" }, { "name" }, { "host" }, { "type" }, { 0 } };
+static const struct column symbol_columns[] = {
+	{ "libIndex" }, { "address" }, { "name" }, { "functionSize" }, { 0 },
+};
 
 struct thread_tables {
 	const struct profile *profile;
@@ -59,19 +88,13 @@ static bool is_managed(enum code_kind kind)
 	return kind >= CODE_INTERPRETED && kind <= CODE_GENERATED;
 }
 
-/* Managed functions pass for JavaScript, so that the profiler's filter can set them apart from native ones.
- */
+/* Managed functions pass for JavaScript, which the profiler can set apart from native code. */
 static int64_t add_function(struct thread_tables *tables, const struct profile_function *function,
 			    bool managed)
 {
 	int64_t file = *function->file ? (int64_t)intern_string(&tables->strings, function->file) : NULL_CELL;
-	int64_t row[] = { intern_string(&tables->strings, function->name),
-			  file,
-			  line_cell(function->line),
-			  -1,
-			  managed,
-			  false,
-			  NULL_CELL };
+	int64_t name = intern_string(&tables->strings, function->name);
+	int64_t row[] = { name, file, line_cell(function->line), managed };
 	return intern(&tables->functions, row, sizeof(row), NULL);
 }
 
@@ -84,12 +107,9 @@ static int64_t add_location(struct thread_tables *tables, int64_t prefix,
 	for (uint32_t depth = 0; depth < location->frame_count; depth++) {
 		const struct profile_frame *frame = &profile_location_frames(profile, location)[depth];
 		int64_t function = add_function(tables, &profile->functions.items[frame->function], managed);
-		int64_t frame_row[] = {
-			function, line_cell(frame->line), category, depth, -1, 0, 0, NULL_CELL, NULL_CELL,
-			NULL_CELL
-		};
-		int64_t stack_row[] = { prefix, intern(&tables->frames, frame_row, sizeof(frame_row), NULL),
-					category, 0 };
+		int64_t frame_row[] = { function, line_cell(frame->line), category, depth };
+		int64_t frame_number = intern(&tables->frames, frame_row, sizeof(frame_row), NULL);
+		int64_t stack_row[] = { prefix, frame_number, category };
 		prefix = intern(&tables->stacks, stack_row, sizeof(stack_row), NULL);
 	}
 	return prefix;
@@ -112,18 +132,19 @@ static int64_t add_stack(struct thread_tables *tables, uint32_t stack)
 	return row;
 }
 
-static void put_table(struct json *json, const struct table_layout *layout, const struct intern_table *rows)
+static void put_table(struct json *json, const char *name, const struct column *columns,
+		      const struct intern_table *rows)
 {
-	json_begin_object(json, layout->name);
+	json_begin_object(json, name);
 	json_uint(json, "length", rows->keys.count);
-	for (size_t column = 0; layout->columns[column]; column++) {
-		bool is_flag = text_ends_with(layout->columns[column], "JS");
-		json_begin_array(json, layout->columns[column]);
+	for (size_t i = 0; columns[i].name; i++) {
+		json_begin_array(json, columns[i].name);
 		vec_for_each(row, &rows->keys) {
-			int64_t cell = ((const int64_t *)row->bytes)[column];
+			int64_t cell =
+				columns[i].varies ? ((const int64_t *)row->bytes)[i] : columns[i].constant;
 			if (cell == NULL_CELL)
 				json_null(json, NULL);
-			else if (is_flag)
+			else if (columns[i].is_flag)
 				json_bool(json, NULL, cell);
 			else
 				json_int(json, NULL, cell);
@@ -229,11 +250,11 @@ static void put_thread(struct json *json, const struct profile *profile, struct 
 	put_identity(json, profile, ids, samples->items[0]->thread);
 	put_samples(json, &tables, measure, samples);
 	put_markers(json, &tables);
-	put_table(json, &stack_layout, &tables.stacks);
-	put_table(json, &frame_layout, &tables.frames);
-	put_table(json, &function_layout, &tables.functions);
-	put_table(json, &resource_layout, &no_rows);
-	put_table(json, &symbol_layout, &no_rows);
+	put_table(json, "stackTable", stack_columns, &tables.stacks);
+	put_table(json, "frameTable", frame_columns, &tables.frames);
+	put_table(json, "funcTable", function_columns, &tables.functions);
+	put_table(json, "resourceTable", resource_columns, &no_rows);
+	put_table(json, "nativeSymbols", symbol_columns, &no_rows);
 	JSON_ARRAY(json, "stringArray", string, &tables.strings.keys, json_string(json, NULL, string->bytes));
 	json_end_object(json);
 

@@ -81,11 +81,12 @@ static void put_legend_entry(FILE *out, double *x, const char *colour, const cha
 	*x += SWATCH_SIZE + (double)(strlen(label) + 3) * CHARACTER_WIDTH;
 }
 
-/* "Class.method" of "org.pkg.Class.method"; any other name as it is. */
+/* "Class.method" of "org.pkg.Class.method", and likewise with "::"; any other name as it is. */
 static const char *without_package(const char *name)
 {
-	const char *rest = name + strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.");
-	return rest > name && rest[-1] == '.' && isupper((uint8_t)*rest) && strchr(rest, '.') ? rest : name;
+	const char *rest = name + strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.:");
+	return rest > name && strchr(".:", rest[-1]) && isupper((uint8_t)*rest) && strpbrk(rest, ".:") ? rest
+												       : name;
 }
 
 static void put_box(FILE *out, const struct flame_tree *tree, const struct flame_node *node,
