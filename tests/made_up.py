@@ -1,0 +1,40 @@
+"""The profiles of made_up_profile.c, and names that try to break out of a format."""
+import subprocess
+
+from harness import BUILD, TIMEOUT
+
+SOURCE = """\
+function run(sum, x) {
+  sum += x;
+  return step(sum); // <b>not bold</b>
+}
+
+function step(n) {
+  return n * n;
+}
+"""
+
+# As a target gives them, and as they must read.
+HOSTILE_NAMES = {
+    b"</script><script>throw 1</script>": "</script><script>throw 1</script>",
+    b"<img src=x onerror=throw(1)><!--": "<img src=x onerror=throw(1)><!--",
+    b"]]>&amp;\"'\\": "]]>&amp;\"'\\",
+    b"a;b 7": "a;b 7",
+    b"two\nlines\x1b[31m": "two\\x0alines\\x1b[31m",
+    b"bad\xff\xc3": "bad\\xff\\xc3",
+    "größe😀".encode(): "größe😀",
+    b"no\xef\xbf\xbfxml": "no\\xef\\xbf\\xbfxml",
+    b"0x1234": "0x1234",
+    b"f (in lib) + 4": "f (in lib) + 4",
+    b"__proto__": "__proto__",
+}
+
+
+def export(work, format_name, *arguments):
+    """Gives the path of the file."""
+    (work.path / "app.js").write_text(SOURCE)
+    path = work.path / f"made_up.{format_name}"
+    with path.open("wb") as file:
+        subprocess.run([BUILD / "tests/made_up_profile", format_name, *arguments], stdout=file, cwd=work.path,
+                       check=True, timeout=TIMEOUT)
+    return path
