@@ -93,6 +93,8 @@ static struct disasm_insn decode(struct disassembler *base, const uint8_t *bytes
 	struct disasm_insn insn = { .size = decoded.length, .flow = flow_of(&decoded) };
 	find_address(&decoded, operands, address, &insn);
 	split_tokens(first, &insn);
+	if (insn.flow == FLOW_NOP)
+		insn.operands[0] = '\0'; // They only pad it out.
 	return insn;
 }
 

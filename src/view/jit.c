@@ -32,6 +32,11 @@ static enum code_kind kind_of(const struct tally *tally, uint32_t tier)
 	return tally->profile->tiers.items[tier].kind;
 }
 
+static bool is_hot(const struct tally *tally, uint32_t function)
+{
+	return measure_percent(&tally->measure, tally->functions[function].total) >= HOT_PERCENT;
+}
+
 static bool is_compiled(enum code_kind kind)
 {
 	return kind == CODE_BASELINE || kind == CODE_MIDTIER || kind == CODE_OPTIMIZED ||
@@ -61,9 +66,8 @@ static struct findings find_recompiled(const struct tally *tally)
 	}
 
 	struct findings found = { 0 };
-	for (size_t i = 0; i < profile->functions.count; i++) {
-		if (most[i].amount > 1 &&
-		    measure_percent(&tally->measure, tally->functions[i].total) >= HOT_PERCENT)
+	for (uint32_t i = 0; i < profile->functions.count; i++) {
+		if (most[i].amount > 1 && is_hot(tally, i))
 			vec_push(&found, most[i]);
 	}
 	vec_sort(&found, compare_findings);
@@ -80,7 +84,7 @@ static struct findings find_interpreted(const struct tier_census *census)
 		struct tier_uses uses = tier_census_find(census, function);
 		vec_for_each(use, &uses)
 			finding.amount += kind_of(tally, use->tier) == CODE_INTERPRETED ? use->cost.self : 0;
-		if (finding.amount > finding.self / 2)
+		if (finding.amount > finding.self / 2 && is_hot(tally, function))
 			vec_push(&found, finding);
 	}
 	vec_sort(&found, compare_findings);
@@ -162,7 +166,7 @@ static void put_interpreted(const struct tier_census *census, size_t limit, stru
 	AUTO_FINDINGS found = find_interpreted(census);
 	page_line(page, STYLE_TITLE, "Stayed interpreted");
 	if (!found.count) {
-		page_line(page, STYLE_FAINT, "  No function spent most of its time in an interpreter.");
+		page_line(page, STYLE_FAINT, "  No hot function spent most of its time in an interpreter.");
 		return;
 	}
 	page_line(page, STYLE_TITLE, "%8s %12s  %-13s  function", "self", "interpreted", "seen compiled");

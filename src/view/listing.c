@@ -216,14 +216,27 @@ static void name_sampled_callees(const struct builder *builder)
 	}
 }
 
-static const char *why_no_bytes(const struct code *code)
+static bool was_running(const struct builder *builder)
 {
-	if (code->tier.kind == CODE_KERNEL)
-		return "recordings hold no kernel code; use objdump on the kernel's image";
+	const struct tally *tally = builder->tally;
+	for (uint32_t at = tally->first_location_of_code[builder->code_index]; at != PROFILE_NONE;
+	     at = tally->next_location[at]) {
+		if (!tally->profile->locations.items[at].returns)
+			return true;
+	}
+	return false;
+}
+
+static const char *why_no_bytes(const struct builder *builder)
+{
+	const struct code *code = builder->code;
 	if (code->size > CODE_MAX_BYTES)
 		return "the code is larger than the 16 MiB that a recording keeps of one function";
-	if (code->size == 0)
+	if (code->size <= 1)
 		return "no symbol says where this code begins and ends; install the file's debug symbols";
+	if (code->tier.kind == CODE_NATIVE && !was_running(builder))
+		return "a recording keeps native code only if a sample stopped in it, and this was only a "
+		       "caller; annotate what it calls";
 	if (code->tier.kind == CODE_NATIVE)
 		return "its file could not be read during the recording; record as its owner";
 	return "whatever named this code gave no bytes, and it could not be read from the process in time; "
@@ -236,7 +249,7 @@ struct listing *listing_create(const struct tally *tally, uint32_t code, enum di
 	listing->code = &tally->profile->codes.items[code];
 	struct builder builder = { listing, tally, code, listing->code->code };
 	if (!builder.code->bytes || !builder.code->size) {
-		listing->problem = why_no_bytes(builder.code);
+		listing->problem = why_no_bytes(&builder);
 		return listing;
 	}
 

@@ -1,0 +1,103 @@
+"""top, driven through a real terminal."""
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import JITSIGHT, cpu_seconds, wait_until
+from terminal import Terminal
+
+
+@pytest.fixture
+def program(work):
+    return work.compile("known_costs.c", "-O2", "-g")
+
+
+def watch(work, *arguments, **options):
+    return Terminal(work, JITSIGHT, "top", "--interval", "200ms", *arguments, **options)
+
+
+def pid_of_top(terminal):
+    shell = terminal.send("display-message", "-p", "#{pane_pid}").strip()
+    return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+
+
+def run_for(target, seconds):
+    end = cpu_seconds(target.pid) + seconds
+    wait_until(lambda: cpu_seconds(target.pid) >= end, "the target to run")
+
+
+def test_keys_filter_pause_and_descend(work, program):
+    target = work.start(program)
+    terminal = watch(work, "-p", target.pid)
+    terminal.wait_for("mix_bits", "parse_text", "sort_items")
+
+    terminal.press("/", "sort_x", "BSpace", "Enter")
+    terminal.wait_for("filter: sort_ ", "sort_items", without="parse_text")
+    terminal.press("c")
+    terminal.wait_for("above its callers", "└─ one_round")
+    terminal.press("Down", "e")
+    terminal.wait_for("above its callees", "├─ hash_keys")
+    terminal.press("Down", "Enter")
+    terminal.wait_for("Compilation 1: native", "loop of", "GRIND")
+
+    terminal.press("p")
+    frozen = terminal.wait_for("[paused]", "q quit")
+    run_for(target, 0.5)
+    assert terminal.text() == frozen
+    terminal.press("p", "BSpace", "BSpace", "BSpace", "Escape")
+    assert terminal.wait_for("parse_text", "/ filter", without="filter:") != frozen
+
+    terminal.send("resize-window", "-x", 60, "-y", 8)
+    wait_until(lambda: "annotate" in terminal.text().splitlines()[7], "the keys on the last line")
+    terminal.press("q")
+    terminal.wait_for("status 0", without="jitsight top")
+    assert target.poll() is None
+
+
+def test_old_samples_leave_the_window(work, program):
+    target = work.start(program)
+    terminal = watch(work, "--window", "600ms", "-p", target.pid)
+    terminal.wait_for("mix_bits")
+    target.send_signal(signal.SIGSTOP)
+    terminal.wait_for(": 0 samples", without="mix_bits")
+
+    target.kill()
+    terminal.wait_for("the target has ended")
+    terminal.press("C-c")
+    terminal.wait_for("status 0")
+
+
+def test_a_launched_command_keeps_off_the_screen_and_ends_with_top(work, program):
+    terminal = watch(work, "--", "sh", "-c", f"echo $$ > pid; echo noise; echo noise >&2; cat; exec {program}",
+                     env={"NO_COLOR": "1", "LC_ALL": "C"})
+    terminal.wait_for("mix_bits")
+    terminal.press("t")
+    assert "noise" not in terminal.wait_for("|- hash_keys")
+    assert not re.search(r"\033\[(\d+;)*3[0-7][;m]", terminal.text(escapes=True))
+    terminal.press("q")
+    terminal.wait_for("status 0", without="noise")
+    assert not Path("/proc", (work.path / "pid").read_text().strip()).exists()
+
+
+def test_top_ends_with_its_terminal(work, program):
+    terminal = watch(work, "-p", work.start(program).pid)
+    terminal.wait_for("mix_bits")
+    status = Path(f"/proc/{pid_of_top(terminal)}/status")
+    terminal.send("kill-pane")
+
+    def has_ended():
+        try:
+            return "zombie" in status.read_text()
+        except OSError:
+            return True
+
+    wait_until(has_ended, "top to end")
+
+
+def test_top_says_what_it_lacks(work):
+    assert "needs a terminal" in work.jitsight("top", "--", "touch", "ran", status=1).stderr
+    watch(work, "--", "touch", "ran", env={"TERM": "dumb"}).wait_for("set TERM", "status 1")
+    watch(work, "-p", 2**22 + 1).wait_for("no running process", "status 1")
+    assert not (work.path / "ran").exists()
