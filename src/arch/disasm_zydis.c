@@ -1,9 +1,9 @@
 /* x86-64. Capstone 4 would do, but for the AVX-512 that HotSpot emits. */
 #include <Zydis/Zydis.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "arch/disasm.h"
+#include "base/text.h"
 
 struct zydis_disassembler {
 	struct disassembler base;
@@ -74,6 +74,26 @@ static void split_tokens(ZydisFormatterTokenConst *token, struct disasm_insn *in
 	} while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
 }
 
+/* Zydis spells conditions as negations, such as jnle; objdump, gdb and the JITs' own listings say jg. */
+static void use_usual_condition(ZydisInstructionCategory category, char *mnemonic)
+{
+	static const struct {
+		const char *zydis, *usual;
+	} conditions[] = { { "nle", "g" }, { "nl", "ge" }, { "nbe", "a" },
+			   { "nb", "ae" }, { "z", "e" },   { "nz", "ne" } };
+
+	const char *stem = category == ZYDIS_CATEGORY_COND_BR ? "j"
+			   : category == ZYDIS_CATEGORY_CMOV  ? "cmov"
+							      : "set";
+	if (!text_after(mnemonic, stem))
+		return;
+	char *condition = mnemonic + strlen(stem);
+	for (size_t i = 0; i < ARRAY_SIZE(conditions); i++) {
+		if (strcmp(condition, conditions[i].zydis) == 0)
+			memcpy(condition, conditions[i].usual, strlen(conditions[i].usual) + 1);
+	}
+}
+
 static struct disasm_insn decode(struct disassembler *base, const uint8_t *bytes, size_t size,
 				 uint64_t address)
 {
@@ -93,6 +113,7 @@ static struct disasm_insn decode(struct disassembler *base, const uint8_t *bytes
 	struct disasm_insn insn = { .size = decoded.length, .flow = flow_of(&decoded) };
 	find_address(&decoded, operands, address, &insn);
 	split_tokens(first, &insn);
+	use_usual_condition(decoded.meta.category, insn.mnemonic);
 	if (insn.flow == FLOW_NOP)
 		insn.operands[0] = '\0'; // They only pad it out.
 	return insn;

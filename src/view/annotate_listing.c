@@ -6,7 +6,7 @@
 #include "view/layout.h"
 
 enum { OFFSET_WIDTH = 7, MNEMONIC_WIDTH = 9, OPERANDS_WIDTH = 28, BYTES_WIDTH = 2 * 11, MAX_INDENT = 24 };
-enum { MAX_CALLS_IN_FOLD = 3 };
+enum { FOLDED_CALLS_WIDTH = 60 };
 
 /* The sites of an instruction, outermost first. */
 struct chain {
@@ -163,11 +163,17 @@ static void put_folded_calls(const struct printer *printer, uint32_t first, uint
 		if (row->flow == FLOW_CALL && row->named_target && printer->layout.covered[i])
 			intern_string(&names, row->operands);
 	}
-	for (uint32_t i = 0; i < MIN(names.keys.count, MAX_CALLS_IN_FOLD); i++)
-		page_put(printer->page, STYLE_FAINT, "%s%s", i ? ", " : ", with calls to ",
-			 intern_get(&names, i));
-	if (names.keys.count > MAX_CALLS_IN_FOLD)
-		page_put(printer->page, STYLE_FAINT, " and %zu more", names.keys.count - MAX_CALLS_IN_FOLD);
+
+	uint32_t listed = 0;
+	for (size_t width = 0; listed < names.keys.count; listed++) {
+		width += names.keys.items[listed].size + strlen(", ");
+		if (listed && width > FOLDED_CALLS_WIDTH)
+			break;
+		page_put(printer->page, STYLE_FAINT, "%s%s", listed ? ", " : ", with calls to ",
+			 intern_get(&names, listed));
+	}
+	if (listed < names.keys.count)
+		page_put(printer->page, STYLE_FAINT, " and %zu more", names.keys.count - listed);
 }
 
 /** @return The next row that is shown. */

@@ -43,7 +43,8 @@ TEST(x86_targets_are_left_for_the_caller_to_name)
 {
 	static const struct example examples[] = {
 		{ BYTES("\xe8\x10\x00\x00\x00"), "call", "", FLOW_CALL, ADDRESS + 0x15 },
-		{ BYTES("\x75\xfe"), "jnz", "", FLOW_BRANCH, ADDRESS },
+		{ BYTES("\x75\xfe"), "jne", "", FLOW_BRANCH, ADDRESS },
+		{ BYTES("\x0f\x4f\xc1"), "cmovg", "eax, ecx" },
 		{ BYTES("\x41\xff\xd2"), "call", "r10", FLOW_CALL },
 		{ BYTES("\xff\x25\x00\x01\x00\x00"), "jmp", NULL, FLOW_JUMP, ADDRESS + 0x106 },
 		{ BYTES("\x49\xba\x00\x00\x00\x00\x00\x7f\x00\x00"), "mov", "r10, 0x7f0000000000", FLOW_NEXT,

@@ -239,7 +239,7 @@ static uint32_t add_compilation(struct profile *profile, uint64_t start)
 		0x48, 0x01, 0xf8, // add rax, rdi: line 2
 		0x48, 0x0f, 0xaf, 0xc0, // imul rax, rax: line 7 of step, inlined at line 3
 		0xff, 0xd2, // call rdx: line 4
-		0x75, 0xf5, // jnz LOOP
+		0x75, 0xf5, // jne LOOP
 		0xe8, 0x00, 0x10, 0x00, 0x00, // call finish
 		0xc3, // ret
 		0xb8, // Data, which would swallow what follows.
@@ -327,7 +327,7 @@ TEST(a_listing_has_loops_lines_callees_and_folds)
 			   "                        | ; line 4\n"
 			   "          50.00%     cf |     call      rdx   ");
 	assert_holds(text, "-> Circle.area 80%, Square.area 20%\n"
-			   "                     d1 `     jnz       L1 ^\n"
+			   "                     d1 `     jne       L1 ^\n"
 			   "                     d3       call      finish\n");
 	assert_holds(text, "                     d9       .byte     0xb8\n"
 			   "  20.00%             da       xor       rax, rax\n");
