@@ -169,7 +169,8 @@ def test_diff_puts_the_slower_function_first(work):
     for files, sign in (("first.rec", "slower.rec"), 1), (("slower.rec", "first.rec"), -1):
         first = read_json(work, "diff", *files)["functions"][0]
         assert first["name"] == "sort_items" and first["significant"] and first["change"] * sign > 0
-    assert re.search(r"function\n +\+[\d.]+  grew .* sort_items", work.jitsight("diff", "first.rec", "slower.rec").stdout)
+    table = work.jitsight("diff", "first.rec", "slower.rec").stdout
+    assert re.search(r"function\n +\+[\d.]+  grew .* sort_items", table)
 
 
 def test_diff_of_like_runs_flags_next_to_nothing(work):

@@ -9,6 +9,9 @@
 
 #include "profile/profile.h"
 
+/* Far above any real period, and low enough that a made-up weight cannot overflow a sum. */
+#define MEASURE_MAX_VALUE (UINT64_C(1) << 36)
+
 struct measure {
 	const char *event; // Of the first stream with a sample, or "".
 	const char *unit; // Of values: "samples", or "events" for the last case above.
@@ -24,7 +27,7 @@ static inline uint64_t measure_value(const struct measure *measure, const struct
 {
 	uint64_t remainder = sample->weight % measure->quantum;
 	uint64_t value = sample->weight / measure->quantum + (remainder > measure->quantum / 2);
-	return value ? value : 1;
+	return MIN(MAX(value, 1), MEASURE_MAX_VALUE);
 }
 
 static inline double measure_percent(const struct measure *measure, uint64_t value)

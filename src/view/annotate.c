@@ -33,6 +33,15 @@ static void put_heading(const struct annotation *annotation, struct page *page)
 		  measure_percent(measure, cost.total));
 }
 
+static bool has_several_pids(const struct profile *profile)
+{
+	vec_for_each(process, &profile->processes) {
+		if (process->pid != profile->processes.items[0].pid)
+			return true;
+	}
+	return false;
+}
+
 static void put_whereabouts(const struct profile *profile, const struct annotation_version *version,
 			    struct page *page)
 {
@@ -46,7 +55,7 @@ static void put_whereabouts(const struct profile *profile, const struct annotati
 		 code->code->start);
 	if (code->process == PROFILE_NONE)
 		return;
-	if (profile->processes.count > 1)
+	if (has_several_pids(profile))
 		page_put(page, STYLE_FAINT, ", pid %d", profile->processes.items[code->process].pid);
 	if (code->appeared_ns)
 		page_put(page, STYLE_FAINT, ", from %.2f s", (double)code->appeared_ns / (double)NS_PER_S);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/hash.h"
+
 enum { BAR_WIDTH = 30 };
 
 /* A function that is in less of the samples than this is not hot, however often it was compiled. */
@@ -11,7 +13,7 @@ struct finding {
 	uint32_t function;
 	uint64_t amount; // Compilations, or interpreted self.
 	uint64_t self;
-	uint32_t process; // The one with that many compilations.
+	uint32_t process; // The key of the one with that many compilations.
 };
 
 struct findings {
@@ -49,6 +51,16 @@ static bool is_sampled_compilation(const struct tally *tally, const struct profi
 	       is_compiled(kind_of(tally, code->tier));
 }
 
+/* A process has an entry in each period that it ran in. This is the same for all of them. */
+static uint32_t process_key(const struct profile *profile, const struct profile_code *code)
+{
+	if (code->process == PROFILE_NONE)
+		return 0;
+	const struct profile_process *process = &profile->processes.items[code->process];
+	const char *host = process->run < profile->runs.count ? profile->runs.items[process->run].host : "";
+	return (uint32_t)hash_bytes(host, strlen(host), (uint64_t)process->pid);
+}
+
 /* Counted within a process, since each one has to compile a function once. */
 static struct findings find_recompiled(const struct tally *tally)
 {
@@ -58,11 +70,12 @@ static struct findings find_recompiled(const struct tally *tally)
 	vec_for_each(code, &profile->codes) {
 		if (!is_sampled_compilation(tally, code))
 			continue;
-		uint64_t count = ++map_insert(&counts, map_pair(code->function, code->process))->value;
+		uint32_t process = process_key(profile, code);
+		uint64_t count = ++map_insert(&counts, map_pair(code->function, process))->value;
 		if (count > most[code->function].amount)
 			most[code->function] =
 				(struct finding){ code->function, count,
-						  tally->functions[code->function].self, code->process };
+						  tally->functions[code->function].self, process };
 	}
 
 	struct findings found = { 0 };
@@ -125,7 +138,7 @@ static void put_compilations(const struct tally *tally, const struct finding *fi
 	const struct profile *profile = tally->profile;
 	AUTO_FREE uint32_t *counts = xcalloc(profile->tiers.count, sizeof(*counts));
 	vec_for_each(code, &profile->codes) {
-		if (code->function == finding->function && code->process == finding->process)
+		if (code->function == finding->function && process_key(profile, code) == finding->process)
 			counts[code->tier] += is_sampled_compilation(tally, code);
 	}
 
