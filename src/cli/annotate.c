@@ -117,24 +117,6 @@ static uint32_t choose_default(const struct tally *tally, const struct function_
 	return functions->items[0];
 }
 
-static struct error *choose_functions(const struct request *request, const struct tally *tally,
-				      struct function_list *functions)
-{
-	if (!tally->measure.total)
-		return error_new(ERROR_NOT_FOUND,
-				 "there are no samples to annotate; record for longer, or filter less");
-	if (!request->pattern) {
-		*functions = functions_sampled(tally, ORDER_BY_SELF);
-		functions->items[0] = choose_default(tally, functions);
-		functions->count = 1;
-		return NULL;
-	}
-	TRY(functions_find(tally, request->pattern, functions));
-	if (!request->options.all_versions && !share_one_name(tally->profile, functions))
-		return refuse_many(request, tally, functions);
-	return NULL;
-}
-
 static struct error *check_version(const struct request *request, const struct tally *tally,
 				   uint32_t function)
 {
@@ -144,6 +126,24 @@ static struct error *check_version(const struct request *request, const struct t
 		return error_new(ERROR_NOT_FOUND, "%s has only %zu compilation%s; leave -c out to list them",
 				 tally->profile->functions.items[function].name, count, plural(count));
 	return NULL;
+}
+
+static struct error *choose_functions(const struct request *request, const struct tally *tally,
+				      struct function_list *functions)
+{
+	if (!tally->measure.total)
+		return error_new(ERROR_NOT_FOUND,
+				 "there are no samples to annotate; record for longer, or filter less");
+	if (request->pattern) {
+		TRY(functions_find(tally, request->pattern, functions));
+	} else {
+		*functions = functions_sampled(tally, ORDER_BY_SELF);
+		functions->items[0] = choose_default(tally, functions);
+		functions->count = 1;
+	}
+	if (!request->options.all_versions && !share_one_name(tally->profile, functions))
+		return refuse_many(request, tally, functions);
+	return request->options.version ? check_version(request, tally, functions->items[0]) : NULL;
 }
 
 static struct error *show_page(const struct request *request, const struct tally *tally,
@@ -202,7 +202,6 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 	SCOPED(tally) tally = tally_create(profile);
 	AUTO_FUNCTION_LIST functions = { 0 };
 	TRY(choose_functions(&request, tally, &functions));
-	TRY(check_version(&request, tally, functions.items[0]));
 
 	SCOPED(sources) sources = sources_create(request.source_folders.items, request.source_folders.count);
 	request.options.sources = sources;

@@ -65,8 +65,8 @@ static struct error *write_collapsed(const struct profile *profile, const struct
 		put_frames(&text, profile, &path);
 
 		uint32_t id = intern_string(&texts, buffer_text(&text));
-		vec_extend_to(&lines, id + 1);
-		lines.items[id].frames = intern_get(&texts, id);
+		if (id >= lines.count)
+			vec_push(&lines, (struct line){ intern_get(&texts, id) });
 		lines.items[id].value += entry->value;
 	}
 

@@ -18,6 +18,7 @@ static void find_uses(struct tier_census *census)
 	const struct tally *tally = census->tally;
 	CLEANUP(map_deinit) struct map ids = { 0 };
 	AUTO_VEC(struct counted_cost) costs = { 0 };
+	vec_reserve(&costs, tally->profile->functions.count);
 	AUTO_PATH path = { 0 };
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++) {
 		vec_for_each(step, &path) {

@@ -13,8 +13,9 @@ enum { STEPS = 50000 };
 static volatile uint64_t sink;
 
 #define GRIND(state, count) \
-	for (long step = 0; step < (count); step++) \
-	(state) = ((state) ^ (state) >> 7) * 0x9e3779b97f4a7c15
+	for (long step = 0; step < (count); step++) { \
+		(state) = ((state) ^ (state) >> 7) * 0x9e3779b97f4a7c15; \
+	}
 
 static inline __attribute__((always_inline)) uint64_t mix_bits(uint64_t state, long count)
 {
