@@ -205,7 +205,7 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 
 	SCOPED(sources) sources = sources_create(request.source_folders.items, request.source_folders.count);
 	request.options.sources = sources;
-	size_t shown = request.options.all_versions ? functions.count : 1;
+	size_t shown = limited(functions.count, request.options.all_versions ? 0 : 1);
 	return (request.display.as_json ? write_json : show_page)(&request, tally, &functions, shown);
 }
 
