@@ -21,10 +21,10 @@ static struct {
 
 	pthread_rwlock_t jit_lock; // Keeps the handle from being closed during a call.
 	struct jitsight *jit;
+} agent = { .jit_lock = PTHREAD_RWLOCK_INITIALIZER };
 
-	pthread_mutex_t methods_lock;
-	struct method_cache methods;
-} agent = { .jit_lock = PTHREAD_RWLOCK_INITIALIZER, .methods_lock = PTHREAD_MUTEX_INITIALIZER };
+static struct method_cache methods;
+static pthread_mutex_t methods_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The library's result for a call on the handle. */
 #define WITH_JIT(call, ...) \
@@ -41,21 +41,21 @@ static void JNICALL method_loaded(jvmtiEnv *jvmti, jmethodID id, jint size, cons
 {
 	if (!WITH_JIT(jitsight_active))
 		return;
-	pthread_mutex_lock(&agent.methods_lock);
-	method_cache_age(&agent.methods);
+	pthread_mutex_lock(&methods_lock);
+	method_cache_age(&methods);
 	// Even code that has lost its name must replace the name of what was there before.
 	struct jitsight_code code = { sizeof(code), "[unloaded method]", address, size };
 	struct sources sources = { 0 };
-	const struct method *method = method_find(&agent.methods, id);
+	const struct method *method = method_find(&methods, id);
 	if (method) {
 		code.name = method->name;
 		code.file = method->file;
 		code.line = method->first_line;
 		if (!agent.skip_lines)
-			sources_describe(&sources, &agent.methods, method, compile_info, &code);
+			sources_describe(&sources, &methods, method, compile_info, &code);
 	}
 	WITH_JIT(jitsight_announce, &code);
-	pthread_mutex_unlock(&agent.methods_lock);
+	pthread_mutex_unlock(&methods_lock);
 	sources_deinit(&sources);
 }
 
@@ -175,7 +175,7 @@ static bool start(JavaVM *vm, const struct jitsight_options *options)
 		fputs("jitsight: this JVM has no JVMTI, so its code will not be announced\n", stderr);
 		return false;
 	}
-	agent.methods.jvmti = agent.jvmti;
+	methods.jvmti = agent.jvmti;
 
 	// A profiler may wake the handle at once, and the replay must find it in place.
 	pthread_rwlock_wrlock(&agent.jit_lock);

@@ -1,6 +1,5 @@
 #include "methods.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,9 +8,8 @@
 
 #define CACHE_LIFE_NS (10 * NS_PER_S)
 
-static void method_destroy(void *pointer)
+static void method_destroy(struct method *method)
 {
-	struct method *method = pointer;
 	free(method->name);
 	free(method->file);
 	free(method);
@@ -71,28 +69,30 @@ static struct method *ask(jvmtiEnv *jvmti, jmethodID id)
 	return method;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return COMPARE((uintptr_t)((const struct method *)a)->id, (uintptr_t)((const struct method *)b)->id);
-}
-
 const struct method *method_find(struct method_cache *cache, jmethodID id)
 {
-	struct method **found = tfind(&(struct method){ .id = id }, &cache->tree, compare_ids);
-	if (found)
-		return *found;
-	struct method *method = ask(cache->jvmti, id);
-	if (method && !(method->name && tsearch(method, &cache->tree, compare_ids)))
-		method_destroy(TAKE(method));
-	return method;
+	const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+	struct method **link = &cache->buckets[(uintptr_t)id * golden_ratio >> (64 - METHOD_BUCKET_BITS)];
+	while (*link && (*link)->id != id)
+		link = &(*link)->next;
+	if (!*link)
+		*link = ask(cache->jvmti, id);
+	if (*link && !(*link)->name)
+		method_destroy(TAKE(*link));
+	return *link;
 }
 
 void method_cache_age(struct method_cache *cache)
 {
 	uint64_t now_ns = clock_now_ns();
-	if (now_ns >= cache->expires_ns) {
-		tdestroy(TAKE(cache->tree), method_destroy);
-		cache->expires_ns = now_ns + CACHE_LIFE_NS;
+	if (now_ns < cache->expires_ns)
+		return;
+	cache->expires_ns = now_ns + CACHE_LIFE_NS;
+	for (size_t i = 0; i < ARRAY_SIZE(cache->buckets); i++) {
+		for (struct method *method; (method = cache->buckets[i]);) {
+			cache->buckets[i] = method->next;
+			method_destroy(method);
+		}
 	}
 }
 

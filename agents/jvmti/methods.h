@@ -7,8 +7,11 @@
 #include <jvmti.h>
 #include <stdint.h>
 
+enum { METHOD_BUCKET_BITS = 14 };
+
 struct method {
 	jmethodID id;
+	struct method *next; // In its bucket.
 	char *name; // pkg.Class.method
 	char *file; // pkg/Class.java, or NULL.
 	uint32_t first_line;
@@ -18,8 +21,8 @@ struct method {
 
 struct method_cache {
 	jvmtiEnv *jvmti;
-	void *tree;
 	uint64_t expires_ns;
+	struct method *buckets[1 << METHOD_BUCKET_BITS]; // Enough for what a JVM compiles before they expire.
 };
 
 /** @return NULL if the JVM no longer knows the method, or memory is short. Valid until the cache is aged. */
