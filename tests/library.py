@@ -9,7 +9,7 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import BUILD, ROOT, wait_until
+from harness import BUILD, ROOT, need, wait_until
 
 LOAD, DEBUG_INFO, CLOSE = 0, 2, 3
 RETIRE, STOP = 2, 3
@@ -26,6 +26,17 @@ def sanitizer_flags():
 def link_flags(*libraries):
     return [f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-pthread", *sanitizer_flags(),
             *(f"-l{library}" for library in libraries)]
+
+
+def perf_record(work, *arguments, **options):
+    work.run(need("perf"), "record", "-q", "-k", "mono", "-e", "cpu-clock:u", "--no-buildid", "--no-bpf-event",
+             "-o", "perf.data", *arguments, **options)
+
+
+def perf_inject(work):
+    """Stock perf makes the file "named" from perf.data, and has nothing to say about the jitdump."""
+    result = work.run("perf", "--buildid-dir", work.path / "ids", "inject", "--jit", "-i", "perf.data", "-o", "named")
+    assert result.stderr == ""
 
 
 @dataclass

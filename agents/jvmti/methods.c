@@ -23,11 +23,18 @@ static char *join(const char *start, size_t length, const char *separator, const
 	return text;
 }
 
+/* Hidden classes end in their address, and lambdas in a serial number too, which differ from run to run. */
+static size_t stable_length(const char *class)
+{
+	const char *lambda = strstr(class, "$$Lambda");
+	return lambda ? lambda - class + strlen("$$Lambda") : strcspn(class, ".;");
+}
+
 /* @p signature is "Lpkg/Class;". */
 static void set_names(struct method *method, const char *signature, const char *name, const char *source)
 {
 	const char *class = signature + (signature[0] == 'L');
-	size_t length = strcspn(class, ";");
+	size_t length = stable_length(class);
 	method->name = join(class, length, ".", name);
 	for (char *slash = method->name; slash && (slash = strchr(slash, '/'));)
 		*slash = '.';

@@ -154,17 +154,17 @@ static bool read_details(struct cursor c, struct jitdump_details *details)
 	return !c.overrun;
 }
 
-static bool read_extension(struct cursor c, struct jitdump_extension *extension)
+bool jitdump_read_extension(struct cursor body, struct jitdump_extension *extension_out)
 {
-	extension->address = cursor_u64(&c);
-	cursor_bytes(&c, 12); // The count of lines and the magic.
-	extension->kind = cursor_u32(&c);
-	extension->jit_id = cursor_u64(&c);
-	if (extension->kind == JITDUMP_EXTENSION_CODE)
-		return read_details(c, &extension->details);
-	if (extension->kind == JITDUMP_EXTENSION_STOP)
-		extension->stop_error = cursor_u32(&c);
-	return !c.overrun;
+	extension_out->address = cursor_u64(&body);
+	cursor_bytes(&body, 12); // The count of lines and the magic.
+	extension_out->kind = cursor_u32(&body);
+	extension_out->jit_id = cursor_u64(&body);
+	if (extension_out->kind == JITDUMP_EXTENSION_CODE)
+		return read_details(body, &extension_out->details);
+	if (extension_out->kind == JITDUMP_EXTENSION_STOP)
+		extension_out->stop_error = cursor_u32(&body);
+	return !body.overrun;
 }
 
 static uint32_t true_type(const struct jitdump_record *record)
@@ -184,7 +184,7 @@ static bool read_body(struct jitdump_record *record)
 {
 	switch (record->type) {
 	case JITDUMP_EXTENSION:
-		return read_extension(record->body, &record->extension);
+		return jitdump_read_extension(record->body, &record->extension);
 	case JITDUMP_LOAD:
 		return read_load(record->body, &record->load);
 	case JITDUMP_MOVE:

@@ -103,6 +103,8 @@ bool jitdump_resynchronize(struct cursor *input);
 /** Call with line_out->file as the last call left it, or NULL: a line can refer to the file before. */
 bool jitdump_next_line(struct cursor *lines, struct jitdump_line *line_out);
 
+/** For the body of an extension record that was copied and kept; jitdump_next does this itself. */
+bool jitdump_read_extension(struct cursor body, struct jitdump_extension *extension_out);
 bool jitdump_next_inline(struct cursor *inlines, struct jitdump_inline *inline_out);
 
 /** Whether libjitsight wrote the file, which then is filled in place and may end in zeroes. */

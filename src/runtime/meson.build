@@ -1,11 +1,16 @@
 sources += files(
   'dialect.c',
   'follow.c',
+  'jitdump/details.c',
   'jitdump/dump.c',
   'jitdump/jitdump.c',
+  'jitdump/listing.c',
   'jitdump/load.c',
+  'jitdump/preallocated.c',
   'jitdump/stamps.c',
   'launch_setup.c',
+  'libjitsight/libjitsight.c',
+  'libjitsight/waker.c',
   'perf_map/perf_map.c',
   'runtime.c',
 )

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtime/follow.h"
 #include "runtime/jitdump/load.h"
+#include "runtime/jitdump/preallocated.h"
 #include "runtime/jitdump/stamps.h"
 
 enum dump_state { AT_HEADER, AT_RECORD, IN_DAMAGE, NOT_A_DUMP };
@@ -12,7 +13,8 @@ struct dump {
 	char *path;
 	struct followed_file file;
 	enum dump_state state;
-	bool big_endian;
+	bool big_endian, preallocated;
+	struct map jit_by_address; // Which JIT announced each piece of live code, where the dump says.
 	struct stamps stamps;
 	struct load_context loads;
 	uint64_t load_count, damage_count; // Since they were last reported.
@@ -32,12 +34,13 @@ void dump_destroy(struct dump *dump)
 {
 	follow_close(&dump->file);
 	load_context_deinit(&dump->loads);
+	map_deinit(&dump->jit_by_address);
 	free(dump->path);
 	free(dump);
 }
 
-/* A claim with only its times. */
-static struct claim claim_at(struct dump *dump, uint64_t stamp)
+/* A claim with only its times. @param late_ns How late the producer says that it may be. */
+static struct claim claim_at(struct dump *dump, uint64_t stamp, uint64_t late_ns)
 {
 	uint64_t time_ns, error_ns;
 	struct claim claim = { .untimed = true,
@@ -46,14 +49,18 @@ static struct claim claim_at(struct dump *dump, uint64_t stamp)
 	if (stamps_convert(&dump->stamps, dump->target, stamp, &time_ns, &error_ns))
 		claim = (struct claim){ .since_ns = time_ns + error_ns,
 					.earliest_ns = time_before(time_ns, error_ns) };
-	claim.earliest_ns = time_before(claim.earliest_ns, dump->target->options->late_window_ns);
+	claim.earliest_ns =
+		time_before(claim.earliest_ns, MAX(late_ns, dump->target->options->late_window_ns));
 	return claim;
 }
 
 static void on_load(struct dump *dump, const struct jitdump_record *record)
 {
-	SCOPED(code) code = load_make_code(&dump->loads, &record->load);
-	struct claim claim = claim_at(dump, record->stamp);
+	struct jitdump_extension extension;
+	SCOPED(code) code = load_make_code(&dump->loads, &record->load, &extension);
+	if (extension.kind)
+		map_insert(&dump->jit_by_address, code->start)->value = extension.jit_id;
+	struct claim claim = claim_at(dump, record->stamp, extension.details.late_ns);
 	claim.start = code->start;
 	claim.size = code->size;
 	claim.code = code;
@@ -62,12 +69,17 @@ static void on_load(struct dump *dump, const struct jitdump_record *record)
 	dump->load_count++;
 }
 
+/* The code that began at @p address by then, for the caller to drop, or NULL. */
+static struct code *hold_code_at(const struct dump *dump, uint64_t address, uint64_t time_ns)
+{
+	const struct claim *claim = timeline_find(dump->target->timeline, address, time_ns).before;
+	return claim && claim->code && claim->start == address ? code_hold(claim->code) : NULL;
+}
+
 static void on_move(struct dump *dump, const struct jitdump_record *record)
 {
-	struct claim claim = claim_at(dump, record->stamp);
-	const struct claim *old =
-		timeline_find(dump->target->timeline, record->move.from, claim.since_ns).before;
-	SCOPED(code) code = old && old->code && old->start == record->move.from ? code_hold(old->code) : NULL;
+	struct claim claim = claim_at(dump, record->stamp, 0);
+	SCOPED(code) code = hold_code_at(dump, record->move.from, claim.since_ns);
 
 	claim.kind = CLAIM_VACATED;
 	claim.start = record->move.from;
@@ -79,6 +91,48 @@ static void on_move(struct dump *dump, const struct jitdump_record *record)
 	claim.start = record->move.to;
 	claim.code = code;
 	target_claim(dump->target, &claim);
+}
+
+/* @param claim Has the times. */
+static void retire(struct dump *dump, uint64_t address, struct claim claim)
+{
+	map_remove(&dump->jit_by_address, address);
+	SCOPED(code) code = hold_code_at(dump, address, claim.since_ns);
+	if (!code)
+		return;
+	claim.kind = CLAIM_VACATED;
+	claim.start = address;
+	claim.size = code->size;
+	target_claim(dump->target, &claim);
+}
+
+/* A JIT that has stopped logging goes on reusing addresses, so its names no longer hold. */
+static void on_stop(struct dump *dump, const struct jitdump_record *record)
+{
+	VEC(uint64_t) addresses = { 0 };
+	map_for_each(entry, &dump->jit_by_address) {
+		if (entry->value == record->extension.jit_id)
+			vec_push(&addresses, map_key(entry));
+	}
+	struct claim claim = claim_at(dump, record->stamp, 0);
+	vec_for_each(address, &addresses)
+		retire(dump, *address, claim);
+	vec_free(&addresses);
+	if (record->extension.stop_error)
+		target_note(dump->target, NOTE_WARNING,
+			    "a JIT stopped writing %s (%s), so its code is unnamed from then on; raise its "
+			    "max_bytes, or free some disk space",
+			    dump->path, strerror((int)record->extension.stop_error));
+}
+
+static void on_extension(struct dump *dump, const struct jitdump_record *record)
+{
+	if (record->extension.kind == JITDUMP_EXTENSION_CODE)
+		load_keep_extension(&dump->loads, record);
+	else if (record->extension.kind == JITDUMP_EXTENSION_RETIRE)
+		retire(dump, record->extension.address, claim_at(dump, record->stamp, 0));
+	else if (record->extension.kind == JITDUMP_EXTENSION_STOP)
+		on_stop(dump, record);
 }
 
 static void on_record(struct dump *dump, const struct jitdump_record *record)
@@ -96,6 +150,9 @@ static void on_record(struct dump *dump, const struct jitdump_record *record)
 	case JITDUMP_UNWINDING_INFO:
 		load_keep_unwinding(&dump->loads, &record->unwinding_info);
 		break;
+	case JITDUMP_EXTENSION:
+		on_extension(dump, record);
+		break;
 	default: // A close ends nothing: the code is still there, and another JIT may share the file.
 		break;
 	}
@@ -111,6 +168,11 @@ static bool parse_header(struct dump *dump, struct cursor *input)
 		dump->big_endian = input->big_endian;
 		dump->stamps = stamps_begin(dump->target, header.flags & JITDUMP_FLAG_ARCH_TIMESTAMP);
 		dump->state = AT_RECORD;
+		dump->preallocated = jitdump_is_preallocated(&header);
+		if (dump->preallocated) { // What came with the header may have been half written.
+			dump->file.offset = header.size;
+			cursor_bytes(input, input->left);
+		}
 	} else if (status == JITDUMP_BAD_FRAMING) {
 		target_note(dump->target, NOTE_WARNING,
 			    "%s does not begin as a jitdump does; check it with `jitsight inspect`",
@@ -179,9 +241,15 @@ static void parse(struct dump *dump, bool last)
 	dump->load_count = dump->damage_count = 0;
 }
 
+static enum follow_result read_more(struct dump *dump, bool last)
+{
+	return dump->preallocated ? preallocated_read(&dump->file, dump->big_endian, last)
+				  : follow_read(&dump->file);
+}
+
 void dump_read(struct dump *dump, bool last)
 {
-	for (enum follow_result result; (result = follow_read(&dump->file)) != FOLLOW_NOTHING;) {
+	for (enum follow_result result; (result = read_more(dump, last)) != FOLLOW_NOTHING;) {
 		if (result == FOLLOW_RESTARTED) {
 			target_count(dump->target, "jitdump_restarts", 1);
 			dump->state = AT_HEADER;

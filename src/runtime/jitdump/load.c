@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/dialect.h"
+#include "runtime/jitdump/details.h"
 
 enum {
 	// Some producers add the size of the ELF header that `perf inject` puts before the code, and do not
@@ -41,6 +42,23 @@ void load_keep_unwinding(struct load_context *context, const struct jitdump_unwi
 {
 	context->eh_frame.count = 0;
 	buffer_put(&context->eh_frame, info->eh_frame, info->eh_frame_size);
+}
+
+void load_keep_extension(struct load_context *context, const struct jitdump_record *record)
+{
+	context->extension.count = 0;
+	context->big_endian = record->body.big_endian;
+	buffer_put(&context->extension, record->body.next, record->body.left);
+}
+
+static struct jitdump_extension take_extension(struct load_context *context, uint64_t address)
+{
+	struct cursor body = buffer_cursor(&context->extension);
+	body.big_endian = context->big_endian;
+	context->extension.count = 0;
+	struct jitdump_extension extension = { 0 };
+	bool fits = jitdump_read_extension(body, &extension) && extension.address == address;
+	return fits ? extension : (struct jitdump_extension){ 0 };
 }
 
 /* A line in the first bytes proves that there is no shift, and one past the end that there is. */
@@ -85,13 +103,9 @@ static bool has_bytes(const struct jitdump_load *load)
 	       (load->bytes[0] || memcmp(load->bytes, load->bytes + 1, load->size - 1) != 0);
 }
 
-struct code *load_make_code(struct load_context *context, const struct jitdump_load *load)
+static struct code *guess_code(struct load_context *context, const struct jitdump_load *load,
+			       struct cursor lines)
 {
-	AUTO_FREE struct pending_lines *pending = map_remove(&context->lines_by_address, load->address);
-	struct cursor lines = { 0 };
-	if (pending)
-		lines = (struct cursor){ pending->bytes, pending->size, .big_endian = pending->big_endian };
-
 	struct cursor peek = lines;
 	struct jitdump_line first = { 0 };
 	bool has_lines = jitdump_next_line(&peek, &first);
@@ -99,14 +113,30 @@ struct code *load_make_code(struct load_context *context, const struct jitdump_l
 					      (uint32_t)MIN(load->size, UINT32_MAX));
 	if (has_lines)
 		add_lines(context, lines, code);
-	if (has_bytes(load))
+	return code;
+}
+
+struct code *load_make_code(struct load_context *context, const struct jitdump_load *load,
+			    struct jitdump_extension *extension_out)
+{
+	AUTO_FREE struct pending_lines *pending = map_remove(&context->lines_by_address, load->address);
+	struct cursor lines = { 0 };
+	if (pending)
+		lines = (struct cursor){ pending->bytes, pending->size, .big_endian = pending->big_endian };
+
+	*extension_out = take_extension(context, load->address);
+	const struct jitdump_details *details = &extension_out->details;
+	struct code *code = extension_out->kind ? details_make_code(details, load, lines)
+						: guess_code(context, load, lines);
+	if (has_bytes(load) && !(details->flags & JITDUMP_NO_BYTES))
 		code->bytes = xmemdup(load->bytes, load->size);
 
-	// Its pointers assume that it follows the code, aligned to 8.
+	// Unless we are told otherwise, its pointers assume that it follows the code, aligned to 8.
 	if (context->eh_frame.count) {
 		code->eh_frame.bytes = xmemdup(context->eh_frame.items, context->eh_frame.count);
 		code->eh_frame.size = (uint32_t)context->eh_frame.count;
-		code->eh_frame.address = code->start + roundup((uint64_t)code->size, 8);
+		code->eh_frame.address =
+			details->eh_frame_address ?: code->start + roundup((uint64_t)code->size, 8);
 		context->eh_frame.count = 0;
 	}
 	return code;
@@ -116,4 +146,5 @@ void load_context_deinit(struct load_context *context)
 {
 	forget_lines(context);
 	buffer_deinit(&context->eh_frame);
+	buffer_deinit(&context->extension);
 }
