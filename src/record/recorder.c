@@ -118,7 +118,9 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 {
 	SCOPED(recorder) recorder = NEW(struct recorder);
 	recorder->options = options;
-	recorder->tracker = tracker_create(&(struct tracker_options){ options->runtimes, .live = true });
+	struct tracker_options tracking = { options->runtimes, .live = true };
+	tracking.runtimes.launched = options->command;
+	recorder->tracker = tracker_create(&tracking);
 	vec_push(&recorder->waits, (struct pollfd){ wakeup_create(), POLLIN });
 	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
 	TRY(start(recorder, output));
