@@ -14,3 +14,5 @@ sources += files(
   'perf_map/perf_map.c',
   'runtime.c',
 )
+
+subdir('hotspot')

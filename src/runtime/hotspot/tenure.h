@@ -1,0 +1,54 @@
+/*
+ * Was what is at an address now also there when the sample was taken?
+ *
+ * Memory is read some time after a sample. By then the JVM may have unloaded a method and put another, all
+ * but identical, in its place. But what was on a stack can be freed only by a collection that begins later,
+ * and the JVM counts its collections. So the reader notes when the count moves, and gives each thing that it
+ * caches a tenure: the stretch of time in which that thing is known to have held its address.
+ */
+#pragma once
+
+#include "process/memory.h"
+
+struct collections {
+	struct memory *memory;
+	uint64_t counts_addr; // 0 until the JVM has a heap.
+	struct collection_counts {
+		uint32_t all, full;
+	} counts;
+	uint64_t noticed_ns, full_noticed_ns; // No collection of that kind has begun since.
+	uint64_t possible_ns; // By the samples so far, none has run since.
+	bool reuse_seen; // Something cached has been found gone.
+	bool exited;
+};
+
+struct tenure {
+	uint64_t from_ns; // For an earlier sample, the address may have held something else.
+	uint64_t used_ns; // The latest sample that had it on its stack.
+	uint64_t checked_ns, checked_epoch; // The sample for which it was last found in place.
+};
+
+/** Reads the counts. If they moved, the cached memory is dropped and the result is true. */
+bool collections_poll(struct collections *collections);
+
+/** Tells of each sample, after it has been walked. */
+void collections_note_sample(struct collections *collections, uint64_t time_ns, uint64_t period_ns,
+			     bool ran_java);
+
+/** For what was read just now. Poll between reading it and calling this. */
+struct tenure tenure_begin(const struct collections *collections, uint64_t time_ns);
+
+/** Records that it was found in place just now. */
+void tenure_confirm(struct tenure *tenure, const struct collections *collections, uint64_t time_ns);
+
+bool tenure_checked_this_drain(const struct tenure *tenure, const struct collections *collections);
+
+/** Whether no collection can have freed it since it was checked, not long ago. */
+bool tenure_is_undisturbed(const struct tenure *tenure, const struct collections *collections,
+			   uint64_t time_ns);
+
+/** For what has been found gone: whether it was still there at @p time_ns. */
+bool tenure_lasted_until(const struct tenure *tenure, struct collections *collections, uint64_t time_ns);
+
+/** Whether it has been out of the samples for so long that its cache should let it go. */
+bool tenure_is_idle(const struct tenure *tenure, uint64_t now_ns);
