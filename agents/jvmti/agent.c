@@ -2,6 +2,7 @@
  */
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ static struct {
 	JavaVM *vm;
 	jvmtiEnv *jvmti;
 	bool skip_lines;
+	atomic_bool vm_live;
 
 	pthread_rwlock_t jit_lock; // Keeps the handle from being closed during a call.
 	struct jitsight *jit;
@@ -82,10 +84,9 @@ static void announce_existing(void)
 /* Runs on the library's thread. A JVM that is still starting will announce its code in vm_started. */
 static void replay(struct jitsight *jit, void *context)
 {
-	jvmtiPhase phase;
 	JNIEnv *jni;
 	JavaVMAttachArgs arguments = { JNI_VERSION_1_2, "jitsight" };
-	if ((*agent.jvmti)->GetPhase(agent.jvmti, &phase) || phase != JVMTI_PHASE_LIVE ||
+	if (!agent.vm_live ||
 	    (*agent.vm)->AttachCurrentThreadAsDaemon(agent.vm, (void **)&jni, &arguments) != JNI_OK)
 		return;
 	announce_existing();
@@ -95,6 +96,7 @@ static void replay(struct jitsight *jit, void *context)
 /* Methods compiled before this get no event of their own. */
 static void JNICALL vm_started(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
+	agent.vm_live = true;
 	announce_existing();
 }
 
@@ -218,6 +220,6 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
 {
 	enum outcome outcome = load(vm, options);
 	if (outcome == STARTED)
-		announce_existing();
+		vm_started(agent.jvmti, NULL, NULL);
 	return outcome == STARTED || outcome == ALREADY_RUNNING ? JNI_OK : JNI_ERR;
 }
