@@ -16,3 +16,5 @@ sources += files(
 )
 
 subdir('hotspot')
+
+subdir('v8')

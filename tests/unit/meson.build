@@ -3,6 +3,7 @@ unit_tests = [
   'base',
   'disasm',
   'views',
+  'v8',
 ]
 
 foreach name : unit_tests

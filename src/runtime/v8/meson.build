@@ -1,0 +1,13 @@
+sources += files(
+  'body.c',
+  'builtins.c',
+  'cache.c',
+  'heap.c',
+  'isolate.c',
+  'layout.c',
+  'positions.c',
+  'script.c',
+  'step.c',
+  'v8.c',
+  host_machine.cpu_family() + '.c',
+)

@@ -1,0 +1,33 @@
+/* What is known about the V8 of one process. All its isolates share this. */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "runtime/v8/builtins.h"
+#include "runtime/v8/cache.h"
+
+struct v8 {
+	struct runtime runtime;
+	struct target *target;
+	struct v8_heap heap;
+
+	// Nothing is named until an isolate has been found, and has matched the layout.
+	enum { V8_WAITING, V8_READY, V8_REFUSED } status;
+	unsigned mismatches;
+	uint64_t next_attempt_ns;
+
+	struct v8_builtins builtins;
+	struct v8_cache cache;
+	uint64_t epoch, swept_ns;
+
+	struct function *wasm;
+	struct map outside_heap; // Pages of generated code, each to whether it is WebAssembly.
+};
+
+/** Tries to get ready with the help of the isolate at @p remote_addr, which may be 0. */
+bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr);
+
+/** Where a search for the beginning of the code around @p remote_addr should give up. */
+uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr);
+
+void v8_begin_walk(struct stepper *stepper, struct walk *walk);
+enum step_result v8_step(struct stepper *stepper, struct walk *walk);

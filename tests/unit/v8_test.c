@@ -1,0 +1,288 @@
+/* The V8 reader, on a small heap that the tests lay out. test_node.py has the real one. */
+#include <uchar.h>
+
+#include "arch/insn.h"
+#include "base/clock.h"
+#include "runtime/v8/cache.h"
+#include "runtime/v8/cpu.h"
+#include "unit.h"
+
+enum { BASE = 1 << 20, HEAP_WORDS = 1024 };
+enum { WIDE_STRING = 32, CONS_STRING = 33, SLICED_STRING = 35, THIN_STRING = 37, OTHER_TYPE = 200 };
+
+static uint64_t words[HEAP_WORDS];
+static size_t used;
+static struct v8_heap heap;
+static struct v8_cache cache;
+
+static bool read_heap(void *context, uint64_t remote_addr, void *bytes, size_t size)
+{
+	(void)context;
+	if (remote_addr - BASE > sizeof(words) || size > sizeof(words) - (remote_addr - BASE))
+		return false;
+	memcpy(bytes, (char *)words + (remote_addr - BASE), size);
+	return true;
+}
+
+static int set_up(void **state)
+{
+	(void)state;
+	memset(words, 0, sizeof(words));
+	used = 0;
+	heap.memory = memory_from_reader(read_heap, NULL);
+	cache = (struct v8_cache){ .reader.scripts.heap = &heap };
+	return v8_layout_of_version(13, 6, &heap.layout) != NULL;
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	v8_cache_deinit(&cache);
+	memory_destroy(heap.memory);
+	return 0;
+}
+
+static uint64_t *field(uint64_t object, int offset)
+{
+	return &words[(v8_address(object, offset) - BASE) / V8_WORD];
+}
+
+static uint64_t smi(uint64_t value)
+{
+	return value << 32;
+}
+
+/* Each object comes with a map of its own. */
+static uint64_t make(int type, size_t size)
+{
+	uint64_t map = BASE + used * V8_WORD + V8_OBJECT_TAG;
+	words[used++] = map;
+	words[used++] = (uint64_t)type << 32;
+	words[used] = map;
+	used += (size + V8_WORD - 1) / V8_WORD;
+	assert_true(used <= HEAP_WORDS);
+	return map + 2 * V8_WORD;
+}
+
+static uint64_t make_string(const char16_t *text)
+{
+	size_t length = 0;
+	while (text[length])
+		length++;
+	uint64_t string = make(WIDE_STRING, 32 + 2 * length);
+	*field(string, 8) = smi(length);
+	memcpy(field(string, 16), text, 2 * length);
+	return string;
+}
+
+static uint64_t make_indirect(int type, size_t length, uint64_t first, uint64_t second)
+{
+	uint64_t string = make(type, 32);
+	memcpy(field(string, 8), (uint64_t[]){ smi(length), first, second }, 24);
+	return string;
+}
+
+struct fake {
+	uint64_t closure, shared, scope, script, bytecode;
+};
+
+/* A function in a script of its own, which begins at offset @p start of @p source. */
+static struct fake make_function(const char16_t *name, const char16_t *source, int start)
+{
+	const struct v8_layout *layout = &heap.layout;
+	struct fake fake = { make(layout->type_first_closure, 64), make(layout->type_shared, 72),
+			     make(layout->type_scope, 72), make(layout->type_script, 96),
+			     make(layout->type_bytecode, 72) };
+	*field(fake.closure, layout->closure_shared) = fake.shared;
+	*field(fake.shared, layout->shared_data) = fake.bytecode;
+	*field(fake.shared, layout->shared_scope) = fake.scope;
+	*field(fake.shared, layout->shared_script) = fake.script;
+	*field(fake.shared, layout->shared_literal_id) = smi(1);
+	*field(fake.scope, layout->scope_range) = smi(start);
+	*field(fake.scope, 48) = make_string(name);
+	*field(fake.script, layout->script_source) = make_string(source);
+	*field(fake.script, layout->script_name) = make_string(u"/app/a.js");
+	*field(fake.script, layout->script_id) = smi(used);
+	*field(fake.bytecode, V8_ARRAY_LENGTH) = smi(8);
+
+	uint64_t functions = *field(fake.script, layout->script_functions) = make(OTHER_TYPE, 24);
+	*field(functions, V8_ARRAY_LENGTH) = smi(1);
+	*field(functions, V8_ARRAY_FIRST) = fake.shared | V8_WEAK_BIT;
+	return fake;
+}
+
+/* The name of an interpreted frame, or "" if it is unsure. A time of 0 is for a thread that stands still. */
+static const char *name_at(uint64_t time_ns, uint64_t bytecode, uint64_t closure)
+{
+	struct event event = { .time_ns = time_ns ?: clock_now_ns(), .sample.held = !time_ns };
+	cache.read_ns = clock_now_ns();
+	const struct v8_body *body =
+		v8_cache_bytecode(&cache, &(struct v8_sighting){ &event, { { closure } }, bytecode });
+	return body ? body->code->function->name : "";
+}
+
+TEST(strings_of_every_shape_become_utf8)
+{
+	uint64_t halves = make_indirect(CONS_STRING, 9, make_string(u"xgrö"), make_string(u"ß𝒳\xd800y"));
+	uint64_t slice = make_indirect(SLICED_STRING, 7, make_indirect(THIN_STRING, 9, halves, 0), smi(1));
+	AUTO_FREE char *text = v8_read_text(&heap, slice);
+	assert_string_equal(text, "größ𝒳\uFFFD");
+
+	*field(halves, 16) = halves;
+	assert_null(v8_read_text(&heap, slice));
+}
+
+TEST(lines_end_as_javascript_says)
+{
+	struct v8_origin origin;
+	assert_true(v8_origin_of(&cache.reader.scripts, make_function(u"", u"a\r\nb\rc\nd\u2028e", 9).shared,
+				 &origin));
+	assert_string_equal(origin.function->name, "(anonymous) a.js:5");
+	static const uint32_t lines[] = { 1, 1, 1, 2, 2, 3, 3, 4, 4, 5 };
+	for (int32_t offset = 0; offset < (int32_t)ARRAY_SIZE(lines); offset++)
+		assert_int_equal(v8_script_line(origin.script, offset), lines[offset]);
+}
+
+TEST(a_stale_closure_does_not_name_a_frame)
+{
+	struct fake running = make_function(u"running", u"", 0), other = make_function(u"other", u"", 0);
+	assert_string_equal(name_at(0, running.bytecode, other.closure), "");
+
+	// Once its script is known, the bytecode is enough.
+	struct v8_origin origin;
+	assert_true(v8_origin_of(&cache.reader.scripts, running.shared, &origin));
+	cache.reader.scripts.next_index_ns = 0;
+	assert_string_equal(name_at(0, running.bytecode, other.closure), "running");
+}
+
+TEST(a_late_read_of_a_new_script_is_unsure)
+{
+	struct fake fake = make_function(u"f", u"", 0);
+	assert_string_equal(name_at(clock_now_ns() - NS_PER_S, fake.bytecode, fake.closure), "");
+	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
+}
+
+TEST(queued_samples_keep_the_name_of_replaced_bytecode)
+{
+	struct fake old = make_function(u"old", u"", 0), new = make_function(u"new", u"", 0);
+	assert_string_equal(name_at(0, old.bytecode, old.closure), "old");
+	uint64_t queued_ns = clock_now_ns();
+
+	// The old function lies untouched, and the same bytes at the same address now belong to another.
+	*field(new.shared, heap.layout.shared_data) = old.bytecode;
+	assert_string_equal(name_at(queued_ns, old.bytecode, old.closure), "old");
+	nanosleep(&(struct timespec){ .tv_nsec = 5 * NS_PER_MS }, NULL);
+	assert_string_equal(name_at(0, old.bytecode, new.closure), "new");
+}
+
+TEST(idle_bodies_are_forgotten)
+{
+	struct fake fake = make_function(u"f", u"", 0);
+	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
+	v8_cache_sweep(&cache, clock_now_ns());
+	assert_int_equal(cache.bodies.count, 1);
+	v8_cache_sweep(&cache, clock_now_ns() + 3600 * NS_PER_S);
+	assert_int_equal(cache.bodies.count, 0);
+}
+
+static uint64_t make_bytes(uint64_t *seed)
+{
+	uint64_t array = make(OTHER_TYPE, 48);
+	*field(array, V8_ARRAY_LENGTH) = smi(32);
+	for (int i = 0; i < 32; i++)
+		((uint8_t *)field(array, V8_ARRAY_FIRST))[i] = (uint8_t)random_below(seed, i % 2 ? 256 : 8);
+	return array;
+}
+
+static uint64_t make_compiled(const struct fake *fake, int kind, uint64_t *seed)
+{
+	const struct v8_layout *layout = &heap.layout;
+	uint64_t data = make(OTHER_TYPE, 96), code = make(layout->type_code, 64),
+		 stream = make(layout->type_stream, 96);
+	*field(data, V8_ARRAY_LENGTH) = smi(10);
+	*field(data, V8_ARRAY_FIRST + V8_WORD * layout->deopt_shared) = fake->shared;
+	*field(data, V8_ARRAY_FIRST + V8_WORD * layout->deopt_literals) =
+		*field(fake->script, layout->script_functions);
+	*field(data, V8_ARRAY_FIRST + V8_WORD * layout->deopt_inlinings) = make_bytes(seed);
+	*field(code, layout->code_data) = kind == layout->kind_baseline ? fake->bytecode : data;
+	*field(code, layout->code_positions) = make_bytes(seed);
+	*field(code, layout->code_stream) = stream;
+	*field(code, layout->code_flags) = smi(kind);
+	*field(code, layout->code_size) = 64;
+	*field(stream, layout->stream_code) = code;
+	return stream;
+}
+
+TEST(a_damaged_heap_does_no_harm)
+{
+	uint64_t seed = 1;
+	unsigned survivors = 0;
+	enum { ROUNDS = 5000 };
+	memset(&cache.reader.bytecode_sizes, 2, sizeof(cache.reader.bytecode_sizes));
+	for (int round = 0; round < ROUNDS; round++) {
+		memset(words, 0, sizeof(words));
+		used = 0;
+		struct fake fake = make_function(u"f", u"a\nb\nc", 2);
+		*field(fake.bytecode, heap.layout.bytecode_positions) = make_bytes(&seed);
+		uint64_t stream = make_compiled(&fake, heap.layout.kind_baseline + round % 3, &seed);
+		for (int i = 0; i < 8; i++) {
+			uint64_t values[] = { words[random_below(&seed, used)], smi(random_below(&seed, 300)),
+					      seed };
+			words[random_below(&seed, used)] = values[random_below(&seed, ARRAY_SIZE(values))];
+		}
+		name_at(0, fake.bytecode, fake.closure);
+		SCOPED(v8_body) body =
+			v8_read_compiled(&cache.reader, stream, &(struct v8_hints){ { fake.closure } });
+		survivors += body != NULL;
+	}
+	assert_in_range(survivors, 1, ROUNDS - 1);
+}
+
+#define assert_return(code, offset, expected_where, expected_at) \
+	do { \
+		struct v8_return_place place = \
+			v8_find_return((const uint8_t *)(code), sizeof(code) - 1, offset); \
+		assert_int_equal(place.where, expected_where); \
+		assert_int_equal(place.at, expected_at); \
+	} while (0)
+
+TEST(the_return_address_is_found_with_and_without_a_frame)
+{
+	struct insn insn;
+	if (HOST_MACHINE != EM_X86_64 || !insn_decode(EM_X86_64, (const uint8_t *)"\xc3", 1, 0, &insn)) {
+		print_message("this build cannot decode x86-64\n");
+		skip();
+	}
+
+	// push rbp; mov rbp, rsp; push rsi; mov rsp, rbp; pop rbp; ret
+	static const char framed[] = "\x55\x48\x89\xe5\x56\x48\x8b\xe5\x5d\xc3";
+	assert_return(framed, 0, RETURN_ON_STACK, 0);
+	assert_return(framed, 1, RETURN_ON_STACK, 8);
+	assert_return(framed, 4, RETURN_IN_FRAME, 0);
+	assert_return(framed, 8, RETURN_IN_FRAME, 0);
+	assert_return(framed, 9, RETURN_ON_STACK, 0);
+
+	// pop r8; again: test eax, eax; jz done; push [rbx]; jmp again; done: push r8; jmp elsewhere
+	static const char shuffling[] =
+		"\x41\x58\x85\xc0\x74\x04\xff\x33\xeb\xf8\x41\x50\xe9\x00\x10\x00\x00";
+	assert_return(shuffling, 0, RETURN_ON_STACK, 0);
+	assert_return(shuffling, 6, RETURN_IN_REGISTER, 8);
+	assert_return(shuffling, 12, RETURN_ON_STACK, 0);
+}
+
+#define HEAP_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		HEAP_TEST(strings_of_every_shape_become_utf8),
+		HEAP_TEST(lines_end_as_javascript_says),
+		HEAP_TEST(a_stale_closure_does_not_name_a_frame),
+		HEAP_TEST(a_late_read_of_a_new_script_is_unsure),
+		HEAP_TEST(queued_samples_keep_the_name_of_replaced_bytecode),
+		HEAP_TEST(idle_bodies_are_forgotten),
+		HEAP_TEST(a_damaged_heap_does_no_harm),
+		cmocka_unit_test(the_return_address_is_found_with_and_without_a_frame),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
