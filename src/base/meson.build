@@ -10,6 +10,7 @@ sources += files(
   'queue.c',
   'rooted.c',
   'shared.c',
+  'staged_file.c',
   'text.c',
   'thread.c',
   'vec.c',
