@@ -20,6 +20,7 @@ void code_drop(struct code *code)
 	vec_free(&code->sites);
 	vec_free(&code->spans);
 	function_drop(code->function);
+	free(code->announced_name);
 	free(code->bytes);
 	free(code->eh_frame.bytes);
 	free(code);

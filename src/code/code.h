@@ -35,6 +35,7 @@ struct code {
 	struct shared shared;
 	struct function *function;
 	struct tier tier;
+	char *announced_name; // As its producer spelled it, from xmalloc; NULL if the function has that name.
 	uint64_t start; // The address that the bytes were made for; in a file, the ELF virtual address.
 	uint32_t size;
 	bool coarse; // Spans are known only at calls and safepoints, so an inlined leaf is approximate.

@@ -16,6 +16,9 @@ enum claim_kind {
 	CLAIM_REMAPPED, // Other memory was mapped here. No name crosses this, in either direction.
 };
 
+/* The since_ns of a claim that was read after the run, from a source with no usable times. */
+#define CLAIM_NO_TIME (UINT64_MAX - 1)
+
 struct claim {
 	enum claim_kind kind;
 	bool untimed; // The source gave no time, so since_ns is when the claim was seen.

@@ -29,6 +29,8 @@ static struct verdict judge_by_time(const struct candidates *found, const struct
 	}
 	for (unsigned i = 0; i < found->after_count; i++) {
 		const struct claim *claim = found->after[i];
+		if (claim->since_ns == CLAIM_NO_TIME && verdict.count && !verdict.claims[0]->untimed)
+			break; // A runtime that writes both a map and a jitdump says nothing more in the map.
 		if (claim->earliest_ns <= time_ns ||
 		    time_before(claim->since_ns, sighting->proven_lateness_ns) <= sighting->time_ns)
 			admit(&verdict, claim);

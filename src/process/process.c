@@ -33,6 +33,17 @@ struct process *process_create(pid_t pid, bool live, const struct process *paren
 	return process;
 }
 
+void process_set_past(struct process *process, struct past_run *past, const struct process *parent)
+{
+	process->past = past;
+	struct proc_status status;
+	if (past->same_host && proc_read_status(process->pid, &status) &&
+	    proc_start_wall_ns(process->pid) <= past->ended_wall_ns) {
+		process->own_pid = status.own_pid;
+		process->root_fd = open_root(process->pid, parent);
+	}
+}
+
 void process_destroy(struct process *process)
 {
 	vec_for_each(mapping, &process->mappings)

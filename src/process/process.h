@@ -3,6 +3,7 @@
 
 #include "native/image.h"
 #include "process/memory.h"
+#include "process/past.h"
 #include "sample/event.h"
 
 enum mapping_kind {
@@ -25,6 +26,7 @@ struct process {
 	pid_t own_pid; // As it knows itself, inside its pid namespace.
 	uid_t uid; // Effective.
 	bool live; // False when its events come from a file: there is no /proc or memory for it.
+	struct past_run *past; // What that file knows, or NULL.
 	bool attached; // It was running before the recording began.
 	uint64_t began_wall_ns; // When the pid came to mean this process; 0 if unknown.
 	int root_fd; // Its "/", which stays usable after it exits.
@@ -35,6 +37,9 @@ struct process {
 
 /** @param parent Gives what can no longer be learnt about a process that has already gone; may be NULL. */
 struct process *process_create(pid_t pid, bool live, const struct process *parent);
+
+/** Makes it a process of a past run. If it is still there, its pid namespace and its root are learnt. */
+void process_set_past(struct process *process, struct past_run *past, const struct process *parent);
 void process_destroy(struct process *process);
 void process_copy_mappings(struct process *child, const struct process *parent);
 

@@ -7,6 +7,9 @@
 
 enum { MAX_NOTES = 64 };
 
+/* The files of a past run may have been through an archive, which rounds their times down. */
+#define COPIED_TIME_SLACK_NS (2 * NS_PER_S)
+
 static struct space *space_of(struct target *target)
 {
 	return container_of(target, struct space, target);
@@ -67,6 +70,8 @@ struct space *space_create(struct space_context *context, pid_t pid, const struc
 
 	struct space *space = NEW(struct space);
 	struct process *process = process_create(pid, context->live, origin ? origin->target.process : NULL);
+	if (context->past)
+		process_set_past(process, context->past, origin ? origin->target.process : NULL);
 	space->context = context;
 	space->number = ++context->last_number;
 	space->name = xstrdup(origin ? origin->name : "");
@@ -77,7 +82,10 @@ struct space *space_create(struct space_context *context, pid_t pid, const struc
 	while (runtime_table[space->runtimes.count])
 		vec_push(&space->runtimes, (struct runtime_slot){ 0 });
 
-	if (origin && !forked)
+	if (origin && context->past && context->past->knows_wall)
+		process->began_wall_ns =
+			time_before(time_ns + context->past->wall_offset_ns, COPIED_TIME_SLACK_NS);
+	else if (origin && !forked)
 		process->began_wall_ns = origin->target.process->began_wall_ns;
 	else if (context->live)
 		process->began_wall_ns =

@@ -13,6 +13,7 @@ struct space_context {
 	struct image_cache images;
 	struct map notes_seen;
 	uint32_t last_number;
+	struct past_run *past;
 };
 
 struct thread {

@@ -42,9 +42,14 @@ static void begin_batch(struct event_sink *sink)
 	self(sink)->batch++;
 }
 
+void tracker_note(struct tracker *tracker, enum note_level level, const char *text)
+{
+	space_context_note(&tracker->context, level, text);
+}
+
 static void note(struct event_sink *sink, const char *text)
 {
-	space_context_note(&self(sink)->context, NOTE_INFO, text);
+	tracker_note(self(sink), NOTE_INFO, text);
 }
 
 static void count(struct tracker *tracker, const char *counter, uint64_t amount)
@@ -53,7 +58,7 @@ static void count(struct tracker *tracker, const char *counter, uint64_t amount)
 		     &(struct finding){ FINDING_COUNT, .text = (char *)counter, .amount = amount });
 }
 
-static struct space *find_space(const struct tracker *tracker, pid_t pid)
+struct space *tracker_space(const struct tracker *tracker, pid_t pid)
 {
 	return map_get(&tracker->spaces, (uint32_t)pid);
 }
@@ -72,7 +77,7 @@ static struct space *replace_space(struct tracker *tracker, const struct event *
 /* A process that was never announced was running before, or its announcement was lost. */
 static struct space *space_of(struct tracker *tracker, const struct event *event)
 {
-	struct space *space = find_space(tracker, event->pid);
+	struct space *space = tracker_space(tracker, event->pid);
 	if (space)
 		return space;
 	space = replace_space(tracker, event, NULL);
@@ -84,7 +89,7 @@ static struct space *space_of(struct tracker *tracker, const struct event *event
 
 static void on_fork(struct tracker *tracker, const struct event *event)
 {
-	struct space *parent = find_space(tracker, event->parent.pid);
+	struct space *parent = tracker_space(tracker, event->parent.pid);
 	const struct thread *creator = parent ? map_get(&parent->threads, (uint32_t)event->parent.tid) : NULL;
 	AUTO_FREE char *name = creator && creator->name ? xstrdup(creator->name) : NULL;
 
@@ -118,7 +123,7 @@ static void on_lost_changes(struct tracker *tracker, const struct event *event)
 static void handle(struct event_sink *sink, const struct event *event)
 {
 	struct tracker *tracker = self(sink);
-	struct space *space = find_space(tracker, event->pid);
+	struct space *space = tracker_space(tracker, event->pid);
 	tracker->last_event_ns = event->time_ns;
 
 	switch (event->kind) {
@@ -159,8 +164,9 @@ struct tracker *tracker_create(const struct tracker_options *options)
 	struct tracker *tracker = NEW(struct tracker);
 	tracker->sink = (struct event_sink){ add_stream, begin_batch, handle, note };
 	tracker->options = *options;
-	tracker->context = (struct space_context){ &tracker->options.runtimes, options->live,
-						   options->all_claims, NEW(struct findings) };
+	tracker->context =
+		(struct space_context){ &tracker->options.runtimes, options->live, options->all_claims,
+					NEW(struct findings), .past = options->past };
 	tracker->batch = 1;
 	return tracker;
 }

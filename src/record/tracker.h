@@ -11,6 +11,7 @@ struct tracker_options {
 	struct runtime_options runtimes;
 	bool live; // The processes are running now, so /proc and their memory can be read.
 	bool all_claims; // Give out every claim, and not only those that samples need.
+	struct past_run *past; // For events from a file; borrowed.
 };
 
 struct tracker;
@@ -21,6 +22,10 @@ DEFINE_SCOPED(tracker);
 
 /** Where events go in. */
 struct event_sink *tracker_sink(struct tracker *tracker);
+
+/** The address space that a pid has now, or NULL. */
+struct space *tracker_space(const struct tracker *tracker, pid_t pid);
+void tracker_note(struct tracker *tracker, enum note_level level, const char *text);
 
 /** Call now and then between batches: reads the files of idle processes, and lets go of those that have
  * ended. */

@@ -120,5 +120,8 @@ struct code *dialect_make_code(const char *announced_name, const char *file, uin
 	for (size_t i = 0; !unpacked.function; i++)
 		unpacked = dialects[i](text, file);
 	SCOPED(function) function = unpacked.function;
-	return code_create(function, unpacked.tier, start, size);
+	struct code *code = code_create(function, unpacked.tier, start, size);
+	if (*announced_name && strcmp(announced_name, function->name) != 0)
+		code->announced_name = xstrndup(announced_name, FUNCTION_MAX_TEXT);
+	return code;
 }

@@ -32,6 +32,7 @@ bool follow_open(struct followed_file *file, struct target *target, int fd, cons
 	}
 	fd_close(&file->fd);
 	file->fd = fd_take(&guarded);
+	file->timeless = !target->process->live;
 	follow_skip_to(file, 0);
 	return true;
 }
@@ -64,8 +65,8 @@ enum follow_result follow_read(struct followed_file *file)
 	}
 
 	size_t added = (size_t)got - file->tail_size;
-	file->absent_ns = file->looked_ns;
-	file->present_ns = clock_now_ns();
+	file->absent_ns = file->timeless ? 0 : file->looked_ns;
+	file->present_ns = file->timeless ? CLAIM_NO_TIME : clock_now_ns();
 	if (added < READ_SIZE)
 		file->looked_ns = before_ns;
 	if (!added)
@@ -83,10 +84,28 @@ void follow_close(struct followed_file *file)
 	buffer_deinit(&file->unparsed);
 }
 
+static int open_in(const char *folder, const char *path)
+{
+	if (!folder)
+		return -ENOENT;
+	AUTO_FREE char *moved = xasprintf("%s/%s", folder, path_base(path));
+	return rooted_open(-1, moved);
+}
+
 int follow_open_moved(const struct target *target, const char *path)
 {
-	if (!target->options->jit_dir)
-		return -ENOENT;
-	AUTO_FREE char *moved = xasprintf("%s/%s", target->options->jit_dir, path_base(path));
-	return rooted_open(-1, moved);
+	return open_in(target->options->jit_dir, path);
+}
+
+int follow_open_beside(const struct target *target, const char *path)
+{
+	return open_in(target->process->past ? target->process->past->folder : NULL, path);
+}
+
+int follow_find(const struct target *target, const char *path)
+{
+	int fd = follow_open_moved(target, path);
+	if (fd < 0)
+		fd = process_open_file(target->process, path);
+	return fd < 0 ? follow_open_beside(target, path) : fd;
 }

@@ -12,6 +12,7 @@ struct followed_file {
 	// What has been read since the call before was not there at absent_ns, and was there by present_ns.
 	uint64_t absent_ns, present_ns;
 	uint64_t looked_ns;
+	bool timeless; // It is read after the run, so when something is seen says nothing.
 
 	// The last bytes read. If they change, the file has been begun again.
 	uint8_t tail[32];
@@ -33,3 +34,9 @@ void follow_close(struct followed_file *file);
 
 /** Opens the file of that base name in the folder that the user named, or gives a negative errno. */
 int follow_open_moved(const struct target *target, const char *path);
+
+/** The same, beside the file of a past run. */
+int follow_open_beside(const struct target *target, const char *path);
+
+/** Finds a file that goes by its name alone, such as a perf map, in any of those places or its own. */
+int follow_find(const struct target *target, const char *path);

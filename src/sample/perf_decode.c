@@ -126,8 +126,10 @@ static bool decode_sample(const struct perf_event_attr *attr, const struct perf_
 	sample->weight = field(&c, fields, PERF_SAMPLE_PERIOD) ?: attr->freq ? 1 : attr->sample_period;
 	if (fields & PERF_SAMPLE_READ)
 		skip_counter_values(&c, attr->read_format);
-	if (fields & PERF_SAMPLE_CALLCHAIN)
+	if (fields & PERF_SAMPLE_CALLCHAIN) {
+		origin->chain = (const uint64_t *)c.next;
 		read_chains(&c, sample);
+	}
 	if (fields & PERF_SAMPLE_RAW)
 		cursor_bytes(&c, cursor_u32(&c));
 	if (fields & PERF_SAMPLE_BRANCH_STACK) {

@@ -10,6 +10,7 @@ struct perf_origin {
 	uint64_t id;
 	uint32_t cpu;
 	pid_t tid; // The thread that was running, which for a fork is the parent.
+	const uint64_t *chain; // Where a sample has its call chain: the count, and then the entries.
 };
 
 /**

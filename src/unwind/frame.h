@@ -18,6 +18,7 @@ struct frame {
 	bool returns; // The address is a return address, so the instruction meant is the one before it.
 	uint32_t line; // SOURCE
 	uint64_t address;
+	uint64_t remote_addr; // The pc, for a frame of walk_push_pc in a mapping; else 0.
 	union {
 		struct image *image;
 		struct code

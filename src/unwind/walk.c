@@ -114,4 +114,5 @@ void walk_push_pc(struct walk *walk)
 		push_lost_file(walk);
 	else
 		push(walk, (struct frame){ FRAME_GENERATED, returns, .address = walk_pc(walk) });
+	vec_last(walk->frames)->remote_addr = mapping ? walk_pc(walk) : 0;
 }

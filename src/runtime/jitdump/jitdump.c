@@ -1,6 +1,10 @@
 /* Finds a process's jitdumps. A producer maps its file as executable so that a profiler can. */
+#include <errno.h>
 #include <fnmatch.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "process/mapped_file.h"
 #include "runtime/follow.h"
@@ -41,10 +45,13 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 	int fd = follow_open_moved(target, mapping->path);
 	if (fd < 0)
 		fd = mapping_open_file(target->process, mapping);
+	int cause = -fd;
+	if (fd < 0)
+		fd = follow_open_beside(target, mapping->path);
 	if (fd < 0)
 		target_note(target, NOTE_WARNING,
 			    "cannot read the jitdump %s (%s), so its code is unnamed; %s", mapping->path,
-			    strerror(-fd),
+			    cause == ESTALE ? "another file has taken its place" : strerror(cause),
 			    target->process->live ? "run as its owner, and keep the file"
 						  : "name its folder with --jit-dir");
 	vec_push(&reader->dumps, (struct known_dump){ mapping->inode, mapping->path,
@@ -54,7 +61,7 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
-	if (!is_marker(mapping))
+	if (!is_marker(mapping) && !(target->process->past && mapping->kind == MAPPING_GENERATED))
 		return NULL;
 	struct dump_reader *reader = NEW(struct dump_reader);
 	reader->target = target;
@@ -63,9 +70,25 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	return NULL;
 }
 
+/* `jitsight map` writes a dump from outside, so no marker leads to it. */
+static void find_unmarked_dump(struct dump_reader *reader)
+{
+	struct target *target = reader->target;
+	AUTO_FREE char *path = xasprintf("/tmp/jit-%d.dump", target->process->own_pid);
+	AUTO_FD fd = follow_find(target, path);
+	struct stat status;
+	if (fd >= 0 && fstat(fd, &status) == 0 &&
+	    timespec_ns(status.st_mtim) >= target->process->began_wall_ns)
+		vec_push(&reader->dumps,
+			 (struct known_dump){ status.st_ino, "", dump_open(target, fd_take(&fd), path) });
+}
+
 static void poll_dumps(struct runtime *runtime, bool last)
 {
-	vec_for_each(known, &container_of(runtime, struct dump_reader, runtime)->dumps) {
+	struct dump_reader *reader = container_of(runtime, struct dump_reader, runtime);
+	if (last && !reader->dumps.count)
+		find_unmarked_dump(reader);
+	vec_for_each(known, &reader->dumps) {
 		if (known->dump)
 			dump_read(known->dump, last);
 	}

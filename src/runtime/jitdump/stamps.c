@@ -7,6 +7,11 @@
 #define CONVERSION_ERROR_NS (5 * NS_PER_US)
 #define CALIBRATION_NS (2 * NS_PER_MS)
 
+/* A past run lies far from the two readings, so the rate must be better, and its error grows with the
+ * distance. */
+#define PAST_CALIBRATION_NS (50 * NS_PER_MS)
+enum { PAST_NS_PER_ERROR_NS = 500 * 1000 };
+
 /* The tightest of a few tries, since an interruption between the two reads would skew the rate. */
 static struct clock_pair read_pair(void)
 {
@@ -25,7 +30,8 @@ static struct clock_pair read_pair(void)
 struct stamps stamps_begin(const struct target *target, bool declared_ticks)
 {
 	struct stamps stamps = { .clock = declared_ticks ? STAMPS_TICKS : STAMPS_MONOTONIC,
-				 .first = read_pair() };
+				 .first = read_pair(),
+				 .past = target->process->past };
 	stamps_refresh(&stamps, target);
 	return stamps;
 }
@@ -40,7 +46,8 @@ void stamps_refresh(struct stamps *stamps, const struct target *target)
 
 static uint64_t ticks_to_ns(struct stamps *stamps, uint64_t ticks)
 {
-	while (stamps->latest.time_ns < stamps->first.time_ns + CALIBRATION_NS)
+	uint64_t span_ns = stamps->past ? PAST_CALIBRATION_NS : CALIBRATION_NS;
+	while (stamps->latest.time_ns < stamps->first.time_ns + span_ns)
 		stamps->latest = read_pair();
 	double ns_per_tick = (double)(stamps->latest.time_ns - stamps->first.time_ns) /
 			     (double)(stamps->latest.ticks - stamps->first.ticks);
@@ -77,15 +84,43 @@ static void find_clock(struct stamps *stamps, struct target *target, uint64_t st
 	}
 }
 
+/* The present clocks say nothing about a run from another boot; only what it kept of its own does. */
+static bool convert_past(const struct stamps *stamps, struct target *target, uint64_t stamp,
+			 uint64_t *time_ns_out)
+{
+	const struct past_run *past = stamps->past;
+	bool ticks = stamps->clock == STAMPS_TICKS;
+	*time_ns_out = ticks ? tick_scale_apply(&past->ticks, stamp) : stamp;
+	if (ticks ? past->ticks.multiplier != 0 : past->monotonic)
+		return true;
+	target_note(target, NOTE_WARNING, "%s, so code at a reused address is [ambiguous]; %s",
+		    ticks ? "a jitdump is stamped with the CPU's counter, which the recording cannot convert"
+			  : "perf recorded without -k mono, on another clock than its jitdump's",
+		    ticks ? "stamp it with CLOCK_MONOTONIC, and use `perf record -k mono`"
+			  : "use `perf record -k mono`");
+	return false;
+}
+
+static uint64_t conversion_error(const struct stamps *stamps, uint64_t time_ns)
+{
+	if (stamps->clock == STAMPS_MONOTONIC)
+		return 0;
+	return CONVERSION_ERROR_NS +
+	       (stamps->past ? time_before(stamps->now_ns, time_ns) / PAST_NS_PER_ERROR_NS : 0);
+}
+
 bool stamps_convert(struct stamps *stamps, struct target *target, uint64_t stamp, uint64_t *time_ns_out,
 		    uint64_t *error_ns_out)
 {
-	// The present time says nothing about a run that is over.
+	*error_ns_out = 0;
+	if (stamp && stamps->past && (!stamps->past->same_boot || stamps->past->ticks.multiplier))
+		return convert_past(stamps, target, stamp, time_ns_out);
+
 	enum stamp_clock known = stamps->clock;
 	*time_ns_out = stamp;
 	if (!stamp)
 		stamps->clock = STAMPS_UNUSABLE;
-	else if (target->process->live && !fits(stamps, known, stamp, time_ns_out))
+	else if (!fits(stamps, known, stamp, time_ns_out))
 		find_clock(stamps, target, stamp, time_ns_out);
 
 	if (stamps->clock == STAMPS_UNUSABLE) {
@@ -104,6 +139,6 @@ bool stamps_convert(struct stamps *stamps, struct target *target, uint64_t stamp
 			"a jitdump's records are out of order; they were put in the order of their stamps");
 	}
 	stamps->last_time_ns = *time_ns_out;
-	*error_ns_out = stamps->clock == STAMPS_MONOTONIC ? 0 : CONVERSION_ERROR_NS;
+	*error_ns_out = conversion_error(stamps, *time_ns_out);
 	return true;
 }

@@ -16,6 +16,7 @@ struct stamps {
 	uint64_t wall_offset_ns;
 	struct clock_pair first, latest;
 	uint64_t last_time_ns;
+	const struct past_run *past;
 };
 
 struct stamps stamps_begin(const struct target *target, bool declared_ticks);

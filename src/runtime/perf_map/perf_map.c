@@ -31,14 +31,12 @@ static void claim_entry(struct map_reader *reader, const struct perf_map_entry *
 
 	// Read after the run, a map says nothing of when: all that shared an address are candidates.
 	uint64_t earliest_ns = time_before(reader->file.absent_ns, target->options->late_window_ns);
-	target_claim(
-		reader->target,
-		&(struct claim){ .untimed = true,
-				 .start = code->start,
-				 .size = code->size,
-				 .since_ns = target->process->live ? reader->file.present_ns : UINT64_MAX - 1,
-				 .earliest_ns = target->process->live ? earliest_ns : 0,
-				 .code = code });
+	target_claim(reader->target, &(struct claim){ .untimed = true,
+						      .start = code->start,
+						      .size = code->size,
+						      .since_ns = reader->file.present_ns,
+						      .earliest_ns = earliest_ns,
+						      .code = code });
 }
 
 static void parse(struct map_reader *reader, bool at_end)
@@ -75,9 +73,7 @@ static void search(struct map_reader *reader)
 {
 	struct target *target = reader->target;
 	uint64_t now_ns = reader->searched_ns = clock_now_ns();
-	AUTO_FD fd = follow_open_moved(target, reader->path);
-	if (fd < 0)
-		fd = process_open_file(target->process, reader->path);
+	AUTO_FD fd = follow_find(target, reader->path);
 	if (fd < 0 && reader->file.fd < 0)
 		reader->file.looked_ns = now_ns;
 
