@@ -4,6 +4,8 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "inject/build_cache.h"
+#include "inject/import.h"
 #include "profile/measure.h"
 
 enum {
@@ -12,7 +14,8 @@ enum {
 	OPTION_FOCUS,
 	OPTION_IGNORE,
 	OPTION_STATE,
-	OPTION_EVENT
+	OPTION_EVENT,
+	OPTION_JIT_DIR,
 };
 
 static const struct option filter_options[] = {
@@ -24,6 +27,7 @@ static const struct option filter_options[] = {
 	{ "ignore", required_argument, NULL, OPTION_IGNORE },
 	{ "state", required_argument, NULL, OPTION_STATE },
 	{ "event", required_argument, NULL, OPTION_EVENT },
+	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
 	{ 0 },
 };
 
@@ -51,6 +55,15 @@ struct option *input_join_options(const struct option *first, const struct optio
 		vec_push(&all, *second);
 	vec_push(&all, (struct option){ 0 });
 	return all.items;
+}
+
+struct error *input_parse_jit_dir(const char *text, const char **folder_out)
+{
+	AUTO_FD fd = open(text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_from_errno(errno, "cannot open the folder %s", text);
+	*folder_out = text;
+	return NULL;
 }
 
 struct error *input_next_option(int argc, char **argv, const char *short_options,
@@ -87,6 +100,9 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 			break;
 		case OPTION_EVENT:
 			filter->event = optarg;
+			break;
+		case OPTION_JIT_DIR:
+			TRY(input_parse_jit_dir(optarg, &filter->jit_dir));
 			break;
 		default:
 			return NULL;
@@ -126,6 +142,11 @@ const char *input_name(const char *path)
 	return is_standard_input(path) ? "standard input" : path;
 }
 
+void input_say_warning(const char *text)
+{
+	command_say("warning: %s", text);
+}
+
 struct error *input_open_as(const char *path, const char *wanted, int *fd_out)
 {
 	if (is_standard_input(path) && isatty(STDIN_FILENO))
@@ -141,15 +162,28 @@ struct error *input_open_as(const char *path, const char *wanted, int *fd_out)
 	return NULL;
 }
 
-struct error *input_open(const char *path, int *fd_out)
-{
-	return input_open_as(path, "a recording, or make one with `jitsight record`", fd_out);
-}
-
-struct error *input_read(const char *path, struct profile **profile_out)
+struct error *input_open(const char *path, const char *jit_dir, int *fd_out)
 {
 	AUTO_FD fd = -1;
-	TRY(input_open(path, &fd));
+	TRY(input_open_as(path, "a recording, or make one with `jitsight record`", &fd));
+	if (!perf_data_sniff(fd)) {
+		*fd_out = fd_take(&fd);
+		return NULL;
+	}
+	AUTO_FREE char *build_cache = build_cache_default();
+	struct replay_options options = { fd,
+					  input_name(path),
+					  is_standard_input(path) ? NULL : path,
+					  build_cache,
+					  .runtimes.jit_dir = jit_dir,
+					  .on_warning = input_say_warning };
+	return import_perf_data(&options, fd_out);
+}
+
+struct error *input_read(const char *path, const char *jit_dir, struct profile **profile_out)
+{
+	AUTO_FD fd = -1;
+	TRY(input_open(path, jit_dir, &fd));
 	SCOPED(profile) profile = profile_create();
 	TRY(profile_read(profile, fd, input_name(path)));
 	*profile_out = TAKE(profile);
@@ -171,7 +205,7 @@ static void mention_other_event(const struct profile *profile)
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out)
 {
 	SCOPED(profile) profile = NULL;
-	TRY(input_read(path, &profile));
+	TRY(input_read(path, filter->jit_dir, &profile));
 	TRY(filter_check(filter, profile));
 
 	size_t recorded = profile->samples.count;

@@ -8,6 +8,10 @@
 
 #define INPUT_FILE_HELP "FILE is " INPUT_DEFAULT_PATH " by default; - is standard input.\n"
 
+#define INPUT_JIT_DIR_HELP "      --jit-dir DIR      look there for jitdumps and maps that have moved\n"
+
+#define INPUT_PERF_HELP "FILE may also be a perf.data:\n" INPUT_JIT_DIR_HELP
+
 #define INPUT_FILTER_HELP \
 	"Filters:\n" \
 	"  -p, --process WHICH    only these processes: ids such as 12,15, or a PATTERN\n" \
@@ -18,7 +22,7 @@
 	"      --ignore PATTERN   no stacks with a function that matches\n" \
 	"      --state STATE      only samples of running, or of waiting, threads\n" \
 	"      --event NAME       only this event; the default is the first\n" \
-	"A PATTERN is a part of a name, or an extended regular expression.\n"
+	"A PATTERN is a part of a name, or an extended regular expression.\n\n" INPUT_PERF_HELP
 
 #define INPUT_SOURCE_HELP \
 	"      --source FOLDER    look for source files anywhere below FOLDER; may be repeated\n"
@@ -42,17 +46,22 @@ struct error *input_check_operands(int argc, char **argv);
 /** For the value of --source. */
 struct error *input_check_source_folder(const char *path);
 
-/** Opens a path or "-". The caller closes the result in both cases. */
-struct error *input_open(const char *path, int *fd_out);
+/** Checks the value of --jit-dir. */
+struct error *input_parse_jit_dir(const char *text, const char **folder_out);
 
-/** The same for another kind of file. @p wanted ends the advice "name ...". */
+/** Opens a path or "-", making a recording of it if it is a perf.data. The caller closes the result. */
+struct error *input_open(const char *path, const char *jit_dir, int *fd_out);
+
+/** Opens a path or "-" as it is. @p wanted ends the advice "name ...". */
 struct error *input_open_as(const char *path, const char *wanted, int *fd_out);
+
+void input_say_warning(const char *text);
 
 /** How messages call @p path. */
 const char *input_name(const char *path);
 
 /** Reads a path or "-", with all its samples. */
-struct error *input_read(const char *path, struct profile **profile_out);
+struct error *input_read(const char *path, const char *jit_dir, struct profile **profile_out);
 
 /** Reads and filters, and says so on standard error if that leaves nothing or hides an event. */
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out);

@@ -6,10 +6,11 @@
 #include "cli/input.h"
 #include "cli/output.h"
 
-enum { COPY_SIZE = 64 * 1024 };
+enum { COPY_SIZE = 64 * 1024, OPTION_JIT_DIR = FIRST_LONG_OPTION };
 
 static const struct option long_options[] = {
 	{ "output", required_argument, NULL, 'o' },
+	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
 	{ 0 },
 };
 
@@ -55,11 +56,12 @@ static void mention_repeats(const struct profile *profile, const char *name, str
 			    name);
 }
 
-static struct error *append(const char *path, struct intern_table *seen, const struct output *output)
+static struct error *append(const char *path, const char *jit_dir, struct intern_table *seen,
+			    const struct output *output)
 {
 	const char *name = input_name(path);
 	AUTO_FD fd = -1;
-	TRY(input_open(path, &fd));
+	TRY(input_open(path, jit_dir, &fd));
 	TRY(make_seekable(&fd, name));
 	off_t start = lseek(fd, 0, SEEK_CUR);
 
@@ -73,11 +75,13 @@ static struct error *append(const char *path, struct intern_table *seen, const s
 static struct error *run_merge(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
-	const char *output_path = NULL;
+	const char *output_path = NULL, *jit_dir = NULL;
 	for (int option = 0; option != -1;) {
 		TRY(command_next_option(argc, argv, "o:", long_options, &option));
 		if (option == 'o')
 			output_path = optarg;
+		else if (option == OPTION_JIT_DIR)
+			TRY(input_parse_jit_dir(optarg, &jit_dir));
 	}
 	if (optind == argc)
 		return error_new(ERROR_USAGE, "name the recordings to merge");
@@ -93,7 +97,7 @@ static struct error *run_merge(int argc, char **argv, int *exit_status_out)
 		if (output_is_file(&output, argv[i]))
 			return error_new(ERROR_USAGE, "%s is also standard output; to add to it, use -o",
 					 argv[i]);
-		TRY(append(argv[i], &seen, &output));
+		TRY(append(argv[i], jit_dir, &seen, &output));
 	}
 	output.keeps_old = true;
 	return output_commit(&output);
@@ -106,6 +110,6 @@ const struct command merge_command = {
 		"Joins recordings into one, in which they follow one another in time. Each keeps its own\n"
 		"processes and code; equal functions add up. One FILE may be -, for standard input.\n\n"
 		"  -o, --output OUT       the default is standard output. OUT may be one of the inputs;\n"
-		"                         a file that was there is kept as OUT.old\n",
+		"                         a file that was there is kept as OUT.old\n\n" INPUT_PERF_HELP,
 	.run = run_merge,
 };

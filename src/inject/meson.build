@@ -1,4 +1,18 @@
 sources += files(
+  'amend.c',
+  'build_cache.c',
+  'code_list.c',
+  'feed.c',
+  'import.c',
+  'inject.c',
   'inspect.c',
   'inspect_jitdump.c',
+  'packs.c',
+  'plan.c',
+  'replay.c',
+  'snapshot.c',
+  'snapshot_encode.c',
+  'snapshot_install.c',
+  'spool.c',
+  'subjects.c',
 )

@@ -19,6 +19,7 @@ struct filter {
 	const char *event;
 	bool all_events; // Without an event, keep even samples that do not add up.
 	enum filter_state state;
+	const char *jit_dir; // For the reader of a perf.data: where its jitdumps and maps have gone.
 };
 
 void filter_deinit(struct filter *filter);

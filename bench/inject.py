@@ -1,0 +1,70 @@
+#!/usr/bin/env python3
+"""Times `jitsight inject` against `perf inject --jit` on one recording, and checks the goals."""
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MIN_SPEED_UP, MAX_MEGABYTES, MAX_ENTRIES = 30, 100, 10
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+    entries: int  # Files, links and folders created, those in the home folder included.
+
+    def __str__(self) -> str:
+        return f"{self.seconds:8.3f} s {self.megabytes:6.0f} MB {self.entries:7} entries"
+
+
+def count_entries(folder: Path) -> int:
+    return sum(len(folders) + len(files) for _, folders, files in os.walk(folder))
+
+
+def measure(folder: Path, name: str, program: str) -> Cost:
+    home = folder / f"home-{name}"
+    home.mkdir()
+    before = count_entries(folder)
+    # A child's peak memory begins at its parent's, so a small parent has to take the reading.
+    command = ["/usr/bin/time", "-f", "%M", program, "inject", "--jit", "-i", "perf.data", "-o", f"{name}.data"]
+    start = time.monotonic()
+    result = subprocess.run(command, cwd=folder, env={**os.environ, "HOME": str(home)}, check=True,
+                            stderr=subprocess.PIPE)
+    seconds = time.monotonic() - start
+    return Cost(seconds, int(result.stderr.split()[-1]) / 1024, count_entries(folder) - before)
+
+
+def compare(jitsight: Path, functions: int, life_us: int) -> bool:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        subprocess.run(["cc", "-O1", "-g", "-fno-omit-frame-pointer", str(ROOT / "tests/oracles/churn.c"),
+                        "-o", "churn"], cwd=folder, check=True)
+        subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-k", "mono", "-g", "./churn",
+                        "--functions", str(functions), "--life-us", str(life_us)], cwd=folder, check=True)
+        size = (folder / "perf.data").stat().st_size
+        ours, theirs = measure(folder, "jitsight", str(jitsight)), measure(folder, "perf", "perf")
+
+    speed_up = theirs.seconds / ours.seconds
+    met = speed_up >= MIN_SPEED_UP and ours.megabytes < MAX_MEGABYTES and ours.entries <= MAX_ENTRIES
+    print(f"{functions} functions, {size / 2**20:.1f} MB of perf.data\n  perf     {theirs}\n  jitsight {ours}\n"
+          f"  {speed_up:.0f} times as fast{'' if met else '; a goal is missed'}", flush=True)
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("functions", type=int, nargs="*", default=[10_000, 50_000])
+    parser.add_argument("--life-us", type=int, default=500, help="how long each function runs (500)")
+    parser.add_argument("--jitsight", type=Path, default=ROOT / "build/jitsight")
+    args = parser.parse_args()
+    return int(not all([compare(args.jitsight.resolve(), count, args.life_us) for count in args.functions]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
