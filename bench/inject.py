@@ -32,7 +32,7 @@ def measure(folder: Path, name: str, program: str) -> Cost:
     home.mkdir()
     before = count_entries(folder)
     # A child's peak memory begins at its parent's, so a small parent has to take the reading.
-    command = ["/usr/bin/time", "-f", "%M", program, "inject", "--jit", "-i", "perf.data", "-o", f"{name}.data"]
+    command = ["/usr/bin/time", "-f", "%M", program, "inject", "--jit", "-i", "perf.data", "-o", f"by-{name}"]
     start = time.monotonic()
     result = subprocess.run(command, cwd=folder, env={**os.environ, "HOME": str(home)}, check=True,
                             stderr=subprocess.PIPE)
@@ -45,8 +45,8 @@ def compare(jitsight: Path, functions: int, life_us: int) -> bool:
         folder = Path(name)
         subprocess.run(["cc", "-O1", "-g", "-fno-omit-frame-pointer", str(ROOT / "tests/oracles/churn.c"),
                         "-o", "churn"], cwd=folder, check=True)
-        subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-k", "mono", "-g", "./churn",
-                        "--functions", str(functions), "--life-us", str(life_us)], cwd=folder, check=True)
+        subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-k", "mono", "-g", "-o", "perf.data",
+                        "./churn", "--functions", str(functions), "--life-us", str(life_us)], cwd=folder, check=True)
         size = (folder / "perf.data").stat().st_size
         ours, theirs = measure(folder, "jitsight", str(jitsight)), measure(folder, "perf", "perf")
 
