@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -113,7 +114,8 @@ def test_a_reader_takes_a_pipe_and_minds_its_output(work, reader):
     (["report", "-p", "1"], 1, "no process has the id 1"),
     (["report", "--event", "cycles"], 1, "no event matches"),
     (["annotate", "-c", "9"], 1, "has only 1 compilation"),
-    (["annotate", "--source", "absent"], 1, "cannot open the source folder"),
+    (["annotate", "--source", "absent"], 1, "cannot open the sources"),
+    (["annotate", "--source", "first.rec"], 1, "neither a folder nor a zip"),
     (["report", "--from", "2", "--to", "1"], 2, "--to must be later"),
     (["report", "--tree", "--jit"], 2, "choose one"),
     (["export", "-f", "pdf"], 2, "collapsed"),
@@ -154,6 +156,23 @@ def test_annotate_names_calls_and_shows_inlining_and_source(work):
     assert "GRIND" not in bare
     found = work.jitsight("annotate", "-s", "hash_keys", "--source", WORKLOADS.parent).stdout
     assert re.search(rf";   mix_bits known_costs.c:{line_of('// in mix_bits')}  GRIND\(state, count\);", found)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED], ids=["stored", "deflated"])
+def test_annotate_reads_sources_from_an_archive(work, recordings, method):
+    def shown(files, damage=lambda archive: archive):
+        path = work.path / "sources.jar"
+        with zipfile.ZipFile(path, "w", method) as archive:
+            archive.comment = b"a comment"
+            for name, text in files.items():
+                archive.writestr(name, text * 100)
+        path.write_bytes(damage(path.read_bytes()))
+        return work.jitsight("annotate", "--source", path).stdout
+
+    text = shown({"other/known_costs.c": "wrong\n", f"src/{recordings.name}/known_costs.c": "right\033\r\n"})
+    assert "right\\x1b\n" in text and "wrong" not in text and "newer than the recording" in text
+    assert "was not found" in shown({"one/known_costs.c": "either\n", "two/known_costs.c": "either\n"})
+    assert "was not found" in shown({"known_costs.c": "text\n"}, lambda whole: whole[:26] + b"\xff" * 4 + whole[30:])
 
 
 def test_annotate_lists_many_matches(work):

@@ -1,6 +1,7 @@
 #include "view/annotate.h"
 #include "cli/display.h"
 #include "view/report.h"
+#include "view/source_index.h"
 
 enum { MAX_MATCHES_LISTED = 30, MAX_NAMESAKES_LISTED = 10 };
 enum {
@@ -28,12 +29,12 @@ struct request {
 	struct display display;
 	struct annotate_options options;
 	const char *pattern;
-	VEC(const char *) source_folders;
+	VEC(const char *) source_roots;
 };
 
 static void request_deinit(struct request *request)
 {
-	vec_free(&request->source_folders);
+	vec_free(&request->source_roots);
 }
 
 static struct error *take_option(struct request *request, int option)
@@ -57,8 +58,8 @@ static struct error *take_option(struct request *request, int option)
 	case OPTION_MIN_PERCENT:
 		return display_parse_percent("--min-percent", optarg, &options->min_percent);
 	case OPTION_SOURCE:
-		vec_push(&request->source_folders, optarg);
-		return input_check_source_folder(optarg);
+		vec_push(&request->source_roots, optarg);
+		return source_root_check(optarg);
 	case OPTION_SYNTAX:
 		if (strcmp(optarg, "intel") != 0 && strcmp(optarg, "att") != 0)
 			return error_new(ERROR_USAGE, "--syntax takes intel or att, not '%s'", optarg);
@@ -203,7 +204,7 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 	AUTO_FUNCTION_LIST functions = { 0 };
 	TRY(choose_functions(&request, tally, &functions));
 
-	SCOPED(sources) sources = sources_create(request.source_folders.items, request.source_folders.count);
+	SCOPED(sources) sources = sources_create(request.source_roots.items, request.source_roots.count);
 	request.options.sources = sources;
 	size_t shown = limited(functions.count, request.options.all_versions ? 0 : 1);
 	return (request.display.as_json ? write_json : show_page)(&request, tally, &functions, shown);

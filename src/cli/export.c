@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "export/exporter.h"
+#include "view/source_index.h"
 
 enum { OPTION_THREADS = FIRST_LONG_OPTION, OPTION_SOURCE, OPTION_NO_CODE };
 
@@ -51,7 +52,7 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 		else if (option == OPTION_NO_CODE)
 			options.no_code = true;
 		if (option == OPTION_SOURCE)
-			TRY(input_check_source_folder(optarg));
+			TRY(source_root_check(optarg));
 	}
 	options.source_folders = source_folders.items;
 	options.source_folder_count = source_folders.count;

@@ -131,12 +131,6 @@ struct error *input_check_operands(int argc, char **argv)
 	return uses > 1 ? error_new(ERROR_USAGE, "standard input can be read only once") : NULL;
 }
 
-struct error *input_check_source_folder(const char *path)
-{
-	AUTO_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 ? error_from_errno(errno, "cannot open the source folder %s", path) : NULL;
-}
-
 const char *input_name(const char *path)
 {
 	return is_standard_input(path) ? "standard input" : path;

@@ -25,7 +25,7 @@
 	"A PATTERN is a part of a name, or an extended regular expression.\n\n" INPUT_PERF_HELP
 
 #define INPUT_SOURCE_HELP \
-	"      --source FOLDER    look for source files anywhere below FOLDER; may be repeated\n"
+	"      --source PATH      look for source files in this folder, jar or zip; may be repeated\n"
 
 /* A command's own options that have no letter count up from here. */
 enum { FIRST_LONG_OPTION = 256 };
@@ -42,9 +42,6 @@ struct error *input_operand(int argc, char **argv, const char **path_out);
 
 /** For a command with several files: refuses a second "-" among them. */
 struct error *input_check_operands(int argc, char **argv);
-
-/** For the value of --source. */
-struct error *input_check_source_folder(const char *path);
 
 /** Checks the value of --jit-dir. */
 struct error *input_parse_jit_dir(const char *text, const char **folder_out);

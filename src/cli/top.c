@@ -12,6 +12,7 @@
 #include "cli/screen.h"
 #include "cli/stop_signals.h"
 #include "profile/window.h"
+#include "view/source_index.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_S
 #define LEAST_INTERVAL_NS (100 * NS_PER_MS)
@@ -48,7 +49,7 @@ struct top {
 	struct recorder_options options;
 	struct filter filter;
 	uint64_t window_ns;
-	VEC(const char *) source_folders;
+	VEC(const char *) source_roots;
 
 	struct feed feed;
 	struct screen *screen;
@@ -61,7 +62,7 @@ static void top_deinit(struct top *top)
 {
 	recorder_options_deinit(&top->options);
 	filter_deinit(&top->filter);
-	vec_free(&top->source_folders);
+	vec_free(&top->source_roots);
 	fd_close(&top->feed.fd);
 	window_deinit(&top->feed.window);
 }
@@ -108,7 +109,7 @@ static struct error *show_news(struct top *top, struct browser *browser)
 
 static struct error *browse(struct top *top)
 {
-	SCOPED(sources) sources = sources_create(top->source_folders.items, top->source_folders.count);
+	SCOPED(sources) sources = sources_create(top->source_roots.items, top->source_roots.count);
 	SCOPED(browser) browser = browser_create(
 		&(struct annotate_options){ sources, .min_percent = ANNOTATE_DEFAULT_MIN_PERCENT });
 
@@ -215,8 +216,8 @@ static struct error *take_option(struct top *top, int option)
 		vec_push(&top->filter.ignore, optarg);
 		break;
 	case OPTION_SOURCE:
-		vec_push(&top->source_folders, optarg);
-		return input_check_source_folder(optarg);
+		vec_push(&top->source_roots, optarg);
+		return source_root_check(optarg);
 	}
 	return NULL;
 }
@@ -259,7 +260,7 @@ const struct command top_command = {
 		"  -t, --thread WHICH       only these threads: ids such as 12,15, or a pattern\n"
 		"      --focus PATTERN      only stacks with a function that matches\n"
 		"      --ignore PATTERN     no stacks with a function that matches\n"
-		"      --source FOLDER      look for source files anywhere below "
-		"FOLDER\n" RECORD_SAMPLING_HELP,
+		"      --source PATH        look for source files in this folder, jar or "
+		"zip\n" RECORD_SAMPLING_HELP,
 	.run = run_top,
 };

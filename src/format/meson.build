@@ -9,4 +9,5 @@ sources += files(
   'perf_data_write.c',
   'perf_map.c',
   'protobuf.c',
+  'zip.c',
 )

@@ -58,7 +58,9 @@ static void put_whereabouts(const struct profile *profile, const struct annotati
 	if (has_several_pids(profile))
 		page_put(page, STYLE_FAINT, ", pid %d", profile->processes.items[code->process].pid);
 	if (code->appeared_ns)
-		page_put(page, STYLE_FAINT, ", from %.2f s", (double)code->appeared_ns / (double)NS_PER_S);
+		page_put(page, STYLE_FAINT, ", %s at %.2f s",
+			 code->code->compiled_ns ? "compiled" : "first sampled",
+			 (double)code->appeared_ns / (double)NS_PER_S);
 }
 
 static void put_versions(const struct annotation *annotation, struct page *page)
@@ -70,7 +72,7 @@ static void put_versions(const struct annotation *annotation, struct page *page)
 		tier_width = MAX(tier_width, (int)strlen(tier_name(&profile->tiers.items[version->tier])));
 
 	page_put(page, STYLE_TITLE, "Compilations");
-	page_line(page, STYLE_FAINT, "  shares of all samples; inlined is what it inlined");
+	page_line(page, STYLE_FAINT, "  shares of all samples; inlined: in the functions inlined into it");
 	page_line(page, STYLE_TITLE, "%8s%8s%8s %4s  %-*s  code", "self", "inlined", "total", "#", tier_width,
 		  "tier");
 	vec_for_each(version, &annotation->versions) {
@@ -129,7 +131,8 @@ static void put_lines_heading(const struct annotation *annotation, struct source
 	page_put(page, STYLE_TITLE, "Lines");
 	page_line(page, STYLE_FAINT, "  shares of the function's self and total, in all compilations");
 	if (*file && !changed_wall_ns)
-		page_line(page, STYLE_FAINT, "%s was not found; name a folder above it with --source.",
+		page_line(page, STYLE_FAINT,
+			  "%s was not found; name a folder or a jar that holds it with --source.",
 			  path_base(file));
 	else if (changed_wall_ns > last_recorded_wall_ns(annotation->tally->profile))
 		page_line(page, STYLE_WARM, "%s is newer than the recording, so its lines may have moved.",

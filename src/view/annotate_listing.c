@@ -203,6 +203,8 @@ static void put_heading(const struct printer *printer, const char *unit)
 		page_put(printer->page, STYLE_FAINT, "; calls, of the %" PRIu64 " in and under them",
 			 version->cost.total);
 	page_end_line(printer->page);
+	page_line(printer->page, STYLE_FAINT,
+		  "A sample tends to land just after the instruction that took the time.");
 	if (printer->listing->code->code->coarse)
 		page_line(printer->page, STYLE_FAINT,
 			  "The compiler kept lines only at calls and safepoints; between those they are "

@@ -14,5 +14,6 @@ sources += files(
   'page.c',
   'report.c',
   'source.c',
+  'source_index.c',
   'tiers.c',
 )

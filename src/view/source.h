@@ -8,11 +8,8 @@
 
 struct sources;
 
-/**
- * A file is looked for anywhere below @p folders, by the longest common end of its path, and then under
- * the path that was recorded. The folders are borrowed.
- */
-struct sources *sources_create(const char *const *folders, size_t folder_count);
+/** @param roots Folders and zip archives to look in, as source_index.h says; borrowed. */
+struct sources *sources_create(const char *const *roots, size_t root_count);
 void sources_destroy(struct sources *sources);
 DEFINE_SCOPED(sources);
 
