@@ -52,3 +52,12 @@ struct addresses {
 
 /** Where the function at @p start calls, jumps or points to beyond itself; sorted, for the caller to free. */
 struct addresses insn_outside_targets(unsigned machine, const uint8_t *bytes, size_t size, uint64_t start);
+
+/** Whether bytes that may well decode are far more likely to be data or empty memory. */
+bool insn_is_data(const uint8_t *bytes, size_t size);
+
+/** Whether the bytes can only be the start of a function. */
+bool insn_is_prologue(const uint8_t *bytes, size_t size);
+
+/** The target of the direct call that the @p size bytes before @p end finish with, or 0. */
+uint64_t insn_last_call_target(const uint8_t *bytes, size_t size, uint64_t end);

@@ -1,14 +1,14 @@
 cpu = host_machine.cpu_family()
-sources += files(cpu / 'call.c', cpu / 'regs.c', cpu / 'ticks.c', 'targets.c', 'disasm.c')
+sources += files(cpu / 'patterns.c', cpu / 'regs.c', cpu / 'relocation.c', cpu / 'ticks.c', 'targets.c', 'disasm.c')
 
 # Zydis 4.0.0 has no pkg-config file, and only version 4 has this header.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Disassembler.h', required: get_option('zydis'))
 if zydis.found()
   libraries += zydis
-  sources += files('x86_64/insn.c', 'disasm_zydis.c')
+  sources += files('x86_64/frame_rule.c', 'x86_64/insn.c', 'x86_64/symbolic.c', 'disasm_zydis.c')
 else
   missing += 'Zydis'
-  sources += files('insn_none.c')
+  sources += files('frame_rule_none.c', 'insn_none.c')
 endif
 config.set('DISASM_CREATE_X86_64', zydis.found() ? 'zydis_disassembler_create' : 'NULL')
 

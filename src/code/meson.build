@@ -1,6 +1,7 @@
 sources += files(
   'code.c',
   'evidence.c',
+  'extent.c',
   'function.c',
   'match.c',
   'tier.c',

@@ -38,21 +38,6 @@ static struct verdict judge_by_time(const struct candidates *found, const struct
 	return verdict;
 }
 
-/* Bytes read after the sample show which code had come by then. What came later cannot have been running. */
-static void weigh_later_bytes(struct verdict *verdict, const struct sighting *sighting)
-{
-	for (unsigned count = verdict->count; count > 0 && verdict->count > 1; count--) {
-		enum match match = match_witness(verdict->claims[count - 1], sighting);
-		if (match == MATCH_DIFFERENT)
-			continue;
-		if (match != MATCH_UNKNOWN && count < verdict->count) {
-			verdict->count = count;
-			verdict->evidence = EVIDENCE_LATER_BYTES;
-		}
-		return;
-	}
-}
-
 /* The first claim beyond those admitted by time that fits the witness at least as well as @p least. */
 static const struct claim *find_late_claim(const struct candidates *found, const struct verdict *by_time,
 					   const struct sighting *sighting, enum match least)
@@ -64,6 +49,29 @@ static const struct claim *find_late_claim(const struct candidates *found, const
 			return claim;
 	}
 	return NULL;
+}
+
+/* Bytes read after the sample show which code had come by then. What came later cannot have been running. */
+static void weigh_later_bytes(const struct candidates *found, struct verdict *verdict,
+			      const struct sighting *sighting)
+{
+	for (unsigned count = verdict->count; count > 0; count--) {
+		enum match match = match_witness(verdict->claims[count - 1], sighting);
+		if (match == MATCH_DIFFERENT)
+			continue;
+		if (match != MATCH_UNKNOWN && count < verdict->count) {
+			verdict->count = count;
+			verdict->evidence = EVIDENCE_LATER_BYTES;
+		}
+		return;
+	}
+
+	// Code that was in memory before its stamp shows that its producer announces late.
+	verdict->overwritten = verdict->count > 0;
+	const struct claim *late = find_late_claim(found, verdict, sighting, MATCH_EXACT);
+	uint64_t read_ns = sighting->time_ns + sighting->witness_delay_ns;
+	if (verdict->overwritten && late && sighting->witness_delay_ns && late->earliest_ns > read_ns)
+		verdict->lateness_ns = late->since_ns - read_ns;
 }
 
 static struct verdict judge_by_witness(const struct candidates *found, const struct verdict *by_time,
@@ -110,7 +118,7 @@ struct verdict verdict_of(const struct candidates *candidates, const struct sigh
 {
 	struct verdict verdict = judge_by_time(candidates, sighting);
 	if (sighting->witness && sighting->witness_is_later)
-		weigh_later_bytes(&verdict, sighting);
+		weigh_later_bytes(candidates, &verdict, sighting);
 	else if (sighting->witness)
 		verdict = judge_by_witness(candidates, &verdict, sighting);
 

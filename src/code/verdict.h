@@ -14,6 +14,7 @@ struct sighting {
 	uint64_t remote_addr, time_ns;
 	const uint8_t *witness; // NULL, or WITNESS_SIZE bytes from witness_start(remote_addr).
 	bool witness_is_later; // It was read after the sample, and not with it.
+	uint64_t witness_delay_ns; // At most how much later, or 0 if that is not known.
 	uint64_t proven_lateness_ns; // Widens the window of every timed claim.
 };
 
@@ -22,6 +23,7 @@ struct verdict {
 		*claims[1 + MAX_CANDIDATES]; // Oldest first. Several are ambiguous, if their names differ.
 	unsigned count;
 	enum evidence evidence;
+	bool overwritten; // Bytes read later fit none of the claims.
 	uint64_t lateness_ns; // If a witness proves the claim later than its producer admits: by how much.
 };
 

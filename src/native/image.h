@@ -55,6 +55,12 @@ bool image_find_symbol(struct image *image, const char *name, bool unexported, s
 /** The function that holds @p elf_vaddr, PLT stubs included. The first call sorts all symbols. */
 bool image_symbol_at(struct image *image, uint64_t elf_vaddr, struct symbol *symbol_out);
 
+/**
+ * The stretch between the function starts that .eh_frame_hdr lists around @p elf_vaddr. It gives
+ * functions their extent where symbols do not.
+ */
+bool image_function_bounds(struct image *image, uint64_t elf_vaddr, uint64_t *start_out, uint64_t *end_out);
+
 /** The name to show for a symbol, for the caller to free: demangled, and without parameters or clone suffix.
  */
 char *symbol_display_name(const char *mangled);

@@ -69,12 +69,6 @@ void elf_file_close(struct elf_file *file);
 /** The first section of that name with contents, or NULL. */
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header_out);
 
-/**
- * The stretch between the function starts that .eh_frame_hdr lists around @p elf_vaddr. It gives
- * functions their extent where symbols do not.
- */
-bool image_function_bounds(struct image *image, uint64_t elf_vaddr, uint64_t *start_out, uint64_t *end_out);
-
 /** Shows @p visit a symbol for each PLT stub. It takes over the name, which is from xmalloc. */
 void image_visit_plt(struct image *image, Elf *elf,
 		     void (*visit)(void *context, uint64_t elf_vaddr, uint64_t size, char *name),

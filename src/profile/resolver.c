@@ -137,6 +137,7 @@ static struct sighting sighting_of(const struct resolver *resolver, const struct
 		.time_ns = time_ns,
 		.witness = witness->present ? witness->bytes : NULL,
 		.witness_is_later = witnessed && witnessed->flags & SAMPLE_WITNESS_IS_LATER,
+		.witness_delay_ns = witnessed ? witnessed->witness_delay_us * NS_PER_US : 0,
 	};
 }
 
@@ -152,6 +153,13 @@ static struct answer name_generated(struct resolver *resolver, const struct stor
 	struct verdict verdict = verdict_of(&candidates, &sighting);
 	struct answer answer = { verdict_holds_until(&candidates, &sighting), .evidence = verdict.evidence };
 	struct code *discovered = resolver->recording->codes.items[frame->subject].code;
+
+	// Code that nobody ever announced was found in the claim's place soon after the sample.
+	struct claim usurper = { .code = discovered };
+	if (verdict.overwritten && discovered && !candidates.after_count && !candidates.end) {
+		verdict.claims[verdict.count++] = &usurper;
+		answer.evidence = verdict.evidence = EVIDENCE_AMBIGUOUS;
+	}
 
 	if (resolver->recording->claims_missing && verdict.evidence != EVIDENCE_WITNESS) {
 		answer.index = mark_location(resolver, "[unknown]", CODE_UNKNOWN);
@@ -204,6 +212,21 @@ static struct answer extend(struct resolver *resolver, struct answer stack, stru
 				frame.evidence ?: stack.evidence };
 }
 
+static const struct stored_frame *frame_of(const struct recording *recording, uint32_t stack)
+{
+	return &recording->frames.items[recording->stacks.items[stack].frame];
+}
+
+/* Takes the outermost stack off the path, and names its frame. */
+static struct answer next_on_path(struct resolver *resolver, uint64_t time_ns)
+{
+	uint32_t stack = resolver->path.items[--resolver->path.count];
+	struct answer *known = &resolver->frames[resolver->recording->stacks.items[stack].frame];
+	if (known->until_ns <= time_ns)
+		*known = name_frame(resolver, frame_of(resolver->recording, stack), time_ns);
+	return *known;
+}
+
 /* Climbs to the nearest caller whose answer still holds, and names the frames from there down. */
 static struct answer name_stack(struct resolver *resolver, uint32_t stack, uint64_t time_ns)
 {
@@ -214,37 +237,44 @@ static struct answer name_stack(struct resolver *resolver, uint32_t stack, uint6
 
 	struct answer answer = stack ? resolver->stacks[stack] : (struct answer){ UINT64_MAX, PROFILE_NONE };
 	while (resolver->path.count) {
-		stack = resolver->path.items[--resolver->path.count];
-		struct answer *frame = &resolver->frames[stored[stack].frame];
-		if (frame->until_ns <= time_ns)
-			*frame = name_frame(resolver, &resolver->recording->frames.items[stored[stack].frame],
-					    time_ns);
-		answer = resolver->stacks[stack] = extend(resolver, answer, *frame);
+		stack = *vec_last(&resolver->path);
+		answer = resolver->stacks[stack] = extend(resolver, answer, next_on_path(resolver, time_ns));
 	}
 	return answer;
 }
 
-/* The leaf, if the sample has a witness to it. */
-static const struct stored_frame *witnessed_frame(const struct recording *recording,
-						  const struct stored_sample *sample)
+/* The stack that ends in the frame to which the sample's witness belongs, or 0. */
+static uint32_t witnessed_stack(const struct recording *recording, const struct stored_sample *sample)
 {
-	const struct stored_frame *leaf =
-		&recording->frames.items[recording->stacks.items[sample->stack].frame];
-	return sample->witness && leaf->kind == STORED_GENERATED ? leaf : NULL;
+	uint32_t stack = sample->witness ? sample->stack : 0;
+	while (stack && frame_of(recording, stack)->kind != STORED_GENERATED)
+		stack = recording->stacks.items[stack].caller;
+	return stack;
 }
 
 void resolver_name_sample(struct resolver *resolver, const struct stored_sample *stored,
 			  struct profile_sample *sample_out)
 {
-	const struct stored_frame *leaf = witnessed_frame(resolver->recording, stored);
-	uint32_t stack = leaf ? resolver->recording->stacks.items[stored->stack].caller : stored->stack;
-	struct answer answer = name_stack(resolver, stack, stored->time_ns);
-	if (leaf)
-		answer = extend(
-			resolver, answer,
-			name_generated(resolver, leaf, sighting_of(resolver, leaf, stored->time_ns, stored)));
-	else if (!stack)
-		answer = extend(resolver, answer, name_frame(resolver, resolver->recording->frames.items, 0));
+	const struct recording *recording = resolver->recording;
+	uint32_t witnessed = witnessed_stack(recording, stored);
+	struct answer answer =
+		name_stack(resolver, witnessed ? recording->stacks.items[witnessed].caller : stored->stack,
+			   stored->time_ns);
+
+	// From the witnessed frame on, the answer is this sample's alone.
+	if (witnessed) {
+		const struct stored_frame *frame = frame_of(recording, witnessed);
+		answer = extend(resolver, answer,
+				name_generated(resolver, frame,
+					       sighting_of(resolver, frame, stored->time_ns, stored)));
+		for (uint32_t stack = stored->stack; stack != witnessed;
+		     stack = recording->stacks.items[stack].caller)
+			vec_push(&resolver->path, stack);
+		while (resolver->path.count)
+			answer = extend(resolver, answer, next_on_path(resolver, stored->time_ns));
+	} else if (!stored->stack) {
+		answer = extend(resolver, answer, name_frame(resolver, frame_of(recording, 0), 0));
+	}
 	sample_out->stack = answer.index;
 	sample_out->evidence = answer.evidence;
 }
@@ -271,11 +301,12 @@ static void build_timelines(struct resolver *resolver)
 static void measure_lateness(struct resolver *resolver)
 {
 	vec_for_each(sample, &resolver->recording->samples) {
-		const struct stored_frame *leaf = witnessed_frame(resolver->recording, sample);
-		struct space *space = leaf ? map_get(&resolver->spaces, leaf->process) : NULL;
+		const struct stored_frame *frame =
+			frame_of(resolver->recording, witnessed_stack(resolver->recording, sample));
+		struct space *space = frame->kind ? map_get(&resolver->spaces, frame->process) : NULL;
 		if (!space)
 			continue;
-		struct sighting sighting = sighting_of(resolver, leaf, sample->time_ns, sample);
+		struct sighting sighting = sighting_of(resolver, frame, sample->time_ns, sample);
 		struct candidates candidates =
 			timeline_find(space->timeline, sighting.remote_addr, sighting.time_ns);
 		uint64_t lateness_ns = verdict_of(&candidates, &sighting).lateness_ns;

@@ -19,6 +19,7 @@ struct found_sample {
 	uint32_t thread, stream;
 	uint32_t first_frame, frame_count; // In findings.frames, innermost first.
 	bool waiting, has_witness, witness_is_later;
+	uint32_t witness_delay_us; // Given only where it matters: see struct sighting.
 	uint8_t witness[WITNESS_SIZE];
 };
 

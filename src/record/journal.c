@@ -155,6 +155,7 @@ static void write_sample(struct journal *journal, const struct finding *finding,
 		.thread = sample->thread,
 		.stack = writer_add_stack(journal->writer, journal->stack.items, journal->stack.count),
 		.witness = sample->has_witness ? writer_add_witness(journal->writer, sample->witness) : 0,
+		.witness_delay_us = sample->witness_delay_us,
 		.stream = (uint16_t)sample->stream,
 		.flags = (sample->waiting ? SAMPLE_WAITING : 0) |
 			 (sample->witness_is_later ? SAMPLE_WITNESS_IS_LATER : 0),

@@ -160,7 +160,7 @@ static bool inherit(struct ledger *ledger, uint64_t remote_addr, const struct cl
 	return true;
 }
 
-struct code *ledger_sight(struct ledger *ledger, const struct sighting *sighting, struct findings *out)
+struct verdict ledger_sight(struct ledger *ledger, const struct sighting *sighting, struct findings *out)
 {
 	struct candidates found = timeline_find(ledger->timeline, sighting->remote_addr, sighting->time_ns);
 	if (inherit(ledger, sighting->remote_addr, found.before))
@@ -170,7 +170,7 @@ struct code *ledger_sight(struct ledger *ledger, const struct sighting *sighting
 		publish(ledger, found.after[0], out);
 
 	struct verdict verdict = verdict_of(&found, sighting);
-	bool open = verdict.count == 0 || verdict.claims[0] != found.before;
+	bool open = verdict.count == 0 || verdict.overwritten || verdict.claims[0] != found.before;
 	for (unsigned i = 0; i < found.after_count; i++) {
 		if (open || found.after[i]->earliest_ns <= sighting->time_ns)
 			publish(ledger, found.after[i], out);
@@ -180,9 +180,9 @@ struct code *ledger_sight(struct ledger *ledger, const struct sighting *sighting
 	struct sampled_address *sampled = note_sample(ledger, sighting->remote_addr);
 	sampled->last_ns = MAX(sampled->last_ns, sighting->time_ns);
 	sampled->wants_next = !found.after_count;
-	if (!verdict.count)
+	if (!verdict.count || verdict.overwritten)
 		sampled->wanted = MAX_CANDIDATES;
-	return verdict.count ? verdict.claims[0]->code : NULL;
+	return verdict;
 }
 
 void ledger_tidy(struct ledger *ledger, uint64_t time_ns)

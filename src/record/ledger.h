@@ -21,8 +21,8 @@ void ledger_add(struct ledger *ledger, const struct claim *claim);
  */
 void ledger_settle(struct ledger *ledger, bool all, struct findings *out);
 
-/** Publishes the claims that @p sighting needs. @return The code that it seems to be in, or NULL. */
-struct code *ledger_sight(struct ledger *ledger, const struct sighting *sighting, struct findings *out);
+/** Publishes the claims that @p sighting needs. @return The verdict on what is known so far. */
+struct verdict ledger_sight(struct ledger *ledger, const struct sighting *sighting, struct findings *out);
 
 /** Forgets old claims, if that is worth the time. No sample before @p time_ns is still to come. */
 void ledger_tidy(struct ledger *ledger, uint64_t time_ns);

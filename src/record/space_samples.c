@@ -43,15 +43,20 @@ static void name_call_targets(struct space *space, struct code *code, uint64_t t
 		name_call_target(space, code, *address, time_ns);
 }
 
-static void take_witness(struct space *space, const struct event *event, uint64_t pc,
-			 struct found_sample *found)
+/* @return The announced code that the frame seems to be in, or NULL. */
+static struct code *sight(struct space *space, const struct event *event, const struct frame *frame,
+			  struct found_sample *witnessed)
 {
-	if (event->sample.witness)
-		memcpy(found->witness, event->sample.witness, WITNESS_SIZE);
-	found->witness_is_later = !event->sample.witness && !event->sample.held;
-	found->has_witness =
-		event->sample.witness ||
-		memory_read(space->target.process->memory, witness_start(pc), found->witness, WITNESS_SIZE);
+	struct sighting sighting = { HOST_MACHINE, frame->address - frame->returns, event->time_ns };
+	if (witnessed) {
+		witnessed->has_witness = sighting_add_witness(
+			&sighting, &event->sample, space->target.process->memory, witnessed->witness);
+		witnessed->witness_is_later = sighting.witness_is_later;
+	}
+	struct verdict verdict = ledger_sight(space->ledger, &sighting, space->context->findings);
+	if (witnessed && verdict.overwritten)
+		witnessed->witness_delay_us = (uint32_t)((clock_now_ns() - event->time_ns) / NS_PER_US + 1);
+	return verdict.count ? verdict.claims[0]->code : NULL;
 }
 
 void space_add_sample(struct space *space, const struct event *event, uint64_t age_ns)
@@ -68,20 +73,14 @@ void space_add_sample(struct space *space, const struct event *event, uint64_t a
 	unwinder_walk(space->unwinder, event, age_ns, &out->frames);
 	found.frame_count = (uint32_t)out->frames.count - found.first_frame;
 
+	// A sample keeps one witness, for its innermost generated frame.
+	struct found_sample *unwitnessed = &found;
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct frame *frame = &out->frames.items[found.first_frame + i];
 		struct code *code =
 			frame->kind == FRAME_CODE || frame->kind == FRAME_GENERATED ? frame->code : NULL;
-		if (frame->kind == FRAME_GENERATED) {
-			struct sighting sighting = { HOST_MACHINE, frame->address - frame->returns,
-						     event->time_ns };
-			if (i == 0 && !frame->returns) {
-				take_witness(space, event, frame->address, &found);
-				sighting.witness = found.has_witness ? found.witness : NULL;
-				sighting.witness_is_later = found.witness_is_later;
-			}
-			code = ledger_sight(space->ledger, &sighting, out) ?: code;
-		}
+		if (frame->kind == FRAME_GENERATED)
+			code = sight(space, event, frame, TAKE(unwitnessed)) ?: code;
 		if (code && !frame->returns)
 			name_call_targets(space, code, event->time_ns);
 	}

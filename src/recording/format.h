@@ -62,6 +62,6 @@ enum { SAMPLE_WAITING = 1, SAMPLE_WITNESS_IS_LATER = 2 };
 
 struct stored_sample {
 	uint64_t time_ns, weight;
-	uint32_t thread, stack, witness;
+	uint32_t thread, stack, witness, witness_delay_us;
 	uint16_t stream, flags;
 };

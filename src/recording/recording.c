@@ -245,6 +245,7 @@ static void parse_sample(struct parse *p)
 	sample.weight = cursor_varint(&p->c);
 	sample.flags = (uint16_t)number(p);
 	sample.witness = reference(p, p->to->witnesses.count);
+	sample.witness_delay_us = number(p);
 	vec_push(&p->to->samples, sample);
 }
 

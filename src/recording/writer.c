@@ -296,7 +296,7 @@ void writer_add_sample(struct writer *writer, const struct stored_sample *sample
 	buffer_zigzag(&writer->record, (int64_t)(sample->time_ns - writer->last_sample_ns));
 	writer->last_sample_ns = sample->time_ns;
 	PUT(writer, sample->stack, sample->thread, sample->stream, sample->weight, sample->flags,
-	    sample->witness);
+	    sample->witness, sample->witness_delay_us);
 	commit(writer, CHUNK_SAMPLES);
 }
 

@@ -1,5 +1,8 @@
 sources += files(
+  'analysis.c',
+  'discovery.c',
   'frame.c',
+  'generated.c',
   'step.c',
   'unwinder.c',
   'walk.c',

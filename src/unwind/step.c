@@ -1,16 +1,21 @@
 /* The step out of a frame that no runtime owns. */
-#include "native/cfi.h"
+#include <unistd.h>
+
+#include "sample/sampler.h"
 #include "unwind/unwinder_private.h"
 
-/* The loader's entry point has no unwind data to say that it is the root. */
-enum { ENTRY_CODE_SIZE = 128 };
+enum {
+	ENTRY_CODE_SIZE = 128, // The loader's entry point has no unwind data to say that it is the root.
+	MAX_OPEN_TABLES = 1024,
+	MAX_ANALYSES = 1 << 18,
+};
 
 static bool read_stack(void *walk, uint64_t remote_addr, uint64_t *value_out)
 {
 	return walk_read(walk, remote_addr, value_out);
 }
 
-static enum step_result step_by_row(struct walk *walk, const struct cfi_row *row)
+enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row)
 {
 	enum cfi_result result = cfi_step(row, (struct stack_reader){ read_stack, walk }, &walk->regs);
 	if (result == CFI_OUTERMOST || result == CFI_FAILED)
@@ -19,18 +24,112 @@ static enum step_result step_by_row(struct walk *walk, const struct cfi_row *row
 	return STEP_CALLER;
 }
 
+/*
+ * The kernel's copy of a stack ends at the first page that was never touched, such as the middle of a
+ * large array. Reading such pages maps the shared page of zeroes there, and later copies are whole.
+ */
+static bool bridge_gap(struct walk *walk)
+{
+	const struct sample_event *sample = &walk->event->sample;
+	uint64_t sp = sample->regs.value[REG_SP], page = (uint64_t)getpagesize(),
+		 at = sp + sample->stack_size;
+	if (sample->stack_cut || walk->missed_addr < at || walk->missed_addr - sp >= MAX_STACK_COPY)
+		return false;
+	for (uint8_t byte; (at & -page) <= walk->missed_addr; at += page) {
+		if (!memory_read(walk->process->memory, at & -page, &byte, 1))
+			return false;
+	}
+	return true;
+}
+
+static enum step_result step_native(struct walk *walk, const struct cfi_row *row)
+{
+	walk->missed_addr = 0;
+	enum step_result result = walk_step_by_row(walk, row);
+	walk->ran_out |= result == STEP_BROKEN && bridge_gap(walk);
+	return result;
+}
+
+void unwinder_forget_steps(struct unwinder *unwinder)
+{
+	map_for_each(entry, &unwinder->cfi_by_code)
+		cfi_destroy(entry->pointer);
+	map_deinit(&unwinder->cfi_by_code);
+	map_deinit(&unwinder->analysis_by_place);
+	map_deinit(&unwinder->code_uses_fp);
+	map_deinit(&unwinder->follows_call);
+	intern_table_deinit(&unwinder->analyses);
+}
+
+static const struct cfi_row *producers_row(struct walk *walk, const struct suspect *suspect)
+{
+	const struct code *code = suspect->code;
+	if (!code->eh_frame.size)
+		return NULL;
+	struct map_entry *entry = map_insert(&walk->unwinder->cfi_by_code, code->shared.serial);
+	if (!entry->pointer)
+		entry->pointer =
+			cfi_from_eh_frame(code->eh_frame.bytes, code->eh_frame.size, code->eh_frame.address);
+	return cfi_find(entry->pointer, walk_lookup_pc(walk) - suspect->start + code->start);
+}
+
+/* Producers' unwind data is wrong often enough to be checked like any other guess. */
+static enum step_result step_as(struct walk *walk, const struct suspect *suspect)
+{
+	const struct cfi_row *row = producers_row(walk, suspect);
+	struct walk trial = *walk;
+	if (row && walk_step_by_row(&trial, row) == STEP_CALLER &&
+	    walk_is_return_address(&trial, walk_pc(&trial))) {
+		*walk = trial;
+		return STEP_CALLER;
+	}
+	return walk_step_by_analysis(walk, suspect);
+}
+
+/* If the frame may be in any of several functions, those that give a caller must give the same one. */
+static enum step_result step_generated(struct walk *walk)
+{
+	const struct suspects *suspects = generated_suspects(walk);
+	if (suspects->count <= 1)
+		return suspects->count ? step_as(walk, &suspects->list[0])
+				       : walk_step_by_analysis(walk, NULL);
+
+	struct walk agreed = { 0 };
+	for (size_t i = 0; i < suspects->count; i++) {
+		struct walk trial = *walk;
+		enum step_result result = step_as(&trial, &suspects->list[i]);
+		walk->ran_out |= trial.ran_out;
+		if (result != STEP_CALLER)
+			continue;
+		if (agreed.process &&
+		    (walk_pc(&agreed) != walk_pc(&trial) || walk_sp(&agreed) != walk_sp(&trial)))
+			return STEP_BROKEN;
+		agreed = trial;
+	}
+	if (!agreed.process)
+		return STEP_BROKEN;
+	*walk = agreed;
+	return STEP_CALLER;
+}
+
 enum step_result walk_step_default(struct walk *walk)
 {
+	struct unwinder *unwinder = walk->unwinder;
 	const struct mapping *mapping = walk->mapping;
 	if (!mapping || !regs_has(&walk->regs, REG_SP))
 		return STEP_BROKEN;
+	if (unwinder->cfi_by_code.count > MAX_OPEN_TABLES || unwinder->analysis_by_place.count > MAX_ANALYSES)
+		unwinder_forget_steps(unwinder);
+	if (mapping->kind == MAPPING_GENERATED)
+		return step_generated(walk);
+
 	if (mapping->image) {
 		uint64_t vaddr = walk_lookup_pc(walk) - mapping->bias;
 		const struct cfi_row *row = cfi_find(image_cfi(mapping->image), vaddr);
 		if (row)
-			return step_by_row(walk, row);
+			return step_native(walk, row);
 		if (vaddr - image_entry(mapping->image) < ENTRY_CODE_SIZE)
 			return STEP_ROOT;
 	}
-	return walk_return_by_fp(walk);
+	return walk_step_by_analysis(walk, NULL);
 }

@@ -8,6 +8,7 @@ struct unwinder *unwinder_create(struct process *process, const struct timeline 
 	struct unwinder *unwinder = NEW(struct unwinder);
 	unwinder->process = process;
 	unwinder->timeline = timeline;
+	unwinder->discovery = discovery_create(process);
 	return unwinder;
 }
 
@@ -15,6 +16,8 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
 	for (size_t i = 0; i < MARK_COUNT; i++)
 		function_drop(unwinder->marks[i]);
+	discovery_destroy(unwinder->discovery);
+	unwinder_forget_steps(unwinder);
 	vec_free(&unwinder->steppers);
 	free(unwinder);
 }
@@ -102,6 +105,7 @@ void unwinder_walk(struct unwinder *unwinder, const struct event *event, uint64_
 		.first_frame = frames->count,
 		.unwinder = unwinder,
 	};
+	unwinder->suspects.remote_addr = 0;
 	for (size_t i = 0; i < sample->kernel_depth; i++)
 		vec_push(frames, (struct frame){ FRAME_KERNEL, .returns = i > 0,
 						 .address = sample->kernel_chain[i] });

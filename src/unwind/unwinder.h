@@ -1,7 +1,7 @@
 /* Turns the samples of one process into frames. */
 #pragma once
 
-#include "code/timeline.h"
+#include "code/verdict.h"
 #include "unwind/walk.h"
 
 /** Both must outlive the unwinder. */
@@ -15,3 +15,7 @@ void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, si
  */
 void unwinder_walk(struct unwinder *unwinder, const struct event *event, uint64_t age_ns,
 		   struct frames *frames);
+
+/** Gives a sighting the best witness there is, kept in @p room. False if there is none. */
+bool sighting_add_witness(struct sighting *sighting, const struct sample_event *sample, struct memory *memory,
+			  uint8_t *room);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "base/intern.h"
+#include "native/cfi.h"
+#include "unwind/discovery.h"
 #include "unwind/unwinder.h"
 
 struct ranked_stepper {
@@ -7,9 +10,40 @@ struct ranked_stepper {
 	size_t rank;
 };
 
+/* Code that a frame may be in, and where that code was. */
+struct suspect {
+	struct code *code;
+	uint64_t start;
+};
+
+struct suspects {
+	uint64_t remote_addr; // What they were found for, in this walk; or 0.
+	struct suspect list[MAX_CANDIDATES];
+	size_t count;
+	struct code *discovered; // Names the frame unless an announcement does; may be NULL.
+};
+
 struct unwinder {
 	struct process *process;
 	const struct timeline *timeline;
 	VEC(struct ranked_stepper) steppers;
 	struct function *marks[MARK_COUNT];
+
+	struct discovery *discovery;
+	struct suspects suspects;
+	struct map cfi_by_code; // By serial.
+	struct map analysis_by_place, code_uses_fp, follows_call;
+	struct intern_table analyses;
 };
+
+/** For the current pc, which is in generated code. Valid until the walk moves on. */
+const struct suspects *generated_suspects(struct walk *walk);
+
+/** Reads code as it was at the sample, where that is known. @return How many bytes could be read. */
+size_t walk_read_code(struct walk *walk, uint64_t remote_addr, uint8_t *bytes, size_t size);
+
+enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row);
+
+/** Steps by what the instructions do. @p suspect is NULL in a file, or if nothing is known of the code. */
+enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect);
+void unwinder_forget_steps(struct unwinder *unwinder);

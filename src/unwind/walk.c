@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "arch/insn.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "unwind/unwinder_private.h"
 
@@ -13,6 +14,7 @@ bool walk_read(struct walk *walk, uint64_t remote_addr, uint64_t *value_out)
 	const struct sample_event *sample = &walk->event->sample;
 	uint64_t offset = remote_addr - sample->regs.value[REG_SP];
 	if (offset >= sample->stack_size || sample->stack_size - offset < sizeof(*value_out)) {
+		walk->missed_addr = remote_addr;
 		walk->ran_out |= sample->stack_cut && offset < MAX_STACK_SIZE;
 		return false;
 	}
@@ -41,18 +43,55 @@ enum step_result walk_return_by_fp(struct walk *walk)
 	return walk_return_to(walk, pc, fp + 2 * sizeof(fp), caller_fp);
 }
 
+size_t walk_read_code(struct walk *walk, uint64_t remote_addr, uint8_t *bytes, size_t size)
+{
+	const struct mapping *mapping = process_mapping_at(walk->process, remote_addr);
+	if (!mapping)
+		return 0;
+	size_t in_mapping = MIN(size, mapping->end - remote_addr);
+	if (mapping->image && image_read(mapping->image, remote_addr - mapping->bias, bytes, in_mapping))
+		return in_mapping;
+
+	// An instruction may run on into the next mapping, which a change of protection split off.
+	if (memory_read(walk->process->memory, remote_addr, bytes, size))
+		return size;
+	return memory_read(walk->process->memory, remote_addr, bytes, in_mapping) ? in_mapping : 0;
+}
+
+static bool announced_code_calls(struct walk *walk, uint64_t remote_addr)
+{
+	const struct claim *claim =
+		timeline_find(walk->unwinder->timeline, remote_addr - 1, walk->event->time_ns).before;
+	return claim && claim->code && claim->code->bytes &&
+	       remote_addr - claim->start <= claim->code->size &&
+	       insn_ends_with_call(claim->code->bytes, remote_addr - claim->start);
+}
+
+/* Code that cannot be read gets the benefit of the doubt. */
+static bool follows_call(struct walk *walk, const struct mapping *mapping, uint64_t remote_addr)
+{
+	uint8_t before[MAX_CALL_SIZE];
+	size_t size = sizeof(before);
+	if (!process_mapping_at(walk->process, remote_addr - size))
+		size = remote_addr - mapping->start;
+	return walk_read_code(walk, remote_addr - size, before, size) != size ||
+	       insn_ends_with_call(before, size);
+}
+
 bool walk_is_return_address(struct walk *walk, uint64_t remote_addr)
 {
 	const struct mapping *mapping = process_mapping_at(walk->process, remote_addr - 1);
 	if (!mapping)
 		return false;
+	if (!mapping->image)
+		return announced_code_calls(walk, remote_addr) || follows_call(walk, mapping, remote_addr);
 
-	uint8_t before[MAX_CALL_SIZE];
-	size_t size = MIN(sizeof(before), remote_addr - mapping->start);
-	bool read = (mapping->image &&
-		     image_read(mapping->image, remote_addr - size - mapping->bias, before, size)) ||
-		    memory_read(walk->process->memory, remote_addr - size, before, size);
-	return read && insn_ends_with_call(before, size);
+	uint64_t place[] = { image_serial(mapping->image), remote_addr - mapping->bias };
+	struct map_entry *known =
+		map_insert(&walk->unwinder->follows_call, hash_bytes(place, sizeof(place), 0));
+	if (!known->value)
+		known->value = 1 + follows_call(walk, mapping, remote_addr);
+	return known->value - 1;
 }
 
 static void push(struct walk *walk, struct frame frame)
@@ -113,6 +152,7 @@ void walk_push_pc(struct walk *walk)
 	else if (mapping->kind == MAPPING_LOST_FILE)
 		push_lost_file(walk);
 	else
-		push(walk, (struct frame){ FRAME_GENERATED, returns, .address = walk_pc(walk) });
+		push(walk, (struct frame){ FRAME_GENERATED, returns, .address = walk_pc(walk),
+					   .code = generated_suspects(walk)->discovered });
 	vec_last(walk->frames)->remote_addr = mapping ? walk_pc(walk) : 0;
 }

@@ -32,6 +32,7 @@ struct walk {
 	bool interrupted; // The pc is that of the sample or of a signal, and not a return address.
 	const struct mapping *mapping; // That of the pc, or NULL.
 	bool ran_out; // This step tried to read beyond a stack copy that was cut.
+	uint64_t missed_addr; // The last that could not be read.
 
 	struct frames *frames; // Innermost first. This stack's begin at first_frame.
 	size_t first_frame;

@@ -9,7 +9,7 @@ bool insn_can_decode(unsigned machine)
 	return machine == EM_X86_64;
 }
 
-static enum insn_flow flow_of(const ZydisDecodedInstruction *decoded)
+enum insn_flow zydis_flow(const ZydisDecodedInstruction *decoded)
 {
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_NOP:
@@ -68,7 +68,7 @@ bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t a
 	    !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
 		return false;
 
-	*insn_out = (struct insn){ .size = decoded.length, .flow = flow_of(&decoded) };
+	*insn_out = (struct insn){ .size = decoded.length, .flow = zydis_flow(&decoded) };
 	if (insn_out->flow != FLOW_NOP)
 		find_address(&decoded, address + decoded.length, insn_out);
 	return true;

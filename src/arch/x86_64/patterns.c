@@ -1,3 +1,4 @@
+/* The few instructions that are known by their bytes, with no decoder. */
 #include <string.h>
 
 #include "arch/insn.h"
@@ -37,4 +38,25 @@ uint64_t insn_plt_slot(const uint8_t *bytes, size_t size, uint64_t address)
 	int32_t distance;
 	memcpy(&distance, jump + 2, sizeof(distance));
 	return address + (uint64_t)(jump + 6 - bytes) + (uint64_t)distance;
+}
+
+bool insn_is_data(const uint8_t *bytes, size_t size)
+{
+	return !size || bytes[0] == 0; // An addition to a byte, which compilers all but never emit.
+}
+
+bool insn_is_prologue(const uint8_t *bytes, size_t size)
+{
+	// push rbp, and both encodings of mov rbp,rsp.
+	return size >= 4 &&
+	       (memcmp(bytes, "\x55\x48\x89\xe5", 4) == 0 || memcmp(bytes, "\x55\x48\x8b\xec", 4) == 0);
+}
+
+uint64_t insn_last_call_target(const uint8_t *bytes, size_t size, uint64_t end)
+{
+	int32_t distance;
+	if (size < 5 || bytes[size - 5] != CALL_DIRECT)
+		return 0;
+	memcpy(&distance, bytes + size - sizeof(distance), sizeof(distance));
+	return end + (uint64_t)distance;
 }

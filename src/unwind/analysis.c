@@ -1,0 +1,243 @@
+/* Steps out of code without unwind data by what its instructions do, and believes only a checked result. */
+#include "arch/frame_rule.h"
+#include "arch/insn.h"
+#include "base/hash.h"
+#include "unwind/unwinder_private.h"
+
+enum {
+	MAX_JOINED_FRAME_SIZE = 1024, // What code that was jumped into may have added to its host's frame.
+	MAX_WRAPPER_SIZE = 512,
+	READ_AHEAD = 256,
+};
+
+/* What the instructions at one place come to. Interned, with only as many rules as there are. */
+struct analysis {
+	uint32_t rule_count;
+	uint32_t may_use_fp;
+	struct frame_rule rules[MAX_FRAME_RULES + 1];
+};
+
+struct source {
+	struct walk *walk;
+	const struct suspect *suspect;
+	uint64_t held_address;
+	size_t held_size;
+	uint8_t held[READ_AHEAD];
+};
+
+static size_t read_code(void *context, uint64_t address, uint8_t *bytes, size_t size)
+{
+	struct source *source = context;
+	const struct code *code = source->suspect ? source->suspect->code : NULL;
+	uint64_t offset = code ? address - source->suspect->start : 0;
+	if (code && code->bytes && offset < code->size) {
+		size = MIN(size, code->size - offset);
+		memcpy(bytes, code->bytes + offset, size);
+		return size;
+	}
+
+	offset = address - source->held_address;
+	if (offset > source->held_size || source->held_size - offset < size) {
+		source->held_address = address;
+		source->held_size = walk_read_code(source->walk, address, source->held, sizeof(source->held));
+		offset = 0;
+	}
+	size = MIN(size, source->held_size - offset);
+	memcpy(bytes, source->held + offset, size);
+	return size;
+}
+
+static const struct cfi_row *native_row(const struct walk *walk, uint64_t address)
+{
+	const struct mapping *mapping = process_mapping_at(walk->process, address);
+	return mapping && mapping->image ? cfi_find(image_cfi(mapping->image), address - mapping->bias)
+					 : NULL;
+}
+
+static bool is_described(void *context, uint64_t address)
+{
+	return native_row(((struct source *)context)->walk, address);
+}
+
+static void analyse(struct walk *walk, const struct suspect *suspect, struct analysis *analysis)
+{
+	const struct mapping *mapping = walk->mapping;
+	struct source source = { walk, suspect };
+	struct code_reader reader = { read_code, is_described, &source,
+				      suspect ? suspect->start + suspect->code->size : 0 };
+	struct frame_rules found;
+	frame_rules_to_return(&reader, walk_pc(walk), &found);
+	memcpy(analysis->rules, found.rules, found.count * sizeof(*found.rules));
+	analysis->rule_count = (uint32_t)found.count;
+
+	// With no bytes to go by, the frame pointer is the only hope.
+	uint8_t byte;
+	analysis->may_use_fp = found.addresses_by_fp || !read_code(&source, walk_lookup_pc(walk), &byte, 1);
+	if (found.count && frame_rule_uses_fp(&found.rules[0]))
+		return;
+
+	struct symbol symbol;
+	uint64_t entry = suspect ? suspect->start : 0;
+	if (!found.count && mapping->image &&
+	    image_symbol_at(mapping->image, walk_lookup_pc(walk) - mapping->bias, &symbol))
+		entry = symbol.elf_vaddr + mapping->bias;
+	if (entry &&
+	    frame_rule_from_entry(&reader, entry, walk_pc(walk), &analysis->rules[analysis->rule_count]))
+		analysis->rule_count++;
+}
+
+static const struct analysis *analysis_at(struct walk *walk, const struct suspect *suspect)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	uint64_t place[] = { walk_pc(walk), walk->interrupted, 0, 0 };
+	if (suspect || walk->mapping->image) {
+		place[2] = suspect ? suspect->code->shared.serial : image_serial(walk->mapping->image);
+		place[3] = suspect ? suspect->start : walk->mapping->bias;
+	} else {
+		place[3] = memory_epoch(walk->process->memory);
+	}
+
+	struct map_entry *entry =
+		map_insert(&unwinder->analysis_by_place, hash_bytes(place, sizeof(place), 0));
+	if (!entry->pointer) {
+		struct analysis analysis;
+		analyse(walk, suspect, &analysis);
+		size_t size =
+			offsetof(struct analysis, rules) + analysis.rule_count * sizeof(struct frame_rule);
+		entry->pointer = (void *)intern_get(&unwinder->analyses,
+						    intern(&unwinder->analyses, &analysis, size, NULL));
+	}
+	return entry->pointer;
+}
+
+static bool evaluate(struct walk *walk, const struct term *term, uint64_t *value_out)
+{
+	if (!regs_has(&walk->regs, term->base))
+		return false;
+	uint64_t value = walk->regs.value[term->base] + (uint64_t)term->offsets[0];
+	for (uint32_t i = 1; i <= term->loads; i++) {
+		if (!walk_read(walk, value, &value))
+			return false;
+		value += (uint64_t)term->offsets[i];
+	}
+	*value_out = value;
+	return true;
+}
+
+/* Whether calling @p target leads into the function from @p start to @p end. */
+static bool leads_into(struct walk *walk, uint64_t target, uint64_t start, uint64_t end)
+{
+	if (target - start < end - start)
+		return true;
+
+	// It may be a wrapper that ends by jumping there.
+	uint8_t bytes[MAX_WRAPPER_SIZE];
+	uint64_t wrapper_start, wrapper_end;
+	const struct mapping *mapping = process_mapping_at(walk->process, target);
+	if (!mapping || !mapping->image ||
+	    !image_function_bounds(mapping->image, target - mapping->bias, &wrapper_start, &wrapper_end))
+		return false;
+	size_t size =
+		walk_read_code(walk, target, bytes, MIN(sizeof(bytes), wrapper_end + mapping->bias - target));
+	struct insn insn;
+	for (size_t at = 0; at < size && insn_decode(HOST_MACHINE, bytes + at, size - at, target + at, &insn);
+	     at += insn.size) {
+		if (insn.flow == FLOW_JUMP && insn.target - start < end - start)
+			return true;
+	}
+	return false;
+}
+
+static bool was_call_into(struct walk *walk, uint64_t return_address, uint64_t start, uint64_t end)
+{
+	uint8_t before[sizeof(uint64_t)];
+	if (walk_read_code(walk, return_address - sizeof(before), before, sizeof(before)) != sizeof(before))
+		return false;
+	uint64_t target = insn_last_call_target(before, sizeof(before), return_address);
+	return target && leads_into(walk, target, start, end);
+}
+
+/*
+ * Code that ends by jumping into a native function is either making a tail call, or runs in that
+ * function's frame, as a trace does in its interpreter's. It may have added to that frame, so look further
+ * up for a return address, but only for one whose call was to that very function.
+ */
+static bool step_through_host(struct walk *trial, uint64_t host_pc)
+{
+	const struct mapping *mapping = process_mapping_at(trial->process, host_pc);
+	const struct cfi_row *row = native_row(trial, host_pc);
+	uint64_t start = 0, end = 0, sp = walk_sp(trial);
+	if (!row)
+		return false;
+	image_function_bounds(mapping->image, host_pc - mapping->bias, &start, &end);
+	start += mapping->bias;
+	end += mapping->bias;
+	regs_set(&trial->regs, REG_PC, host_pc);
+
+	for (uint64_t added = 0; added <= MAX_JOINED_FRAME_SIZE; added += sizeof(uint64_t)) {
+		struct walk attempt = *trial;
+		regs_set(&attempt.regs, REG_SP, sp + added);
+		if (walk_step_by_row(&attempt, row) != STEP_CALLER ||
+		    !walk_is_return_address(&attempt, walk_pc(&attempt)))
+			continue;
+		bool is_tail_call = added == 0 && walk_sp(&attempt) <= sp + sizeof(uint64_t);
+		if (is_tail_call || was_call_into(&attempt, walk_pc(&attempt), start, end)) {
+			*trial = attempt;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool try_rule(struct walk *walk, const struct frame_rule *rule)
+{
+	struct walk trial = *walk;
+	trial.regs.known = 0;
+	trial.interrupted = false;
+	for (unsigned reg = 0; reg < REG_COUNT; reg++) {
+		uint64_t value;
+		if (evaluate(walk, &rule->regs[reg], &value))
+			regs_set(&trial.regs, reg, value);
+		else
+			regs_forget(&trial.regs, reg);
+	}
+	bool sound = regs_has(&trial.regs, REG_SP) &&
+		     (rule->joins ? step_through_host(&trial, rule->joins)
+				  : walk_is_return_address(walk, walk_pc(&trial))) &&
+		     walk_sp(&trial) >= walk_sp(walk);
+	if (sound)
+		*walk = trial;
+	return sound;
+}
+
+static bool try_frame_pointer(struct walk *walk)
+{
+	struct walk trial = *walk;
+	bool sound =
+		walk_return_by_fp(&trial) == STEP_CALLER && walk_is_return_address(&trial, walk_pc(&trial));
+	walk->ran_out |= trial.ran_out;
+	if (sound)
+		*walk = trial;
+	return sound;
+}
+
+enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect)
+{
+	// A function that has its frame pointer at one call has it at all of them, which saves most of the
+	// work.
+	struct map *uses_fp = &walk->unwinder->code_uses_fp;
+	bool at_call = suspect && !walk->interrupted;
+	if (at_call && map_find(uses_fp, suspect->code->shared.serial) && try_frame_pointer(walk))
+		return STEP_CALLER;
+
+	const struct analysis *analysis = analysis_at(walk, suspect);
+	for (uint32_t i = 0; i < analysis->rule_count; i++) {
+		const struct frame_rule *rule = &analysis->rules[i];
+		if (!try_rule(walk, rule))
+			continue;
+		if (at_call && frame_rule_uses_fp(rule))
+			map_insert(uses_fp, suspect->code->shared.serial);
+		return STEP_CALLER;
+	}
+	return analysis->may_use_fp && try_frame_pointer(walk) ? STEP_CALLER : STEP_BROKEN;
+}

@@ -1,0 +1,244 @@
+#include "unwind/discovery.h"
+
+#include <unistd.h>
+
+#include "arch/insn.h"
+#include "base/hash.h"
+#include "code/extent.h"
+#include "code/match.h"
+
+enum {
+	FIRST_REACH = 8 << 10, // How far on each side of a pc to look at first.
+	LAST_REACH = 128 << 10,
+	EDGE = 1 << 10, // A function that comes this near to the end of the window may go on beyond it.
+	GAP_SIZE = 32, // So many equal bytes are not code.
+	MIN_ADDRESS = 1 << 16,
+	MIN_VERSIONS_TO_TIDY = 4096,
+	MAX_MARKS = 4096,
+};
+
+/* After that long, code that was replaced may have been replaced again, unseen. */
+#define MAX_DELAY_NS (25 * NS_PER_MS)
+
+/* When a version was last known to be in place. */
+struct check {
+	uint64_t epoch, time_ns;
+	uint64_t hash; // Of its bytes then, patches included.
+	bool gone;
+};
+
+struct discovery {
+	struct process *process;
+	struct timeline *versions;
+	size_t tidy_at;
+	struct map check_by_serial;
+	struct map marks; // By the hash of their names.
+};
+
+struct discovery *discovery_create(struct process *process)
+{
+	struct discovery *discovery = NEW(struct discovery);
+	*discovery = (struct discovery){ process, timeline_create(), MIN_VERSIONS_TO_TIDY };
+	return discovery;
+}
+
+static void forget_marks(struct discovery *discovery)
+{
+	map_for_each(entry, &discovery->marks)
+		code_drop(entry->pointer);
+	map_deinit(&discovery->marks);
+}
+
+static void free_checks(struct map *checks)
+{
+	map_for_each(entry, checks)
+		free(entry->pointer);
+	map_deinit(checks);
+}
+
+void discovery_destroy(struct discovery *discovery)
+{
+	timeline_destroy(discovery->versions);
+	free_checks(&discovery->check_by_serial);
+	forget_marks(discovery);
+	free(discovery);
+}
+
+static void tidy(struct discovery *discovery, uint64_t time_ns)
+{
+	if (timeline_claim_count(discovery->versions) < discovery->tidy_at)
+		return;
+	timeline_prune(discovery->versions, time_before(time_ns, NS_PER_S));
+	struct map old = discovery->check_by_serial;
+	discovery->check_by_serial = (struct map){ 0 };
+	for (size_t i = 0; i < timeline_claim_count(discovery->versions); i++) {
+		const struct code *code = timeline_claim(discovery->versions, i)->code;
+		if (code)
+			map_insert(&discovery->check_by_serial, code->shared.serial)->pointer =
+				map_remove(&old, code->shared.serial);
+	}
+	free_checks(&old);
+	discovery->tidy_at = MAX(2 * timeline_claim_count(discovery->versions), MIN_VERSIONS_TO_TIDY);
+}
+
+/* Compares a version with memory once in each drain. Memory that cannot be read is no news. */
+static struct check *check_version(struct discovery *discovery, const struct code *code)
+{
+	struct memory *memory = discovery->process->memory;
+	struct check *check = map_get(&discovery->check_by_serial, code->shared.serial);
+	if (check->gone || check->epoch == memory_epoch(memory))
+		return check;
+	check->epoch = memory_epoch(memory);
+
+	uint64_t now_ns = clock_now_ns();
+	AUTO_FREE uint8_t *bytes = xmalloc(code->size);
+	if (!memory_read_uncached(memory, code->start, bytes, code->size))
+		return check;
+	uint64_t hash = hash_bytes(bytes, code->size, 0);
+	check->gone =
+		hash != check->hash && code_match(code, HOST_MACHINE, 0, bytes, code->size) < MATCH_PATCHED;
+	check->hash = hash;
+	if (!check->gone)
+		check->time_ns = now_ns;
+	return check;
+}
+
+static bool is_gap(const uint8_t *bytes)
+{
+	return (bytes[0] == 0 || bytes[0] == 0xcc) && memcmp(bytes, bytes + 1, GAP_SIZE - 1) == 0;
+}
+
+/* Reads the memory around @p pc as far as it looks like code, into @p room. */
+static struct code_window read_window(struct discovery *discovery, uint64_t pc, size_t reach,
+				      struct buffer *room)
+{
+	const struct process *process = discovery->process;
+	const struct mapping *low = process_mapping_at(process, pc), *high = low;
+	for (const struct mapping *other; pc - low->start < reach &&
+					  (other = process_mapping_at(process, low->start - 1)) &&
+					  !other->image;)
+		low = other;
+	for (const struct mapping *other;
+	     high->end - pc < reach && (other = process_mapping_at(process, high->end)) && !other->image;)
+		high = other;
+	uint64_t start = pc - MIN(pc - low->start, reach), end = pc + MIN(high->end - pc, reach);
+
+	// Some of a mapping may have been unmapped, which the kernel does not report.
+	uint64_t page = (uint64_t)getpagesize();
+	vec_reserve(room, end - start);
+	if (!memory_read_uncached(process->memory, start, room->items, end - start)) {
+		for (uint64_t at = start, next; at < end; at = next) {
+			next = MIN((at & -page) + page, end);
+			if (!memory_read_uncached(process->memory, at, room->items + (at - start), next - at))
+				memset(room->items + (at - start), 0, next - at);
+		}
+	}
+
+	size_t from = pc - start, to = from;
+	while (from > 0 && (from < GAP_SIZE || !is_gap(room->items + from - GAP_SIZE)))
+		from--;
+	while (to < end - start && (to + GAP_SIZE > end - start || !is_gap(room->items + to)))
+		to++;
+	to = MIN(to + INSN_MAX_SIZE, end - start); // The last instruction may end in zeroes.
+	return (struct code_window){ HOST_MACHINE, start + from, room->items + from, to - from };
+}
+
+static bool is_mapped(void *memory, uint64_t value)
+{
+	uint8_t byte;
+	return value >= MIN_ADDRESS &&
+	       (memory_read(memory, value, &byte, 1) || memory_read(memory, value - 1, &byte, 1));
+}
+
+static struct code *make_version(struct discovery *discovery, uint64_t pc, bool returns)
+{
+	AUTO_BUFFER room = { 0 };
+	struct code_window window;
+	struct extent extent;
+	for (size_t reach = FIRST_REACH;; reach *= 4) {
+		window = read_window(discovery, pc - returns, reach, &room);
+		if (!extent_find(&window, pc - window.address, returns, &extent))
+			return NULL;
+		// Decoding that starts inside a large function finds pieces of it, so what counts is the
+		// window.
+		bool cut_before = pc - window.address > reach - EDGE && extent.start < reach / 2;
+		bool cut_after = window.address + extent.end - pc > reach - EDGE;
+		if (reach >= LAST_REACH || (!cut_before && !cut_after))
+			break;
+	}
+	window = (struct code_window){ HOST_MACHINE, window.address + extent.start,
+				       window.bytes + extent.start, extent.end - extent.start };
+
+	AUTO_FREE char *name =
+		xasprintf("[jit %08x]", extent_hash(&window, is_mapped, discovery->process->memory));
+	SCOPED(function) function = function_create(name, NULL, 0, NULL);
+	struct code *code =
+		code_create(function, (struct tier){ CODE_UNNAMED }, window.address, (uint32_t)window.size);
+	code->bytes = xmemdup(window.bytes, window.size);
+	return code;
+}
+
+/* @param earliest_ns When what it replaces was last seen. */
+static void add_version(struct discovery *discovery, uint64_t pc, bool returns, uint64_t earliest_ns)
+{
+	uint64_t before_ns = clock_now_ns();
+	SCOPED(code) code = make_version(discovery, pc, returns);
+	if (!code)
+		return;
+	struct check check = { memory_epoch(discovery->process->memory), before_ns,
+			       hash_bytes(code->bytes, code->size, 0) };
+	map_insert(&discovery->check_by_serial, code->shared.serial)->pointer =
+		xmemdup(&check, sizeof(check));
+	timeline_add(discovery->versions, &(struct claim){ .untimed = true,
+							   .start = code->start,
+							   .size = code->size,
+							   .since_ns = clock_now_ns(),
+							   .earliest_ns = earliest_ns,
+							   .code = code });
+}
+
+struct verdict discovery_find(struct discovery *discovery, const struct sighting *sighting, bool returns)
+{
+	if (!insn_can_decode(HOST_MACHINE) || !discovery->process->live)
+		return (struct verdict){ 0 };
+	tidy(discovery, sighting->time_ns);
+
+	const struct claim *newest =
+		timeline_find(discovery->versions, sighting->remote_addr, UINT64_MAX).before;
+	const struct check *check = newest ? check_version(discovery, newest->code) : NULL;
+	if (!check || check->gone)
+		add_version(discovery, sighting->remote_addr + returns, returns, check ? check->time_ns : 0);
+
+	struct sighting own = *sighting;
+	own.witness = sighting->witness_is_later ? NULL : sighting->witness;
+	struct candidates found = timeline_find(discovery->versions, own.remote_addr, own.time_ns);
+	struct verdict verdict = verdict_of(&found, &own);
+	if (!verdict.count)
+		return verdict;
+
+	// Without a witness, a version counts only if it was seen after the sample, and soon or on both sides
+	// of it.
+	const struct claim *last = verdict.claims[verdict.count - 1];
+	check = map_get(&discovery->check_by_serial, last->code->shared.serial);
+	bool left_unseen = check->gone && check->time_ns < own.time_ns;
+	bool came_unseen = last->since_ns > own.time_ns + MAX_DELAY_NS;
+	if (!own.witness && (left_unseen || came_unseen))
+		verdict.evidence = EVIDENCE_NONE;
+	return verdict;
+}
+
+struct code *discovery_name(struct discovery *discovery, const struct verdict *verdict)
+{
+	if (verdict->evidence != EVIDENCE_AMBIGUOUS)
+		return verdict->evidence == EVIDENCE_NONE ? NULL : verdict->claims[0]->code;
+
+	if (discovery->marks.count == MAX_MARKS)
+		forget_marks(discovery);
+	AUTO_FREE char *name = verdict_ambiguous_name(verdict);
+	struct map_entry *entry = map_insert(&discovery->marks, hash_bytes(name, strlen(name), 0));
+	if (!entry->pointer) {
+		SCOPED(function) function = function_create(name, NULL, 0, NULL);
+		entry->pointer = code_create(function, (struct tier){ CODE_UNKNOWN }, 0, 0);
+	}
+	return entry->pointer;
+}
