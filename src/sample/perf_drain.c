@@ -48,7 +48,6 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
 	enum ring_role role = index % RING_ROLES;
 	uint64_t dropped = 0;
 
-	perf_ring_look(ring);
 	for (const struct perf_event_header *record; (record = perf_ring_peek(ring, &drain->scratch));
 	     perf_ring_consume(ring, record)) {
 		struct event event;
@@ -63,6 +62,8 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
 			 is_repeat(drain, index, &event, &origin))
 			continue;
 
+		if (event.kind == EVENT_SAMPLE && drain->source->witnesses)
+			event.sample.witness = witnesses_match(drain->source->witnesses, ring->cpu, &event);
 		if (event.kind == EVENT_SAMPLE && drop_samples)
 			dropped++;
 		else
@@ -79,6 +80,11 @@ static bool drain_rings(struct drain *drain)
 {
 	uint64_t now_ns = clock_now_ns(), dropped = 0;
 	bool behind = queue_is_full(drain->batches);
+	vec_for_each(ring, &drain->source->rings)
+		perf_ring_look(ring);
+	if (drain->source->witnesses)
+		witnesses_collect(drain->source->witnesses);
+
 	SCOPED(batch) batch = NEW(struct batch);
 	for (uint32_t i = 0; i < drain->source->rings.count; i++)
 		dropped += drain_ring(drain, i, now_ns, behind, batch);
@@ -102,7 +108,6 @@ static void *run(void *argument)
 	vec_for_each(ring, &drain->source->rings)
 		vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
 
-	// Waking for each sample would cost the target an interrupt, so this goes by the clock.
 	thread_hurry();
 	for (int interval_ms = BUSY_INTERVAL_MS; !drain->stopping;) {
 		poll(fds.items, fds.count, interval_ms);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "sample/batch.h"
 #include "sample/perf_ring.h"
+#include "sample/witness.h"
 
 /* Each CPU has two rings, so that a flood of samples cannot push out the changes that give them meaning. */
 enum ring_role { RING_SAMPLES, RING_CHANGES, RING_ROLES };
@@ -11,6 +12,7 @@ enum ring_role { RING_SAMPLES, RING_CHANGES, RING_ROLES };
 struct drain_source {
 	VEC(struct perf_ring) rings; // RING_ROLES for each CPU.
 	struct perf_event_attr attrs[RING_ROLES];
+	struct witnesses *witnesses; // May be NULL.
 	bool may_repeat; // Some thread may have inherited an event and been given one of its own too.
 };
 

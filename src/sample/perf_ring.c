@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "sample/perf_events.h"
 
-int perf_ring_open(struct perf_ring *ring, int cpu, uint64_t size, uint32_t wake_at)
+int perf_ring_open(struct perf_ring *ring, int cpu, uint64_t size)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -17,7 +17,7 @@ int perf_ring_open(struct perf_ring *ring, int cpu, uint64_t size, uint32_t wake
 		.exclude_kernel = true,
 		.exclude_hv = true,
 		.watermark = true,
-		.wakeup_watermark = wake_at,
+		.wakeup_watermark = (uint32_t)(size / 2),
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 	};

@@ -14,10 +14,11 @@ struct perf_ring {
 };
 
 /**
- * @param size A power of two of pages. @param wake_at How many bytes wake a reader.
+ * @param size A power of two of pages. A reader is woken only when it is half full: a wake-up costs the
+ * target an interrupt.
  * @return 0 or a negative errno, which is -ENOMEM if the ring is more than may be locked.
  */
-int perf_ring_open(struct perf_ring *ring, int cpu, uint64_t size, uint32_t wake_at);
+int perf_ring_open(struct perf_ring *ring, int cpu, uint64_t size);
 void perf_ring_close(struct perf_ring *ring);
 
 /** Notes how far the kernel has written. */

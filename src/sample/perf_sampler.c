@@ -50,14 +50,10 @@ static int open_rings(struct drain_source *source, uint64_t size)
 {
 	uint64_t sizes[RING_ROLES] = { size,
 				       MAX(size / SAMPLE_TO_CHANGE_RING_RATIO, (uint64_t)getpagesize()) };
-
-	// A new file must be opened before a short-lived process takes it away, so any change wakes the
-	// drain.
-	uint32_t wake_at[RING_ROLES] = { (uint32_t)size / 2, 1 };
 	for (int cpu = 0, cpus = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < cpus; cpu++) {
 		for (enum ring_role role = 0; role < RING_ROLES; role++) {
 			struct perf_ring ring;
-			int status = perf_ring_open(&ring, cpu, sizes[role], wake_at[role]);
+			int status = perf_ring_open(&ring, cpu, sizes[role]);
 			if (status == -ENODEV && role == 0) // The CPU is offline.
 				break;
 			if (status < 0) {
@@ -166,6 +162,8 @@ static int follow_thread(struct perf_sampler *perf, pid_t tid, bool from_exec)
 		vec_push(&perf->fds[role], fd);
 		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
 			return -errno;
+		if (role == RING_SAMPLES && perf->source.witnesses)
+			witnesses_watch(perf->source.witnesses, fd);
 
 		// Changes flow before /proc is read and samples after, so no sample meets a stale address
 		// space.
@@ -306,6 +304,8 @@ static void destroy(struct sampler *sampler)
 		vec_free(&perf->fds[role]);
 	}
 	close_rings(&perf->source);
+	if (perf->source.witnesses)
+		witnesses_destroy(perf->source.witnesses);
 	vec_free(&perf->waiting_fds);
 	map_deinit(&perf->followed);
 	free(perf);
@@ -328,6 +328,8 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		destroy(&perf->sampler);
 		return err;
 	}
+
+	perf->source.witnesses = options->no_witness ? NULL : witnesses_create();
 
 	uint32_t hz = options->period ? 0 : options->frequency_hz ?: DEFAULT_HZ;
 	perf->stream = sink->add_stream(

@@ -1,0 +1,26 @@
+/* For a build without BPF. */
+#include "base/macros.h"
+#include "sample/witness.h"
+
+struct witnesses *witnesses_create(void)
+{
+	return NULL;
+}
+
+void witnesses_destroy(UNUSED struct witnesses *witnesses)
+{
+}
+
+void witnesses_watch(UNUSED struct witnesses *witnesses, UNUSED int event_fd)
+{
+}
+
+void witnesses_collect(UNUSED struct witnesses *witnesses)
+{
+}
+
+const uint8_t *witnesses_match(UNUSED struct witnesses *witnesses, UNUSED int cpu,
+			       UNUSED const struct event *event)
+{
+	return NULL;
+}
