@@ -7,6 +7,7 @@ sources += files(
   'function_starts.c',
   'image.c',
   'image_code.c',
+  'jit_object.c',
   'kernel.c',
   'plt.c',
   'rebuild.c',

@@ -1,6 +1,8 @@
 sources += files(
   'dialect.c',
   'follow.c',
+  'gdb_jit/gdb_jit.c',
+  'gdb_jit/registry.c',
   'jitdump/details.c',
   'jitdump/dump.c',
   'jitdump/jitdump.c',

@@ -1,0 +1,149 @@
+#include "runtime/gdb_jit/registry.h"
+
+#include "base/clock.h"
+
+/* An entry that is freed and made again at one address leaves the descriptor as it was. */
+#define WALK_INTERVAL_NS NS_PER_S
+
+enum {
+	INTERFACE_VERSION = 1,
+	MAX_OBJECTS = 1 << 20,
+	MAX_OBJECT_SIZE = 64 << 20,
+	MAX_BYTES_IN_A_WALK = 512 << 20
+};
+
+struct list_entry {
+	uint64_t next, previous, address, size;
+};
+
+uint64_t registry_find(const struct mapping *mapping)
+{
+	struct symbol symbol;
+	if (!mapping->image || !image_find_symbol(mapping->image, "__jit_debug_descriptor", true, &symbol))
+		return 0;
+	return symbol.elf_vaddr + mapping->bias;
+}
+
+static struct claim claim_over(const struct registry *registry, const struct code *code, uint64_t absent_ns,
+			       uint64_t present_ns)
+{
+	return (struct claim){ .untimed = true,
+			       .start = code->start,
+			       .size = code->size,
+			       .since_ns = present_ns,
+			       .earliest_ns =
+				       time_before(absent_ns, registry->target->options->late_window_ns) };
+}
+
+void registry_claim(struct registry_object *object, struct code *code)
+{
+	struct claim claim = claim_over(object->registry, code, object->absent_ns, object->present_ns);
+	claim.code = code;
+	target_claim(object->registry->target, &claim);
+	vec_push(&object->ranges, (struct registry_range){ code->start, code->shared.serial });
+}
+
+static void object_destroy(struct registry_object *object)
+{
+	vec_free(&object->ranges);
+	free(object);
+}
+
+static void retire(struct registry *registry, struct registry_object *object, uint64_t now_ns)
+{
+	vec_for_each(range, &object->ranges) {
+		const struct claim *newest =
+			timeline_find(registry->target->timeline, range->start, UINT64_MAX).before;
+		if (!newest || !newest->code || newest->code->shared.serial != range->serial)
+			continue;
+		struct claim claim = claim_over(registry, newest->code, registry->looked_ns, now_ns);
+		claim.kind = CLAIM_VACATED;
+		target_claim(registry->target, &claim);
+	}
+	object_destroy(object);
+}
+
+/* Notes the entries that are listed, and collects the new ones. False if the list changed under the walk. */
+static bool walk_list(struct registry *registry, struct map *fresh)
+{
+	struct memory *memory = registry->target->process->memory;
+	struct list_entry entry;
+	uint64_t previous = 0, count = 0;
+	for (uint64_t at = registry->head[2]; at; previous = at, at = entry.next) {
+		if (++count > MAX_OBJECTS || !memory_read(memory, at, &entry, sizeof(entry)) ||
+		    (previous && entry.previous != previous))
+			return false;
+		struct registry_object *known = map_get(&registry->objects, at);
+		if (known && known->address == entry.address && known->size == entry.size) {
+			known->last_walk = registry->walk_count;
+		} else if (!map_find(fresh, at)) {
+			struct registry_object object = { registry, at, entry.address, entry.size,
+							  .last_walk = registry->walk_count };
+			map_insert(fresh, at)->pointer = xmemdup(&object, sizeof(object));
+		}
+	}
+	return true;
+}
+
+static void retire_unlisted(struct registry *registry, uint64_t now_ns)
+{
+	AUTO_VEC(uint64_t) gone = { 0 };
+	map_for_each(entry, &registry->objects) {
+		if (((struct registry_object *)entry->pointer)->last_walk != registry->walk_count)
+			vec_push(&gone, map_key(entry));
+	}
+	vec_for_each(at, &gone)
+		retire(registry, map_remove(&registry->objects, *at), now_ns);
+}
+
+static void admit(struct registry *registry, struct map *fresh, uint64_t now_ns,
+		  void (*on_new)(struct registry_object *, uint8_t *))
+{
+	uint64_t total = 0;
+	map_for_each(entry, fresh) {
+		struct registry_object *object = entry->pointer,
+				       *replaced = map_get(&registry->objects, object->entry);
+		if (replaced)
+			retire(registry, replaced, now_ns);
+		map_insert(&registry->objects, object->entry)->pointer = object;
+		object->absent_ns = registry->looked_ns;
+		object->present_ns = now_ns;
+		total += MIN(object->size, MAX_OBJECT_SIZE);
+		bool fits = object->size <= MAX_OBJECT_SIZE && total <= MAX_BYTES_IN_A_WALK;
+		uint8_t *bytes =
+			fits ? memory_copy(registry->target->process->memory, object->address, object->size)
+			     : NULL;
+		if (bytes)
+			on_new(object, bytes);
+	}
+}
+
+void registry_poll(struct registry *registry, void (*on_new)(struct registry_object *object, uint8_t *bytes))
+{
+	uint64_t head[ARRAY_SIZE(registry->head)], before_ns = clock_now_ns();
+	if (!memory_read_uncached(registry->target->process->memory, registry->descriptor, head,
+				  sizeof(head)) ||
+	    (uint32_t)head[0] != INTERFACE_VERSION)
+		return;
+
+	if (memcmp(head, registry->head, sizeof(head)) != 0 ||
+	    before_ns - registry->walked_ns >= WALK_INTERVAL_NS) {
+		CLEANUP(map_deinit) struct map fresh = { 0 };
+		memcpy(registry->head, head, sizeof(head));
+		registry->walk_count++;
+		bool whole = walk_list(registry, &fresh);
+		uint64_t now_ns = clock_now_ns();
+		if (whole)
+			retire_unlisted(registry, now_ns);
+		admit(registry, &fresh, now_ns, on_new);
+		registry->walked_ns = now_ns;
+	}
+	registry->looked_ns = before_ns;
+}
+
+void registry_deinit(struct registry *registry)
+{
+	map_for_each(entry, &registry->objects)
+		object_destroy(entry->pointer);
+	map_deinit(&registry->objects);
+}
