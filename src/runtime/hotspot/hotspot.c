@@ -200,7 +200,7 @@ static char *thread_name(struct runtime *runtime, pid_t tid)
 static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
 {
 	struct vm *vm = &of_runtime(runtime)->vm;
-	SCOPED(blob) blob = blob_read(vm, blob_find(vm, remote_addr), clock_now_ns());
+	SCOPED(blob) blob = blob_read(vm, blob_find(vm, remote_addr), NO_SAMPLE);
 	if (!blob)
 		return NULL;
 	struct routine *routine = routine_at(vm, blob, remote_addr);
@@ -237,12 +237,11 @@ static void list_stubs(struct vm *vm, const struct blob *blob, const struct list
 
 static void list_blob(struct vm *vm, uint64_t address, const struct listing *listing)
 {
-	uint64_t now_ns = clock_now_ns();
-	SCOPED(blob) blob = blob_read(vm, address, now_ns);
+	SCOPED(blob) blob = blob_read(vm, address, NO_SAMPLE);
 	if (blob && blob->kind == BLOB_STUB && !blob->frame_size) {
 		list_stubs(vm, blob, listing);
 	} else if (blob) {
-		blob_read_details(vm, blob, now_ns);
+		blob_read_details(vm, blob, NO_SAMPLE);
 		if (blob_is_in_place(vm, blob))
 			listing->visit(listing->context, blob->code);
 	}

@@ -10,6 +10,9 @@
 
 #include "process/memory.h"
 
+/* In place of a sample's time, for what is looked up without being on a stack. */
+enum { NO_SAMPLE = 0 };
+
 struct collections {
 	struct memory *memory;
 	uint64_t counts_addr; // 0 until the JVM has a heap.

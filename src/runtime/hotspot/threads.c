@@ -69,7 +69,10 @@ char *threads_name(struct threads *threads, const struct vm *vm, pid_t tid)
 	if (memory_u64(vm->memory, object + threads->peer_offset) != thread)
 		return NULL;
 	uint64_t name = object_from_field(vm, &threads->format, object + threads->name_offset);
-	return object_string(vm, &threads->format, name);
+	AUTO_FREE char *text = object_string(vm, &threads->format, name);
+
+	// When main returns, the launcher attaches its thread again under this name, only to wait.
+	return text && strcmp(text, "DestroyJavaVM") != 0 ? TAKE(text) : NULL;
 }
 
 void threads_deinit(struct threads *threads)

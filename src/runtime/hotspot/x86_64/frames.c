@@ -19,8 +19,8 @@ enum {
 	BYTECODE_SLOT = -8 * WORD,
 };
 
-/* The interpreter's registers. */
-enum { METHOD_REG = X86_RBX, SENDER_SP_REG = X86_R13, BYTECODE_REG = X86_R13 };
+/* HotSpot's use of registers. */
+enum { METHOD_REG = X86_RBX, SENDER_SP_REG = X86_R13, BYTECODE_REG = X86_R13, EXCEPTION_PC_REG = X86_RDX };
 
 enum {
 	SHORT_LOOK = 24, // Instructions: any epilogue is shorter.
@@ -87,7 +87,17 @@ static bool is_return_address(const struct frame_search *search, uint64_t pc)
 
 static bool accept(const struct frame_search *search, struct caller caller)
 {
-	if (caller.sp < walk_sp(search->walk) || !is_return_address(search, caller.pc))
+	if (!is_return_address(search, caller.pc))
+		return false;
+	// These callers find their frames by rbp, and the stack pointer is only where the callee left it.
+	const struct blob *blob = blob_returned_to(search, caller.pc);
+	uint64_t sp = walk_sp(search->walk);
+	if (caller.pc == search->vm->call_stub_return || (blob && blob->kind == BLOB_INTERPRETER)) {
+		if (caller.fp < sp)
+			return false;
+		caller.sp = caller.sp >= sp && caller.sp <= caller.fp ? caller.sp : sp;
+	}
+	if (caller.sp < sp)
 		return false;
 	*search->found = caller;
 	return true;
@@ -120,15 +130,16 @@ static bool try_finished(const struct frame_search *search, const struct lookahe
 static bool try_frameless(const struct frame_search *search, const struct lookahead *ahead)
 {
 	const uint64_t *regs = ahead->path.regs.value;
-	struct caller caller = { lookahead_load(ahead, regs[REG_SP]), regs[REG_SP] + WORD, regs[REG_FP] };
-	if (search->blob->kind == BLOB_ADAPTER) {
-		// An adapter stretches the caller's frame. An interpreted caller needs only its rbp, and for
-		// a compiled one the interpreter is about to be told where the frame really ends.
-		const struct blob *blob = blob_returned_to(search, caller.pc);
-		caller.sp = blob && blob_is_nmethod(blob) ? regs[SENDER_SP_REG] : caller.sp;
-		caller.sp = MAX(caller.sp, walk_sp(search->walk));
-	}
-	return accept(search, caller);
+	return accept(search, (struct caller){ lookahead_load(ahead, regs[REG_SP]), regs[REG_SP] + WORD,
+					       regs[REG_FP] });
+}
+
+/* An adapter stretches its caller's frame, and then tells the interpreter where that really ends. */
+static bool try_adapted(const struct frame_search *search, const struct lookahead *ahead)
+{
+	const uint64_t *regs = ahead->path.regs.value;
+	return accept(search, (struct caller){ lookahead_load(ahead, regs[REG_SP]), regs[SENDER_SP_REG],
+					       regs[REG_FP] });
 }
 
 static bool try_landmark(const struct frame_search *search, const struct lookahead *ahead,
@@ -142,6 +153,8 @@ static bool try_landmark(const struct frame_search *search, const struct lookahe
 		// A method rethrows without its frame, but goes to its exception handler with it.
 		return try_frameless(search, ahead) || try_finished(search, ahead);
 	case LANDMARK_JUMP_INDIRECT:
+		if (search->blob->kind == BLOB_ADAPTER)
+			return try_adapted(search, ahead);
 		return is_method ? try_finished(search, ahead) : try_frameless(search, ahead);
 	case LANDMARK_CALL:
 		// Other calls, such as those of GC barriers, are made with registers pushed.
@@ -196,10 +209,30 @@ static bool try_own_rbp(const struct frame_search *search)
 	       is_called_from(search, stack_word(search->walk, link + WORD)) && try_link(search, link);
 }
 
+/* The stubs that dispatch exceptions do not return: they pop the pc that threw, and jump to a handler. */
+static bool try_exception_dispatch(const struct frame_search *search)
+{
+	struct lookahead ahead;
+	lookahead_begin(&ahead, search->vm, search->walk, search->blob, LONG_LOOK);
+	const uint64_t *regs = ahead.path.regs.value;
+	uint64_t threw = search->walk->interrupted ? regs[EXCEPTION_PC_REG] : 0;
+	for (enum landmark landmark; (landmark = lookahead_next(&ahead)) != LANDMARK_NONE;) {
+		if (landmark == LANDMARK_POP && ahead.popped_reg == EXCEPTION_PC_REG)
+			threw = regs[EXCEPTION_PC_REG];
+		if (landmark == LANDMARK_JUMP_INDIRECT)
+			return accept(search, (struct caller){ threw, regs[REG_SP], regs[REG_FP] });
+	}
+	return false;
+}
+
 bool frame_leave_stub(struct vm *vm, struct walk *walk, const struct blob *blob, struct caller *caller_out)
 {
 	struct frame_search search = { vm, walk, blob, caller_out };
 	if (!walk->interrupted && try_frame_size(&search))
+		return true;
+	const char *name = blob->code->function->name;
+	if ((strstr(name, "ExceptionBlob") || strstr(name, "unwind_exception")) &&
+	    try_exception_dispatch(&search))
 		return true;
 	return try_lookahead(&search, SHORT_LOOK) || try_own_rbp(&search) ||
 	       try_lookahead(&search, LONG_LOOK) || try_frame_size(&search);

@@ -198,6 +198,8 @@ static enum landmark run(struct lookahead *ahead, const struct operation *op)
 		push(path, get(path, op->opcode_reg));
 	} else if ((op->opcode & ~7) == OP_POP_REG) {
 		pop(ahead, op->opcode_reg);
+		ahead->popped_reg = op->opcode_reg;
+		return LANDMARK_POP;
 	} else if (op->opcode == OP_PUSH_LONG || op->opcode == OP_PUSH_SHORT || op->opcode == OP_PUSH_FLAGS ||
 		   (op->opcode == OP_GROUP && op->variant == GROUP_PUSH)) {
 		push(path, 0);

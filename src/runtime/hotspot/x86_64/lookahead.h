@@ -18,6 +18,7 @@ enum landmark {
 	LANDMARK_JUMP_OUT, // A jump to other code.
 	LANDMARK_JUMP_INDIRECT, // To lookahead.target, if that is known.
 	LANDMARK_CALL, // The path goes on from its return address.
+	LANDMARK_POP, // Into lookahead.popped_reg.
 	LANDMARK_ENTER, // rbp has been pushed, and points to where it was pushed.
 	LANDMARK_LEAVE, // That has been undone.
 	LANDMARK_STEADY, // The stack pointer has stood still for a while, or through a loop.
@@ -43,6 +44,7 @@ struct lookahead {
 	struct path path;
 	bool path_ended;
 	uint64_t target;
+	unsigned popped_reg;
 	unsigned fork_count, jump_count;
 	struct path forks[LOOKAHEAD_FORKS]; // Branches not yet taken.
 	uint64_t jumps[LOOKAHEAD_JUMPS]; // Those already met.
