@@ -149,15 +149,14 @@ TEST(a_stale_closure_does_not_name_a_frame)
 	assert_string_equal(name_at(0, running.bytecode, other.closure), "");
 
 	// Once its script is known, the bytecode is enough.
-	struct v8_origin origin;
-	assert_true(v8_origin_of(&cache.reader.scripts, running.shared, &origin));
-	cache.reader.scripts.next_index_ns = 0;
+	v8_scripts_meet(&cache.reader.scripts, running.script);
 	assert_string_equal(name_at(0, running.bytecode, other.closure), "running");
 }
 
-TEST(a_late_read_of_a_new_script_is_unsure)
+TEST(a_late_read_of_a_new_eval_is_unsure)
 {
 	struct fake fake = make_function(u"f", u"", 0);
+	*field(fake.script, heap.layout.script_name) = make_string(u"");
 	assert_string_equal(name_at(clock_now_ns() - NS_PER_S, fake.bytecode, fake.closure), "");
 	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
 }
@@ -278,7 +277,7 @@ int main(void)
 		HEAP_TEST(strings_of_every_shape_become_utf8),
 		HEAP_TEST(lines_end_as_javascript_says),
 		HEAP_TEST(a_stale_closure_does_not_name_a_frame),
-		HEAP_TEST(a_late_read_of_a_new_script_is_unsure),
+		HEAP_TEST(a_late_read_of_a_new_eval_is_unsure),
 		HEAP_TEST(queued_samples_keep_the_name_of_replaced_bytecode),
 		HEAP_TEST(idle_bodies_are_forgotten),
 		HEAP_TEST(a_damaged_heap_does_no_harm),

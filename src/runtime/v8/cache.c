@@ -10,8 +10,10 @@
  */
 #define UNBROKEN_RUN_NS (2500 * NS_PER_US) // Samples this close together ran the same body.
 #define PROMPT_NS (8 * NS_PER_MS) // A read this soon needs nothing to back it,
-#define LATE_NS (100 * NS_PER_MS) // and one this soon needs one of the two kinds of support.
+#define LATE_NS (100 * NS_PER_MS) // and one this soon only a script that is older than the sample.
 #define SETTLED_NS (500 * NS_PER_MS) // A script this old is no part of a rapid churn.
+
+#define CHURN_MEMORY_NS (10 * NS_PER_S)
 
 /* How long a body goes unchecked at most. */
 #define RUNNING_RECHECK_NS (50 * NS_PER_MS)
@@ -53,8 +55,12 @@ static void insert(struct v8_cache *cache, struct v8_body *body)
 {
 	struct v8_cached cached = { body->code->start, body->code->start + body->code->size, body };
 	size_t first = first_ending_after(cache, cached.start), end = first;
-	while (end < cache->bodies.count && cache->bodies.items[end].start < cached.end)
-		v8_body_destroy(cache->bodies.items[end++].body);
+	for (; end < cache->bodies.count && cache->bodies.items[end].start < cached.end; end++) {
+		struct v8_body *old = cache->bodies.items[end].body;
+		if (old->shared && body->shared && body->script_seen_ns > old->confirmed_ns)
+			cache->churned_ns = cache->read_ns;
+		v8_body_destroy(old);
+	}
 	*vec_splice(&cache->bodies, first, end - first, 1) = cached;
 }
 
@@ -108,15 +114,28 @@ static bool bytes_disagree(const struct v8_body *body, const struct v8_sighting 
 			  sample->witness, WITNESS_SIZE) == MATCH_DIFFERENT;
 }
 
+/*
+ * A program that makes scripts over and over allocates alike each time, so that a new function gets the
+ * addresses of both the code and the closure of a dead one.
+ */
+static bool may_churn(const struct v8_cache *cache, const struct v8_body *body, uint64_t time_ns)
+{
+	return (body->shared && !*body->code->function->file) ||
+	       (cache->churned_ns && time_ns < cache->churned_ns + CHURN_MEMORY_NS);
+}
+
 /* Whether a body that was first read after the sample was there at its time. */
-static bool reaches_back(const struct v8_heap *heap, const struct v8_body *body,
+static bool reaches_back(const struct v8_cache *cache, const struct v8_body *body,
 			 const struct v8_sighting *sighting)
 {
-	uint64_t age_ns = age_of(sighting->event);
+	uint64_t time_ns = sighting->event->time_ns, age_ns = age_of(sighting->event);
 	if (age_ns <= PROMPT_NS)
 		return true;
-	int support = (body->script_seen_ns <= sighting->event->time_ns) + frame_agrees(heap, body, sighting);
-	return support >= (age_ns <= LATE_NS ? 1 : 2) && !bytes_disagree(body, sighting);
+	bool script_is_older = body->script_seen_ns <= time_ns;
+	if ((!script_is_older && may_churn(cache, body, time_ns)) || bytes_disagree(body, sighting))
+		return false;
+	return (script_is_older && age_ns <= LATE_NS) ||
+	       frame_agrees(cache->reader.scripts.heap, body, sighting);
 }
 
 /* The last word on a body that is in place, or was until lately. */
@@ -125,7 +144,7 @@ static const struct v8_body *judge(struct v8_cache *cache, struct v8_body *body,
 {
 	uint64_t time_ns = sighting->event->time_ns;
 	if (time_ns < body->since_ns) {
-		if (!reaches_back(cache->reader.scripts.heap, body, sighting))
+		if (!reaches_back(cache, body, sighting))
 			return NULL;
 		body->since_ns = time_ns;
 	}

@@ -6,6 +6,7 @@ enum {
 	ISOLATE_SELF = 8, // The stack guard points back at its isolate.
 	MIN_BUILTINS = 1500, // The table of roots, which is also all objects, is shorter.
 	MAX_LISTED_SCRIPTS = 1 << 20,
+	MAX_NEW_SCRIPTS = 2048,
 	SCRIPTS_TO_CHECK = 32,
 	FUNCTIONS_TO_CHECK = 32,
 	LIST_LENGTH = 16, // A WeakArrayList.
@@ -84,7 +85,7 @@ static bool find_script_list(const struct v8_heap *heap, struct v8_isolate *isol
 	for (const uint64_t *root = isolate->builtin_entries; root-- > isolate->words;) {
 		for (uint32_t i = 0; i < MIN(list_length(heap, *root), SCRIPTS_TO_CHECK); i++) {
 			if (listed_script(heap, *root, i)) {
-				isolate->script_list = *root;
+				isolate->script_list = root;
 				return true;
 			}
 		}
@@ -122,19 +123,35 @@ struct v8_isolate *v8_isolate_read(const struct v8_heap *heap, uint64_t remote_a
 	if (!find_builtins(heap, isolate) || !find_script_list(heap, isolate))
 		return NULL;
 
-	uint32_t count = list_length(heap, isolate->script_list);
+	uint32_t count = list_length(heap, *isolate->script_list);
 	for (uint32_t i = 0; i < count; i++) {
-		if (script_fits_layout(heap, listed_script(heap, isolate->script_list, i)))
+		if (script_fits_layout(heap, listed_script(heap, *isolate->script_list, i)))
 			return TAKE(isolate);
 	}
 	return NULL;
 }
 
+int32_t v8_meet_new_scripts(struct v8_scripts *scripts, uint64_t script_list, int32_t known_id)
+{
+	int32_t highest = known_id;
+	uint32_t count = list_length(scripts->heap, script_list);
+	for (uint32_t i = 1; i <= MIN(count, MAX_NEW_SCRIPTS); i++) {
+		uint64_t script = listed_script(scripts->heap, script_list, count - i);
+		if (!script)
+			continue;
+		int32_t id = v8_scripts_meet(scripts, script);
+		if (id <= known_id)
+			break;
+		highest = MAX(highest, id);
+	}
+	return highest;
+}
+
 void v8_isolate_index(const struct v8_isolate *isolate, struct v8_scripts *scripts)
 {
-	uint32_t count = list_length(scripts->heap, isolate->script_list);
+	uint32_t count = list_length(scripts->heap, *isolate->script_list);
 	for (uint32_t i = 0; i < count; i++)
-		v8_scripts_index(scripts, listed_script(scripts->heap, isolate->script_list, i));
+		v8_scripts_index(scripts, listed_script(scripts->heap, *isolate->script_list, i));
 }
 
 void v8_isolate_bytecode_sizes(const struct v8_isolate *isolate, const struct mapping *mapping,

@@ -20,11 +20,17 @@ struct v8_isolate {
 	uint64_t words[V8_ISOLATE_WORDS];
 	size_t builtin_count;
 	const uint64_t *builtin_entries, *builtin_codes; // By id: first instructions, and Code objects.
-	uint64_t script_list;
+	const uint64_t *script_list;
 };
 
 /** A copy for the caller to free. NULL if it, or the objects that it leads to, do not fit the layout. */
 struct v8_isolate *v8_isolate_read(const struct v8_heap *heap, uint64_t remote_addr);
+
+/**
+ * Meets the newest scripts in an isolate's list, back to the one with @p known_id.
+ * @return The highest id so far.
+ */
+int32_t v8_meet_new_scripts(struct v8_scripts *scripts, uint64_t script_list, int32_t known_id);
 
 /** Indexes the functions of all its scripts. */
 void v8_isolate_index(const struct v8_isolate *isolate, struct v8_scripts *scripts);

@@ -11,11 +11,11 @@ enum {
 	MAX_SCRIPTS = 8192,
 	MAX_CACHED_LINES = 8 << 20,
 	MAX_FUNCTIONS = 64 << 10,
-	INDEX_REST_FACTOR = 100, // After making the index, wait this many times as long as that took.
+	INDEX_REST_FACTOR = 100, // Indexing may take one part in this many of the time.
 };
 
 #define SCRIPT_IDLE_NS (2 * NS_PER_S)
-#define INDEX_BUDGET_NS (20 * NS_PER_MS)
+#define INDEX_BUDGET_NS (20 * NS_PER_MS) // Of indexing at one go.
 
 enum {
 	DEBUG_INFO_SCRIPT = 24,
@@ -79,37 +79,46 @@ uint32_t v8_script_line(const struct v8_script *script, int32_t offset)
 	return (uint32_t)MAX(line + script->line_offset, 0);
 }
 
+static struct v8_script *meet(struct v8_scripts *scripts, uint64_t object)
+{
+	int32_t id = v8_smi(v8_field(scripts->heap, object, scripts->heap->layout.script_id));
+	struct map_entry *entry = map_insert(&scripts->by_object, object);
+	struct v8_script *script = entry->pointer = entry->pointer ?: NEW(struct v8_script);
+	if (!script->object || script->id != id) {
+		script_deinit(script);
+		*script = (struct v8_script){ object, id, .seen_ns = clock_now_ns() };
+		script->used_ns = script->seen_ns;
+	}
+	return script;
+}
+
+int32_t v8_scripts_meet(struct v8_scripts *scripts, uint64_t object)
+{
+	return meet(scripts, object)->id;
+}
+
 static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t object)
 {
 	const struct v8_heap *heap = scripts->heap;
-	struct v8_script now = {
-		.object = object,
-		.id = v8_field(heap, object, heap->layout.script_id),
-		.source = v8_field(heap, object, heap->layout.script_source),
-		.name = v8_field(heap, object, heap->layout.script_name),
-		.line_offset = v8_smi(v8_field(heap, object, heap->layout.script_line_offset)),
-	};
-	now.seen_ns = now.used_ns = clock_now_ns();
+	struct v8_script *script = meet(scripts, object);
+	script->used_ns = clock_now_ns();
+	uint64_t source = v8_field(heap, object, heap->layout.script_source);
+	uint64_t name = v8_field(heap, object, heap->layout.script_name);
+	if (script->path && script->source == source && script->name == name)
+		return script;
 
-	struct v8_script *known = map_get(&scripts->by_object, object);
-	if (known && known->id == now.id) {
-		known->used_ns = now.used_ns;
-		if (known->source == now.source && known->name == now.name)
-			return known;
-		now.seen_ns = known->seen_ns; // Only its strings have moved.
-	}
-
-	if (v8_is_object(now.name) && v8_type(heap, now.name) == V8_NO_TYPE)
+	if (v8_is_object(name) && v8_type(heap, name) == V8_NO_TYPE)
 		return NULL;
-	now.path = v8_is_string(heap, now.name) ? v8_read_text(heap, now.name) : xstrdup("");
-	if (!now.path)
+	char *path = v8_is_string(heap, name) ? v8_read_text(heap, name) : xstrdup("");
+	if (!path)
 		return NULL;
-	read_lines(heap, &now);
-	if (!known)
-		map_insert(&scripts->by_object, object)->pointer = known = NEW(struct v8_script);
-	script_deinit(known);
-	*known = now;
-	return known;
+	script_deinit(script);
+	script->path = path;
+	script->source = source;
+	script->name = name;
+	script->line_offset = v8_smi(v8_field(heap, object, heap->layout.script_line_offset));
+	read_lines(heap, script);
+	return script;
 }
 
 static uint64_t script_of(const struct v8_heap *heap, uint64_t shared)
@@ -134,7 +143,8 @@ static char *read_name(const struct v8_heap *heap, uint64_t shared, int32_t *sta
 	uint64_t locals = (uint32_t)v8_smi(v8_field(heap, scope, SCOPE_LOCAL_COUNT));
 	uint64_t names = locals < SCOPE_MAX_LISTED_NAMES ? locals : 1;
 	uint64_t slot = V8_WORD * (1 + layout->scope_first_slot + names + locals);
-	*start_out = v8_smi(v8_field(heap, scope, layout->scope_range ?: slot + SCOPE_TRAILING_RANGE));
+	uint64_t range = layout->scope_range ? (uint64_t)layout->scope_range : slot + SCOPE_TRAILING_RANGE;
+	*start_out = v8_smi(v8_field(heap, scope, range));
 
 	uint64_t declared = v8_field(heap, scope, slot);
 	AUTO_FREE char *name = v8_is_object(declared) ? v8_read_text(heap, declared) : xstrdup("");
@@ -232,7 +242,8 @@ uint64_t v8_scripts_find_shared(struct v8_scripts *scripts, uint64_t bytecode)
 		shared = indexed_shared(scripts, bytecode);
 	}
 	scripts->next_index_ns =
-		began_ns + INDEX_REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns);
+		MAX(scripts->next_index_ns, time_before(began_ns, INDEX_REST_FACTOR * INDEX_BUDGET_NS)) +
+		INDEX_REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns);
 	return shared;
 }
 

@@ -9,9 +9,10 @@
 
 struct v8_script {
 	uint64_t object;
-	uint64_t id, source, name; // The fields as they were read; if one differs, this is another script.
-	uint64_t seen_ns, used_ns; // When it was first and last asked for.
-	char *path;
+	int32_t id; // Counts the scripts of an isolate.
+	uint64_t source, name; // The strings from which the lines and the path were read.
+	uint64_t seen_ns, used_ns; // When it was first met, and last asked for.
+	char *path; // NULL until it is asked for.
 	int32_t line_offset;
 	VEC(uint32_t) line_starts; // Empty if the source cannot be read.
 };
@@ -30,6 +31,9 @@ void v8_scripts_deinit(struct v8_scripts *scripts);
 
 /** Forgets scripts and functions if there are too many, which ends the life of every pointer to a script. */
 void v8_scripts_sweep(struct v8_scripts *scripts, uint64_t now_ns);
+
+/** Notes that a Script object exists now, and gives its id. */
+int32_t v8_scripts_meet(struct v8_scripts *scripts, uint64_t object);
 
 /* Where some code came from. Both are borrowed until the next sweep. */
 struct v8_origin {

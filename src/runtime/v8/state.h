@@ -5,6 +5,12 @@
 #include "runtime/v8/builtins.h"
 #include "runtime/v8/cache.h"
 
+/* An isolate that has been seen running. */
+struct v8_visit {
+	uint64_t isolate, time_ns;
+	int32_t last_script_id;
+};
+
 struct v8 {
 	struct runtime runtime;
 	struct target *target;
@@ -14,6 +20,9 @@ struct v8 {
 	enum { V8_WAITING, V8_READY, V8_REFUSED } status;
 	unsigned mismatches;
 	uint64_t next_attempt_ns;
+
+	uint64_t script_list_slot; // Its offset in each isolate.
+	VEC(struct v8_visit) visits;
 
 	struct v8_builtins builtins;
 	struct v8_cache cache;
@@ -25,6 +34,9 @@ struct v8 {
 
 /** Tries to get ready with the help of the isolate at @p remote_addr, which may be 0. */
 bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr);
+
+/** Keeps up with the isolate, if any, that generated code with these registers runs in. */
+void v8_visit_isolate(struct v8 *v8, const struct regs *regs);
 
 /** Where a search for the beginning of the code around @p remote_addr should give up. */
 uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr);

@@ -250,7 +250,8 @@ enum step_result v8_step(struct stepper *stepper, struct walk *walk)
 		return STEP_NOT_MINE;
 
 	struct v8_builtin_place place = v8_builtin_at(&v8->builtins, mapping, walk_lookup_pc(walk));
-	if (place.builtin)
-		return step_builtin(v8, walk, place);
-	return mapping->kind == MAPPING_GENERATED ? step_generated(v8, walk) : STEP_NOT_MINE;
+	if (!place.builtin && mapping->kind != MAPPING_GENERATED)
+		return STEP_NOT_MINE;
+	v8_visit_isolate(v8, &walk->regs);
+	return place.builtin ? step_builtin(v8, walk, place) : step_generated(v8, walk);
 }

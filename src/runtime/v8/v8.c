@@ -12,6 +12,8 @@ enum {
 extern const struct runtime_ops v8_ops;
 
 #define RETRY_NS (10 * NS_PER_MS)
+#define VISIT_INTERVAL_NS (10 * NS_PER_MS)
+#define VISIT_IDLE_NS (10 * NS_PER_S)
 #define SWEEP_INTERVAL_NS NS_PER_S
 
 static struct v8 *v8_of(struct runtime *runtime)
@@ -36,6 +38,7 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 			if (mapping->image == v8->builtins.image)
 				v8_isolate_bytecode_sizes(isolate, mapping, &v8->cache.reader.bytecode_sizes);
 		}
+		v8->script_list_slot = (uint64_t)(isolate->script_list - isolate->words) * V8_WORD;
 		v8->status = V8_READY;
 		return true;
 	}
@@ -47,6 +50,40 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 			    layout->major, layout->minor);
 	}
 	return false;
+}
+
+static struct v8_visit *find_visit(struct v8 *v8, const struct regs *regs)
+{
+	vec_for_each(visit, &v8->visits) {
+		if (visit->isolate + v8_cpu.root_bias == regs->value[v8_cpu.root_register])
+			return visit;
+	}
+	uint64_t isolate = v8_isolate_of_regs(&v8->heap, regs);
+	if (!isolate)
+		return NULL;
+	vec_push(&v8->visits, (struct v8_visit){ isolate });
+	return vec_last(&v8->visits);
+}
+
+void v8_visit_isolate(struct v8 *v8, const struct regs *regs)
+{
+	// A script that is known before a sample is taken cannot have displaced the one that was sampled.
+	struct v8_visit *visit = regs_has(regs, v8_cpu.root_register) ? find_visit(v8, regs) : NULL;
+	if (!visit || v8->cache.read_ns < visit->time_ns + VISIT_INTERVAL_NS)
+		return;
+	visit->time_ns = v8->cache.read_ns;
+	uint64_t list = memory_u64(v8->heap.memory, visit->isolate + v8->script_list_slot);
+	visit->last_script_id = v8_meet_new_scripts(&v8->cache.reader.scripts, list, visit->last_script_id);
+}
+
+static void forget_visits(struct v8 *v8, uint64_t idle_since_ns)
+{
+	size_t kept = 0;
+	vec_for_each(visit, &v8->visits) {
+		if (visit->time_ns >= idle_since_ns)
+			v8->visits.items[kept++] = *visit;
+	}
+	v8->visits.count = kept;
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
@@ -93,6 +130,7 @@ static void poll_v8(struct runtime *runtime, bool last)
 		return;
 	v8->swept_ns = now_ns;
 	v8_cache_sweep(&v8->cache, now_ns);
+	forget_visits(v8, time_before(now_ns, VISIT_IDLE_NS));
 	map_clear(&v8->outside_heap);
 }
 
@@ -187,6 +225,7 @@ static void detach(struct runtime *runtime)
 	v8_builtins_deinit(&v8->builtins);
 	image_drop(v8->builtins.image);
 	function_drop(v8->wasm);
+	vec_free(&v8->visits);
 	map_deinit(&v8->outside_heap);
 	free(v8);
 }
