@@ -64,6 +64,11 @@ void discovery_destroy(struct discovery *discovery)
 	free(discovery);
 }
 
+const struct timeline *discovery_versions(const struct discovery *discovery)
+{
+	return discovery->versions;
+}
+
 static void tidy(struct discovery *discovery, uint64_t time_ns)
 {
 	if (timeline_claim_count(discovery->versions) < discovery->tidy_at)

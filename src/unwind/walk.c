@@ -58,10 +58,10 @@ size_t walk_read_code(struct walk *walk, uint64_t remote_addr, uint8_t *bytes, s
 	return memory_read(walk->process->memory, remote_addr, bytes, in_mapping) ? in_mapping : 0;
 }
 
-static bool announced_code_calls(struct walk *walk, uint64_t remote_addr)
+/* Memory may have been reused since the sample, so the code that was there then counts too. */
+static bool followed_call(struct walk *walk, const struct timeline *timeline, uint64_t remote_addr)
 {
-	const struct claim *claim =
-		timeline_find(walk->unwinder->timeline, remote_addr - 1, walk->event->time_ns).before;
+	const struct claim *claim = timeline_find(timeline, remote_addr - 1, walk->event->time_ns).before;
 	return claim && claim->code && claim->code->bytes &&
 	       remote_addr - claim->start <= claim->code->size &&
 	       insn_ends_with_call(claim->code->bytes, remote_addr - claim->start);
@@ -84,7 +84,9 @@ bool walk_is_return_address(struct walk *walk, uint64_t remote_addr)
 	if (!mapping)
 		return false;
 	if (!mapping->image)
-		return announced_code_calls(walk, remote_addr) || follows_call(walk, mapping, remote_addr);
+		return followed_call(walk, walk->unwinder->timeline, remote_addr) ||
+		       followed_call(walk, discovery_versions(walk->unwinder->discovery), remote_addr) ||
+		       follows_call(walk, mapping, remote_addr);
 
 	uint64_t place[] = { image_serial(mapping->image), remote_addr - mapping->bias };
 	struct map_entry *known =
