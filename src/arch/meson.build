@@ -1,5 +1,5 @@
 cpu = host_machine.cpu_family()
-sources += files(cpu / 'patterns.c', cpu / 'regs.c', cpu / 'relocation.c', cpu / 'ticks.c', 'targets.c', 'disasm.c')
+sources += files(cpu / 'patterns.c', cpu / 'regs.c', cpu / 'relocation.c', cpu / 'ticks.c', cpu / 'tracee.c', 'targets.c', 'disasm.c')
 
 # Zydis 4.0.0 has no pkg-config file, and only version 4 has this header.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Disassembler.h', required: get_option('zydis'))

@@ -3,6 +3,7 @@
 enum { MAX_HZ = 1000000, MIN_STACK_COPY = 512 };
 enum {
 	OPTION_STACK_SIZE = 256,
+	OPTION_SAMPLER,
 	OPTION_LATE_WINDOW,
 	OPTION_NO_WITNESS,
 	OPTION_PRECISE_INLINING,
@@ -17,6 +18,7 @@ static const struct option shared_options[] = {
 	{ "duration", required_argument, NULL, 'd' },
 	{ "event", required_argument, NULL, 'e' },
 	{ "count", required_argument, NULL, 'c' },
+	{ "sampler", required_argument, NULL, OPTION_SAMPLER },
 	{ "stack-size", required_argument, NULL, OPTION_STACK_SIZE },
 	{ "late-window", required_argument, NULL, OPTION_LATE_WINDOW },
 	{ "no-witness", no_argument, NULL, OPTION_NO_WITNESS },
@@ -43,6 +45,14 @@ static struct error *parse_u32(const char *option, uint32_t least, uint32_t most
 	return NULL;
 }
 
+static struct error *parse_sampler(const char *text, enum sampler_choice *choice_out)
+{
+	if (strcmp(text, "perf") != 0 && strcmp(text, "stop") != 0)
+		return error_new(ERROR_USAGE, "--sampler takes perf or stop, not '%s'", text);
+	*choice_out = strcmp(text, "perf") == 0 ? SAMPLER_PERF : SAMPLER_STOP;
+	return NULL;
+}
+
 /* Sets @p option to 0 if it is one of ours. */
 static struct error *take_option(int *option, struct recorder_options *options)
 {
@@ -61,6 +71,8 @@ static struct error *take_option(int *option, struct recorder_options *options)
 		return NULL;
 	case 'c':
 		return command_parse_number("-c", optarg, 1, INT64_MAX, &options->sampling.period);
+	case OPTION_SAMPLER:
+		return parse_sampler(optarg, &options->sampling.sampler);
 	case OPTION_STACK_SIZE:
 		return parse_u32("--stack-size", MIN_STACK_COPY, MAX_STACK_COPY,
 				 &options->sampling.stack_size);

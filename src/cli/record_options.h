@@ -10,12 +10,16 @@
 	"  -p, --pid PID[,PID]      attach to running processes, and follow what they start\n"
 
 #define RECORD_SAMPLING_HELP \
-	"  -F, --frequency HZ       samples a second for each running thread (999)\n" \
+	"  -F, --frequency HZ       samples a second for each thread (999; 99 for the stop sampler)\n" \
 	"  -d, --duration TIME      stop after TIME, such as 30 or 2m; a launched command gets SIGTERM\n" \
-	"  -e, --event EVENT        what to sample, by perf's name: cpu-clock (the default), task-clock,\n" \
-	"                           page-faults, context-switches, cycles, instructions, cache-misses,\n" \
-	"                           branch-misses, LLC-load-misses, rNNN ...\n" \
+	"  -e, --event EVENT        what to sample: cpu-clock (the default); wall, for waiting threads " \
+	"too;\n" \
+	"                           or by perf's name: page-faults, context-switches, cycles, " \
+	"instructions,\n" \
+	"                           cache-misses, branch-misses, LLC-load-misses, rNNN ...\n" \
 	"  -c, --count N            one sample in N events, in place of a frequency\n" \
+	"      --sampler perf|stop  use only perf events, or only brief ptrace stops. By default, stops\n" \
+	"                           serve -e wall, Python and Ruby, and wherever perf events are denied\n" \
 	"      --stack-size BYTES   how much of each stack to copy (65528, the most)\n" \
 	"      --late-window TIME   allow for a JIT that announces code up to TIME after it first runs\n" \
 	"      --no-witness         do not use BPF to keep the code bytes of each sample\n" \

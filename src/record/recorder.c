@@ -101,7 +101,7 @@ static struct error *start(struct recorder *recorder, struct recording_output *o
 	TRY(options->command ? fork_command(recorder, &title) : find_targets(recorder, &title));
 	raise_descriptor_limit();
 
-	TRY(perf_sampler_create(&options->sampling, tracker_sink(recorder->tracker), &recorder->sampler));
+	TRY(sampler_create(&options->sampling, tracker_sink(recorder->tracker), &recorder->sampler));
 	struct sampler *sampler = recorder->sampler;
 	vec_for_each(pid, &recorder->targets)
 		TRY((options->command ? sampler->ops->add_child : sampler->ops->attach)(sampler, *pid));

@@ -22,6 +22,7 @@ struct thread {
 	char *name; // The kernel's.
 	char *runtime_name;
 	uint64_t ask_at_ns, ask_interval_ns;
+	struct frames previewed;
 };
 
 struct runtime_slot {
@@ -69,6 +70,9 @@ void space_forget_ended_threads(struct space *space);
 
 /** Makes sure that the recording has the thread, under its best name. @return Its number. */
 uint32_t space_publish_thread(struct space *space, pid_t tid, uint64_t time_ns);
+
+/** Unwinds a sample, and keeps the frames for those that repeat it. */
+void space_preview_sample(struct space *space, const struct event *event, uint64_t age_ns);
 
 /** Unwinds a sample, and adds it to the findings with all that naming it takes. */
 void space_add_sample(struct space *space, const struct event *event, uint64_t age_ns);

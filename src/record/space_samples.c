@@ -59,6 +59,21 @@ static struct code *sight(struct space *space, const struct event *event, const 
 	return verdict.count ? verdict.claims[0]->code : NULL;
 }
 
+void space_preview_sample(struct space *space, const struct event *event, uint64_t age_ns)
+{
+	struct frames *previewed = &space_thread(space, event->tid)->previewed;
+	frames_truncate(previewed, 0);
+	unwinder_walk(space->unwinder, event, age_ns, previewed);
+}
+
+static void repeat_preview(struct space *space, pid_t tid, struct frames *frames)
+{
+	vec_for_each(frame, &space_thread(space, tid)->previewed) {
+		frame_hold(frame);
+		vec_push(frames, *frame);
+	}
+}
+
 void space_add_sample(struct space *space, const struct event *event, uint64_t age_ns)
 {
 	struct findings *out = space->context->findings;
@@ -70,7 +85,10 @@ void space_add_sample(struct space *space, const struct event *event, uint64_t a
 		.first_frame = (uint32_t)out->frames.count,
 		.waiting = event->sample.waiting,
 	};
-	unwinder_walk(space->unwinder, event, age_ns, &out->frames);
+	if (event->sample.role == SAMPLE_REPEAT)
+		repeat_preview(space, event->tid, &out->frames);
+	if (out->frames.count == found.first_frame)
+		unwinder_walk(space->unwinder, event, age_ns, &out->frames);
 	found.frame_count = (uint32_t)out->frames.count - found.first_frame;
 
 	// A sample keeps one witness, for its innermost generated frame.

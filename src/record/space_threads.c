@@ -55,6 +55,8 @@ void space_forget_ended_threads(struct space *space)
 	}
 	vec_for_each(tid, &ended) {
 		AUTO_FREE struct thread *thread = map_remove(&space->threads, *tid);
+		frames_truncate(&thread->previewed, 0);
+		vec_free(&thread->previewed);
 		free(thread->name);
 		free(thread->runtime_name);
 	}

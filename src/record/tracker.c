@@ -106,9 +106,25 @@ static void on_sample(struct tracker *tracker, const struct event *event)
 {
 	struct space *space = space_of(tracker, event);
 	space_prepare(space, tracker->batch);
-	space_add_sample(space, event,
-			 tracker->options.live ? time_before(clock_now_ns(), event->time_ns) : 0);
+	uint64_t age_ns = tracker->options.live ? time_before(clock_now_ns(), event->time_ns) : 0;
+	if (event->sample.role == SAMPLE_PREVIEW) {
+		space_preview_sample(space, event, age_ns);
+		return;
+	}
+	space_add_sample(space, event, age_ns);
 	tracker->totals.samples++;
+}
+
+static bool needs_held_samples(struct event_sink *sink, pid_t pid)
+{
+	const struct space *space = tracker_space(self(sink), pid);
+	if (!space)
+		return false;
+	vec_for_each(slot, &space->runtimes) {
+		if (slot->runtime && slot->runtime->needs_held_samples)
+			return true;
+	}
+	return false;
 }
 
 static void on_lost_changes(struct tracker *tracker, const struct event *event)
@@ -162,7 +178,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 struct tracker *tracker_create(const struct tracker_options *options)
 {
 	struct tracker *tracker = NEW(struct tracker);
-	tracker->sink = (struct event_sink){ add_stream, begin_batch, handle, note };
+	tracker->sink = (struct event_sink){ add_stream, begin_batch, handle, note, needs_held_samples };
 	tracker->options = *options;
 	tracker->context =
 		(struct space_context){ &tracker->options.runtimes, options->live, options->all_claims,

@@ -15,9 +15,17 @@ struct stream {
 	uint32_t frequency_hz;
 };
 
+/* A thread that waits is unwound once, however long it waits. */
+enum sample_role {
+	SAMPLE_WHOLE,
+	SAMPLE_PREVIEW, // Only shows the stack. It does not count.
+	SAMPLE_REPEAT, // Has no registers or stack: it counts for those of the thread's last preview.
+};
+
 struct sample_event {
 	uint32_t stream; // As tracker_add_stream numbered it.
 	uint64_t weight;
+	enum sample_role role;
 	bool waiting; // The thread was off the CPU.
 	bool held; // The thread stands still while this event is handled, so its memory matches its stack.
 

@@ -1,11 +1,19 @@
 sources += files(
   'batch.c',
+  'census.c',
+  'census_changes.c',
+  'courier.c',
   'perf_decode.c',
   'perf_drain.c',
   'perf_events.c',
   'perf_ring.c',
   'perf_sampler.c',
   'proc.c',
+  'sampler.c',
+  'stop_round.c',
+  'stop_sampler.c',
+  'task.c',
+  'tracer.c',
 )
 
 libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('bpf'))

@@ -6,13 +6,19 @@
 
 enum { MAX_STACK_COPY = 65528 };
 
+enum sampler_choice { SAMPLER_BEST, SAMPLER_PERF, SAMPLER_STOP };
+
 struct sampling_options {
 	const char *event; // NULL for CPU time.
 	uint32_t frequency_hz; // 0 for the sampler's default.
 	uint64_t period; // If not 0, one sample in this many events, in place of a frequency.
 	uint32_t stack_size; // 0 for as much as fits.
 	bool no_witness;
+	enum sampler_choice sampler;
 };
+
+bool sampling_is_cpu_time(const struct sampling_options *options);
+bool sampling_is_wall(const struct sampling_options *options);
 
 /* Where a sampler's events go. */
 struct event_sink {
@@ -25,6 +31,9 @@ struct event_sink {
 
 	/** One line for the user about a limit of this recording. */
 	void (*note)(struct event_sink *sink, const char *text);
+
+	/** Whether, as of the events so far, the process has frames that only a held sample shows. */
+	bool (*needs_held_samples)(struct event_sink *sink, pid_t pid);
 };
 
 struct sampler {
@@ -49,6 +58,10 @@ struct sampler_ops {
 	void (*stop)(struct sampler *sampler);
 	void (*destroy)(struct sampler *sampler);
 };
+
+/** The sampler that @p options ask for, or else the best one for each process. They must outlive it. */
+struct error *sampler_create(const struct sampling_options *options, struct event_sink *sink,
+			     struct sampler **sampler_out);
 
 /** The error is ERROR_DENIED if perf events are not permitted at all. */
 struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,

@@ -1,0 +1,17 @@
+/* What depends on the CPU in handling a thread that stands in a ptrace stop. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "arch/regs.h"
+
+/**
+ * Reads its registers. If the stop made a system call fail with EINTR, as it does epoll_wait, the call is
+ * set to begin again, unless a real signal turns out to have a handler.
+ * @param syscall_out The number of the call that it is returning from, or -1.
+ * @return False if the thread has been killed.
+ */
+bool tracee_settle(pid_t tid, struct regs *regs_out, long *syscall_out);
+
+/** Whether a system call does little but wait. */
+bool syscall_only_waits(long number);
