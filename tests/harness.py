@@ -1,8 +1,10 @@
 """What the end-to-end tests share: running jitsight and its targets, and reading the results."""
+import ctypes
 import json
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import time
 from collections import Counter
@@ -16,11 +18,21 @@ JITSIGHT = BUILD / "jitsight"
 WORKLOADS = ROOT / "tests/workloads"
 ORACLES = ROOT / "tests/oracles"
 TIMEOUT = 180
+NOBODY = 65534
 
 
 def need(program):
     """The path of a program; skips the test without it."""
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def need_bpf():
+    """Skips unless the kernel takes a small BPF map from us. It asks the kernel, so a broken witness still fails."""
+    call, array = {"x86_64": 321, "aarch64": 280}[os.uname().machine], struct.pack("4I", 2, 4, 4, 1)
+    fd = ctypes.CDLL(None).syscall(call, 0, array, len(array))
+    if fd < 0 or os.geteuid() != 0:
+        pytest.skip("BPF is not permitted")
+    os.close(fd)
 
 
 def matrix(family):
@@ -93,6 +105,19 @@ class Workspace:
 
     def jitsight(self, *arguments, **options):
         return self.run(JITSIGHT, *arguments, **options)
+
+    def open_to_nobody(self):
+        """Lets an unprivileged user work here, and gives the options that run a command as that user."""
+        if os.geteuid() != 0:
+            pytest.skip("acting as another user takes root")
+        self.path.chmod(0o777)
+        return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+
+    def as_nobody(self, *arguments, **options):
+        """Runs a copy of jitsight, since that user may be unable to reach the build folder."""
+        user = self.open_to_nobody()
+        shutil.copy(JITSIGHT, self.path)
+        return self.run("./jitsight", *arguments, **user, **options)
 
     def compile(self, source, *flags, output=None, compiler="cc"):
         """Builds a workload as a user would, whatever sanitizers jitsight itself has."""
