@@ -3,6 +3,7 @@ sources += files(
   'discovery.c',
   'frame.c',
   'generated.c',
+  'interleave.c',
   'step.c',
   'unwinder.c',
   'walk.c',

@@ -19,6 +19,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	discovery_destroy(unwinder->discovery);
 	unwinder_forget_steps(unwinder);
 	vec_free(&unwinder->steppers);
+	vec_free(&unwinder->guests);
 	free(unwinder);
 }
 
@@ -47,9 +48,11 @@ static enum step_result climb(struct walk *walk)
 				walk->frames->count - walk->first_frame >= WALK_MAX_FRAMES;
 		if (walk->ran_out)
 			return STEP_BROKEN;
+		size_t frame_index = walk->frames->count;
 		enum step_result result = take_step(walk);
 		if (result != STEP_CALLER)
 			return result;
+		interleave_after_step(walk, frame_index, sp);
 		if (!walk_pc(walk))
 			return STEP_ROOT;
 
@@ -73,6 +76,7 @@ static void unwind_copy(struct walk *walk)
 		if (entry->stepper->end)
 			result = entry->stepper->end(entry->stepper, walk, result);
 	}
+	interleave_finish(walk);
 	if (result != STEP_ROOT)
 		walk_push_mark(walk, walk->ran_out ? MARK_TRUNCATED : MARK_BROKEN);
 }

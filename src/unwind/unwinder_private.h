@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "native/cfi.h"
 #include "unwind/discovery.h"
+#include "unwind/interleave.h"
 #include "unwind/unwinder.h"
 
 struct ranked_stepper {
@@ -23,11 +24,19 @@ struct suspects {
 	struct code *discovered; // Names the frame unless an announcement does; may be NULL.
 };
 
+/* An interpreted frame that waits for its place in the stack. */
+struct guest {
+	struct frame frame;
+	struct host_frame host;
+};
+
 struct unwinder {
 	struct process *process;
 	const struct timeline *timeline;
 	VEC(struct ranked_stepper) steppers;
 	struct function *marks[MARK_COUNT];
+	VEC(struct guest) guests; // Of this walk.
+	size_t guests_seated;
 
 	struct discovery *discovery;
 	struct suspects suspects;
@@ -47,3 +56,7 @@ enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row);
 /** Steps by what the instructions do. @p suspect is NULL in a file, or if nothing is known of the code. */
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect);
 void unwinder_forget_steps(struct unwinder *unwinder);
+
+/** Seats the guests of the frame just left, which began at @p host_index and at @p host_sp. */
+void interleave_after_step(struct walk *walk, size_t host_index, uint64_t host_sp);
+void interleave_finish(struct walk *walk);
