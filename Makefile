@@ -4,7 +4,7 @@ PYTHON ?= /usr/bin/python3
 RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
 PREFIX ?= /usr/local
 
-.PHONY: all install test matrix lint format clean
+.PHONY: all install demo test matrix lint format clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -16,6 +16,16 @@ $(BUILD)/build.ninja:
 install: all
 	meson configure $(BUILD) --prefix '$(abspath $(PREFIX))' --libdir '$(or $(LIBDIR),lib)'
 	meson install -C $(BUILD) $(if $(DESTDIR),--destdir '$(abspath $(DESTDIR))')
+
+# Profiles a Java program that is given no flags, and writes its flame graph.
+demo:
+	@scripts/install-packages build
+	@$(MAKE) --no-print-directory all
+	javac -d $(BUILD)/examples examples/WordStats.java
+	$(BUILD)/jitsight record -o $(BUILD)/demo.rec -- java -cp $(BUILD)/examples WordStats
+	$(BUILD)/jitsight report --no-pager --limit 12 $(BUILD)/demo.rec
+	$(BUILD)/jitsight export -f html -o $(BUILD)/demo.html $(BUILD)/demo.rec
+	@echo 'Open the flame graph in a browser: $(abspath $(BUILD))/demo.html'
 
 node_modules: package.json
 	npm install --silent
