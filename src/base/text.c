@@ -39,6 +39,12 @@ static bool is_printable(uint32_t point)
 
 char *text_printable(const char *text)
 {
+	size_t plain = 0;
+	while (text[plain] >= ' ' && text[plain] <= '~')
+		plain++;
+	if (!text[plain])
+		return xstrdup(text);
+
 	struct buffer out = { 0 };
 	while (*text) {
 		uint32_t point;

@@ -79,9 +79,8 @@ PRINTF(2, 3) static void note_damage(struct perf_data_reader *reader, const char
 
 static struct cursor window_cursor(const struct window *window)
 {
-	struct cursor c = buffer_cursor(&window->bytes);
-	cursor_bytes(&c, window->taken);
-	return c;
+	size_t left = window->bytes.count - window->taken;
+	return cursor_over(left ? window->bytes.items + window->taken : NULL, left);
 }
 
 /* @return Room for READ_SIZE bytes, which do not count yet. */

@@ -11,7 +11,7 @@
 
 #define NO_FILE "//anon"
 
-enum { RECORDS_BETWEEN_TENDING = 1 << 16 };
+enum { EXITS_BETWEEN_TENDING = 256 }; // An ended process keeps its files open until then.
 
 struct injector {
 	const struct inject_options *options;
@@ -23,6 +23,7 @@ struct injector {
 	struct perf_data_writer *writer; // NULL until the first batch.
 	struct buffer scratch;
 	bool caching;
+	uint64_t exits;
 
 	uint64_t time_ns; // Of the last record.
 	uint64_t batch, batch_began_ns, packed_ns, wait_ns; // The times are ours, and not the recording's.
@@ -281,7 +282,8 @@ struct error *inject_run(const struct inject_options *options, struct inject_tot
 											      &item);
 		if (flows && item.record->header.type == PERF_DATA_FINISHED_ROUND)
 			TRY(write_batch_if_due(&injector));
-		else if (injector.spool.count % RECORDS_BETWEEN_TENDING == 0)
+		else if (item.record->header.type == PERF_RECORD_EXIT &&
+			 ++injector.exits % EXITS_BETWEEN_TENDING == 0)
 			tend(&injector);
 	}
 	TRY(finish(&injector));
