@@ -45,6 +45,12 @@ void follow_skip_to(struct followed_file *file, uint64_t offset)
 	file->tail_size = fd_read_at(file->fd, file->tail, wanted, offset - wanted);
 }
 
+void follow_date_read(struct followed_file *file)
+{
+	file->absent_ns = file->timeless ? 0 : file->looked_ns;
+	file->present_ns = file->timeless ? CLAIM_NO_TIME : clock_now_ns();
+}
+
 enum follow_result follow_read(struct followed_file *file)
 {
 	if (file->fd < 0)
@@ -65,8 +71,7 @@ enum follow_result follow_read(struct followed_file *file)
 	}
 
 	size_t added = (size_t)got - file->tail_size;
-	file->absent_ns = file->timeless ? 0 : file->looked_ns;
-	file->present_ns = file->timeless ? CLAIM_NO_TIME : clock_now_ns();
+	follow_date_read(file);
 	if (added < READ_SIZE)
 		file->looked_ns = before_ns;
 	if (!added)

@@ -30,6 +30,9 @@ void follow_skip_to(struct followed_file *file, uint64_t offset);
 
 /** Reads a bounded amount; call until there is nothing. After a restart, unparsed is empty. */
 enum follow_result follow_read(struct followed_file *file);
+
+/** Sets absent_ns and present_ns, for a caller that has just read the file in its own way. */
+void follow_date_read(struct followed_file *file);
 void follow_close(struct followed_file *file);
 
 /** Opens the file of that base name in the folder that the user named, or gives a negative errno. */

@@ -29,7 +29,6 @@ static struct cursor peek(struct followed_file *file, size_t size, bool big_endi
 
 enum follow_result preallocated_read(struct followed_file *file, bool big_endian, bool last)
 {
-	file->absent_ns = file->looked_ns;
 	size_t extent = settled_size(peek(file, JITDUMP_RECORD_HEADER_SIZE, big_endian), last);
 	if (!extent) {
 		file->looked_ns = clock_now_ns();
@@ -43,7 +42,7 @@ enum follow_result preallocated_read(struct followed_file *file, bool big_endian
 	// A copy need not run from front to back, so the one that showed a record to be finished may not hold
 	// all of it. A second one does.
 	size_t got = peek(file, extent, big_endian).left;
-	file->present_ns = clock_now_ns();
+	follow_date_read(file);
 	file->unparsed.count += got;
 	file->offset += got;
 	return got ? FOLLOW_MORE : FOLLOW_NOTHING;
