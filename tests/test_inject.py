@@ -107,7 +107,7 @@ def eh_frame_of_code():
 @pytest.fixture
 def pack(work, perf):
     """Two functions from one address, and the place of each in the ELF file."""
-    dump = Dump().lines(20, 0x7000, (0, 10, "a.js"), (4, 900, "a.js"), (8, 3, "a.js")).load(20, 0x7000, "first")
+    dump = Dump().lines(20, 0x7000, (0, 10, "a.js"), (4, 900, "a.js"), (8, 3, "b.js")).load(20, 0x7000, "first")
     dump.lines(30, 0x7000, (0, 77, "c.js")).record(4, 30, eh_frame_of_code()).load(30, 0x7000, "second")
     PerfData().start(10, dump.write(work.path)).mmap(11, 0x7000, 0x1000).sample(35, 0x7004).write(work.path)
     inject(work)
@@ -122,7 +122,7 @@ def test_addr2line_reads_the_elf(work, pack, tool):
     addresses = [hex(address) for address in (at["first"], at["first"] + 7, at["first"] + 15, at["second"] + 1)]
     result = work.run(need(tool), "-f", "-e", path, *addresses)
     assert result.stdout.replace("./", "").split() == [
-        "first", "a.js:10", "first", "a.js:900", "first", "a.js:3", "second", "c.js:77"]
+        "first", "a.js:10", "first", "a.js:900", "first", "b.js:3", "second", "c.js:77"]
     assert result.stderr == ""
 
 

@@ -15,8 +15,10 @@ void code_drop(struct code *code)
 {
 	if (!code || !shared_drop(&code->shared))
 		return;
-	vec_for_each(site, &code->sites)
+	vec_for_each(site, &code->sites) {
 		function_drop(site->function);
+		function_drop(site->nameless);
+	}
 	vec_free(&code->sites);
 	vec_free(&code->spans);
 	function_drop(code->function);

@@ -23,6 +23,7 @@ struct code_site {
 	struct function *function;
 	uint32_t line; // 0 if unknown.
 	uint32_t caller; // An earlier site, or NO_SITE.
+	struct function *nameless; // Held, or NULL: the file and line, where they are not this function's.
 };
 
 /* Runs from its offset up to the next span's. */

@@ -12,11 +12,22 @@
 
 enum { ELF_PACK_BUILD_ID_SIZE = 20 };
 
+#define ELF_NO_CALL UINT32_MAX
+
+/* A call that was inlined. */
+struct elf_call {
+	const char *callee;
+	const char *file; // With the line, where the call is.
+	uint32_t line;
+	uint32_t outer; // An earlier call, or ELF_NO_CALL.
+};
+
 /* Runs from its offset up to the next one's. */
 struct elf_line {
 	uint32_t offset;
 	uint32_t line; // 0 if unknown.
 	const char *file;
+	uint32_t call; // The innermost that it is in, or ELF_NO_CALL.
 };
 
 struct elf_function {
@@ -24,8 +35,10 @@ struct elf_function {
 	uint64_t remote_addr; // Where it ran.
 	uint32_t size;
 	const uint8_t *bytes; // NULL leaves a hole in the file.
-	const struct elf_line *lines; // By offset.
+	const struct elf_line *lines; // By offset, and all inside the function.
 	size_t line_count;
+	const struct elf_call *calls;
+	size_t call_count;
 
 	// Untrusted .eh_frame data, and the remote address that its relative pointers assume.
 	const uint8_t *eh_frame;

@@ -11,10 +11,13 @@ struct code_list {
 
 void code_list_deinit(struct code_list *list);
 
-struct line_list {
-	struct elf_line *items;
-	size_t count, capacity;
+/* The spans and sites of some code, in the terms of DWARF. Its strings are the code's. */
+struct source_map {
+	VEC(struct elf_line) lines;
+	VEC(struct elf_call) calls;
+	VEC(uint32_t) call_of_site;
 };
 
-/** Replaces the list's contents with the innermost source line of each span. */
-void line_list_fill(struct line_list *lines, const struct code *code);
+/** Replaces the contents. */
+void source_map_fill(struct source_map *map, const struct code *code);
+void source_map_deinit(struct source_map *map);

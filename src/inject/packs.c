@@ -40,14 +40,15 @@ const char *packs_locate(const struct packs *packs, const struct code *code, uin
 	return packs->files.items[place >> OFFSET_BITS].path;
 }
 
-static uint64_t add_code(struct elf_pack *elf, const struct code *code, struct line_list *lines)
+static uint64_t add_code(struct elf_pack *elf, const struct code *code, struct source_map *source)
 {
-	line_list_fill(lines, code);
+	source_map_fill(source, code);
 	// perf prints a symbol as it is.
 	AUTO_FREE char *name = text_printable(code->announced_name ?: code->function->name);
-	return elf_pack_add(elf, &(struct elf_function){ name, code->start, code->size, code->bytes,
-							 lines->items, lines->count, code->eh_frame.bytes,
-							 code->eh_frame.size, code->eh_frame.address });
+	return elf_pack_add(elf, &(struct elf_function){
+					 name, code->start, code->size, code->bytes, source->lines.items,
+					 source->lines.count, source->calls.items, source->calls.count,
+					 code->eh_frame.bytes, code->eh_frame.size, code->eh_frame.address });
 }
 
 static bool has_unpacked(const struct packs *packs, const struct code_list *codes)
@@ -67,11 +68,11 @@ struct error *packs_write(struct packs *packs, pid_t pid, uint16_t machine, cons
 	TRY(staged_file_open(&file, packs->folder_fd, packs->folder, 0600));
 	SCOPED(elf_pack) elf = elf_pack_create(file.fd, machine);
 	struct pack pack = { 0 };
-	AUTO_FREE struct line_list lines = { 0 };
+	CLEANUP(source_map_deinit) struct source_map source = { 0 };
 	vec_for_each(code, codes) {
 		if (packs_hold(packs, *code))
 			continue;
-		uint64_t offset = add_code(elf, *code, &lines);
+		uint64_t offset = add_code(elf, *code, &source);
 		if (offset >> OFFSET_BITS)
 			return error_new(ERROR_BAD_INPUT,
 					 "process %d announced more than a terabyte of code; "

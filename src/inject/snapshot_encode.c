@@ -60,15 +60,15 @@ static void put_dump_record(struct buffer *out, enum jitdump_type type, uint64_t
 
 static void put_dump_lines(struct buffer *out, const struct snapshot *snapshot, const struct code *code)
 {
-	AUTO_FREE struct line_list lines = { 0 };
-	line_list_fill(&lines, code);
-	if (!lines.count)
+	CLEANUP(source_map_deinit) struct source_map source = { 0 };
+	source_map_fill(&source, code);
+	if (!source.lines.count)
 		return;
 
 	AUTO_BUFFER body = { 0 };
 	buffer_u64(&body, code->start);
-	buffer_u64(&body, lines.count);
-	vec_for_each(line, &lines) {
+	buffer_u64(&body, source.lines.count);
+	vec_for_each(line, &source.lines) {
 		buffer_u64(&body, code->start + line->offset);
 		buffer_u32(&body, line->line);
 		buffer_u32(&body, 0); // No discriminator.

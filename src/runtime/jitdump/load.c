@@ -1,5 +1,6 @@
 #include "runtime/jitdump/load.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "runtime/dialect.h"
 #include "runtime/jitdump/details.h"
@@ -87,11 +88,14 @@ static void add_lines(struct load_context *context, struct cursor lines, struct 
 		if (offset >= code->size)
 			continue;
 		// A line of another file is in an inlined function, whose name the format does not give.
-		uint32_t number =
-			strcmp(path_base(line.file), path_base(code->function->file)) == 0 ? line.line : 0;
-		struct map_entry *site = map_insert(&site_by_line, number);
-		if (!site->value)
-			site->value = 1 + code_add_site(code, code->function, number, NO_SITE);
+		bool own = strcmp(path_base(line.file), path_base(code->function->file)) == 0;
+		struct map_entry *site = map_insert(
+			&site_by_line, own ? line.line : hash_bytes(line.file, strlen(line.file), line.line));
+		if (!site->value) {
+			site->value = 1 + code_add_site(code, code->function, own ? line.line : 0, NO_SITE);
+			vec_last(&code->sites)->nameless =
+				own ? NULL : function_create("", line.file, line.line, NULL);
+		}
 		code_add_span(code, (uint32_t)offset, (uint32_t)site->value - 1);
 	}
 }
