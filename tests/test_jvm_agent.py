@@ -89,9 +89,19 @@ def test_only_a_bad_option_stops_the_jvm(work, jdk):
     assert "cannot start the jitdump" in work.run(*jdk.java("-version", agent="dir=missing")).stderr
 
 
+def perf_collapsed(work, data):
+    """The stacks as stock perf names them."""
+    samples = work.run("perf", "script", "-i", data, "-F", "ip,sym").stdout.strip().split("\n\n")
+    return "".join(";".join(line.split(None, 1)[-1] for line in reversed(sample.strip().splitlines())) + " 1\n"
+                   for sample in samples)
+
+
 def test_reused_addresses_are_never_misnamed_under_perf(work, jdk):
     perf_record(work, "-g", "-F", 999, *jdk.java("-XX:+PreserveFramePointer", "Churn", 3, agent="dir=."))
     [dump] = work.path.glob("jit-*.dump")
     assert Dump.read(dump).retired
     perf_inject(work)
     assert "Churn$K1.kind1" in work.run("perf", "script", "-i", "named", "-F", "ip,sym").stdout
+
+    work.jitsight("inject", "-i", "perf.data", "-o", "ours")
+    print(work.score("--min-right", 10, "--min-samples", 100, collapsed=perf_collapsed(work, "ours")))

@@ -96,6 +96,15 @@ def test_a_dormant_jit_is_woken_while_idle_and_sleeps_afterwards(work):
     assert not any("early" in frame or frame.startswith("[jit") for stack in stacks for frame in stack)
 
 
+def test_map_wakes_it_and_lists_the_code_that_exists_now(work):
+    forth = Forth(work)
+    for visit, (program, last_word) in enumerate([("", "total"), ("forget total : sum 1 + ;", "sum")], 1):
+        forth.tell(program)
+        lines = work.jitsight("map", "-o", "-", forth.process.pid).stdout.splitlines()
+        assert [line.split()[2] for line in lines] == ["odd?", "halve", "triple", "next", "steps", last_word]
+        wait_until(lambda: forth.announced().stops == [0] * visit, "sleep")
+
+
 def test_it_sleeps_when_the_recorder_is_killed(work):
     forth = Forth(work)
     recorder = attach(work, forth)
@@ -126,11 +135,13 @@ def test_a_wake_up_that_fails_is_reported(work):
 
 @pytest.fixture(scope="module")
 def described(tmp_path_factory):
-    return Workspace(tmp_path_factory.mktemp("jit")).compile("described_jit.c", *FRAME_POINTERS, *link_flags("jitsight"))
+    work = Workspace(tmp_path_factory.mktemp("jit"))
+    return work.compile("described_jit.c", *FRAME_POINTERS, *link_flags("jitsight"))
 
 
-def test_moves_and_tiers_reach_the_profile(work, described):
-    stacks = work.record("--", described, "move")
+@pytest.mark.parametrize("shape", [[], ["frameless"]])
+def test_moves_tiers_and_unwind_data_reach_the_profile(work, described, shape):
+    stacks = work.record("--", described, "move", *shape)
     assert below(stacks, "before")["first"] > 0.95
     assert below(stacks, "elsewhere")["[stub second]"] > 0.95
     assert "first" not in below(stacks, "after"), "that code has moved away"

@@ -69,7 +69,8 @@ const struct command map_command = {
 	.help = "Usage: jitsight map [--unfold | --jitdump] [-o FILE] PID\n\n"
 		"Writes the code that a process has now to /tmp/perf-PID.map, where perf and bpftrace\n"
 		"look for it: in the target's own /tmp, and owned by its user. The target needs no\n"
-		"flags, and is only read. Run it right after recording, since JITs reuse addresses.\n\n"
+		"flags, and is only read. Run it right after recording, since JITs reuse addresses.\n"
+		"A JIT that uses libjitsight in dormant mode is woken for a moment to list its code.\n\n"
 		"      --unfold           name inlined code too, as outer->inner\n"
 		"      --jitdump          write /tmp/jit-PID.dump instead, with code bytes and lines\n"
 		"  -o, --output FILE      write there instead; - is standard output\n",

@@ -16,6 +16,19 @@ static int compare_starts(const void *a, const void *b)
 	return COMPARE((*(struct code *const *)a)->start, (*(struct code *const *)b)->start);
 }
 
+/* Two runtimes may list the same code: HotSpot, and an agent inside it. */
+static void drop_repeats(struct code_list *codes)
+{
+	size_t kept = 0;
+	vec_for_each(code, codes) {
+		if (kept && codes->items[kept - 1]->start == (*code)->start)
+			code_drop(*code);
+		else
+			codes->items[kept++] = *code;
+	}
+	codes->count = kept;
+}
+
 /* A runtime that was recognised and could not be read has left a warning that says why. */
 static struct error *explain_no_runtime(struct tracker *tracker, const struct process *process)
 {
@@ -36,8 +49,8 @@ struct error *snapshot_take(struct snapshot *snapshot, pid_t pid)
 	if (!proc_read_status(pid, &status))
 		return error_new(ERROR_NOT_FOUND, "there is no process %d; check the pid", pid);
 
-	snapshot->tracker =
-		tracker_create(&(struct tracker_options){ .runtimes.read_only = true, .live = true });
+	snapshot->tracker = tracker_create(&(struct tracker_options){
+		.runtimes = { .read_only = true, .wake_dormant = true }, .live = true });
 	snapshot->time_ns = clock_now_ns();
 	struct event_sink *sink = tracker_sink(snapshot->tracker);
 	sink->handle(sink, &(struct event){ EVENT_ATTACH, snapshot->time_ns, status.tgid, status.tgid });
@@ -52,6 +65,7 @@ struct error *snapshot_take(struct snapshot *snapshot, pid_t pid)
 			TRY(slot->runtime->ops->list_code(slot->runtime, keep_code, &snapshot->codes));
 	}
 	vec_sort(&snapshot->codes, compare_starts);
+	drop_repeats(&snapshot->codes);
 	return snapshot->codes.count ? NULL : explain_no_runtime(snapshot->tracker, snapshot->process);
 }
 

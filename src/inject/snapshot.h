@@ -17,7 +17,7 @@ struct snapshot {
 	struct code_list codes; // By address.
 };
 
-/** Only reads the target. */
+/** Only reads the target, but wakes a dormant libjitsight. */
 struct error *snapshot_take(struct snapshot *snapshot, pid_t pid);
 void snapshot_deinit(struct snapshot *snapshot);
 

@@ -11,6 +11,7 @@
 
 struct runtime_options {
 	bool read_only; // Never ask or change the target.
+	bool wake_dormant; // Even so, wake a library that is there to be woken.
 	bool launched; // The targets are a command that jitsight started, and its children.
 	bool precise_inlining; // On attach, change the target so that code compiled from now on has finer
 			       // spans.

@@ -41,7 +41,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 {
 	if (!waker_recognises(mapping) || !target->process->live)
 		return NULL;
-	if (target->options->read_only)
+	if (target->options->read_only && !target->options->wake_dormant)
 		return error_new(ERROR_DENIED,
 				 "libjitsight in process %d was left dormant, so its code is unnamed; leave "
 				 "out --read-only",
