@@ -7,7 +7,7 @@ from selenium.webdriver.common.keys import Keys
 
 import made_up
 from browser import chromium
-from harness import need
+from harness import ROOT, WORKLOADS, need
 
 
 @pytest.fixture(scope="module")
@@ -223,3 +223,16 @@ def test_100000_stacks(page, work):
     assert len(table(page)) == 200
     page.click("#table-more")
     assert len(table(page)) == 400
+
+
+def test_flame_graph_of_the_typescript_compiler(page, work):
+    work.jitsight("record", "-o", "tsc.html", "--", need("node"), "--perf-prof", "--interpreted-frames-native-stack",
+                  WORKLOADS / "tsc-loop.js", 1, env={"NODE_PATH": str(ROOT / "node_modules")})
+    page.resize(3000, 1500)
+    try:
+        page.open(work.path / "tsc.html")
+        assert {"createProgram", "getPreEmitDiagnostics", "checkSourceFile"} <= set(page.labels())
+        page.click_frame("checkSourceFile")
+        assert page.text("#detail-place").startswith("typescript.js:")
+    finally:
+        page.resize(1400, 900)
