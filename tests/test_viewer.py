@@ -86,6 +86,11 @@ def test_search(small, query, share, names):
     assert [row[5] for row in table(small)] == names
 
 
+def test_enter_goes_to_a_match(small):
+    small.press("/", "ste", Keys.ENTER)
+    assert small.labels() == ["all", "main", "run", "step"] and small.text("#detail-name") == "step"
+
+
 def test_filters(small):
     small.choose("#process", "other 200")
     assert small.labels() == ["all", "[broken]", "orphan"]

@@ -198,7 +198,7 @@ export class Detail {
       const row = listingRow(amounts, whole, offset.toString(16), text, comment);
       const own = chain.filter(([name]) => name === functions.name[this.#function]);
       row.dataset.lines = own.map(([, , line]) => line).join(" ");
-      row.classList.toggle("foreign", own.length === 0 && code.function !== this.#function);
+      if (own.length === 0 && code.function !== this.#function) row.classList.add("foreign");
       rows.push(row);
       lastSite = site;
     }
@@ -249,13 +249,13 @@ function noteRow(className, ...contents) {
 }
 
 /**
- * Fills a table, and scrolls to its hottest row.
+ * Fills a table, and scrolls to the hottest row that is the function's own.
  * @param {HTMLElement} body
  * @param {HTMLElement[]} rows
  */
 function showRows(body, rows) {
   /** @param {HTMLElement} row */
-  const weightOf = (row) => Number(row.dataset.weight ?? 0);
+  const weightOf = (row) => (row.classList.contains("foreign") ? 0 : Number(row.dataset.weight ?? 0));
   fill(body, rows);
   const hottest = rows.reduce((best, row) => (weightOf(row) > weightOf(best) ? row : best), rows[0]);
   const pane = body.closest(".pane");

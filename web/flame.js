@@ -30,7 +30,7 @@ const STRIPE_HEIGHT = 3;
 export class FlameGraph {
   /** @type {Box[][]} */ #rows = [];
   /** @type {import("./search.js").Search | null} */ #search = null;
-  /** @type {CallNode | null} Outlives a selection that lacks it, so that the zoom comes back. */ #chosenZoom = null;
+  /** @type {number[]} Outlives a selection that lacks it, so that the zoom comes back. */ #zoomPath = [];
   #scroller = byId("flame");
   #canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
   #root;
@@ -76,18 +76,35 @@ export class FlameGraph {
     if (inverted !== this.#root.inverted) this.resetZoom();
     if (selection !== this.#root.selection || inverted !== this.#root.inverted) {
       this.#root = new CallNode(selection, inverted);
-      this.#zoom = this.#root.counterpartOf(this.#chosenZoom);
-      this.#cursor = this.#root.counterpartOf(this.#cursor);
+      this.#zoom = this.#root.follow(this.#zoomPath);
+      this.#cursor = this.#root.follow(this.#cursor.path);
     }
     this.#search = search;
     this.#draw();
+  }
+
+  /**
+   * Zooms to the frame with the heaviest call of a function that was searched for.
+   * @param {import("./search.js").Search} search
+   */
+  pickMatch(search) {
+    const { selection, inverted } = this.#root;
+    const { profile } = selection;
+    const amounts = inverted ? selection.weight.self : selection.weight.total;
+    let best = 0;
+    for (let step = 1; step < amounts.length; step++) {
+      if (search.functions[profile.function[step]] && amounts[step] > (best && amounts[best])) best = step;
+    }
+    const path = [];
+    for (let step = best; step; step = inverted ? 0 : profile.parent[step]) path.unshift(profile.function[step]);
+    if (best) this.#pick(this.#root.follow(path));
   }
 
   /** @returns {boolean} Whether it was zoomed. */
   resetZoom() {
     const wasZoomed = this.#zoom !== this.#root;
     this.#zoom = this.#cursor = this.#root;
-    this.#chosenZoom = null;
+    this.#zoomPath = [];
     this.#scroller.scrollTop = 0;
     this.redraw();
     return wasZoomed;
@@ -95,7 +112,8 @@ export class FlameGraph {
 
   /** @param {CallNode} node */
   #pick(node) {
-    this.#zoom = this.#chosenZoom = node;
+    this.#zoom = node;
+    this.#zoomPath = node.path;
     this.onPick(node.function);
     // The panel that opens may cover the frame.
     requestAnimationFrame(() => this.#moveTo(node));
@@ -105,13 +123,13 @@ export class FlameGraph {
   #moveTo(node) {
     if (!node) return;
     this.#cursor = node;
+    this.#draw(); // The scroll range must reach the node first.
     const { scrollTop, clientHeight } = this.#scroller;
     const top = node.depth * ROW_HEIGHT;
-    const margin = Math.min(3 * ROW_HEIGHT, clientHeight / 3);
+    const margin = clientHeight / 3;
     this.#scroller.scrollTop = Math.min(top - margin, Math.max(scrollTop, top + ROW_HEIGHT + margin - clientHeight));
     const parts = this.painter.describe(node).map((part) => (part instanceof Node ? part.textContent : part));
     byId("status").textContent = parts.filter(Boolean).join(" · ");
-    this.#draw();
   }
 
   /** @param {number} direction */
@@ -149,7 +167,7 @@ export class FlameGraph {
     const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
     this.#canvas.style.height = `${clientHeight}px`;
     // Rows are laid out only half a screen ahead, so the scroll range grows on the way down.
-    this.#rows = layOut(this.#zoom, this.#canvas.clientWidth, end + (end - first) / 2);
+    this.#rows = layOut(this.#zoom, this.#canvas.clientWidth, Math.max(end, this.#cursor.depth) + (end - first) / 2);
     byId("flame-extent").style.height = `${this.#rows.length * ROW_HEIGHT}px`;
     byId("flame-outline").hidden = true;
 

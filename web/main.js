@@ -65,7 +65,11 @@ class Viewer {
     };
     for (const [id, action] of Object.entries(clicks)) byId(id).addEventListener("click", action);
     this.#query.addEventListener("input", () => this.#find(this.#query.value));
-    this.#query.addEventListener("keydown", (event) => event.key === "Enter" && this.#switchTo(this.#view));
+    this.#query.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter") return;
+      if (this.#search && this.#view !== "table") this.flame.pickMatch(this.#search);
+      this.#switchTo(this.#view);
+    });
     onKeys(document.body, {
       "/": () => this.#query.select(),
       "?": clicks.help,

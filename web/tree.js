@@ -103,14 +103,19 @@ export class CallNode {
     return nodes.reverse();
   }
 
+  /** The functions that lead here from the root. Unlike the node, they mean the same in another selection. */
+  get path() {
+    return this.lineage.slice(1).map((node) => node.function);
+  }
+
   /**
-   * The node below this root that has the same functions above it as one of another tree, as far as they go.
-   * @param {CallNode | null} other
+   * Goes down a path as far as it exists.
+   * @param {number[]} path
    */
-  counterpartOf(other) {
+  follow(path) {
     /** @type {CallNode} */
     let node = this;
-    for (const { function: fn } of other?.lineage.slice(1) ?? []) {
+    for (const fn of path) {
       const child = node.children.find((candidate) => candidate.function === fn);
       if (!child) break;
       node = child;
