@@ -39,12 +39,12 @@ static struct verdict judge_by_time(const struct candidates *found, const struct
 }
 
 /* The first claim beyond those admitted by time that fits the witness at least as well as @p least. */
-static const struct claim *find_late_claim(const struct candidates *found, const struct verdict *by_time,
-					   const struct sighting *sighting, enum match least)
+static struct claim *find_late_claim(const struct candidates *found, const struct verdict *by_time,
+				     const struct sighting *sighting, enum match least)
 {
 	const struct claim *last = by_time->count ? by_time->claims[by_time->count - 1] : NULL;
 	for (unsigned i = 0; i < found->after_count; i++) {
-		const struct claim *claim = found->after[i];
+		struct claim *claim = found->after[i];
 		if ((!last || claim->since_ns > last->since_ns) && match_witness(claim, sighting) >= least)
 			return claim;
 	}
@@ -66,12 +66,13 @@ static void weigh_later_bytes(const struct candidates *found, struct verdict *ve
 		return;
 	}
 
-	// Code that was in memory before its stamp shows that its producer announces late.
 	verdict->overwritten = verdict->count > 0;
-	const struct claim *late = find_late_claim(found, verdict, sighting, MATCH_EXACT);
+	struct claim *late = find_late_claim(found, verdict, sighting, MATCH_EXACT);
 	uint64_t read_ns = sighting->time_ns + sighting->witness_delay_ns;
-	if (verdict->overwritten && late && sighting->witness_delay_ns && late->earliest_ns > read_ns)
+	if (verdict->overwritten && late && sighting->witness_delay_ns && late->earliest_ns > read_ns) {
+		verdict->late = late;
 		verdict->lateness_ns = late->since_ns - read_ns;
+	}
 }
 
 static struct verdict judge_by_witness(const struct candidates *found, const struct verdict *by_time,
@@ -90,10 +91,12 @@ static struct verdict judge_by_witness(const struct candidates *found, const str
 	}
 
 	if (best == MATCH_DIFFERENT) {
-		const struct claim *late = find_late_claim(found, by_time, sighting, MATCH_PATCHED);
-		if (late) {
+		struct claim *late = find_late_claim(found, by_time, sighting, MATCH_PATCHED);
+		if (late)
 			admit(&verdict, late);
-			verdict.lateness_ns = late->untimed ? 0 : late->since_ns - sighting->time_ns;
+		if (late && !late->untimed) {
+			verdict.late = late;
+			verdict.lateness_ns = late->since_ns - sighting->time_ns;
 		}
 	} else if (best == MATCH_PATCHED) {
 		// Either the old code was patched, or new code of the same shape is about to be announced.

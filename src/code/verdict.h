@@ -24,7 +24,10 @@ struct verdict {
 	unsigned count;
 	enum evidence evidence;
 	bool overwritten; // Bytes read later fit none of the claims.
-	uint64_t lateness_ns; // If a witness proves the claim later than its producer admits: by how much.
+	// A claim whose code was seen in memory earlier than its producer admits, or NULL; and how much
+	// earlier.
+	struct claim *late;
+	uint64_t lateness_ns;
 };
 
 struct verdict verdict_of(const struct candidates *candidates, const struct sighting *sighting);

@@ -12,8 +12,12 @@ struct answer {
 /* The claims of one process. */
 struct space {
 	struct timeline *timeline;
-	uint64_t lateness_ns;
+	uint64_t lateness_ns; // How late its producer has proved to be.
+	uint64_t hinted_lateness_ns, hints;
 };
+
+/* Code that is in memory before its stamp this often comes from a producer that is late by habit. */
+enum { MIN_HINTS = 3, MAX_CLAIMS_PER_HINT = 200 };
 
 struct resolver {
 	struct profile *profile;
@@ -297,6 +301,24 @@ static void build_timelines(struct resolver *resolver)
 	}
 }
 
+/*
+ * A witness shows that the code ran before its stamp. Bytes read later show only that it had been written,
+ * as happens to a punctual producer that is preempted, so one such hint casts doubt on one claim alone.
+ */
+static void note_lateness(struct space *space, const struct verdict *verdict, const struct sighting *sighting)
+{
+	uint64_t lateness_ns = MIN(2 * verdict->lateness_ns, SUSPECTED_LATENESS_NS);
+	if (sighting->witness_is_later) {
+		verdict->late->earliest_ns = sighting->time_ns;
+		space->hinted_lateness_ns = MAX(space->hinted_lateness_ns, lateness_ns);
+		if (++space->hints <
+		    MAX(MIN_HINTS, timeline_claim_count(space->timeline) / MAX_CLAIMS_PER_HINT))
+			return;
+		lateness_ns = space->hinted_lateness_ns;
+	}
+	space->lateness_ns = MAX(space->lateness_ns, lateness_ns);
+}
+
 /* Where witnesses prove a producer late, its word is worth no more for the frames that have none. */
 static void measure_lateness(struct resolver *resolver)
 {
@@ -309,8 +331,9 @@ static void measure_lateness(struct resolver *resolver)
 		struct sighting sighting = sighting_of(resolver, frame, sample->time_ns, sample);
 		struct candidates candidates =
 			timeline_find(space->timeline, sighting.remote_addr, sighting.time_ns);
-		uint64_t lateness_ns = verdict_of(&candidates, &sighting).lateness_ns;
-		space->lateness_ns = MAX(space->lateness_ns, MIN(2 * lateness_ns, SUSPECTED_LATENESS_NS));
+		struct verdict verdict = verdict_of(&candidates, &sighting);
+		if (verdict.late)
+			note_lateness(space, &verdict, &sighting);
 	}
 }
 
