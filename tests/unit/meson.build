@@ -2,6 +2,9 @@
 unit_tests = [
   'base',
   'disasm',
+  'recording',
+  'timeline',
+  'verdict',
   'views',
   'v8',
 ]
