@@ -1,0 +1,84 @@
+"""Native frames, without frame pointers."""
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from harness import WORKLOADS, Workspace, need
+
+FLAGS = ("-O2", "-g", "-fomit-frame-pointer", "-fno-builtin", "-fno-stack-clash-protection")
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    with Workspace(tmp_path_factory.mktemp("native")) as work:
+        work.record("--", work.compile("native_frames.c", *FLAGS))
+        yield work
+
+
+def under(work, function):
+    return work.stacks().where(lambda s: function in s)
+
+
+def follows(stack, *frames):
+    rest = iter(stack)
+    return all(frame in rest for frame in frames)
+
+
+def test_inlined_frames_and_lines(recorded):
+    assert under(recorded, "holds_inlined").share(lambda s: follows(s, "_start", "main", "inlined_leaf")) > 0.95
+    assert "// The hot line." in recorded.jitsight("annotate", "-s", "holds_inlined").stdout
+
+
+def test_signal_frame(recorded):
+    assert under(recorded, "handler").share(lambda s: follows(s, "_start", "main", "interrupted", "handler")) > 0.95
+
+
+def test_vdso(recorded):
+    assert under(recorded, "reads_clock").share(lambda s: s[0] == "_start") > 0.99
+    functions = json.loads(recorded.jitsight("report", "--json", "--focus", "reads_clock").stdout)["functions"]
+    assert any(f["module"] == "vdso" and "clock_gettime" in f["name"] for f in functions)
+
+
+def test_plt_stub(recorded):
+    assert under(recorded, "labs@plt").share(lambda s: follows(s, "_start", "calls_library", "labs@plt")) == 1
+
+
+def test_deep_stack_is_marked_truncated(recorded):
+    assert under(recorded, "recurses").share(lambda s: s[0] == "[truncated]" and s.count("recurses") > 50) > 0.9
+
+
+def test_stack_with_untouched_pages(recorded):
+    stacks = under(recorded, "has_untouched_array")
+    assert stacks.share(lambda s: s[0] == "_start") > 0.5 and stacks.share(lambda s: s[0] == "[broken]") == 0
+
+
+@pytest.mark.parametrize("name", ["shape::Circle<double>::area", "shape::circle::area", "shape::square::area"])
+def test_demangling(recorded, name):
+    assert under(recorded, name).total() > 10
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_separate_debug_file_of_this_build_only(work, build_id):
+    objcopy = need("objcopy")
+    program = work.compile("family.c", *FLAGS, f"-Wl,--build-id={build_id}")
+    work.run(objcopy, "--only-keep-debug", program, "family.debug")
+    work.run(objcopy, "--strip-all", "--add-gnu-debuglink=family.debug", program)
+    assert work.record("--", program).share(lambda s: "after_exec" in s) > 0.8
+
+    work.compile("family.c", "-O1", "-g", f"-Wl,--build-id={build_id}", output="family.debug")
+    assert work.record("--", program).share(lambda s: any(f.startswith("[family+0x") for f in s[-3:])) > 0.8
+
+
+@pytest.mark.parametrize("privileged", [True, False])
+def test_replaced_library_keeps_its_own_names(work, privileged):
+    host = work.compile("native_frames.c", *FLAGS)
+    library = work.compile("plugin.c", *FLAGS, "-shared", "-fPIC", "-DNAME=original", output="plugin.so")
+    user = {} if privileged else work.open_to_nobody()
+    target = work.start(f"./{host.name}", "./plugin.so", stdout=subprocess.PIPE, **user)
+    target.stdout.readline()
+    shutil.move(work.compile(WORKLOADS / "plugin.c", *FLAGS, "-shared", "-fPIC", "-DNAME=successor"), library)
+
+    (work.jitsight if privileged else work.as_nobody)("record", "-p", target.pid, "-d", "0.5")
+    assert work.stacks().share(lambda s: follows(s, "_start", "main", "plugin", "original")) > 0.95
