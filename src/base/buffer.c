@@ -45,6 +45,15 @@ void buffer_zigzag(struct buffer *buffer, int64_t value)
 	buffer_varint(buffer, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
 }
 
+void buffer_utf8(struct buffer *buffer, uint32_t code_point)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+	buffer_u8(buffer, (uint8_t)(leads[more] | code_point >> 6 * more));
+	while (more--)
+		buffer_u8(buffer, 0x80 | (code_point >> 6 * more & 0x3f));
+}
+
 void buffer_puts(struct buffer *buffer, const char *text)
 {
 	buffer_put(buffer, text, strlen(text));

@@ -20,6 +20,7 @@ void buffer_u32(struct buffer *buffer, uint32_t value);
 void buffer_u64(struct buffer *buffer, uint64_t value);
 void buffer_varint(struct buffer *buffer, uint64_t value);
 void buffer_zigzag(struct buffer *buffer, int64_t value);
+void buffer_utf8(struct buffer *buffer, uint32_t code_point);
 
 /** Neither of these adds a NUL. */
 void buffer_puts(struct buffer *buffer, const char *text);

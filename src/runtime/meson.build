@@ -19,4 +19,6 @@ sources += files(
 
 subdir('hotspot')
 
+subdir('python')
+
 subdir('v8')

@@ -10,15 +10,6 @@ enum {
 	POOL_ENTRY_TAG = 1, // JDK 8 marks some symbols in their lowest bit.
 };
 
-static void put_utf8(struct buffer *text, uint32_t code_point)
-{
-	static const uint8_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	unsigned more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= FIRST_SUPPLEMENTARY);
-	buffer_u8(text, lead[more] | code_point >> 6 * more);
-	while (more--)
-		buffer_u8(text, 0x80 | (code_point >> 6 * more & 0x3f));
-}
-
 char *java_text_from_utf16(const uint16_t *units, size_t count)
 {
 	struct buffer text = { 0 };
@@ -26,7 +17,7 @@ char *java_text_from_utf16(const uint16_t *units, size_t count)
 		uint32_t high = units[i] - HIGH_SURROGATE;
 		uint32_t low = (i + 1 < count ? units[i + 1] : 0) - LOW_SURROGATE;
 		bool pair = (high | low) >> SURROGATE_BITS == 0;
-		put_utf8(&text, pair ? FIRST_SUPPLEMENTARY + (high << SURROGATE_BITS | low) : units[i]);
+		buffer_utf8(&text, pair ? FIRST_SUPPLEMENTARY + (high << SURROGATE_BITS | low) : units[i]);
 		i += pair;
 	}
 	return buffer_text(&text);

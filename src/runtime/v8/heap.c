@@ -176,26 +176,18 @@ bool v8_visit_string(const struct v8_heap *heap, uint64_t string, uint32_t limit
 
 enum { SURROGATE_MASK = 0xfc00, HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, REPLACEMENT = 0xfffd };
 
-static void put_utf8(struct buffer *text, uint32_t code_point)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-	buffer_u8(text, (uint8_t)(leads[more] | code_point >> 6 * more));
-	while (more--)
-		buffer_u8(text, 0x80 | (code_point >> 6 * more & 0x3f));
-}
-
 static void append_text(void *context, const struct v8_characters *characters)
 {
 	for (size_t i = 0; i < characters->count; i++) {
 		uint32_t unit = v8_character(characters, i);
 		uint32_t next = i + 1 < characters->count ? v8_character(characters, i + 1) : 0;
 		if ((unit & SURROGATE_MASK) == HIGH_SURROGATE && (next & SURROGATE_MASK) == LOW_SURROGATE) {
-			put_utf8(context, 0x10000 + ((unit - HIGH_SURROGATE) << 10) + (next - LOW_SURROGATE));
+			buffer_utf8(context,
+				    0x10000 + ((unit - HIGH_SURROGATE) << 10) + (next - LOW_SURROGATE));
 			i++;
 		} else {
 			bool surrogate = unit >= HIGH_SURROGATE && (unit & SURROGATE_MASK) <= LOW_SURROGATE;
-			put_utf8(context, surrogate || !unit ? REPLACEMENT : unit);
+			buffer_utf8(context, surrogate || !unit ? REPLACEMENT : unit);
 		}
 	}
 }

@@ -1,0 +1,7 @@
+sources += files(
+  'frames.c',
+  'layout.c',
+  'objects.c',
+  'python.c',
+  'threads.c',
+)
