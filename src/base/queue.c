@@ -81,6 +81,17 @@ void *queue_pop(struct queue *queue, bool wait)
 	return link ? link->item : NULL;
 }
 
+bool queue_has(struct queue *queue, bool (*matches)(const void *item, const void *context),
+	       const void *context)
+{
+	pthread_mutex_lock(&queue->lock);
+	const struct link *link = queue->first;
+	while (link && !matches(link->item, context))
+		link = link->next;
+	pthread_mutex_unlock(&queue->lock);
+	return link;
+}
+
 void queue_close(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);

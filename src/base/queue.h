@@ -20,5 +20,9 @@ void queue_wait_for_room(struct queue *queue);
  */
 void *queue_pop(struct queue *queue, bool wait);
 
+/** Whether @p matches holds for an item that is waiting. */
+bool queue_has(struct queue *queue, bool (*matches)(const void *item, const void *context),
+	       const void *context);
+
 /** Says that nothing more will come. */
 void queue_close(struct queue *queue);

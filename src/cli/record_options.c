@@ -3,6 +3,8 @@
 enum { MAX_HZ = 1000000, MIN_STACK_COPY = 512 };
 enum {
 	OPTION_STACK_SIZE = 256,
+	OPTION_CGROUP,
+	OPTION_ALL,
 	OPTION_SAMPLER,
 	OPTION_LATE_WINDOW,
 	OPTION_NO_WITNESS,
@@ -14,6 +16,8 @@ enum {
 
 static const struct option shared_options[] = {
 	{ "pid", required_argument, NULL, 'p' },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "all", no_argument, NULL, OPTION_ALL },
 	{ "frequency", required_argument, NULL, 'F' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "event", required_argument, NULL, 'e' },
@@ -61,6 +65,15 @@ static struct error *take_option(int *option, struct recorder_options *options)
 	switch (taken) {
 	case 'p':
 		return parse_pids(optarg, &options->pids);
+	case OPTION_CGROUP:
+		if (options->cgroup || !*optarg)
+			return error_new(ERROR_USAGE,
+					 "--cgroup takes one path; the cgroups below it are included");
+		options->cgroup = optarg;
+		return NULL;
+	case OPTION_ALL:
+		options->all_processes = true;
+		return NULL;
 	case 'F':
 		return parse_u32("-F", 1, MAX_HZ, &options->sampling.frequency_hz);
 	case 'd':
@@ -98,8 +111,13 @@ static struct error *take_target(int argc, char **argv, struct recorder_options 
 	options->command = optind < argc ? argv + optind : NULL;
 	if (options->command && options->pids.count)
 		return error_new(ERROR_USAGE, "give either -p or a command, not both");
-	if (!options->command && !options->pids.count)
-		return error_new(ERROR_USAGE, "nothing to profile: give -p PID, or -- COMMAND");
+	int targets = (options->command || options->pids.count) + !!options->cgroup + options->all_processes;
+	if (targets > 1)
+		return error_new(ERROR_USAGE,
+				 "--cgroup and --all take no other target; -d limits their time");
+	if (!targets)
+		return error_new(ERROR_USAGE,
+				 "nothing to profile: give -p PID, --cgroup PATH, --all, or -- COMMAND");
 	if (options->sampling.period && options->sampling.frequency_hz)
 		return error_new(ERROR_USAGE, "give either -F or -c, not both");
 	if (options->runtimes.read_only && options->runtimes.precise_inlining)

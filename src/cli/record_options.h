@@ -7,7 +7,10 @@
 #define RECORD_TARGET_HELP \
 	"TARGET is one of:\n" \
 	"  -- COMMAND...            launch it, and follow its threads and children\n" \
-	"  -p, --pid PID[,PID]      attach to running processes, and follow what they start\n"
+	"  -p, --pid PID[,PID]      attach to running processes, and follow what they start\n" \
+	"      --cgroup PATH        all that runs in a cgroup or below it, until it is removed. PATH is\n" \
+	"                           its folder, or its name in /proc/PID/cgroup\n" \
+	"      --all                every process of the host; inside a container, of that container\n"
 
 #define RECORD_SAMPLING_HELP \
 	"  -F, --frequency HZ       samples a second for each thread (999; 99 for the stop sampler)\n" \

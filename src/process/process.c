@@ -1,34 +1,83 @@
 #include "process/process.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/rooted.h"
 #include "base/text.h"
-#include "sample/proc.h"
+#include "sample/cgroup.h"
 
-static int open_root(pid_t pid, const struct process *parent)
+/* @return Its namespace of that kind: 0 if it is ours too, -1 if that cannot be told, or else the number. */
+static int64_t foreign_namespace(pid_t pid, const char *kind)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/root", pid);
-	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 && parent && parent->root_fd >= 0 ? fcntl(parent->root_fd, F_DUPFD_CLOEXEC, 0) : fd;
+	AUTO_FREE char *theirs = xasprintf("/proc/%d/ns/%s", pid, kind),
+		       *ours = xasprintf("/proc/self/ns/%s", kind);
+	struct stat their_status, our_status;
+	if (stat(theirs, &their_status) != 0 || stat(ours, &our_status) != 0)
+		return -1;
+	return their_status.st_ino == our_status.st_ino ? 0 : (int64_t)their_status.st_ino;
+}
+
+static int duplicate(int fd)
+{
+	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+/* The root comes last: if it is still there, the process was when its namespace was looked at. */
+static void open_root(struct process *process, const struct process *parent)
+{
+	AUTO_FREE char *mounts = xasprintf("/proc/%d/ns/mnt", process->pid),
+		       *root = xasprintf("/proc/%d/root", process->pid);
+	if (foreign_namespace(process->pid, "mnt") > 0)
+		process->mounts_fd = open(mounts, O_RDONLY | O_CLOEXEC);
+	process->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (process->root_fd < 0 && parent) {
+		fd_close(&process->mounts_fd);
+		process->mounts_fd = duplicate(parent->mounts_fd);
+		process->root_fd = duplicate(parent->root_fd);
+	}
+}
+
+/* A container that no engine has named goes by its pid namespace, as lsns numbers it. */
+static char *find_container(pid_t pid, const struct process *parent)
+{
+	AUTO_FREE char *cgroups = file_read_text("/proc/%d/cgroup", pid);
+	char *named = cgroups ? cgroup_find_container(cgroups) : NULL;
+	if (named)
+		return named;
+	int64_t namespace = foreign_namespace(pid, "pid");
+	if (namespace > 0)
+		return xasprintf("pidns-%" PRId64, namespace);
+	return namespace < 0 && parent && parent->container ? xstrdup(parent->container) : NULL;
+}
+
+/* In a container, the pid that we know it by may be another process's own. */
+static pid_t guess_own_pid(pid_t pid, const struct process *parent)
+{
+	if (!parent || parent->own_pid == parent->pid)
+		return pid;
+	return parent->pid == pid ? parent->own_pid : 0;
 }
 
 struct process *process_create(pid_t pid, bool live, const struct process *parent)
 {
 	struct proc_status status;
-	if (!live || !proc_read_status(pid, &status)) {
-		bool is_exec = parent && parent->pid == pid;
-		status = (struct proc_status){ .own_pid = is_exec ? parent->own_pid : pid,
+	if (!live || !proc_read_status(pid, &status))
+		status = (struct proc_status){ .own_pid = guess_own_pid(pid, parent),
 					       .uid = parent ? parent->uid : geteuid() };
-	}
 
 	struct process *process = NEW(struct process);
 	process->pid = pid;
 	process->own_pid = status.own_pid;
 	process->uid = status.uid;
 	process->live = live;
-	process->root_fd = live ? open_root(pid, parent) : -1;
+	process->root_fd = process->mounts_fd = -1;
+	if (live) {
+		open_root(process, parent);
+		process->container = find_container(pid, parent);
+	}
 	process->memory = live ? memory_open(pid) : memory_from_reader(NULL, NULL);
 	return process;
 }
@@ -40,7 +89,7 @@ void process_set_past(struct process *process, struct past_run *past, const stru
 	if (past->same_host && proc_read_status(process->pid, &status) &&
 	    proc_start_wall_ns(process->pid) <= past->ended_wall_ns) {
 		process->own_pid = status.own_pid;
-		process->root_fd = open_root(process->pid, parent);
+		open_root(process, parent);
 	}
 }
 
@@ -54,6 +103,8 @@ void process_destroy(struct process *process)
 	vec_free(&process->paths);
 	memory_destroy(process->memory);
 	fd_close(&process->root_fd);
+	fd_close(&process->mounts_fd);
+	free(process->container);
 	free(process);
 }
 

@@ -23,13 +23,16 @@ struct mapping {
 
 struct process {
 	pid_t pid;
-	pid_t own_pid; // As it knows itself, inside its pid namespace.
+	pid_t own_pid; // As it knows itself, inside its pid namespace; 0 if that was not learnt in time.
 	uid_t uid; // Effective.
 	bool live; // False when its events come from a file: there is no /proc or memory for it.
 	struct past_run *past; // What that file knows, or NULL.
 	bool attached; // It was running before the recording began.
 	uint64_t began_wall_ns; // When the pid came to mean this process; 0 if unknown.
+	char *container; // Its id or name; NULL outside of one.
 	int root_fd; // Its "/", which stays usable after it exits.
+	int mounts_fd; // Its mount namespace if that is not ours, or -1. The mounts below its root end with
+		       // it.
 	struct memory *memory;
 	VEC(struct mapping) mappings; // The executable ones, by address.
 	VEC(char *) paths;

@@ -5,6 +5,8 @@ void findings_add(struct findings *findings, const struct finding *finding)
 	vec_push(&findings->list, *finding);
 	if (finding->text)
 		vec_last(&findings->list)->text = xstrdup(finding->text);
+	if (finding->kind == FINDING_PROCESS && finding->task.container)
+		vec_last(&findings->list)->task.container = xstrdup(finding->task.container);
 	if (finding->kind == FINDING_CLAIM && finding->claim.code)
 		code_hold(finding->claim.code);
 	if (finding->kind == FINDING_CALL)
@@ -22,6 +24,8 @@ void findings_destroy(struct findings *findings)
 {
 	vec_for_each(finding, &findings->list) {
 		free(finding->text);
+		if (finding->kind == FINDING_PROCESS)
+			free(finding->task.container);
 		if (finding->kind == FINDING_CLAIM)
 			code_drop(finding->claim.code);
 		if (finding->kind == FINDING_CALL) {

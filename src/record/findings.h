@@ -44,6 +44,7 @@ struct finding {
 		struct {
 			uint32_t number;
 			pid_t id;
+			char *container; // Of a process, or NULL.
 		} task; // PROCESS, THREAD
 		struct found_sample sample;
 		struct claim claim;

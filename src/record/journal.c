@@ -182,7 +182,8 @@ void journal_write(struct journal *journal, const struct findings *findings)
 			writer_add_stream(writer, finding->stream.number, &finding->stream.description);
 			break;
 		case FINDING_PROCESS:
-			writer_add_process(writer, finding->process, finding->task.id, finding->text, "");
+			writer_add_process(writer, finding->process, finding->task.id, finding->text,
+					   finding->task.container ?: "");
 			break;
 		case FINDING_THREAD:
 			writer_add_thread(writer, finding->task.number, finding->process, finding->task.id,

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "record/child.h"
+#include "sample/cgroup.h"
 
 #define TICK_NS (200 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
@@ -31,6 +32,7 @@ struct recorder {
 	struct sampler *sampler;
 	struct scribe *scribe;
 	struct pid_list targets; // 0 in place of one that has ended.
+	int cgroup_fd; // The target in their place, or -1.
 	VEC(struct pollfd) waits;
 	uint64_t start_ns, flush_at_ns, period_at_ns;
 	atomic_int stop_signal;
@@ -82,6 +84,11 @@ static bool is_running(pid_t pid, struct proc_status *status_out)
 
 static struct error *find_targets(struct recorder *recorder, struct buffer *title)
 {
+	const char *cgroup = recorder->options->cgroup;
+	if (cgroup || recorder->options->all_processes) {
+		buffer_printf(title, cgroup ? "cgroup %s" : "all processes", cgroup);
+		return cgroup_open(cgroup, &recorder->cgroup_fd);
+	}
 	vec_for_each(pid, &recorder->options->pids) {
 		struct proc_status status;
 		if (!is_running(*pid, &status))
@@ -105,6 +112,8 @@ static struct error *start(struct recorder *recorder, struct recording_output *o
 	struct sampler *sampler = recorder->sampler;
 	vec_for_each(pid, &recorder->targets)
 		TRY((options->command ? sampler->ops->add_child : sampler->ops->attach)(sampler, *pid));
+	if (recorder->cgroup_fd >= 0)
+		TRY(sampler->ops->add_cgroup(sampler, recorder->cgroup_fd));
 
 	TRY(scribe_create(output, buffer_text(&title), &recorder->scribe));
 	recorder->start_ns = clock_now_ns();
@@ -118,6 +127,7 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 {
 	SCOPED(recorder) recorder = NEW(struct recorder);
 	recorder->options = options;
+	recorder->cgroup_fd = -1;
 	struct tracker_options tracking = { options->runtimes, .live = true };
 	tracking.runtimes.launched = options->command;
 	recorder->tracker = tracker_create(&tracking);
@@ -162,7 +172,7 @@ static void tick(struct recorder *recorder, uint64_t now_ns)
 
 static bool targets_remain(struct recorder *recorder, bool is_tick)
 {
-	bool remain = false;
+	bool remain = recorder->cgroup_fd >= 0 && (!is_tick || cgroup_exists(recorder->cgroup_fd));
 	for (size_t i = 0; i < recorder->targets.count; i++) {
 		pid_t *pid = &recorder->targets.items[i];
 		struct pollfd *wait = &recorder->waits.items[WAIT_TARGETS + i];
@@ -260,6 +270,7 @@ void recorder_destroy(struct recorder *recorder)
 	if (recorder->sampler)
 		recorder->sampler->ops->destroy(recorder->sampler);
 	tracker_destroy(recorder->tracker);
+	fd_close(&recorder->cgroup_fd);
 	child_deinit(&recorder->child);
 	launch_setup_deinit(&recorder->setup);
 

@@ -6,8 +6,12 @@
 #include "sample/proc.h"
 
 struct recorder_options {
-	char *const *command; // To launch; or NULL, to attach to pids.
+	// The target is one of these four.
+	char *const *command;
 	struct pid_list pids;
+	const char *cgroup; // See cgroup_open.
+	bool all_processes;
+
 	int command_stdout_fd; // 0 leaves it as ours.
 	struct sampling_options sampling;
 	struct runtime_options runtimes;

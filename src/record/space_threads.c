@@ -91,8 +91,9 @@ uint32_t space_publish_thread(struct space *space, pid_t tid, uint64_t time_ns)
 
 	struct findings *out = space->context->findings;
 	if (!space->published)
-		findings_add(out, &(struct finding){ FINDING_PROCESS, space->number, space->name,
-						     .task = { space->number, process->pid } });
+		findings_add(out, &(struct finding){
+					  FINDING_PROCESS, space->number, space->name,
+					  .task = { space->number, process->pid, process->container } });
 	if (!thread->published)
 		findings_add(out, &(struct finding){ FINDING_THREAD, space->number, thread->runtime_name ?: thread->name ?: space->name,
 						     .task = { thread->number, tid } });

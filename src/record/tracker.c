@@ -165,6 +165,10 @@ static void handle(struct event_sink *sink, const struct event *event)
 	case EVENT_ATTACH:
 		space_prepare(space_of(tracker, event), tracker->batch);
 		break;
+	case EVENT_DETACH:
+		if (space)
+			space_destroy(map_remove(&tracker->spaces, (uint32_t)event->pid));
+		break;
 	case EVENT_LOST_SAMPLES:
 		tracker->totals.lost += event->lost;
 		count(tracker, COUNTER_LOST, event->lost);

@@ -46,6 +46,16 @@ void batch_sort(struct batch *batch)
 	vec_sort(&batch->events, by_time);
 }
 
+bool batch_has_exec(const struct batch *batch, pid_t pid, uint64_t from_ns)
+{
+	vec_for_each(kept, &batch->events) {
+		if (kept->event.kind == EVENT_EXEC && kept->event.pid == pid &&
+		    kept->event.time_ns >= from_ns)
+			return true;
+	}
+	return false;
+}
+
 void batch_destroy(struct batch *batch)
 {
 	vec_for_each(kept, &batch->events)

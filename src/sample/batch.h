@@ -19,5 +19,6 @@ void batch_add(struct batch *batch, const struct event *event);
 
 /** By time; events with the same time stay in their order. */
 void batch_sort(struct batch *batch);
+bool batch_has_exec(const struct batch *batch, pid_t pid, uint64_t from_ns);
 void batch_destroy(struct batch *batch);
 DEFINE_SCOPED(batch);

@@ -6,8 +6,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "sample/cgroup.h"
 
 enum { LINKS_OF_EMPTY_FOLDER = 2 };
+
+/* Listing a cgroup may take one part in this many of the time. */
+enum { ROLL_CALL_TIME_SHARE = 100 };
 
 uint64_t census_draw(struct census *census)
 {
@@ -230,7 +234,7 @@ static void survey_process(struct census *census, struct watched_process *proces
 		return;
 	process->cpu_ns = cpu_ns ?: process->cpu_ns;
 	update_threads(census, process);
-	if (!census->samples_only)
+	if (!census->samples_only && !census->has_cgroup)
 		find_children(census, process);
 	vec_for_each(thread, &process->threads)
 		thread->owed_ns += census->wall ? (int64_t)elapsed_ns : 0;
@@ -238,8 +242,36 @@ static void survey_process(struct census *census, struct watched_process *proces
 		census_remove(census, process->pid);
 }
 
+static void take_roll_call(struct census *census)
+{
+	uint64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	AUTO_FREE struct pid_list listed = { 0 };
+	cgroup_list_processes(census->cgroup_fd, &listed);
+	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+	census->roll_call_at_ns = clock_now_ns() + cost_ns * ROLL_CALL_TIME_SHARE;
+
+	CLEANUP(map_deinit) struct map present = { 0 };
+	vec_for_each(pid, &listed) {
+		map_insert(&present, (uint32_t)*pid);
+		if (!map_find(&census->processes, (uint32_t)*pid) && *pid != getpid() &&
+		    census_add(census, *pid))
+			tell(census, (struct event){ EVENT_ATTACH, 0, *pid, *pid });
+	}
+	map_clear(&census->strangers);
+
+	AUTO_FREE struct pid_list known = list_processes(census);
+	vec_for_each(pid, &known) {
+		if (map_find(&present, (uint32_t)*pid))
+			continue;
+		census_remove(census, *pid);
+		tell(census, (struct event){ EVENT_DETACH, 0, *pid, *pid });
+	}
+}
+
 void census_survey(struct census *census, uint64_t elapsed_ns)
 {
+	if (census->has_cgroup && clock_now_ns() >= census->roll_call_at_ns)
+		take_roll_call(census);
 	AUTO_FREE struct pid_list pids = list_processes(census);
 	vec_for_each(pid, &pids)
 		survey_process(census, map_get(&census->processes, (uint32_t)*pid), elapsed_ns);

@@ -50,6 +50,10 @@ struct census {
 	struct map processes; // By pid.
 	struct map strangers; // Children from before an attach, which are not followed.
 	uint64_t draws;
+
+	bool has_cgroup; // Its members are followed, in place of children.
+	int cgroup_fd;
+	uint64_t roll_call_at_ns;
 };
 
 /** Follows a process from now on. @return NULL if it has gone. */

@@ -57,6 +57,7 @@ enum event_kind {
 	EVENT_RENAME,
 	EVENT_EXIT, // Of one thread.
 	EVENT_ATTACH, // The process was running before the recording: /proc tells its state.
+	EVENT_DETACH, // The process is followed no longer.
 	EVENT_LOST_SAMPLES,
 	EVENT_LOST_CHANGES,
 };

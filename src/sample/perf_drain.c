@@ -15,6 +15,7 @@ enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, MAX_QUEUED_BYTES = 32 << 20 
 struct drain {
 	struct drain_source *source;
 	pthread_t thread;
+	pthread_mutex_t lock; // Of whoever empties the rings.
 	bool running;
 	atomic_bool stopping;
 	int stop_fd, ready_fd;
@@ -76,7 +77,7 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
  * A change is in its ring before the call that made it returns, and so before any sample that depends on
  * it is taken. Reading the clock first therefore gives a time up to which no ring has more to say.
  */
-static bool drain_rings(struct drain *drain)
+static bool drain_rings_locked(struct drain *drain)
 {
 	uint64_t now_ns = clock_now_ns(), dropped = 0;
 	bool behind = queue_is_full(drain->batches);
@@ -100,6 +101,14 @@ static bool drain_rings(struct drain *drain)
 	return true;
 }
 
+static bool drain_rings(struct drain *drain)
+{
+	pthread_mutex_lock(&drain->lock);
+	bool any = drain_rings_locked(drain);
+	pthread_mutex_unlock(&drain->lock);
+	return any;
+}
+
 static void *run(void *argument)
 {
 	struct drain *drain = argument;
@@ -121,6 +130,7 @@ struct error *drain_start(struct drain_source *source, struct drain **drain_out)
 {
 	struct drain *drain = NEW(struct drain);
 	drain->source = source;
+	pthread_mutex_init(&drain->lock, NULL);
 	drain->stop_fd = wakeup_create();
 	drain->ready_fd = wakeup_create();
 	drain->batches = queue_create(MAX_QUEUED_BYTES);
@@ -143,6 +153,17 @@ struct batch *drain_next(struct drain *drain)
 	return queue_pop(drain->batches, false);
 }
 
+static bool has_exec(const void *batch, const void *pid)
+{
+	return batch_has_exec(batch, *(const pid_t *)pid, 0);
+}
+
+bool drain_has_exec(struct drain *drain, pid_t pid)
+{
+	drain_rings(drain);
+	return queue_has(drain->batches, has_exec, &pid);
+}
+
 void drain_stop(struct drain *drain)
 {
 	if (!drain->running)
@@ -159,6 +180,7 @@ void drain_destroy(struct drain *drain)
 	for (struct batch *batch; (batch = drain_next(drain));)
 		batch_destroy(batch);
 	queue_destroy(drain->batches);
+	pthread_mutex_destroy(&drain->lock);
 	fd_close(&drain->stop_fd);
 	fd_close(&drain->ready_fd);
 	buffer_deinit(&drain->scratch);

@@ -27,6 +27,9 @@ int drain_fd(const struct drain *drain);
 /** The next batch, for the caller to destroy, or NULL. Its events come after all earlier ones. */
 struct batch *drain_next(struct drain *drain);
 
+/** Whether an exec of @p pid is among the events that have happened by now and have not been taken. */
+bool drain_has_exec(struct drain *drain, pid_t pid);
+
 /** Empties the rings once more, and ends the thread. */
 void drain_stop(struct drain *drain);
 void drain_destroy(struct drain *drain);

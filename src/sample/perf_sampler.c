@@ -1,4 +1,7 @@
-/* Samples through perf events: one for each thread, CPU and role, which new threads and children inherit. */
+/*
+ * Samples through perf events: one for each thread, CPU and role, which new threads and children inherit.
+ * A cgroup takes one for each CPU and role.
+ */
 #include <errno.h>
 #include <sys/ioctl.h>
 
@@ -8,7 +11,7 @@
 #include "sample/perf_drain.h"
 #include "sample/perf_events.h"
 #include "sample/proc.h"
-#include "sample/sampler.h"
+#include "sample/roster.h"
 
 enum {
 	DEFAULT_HZ = 999,
@@ -32,6 +35,7 @@ struct perf_sampler {
 	VEC(int) fds[RING_ROLES];
 	VEC(int) waiting_fds; // Sample events that start enables.
 	struct map followed; // The threads that have events of their own.
+	struct roster roster; // It has a sink only if the target is a cgroup.
 };
 
 static struct perf_sampler *self(struct sampler *sampler)
@@ -148,15 +152,15 @@ static struct error *probe(struct perf_sampler *perf)
 	return NULL;
 }
 
-/* @return 0 or a negative errno. */
-static int follow_thread(struct perf_sampler *perf, pid_t tid, bool from_exec)
+/* @p target and @p flags are perf_event_open's. @return 0 or a negative errno. */
+static int follow(struct perf_sampler *perf, int target, unsigned long flags, bool from_exec)
 {
 	for (size_t i = 0; i < perf->source.rings.count; i++) {
 		const struct perf_ring *ring = &perf->source.rings.items[i];
 		enum ring_role role = i % RING_ROLES;
 		struct perf_event_attr attr = perf->source.attrs[role];
 		attr.enable_on_exec = from_exec;
-		int fd = perf_event_open(&attr, tid, ring->cpu, 0);
+		int fd = perf_event_open(&attr, target, ring->cpu, flags);
 		if (fd < 0)
 			return fd;
 		vec_push(&perf->fds[role], fd);
@@ -182,7 +186,7 @@ static struct error *explain(struct perf_sampler *perf, int status, pid_t pid)
 
 static struct error *add_child(struct sampler *sampler, pid_t pid)
 {
-	int status = follow_thread(self(sampler), pid, true);
+	int status = follow(self(sampler), pid, 0, true);
 	return status < 0 ? explain(self(sampler), status, pid) : NULL;
 }
 
@@ -195,7 +199,7 @@ static struct error *follow_new_threads(struct perf_sampler *perf, pid_t pid, si
 		if (map_find(&perf->followed, (uint64_t)*tid))
 			continue;
 		map_insert(&perf->followed, (uint64_t)*tid);
-		int status = follow_thread(perf, *tid, false);
+		int status = follow(perf, *tid, 0, false);
 		if (status < 0 && status != -ESRCH)
 			return explain(perf, status, pid);
 		++*count;
@@ -256,6 +260,22 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 	return NULL;
 }
 
+static struct error *add_cgroup(struct sampler *sampler, int fd)
+{
+	struct perf_sampler *perf = self(sampler);
+	perf->roster = (struct roster){ perf->sink, fd };
+	int status = follow(perf, fd, PERF_FLAG_PID_CGROUP, false);
+	if (status == -EACCES || status == -EPERM)
+		return error_new(ERROR_DENIED,
+				 "not permitted to sample a whole cgroup or host; run as root, or "
+				 "use --sampler stop for your own processes");
+	if (status == -ENOENT)
+		return error_new(ERROR_NOT_FOUND,
+				 "that cgroup is not in the hierarchy that has the perf_event "
+				 "controller; give its name from /proc/PID/cgroup");
+	return status < 0 ? explain(perf, status, 0) : NULL;
+}
+
 static struct error *start(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
@@ -274,14 +294,19 @@ static bool deliver(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
 	SCOPED(batch) batch = drain_next(perf->drain);
+	if (!batch && perf->roster.sink)
+		roster_tend(&perf->roster);
 	if (!batch)
 		return false;
 	perf->sink->begin_batch(perf->sink);
 	vec_for_each(kept, &batch->events) {
 		if (kept->event.kind == EVENT_SAMPLE)
 			kept->event.sample.stream = perf->stream;
-		perf->sink->handle(perf->sink, &kept->event);
+		if (!perf->roster.sink)
+			perf->sink->handle(perf->sink, &kept->event);
 	}
+	if (perf->roster.sink)
+		roster_deliver(&perf->roster, perf->drain, batch);
 	return true;
 }
 
@@ -308,13 +333,23 @@ static void destroy(struct sampler *sampler)
 		witnesses_destroy(perf->source.witnesses);
 	vec_free(&perf->waiting_fds);
 	map_deinit(&perf->followed);
+	roster_deinit(&perf->roster);
 	free(perf);
 }
 
 struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,
 				  struct sampler **sampler_out)
 {
-	static const struct sampler_ops ops = { add_child, attach, start, ready_fd, deliver, stop, destroy };
+	static const struct sampler_ops ops = {
+		.add_child = add_child,
+		.attach = attach,
+		.add_cgroup = add_cgroup,
+		.start = start,
+		.fd = ready_fd,
+		.deliver = deliver,
+		.stop = stop,
+		.destroy = destroy,
+	};
 
 	struct perf_event_kind kind;
 	const char *name = options->event ?: "cpu-clock";

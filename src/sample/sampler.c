@@ -131,6 +131,11 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 	return self(sampler)->perf->ops->attach(self(sampler)->perf, pid);
 }
 
+static struct error *add_cgroup(struct sampler *sampler, int fd)
+{
+	return self(sampler)->perf->ops->add_cgroup(self(sampler)->perf, fd);
+}
+
 static struct error *start(struct sampler *sampler)
 {
 	struct mixed_sampler *mixed = self(sampler);
@@ -181,6 +186,7 @@ static struct error *create_mixed(const struct sampling_options *options, struct
 	static const struct sampler_ops ops = {
 		.add_child = add_child,
 		.attach = attach,
+		.add_cgroup = add_cgroup,
 		.start = start,
 		.fd = ready_fd,
 		.deliver = deliver,

@@ -46,6 +46,10 @@ struct sampler_ops {
 
 	/** Follows a running process and all that it starts, and gives the sink an EVENT_ATTACH for it. */
 	struct error *(*attach)(struct sampler *sampler, pid_t pid);
+
+	/** Follows whatever is in a cgroup or below it, at any time. It must be the only target. Borrows @p
+	 * fd. */
+	struct error *(*add_cgroup)(struct sampler *sampler, int fd);
 	struct error *(*start)(struct sampler *sampler);
 
 	/** An eventfd or the like, which is readable when deliver has work. */

@@ -152,6 +152,13 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 	return NULL;
 }
 
+static struct error *add_cgroup(struct sampler *sampler, int fd)
+{
+	self(sampler)->rounds.census.cgroup_fd = fd;
+	self(sampler)->rounds.census.has_cgroup = true;
+	return NULL;
+}
+
 static struct error *start(struct sampler *sampler)
 {
 	struct stop_sampler *stop = self(sampler);
@@ -234,6 +241,7 @@ struct error *stop_sampler_create_beside(const struct sampling_options *options,
 	static const struct sampler_ops ops = {
 		.add_child = add_child,
 		.attach = attach,
+		.add_cgroup = add_cgroup,
 		.start = start,
 		.fd = ready_fd,
 		.deliver = deliver,
