@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { INSN_MAX_SIZE = 15 };
+enum { INSN_MAX_SIZE = 16 };
 
 enum insn_flow {
 	FLOW_NEXT,
@@ -19,11 +19,12 @@ enum insn_flow {
 
 struct insn {
 	uint8_t size;
+	uint8_t part_size; // Less than size if several instructions that build one address count as one.
 	enum insn_flow flow;
 	uint64_t target; // Of a direct call, jump or branch; else 0.
 	uint64_t constant; // An operand that is, or may be, an address; else 0.
 	bool constant_is_relative; // It was given relative to the pc, so it is an address for certain.
-	uint16_t address_bytes; // A bit for each byte that holds the target or the constant.
+	uint8_t address_bits[INSN_MAX_SIZE]; // A mask of what holds the target or the constant.
 };
 
 /** Whether this build has a decoder for a CPU, given as an ELF machine number. */
@@ -32,6 +33,10 @@ bool insn_can_decode(unsigned machine);
 /** @return False if the bytes are no instruction, or there is no decoder. */
 bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
 		 struct insn *insn_out);
+
+/* Those behind insn_decode. The first is built only with Zydis. */
+bool insn_decode_x86_64(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out);
+bool insn_decode_aarch64(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out);
 
 /** Whether the @p size bytes before some address end with a call, as they do before a return address. */
 bool insn_ends_with_call(const uint8_t *bytes, size_t size);
@@ -42,8 +47,13 @@ static inline bool insn_constant_is_pointer(const struct insn *insn)
 	return insn->constant_is_relative || (insn->constant >> 32 && !(insn->constant >> 48));
 }
 
-/** The address of the GOT slot through which the PLT stub at @p address jumps, or 0. */
-uint64_t insn_plt_slot(const uint8_t *bytes, size_t size, uint64_t address);
+struct plt_stub {
+	size_t size; // At least 1.
+	uint64_t slot; // The GOT slot through which it jumps, or 0.
+};
+
+/** The first stub of the @p size bytes of a PLT at @p address. @p entry_size is what the section claims. */
+struct plt_stub insn_plt_stub(const uint8_t *bytes, size_t size, uint64_t address, size_t entry_size);
 
 struct addresses {
 	uint64_t *items;
@@ -61,3 +71,6 @@ bool insn_is_prologue(const uint8_t *bytes, size_t size);
 
 /** The target of the direct call that the @p size bytes before @p end finish with, or 0. */
 uint64_t insn_last_call_target(const uint8_t *bytes, size_t size, uint64_t end);
+
+/** Whether the bytes are the trampoline to which a signal handler returns. */
+bool insn_is_signal_return(const uint8_t *bytes, size_t size);

@@ -1,16 +1,25 @@
 cpu = host_machine.cpu_family()
-sources += files(cpu / 'patterns.c', cpu / 'regs.c', cpu / 'relocation.c', cpu / 'ticks.c', cpu / 'tracee.c', 'targets.c', 'disasm.c')
+sources += files(cpu / 'patterns.c', cpu / 'regs.c', cpu / 'relocation.c', cpu / 'ticks.c', cpu / 'tracee.c')
+
+# A recording may come from another CPU, so every host gets every decoder.
+sources += files('aarch64/decode.c', 'aarch64/insn.c', 'disasm.c', 'insn.c')
 
 # Zydis 4.0.0 has no pkg-config file, and only version 4 has this header.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Disassembler.h', required: get_option('zydis'))
 if zydis.found()
   libraries += zydis
-  sources += files('x86_64/frame_rule.c', 'x86_64/insn.c', 'x86_64/symbolic.c', 'disasm_zydis.c')
+  sources += files('x86_64/insn.c', 'disasm_zydis.c')
 else
   missing += 'Zydis'
-  sources += files('frame_rule_none.c', 'insn_none.c')
 endif
+config.set('INSN_DECODE_X86_64', zydis.found() ? 'insn_decode_x86_64' : 'NULL')
 config.set('DISASM_CREATE_X86_64', zydis.found() ? 'zydis_disassembler_create' : 'NULL')
+
+if cpu == 'x86_64' and not zydis.found()
+  sources += files('frame_rule_none.c')
+else
+  sources += files(cpu / 'symbolic.c', 'frame_rule.c', 'symbolic.c')
+endif
 
 capstone = dependency('capstone', version: ['>= 4', '< 6'], include_type: 'system', required: get_option('capstone'))
 if capstone.found()

@@ -7,7 +7,7 @@
 
 /**
  * Reads its registers. If the stop made a system call fail with EINTR, as it does epoll_wait, the call is
- * set to begin again, unless a real signal turns out to have a handler.
+ * set to begin again where the CPU allows, unless a real signal turns out to have a handler.
  * @param syscall_out The number of the call that it is returning from, or -1.
  * @return False if the thread has been killed.
  */

@@ -69,7 +69,8 @@ static void cut_into_runs(struct sweep *sweep, size_t pc, bool returns)
 			sweep->in_run = false;
 			continue;
 		}
-		bool is_pc = returns ? at + insn.size == pc : at == pc;
+		bool is_pc = returns ? at + insn.size == pc
+				     : pc - at < insn.size && (pc - at) % insn.part_size == 0;
 		sweep->saw_pc |= is_pc;
 		if (sweep->in_run || is_pc || (insn.flow != FLOW_NOP && insn.flow != FLOW_TRAP))
 			add_to_run(sweep, at, &insn);
@@ -158,7 +159,7 @@ uint32_t extent_hash(const struct code_window *function, bool (*is_address)(void
 			relative ? (insn.target ?: insn.constant) - function->address >= function->size
 				 : insn.constant && is_address(context, insn.constant);
 		for (size_t i = 0; relocated && i < insn.size; i++)
-			masked[at + i] = insn.address_bytes >> i & 1 ? 0 : masked[at + i];
+			masked[at + i] &= (uint8_t)~insn.address_bits[i];
 	}
 	return (uint32_t)hash_bytes(masked, function->size, 0);
 }

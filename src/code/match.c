@@ -34,7 +34,7 @@ static bool is_patch(unsigned machine, const struct insn *old, const uint8_t *ol
 	if (new.size == old->size && (old->target || is_switch(old)) && (new.target || is_switch(&new)))
 		return true;
 	for (unsigned i = 0; i < old->size; i++) {
-		if (old_bytes[i] != new_bytes[i] && !(old->address_bytes >> i & 1))
+		if ((old_bytes[i] ^ new_bytes[i]) & ~old->address_bits[i])
 			return false;
 	}
 	return may_be_pointers(old, &new);

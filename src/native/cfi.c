@@ -206,7 +206,26 @@ enum cfi_result cfi_step(const struct cfi_row *row, struct stack_reader stack, s
 	if (!regs_has(&caller, row->return_reg) || !regs_has(&caller, REG_SP))
 		return CFI_FAILED;
 
-	regs_set(&caller, REG_PC, caller.value[row->return_reg]);
+	uint64_t pc = regs_code_address(caller.value[row->return_reg]);
+	regs_forget(&caller, row->return_reg);
+	regs_set(&caller, REG_PC, pc);
 	*regs = caller;
 	return row->is_signal ? CFI_INTERRUPTED : CFI_CALLER;
+}
+
+static const struct rule *saved_at_offset(const struct cfi_row *row, unsigned reg)
+{
+	for (const struct rule *rule = row->rules; rule < row->rules + row->rule_count; rule++) {
+		if (rule->reg == reg && !rule->ops)
+			return rule;
+	}
+	return NULL;
+}
+
+uint64_t cfi_sp_from_fp(const struct cfi_row *row, uint64_t fp)
+{
+	const struct rule *saved_fp = saved_at_offset(row, REG_FP);
+	if (!saved_fp || row->cfa.ops || row->cfa.reg != REG_SP)
+		return 0;
+	return fp - (uint64_t)saved_fp->offset - (uint64_t)row->cfa.offset;
 }

@@ -3,8 +3,6 @@
 #include "base/map.h"
 #include "native/image_private.h"
 
-enum { USUAL_STUB_SIZE = 16, MAX_STUB_SIZE = 32 };
-
 struct resolver_search {
 	uint64_t vaddr;
 	const char *name;
@@ -59,14 +57,13 @@ void image_visit_plt(struct image *image, Elf *elf,
 		Elf_Data *data = elf_getdata(elf_find_section(elf, sections[i], &header), NULL);
 		if (!data || !data->d_buf)
 			continue;
-		size_t size = header.sh_entsize >= 8 && header.sh_entsize <= MAX_STUB_SIZE ? header.sh_entsize
-											   : USUAL_STUB_SIZE;
-		for (size_t at = 0; at + size <= data->d_size; at += size) {
-			uint64_t slot =
-				insn_plt_slot((const uint8_t *)data->d_buf + at, size, header.sh_addr + at);
-			const char *name = map_get(&names, slot);
+		struct plt_stub stub;
+		for (size_t at = 0; at < data->d_size; at += stub.size) {
+			stub = insn_plt_stub((const uint8_t *)data->d_buf + at, data->d_size - at,
+					     header.sh_addr + at, header.sh_entsize);
+			const char *name = map_get(&names, stub.slot);
 			if (name)
-				visit(context, header.sh_addr + at, size, xasprintf("%s@plt", name));
+				visit(context, header.sh_addr + at, stub.size, xasprintf("%s@plt", name));
 		}
 	}
 }

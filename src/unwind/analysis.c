@@ -180,7 +180,7 @@ static bool step_through_host(struct walk *trial, uint64_t host_pc)
 		if (walk_step_by_row(&attempt, row) != STEP_CALLER ||
 		    !walk_is_return_address(&attempt, walk_pc(&attempt)))
 			continue;
-		bool is_tail_call = added == 0 && walk_sp(&attempt) <= sp + sizeof(uint64_t);
+		bool is_tail_call = added == 0 && walk_sp(&attempt) <= sp + CALL_PUSH_SIZE;
 		if (is_tail_call || was_call_into(&attempt, walk_pc(&attempt), start, end)) {
 			*trial = attempt;
 			return true;
@@ -193,11 +193,11 @@ static bool try_rule(struct walk *walk, const struct frame_rule *rule)
 {
 	struct walk trial = *walk;
 	trial.regs.known = 0;
-	trial.interrupted = false;
+	trial.interrupted = trial.sp_is_low = false;
 	for (unsigned reg = 0; reg < REG_COUNT; reg++) {
 		uint64_t value;
 		if (evaluate(walk, &rule->regs[reg], &value))
-			regs_set(&trial.regs, reg, value);
+			regs_set(&trial.regs, reg, reg == REG_PC ? regs_code_address(value) : value);
 		else
 			regs_forget(&trial.regs, reg);
 	}
@@ -228,6 +228,10 @@ enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *
 	struct map *uses_fp = &walk->unwinder->code_uses_fp;
 	bool at_call = suspect && !walk->interrupted;
 	if (at_call && map_find(uses_fp, suspect->code->shared.serial) && try_frame_pointer(walk))
+		return STEP_CALLER;
+
+	// Rules that count from a stack pointer that is too low could find a stale return address.
+	if (walk->sp_is_low && try_frame_pointer(walk))
 		return STEP_CALLER;
 
 	const struct analysis *analysis = analysis_at(walk, suspect);

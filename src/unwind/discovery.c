@@ -144,7 +144,8 @@ static struct code_window read_window(struct discovery *discovery, uint64_t pc, 
 		from--;
 	while (to < end - start && (to + GAP_SIZE > end - start || !is_gap(room->items + to)))
 		to++;
-	to = MIN(to + INSN_MAX_SIZE, end - start); // The last instruction may end in zeroes.
+	from -= MIN(from, (start + from) % INSN_ALIGNMENT); // The first instruction may begin with zeroes,
+	to = MIN(to + INSN_MAX_SIZE, end - start); // and the last may end in them.
 	return (struct code_window){ HOST_MACHINE, start + from, room->items + from, to - from };
 }
 

@@ -15,12 +15,45 @@ static bool read_stack(void *walk, uint64_t remote_addr, uint64_t *value_out)
 	return walk_read(walk, remote_addr, value_out);
 }
 
-enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row)
+static enum step_result follow_row(struct walk *walk, const struct cfi_row *row)
 {
 	enum cfi_result result = cfi_step(row, (struct stack_reader){ read_stack, walk }, &walk->regs);
 	if (result == CFI_OUTERMOST || result == CFI_FAILED)
 		return result == CFI_OUTERMOST ? STEP_ROOT : STEP_BROKEN;
 	walk->interrupted = result == CFI_INTERRUPTED;
+	walk->sp_is_low = false;
+	return STEP_CALLER;
+}
+
+/* A row may count from the stack pointer even in a function that keeps a frame pointer, which then gives it.
+ */
+enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row)
+{
+	uint64_t sp = walk->sp_is_low ? cfi_sp_from_fp(row, walk_fp(walk)) : 0;
+	if (sp > walk_sp(walk)) {
+		struct walk trial = *walk;
+		regs_set(&trial.regs, REG_SP, sp);
+		if (follow_row(&trial, row) == STEP_CALLER &&
+		    walk_is_return_address(&trial, walk_pc(&trial))) {
+			*walk = trial;
+			return STEP_CALLER;
+		}
+	}
+	return follow_row(walk, row);
+}
+
+static enum step_result step_signal_frame(struct walk *walk)
+{
+	struct regs regs = { 0 };
+	for (unsigned reg = 0; reg < REG_COUNT; reg++) {
+		uint64_t value;
+		if (!walk_read(walk, walk_sp(walk) + regs_offset_in_signal_frame(reg), &value))
+			return STEP_BROKEN;
+		regs_set(&regs, reg, value);
+	}
+	walk->regs = regs;
+	walk->interrupted = true;
+	walk->sp_is_low = false;
 	return STEP_CALLER;
 }
 
@@ -128,6 +161,8 @@ enum step_result walk_step_default(struct walk *walk)
 		const struct cfi_row *row = cfi_find(image_cfi(mapping->image), vaddr);
 		if (row)
 			return step_native(walk, row);
+		if (walk_is_signal_return(walk, walk_pc(walk)))
+			return step_signal_frame(walk);
 		if (vaddr - image_entry(mapping->image) < ENTRY_CODE_SIZE)
 			return STEP_ROOT;
 	}

@@ -51,6 +51,8 @@ const struct suspects *generated_suspects(struct walk *walk);
 /** Reads code as it was at the sample, where that is known. @return How many bytes could be read. */
 size_t walk_read_code(struct walk *walk, uint64_t remote_addr, uint8_t *bytes, size_t size);
 
+bool walk_is_signal_return(struct walk *walk, uint64_t remote_addr);
+
 enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row);
 
 /** Steps by what the instructions do. @p suspect is NULL in a file, or if nothing is known of the code. */

@@ -27,10 +27,11 @@ enum step_result walk_return_to(struct walk *walk, uint64_t pc, uint64_t sp, uin
 	if (sp < walk_sp(walk))
 		return STEP_BROKEN;
 	walk->regs.known = 0;
-	regs_set(&walk->regs, REG_PC, pc);
+	regs_set(&walk->regs, REG_PC, regs_code_address(pc));
 	regs_set(&walk->regs, REG_SP, sp);
 	regs_set(&walk->regs, REG_FP, fp);
 	walk->interrupted = false;
+	walk->sp_is_low = !FRAME_RECORD_ENDS_FRAME;
 	return STEP_CALLER;
 }
 
@@ -78,8 +79,15 @@ static bool follows_call(struct walk *walk, const struct mapping *mapping, uint6
 	       insn_ends_with_call(before, size);
 }
 
-bool walk_is_return_address(struct walk *walk, uint64_t remote_addr)
+bool walk_is_signal_return(struct walk *walk, uint64_t remote_addr)
 {
+	uint8_t bytes[INSN_MAX_SIZE];
+	return insn_is_signal_return(bytes, walk_read_code(walk, remote_addr, bytes, sizeof(bytes)));
+}
+
+bool walk_is_return_address(struct walk *walk, uint64_t signed_address)
+{
+	uint64_t remote_addr = regs_code_address(signed_address);
 	const struct mapping *mapping = process_mapping_at(walk->process, remote_addr - 1);
 	if (!mapping)
 		return false;
@@ -92,7 +100,8 @@ bool walk_is_return_address(struct walk *walk, uint64_t remote_addr)
 	struct map_entry *known =
 		map_insert(&walk->unwinder->follows_call, hash_bytes(place, sizeof(place), 0));
 	if (!known->value)
-		known->value = 1 + follows_call(walk, mapping, remote_addr);
+		known->value = 1 + (follows_call(walk, mapping, remote_addr) ||
+				    walk_is_signal_return(walk, remote_addr));
 	return known->value - 1;
 }
 

@@ -30,6 +30,7 @@ struct walk {
 
 	struct regs regs;
 	bool interrupted; // The pc is that of the sample or of a signal, and not a return address.
+	bool sp_is_low; // The last step went by a frame pointer, and some of that frame may lie above the sp.
 	const struct mapping *mapping; // That of the pc, or NULL.
 	bool ran_out; // This step tried to read beyond a stack copy that was cut.
 	uint64_t missed_addr; // The last that could not be read.
@@ -78,8 +79,8 @@ enum step_result walk_return_to(struct walk *walk, uint64_t pc, uint64_t sp, uin
 /** Steps over a frame that begins with the usual pair of saved frame pointer and return address. */
 enum step_result walk_return_by_fp(struct walk *walk);
 
-/** Whether @p remote_addr is in executable memory and follows a call. */
-bool walk_is_return_address(struct walk *walk, uint64_t remote_addr);
+/** Whether an address, as a frame saves it, is in executable memory and follows a call. */
+bool walk_is_return_address(struct walk *walk, uint64_t signed_address);
 
 /* Each of these takes its own hold on what it is given. */
 

@@ -1,13 +1,8 @@
 #include "arch/insn.h"
 
-#include <elf.h>
+#include <string.h>
 
 #include "arch/x86_64/zydis.h"
-
-bool insn_can_decode(unsigned machine)
-{
-	return machine == EM_X86_64;
-}
 
 enum insn_flow zydis_flow(const ZydisDecodedInstruction *decoded)
 {
@@ -29,9 +24,9 @@ enum insn_flow zydis_flow(const ZydisDecodedInstruction *decoded)
 	}
 }
 
-static uint16_t byte_mask(unsigned offset, unsigned bits)
+static void mark_address(struct insn *insn, unsigned offset, unsigned bits)
 {
-	return (uint16_t)(((1u << bits / 8) - 1) << offset);
+	memset(insn->address_bits + offset, 0xff, bits / 8);
 }
 
 static bool may_take_address(ZydisMnemonic mnemonic)
@@ -48,27 +43,28 @@ static void find_address(const ZydisDecodedInstruction *decoded, uint64_t next, 
 
 	if (raw->imm[0].is_relative) {
 		insn->target = next + raw->imm[0].value.u;
-		insn->address_bytes = byte_mask(raw->imm[0].offset, raw->imm[0].size);
+		mark_address(insn, raw->imm[0].offset, raw->imm[0].size);
 	} else if (no_base) {
 		insn->constant_is_relative = has_modrm && raw->modrm.rm == 5;
 		insn->constant = (uint64_t)raw->disp.value + (insn->constant_is_relative ? next : 0);
-		insn->address_bytes = byte_mask(raw->disp.offset, raw->disp.size);
+		mark_address(insn, raw->disp.offset, raw->disp.size);
 	} else if (raw->imm[0].size >= 32 && may_take_address(decoded->mnemonic)) {
 		insn->constant =
 			decoded->operand_width == 32 ? (uint32_t)raw->imm[0].value.u : raw->imm[0].value.u;
-		insn->address_bytes = byte_mask(raw->imm[0].offset, raw->imm[0].size);
+		mark_address(insn, raw->imm[0].offset, raw->imm[0].size);
 	}
 }
 
-bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out)
+bool insn_decode_x86_64(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out)
 {
 	ZydisDecoder decoder = zydis_decoder();
 	ZydisDecodedInstruction decoded;
-	if (!insn_can_decode(machine) ||
-	    !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
 		return false;
 
-	*insn_out = (struct insn){ .size = decoded.length, .flow = zydis_flow(&decoded) };
+	*insn_out = (struct insn){ .size = decoded.length,
+				   .part_size = decoded.length,
+				   .flow = zydis_flow(&decoded) };
 	if (insn_out->flow != FLOW_NOP)
 		find_address(&decoded, address + decoded.length, insn_out);
 	return true;

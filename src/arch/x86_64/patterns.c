@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "arch/insn.h"
+#include "base/macros.h"
 
 enum { CALL_DIRECT = 0xe8, GROUP_5 = 0xff, GROUP_5_CALL = 2 };
 
@@ -29,7 +30,7 @@ bool insn_ends_with_call(const uint8_t *bytes, size_t size)
 	return false;
 }
 
-uint64_t insn_plt_slot(const uint8_t *bytes, size_t size, uint64_t address)
+static uint64_t plt_slot(const uint8_t *bytes, size_t size, uint64_t address)
 {
 	const uint8_t *jump =
 		memmem(bytes, size, "\xff\x25", 2); // jmp *slot(%rip), after any endbr64 or prefix.
@@ -38,6 +39,13 @@ uint64_t insn_plt_slot(const uint8_t *bytes, size_t size, uint64_t address)
 	int32_t distance;
 	memcpy(&distance, jump + 2, sizeof(distance));
 	return address + (uint64_t)(jump + 6 - bytes) + (uint64_t)distance;
+}
+
+struct plt_stub insn_plt_stub(const uint8_t *bytes, size_t size, uint64_t address, size_t entry_size)
+{
+	enum { MIN_SIZE = 8, USUAL_SIZE = 16, MAX_SIZE = 32 };
+	size = MIN(size, entry_size >= MIN_SIZE && entry_size <= MAX_SIZE ? entry_size : USUAL_SIZE);
+	return (struct plt_stub){ size, plt_slot(bytes, size, address) };
 }
 
 bool insn_is_data(const uint8_t *bytes, size_t size)
@@ -59,4 +67,12 @@ uint64_t insn_last_call_target(const uint8_t *bytes, size_t size, uint64_t end)
 		return 0;
 	memcpy(&distance, bytes + size - sizeof(distance), sizeof(distance));
 	return end + (uint64_t)distance;
+}
+
+bool insn_is_signal_return(const uint8_t *bytes, size_t size)
+{
+	// mov rax, SYS_rt_sigreturn; syscall
+	static const uint8_t trampoline[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
+
+	return size >= sizeof(trampoline) && memcmp(bytes, trampoline, sizeof(trampoline)) == 0;
 }

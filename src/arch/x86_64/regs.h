@@ -23,17 +23,19 @@ enum {
 
 	REG_COUNT,
 	REG_PC = X86_RIP,
+	REG_RETURN = X86_RIP,
 	REG_SP = X86_RSP,
 	REG_FP = X86_RBP,
 };
 
 #define HOST_MACHINE EM_X86_64
-
-/* The general registers, in the numbering of perf events. */
 #define REGS_PERF_MASK 0xff01ffu
-
-/* Those that a function leaves as it found them. */
 #define REGS_CALLEE_SAVED (1u << X86_RBX | 1u << X86_RBP | 0xfu << X86_R12)
+#define CALL_PUSH_SIZE 8
+#define FRAME_RECORD_ENDS_FRAME true
+#define INSN_ALIGNMENT 1
 
-/* Bytes below the stack pointer that a leaf may use. The kernel does not copy them. */
-#define RED_ZONE_SIZE 128
+static inline uint64_t regs_code_address(uint64_t address)
+{
+	return address;
+}

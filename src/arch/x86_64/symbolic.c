@@ -1,6 +1,4 @@
-#include "arch/x86_64/symbolic.h"
-
-#include <string.h>
+#include "arch/symbolic.h"
 
 #include "arch/x86_64/zydis.h"
 #include "base/macros.h"
@@ -8,18 +6,6 @@
 enum { WORD = 8, MAX_LOCALS_SIZE = 4096 };
 
 static const struct term unknown = { TERM_UNKNOWN };
-
-static struct term constant(uint64_t value)
-{
-	return (struct term){ TERM_CONSTANT, .offsets = { (int64_t)value } };
-}
-
-void machine_init(struct machine *machine, uint64_t pc)
-{
-	*machine = (struct machine){ pc };
-	for (uint32_t reg = 0; reg < REG_COUNT; reg++)
-		machine->regs[reg].base = reg;
-}
 
 /* The general register that @p reg is a part of, or -1. */
 static int general_register(ZydisRegister reg)
@@ -32,45 +18,10 @@ static int general_register(ZydisRegister reg)
 	return number < 0 || number > X86_R15 ? -1 : number < X86_R8 ? by_encoding[number] : number;
 }
 
-static struct store *find_store(struct machine *m, const struct term *address)
-{
-	for (size_t i = 0; i < m->store_count; i++) {
-		if (memcmp(&m->stores[i].address, address, sizeof(*address)) == 0)
-			return &m->stores[i];
-	}
-	return NULL;
-}
-
-static struct term load(struct machine *m, struct term address)
-{
-	const struct store *store = find_store(m, &address);
-	if (store)
-		return store->value;
-	if (address.base >= REG_COUNT || address.loads == TERM_MAX_LOADS)
-		return unknown;
-	address.loads++;
-	return address;
-}
-
-/* The first stores are kept, as they are a prologue's, and the last place takes the newest. */
-static void store(struct machine *m, struct term address, struct term value)
-{
-	struct store *slot = find_store(m, &address);
-	bool on_stack = address.base == m->regs[REG_SP].base || term_is_plain(&address, REG_FP);
-	if (!slot && on_stack && address.base != TERM_UNKNOWN) {
-		m->store_count += m->store_count < MAX_STORES;
-		slot = &m->stores[m->store_count - 1];
-	}
-	if (slot)
-		*slot = (struct store){ address, value };
-}
-
 static void set_register(struct machine *m, int reg, struct term value)
 {
-	if (reg == REG_SP && value.base >= REG_COUNT && value.base != TERM_SCRATCH)
-		value = (struct term){ TERM_SCRATCH, .offsets = { (int64_t)(m->pc << 16) } };
 	if (reg >= 0)
-		m->regs[reg] = value;
+		machine_set(m, (unsigned)reg, value);
 }
 
 static struct term address_of(const struct machine *m, const ZydisDecodedOperandMem *memory)
@@ -79,7 +30,7 @@ static struct term address_of(const struct machine *m, const ZydisDecodedOperand
 	    memory->segment == ZYDIS_REGISTER_GS)
 		return unknown;
 	if (memory->base == ZYDIS_REGISTER_RIP)
-		return term_plus(constant(m->pc), memory->disp.value);
+		return term_plus(term_constant(m->pc), memory->disp.value);
 	int base = general_register(memory->base);
 	return base < 0 ? unknown : term_plus(m->regs[base], memory->disp.value);
 }
@@ -87,11 +38,11 @@ static struct term address_of(const struct machine *m, const ZydisDecodedOperand
 static struct term read_operand(struct machine *m, const ZydisDecodedOperand *operand)
 {
 	if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return constant(operand->imm.value.u + (operand->imm.is_relative ? m->pc : 0));
+		return term_constant(operand->imm.value.u + (operand->imm.is_relative ? m->pc : 0));
 	if (operand->size != 64)
 		return unknown;
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-		return load(m, address_of(m, &operand->mem));
+		return machine_load(m, address_of(m, &operand->mem));
 	int reg = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? general_register(operand->reg.value) : -1;
 	return reg < 0 ? unknown : m->regs[reg];
 }
@@ -99,12 +50,12 @@ static struct term read_operand(struct machine *m, const ZydisDecodedOperand *op
 static void write_operand(struct machine *m, const ZydisDecodedOperand *operand, struct term value)
 {
 	if (operand->size == 32 && value.base == TERM_CONSTANT)
-		value = constant((uint32_t)value.offsets[0]);
+		value = term_constant((uint32_t)value.offsets[0]);
 	else if (operand->size != 64)
 		value = unknown;
 
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-		store(m, address_of(m, &operand->mem), value);
+		machine_store(m, address_of(m, &operand->mem), value);
 	else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
 		set_register(m, general_register(operand->reg.value), value);
 }
@@ -112,15 +63,13 @@ static void write_operand(struct machine *m, const ZydisDecodedOperand *operand,
 static void push(struct machine *m, struct term value)
 {
 	m->regs[REG_SP] = term_plus(m->regs[REG_SP], -WORD);
-	store(m, m->regs[REG_SP], value);
+	machine_store(m, m->regs[REG_SP], value);
 }
 
 static struct term pop(struct machine *m)
 {
-	struct term value = load(m, m->regs[REG_SP]);
-	struct store *used = find_store(m, &m->regs[REG_SP]);
-	if (used)
-		*used = m->stores[--m->store_count];
+	struct term value = machine_load(m, m->regs[REG_SP]);
+	machine_discard(m, m->regs[REG_SP]);
 	m->regs[REG_SP] = term_plus(m->regs[REG_SP], WORD);
 	return value;
 }
@@ -140,14 +89,6 @@ static void forget_results(struct machine *m, const ZydisDecodedInstruction *ins
 	for (size_t i = 0; i < insn->operand_count; i++) {
 		if (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
 			write_operand(m, &operands[i], unknown);
-	}
-}
-
-static void forget_scratch_registers(struct machine *m)
-{
-	for (unsigned reg = 0; reg < REG_COUNT; reg++) {
-		if (reg != REG_SP && !(REGS_CALLEE_SAVED >> reg & 1))
-			m->regs[reg] = unknown;
 	}
 }
 
@@ -182,7 +123,7 @@ static void execute(struct machine *m, const ZydisDecodedInstruction *insn,
 		m->regs[REG_FP] = pop(m);
 		break;
 	case ZYDIS_MNEMONIC_CALL:
-		forget_scratch_registers(m);
+		machine_forget_scratch_registers(m);
 		break;
 	default:
 		forget_results(m, insn, operands);

@@ -1,6 +1,6 @@
 /* A search through a function's paths, shortest first. Paths across a call come last, as it may not return.
  */
-#include "arch/x86_64/symbolic.h"
+#include "arch/symbolic.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -59,10 +59,17 @@ static struct frame_rule rule_of(const struct machine *m)
 {
 	struct frame_rule rule = blank_rule();
 	for (unsigned reg = 0; reg < REG_COUNT; reg++) {
-		if ((reg == REG_SP || REGS_CALLEE_SAVED >> reg & 1) && m->regs[reg].base < REG_COUNT)
+		if ((reg == REG_SP || REGS_CALLERS >> reg & 1) && m->regs[reg].base < REG_COUNT)
 			rule.regs[reg] = m->regs[reg];
 	}
 	return rule;
+}
+
+/* A link register is of no more use once it has been returned to. */
+static void set_return_address(struct frame_rule *rule, struct term address)
+{
+	rule->regs[REG_RETURN] = (struct term){ TERM_UNKNOWN };
+	rule->regs[REG_PC] = address;
 }
 
 static void add_rule(struct search *search, const struct frame_rule *rule)
@@ -91,7 +98,7 @@ static void add_return(struct search *search, const struct machine *m, struct te
 	struct frame_rule rule = rule_of(m);
 	if (address.base >= REG_COUNT)
 		return;
-	rule.regs[REG_PC] = address;
+	set_return_address(&rule, address);
 
 	// Code that drops a varying number of arguments moves its return address. The frame began where that
 	// was.
@@ -116,7 +123,7 @@ static void follow_jump(struct search *search, const struct machine *m, struct t
 	}
 }
 
-/* The machine began at the entry, where the return address was at the stack pointer. Turn that round. */
+/* The machine began at the entry, where the return address was at hand. Turn that round. */
 static void add_rule_from_entry(struct search *search, const struct machine *m)
 {
 	unsigned anchor = term_is_plain(&m->regs[REG_FP], REG_SP) ? REG_FP : REG_SP;
@@ -125,22 +132,22 @@ static void add_rule_from_entry(struct search *search, const struct machine *m)
 	struct term entry_sp = { anchor, .offsets = { (int64_t) - (uint64_t)m->regs[anchor].offsets[0] } };
 
 	struct frame_rule rule = blank_rule();
-	rule.regs[REG_SP] = term_plus(entry_sp, WORD);
-	rule.regs[REG_PC] = entry_sp;
-	rule.regs[REG_PC].loads = 1;
+	rule.regs[REG_SP] = term_plus(entry_sp, CALL_PUSH_SIZE);
 	for (unsigned reg = 0; reg < REG_COUNT; reg++) {
-		if (REGS_CALLEE_SAVED >> reg & 1 && term_is_plain(&m->regs[reg], reg) &&
-		    !m->regs[reg].offsets[0])
+		if (REGS_CALLERS >> reg & 1 && term_is_plain(&m->regs[reg], reg) && !m->regs[reg].offsets[0])
 			rule.regs[reg] = m->regs[reg];
 	}
 	for (const struct store *store = m->stores; store < m->stores + m->store_count; store++) {
 		unsigned reg = store->value.base;
-		if (reg < REG_COUNT && REGS_CALLEE_SAVED >> reg & 1 && !store->value.loads &&
+		if (reg < REG_COUNT && REGS_CALLERS >> reg & 1 && !store->value.loads &&
 		    !store->value.offsets[0] && term_is_plain(&store->address, REG_SP)) {
 			rule.regs[reg] = term_plus(entry_sp, store->address.offsets[0]);
 			rule.regs[reg].loads = 1;
 		}
 	}
+	struct term pushed = entry_sp;
+	pushed.loads = 1;
+	set_return_address(&rule, CALL_PUSH_SIZE ? pushed : rule.regs[REG_RETURN]);
 	search->found->rules[search->found->count++] = rule;
 }
 

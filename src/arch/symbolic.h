@@ -26,8 +26,24 @@ struct transfer {
 
 void machine_init(struct machine *machine, uint64_t pc);
 
-/** A call is taken to return, and a return pops its address. @return False if there is no instruction. */
+struct term machine_load(struct machine *machine, struct term address);
+void machine_store(struct machine *machine, struct term address, struct term value);
+
+/** Forgets a store that has been popped, to make room for others. */
+void machine_discard(struct machine *machine, struct term address);
+void machine_set(struct machine *machine, unsigned reg, struct term value);
+void machine_forget_scratch_registers(struct machine *machine);
+
+/**
+ * Each CPU has its own. A call is taken to return, and a return pops its address.
+ * @return False if there is no instruction.
+ */
 bool machine_step(struct machine *machine, const struct code_reader *reader, struct transfer *transfer_out);
+
+static inline struct term term_constant(uint64_t value)
+{
+	return (struct term){ TERM_CONSTANT, .offsets = { (int64_t)value } };
+}
 
 static inline struct term term_plus(struct term term, int64_t amount)
 {
