@@ -21,6 +21,19 @@ void interleave_mark(struct walk *walk, enum walk_mark mark, struct host_frame h
 	set_aside(walk, host);
 }
 
+struct frame *interleave_guest_of(struct walk *walk, uint64_t start_addr, uint64_t end_addr)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	for (size_t i = unwinder->guests_seated; i < unwinder->guests.count; i++) {
+		uint64_t stack_addr = unwinder->guests.items[i].host.stack_addr;
+		if (stack_addr)
+			return stack_addr >= start_addr && stack_addr < end_addr
+				       ? &unwinder->guests.items[unwinder->guests_seated].frame
+				       : NULL;
+	}
+	return NULL;
+}
+
 /* Moves the guests before index @p end into the stack, at index @p at. */
 static void seat(struct walk *walk, size_t at, size_t end)
 {

@@ -19,3 +19,6 @@ struct host_frame {
 void interleave_source(struct walk *walk, struct function *function, uint32_t line, struct tier tier,
 		       struct host_frame host);
 void interleave_mark(struct walk *walk, enum walk_mark mark, struct host_frame host);
+
+/** The innermost frame that still waits, if its host has this part of the stack; else NULL. */
+struct frame *interleave_guest_of(struct walk *walk, uint64_t start_addr, uint64_t end_addr);

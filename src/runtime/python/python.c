@@ -45,6 +45,8 @@ static void interleave_frame(struct python *python, struct walk *walk, const str
 
 static void read_stack(struct python *python, struct walk *walk)
 {
+	if (!python->is_due)
+		return;
 	python->is_due = false;
 	struct thread_states states =
 		python_thread_states(&python->threads, &python->vm, walk->process, walk->event->tid);
@@ -63,34 +65,73 @@ static void begin(struct stepper *stepper, struct walk *walk)
 	self(stepper)->frames.count = 0;
 }
 
-/* It stands for the function that was just pushed, which would otherwise show twice. */
-static enum step_result skip_trampoline(struct walk *walk)
+static bool is_in_cpython(const struct python *python, const struct walk *walk)
 {
-	const struct frame *callee = walk->frames->count > walk->first_frame ? vec_last(walk->frames) : NULL;
-	struct walk trial = *walk;
-	if (!callee || callee->kind != FRAME_SOURCE || walk_step_default(&trial) != STEP_CALLER ||
-	    walk_sp(&trial) - walk_sp(walk) > TRAMPOLINE_FRAME_SIZE)
-		return STEP_NOT_MINE;
-	*walk = trial;
-	return STEP_CALLER;
+	return walk->mapping && walk->mapping->image &&
+	       image_serial(walk->mapping->image) == python->image_serial;
+}
+
+static bool is_generated(const struct walk *walk)
+{
+	return walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
+}
+
+static bool look_ahead(struct walk *trial)
+{
+	if (walk_step_default(trial) != STEP_CALLER)
+		return false;
+	trial->mapping = process_mapping_at(trial->process, walk_lookup_pc(trial));
+	return true;
+}
+
+/* It stands for the function that was just pushed, which would otherwise show twice. */
+static bool skip_trampoline(struct walk *walk, const struct walk *caller)
+{
+	if (walk->frames->count == walk->first_frame || vec_last(walk->frames)->kind != FRAME_SOURCE ||
+	    walk_sp(caller) - walk_sp(walk) > TRAMPOLINE_FRAME_SIZE)
+		return false;
+	*walk = *caller;
+	return true;
+}
+
+/*
+ * The loop enters the JIT's code through a generated shim. A trace runs through many functions, but keeps the
+ * thread's frames up to date, so the innermost of them is the one that it is running.
+ */
+static bool skip_trace(struct python *python, struct walk *walk, const struct walk *shim)
+{
+	struct walk loop = *shim;
+	if (!is_generated(shim) || !look_ahead(&loop) || !is_in_cpython(python, &loop))
+		return false;
+	read_stack(python, walk);
+	struct walk beyond = loop;
+	struct frame *running =
+		look_ahead(&beyond) ? interleave_guest_of(walk, walk_sp(&loop), walk_sp(&beyond)) : NULL;
+	if (!running)
+		return false;
+	running->tier = (struct tier){ CODE_BASELINE, "JIT" };
+	*walk = loop;
+	return true;
 }
 
 /* Threads that never enter CPython, such as a library's workers, cost no search for their state. */
 static enum step_result step(struct stepper *stepper, struct walk *walk)
 {
 	struct python *python = self(stepper);
-	const struct mapping *mapping = walk->mapping;
-	if (python->is_due && mapping && mapping->image &&
-	    image_serial(mapping->image) == python->image_serial)
+	if (is_in_cpython(python, walk))
 		read_stack(python, walk);
-	if (python->frames.count && mapping && mapping->kind == MAPPING_GENERATED)
-		return skip_trampoline(walk);
-	return STEP_NOT_MINE;
+	if (!is_generated(walk) || !walk->event->sample.held)
+		return STEP_NOT_MINE;
+
+	struct walk caller = *walk;
+	bool skipped = look_ahead(&caller) && ((python->frames.count && skip_trampoline(walk, &caller)) ||
+					       skip_trace(python, walk, &caller));
+	return skipped ? STEP_CALLER : STEP_NOT_MINE;
 }
 
 static enum step_result end(struct stepper *stepper, struct walk *walk, enum step_result result)
 {
-	if (self(stepper)->is_due && result == STEP_BROKEN)
+	if (result == STEP_BROKEN)
 		read_stack(self(stepper), walk);
 	return result;
 }
