@@ -144,7 +144,8 @@ def test_moves_tiers_and_unwind_data_reach_the_profile(work, described, shape):
     stacks = work.record("--", described, "move", *shape)
     assert below(stacks, "before")["first"] > 0.95
     assert below(stacks, "elsewhere")["[stub second]"] > 0.95
-    assert "first" not in below(stacks, "after"), "that code has moved away"
+    assert stacks.share(lambda stack: "first" in stack and "before" not in stack) < 0.01, "that code has moved away"
+    assert stacks.share(lambda stack: stack[-1].startswith("[jit ")) > 0.1
     assert "turbo" in work.jitsight("report", "--jit").stdout
 
 
