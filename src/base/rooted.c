@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 
 #include "base/file.h"
 
@@ -54,4 +56,24 @@ int rooted_open(int root_fd, const char *path)
 {
 	AUTO_FD path_fd = resolve(root_fd, path);
 	return reopen_if_regular(path_fd);
+}
+
+int rooted_connect(int root_fd, const char *path)
+{
+	AUTO_FD path_fd = resolve(root_fd, path);
+	if (path_fd < 0)
+		return -errno;
+	struct sockaddr_un address = { AF_UNIX };
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", path_fd);
+	AUTO_FD fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0)
+		return -errno;
+	return fd_take(&fd);
+}
+
+void rooted_unlink(int root_fd, const char *folder, const char *name)
+{
+	AUTO_FD folder_fd = resolve(root_fd, folder);
+	if (folder_fd >= 0)
+		unlinkat(folder_fd, name, 0);
 }

@@ -7,3 +7,9 @@
  * @return The descriptor, or a negative errno.
  */
 int rooted_open(int root_fd, const char *path);
+
+/** Connects to a stream socket, without waiting now or later. @return The descriptor, or a negative errno. */
+int rooted_connect(int root_fd, const char *path);
+
+/** Removes the entry @p name, which has no slash, from @p folder, if it can. */
+void rooted_unlink(int root_fd, const char *folder, const char *name);

@@ -129,6 +129,21 @@ const struct mapping *process_mapping_at(const struct process *process, uint64_t
 	return found ? &process->mappings.items[at] : NULL;
 }
 
+uint64_t mapping_export(const struct mapping *mapping, const char *symbol)
+{
+	struct symbol found;
+	bool exported = mapping->image && image_find_symbol(mapping->image, symbol, false, &found);
+	return exported ? found.elf_vaddr + mapping->bias : 0;
+}
+
+uint64_t process_export(const struct process *process, const char *symbol)
+{
+	uint64_t remote_addr = 0;
+	for (size_t i = 0; i < process->mappings.count && !remote_addr; i++)
+		remote_addr = mapping_export(&process->mappings.items[i], symbol);
+	return remote_addr;
+}
+
 static const char *keep_path(struct process *process, const char *path)
 {
 	if (!*path)

@@ -49,6 +49,12 @@ void process_copy_mappings(struct process *child, const struct process *parent);
 /** Valid until the mappings change. */
 const struct mapping *process_mapping_at(const struct process *process, uint64_t remote_addr);
 
+/** Where the file of @p mapping has a symbol that it exports, or 0. */
+uint64_t mapping_export(const struct mapping *mapping, const char *symbol);
+
+/** The same, in whichever of its files has it. */
+uint64_t process_export(const struct process *process, const char *symbol);
+
 /** The index of the first mapping that ends after @p remote_addr. */
 size_t process_first_mapping_from(const struct process *process, uint64_t remote_addr);
 

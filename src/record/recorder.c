@@ -129,7 +129,7 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	recorder->options = options;
 	recorder->cgroup_fd = -1;
 	struct tracker_options tracking = { options->runtimes, .live = true };
-	tracking.runtimes.launched = options->command;
+	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
 	recorder->tracker = tracker_create(&tracking);
 	vec_push(&recorder->waits, (struct pollfd){ wakeup_create(), POLLIN });
 	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });

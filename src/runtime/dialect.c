@@ -1,14 +1,9 @@
 #include "runtime/dialect.h"
 
 #include "base/text.h"
+#include "runtime/runtime.h"
 
-/* A dialect gets a copy of the name, which it may cut up only once it has recognised it. */
-struct unpacked {
-	struct function *function;
-	struct tier tier;
-};
-
-static struct unpacked stub(const char *name)
+struct unpacked dialect_stub(const char *name)
 {
 	AUTO_FREE char *bracketed = xasprintf("[stub %s]", name);
 	return (struct unpacked){ function_create(bracketed, NULL, 0, NULL), { CODE_STUB } };
@@ -64,7 +59,7 @@ static struct unpacked v8(char *text, UNUSED const char *file)
 
 	char *name = after_any(text, stubs);
 	if (name)
-		return stub(name);
+		return dialect_stub(name);
 	if (text_after(text, "RegExp:") || text_after(text, "RegExp."))
 		return (struct unpacked){ function_create("[regexp]", NULL, 0, NULL), { CODE_STUB } };
 	name = after_any(text, functions);
@@ -110,18 +105,46 @@ static struct unpacked plain(char *text, const char *file)
 				  { text_after(text, "[stub ") ? CODE_STUB : CODE_GENERATED } };
 }
 
+static struct unpacked unpack(const char *announced_name, const char *file)
+{
+	AUTO_FREE char *text = xstrndup(announced_name, (size_t)2 * FUNCTION_MAX_TEXT);
+	struct unpacked unpacked = v8(text, file);
+	if (!unpacked.function)
+		unpacked = cpython(text, file);
+	for (const struct runtime_ops *const *ops = runtime_table; *ops && !unpacked.function; ops++) {
+		if ((*ops)->dialect)
+			unpacked = (*ops)->dialect(text, file);
+	}
+	if (!unpacked.function)
+		unpacked = hotspot(text, file);
+	return unpacked.function ? unpacked : plain(text, file);
+}
+
 struct code *dialect_make_code(const char *announced_name, const char *file, uint64_t start, uint32_t size)
 {
-	static struct unpacked (*const dialects[])(char *text, const char *file) = { v8, cpython, hotspot,
-										     plain };
-
-	AUTO_FREE char *text = xstrndup(announced_name, (size_t)2 * FUNCTION_MAX_TEXT);
-	struct unpacked unpacked = { 0 };
-	for (size_t i = 0; !unpacked.function; i++)
-		unpacked = dialects[i](text, file);
+	struct unpacked unpacked = unpack(announced_name, file);
 	SCOPED(function) function = unpacked.function;
 	struct code *code = code_create(function, unpacked.tier, start, size);
 	if (*announced_name && strcmp(announced_name, function->name) != 0)
 		code->announced_name = xstrndup(announced_name, FUNCTION_MAX_TEXT);
 	return code;
+}
+
+void dialect_rename(struct code *code)
+{
+	struct unpacked unpacked = unpack(code->function->name, code->function->file);
+	SCOPED(function) named = unpacked.function;
+	if (strcmp(named->name, code->function->name) == 0)
+		return;
+
+	SCOPED(function) old = code->function;
+	code->function = function_create(named->name, named->file, named->line ?: old->line, old->module);
+	code->tier = unpacked.tier;
+	code->announced_name = xstrdup(old->name);
+	vec_for_each(site, &code->sites) {
+		if (site->function == old) {
+			function_drop(old);
+			site->function = function_hold(code->function);
+		}
+	}
 }

@@ -31,6 +31,21 @@ void launch_setenv(struct launch_setup *setup, const char *name, const char *val
 	}
 }
 
+void launch_setenv_default(struct launch_setup *setup, const char *name, const char *value)
+{
+	if (!launch_getenv(setup, name))
+		launch_setenv(setup, name, value);
+}
+
+bool launch_gave(const struct target *target, const char *name)
+{
+	const struct launch_setup *setup = target->options->launch;
+	if (!setup || !find_setting(setup, name))
+		return false;
+	AUTO_FREE char *actual = process_getenv(target->process, name);
+	return !actual || strcmp(actual, launch_getenv(setup, name)) == 0;
+}
+
 const char *launch_scratch_dir(struct launch_setup *setup)
 {
 	if (!setup->scratch_dir) {

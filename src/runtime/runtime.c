@@ -1,5 +1,7 @@
 #include "runtime/runtime.h"
 
+#include "base/clock.h"
+
 #define RUNTIME(name) extern const struct runtime_ops name##_ops;
 #include "runtime/runtimes.def"
 #undef RUNTIME
@@ -14,6 +16,17 @@ const struct runtime_ops *const runtime_table[] = {
 void target_claim(struct target *target, const struct claim *claim)
 {
 	target->host->claim(target, claim);
+}
+
+void target_claim_seen(struct target *target, struct code *code, uint64_t absent_ns, uint64_t present_ns)
+{
+	target_claim(target,
+		     &(struct claim){ .untimed = true,
+				      .start = code->start,
+				      .size = code->size,
+				      .since_ns = present_ns,
+				      .earliest_ns = time_before(absent_ns, target->options->late_window_ns),
+				      .code = code });
 }
 
 void target_note(struct target *target, enum note_level level, const char *format, ...)

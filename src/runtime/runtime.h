@@ -7,12 +7,13 @@
 
 #include "base/error.h"
 #include "code/timeline.h"
+#include "runtime/dialect.h"
 #include "unwind/walk.h"
 
 struct runtime_options {
 	bool read_only; // Never ask or change the target.
 	bool wake_dormant; // Even so, wake a library that is there to be woken.
-	bool launched; // The targets are a command that jitsight started, and its children.
+	const struct launch_setup *launch; // Of the command that jitsight started; NULL on attach.
 	bool precise_inlining; // On attach, change the target so that code compiled from now on has finer
 			       // spans.
 	uint64_t late_window_ns; // How late an announcement may be, if more than the producer is known for.
@@ -38,6 +39,9 @@ struct target {
 /** Adds to the code timeline. The caller keeps its own hold on the code. */
 void target_claim(struct target *target, const struct claim *claim);
 
+/** Claims the range of code that came with no time: it was not listed at one time, and was by another. */
+void target_claim_seen(struct target *target, struct code *code, uint64_t absent_ns, uint64_t present_ns);
+
 /** One line for the user, kept in the recording; a repeated one is dropped. A warning gives the remedy. */
 void target_note(struct target *target, enum note_level level, const char *format, ...) PRINTF(3, 4);
 
@@ -56,6 +60,12 @@ struct launch_setup {
 const char *launch_getenv(const struct launch_setup *setup, const char *name);
 void launch_setenv(struct launch_setup *setup, const char *name, const char *value);
 
+/** Sets it unless the user has. */
+void launch_setenv_default(struct launch_setup *setup, const char *name, const char *value);
+
+/** Whether the target owes its value of a variable to the launch, as far as can still be told. */
+bool launch_gave(const struct target *target, const char *name);
+
 /** A private folder that is removed, with its contents, when the recording ends. NULL if none can be made. */
 const char *launch_scratch_dir(struct launch_setup *setup);
 void launch_setup_deinit(struct launch_setup *setup);
@@ -72,6 +82,13 @@ struct runtime {
 /* Only name is required; attach and detach come together. */
 struct runtime_ops {
 	const char *name;
+
+	// For a runtime that names its code only if asked: a symbol that it exports, and how to ask.
+	struct {
+		const char *symbol, *remedy;
+	} hint;
+
+	dialect_fn *dialect; // For the names that it gives in files and in objects for debuggers.
 
 	/** Switches on what helps, keeping the user's own settings. Not called under --read-only. */
 	void (*prepare_launch)(struct launch_setup *setup);

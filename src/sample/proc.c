@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
@@ -81,17 +83,38 @@ bool proc_read_status(pid_t pid, struct proc_status *status_out)
 	return true;
 }
 
-uint64_t proc_start_wall_ns(pid_t pid)
+uint64_t proc_start_ticks(pid_t pid)
 {
 	// The second field is the name, which may hold anything.
 	AUTO_FREE char *text = file_read_text("/proc/%d/stat", pid);
 	const char *at = text ? strrchr(text, ')') : NULL;
 	for (int field = 2; at && field < STAT_START_TIME_FIELD; field++)
 		at = strchr(at + 1, ' ');
-	if (!at)
-		return 0;
-	uint64_t since_boot_ns = strtoull(at, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-	return clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME) + since_boot_ns;
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t proc_start_wall_ns(pid_t pid)
+{
+	uint64_t since_boot_ns = proc_start_ticks(pid) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+	return since_boot_ns ? clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME) + since_boot_ns : 0;
+}
+
+char *proc_find_open_file(pid_t pid, const char *pattern, int *number_out)
+{
+	AUTO_FREE char *folder = xasprintf("/proc/%d/fd", pid);
+	AUTO_FREE struct pid_list numbers = { 0 };
+	list_numbers(folder, &numbers);
+	vec_for_each(number, &numbers) {
+		AUTO_FREE char *link = xasprintf("%s/%d", folder, *number);
+		char path[PATH_MAX];
+		path[MAX(readlink(link, path, sizeof(path) - 1), 0)] = '\0';
+		if (fnmatch(pattern, path, 0) != 0)
+			continue;
+		if (number_out)
+			*number_out = *number;
+		return xstrdup(path);
+	}
+	return NULL;
 }
 
 char *proc_thread_name(pid_t pid, pid_t tid)

@@ -27,6 +27,9 @@ struct proc_status {
 
 bool proc_read_status(pid_t pid, struct proc_status *status_out);
 
+/** When it began, in clock ticks since boot, or 0. */
+uint64_t proc_start_ticks(pid_t pid);
+
 /** When it began, since the epoch and to a clock tick, or 0. */
 uint64_t proc_start_wall_ns(pid_t pid);
 
@@ -35,6 +38,13 @@ char *proc_thread_name(pid_t pid, pid_t tid);
 
 /** Its arguments joined by spaces, for the caller to free, or NULL. */
 char *proc_command_line(pid_t pid);
+
+/**
+ * Finds a file that it has open, and whose path fits the shell pattern.
+ * @param number_out Its descriptor in that process; may be NULL.
+ * @return The path, for the caller to free, or NULL.
+ */
+char *proc_find_open_file(pid_t pid, const char *pattern, int *number_out);
 
 /** Appends a file of /proc/PID whole. */
 bool proc_read_file(pid_t pid, const char *name, struct buffer *out);

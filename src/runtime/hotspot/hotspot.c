@@ -49,7 +49,7 @@ static struct hotspot *of_stepper(struct stepper *stepper)
 static void ask_for_precise_inlining(struct hotspot *jvm)
 {
 	const struct runtime_options *options = jvm->target->options;
-	if (options->read_only || !(options->launched || options->precise_inlining))
+	if (options->read_only || !(options->launch || options->precise_inlining))
 		return;
 	struct vm_flag flag = vm_find_flag(&jvm->vm, "DebugNonSafepoints");
 	if (flag.on || (flag.value_addr && !flag.is_default && !options->precise_inlining))

@@ -24,19 +24,12 @@ struct map_reader {
 
 static void claim_entry(struct map_reader *reader, const struct perf_map_entry *entry)
 {
-	const struct target *target = reader->target;
 	AUTO_FREE char *name = xstrndup(entry->name, entry->name_length);
 	SCOPED(code) code =
 		dialect_make_code(name, NULL, entry->start, (uint32_t)MIN(entry->size, UINT32_MAX));
 
 	// Read after the run, a map says nothing of when: all that shared an address are candidates.
-	uint64_t earliest_ns = time_before(reader->file.absent_ns, target->options->late_window_ns);
-	target_claim(reader->target, &(struct claim){ .untimed = true,
-						      .start = code->start,
-						      .size = code->size,
-						      .since_ns = reader->file.present_ns,
-						      .earliest_ns = earliest_ns,
-						      .code = code });
+	target_claim_seen(reader->target, code, reader->file.absent_ns, reader->file.present_ns);
 }
 
 static void parse(struct map_reader *reader, bool at_end)

@@ -1,0 +1,54 @@
+/* Tells the user how to get names from a runtime whose code was sampled and stayed unnamed. */
+#include "runtime/runtime.h"
+
+enum { KEPT_SAMPLES = 256, MIN_UNNAMED = 8 };
+
+struct watcher {
+	struct runtime runtime;
+	struct target *target;
+
+	// The latest addresses. They are judged at the end, for a name can come long after its code.
+	uint64_t sampled[KEPT_SAMPLES];
+	uint64_t sample_count;
+};
+
+static enum step_result step(struct stepper *stepper, struct walk *walk)
+{
+	struct watcher *watcher = container_of(stepper, struct watcher, runtime.stepper);
+	if (walk->mapping && walk->mapping->kind == MAPPING_GENERATED)
+		watcher->sampled[watcher->sample_count++ % KEPT_SAMPLES] = walk_lookup_pc(walk);
+	return STEP_NOT_MINE;
+}
+
+static struct error *attach(struct target *target, const struct mapping *mapping,
+			    struct runtime **runtime_out)
+{
+	if (mapping->kind != MAPPING_GENERATED)
+		return NULL;
+	struct watcher *watcher = NEW(struct watcher);
+	*watcher = (struct watcher){ { .stepper.step = step }, target };
+	*runtime_out = &watcher->runtime;
+	return NULL;
+}
+
+static bool is_mostly_unnamed(const struct watcher *watcher)
+{
+	size_t count = MIN(watcher->sample_count, KEPT_SAMPLES), unnamed = 0;
+	for (size_t i = 0; i < count; i++)
+		unnamed += !timeline_find(watcher->target->timeline, watcher->sampled[i], UINT64_MAX).before;
+	return unnamed >= MIN_UNNAMED && unnamed > count / 2;
+}
+
+static void detach(struct runtime *runtime)
+{
+	AUTO_FREE struct watcher *watcher = container_of(runtime, struct watcher, runtime);
+	if (!is_mostly_unnamed(watcher))
+		return;
+	for (const struct runtime_ops *const *ops = runtime_table; *ops; ops++) {
+		if ((*ops)->hint.symbol && process_export(watcher->target->process, (*ops)->hint.symbol))
+			target_note(watcher->target, NOTE_WARNING, "%s did not name its generated code; %s",
+				    (*ops)->name, (*ops)->hint.remedy);
+	}
+}
+
+const struct runtime_ops hints_ops = { .name = "hints", .attach = attach, .detach = detach };
