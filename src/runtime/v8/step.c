@@ -89,10 +89,12 @@ static enum step_result leave(struct walk *walk, struct caller caller)
 static uint32_t interpreted_line(const struct v8 *v8, struct walk *walk, const struct v8_body *body)
 {
 	// The frame's copy of the offset is brought up to date only before calls. Both count from the tag.
-	const struct regs *regs = &walk->regs;
+	// Many handlers build a frame at once, so the walk may have left the sample's registers behind.
+	const struct regs *regs = &walk->event->sample.regs;
+	bool innermost = walk->frames->count == walk->first_frame;
 	int64_t bias = v8->heap.layout.bytecode_first - V8_OBJECT_TAG;
 	int64_t offset = v8_smi(read_slot(walk, SLOT_BYTECODE_OFFSET)) - bias;
-	if (walk->interrupted && regs->value[v8_cpu.bytecode_register] == body->bytecode &&
+	if (innermost && regs->value[v8_cpu.bytecode_register] == body->bytecode &&
 	    regs->value[v8_cpu.bytecode_offset_register] - bias < body->code->size)
 		offset = (int64_t)regs->value[v8_cpu.bytecode_offset_register] - bias;
 
@@ -227,15 +229,6 @@ static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 	bool wasm = is_called_by_v8(v8, walk);
 	map_insert(&v8->outside_heap, page)->value = wasm;
 	return wasm ? step_wasm(v8, walk) : STEP_NOT_MINE;
-}
-
-void v8_begin_walk(struct stepper *stepper, struct walk *walk)
-{
-	struct v8 *v8 = container_of(stepper, struct v8, runtime.stepper);
-	if (v8->epoch != memory_epoch(v8->heap.memory)) {
-		v8->epoch = memory_epoch(v8->heap.memory);
-		v8->cache.read_ns = walk->event->time_ns + walk->age_ns;
-	}
 }
 
 enum step_result v8_step(struct stepper *stepper, struct walk *walk)
