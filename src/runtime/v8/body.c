@@ -70,7 +70,7 @@ static bool trace_bytecode(struct v8_scripts *scripts, struct v8_body *body, uin
 	body->shared = owner_of(scripts, bytecode, hints);
 	if (!v8_origin_of(scripts, body->shared, origin_out))
 		return false;
-	body->script_seen_ns = origin_out->script->seen_ns;
+	body->script = origin_out->script->dates;
 	seal(heap, body, bytecode, 0, BYTECODE_FIXED_HEADER - V8_WORD);
 	seal(heap, body, body->shared, layout->shared_scope, layout->shared_script);
 	seal(heap, body, origin_out->script->object, layout->script_id, layout->script_id);
@@ -156,7 +156,7 @@ static void read_optimized(struct v8_scripts *scripts, const struct compiled *co
 	int id = V8_ARRAY_FIRST + layout->deopt_id * V8_WORD; // It counts the isolate's compilations.
 	seal(heap, body, deopt_data, id, id);
 	body->kind = BODY_OPTIMIZED;
-	body->script_seen_ns = origin.script->seen_ns;
+	body->script = origin.script->dates;
 	body->code = copy_code(heap, compiled, origin.function, tier);
 	v8_add_optimized_lines(scripts, origin, compiled->object, body->code);
 }
@@ -182,7 +182,7 @@ struct v8_body *v8_read_compiled(struct v8_body_reader *reader, uint64_t stream,
 	if (!find_compiled(heap, stream, &compiled))
 		return NULL;
 
-	struct v8_body body = { .script_seen_ns = UINT64_MAX };
+	struct v8_body body = { .script.seen_ns = UINT64_MAX };
 	seal(heap, &body, stream, 0, layout->stream_code);
 	seal(heap, &body, compiled.object, layout->code_data, layout->code_flags);
 	int kind = v8_code_kind(heap, compiled.object);

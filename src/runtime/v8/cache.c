@@ -10,8 +10,8 @@
  */
 #define UNBROKEN_RUN_NS (2500 * NS_PER_US) // Samples this close together ran the same body.
 #define PROMPT_NS (8 * NS_PER_MS) // A read this soon needs nothing to back it,
-#define LATE_NS (100 * NS_PER_MS) // and one this soon only a script that is older than the sample.
-#define SETTLED_NS (500 * NS_PER_MS) // A script this old is no part of a rapid churn.
+#define LATE_NS (30 * NS_PER_MS) // and one this soon only a little.
+#define SETTLED_NS (500 * NS_PER_MS) // A script that has run for this long is no part of a rapid churn.
 
 #define CHURN_MEMORY_NS (10 * NS_PER_S)
 
@@ -57,7 +57,7 @@ static void insert(struct v8_cache *cache, struct v8_body *body)
 	size_t first = first_ending_after(cache, cached.start), end = first;
 	for (; end < cache->bodies.count && cache->bodies.items[end].start < cached.end; end++) {
 		struct v8_body *old = cache->bodies.items[end].body;
-		if (old->shared && body->shared && body->script_seen_ns > old->confirmed_ns)
+		if (old->code->function != body->code->function && old->shared)
 			cache->churned_ns = cache->read_ns;
 		v8_body_destroy(old);
 	}
@@ -73,7 +73,7 @@ static bool ran_just_before(const struct v8_body *body, uint64_t time_ns)
 static bool runs_as_ever(const struct v8_body *body, const struct v8_sighting *sighting)
 {
 	return sighting->hints.words[0] == body->closure &&
-	       body->script_seen_ns <= time_before(sighting->event->time_ns, SETTLED_NS);
+	       body->script.seen_ns <= time_before(body->ran_ns, SETTLED_NS);
 }
 
 static bool needs_no_check(const struct v8_body *body, const struct v8_sighting *sighting)
@@ -114,28 +114,27 @@ static bool bytes_disagree(const struct v8_body *body, const struct v8_sighting 
 			  sample->witness, WITNESS_SIZE) == MATCH_DIFFERENT;
 }
 
-/*
- * A program that makes scripts over and over allocates alike each time, so that a new function gets the
- * addresses of both the code and the closure of a dead one.
- */
-static bool may_churn(const struct v8_cache *cache, const struct v8_body *body, uint64_t time_ns)
-{
-	return (body->shared && !*body->code->function->file) ||
-	       (cache->churned_ns && time_ns < cache->churned_ns + CHURN_MEMORY_NS);
-}
-
 /* Whether a body that was first read after the sample was there at its time. */
 static bool reaches_back(const struct v8_cache *cache, const struct v8_body *body,
 			 const struct v8_sighting *sighting)
 {
 	uint64_t time_ns = sighting->event->time_ns, age_ns = age_of(sighting->event);
+	if (time_ns < body->script.absent_ns)
+		return false;
 	if (age_ns <= PROMPT_NS)
 		return true;
-	bool script_is_older = body->script_seen_ns <= time_ns;
-	if ((!script_is_older && may_churn(cache, body, time_ns)) || bytes_disagree(body, sighting))
+	if (bytes_disagree(body, sighting))
 		return false;
-	return (script_is_older && age_ns <= LATE_NS) ||
-	       frame_agrees(cache->reader.scripts.heap, body, sighting);
+
+	bool churning = cache->churned_ns && time_ns < cache->churned_ns + CHURN_MEMORY_NS;
+	bool agrees = frame_agrees(cache->reader.scripts.heap, body, sighting);
+	if (body->script.seen_ns <= time_ns)
+		return agrees || (!churning && age_ns <= LATE_NS);
+
+	// A program that makes scripts in a loop allocates alike each time, so a new function can have the
+	// addresses of both the code and the closure of a dead one.
+	bool from_eval = body->shared && !*body->code->function->file;
+	return agrees && (!(churning || from_eval) || (body->script.alone && age_ns <= LATE_NS));
 }
 
 /* The last word on a body that is in place, or was until lately. */

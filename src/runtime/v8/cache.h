@@ -15,7 +15,7 @@ struct v8_cached {
 struct v8_cache {
 	struct v8_body_reader reader;
 	VEC(struct v8_cached) bodies; // By address.
-	uint64_t churned_ns; // When a new script's code was last seen to take the place of older code.
+	uint64_t churned_ns; // When one function was last seen to take the address of another.
 	uint64_t
 		read_ns; // All that is read from the target is at least this new. The owner keeps it current.
 };

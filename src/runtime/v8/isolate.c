@@ -3,7 +3,6 @@
 #include "runtime/v8/cpu.h"
 
 enum {
-	ISOLATE_SELF = 8, // The stack guard points back at its isolate.
 	MIN_BUILTINS = 1500, // The table of roots, which is also all objects, is shorter.
 	MAX_LISTED_SCRIPTS = 1 << 20,
 	MAX_NEW_SCRIPTS = 2048,
@@ -15,8 +14,13 @@ enum {
 
 static bool is_isolate(const struct v8_heap *heap, uint64_t remote_addr)
 {
+	// The head of an empty list points at itself too, so that alone is not enough.
+	struct {
+		uint64_t cage_base, self, stack_limit;
+	} start;
 	return v8_is_object(remote_addr + V8_OBJECT_TAG) &&
-	       memory_u64(heap->memory, remote_addr + ISOLATE_SELF) == remote_addr;
+	       memory_read(heap->memory, remote_addr, &start, sizeof(start)) && !start.cage_base &&
+	       start.self == remote_addr && start.stack_limit;
 }
 
 uint64_t v8_isolate_of_regs(const struct v8_heap *heap, const struct regs *regs)
@@ -45,6 +49,15 @@ uint64_t v8_isolate_of_page(const struct v8_heap *heap, uint64_t remote_addr)
 {
 	// The page's header leads to its metadata, that to the heap, and that to the isolate.
 	return search_pointers(heap, remote_addr - remote_addr % V8_PAGE_SIZE, 3);
+}
+
+uint64_t v8_isolate_of_node(const struct v8_heap *heap, const struct mapping *mapping)
+{
+	// This holds the platform, which has a hash table with isolates for keys.
+	struct symbol symbol;
+	if (!image_find_symbol(mapping->image, "_ZN4node11per_process11v8_platformE", false, &symbol))
+		return 0;
+	return search_pointers(heap, symbol.elf_vaddr + mapping->bias, 3);
 }
 
 static bool find_builtins(const struct v8_heap *heap, struct v8_isolate *isolate)
@@ -131,20 +144,25 @@ struct v8_isolate *v8_isolate_read(const struct v8_heap *heap, uint64_t remote_a
 	return NULL;
 }
 
-int32_t v8_meet_new_scripts(struct v8_scripts *scripts, uint64_t script_list, int32_t known_id)
+void v8_meet_new_scripts(struct v8_scripts *scripts, uint64_t script_list, uint64_t read_ns,
+			 struct v8_visit *visit)
 {
-	int32_t highest = known_id;
+	struct v8_visit last = *visit;
+	visit->time_ns = read_ns;
 	uint32_t count = list_length(scripts->heap, script_list);
 	for (uint32_t i = 1; i <= MIN(count, MAX_NEW_SCRIPTS); i++) {
-		uint64_t script = listed_script(scripts->heap, script_list, count - i);
-		if (!script)
+		uint64_t object = listed_script(scripts->heap, script_list, count - i);
+		if (!object)
 			continue;
-		int32_t id = v8_scripts_meet(scripts, script);
-		if (id <= known_id)
+		struct v8_script *script = v8_scripts_meet(scripts, object);
+		if (script->id <= last.last_script_id)
 			break;
-		highest = MAX(highest, id);
+		visit->last_script_id = MAX(visit->last_script_id, script->id);
+		if (last.last_script_id) {
+			script->dates.absent_ns = last.time_ns;
+			script->dates.alone = script->id - 1 == last.last_script_id;
+		}
 	}
-	return highest;
 }
 
 void v8_isolate_index(const struct v8_isolate *isolate, struct v8_scripts *scripts)

@@ -13,6 +13,9 @@ uint64_t v8_isolate_of_regs(const struct v8_heap *heap, const struct regs *regs)
 /** The isolate that owns the heap page around @p remote_addr, or 0. */
 uint64_t v8_isolate_of_page(const struct v8_heap *heap, uint64_t remote_addr);
 
+/** One of the isolates that Node runs, or 0. @p mapping is of the image that holds V8. */
+uint64_t v8_isolate_of_node(const struct v8_heap *heap, const struct mapping *mapping);
+
 enum { V8_PAGE_SIZE = 256 << 10, V8_ISOLATE_WORDS = 12 << 10 };
 
 struct v8_isolate {
@@ -26,11 +29,15 @@ struct v8_isolate {
 /** A copy for the caller to free. NULL if it, or the objects that it leads to, do not fit the layout. */
 struct v8_isolate *v8_isolate_read(const struct v8_heap *heap, uint64_t remote_addr);
 
-/**
- * Meets the newest scripts in an isolate's list, back to the one with @p known_id.
- * @return The highest id so far.
- */
-int32_t v8_meet_new_scripts(struct v8_scripts *scripts, uint64_t script_list, int32_t known_id);
+/* The last look at an isolate's list of scripts. */
+struct v8_visit {
+	uint64_t isolate, time_ns;
+	int32_t last_script_id;
+};
+
+/** Meets the scripts that are new since the last look, in a list that is no older than @p read_ns. */
+void v8_meet_new_scripts(struct v8_scripts *scripts, uint64_t script_list, uint64_t read_ns,
+			 struct v8_visit *visit);
 
 /** Indexes the functions of all its scripts. */
 void v8_isolate_index(const struct v8_isolate *isolate, struct v8_scripts *scripts);

@@ -79,28 +79,23 @@ uint32_t v8_script_line(const struct v8_script *script, int32_t offset)
 	return (uint32_t)MAX(line + script->line_offset, 0);
 }
 
-static struct v8_script *meet(struct v8_scripts *scripts, uint64_t object)
+struct v8_script *v8_scripts_meet(struct v8_scripts *scripts, uint64_t object)
 {
 	int32_t id = v8_smi(v8_field(scripts->heap, object, scripts->heap->layout.script_id));
 	struct map_entry *entry = map_insert(&scripts->by_object, object);
 	struct v8_script *script = entry->pointer = entry->pointer ?: NEW(struct v8_script);
 	if (!script->object || script->id != id) {
 		script_deinit(script);
-		*script = (struct v8_script){ object, id, .seen_ns = clock_now_ns() };
-		script->used_ns = script->seen_ns;
+		*script = (struct v8_script){ object, id, .dates.seen_ns = clock_now_ns() };
+		script->used_ns = script->dates.seen_ns;
 	}
 	return script;
-}
-
-int32_t v8_scripts_meet(struct v8_scripts *scripts, uint64_t object)
-{
-	return meet(scripts, object)->id;
 }
 
 static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t object)
 {
 	const struct v8_heap *heap = scripts->heap;
-	struct v8_script *script = meet(scripts, object);
+	struct v8_script *script = v8_scripts_meet(scripts, object);
 	script->used_ns = clock_now_ns();
 	uint64_t source = v8_field(heap, object, heap->layout.script_source);
 	uint64_t name = v8_field(heap, object, heap->layout.script_name);

@@ -7,11 +7,18 @@
 #include "base/map.h"
 #include "runtime/v8/heap.h"
 
+/* What is known of when a script was made. */
+struct v8_script_dates {
+	uint64_t absent_ns, seen_ns; // Between these two; the first may be 0.
+	bool alone; // No other script was made between the first and this one.
+};
+
 struct v8_script {
 	uint64_t object;
 	int32_t id; // Counts the scripts of an isolate.
 	uint64_t source, name; // The strings from which the lines and the path were read.
-	uint64_t seen_ns, used_ns; // When it was first met, and last asked for.
+	struct v8_script_dates dates;
+	uint64_t used_ns;
 	char *path; // NULL until it is asked for.
 	int32_t line_offset;
 	VEC(uint32_t) line_starts; // Empty if the source cannot be read.
@@ -32,8 +39,8 @@ void v8_scripts_deinit(struct v8_scripts *scripts);
 /** Forgets scripts and functions if there are too many, which ends the life of every pointer to a script. */
 void v8_scripts_sweep(struct v8_scripts *scripts, uint64_t now_ns);
 
-/** Notes that a Script object exists now, and gives its id. */
-int32_t v8_scripts_meet(struct v8_scripts *scripts, uint64_t object);
+/** Notes that a Script object exists now. */
+struct v8_script *v8_scripts_meet(struct v8_scripts *scripts, uint64_t object);
 
 /* Where some code came from. Both are borrowed until the next sweep. */
 struct v8_origin {

@@ -5,12 +5,6 @@
 #include "runtime/v8/builtins.h"
 #include "runtime/v8/cache.h"
 
-/* An isolate that has been seen running. */
-struct v8_visit {
-	uint64_t isolate, time_ns;
-	int32_t last_script_id;
-};
-
 struct v8 {
 	struct runtime runtime;
 	struct target *target;
@@ -18,6 +12,7 @@ struct v8 {
 
 	// Nothing is named until an isolate has been found, and has matched the layout.
 	enum { V8_WAITING, V8_READY, V8_REFUSED } status;
+	bool polled;
 	unsigned mismatches;
 	uint64_t next_attempt_ns;
 
@@ -26,7 +21,7 @@ struct v8 {
 
 	struct v8_builtins builtins;
 	struct v8_cache cache;
-	uint64_t epoch, swept_ns;
+	uint64_t swept_ns;
 
 	struct function *wasm;
 	struct map outside_heap; // Pages of generated code, each to whether it is WebAssembly.
@@ -41,5 +36,4 @@ void v8_visit_isolate(struct v8 *v8, const struct regs *regs);
 /** Where a search for the beginning of the code around @p remote_addr should give up. */
 uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr);
 
-void v8_begin_walk(struct stepper *stepper, struct walk *walk);
 enum step_result v8_step(struct stepper *stepper, struct walk *walk);

@@ -12,7 +12,7 @@ enum {
 extern const struct runtime_ops v8_ops;
 
 #define RETRY_NS (10 * NS_PER_MS)
-#define VISIT_INTERVAL_NS (10 * NS_PER_MS)
+#define VISIT_INTERVAL_NS (4 * NS_PER_MS)
 #define VISIT_IDLE_NS (10 * NS_PER_S)
 #define SWEEP_INTERVAL_NS NS_PER_S
 
@@ -52,28 +52,46 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 	return false;
 }
 
-static struct v8_visit *find_visit(struct v8 *v8, const struct regs *regs)
+/* A script that is known before a sample is taken cannot have displaced the one that was sampled. */
+static void look_at_scripts(struct v8 *v8, struct v8_visit *visit)
 {
-	vec_for_each(visit, &v8->visits) {
-		if (visit->isolate + v8_cpu.root_bias == regs->value[v8_cpu.root_register])
-			return visit;
-	}
-	uint64_t isolate = v8_isolate_of_regs(&v8->heap, regs);
-	if (!isolate)
-		return NULL;
+	uint64_t list = memory_u64(v8->heap.memory, visit->isolate + v8->script_list_slot);
+	v8_meet_new_scripts(&v8->cache.reader.scripts, list, v8->cache.read_ns, visit);
+}
+
+static void add_visit(struct v8 *v8, uint64_t isolate)
+{
 	vec_push(&v8->visits, (struct v8_visit){ isolate });
-	return vec_last(&v8->visits);
+	look_at_scripts(v8, vec_last(&v8->visits));
 }
 
 void v8_visit_isolate(struct v8 *v8, const struct regs *regs)
 {
-	// A script that is known before a sample is taken cannot have displaced the one that was sampled.
-	struct v8_visit *visit = regs_has(regs, v8_cpu.root_register) ? find_visit(v8, regs) : NULL;
-	if (!visit || v8->cache.read_ns < visit->time_ns + VISIT_INTERVAL_NS)
+	if (!regs_has(regs, v8_cpu.root_register))
 		return;
-	visit->time_ns = v8->cache.read_ns;
-	uint64_t list = memory_u64(v8->heap.memory, visit->isolate + v8->script_list_slot);
-	visit->last_script_id = v8_meet_new_scripts(&v8->cache.reader.scripts, list, visit->last_script_id);
+	vec_for_each(visit, &v8->visits) {
+		if (visit->isolate + v8_cpu.root_bias != regs->value[v8_cpu.root_register])
+			continue;
+		if (v8->cache.read_ns >= visit->time_ns + VISIT_INTERVAL_NS)
+			look_at_scripts(v8, visit);
+		return;
+	}
+	uint64_t isolate = v8_isolate_of_regs(&v8->heap, regs);
+	if (isolate)
+		add_visit(v8, isolate);
+}
+
+/* On attach, this comes before the first sample, which is then neither late nor older than every script. */
+static void look_for_isolate(struct v8 *v8)
+{
+	vec_for_each(mapping, &v8->target->process->mappings) {
+		uint64_t isolate =
+			mapping->image == v8->builtins.image ? v8_isolate_of_node(&v8->heap, mapping) : 0;
+		if (isolate && v8_meet_isolate(v8, isolate)) {
+			add_visit(v8, isolate);
+			return;
+		}
+	}
 }
 
 static void forget_visits(struct v8 *v8, uint64_t idle_since_ns)
@@ -106,7 +124,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 
 	struct v8 *v8 = NEW(struct v8);
 	*v8 = (struct v8){
-		.runtime = { &v8_ops, { .begin = v8_begin_walk, .step = v8_step } },
+		.runtime = { &v8_ops, { .step = v8_step } },
 		.target = target,
 		.heap = { process->memory, layout },
 		.builtins = { &v8->heap, image_hold(mapping->image) },
@@ -126,6 +144,10 @@ static void poll_v8(struct runtime *runtime, bool last)
 {
 	struct v8 *v8 = v8_of(runtime);
 	uint64_t now_ns = clock_now_ns();
+	v8->cache.read_ns = now_ns; // The cache of memory has just been emptied.
+	if (!v8->polled && !last && v8->target->process->attached)
+		look_for_isolate(v8);
+	v8->polled = true;
 	if (last || now_ns < v8->swept_ns + SWEEP_INTERVAL_NS)
 		return;
 	v8->swept_ns = now_ns;
