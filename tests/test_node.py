@@ -1,0 +1,257 @@
+"""Node.js, read from outside: the installed one, and under `make matrix` every supported version."""
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness import JITSIGHT, ORACLES, ROOT, TIMEOUT, WORKLOADS, cpu_seconds, matrix, need, wait_until
+
+SUPPORTED = (18, 20, 22, 24, 26)
+TSC = WORKLOADS / "tsc-loop.js"
+TIERS = WORKLOADS / "node-tiers.js"
+PINNED = ["--allow-natives-syntax", "--sparkplug", "--sparkplug-filter=baseline", "--turbo-filter=optimized"]
+UNNAMED = ("[interpreted]", "[jit ", "[ambiguous", "[unknown]")
+FOREVER = 1000
+
+
+@dataclass
+class Node:
+    program: Path
+    major: int
+    has_maglev: bool
+    v8_file: Path  # The executable, or libnode.so.
+
+    @property
+    def is_shared(self):
+        return "libnode" in self.v8_file.name
+
+    def tiers_command(self, seconds, *flags):
+        maglev = ["--maglev", "--maglev-filter=maglev"] if self.has_maglev else []
+        return [self.program, *PINNED, *maglev, *flags, TIERS, seconds]
+
+
+@pytest.fixture(scope="module", params=[None, *matrix("node")], ids=lambda folder: folder.name if folder else "node")
+def node(request):
+    program = request.param / "bin/node" if request.param else need("node")
+    facts = """JSON.stringify([parseInt(process.versions.node), !!process.config.variables.v8_enable_maglev,
+        fs.readFileSync('/proc/self/maps', 'utf8').match(/\\/.*libnode.*/)?.[0] ?? process.execPath])"""
+    major, has_maglev, v8_file = json.loads(subprocess.check_output([program, "-p", facts]))
+    if major not in SUPPORTED:
+        pytest.skip(f"the reader does not know Node {major}")
+    return Node(Path(program), major, has_maglev, Path(v8_file))
+
+
+@pytest.fixture
+def typescript():
+    if not (ROOT / "node_modules/typescript").exists():
+        pytest.skip("typescript is not installed; run make node_modules")
+
+
+def start_warm(work, *command, seconds=0.3, **options):
+    target = work.start(*command, **options)
+    wait_until(lambda: target.poll() is not None or cpu_seconds(target.pid) >= seconds, "node to start")
+    assert target.returncode is None
+    return target
+
+
+def is_rooted(stack):
+    return stack[0] not in ("[broken]", "[truncated]")
+
+
+def calls(stacks, *chain):
+    """How many samples have these frames in a row, not counting V8's stubs."""
+    def has_chain(stack):
+        frames = [frame for frame in stack if not frame.startswith("[stub ")]
+        return any(tuple(frames[at:at + len(chain)]) == chain for at in range(len(frames)))
+    return stacks.where(has_chain).total()
+
+
+def javascript_functions(work):
+    functions = json.loads(work.jitsight("report", "--json").stdout)["functions"]
+    return [function for function in functions if function["file"].startswith("node:") or ".js" in function["file"]]
+
+
+def line_of(text):
+    return next(n for n, line in enumerate(TIERS.read_text().splitlines(), 1) if text in line)
+
+
+def annotation(work, name):
+    return json.loads(work.jitsight("annotate", "--json", "-s", f"^{name}$").stdout)["functions"][0]
+
+
+def check_tiers_workload(node, stacks):
+    top = "(anonymous) node-tiers.js:1"
+    for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("maglev",),
+                  ("matching", "[regexp]"), ("toWasm", "[wasm]"),
+                  ("naming.inferred", f"(anonymous) node-tiers.js:{line_of('naming.inferred =')}", "größe𝒳")]:
+        assert calls(stacks, top, *chain) > 0, chain
+    assert calls(stacks.where(lambda stack: "toWasm" in stack), "[wasm]", "fromWasm", "optimized") > 0
+    assert stacks.where(lambda stack: "[wasm]" in stack or "[regexp]" in stack).share(is_rooted) >= 0.99
+
+
+def test_typescript_is_named_and_undisturbed(work, node, typescript):
+    target = start_warm(work, node.program, TSC, FOREVER, seconds=1, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    threads = len(os.listdir(f"/proc/{target.pid}/task"))
+    work.attach(target, 3)
+
+    # SIGUSR1 would have started the inspector, with a thread, a port and a message.
+    assert len(os.listdir(f"/proc/{target.pid}/task")) == threads
+    assert not [fd for fd in Path(f"/proc/{target.pid}/fd").iterdir() if fd.is_socket()]
+    target.kill()
+    assert target.communicate()[0] == ""
+
+    main = work.stacks("--thread", target.pid)
+    names = {function["name"] for function in javascript_functions(work)}
+    named = sum(count * sum(frame in names for frame in stack) for stack, count in main.items())
+    unnamed = sum(count * sum(frame.startswith(UNNAMED) for frame in stack) for stack, count in main.items())
+    rooted = main.share(lambda stack: is_rooted(stack) and any("node::Start" in frame for frame in stack[:6]))
+    print(f"{main.total()} samples: {rooted:.2%} reach the root, {named / (named + unnamed):.2%} of frames named")
+    assert rooted >= 0.99
+    assert named >= 0.99 * (named + unnamed)
+
+
+@pytest.mark.parametrize("flags", [[], ["--jitless"]], ids=["jit", "jitless"])
+@pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
+def test_oracle(work, node, oracle, flags):
+    target = start_warm(work, node.program, *flags, ORACLES / oracle, FOREVER, stderr=subprocess.DEVNULL)
+    work.attach(target, 1.2)
+    # A busy machine delays reads, which leaves frames unnamed. bench/node.py measures the share on a quiet one.
+    print(work.score("--min-samples", 200, "--min-right", 75))
+
+
+@contextmanager
+def stalled(process):
+    """Makes a process run in short bursts, as on an overloaded machine."""
+    done = threading.Event()
+
+    def stall():
+        while not done.wait(0.01):
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(0.06)
+            process.send_signal(signal.SIGCONT)
+
+    thread = threading.Thread(target=stall)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+@pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
+def test_late_reads_give_no_wrong_name(work, node, oracle):
+    target = start_warm(work, node.program, ORACLES / oracle, FOREVER)
+    recorder = work.start(JITSIGHT, "record", "-p", target.pid, stderr=subprocess.DEVNULL)
+    wait_until((work.path / "jitsight.rec").exists, "the recording to start")
+    end = cpu_seconds(target.pid) + 1.5
+    with stalled(recorder):
+        wait_until(lambda: cpu_seconds(target.pid) >= end, "the target to run")
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait(TIMEOUT) == 0
+    print(work.score("--min-samples", 100, "--min-right", 5))
+
+
+def test_every_tier_has_its_name_lines_and_bytes(work, node):
+    check_tiers_workload(node, work.attach(start_warm(work, *node.tiers_command(FOREVER)), 1))
+
+    tiers = {"interpreted": "Ignition", "baseline": "Sparkplug", "optimized": "TurboFan", "middle": "TurboFan",
+             "inlined": "TurboFan", **({"maglev": "Maglev"} if node.has_maglev else {})}
+    for name, tier in tiers.items():
+        function = annotation(work, name)
+        assert (function["file"], function["line"]) == (str(TIERS), line_of(f"function {name}("))
+        assert max(function["lines"], key=lambda line: line["total"])["line"] == line_of(f"hot: {name}")
+        compilation = max(function["compilations"], key=lambda compilation: compilation["total"])
+        assert compilation["tier"] == tier
+        assert tier == "Ignition" or compilation["instructions"]
+
+    instructions = annotation(work, "baseline")["compilations"][0]["instructions"]
+    assert any("[stub " in row["comment"] + row["operands"] for row in instructions if row["mnemonic"] == "call")
+
+
+def test_workers_and_children(work, node):
+    stacks = work.record("--", node.program, WORKLOADS / "node-family.js")
+    for caller in "inMain", "inWorker", "inChild":
+        assert calls(stacks, caller, "churn") > 20
+    assert stacks.where(lambda stack: "churn" in stack).share(is_rooted) >= 0.99
+
+
+@pytest.mark.parametrize("flags", [["--perf-prof"], ["--perf-basic-prof", "--interpreted-frames-native-stack"]],
+                         ids=["jitdump", "perf-map"])
+def test_one_name_beside_the_files_for_perf(work, node, flags):
+    target = start_warm(work, *node.tiers_command(FOREVER, *flags))
+    try:
+        stacks = work.attach(target, 0.7)
+    finally:
+        Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
+    for name in "interpreted", "baseline", "optimized":
+        assert calls(stacks, name) > 0 and calls(stacks, name, name) == 0
+        assert {frame for stack in stacks for frame in stack if re.search(rf"(^|:.?){name}\b", frame)} == {name}
+    assert Counter(function["name"] for function in javascript_functions(work))["optimized"] == 1
+
+
+def copied(work, node):
+    """A node whose V8 is a copy to tamper with, and the options that start it."""
+    copy = work.path / node.v8_file.name
+    shutil.copy(node.v8_file, copy)
+    if not node.is_shared:
+        return Node(copy, node.major, node.has_maglev, copy), {}
+    libraries = f"{node.v8_file.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    return Node(node.program, node.major, node.has_maglev, copy), {"env": {"LD_PRELOAD": str(copy), "LD_LIBRARY_PATH": libraries}}
+
+
+def exported(work, path, symbol):
+    """The index and the address of a dynamic symbol."""
+    found = re.search(rf"^ *(\d+): (\w+) .* {symbol}$", work.run("readelf", "--dyn-syms", "-W", path).stdout, re.M)
+    return (int(found[1]), int(found[2], 16)) if found else pytest.skip(f"this node does not export {symbol}")
+
+
+def redirect(work, path, symbol, other):
+    """Gives one exported constant the address of another."""
+    table = int(re.search(r"\.dynsym +DYNSYM +\w+ (\w+)", work.run("readelf", "-SW", path).stdout)[1], 16)
+    (index, _), (_, address) = exported(work, path, symbol), exported(work, path, other)
+    with open(path, "r+b") as file:
+        file.seek(table + 24 * index + 8)
+        file.write(address.to_bytes(8, "little"))
+
+
+def test_stripped_binary_without_constants(work, node):
+    bare, options = copied(work, node)
+    work.run("strip", bare.v8_file)
+    bare.v8_file.write_bytes(bare.v8_file.read_bytes().replace(b"v8dbg_", b"hidden"))
+    stacks = work.attach(start_warm(work, *bare.tiers_command(FOREVER), **options), 1)
+    bare.v8_file.unlink()
+    check_tiers_workload(node, stacks)
+    assert calls(stacks, "baseline") > 0 and any("[stub builtin-" in frame for stack in stacks for frame in stack)
+    assert max(annotation(work, "baseline")["lines"], key=lambda line: line["total"])["line"] == line_of("hot: baseline")
+
+
+@pytest.mark.parametrize("symbol, other, complaint", [
+    ("_ZN2v88internal7Version6minor_E", "_ZN2v88internal7Version6major_E", r"cannot read V8 (\d+)\.\1"),
+    (r"v8dbg_class_SharedFunctionInfo__name_or_scope_info__\w+", "v8dbg_type_Script__SCRIPT_TYPE", "not laid out as"),
+], ids=["version", "layout"])
+def test_unknown_v8_falls_back_to_the_perf_map(work, node, symbol, other, complaint):
+    # A library looks up its own version as it starts, and an executable cannot be written to once it runs.
+    strange, options = copied(work, node)
+    if not node.is_shared:
+        redirect(work, strange.v8_file, symbol, other)
+    target = start_warm(work, *strange.tiers_command(FOREVER, "--perf-basic-prof"), **options)
+    if node.is_shared:
+        redirect(work, strange.v8_file, symbol, other)
+    try:
+        stacks = work.attach(target, 1)
+    finally:
+        Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
+        strange.v8_file.unlink()
+    assert re.search(complaint + ".*--perf-prof", work.summary)
+    assert calls(stacks, "optimized") > 0 and calls(stacks, "inlined") == 0
