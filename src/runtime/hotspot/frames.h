@@ -1,4 +1,4 @@
-/* The shape of HotSpot's frames on one CPU. Each CPU has a folder that implements this. */
+/* The shape of HotSpot's frames. */
 #pragma once
 
 #include "runtime/hotspot/blob.h"

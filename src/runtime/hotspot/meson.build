@@ -1,8 +1,10 @@
 sources += files(
   'blob.c',
   'code_cache.c',
+  'frames.c',
   'hotspot.c',
   'layout.c',
+  'lookahead.c',
   'method.c',
   'names.c',
   'objects.c',
@@ -13,6 +15,5 @@ sources += files(
   'vm.c',
   'vmstructs.c',
   'walker.c',
+  host_machine.cpu_family() + '.c',
 )
-
-subdir(host_machine.cpu_family())

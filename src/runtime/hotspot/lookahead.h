@@ -14,12 +14,12 @@ enum { LOOKAHEAD_STORES = 24, LOOKAHEAD_FORKS = 16, LOOKAHEAD_JUMPS = 128 };
 
 enum landmark {
 	LANDMARK_NONE, // No path is left, or no budget.
-	LANDMARK_RETURN, // The return address is on top of the stack.
+	LANDMARK_RETURN, // The return address is where a call leaves it.
 	LANDMARK_JUMP_OUT, // A jump to other code.
 	LANDMARK_JUMP_INDIRECT, // To lookahead.target, if that is known.
 	LANDMARK_CALL, // The path goes on from its return address.
 	LANDMARK_POP, // Into lookahead.popped_reg.
-	LANDMARK_ENTER, // rbp has been pushed, and points to where it was pushed.
+	LANDMARK_ENTER, // The frame pointer has been saved, and points to where it was saved.
 	LANDMARK_LEAVE, // That has been undone.
 	LANDMARK_STEADY, // The stack pointer has stood still for a while, or through a loop.
 };
@@ -58,3 +58,28 @@ enum landmark lookahead_next(struct lookahead *ahead);
 
 /** A word of the stack as it would be by now, or 0. */
 uint64_t lookahead_load(const struct lookahead *ahead, uint64_t remote_addr);
+
+/* For the CPU's file. A register whose value is not known holds 0, which is no address. */
+
+static inline uint64_t path_get(const struct path *path, unsigned reg)
+{
+	return regs_has(&path->regs, reg) ? path->regs.value[reg] : 0;
+}
+
+static inline void path_set(struct path *path, unsigned reg, uint64_t value)
+{
+	if (reg == REG_SP)
+		path->steady_for = 0;
+	if (reg < REG_COUNT)
+		regs_set(&path->regs, reg, value);
+}
+
+static inline void path_store(struct path *path, uint64_t address, uint64_t value)
+{
+	path->stores[path->store_count++ % LOOKAHEAD_STORES] = (struct store){ address, value };
+}
+
+static inline uint64_t known_plus(uint64_t address, int64_t offset)
+{
+	return address ? address + offset : 0;
+}

@@ -1,35 +1,22 @@
 /*
- * HotSpot's frames on x86-64. Every finished frame begins with the return address and the caller's rbp.
- * The interpreter and the call stub keep rbp pointing there; compiled code uses it for other things, and its
+ * Every finished frame begins with the return address and the caller's frame pointer, fp.
+ * The interpreter and the call stub keep fp pointing there; compiled code uses it for other things, and its
  * frames are found by their size. A caller is accepted only if its pc is a place that code returns to.
  */
 #include "runtime/hotspot/frames.h"
 
-#include "arch/insn.h"
 #include "runtime/hotspot/code_cache.h"
+#include "runtime/hotspot/cpu.h"
 #include "runtime/hotspot/routines.h"
-#include "runtime/hotspot/x86_64/lookahead.h"
 
-/* Offsets from rbp. */
-enum {
-	SENDER_SP_SLOT = -1 * WORD,
-	METHOD_SLOT = -3 * WORD,
-	CALL_WRAPPER_SLOT = -6 * WORD,
-	BYTECODE_SLOT_JDK8 = -7 * WORD,
-	BYTECODE_SLOT = -8 * WORD,
-};
-
-/* HotSpot's use of registers. */
-enum { METHOD_REG = X86_RBX, SENDER_SP_REG = X86_R13, BYTECODE_REG = X86_R13, EXCEPTION_PC_REG = X86_RDX };
+/* Offsets from fp. */
+enum { SENDER_SP_SLOT = -1 * WORD, METHOD_SLOT = -3 * WORD };
 
 enum {
 	SHORT_LOOK = 24, // Instructions: any epilogue is shorter.
 	LONG_LOOK = 600,
-	LINK_SIZE = 2 * WORD, // The saved rbp and the return address.
+	LINK_SIZE = 2 * WORD, // The saved fp and the return address.
 	MAX_SCAN = 64 * WORD,
-	FAR_CALL_SIZE = 13, // mov r10, TARGET; call r10
-	NEAR_CALL_SIZE = 5,
-	NEAR_CALL = 0xe8,
 };
 
 /* The frame that is being left. */
@@ -48,6 +35,7 @@ static uint64_t stack_word(struct walk *walk, uint64_t remote_addr)
 
 static const struct blob *blob_returned_to(const struct frame_search *search, uint64_t pc)
 {
+	pc = regs_code_address(pc);
 	if (!vm_heap_at(search->vm, pc))
 		return NULL;
 	return code_cache_find(search->vm, pc, true, search->walk->event->time_ns);
@@ -87,9 +75,10 @@ static bool is_return_address(const struct frame_search *search, uint64_t pc)
 
 static bool accept(const struct frame_search *search, struct caller caller)
 {
+	caller.pc = regs_code_address(caller.pc);
 	if (!is_return_address(search, caller.pc))
 		return false;
-	// These callers find their frames by rbp, and the stack pointer is only where the callee left it.
+	// These callers find their frames by fp, and the stack pointer is only where the callee left it.
 	const struct blob *blob = blob_returned_to(search, caller.pc);
 	uint64_t sp = walk_sp(search->walk);
 	if (caller.pc == search->vm->call_stub_return || (blob && blob->kind == BLOB_INTERPRETER)) {
@@ -103,7 +92,7 @@ static bool accept(const struct frame_search *search, struct caller caller)
 	return true;
 }
 
-/* The frame whose saved rbp is at @p link. */
+/* The frame whose saved fp is at @p link. */
 static bool try_link(const struct frame_search *search, uint64_t link)
 {
 	struct walk *walk = search->walk;
@@ -126,20 +115,17 @@ static bool try_finished(const struct frame_search *search, const struct lookahe
 					       lookahead_load(ahead, sp - LINK_SIZE) });
 }
 
-/* Taking the return address to be on top of the stack there. */
 static bool try_frameless(const struct frame_search *search, const struct lookahead *ahead)
 {
-	const uint64_t *regs = ahead->path.regs.value;
-	return accept(search, (struct caller){ lookahead_load(ahead, regs[REG_SP]), regs[REG_SP] + WORD,
-					       regs[REG_FP] });
+	return accept(search, cpu_frameless_caller(ahead));
 }
 
 /* An adapter stretches its caller's frame, and then tells the interpreter where that really ends. */
 static bool try_adapted(const struct frame_search *search, const struct lookahead *ahead)
 {
-	const uint64_t *regs = ahead->path.regs.value;
-	return accept(search, (struct caller){ lookahead_load(ahead, regs[REG_SP]), regs[SENDER_SP_REG],
-					       regs[REG_FP] });
+	struct caller caller = cpu_frameless_caller(ahead);
+	caller.sp = ahead->path.regs.value[cpu_sender_sp_reg(search->vm)];
+	return accept(search, caller);
 }
 
 static bool try_landmark(const struct frame_search *search, const struct lookahead *ahead,
@@ -192,17 +178,11 @@ bool frame_leave_nmethod(struct vm *vm, struct walk *walk, const struct blob *bl
 static bool is_called_from(const struct frame_search *search, uint64_t pc)
 {
 	const struct blob *caller = blob_returned_to(search, pc);
-	uint8_t call[FAR_CALL_SIZE];
-	if (!caller || !blob_bytes(search->vm, caller, pc - sizeof(call), call, sizeof(call)))
-		return false;
-	struct cursor near = cursor_over(call + FAR_CALL_SIZE - NEAR_CALL_SIZE, NEAR_CALL_SIZE);
-	struct cursor far = cursor_over(call + 2, WORD);
-	return (cursor_u8(&near) == NEAR_CALL && blob_holds(search->blob, pc + (int32_t)cursor_u32(&near))) ||
-	       blob_holds(search->blob, cursor_u64(&far));
+	return caller && cpu_calls_into(search->vm, caller, regs_code_address(pc), search->blob);
 }
 
-/* In a stub without a frame rbp belongs to some older frame, and following it would skip those between. */
-static bool try_own_rbp(const struct frame_search *search)
+/* In a stub without a frame fp belongs to some older frame, and following it would skip those between. */
+static bool try_own_fp(const struct frame_search *search)
 {
 	uint64_t link = walk_fp(search->walk);
 	return link - walk_sp(search->walk) < search->walk->event->sample.stack_size &&
@@ -215,10 +195,10 @@ static bool try_exception_dispatch(const struct frame_search *search)
 	struct lookahead ahead;
 	lookahead_begin(&ahead, search->vm, search->walk, search->blob, LONG_LOOK);
 	const uint64_t *regs = ahead.path.regs.value;
-	uint64_t threw = search->walk->interrupted ? regs[EXCEPTION_PC_REG] : 0;
+	uint64_t threw = search->walk->interrupted ? regs[hotspot_cpu.exception_pc_reg] : 0;
 	for (enum landmark landmark; (landmark = lookahead_next(&ahead)) != LANDMARK_NONE;) {
-		if (landmark == LANDMARK_POP && ahead.popped_reg == EXCEPTION_PC_REG)
-			threw = regs[EXCEPTION_PC_REG];
+		if (landmark == LANDMARK_POP && ahead.popped_reg == hotspot_cpu.exception_pc_reg)
+			threw = regs[hotspot_cpu.exception_pc_reg];
 		if (landmark == LANDMARK_JUMP_INDIRECT)
 			return accept(search, (struct caller){ threw, regs[REG_SP], regs[REG_FP] });
 	}
@@ -234,27 +214,26 @@ bool frame_leave_stub(struct vm *vm, struct walk *walk, const struct blob *blob,
 	if ((strstr(name, "ExceptionBlob") || strstr(name, "unwind_exception")) &&
 	    try_exception_dispatch(&search))
 		return true;
-	return try_lookahead(&search, SHORT_LOOK) || try_own_rbp(&search) ||
+	return try_lookahead(&search, SHORT_LOOK) || try_own_fp(&search) ||
 	       try_lookahead(&search, LONG_LOOK) || try_frame_size(&search);
 }
 
-/* Where a method entry has set rbp: after push rax; push rbp; mov rbp, rsp. Some never do. */
-static uint64_t framed_from(const struct blob *blob, const struct routine *entry)
+/* Where a method entry has made its frame. Some never do. */
+static uint64_t framed_from(const struct frame_search *search, const struct routine *entry)
 {
-	static const uint8_t enter[] = { 0x50, 0x55, 0x48, 0x8b, 0xec };
+	const struct blob *blob = search->blob;
 	if (!blob->code->bytes || entry->start < blob->start || entry->end > blob->end)
 		return entry->start;
 	const uint8_t *bytes = blob->code->bytes + (entry->start - blob->start);
-	const uint8_t *found = memmem(bytes, entry->end - entry->start, enter, sizeof(enter));
-	return found ? entry->start + (found - bytes) + sizeof(enter) : entry->end;
+	return entry->start + cpu_unframed_size(search->vm, bytes, entry->end - entry->start);
 }
 
-/* For the stretches of the interpreter in which rbp is the caller's. False if this is not one. */
+/* For the stretches of the interpreter in which fp is the caller's. False if this is not one. */
 static bool try_unframed(const struct frame_search *search, const struct routine *routine,
 			 struct interpreted *frame)
 {
-	bool entering = routine->role == ROUTINE_METHOD_ENTRY &&
-			walk_pc(search->walk) < framed_from(search->blob, routine);
+	bool entering =
+		routine->role == ROUTINE_METHOD_ENTRY && walk_pc(search->walk) < framed_from(search, routine);
 	if (!entering && !search->walk->interrupted)
 		return false;
 
@@ -264,12 +243,13 @@ static bool try_unframed(const struct frame_search *search, const struct routine
 	ahead.end = routine->end;
 	const uint64_t *regs = ahead.path.regs.value;
 	for (enum landmark landmark; (landmark = lookahead_next(&ahead)) != LANDMARK_NONE;) {
-		if (landmark == LANDMARK_LEAVE || (landmark == LANDMARK_CALL && !entering))
+		if ((landmark == LANDMARK_LEAVE || landmark == LANDMARK_CALL) && !entering)
 			break;
 		if (landmark == LANDMARK_ENTER && entering) {
-			*frame = (struct interpreted){ .method = regs[METHOD_REG], .starting = true };
+			*frame = (struct interpreted){ .method = regs[hotspot_cpu.method_reg],
+						       .starting = true };
 			return accept(search, (struct caller){ lookahead_load(&ahead, regs[REG_FP] + WORD),
-							       regs[SENDER_SP_REG],
+							       regs[cpu_sender_sp_reg(search->vm)],
 							       lookahead_load(&ahead, regs[REG_FP]) });
 		}
 		if (landmark == LANDMARK_JUMP_INDIRECT &&
@@ -296,22 +276,23 @@ bool frame_leave_interpreter(struct vm *vm, struct walk *walk, const struct blob
 		struct routine routine = *known;
 		if (try_unframed(&search, &routine, frame_out))
 			return true;
-		if (routine.role == ROUTINE_METHOD_ENTRY && walk_pc(walk) < framed_from(blob, &routine))
+		if (routine.role == ROUTINE_METHOD_ENTRY && walk_pc(walk) < framed_from(&search, &routine))
 			return false;
 	}
 
 	uint64_t fp = walk_fp(walk);
 	if (fp < walk_sp(walk))
 		return false;
-	uint64_t bytecode_slot = fp + (vm->layout.only_code_heap.exists ? BYTECODE_SLOT_JDK8 : BYTECODE_SLOT);
+	uint64_t bytecode_slot = fp + (vm->layout.only_code_heap.exists ? hotspot_cpu.bytecode_slot_jdk8
+									: hotspot_cpu.bytecode_slot);
 	*frame_out = (struct interpreted){
-		.method = slot_or_register(walk, METHOD_SLOT, METHOD_REG),
-		.bytecodes = { walk->interrupted ? walk->regs.value[BYTECODE_REG] : 0,
+		.method = slot_or_register(walk, METHOD_SLOT, hotspot_cpu.method_reg),
+		.bytecodes = { walk->interrupted ? walk->regs.value[hotspot_cpu.bytecode_reg] : 0,
 			       stack_word(walk, bytecode_slot) },
 		.starting = bytecode_slot < walk_sp(walk),
 	};
 	return accept(&search, (struct caller){ stack_word(walk, fp + WORD),
-						slot_or_register(walk, SENDER_SP_SLOT, SENDER_SP_REG),
+						slot_or_register(walk, SENDER_SP_SLOT, cpu_sender_sp_reg(vm)),
 						stack_word(walk, fp) });
 }
 
@@ -329,5 +310,5 @@ bool frame_leave_continuation(struct vm *vm, struct walk *walk, struct caller *c
 
 uint64_t frame_call_wrapper(struct walk *walk)
 {
-	return stack_word(walk, walk_fp(walk) + CALL_WRAPPER_SLOT);
+	return stack_word(walk, walk_fp(walk) + hotspot_cpu.call_wrapper_slot);
 }

@@ -1,1 +1,0 @@
-sources += files('frames.c', 'lookahead.c')
