@@ -14,6 +14,10 @@ bool walk_read(struct walk *walk, uint64_t remote_addr, uint64_t *value_out)
 	const struct sample_event *sample = &walk->event->sample;
 	uint64_t offset = remote_addr - sample->regs.value[REG_SP];
 	if (offset >= sample->stack_size || sample->stack_size - offset < sizeof(*value_out)) {
+		// The stack of a thread that stands still need not fit in the copy.
+		if (sample->held && offset < MAX_STACK_SIZE &&
+		    memory_read(walk->process->memory, remote_addr, value_out, sizeof(*value_out)))
+			return true;
 		walk->missed_addr = remote_addr;
 		walk->ran_out |= sample->stack_cut && offset < MAX_STACK_SIZE;
 		return false;

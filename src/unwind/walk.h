@@ -70,7 +70,7 @@ static inline uint64_t walk_lookup_pc(const struct walk *walk)
 	return walk_pc(walk) - !walk->interrupted;
 }
 
-/** Reads a word of the stack copy. */
+/** Reads a word of the stack copy, or of the stack itself if the thread is held. */
 bool walk_read(struct walk *walk, uint64_t remote_addr, uint64_t *value_out);
 
 /** Moves to the caller, forgetting all other registers. The stack pointer must not go down. */
