@@ -36,4 +36,6 @@ subdir('hotspot')
 
 subdir('python')
 
+subdir('ruby')
+
 subdir('v8')

@@ -1,0 +1,10 @@
+sources += files(
+  'classes.c',
+  'layout.c',
+  'machine.c',
+  'names.c',
+  'objects.c',
+  'ruby.c',
+  'stack.c',
+  host_machine.cpu_family() + '.c',
+)
