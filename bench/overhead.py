@@ -1,0 +1,85 @@
+"""What recording costs the target and the machine."""
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+
+from rig import FOR_EVER, HZ, JITSIGHT, RECORD, Command, Rig, Row, cpu_seconds
+
+PROFILERS = list(RECORD)
+WARM_UP_SECONDS, STEADY_SECONDS = 15, 15
+
+
+def stall(rig: Rig) -> Iterator[Row]:
+    gap = "bench/Gap.java"
+    commands: dict[str, Command] = {name: [*RECORD[name], "--", *rig.java(gap)] for name in PROFILERS}
+    commands["none"] = rig.java(gap)
+    if home := os.environ.get("ASYNC_PROFILER_HOME"):
+        options = f"start,event=cpu,interval={10**9 // HZ},file=out.collapsed"
+        commands["async-profiler"] = rig.java(gap, f"-agentpath:{home}/lib/libasyncProfiler.so={options}")
+
+    (lost,) = rig.medians(list(commands), lambda name: [float(rig.output(*commands[name]).split()[-1])], 3 * rig.rounds)
+    micros = {name: (lost[name] - lost["none"]) / 100 * 1e6 / HZ for name in commands if name != "none"}
+    yield Row("Taken from the target, µs a sample", micros, "1.3 × perf", micros["jitsight"] <= 1.3 * micros["perf"])
+
+
+def recorder(rig: Rig) -> Iterator[Row]:
+    for workload, command in (("H2", rig.h2(FOR_EVER)), ("TypeScript", rig.typescript(FOR_EVER))):
+        with rig.running(command) as target:
+            time.sleep(WARM_UP_SECONDS)
+
+            def measure(name: str) -> list[float]:
+                cost = rig.watch(name, [target.pid], STEADY_SECONDS)
+                return [cost.cpu_seconds * 1e6 / rig.counts(name)[0], cost.megabytes]
+            micros, megabytes = rig.medians(PROFILERS, measure)
+        yield Row(f"Recorder's CPU on {workload}, µs a sample", micros, "40", micros["jitsight"] <= 40)
+        yield Row(f"Recorder's memory on {workload}, MB", megabytes, "100", megabytes["jitsight"] <= 100)
+
+
+def idle(rig: Rig) -> Iterator[Row]:
+    with rig.running(["node", "-e", "setTimeout(() => {}, 1e9)"]) as target:
+        def measure(name: str) -> list[float]:
+            with rig.running([*RECORD[name], "-p", target.pid]) as profiler:
+                time.sleep(2)
+                before = cpu_seconds(profiler.pid)
+                time.sleep(5)
+                return [(cpu_seconds(profiler.pid) - before) / 5 * 100]
+        (percent,) = rig.medians(PROFILERS, measure, 1)
+    yield Row("Recorder's CPU on an idle Node, % of a core", percent, "near 0", percent["jitsight"] < 0.5)
+
+
+def busy(rig: Rig) -> Iterator[Row]:
+    with contextlib.ExitStack() as targets:
+        pids = [targets.enter_context(rig.running(rig.h2(FOR_EVER))).pid for _ in os.sched_getaffinity(0)]
+        time.sleep(2)
+        lost = {}
+        for name in PROFILERS:
+            rig.watch(name, pids, 10)
+            lost[name] = rig.counts(name)[1]
+    yield Row("Samples lost in 10 s, with an H2 on every core", lost, "0", not lost["jitsight"])
+
+
+def first_sample_time(rig: Rig, name: str) -> float:
+    """On the wall clock."""
+    if name == "perf":
+        stamp = float(rig.output("perf", "script", "-G", "-F", "time", "-i", "out.perf").split(":")[0])
+        return stamp + time.time() - time.monotonic()
+    profile = json.loads(rig.output(JITSIGHT, "export", "-f", "firefox", "out.jitsight"))
+    return float(profile["meta"]["startTime"] + min(thread["samples"]["time"][0] for thread in profile["threads"])) / 1000
+
+
+def start(rig: Rig) -> Iterator[Row]:
+    (millis,) = rig.medians(PROFILERS, lambda name: [1000 * rig.cost([*RECORD[name], "--", "true"]).seconds],
+                            3 * rig.rounds)
+    yield Row("`record -- true`, ms", millis, "perf / 5", millis["jitsight"] <= millis["perf"] / 5)
+
+    with rig.running(rig.h2(FOR_EVER)) as target:
+        time.sleep(5)
+
+        def measure(name: str) -> list[float]:
+            began = time.time()
+            rig.watch(name, [target.pid], 1.5)
+            return [1000 * (first_sample_time(rig, name) - began)]
+        (millis,) = rig.medians(PROFILERS, measure)
+    yield Row("First sample after attaching to a JVM, ms", millis, "200", millis["jitsight"] <= 200)

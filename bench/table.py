@@ -1,0 +1,45 @@
+#!/usr/bin/env python3
+"""Prints the table of docs/performance.md: each figure beside perf's, from one run."""
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import files
+import overhead
+import scaling
+from rig import Rig
+
+SECTIONS = {section.__name__: section for section in (
+    overhead.stall, overhead.recorder, overhead.idle, overhead.busy, overhead.start, files.files, scaling.loads,
+    scaling.threads, scaling.duration)}
+
+
+def figure(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def print_cells(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)} (all)")
+    parser.add_argument("--rounds", type=int, default=3, help="paired runs behind each median (3)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()}")
+
+    columns = ["jitsight", "perf"] + ["async-profiler"] * ("ASYNC_PROFILER_HOME" in os.environ)
+    print_cells("Figure", *columns, "Goal, at most", "Met")
+    print_cells("---", *["--:"] * (len(columns) + 1), "---")
+    for name in arguments.sections or SECTIONS:
+        with tempfile.TemporaryDirectory() as folder:
+            for row in SECTIONS[name](Rig(Path(folder), arguments.rounds)):
+                print_cells(row.what, *(figure(row.figures.get(column)) for column in columns), row.goal,
+                            {None: "", True: "yes", False: "no"}[row.met])
+
+
+if __name__ == "__main__":
+    main()
