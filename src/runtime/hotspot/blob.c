@@ -95,11 +95,6 @@ static struct tier tier_of(const struct vm *vm, const struct blob *blob)
 	return tier_make(level == LEVEL_TOP ? CODE_OPTIMIZED : CODE_BASELINE, name);
 }
 
-static struct field identity_field(const struct vm *vm, const struct blob *blob)
-{
-	return blob_is_nmethod(blob) ? vm->layout.nmethod_id : vm->layout.blob_name;
-}
-
 static bool read_nmethod(struct vm *vm, struct blob *blob, uint64_t time_ns)
 {
 	if ((int8_t)VM_GET(vm, blob->address, nmethod_state) == NOT_INSTALLED)
@@ -107,6 +102,7 @@ static bool read_nmethod(struct vm *vm, struct blob *blob, uint64_t time_ns)
 	const struct method *method = method_now(vm, VM_GET(vm, blob->address, nmethod_method), time_ns);
 	if (!method)
 		return false;
+	blob->compile_id = VM_GET(vm, blob->address, nmethod_id);
 	blob->code = code_create(method->function, tier_of(vm, blob), blob->start, blob->end - blob->start);
 	if (blob->kind == BLOB_METHOD) {
 		blob->deopt_handlers[0] =
@@ -121,14 +117,14 @@ static bool read_nmethod(struct vm *vm, struct blob *blob, uint64_t time_ns)
 
 struct blob *blob_read(struct vm *vm, uint64_t address, uint64_t time_ns)
 {
-	AUTO_FREE char *name =
-		address ? memory_string(vm->memory, VM_GET(vm, address, blob_name), MAX_BLOB_NAME) : NULL;
+	uint64_t name_addr = address ? VM_GET(vm, address, blob_name) : 0;
+	AUTO_FREE char *name = name_addr ? memory_string(vm->memory, name_addr, MAX_BLOB_NAME) : NULL;
 	if (!name)
 		return NULL;
 	SCOPED(blob) blob = NEW(struct blob);
 	blob->kind = kind_named(name);
 	blob->address = address;
-	blob->identity = field_read(vm->memory, address, identity_field(vm, blob));
+	blob->name_addr = name_addr;
 	blob->start = blob_address_field(vm, blob, vm->layout.blob_code, address);
 	blob->end = blob_address_field(vm, blob, vm->layout.blob_code_end, address);
 	if (blob->start <= address || blob->end <= blob->start ||
@@ -163,18 +159,27 @@ void blob_destroy(struct blob *blob)
 	free(blob);
 }
 
+static bool holds_value(const uint8_t *object, size_t size, struct field field, uint64_t value)
+{
+	return (size_t)field.offset + field.size <= size &&
+	       memcmp(object + field.offset, &value, field.size) == 0;
+}
+
+/* Freed memory is not cleared, so the compile id alone can live on in the padding of a newer blob. */
 bool blob_is_in_place(const struct vm *vm, const struct blob *blob)
 {
 	// One small read, and never a cached one: the answer must also hold for what was read since.
 	const struct layout *layout = &vm->layout;
-	struct field field = identity_field(vm, blob);
-	uint8_t header[MAX_HEADER_SIZE];
-	size_t identity_at = (size_t)layout->block_size + field.offset, size = identity_at + field.size;
-	if (size > sizeof(header) || layout->block_used.offset >= size ||
-	    !memory_read_uncached(vm->memory, blob->address - layout->block_size, header, size))
+	struct field last = blob_is_nmethod(blob) ? layout->nmethod_id : layout->blob_name;
+	uint8_t block[MAX_HEADER_SIZE];
+	size_t size = (size_t)last.offset + last.size, block_size = layout->block_size + size;
+	if (block_size > sizeof(block) ||
+	    !memory_read_uncached(vm->memory, blob->address - layout->block_size, block, block_size))
 		return false;
-	return header[layout->block_used.offset] &&
-	       memcmp(header + identity_at, &blob->identity, field.size) == 0;
+	const uint8_t *header = block + layout->block_size;
+	return holds_value(block, block_size, layout->block_used, true) &&
+	       holds_value(header, size, layout->blob_name, blob->name_addr) &&
+	       (!blob_is_nmethod(blob) || holds_value(header, size, layout->nmethod_id, blob->compile_id));
 }
 
 bool blob_bytes(const struct vm *vm, const struct blob *blob, uint64_t remote_addr, void *bytes, size_t size)
