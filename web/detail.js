@@ -1,6 +1,6 @@
 // The panel for one function: its source lines, and the instructions of each compilation that it was part of.
 import { byId, fill, make } from "./dom.js";
-import { baseName, countOf, formatShare, formatTime } from "./format.js";
+import { baseName, countOf, formatShare, formatTime, withoutPackage } from "./format.js";
 import { NONE } from "./profile.js";
 import { shareCell } from "./table.js";
 
@@ -87,6 +87,24 @@ export class Detail {
     return amounts;
   }
 
+  /** @returns {Map<number, string>} For each line, what it spent most time calling. An interrupt is no call. */
+  #calleesByLine() {
+    const { profile } = this;
+    const { total } = this.#weight;
+    /** @type {Record<number, Record<number, number>>} */
+    const weights = {};
+    for (let step = 1; step < total.length; step++) {
+      const caller = profile.parent[step];
+      if (!total[step] || profile.function[caller] !== this.#function) continue;
+      if (profile.data.tiers[profile.tierOf(step)].kind === "kernel") continue;
+      const callees = (weights[profile.frames.line[profile.frame[caller]]] ??= {});
+      callees[profile.function[step]] = (callees[profile.function[step]] ?? 0) + total[step];
+    }
+    /** @param {Record<number, number>} callees */
+    const heaviest = (callees) => Number(Object.entries(callees).reduce((a, b) => (b[1] > a[1] ? b : a))[0]);
+    return new Map(Object.entries(weights).map(([line, callees]) => [Number(line), profile.names[heaviest(callees)]]));
+  }
+
   /** @param {number} whole */
   #showSource(whole) {
     const { frames, frame, functions } = this.profile;
@@ -102,15 +120,19 @@ export class Detail {
     const sorted = [...lines].sort((a, b) => a - b);
     const indent = Math.min(...sorted.map((line) => text[line]?.search(/\S/) ?? -1).filter((at) => at >= 0));
 
+    const callees = this.#calleesByLine();
+    /** @param {number} line */
+    const standIn = (line) => (line ? (callees.has(line) ? `→ ${callees.get(line)}` : "") : "no line information");
+
     const rows = sorted.flatMap((line, i) => {
-      const shown = line ? (text[line]?.slice(indent) ?? "") : make("span", "dim", "no line information");
+      const shown = text[line]?.slice(indent) ?? make("span", "dim", standIn(line));
       const row = listingRow(amounts.get(line), whole, line ? String(line) : "", shown);
       row.addEventListener("click", () => this.#markLine(line));
       row.dataset.lines = String(line);
       return i > 0 && line > sorted[i - 1] + 1 && sorted[i - 1] in text ? [noteRow("gap", "⋯"), row] : [row];
     });
     const unfound = sorted.some(Boolean) && !sorted.some((line) => line in text);
-    if (unfound) rows.push(noteRow("why", "The source file was not found when this page was made."));
+    if (unfound) rows.push(noteRow("why", "The source file was not found; name its folder with export --source."));
     showRows(byId("source"), rows);
   }
 
@@ -210,7 +232,7 @@ export class Detail {
   #siteRow(chain) {
     const { strings } = this.profile.data;
     const [, file, line] = chain[0];
-    const places = chain.map(([name, , at]) => (at ? `${strings[name]}:${at}` : strings[name]));
+    const places = chain.map(([name, , at]) => withoutPackage(strings[name]) + (at ? `:${at}` : ""));
     return noteRow("site", make("b", "", this.sources[file]?.[line]?.trim() ?? ""), places.join(" ← "));
   }
 }

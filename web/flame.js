@@ -1,5 +1,6 @@
 // The flame graph, with its root at the top. The canvas is the size of the window and draws only the rows in view.
 import { beginDrawing, byId, oncePerFrame, onKeys, showTooltip } from "./dom.js";
+import { withoutPackage } from "./format.js";
 import { themed } from "./theme.js";
 import { CallNode } from "./tree.js";
 
@@ -278,7 +279,7 @@ function layOutChildren(parent) {
  */
 function shorten(context, name, room) {
   if (context.measureText(name).width <= room) return name;
-  const text = name.replace(/^([a-z\d_]+(\.|::)|\(anonymous namespace\)::)+(?=[A-Z].*[.:])/, "");
+  const text = withoutPackage(name);
   const width = context.measureText(text).width;
   if (width <= room) return text;
   let length = Math.floor((text.length * room) / width);

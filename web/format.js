@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Numbers and names as people read them.
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
@@ -33,4 +33,9 @@ export function formatTime(us) {
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** @param {string} name */
+export function withoutPackage(name) {
+  return name.replace(/^([a-z\d_]+(\.|::)|\(anonymous namespace\)::)+(?=[A-Z].*[.:])/, "");
 }

@@ -147,10 +147,29 @@ static struct error *choose_functions(const struct request *request, const struc
 	return request->options.version ? check_version(request, tally, functions->items[0]) : NULL;
 }
 
+/* The hottest function is often the runtime's own, and then rarely the one that was wanted. */
+static void point_to_compiled(const struct tally *tally, uint32_t chosen, struct page *page)
+{
+	SCOPED(tier_census) census = tier_census_create(tally);
+	if (tier_census_saw_compiled(census, chosen))
+		return;
+	AUTO_FUNCTION_LIST functions = functions_sampled(tally, ORDER_BY_SELF);
+	vec_for_each(function, &functions) {
+		if (!tally->functions[*function].self || !tier_census_saw_compiled(census, *function))
+			continue;
+		page_line(page, STYLE_FAINT, "The hottest JIT-compiled function, for -s, is %s (%.2f%%).",
+			  tally->profile->functions.items[*function].name,
+			  measure_percent(&tally->measure, tally->functions[*function].self));
+		return;
+	}
+}
+
 static struct error *show_page(const struct request *request, const struct tally *tally,
 			       const struct function_list *functions, size_t shown)
 {
 	AUTO_PAGE page = { 0 };
+	if (!request->pattern)
+		point_to_compiled(tally, functions->items[0], &page);
 	if (shown < functions->count) {
 		page_line(&page, STYLE_PLAIN,
 			  "%zu functions have this name, and the hottest follows. -s FILE:LINE or --all "

@@ -44,13 +44,20 @@ static uint32_t line_of(struct collector *collector, uint32_t line)
 	return (uint32_t)id->value - 1;
 }
 
+static bool is_in_kernel(const struct profile *profile, const struct path_step *step)
+{
+	return profile->tiers.items[profile->locations.items[step->location].tier].kind == CODE_KERNEL;
+}
+
 static void count_line(struct collector *collector, uint32_t stack, const struct path_step *step,
 		       bool is_leaf)
 {
 	uint64_t value = collector->annotation->tally->stacks[stack].self;
 	uint32_t id = line_of(collector, step->line);
 	cost_add_once(&collector->line_costs.items[id], stack, value, is_leaf);
-	if (is_leaf)
+	// An interrupt or a fault is not something that the line calls.
+	const struct profile *profile = collector->annotation->tally->profile;
+	if (is_leaf || is_in_kernel(profile, step + 1))
 		return;
 
 	struct annotation_line *line = &collector->annotation->lines.items[id];

@@ -34,21 +34,14 @@ static enum code_kind kind_of(const struct tally *tally, uint32_t tier)
 	return tally->profile->tiers.items[tier].kind;
 }
 
-static bool is_hot(const struct tally *tally, uint32_t function)
+static bool is_hot(const struct tally *tally, uint64_t amount)
 {
-	return measure_percent(&tally->measure, tally->functions[function].total) >= HOT_PERCENT;
-}
-
-static bool is_compiled(enum code_kind kind)
-{
-	return kind == CODE_BASELINE || kind == CODE_MIDTIER || kind == CODE_OPTIMIZED ||
-	       kind == CODE_GENERATED;
+	return measure_percent(&tally->measure, amount) >= HOT_PERCENT;
 }
 
 static bool is_sampled_compilation(const struct tally *tally, const struct profile_code *code)
 {
-	return tally->codes[code - tally->profile->codes.items].total &&
-	       is_compiled(kind_of(tally, code->tier));
+	return tally->codes[code - tally->profile->codes.items].total && tier_is_compiled(tally, code->tier);
 }
 
 /* A process has an entry in each period that it ran in. This is the same for all of them. */
@@ -80,7 +73,7 @@ static struct findings find_recompiled(const struct tally *tally)
 
 	struct findings found = { 0 };
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
-		if (most[i].amount > 1 && is_hot(tally, i))
+		if (most[i].amount > 1 && is_hot(tally, tally->functions[i].total))
 			vec_push(&found, most[i]);
 	}
 	vec_sort(&found, compare_findings);
@@ -97,21 +90,11 @@ static struct findings find_interpreted(const struct tier_census *census)
 		struct tier_uses uses = tier_census_find(census, function);
 		vec_for_each(use, &uses)
 			finding.amount += kind_of(tally, use->tier) == CODE_INTERPRETED ? use->cost.self : 0;
-		if (finding.amount > finding.self / 2 && is_hot(tally, function))
+		if (finding.amount > finding.self / 2 && is_hot(tally, finding.amount))
 			vec_push(&found, finding);
 	}
 	vec_sort(&found, compare_findings);
 	return found;
-}
-
-static bool was_seen_compiled(const struct tier_census *census, uint32_t function)
-{
-	struct tier_uses uses = tier_census_find(census, function);
-	vec_for_each(use, &uses) {
-		if (is_compiled(kind_of(census->tally, use->tier)))
-			return true;
-	}
-	return false;
 }
 
 static void put_tiers(const struct tier_census *census, struct page *page)
@@ -189,7 +172,7 @@ static void put_interpreted(const struct tier_census *census, size_t limit, stru
 		page_put(page, STYLE_PLAIN, "%5s", "");
 		page_share(page, finding->amount, tally->measure.total, false);
 		page_put(page, STYLE_SOURCE, "  %-13s  ",
-			 was_seen_compiled(census, finding->function) ? "yes" : "no");
+			 tier_census_saw_compiled(census, finding->function) ? "yes" : "no");
 		page_function(page, &tally->profile->functions.items[finding->function]);
 		page_end_line_of(page, finding->function);
 	}

@@ -6,7 +6,8 @@ enum {
 	ROWS_AFTER = 2,
 	LEAST_FOLD = 6,
 	SHORT_LISTING = 60, // Shown whole.
-	SHORT_LOOP = 80, // Likewise, if it holds a hot instruction.
+	SHORT_LOOP = 80, // Likewise, if it holds the following share.
+	HOT_LOOP_PERCENT = 10,
 	LONGEST_LOOP = 2000,
 	MAX_LOOPS = 1000,
 };
@@ -124,7 +125,8 @@ struct layout layout_of(const struct listing *listing, const struct annotation *
 	find_loops(&layout, listing, hot);
 	assign_lanes(&layout);
 	vec_for_each(loop, &layout.loops) {
-		if (loop->last_row - loop->first_row < SHORT_LOOP)
+		if (loop->last_row - loop->first_row < SHORT_LOOP &&
+		    reaches(loop->self, version->own, HOT_LOOP_PERCENT))
 			show(&layout, loop->first_row, loop->last_row);
 		layout.shown[loop->first_row] = layout.shown[loop->last_row] = true;
 	}

@@ -75,3 +75,20 @@ struct tier_uses tier_census_find(const struct tier_census *census, uint32_t fun
 	size_t end = vec_partition_point(&census->uses, use, use->function <= function);
 	return (struct tier_uses){ first < end ? &census->uses.items[first] : NULL, end - first };
 }
+
+bool tier_is_compiled(const struct tally *tally, uint32_t tier)
+{
+	enum code_kind kind = tally->profile->tiers.items[tier].kind;
+	return kind == CODE_BASELINE || kind == CODE_MIDTIER || kind == CODE_OPTIMIZED ||
+	       kind == CODE_GENERATED;
+}
+
+bool tier_census_saw_compiled(const struct tier_census *census, uint32_t function)
+{
+	struct tier_uses uses = tier_census_find(census, function);
+	vec_for_each(use, &uses) {
+		if (tier_is_compiled(census->tally, use->tier))
+			return true;
+	}
+	return false;
+}

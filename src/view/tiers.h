@@ -32,3 +32,7 @@ struct tier_uses {
 
 /** At least one, for a function with samples. */
 struct tier_uses tier_census_find(const struct tier_census *census, uint32_t function);
+
+/** Whether a tier is one of a JIT's compilers, rather than its interpreter, its stubs or native code. */
+bool tier_is_compiled(const struct tally *tally, uint32_t tier);
+bool tier_census_saw_compiled(const struct tier_census *census, uint32_t function);
