@@ -1,14 +1,17 @@
 """`inspect` on files with known flaws, and on what real runtimes wrote."""
 import csv
 import json
+import os
 import random
+from pathlib import Path
 
 import pytest
 
 from harness import ROOT, need
 from jitfiles import CODE, Dump
 
-SAMPLES = ROOT.parent / "shared/samples"
+# A folder of files that real runtimes wrote, with their record counts in index.tsv.
+SAMPLES = Path(os.environ.get("JITSIGHT_SAMPLES", ROOT.parent / "shared/samples"))
 
 
 def inspect(work, path):
