@@ -6,7 +6,7 @@
  * @typedef {object} Data
  * @property {string[]} strings
  * @property {Summary[]} summaries
- * @property {{pid: number, name: string}[]} processes
+ * @property {{pid: number, name: string, container: string}[]} processes
  * @property {{tid: number, name: string, process: number}[]} threads
  * @property {{kind: string, name: string}[]} tiers
  * @property {Record<"name" | "file" | "module" | "line", Column>} functions

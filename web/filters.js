@@ -18,7 +18,8 @@ export class Filters {
     const { processes, threads } = profile.data;
     const { thread, waiting } = profile.samples;
     this.#offer("process", "All processes", thread.map((i) => threads[i].process), (i) => {
-      return `${processes[i].name} ${processes[i].pid}`;
+      const { name, pid, container } = processes[i];
+      return container ? `${name} ${pid} in ${container}` : `${name} ${pid}`;
     });
     this.#offerThreads();
     this.#offer("state", "Running and waiting", waiting, (state) => (state ? "Waiting" : "Running"));

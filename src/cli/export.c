@@ -6,12 +6,13 @@
 #include "export/exporter.h"
 #include "view/source_index.h"
 
-enum { OPTION_THREADS = FIRST_LONG_OPTION, OPTION_SOURCE, OPTION_NO_CODE };
+enum { OPTION_THREADS = FIRST_LONG_OPTION, OPTION_PROCESSES, OPTION_SOURCE, OPTION_NO_CODE };
 
 static const struct option long_options[] = {
 	{ "format", required_argument, NULL, 'f' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "threads", no_argument, NULL, OPTION_THREADS },
+	{ "processes", no_argument, NULL, OPTION_PROCESSES },
 	{ "source", required_argument, NULL, OPTION_SOURCE },
 	{ "no-code", no_argument, NULL, OPTION_NO_CODE },
 	{ 0 },
@@ -46,7 +47,9 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 		else if (option == 'o')
 			output_path = optarg;
 		else if (option == OPTION_THREADS)
-			options.threads = true;
+			options.owners.threads = true;
+		else if (option == OPTION_PROCESSES)
+			options.owners.processes = true;
 		else if (option == OPTION_SOURCE)
 			vec_push(&source_folders, optarg);
 		else if (option == OPTION_NO_CODE)
@@ -79,8 +82,9 @@ const struct command export_command = {
 		"Converts a recording. " INPUT_FILE_HELP "\n"
 		"  -f, --format FORMAT    see below; by default, the one with the suffix of OUT\n"
 		"  -o, --output OUT       the default is standard output\n"
-		"      --threads          begin each stack with [thread NAME], in collapsed and "
-		"svg\n" INPUT_SOURCE_HELP
+		"      --threads          begin each stack with [thread NAME], in collapsed and svg\n"
+		"      --processes        likewise, with [container NAME] and [process "
+		"NAME]\n" INPUT_SOURCE_HELP
 		"      --no-code          leave source text and instructions out of html\n\n"
 		"Formats:\n"
 		"  collapsed   .collapsed        a line for each stack, for flamegraph.pl and scripts\n"

@@ -11,6 +11,7 @@
 enum {
 	OPTION_FROM = 2 * FIRST_LONG_OPTION,
 	OPTION_TO,
+	OPTION_CONTAINER,
 	OPTION_FOCUS,
 	OPTION_IGNORE,
 	OPTION_STATE,
@@ -21,6 +22,7 @@ enum {
 static const struct option filter_options[] = {
 	{ "process", required_argument, NULL, 'p' },
 	{ "thread", required_argument, NULL, 't' },
+	{ "container", required_argument, NULL, OPTION_CONTAINER },
 	{ "from", required_argument, NULL, OPTION_FROM },
 	{ "to", required_argument, NULL, OPTION_TO },
 	{ "focus", required_argument, NULL, OPTION_FOCUS },
@@ -80,6 +82,9 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 			break;
 		case 't':
 			vec_push(&filter->threads, optarg);
+			break;
+		case OPTION_CONTAINER:
+			vec_push(&filter->containers, optarg);
 			break;
 		case OPTION_FROM:
 			TRY(command_parse_duration("--from", optarg, &filter->from_ns));

@@ -16,6 +16,8 @@
 	"Filters:\n" \
 	"  -p, --process WHICH    only these processes: ids such as 12,15, or a PATTERN\n" \
 	"  -t, --thread WHICH     only these threads, likewise\n" \
+	"      --container PATTERN\n" \
+	"                         only the processes of these containers\n" \
 	"      --from TIME        skip the first TIME of the recording, such as 1.5s\n" \
 	"      --to TIME          stop at TIME, also counted from the start\n" \
 	"      --focus PATTERN    only stacks with a function that matches\n" \

@@ -1,6 +1,7 @@
 #include "cli/display.h"
 #include "view/call_tree.h"
 #include "view/jit.h"
+#include "view/processes.h"
 
 enum { DEFAULT_LIMIT = 40, DEFAULT_JIT_LIMIT = 15 };
 static const double DEFAULT_MIN_PERCENT = 1;
@@ -11,6 +12,7 @@ enum {
 	OPTION_BOTTOM_UP,
 	OPTION_CALLERS,
 	OPTION_CALLEES,
+	OPTION_PROCESSES,
 	OPTION_JIT,
 	OPTION_SORT,
 	OPTION_MIN_PERCENT,
@@ -21,6 +23,7 @@ static const struct option long_options[] = {
 	{ "bottom-up", no_argument, NULL, OPTION_BOTTOM_UP },
 	{ "callers", required_argument, NULL, OPTION_CALLERS },
 	{ "callees", required_argument, NULL, OPTION_CALLEES },
+	{ "processes", no_argument, NULL, OPTION_PROCESSES },
 	{ "jit", no_argument, NULL, OPTION_JIT },
 	{ "sort", required_argument, NULL, OPTION_SORT },
 	{ "limit", required_argument, NULL, 'n' },
@@ -42,8 +45,8 @@ static struct error *take_option(struct request *request, int option)
 {
 	if (option >= OPTION_TREE && option <= OPTION_JIT) {
 		if (request->view)
-			return error_new(ERROR_USAGE,
-					 "choose one of --tree, --bottom-up, --callers, --callees and --jit");
+			return error_new(ERROR_USAGE, "choose one of --tree, --bottom-up, --callers, "
+						      "--callees, --processes and --jit");
 		request->view = option;
 		request->root_pattern = option == OPTION_CALLERS || option == OPTION_CALLEES ? optarg : NULL;
 	} else if (option == OPTION_SORT) {
@@ -86,6 +89,8 @@ static struct error *show_page(const struct request *request, const struct tier_
 	report_heading(census, &page);
 	if (request->view == OPTION_JIT)
 		jit_report(census, request->limit, &page);
+	else if (request->view == OPTION_PROCESSES)
+		processes_report(census->tally, request->limit, &page);
 	else if (request->view)
 		call_tree_report(census->tally, &tree, &page);
 	else
@@ -101,6 +106,8 @@ static struct error *write_json(const struct request *request, const struct tier
 	report_heading_json(census, &json);
 	if (request->view == OPTION_JIT)
 		jit_report_json(census, request->limit, &json);
+	else if (request->view == OPTION_PROCESSES)
+		processes_report_json(census->tally, request->limit, &json);
 	else if (request->view)
 		call_tree_report_json(census->tally, &tree, &json);
 	else
@@ -144,6 +151,7 @@ const struct command report_command = {
 		"      --bottom-up        the hot functions, each with its callers\n"
 		"      --callers PATTERN  who calls these functions\n"
 		"      --callees PATTERN  what they call\n"
+		"      --processes        time by process name and container\n"
 		"      --jit              time by tier, and functions that were recompiled or stayed "
 		"interpreted\n\n"
 		"Options:\n"

@@ -45,21 +45,23 @@ static struct error *write_collapsed(const struct profile *profile, const struct
 	struct measure measure = measure_of(profile);
 	CLEANUP(map_deinit) struct map values = { 0 };
 	vec_for_each(sample, &profile->samples) {
-		uint64_t key = map_pair(options->threads ? sample->thread : 0, sample->stack);
+		uint64_t key = map_pair(owner_of(sample, options->owners), sample->stack);
 		map_insert(&values, key)->value += measure_value(&measure, sample);
 	}
 
 	// Stacks that differ only in addresses or tiers make one line.
 	CLEANUP(intern_table_deinit) struct intern_table texts = { 0 };
+	CLEANUP(intern_table_deinit) struct intern_table owner_names = { 0 };
 	AUTO_VEC(struct line) lines = { 0 };
 	AUTO_BUFFER text = { 0 };
 	AUTO_PATH path = { 0 };
 	map_for_each(entry, &values) {
 		text.count = 0;
-		if (options->threads) {
-			buffer_puts(&text, "[thread ");
-			put_name(&text, profile->threads.items[map_key(entry) >> 32].name);
-			buffer_puts(&text, "];");
+		struct owner_frames owners = owner_frames_of(profile, (uint32_t)(map_key(entry) >> 32),
+							     options->owners, &owner_names);
+		for (size_t i = 0; i < owners.count; i++) {
+			put_name(&text, owners.items[i]);
+			buffer_u8(&text, ';');
 		}
 		path_of_stack(profile, (uint32_t)map_key(entry), &path);
 		put_frames(&text, profile, &path);

@@ -3,10 +3,11 @@
 
 #include <stdio.h>
 
+#include "export/owner.h"
 #include "profile/diff.h"
 
 struct export_options {
-	bool threads; // Begin each stack with [thread NAME], in formats that have no threads of their own.
+	struct owner_options owners; // For formats that have no threads of their own.
 	bool no_code; // Leave out source text and instructions.
 	const char *const *source_folders; // See view/source.h.
 	size_t source_folder_count;

@@ -31,12 +31,11 @@ struct builder {
 static struct strand strand_of(struct builder *builder, uint32_t thread, const struct path *path)
 {
 	const struct profile *profile = builder->profile;
-	struct strand strand = { .steps = xcalloc(path->count + 1, sizeof(struct step)) };
-	if (builder->options->threads) {
-		AUTO_FREE char *name = xasprintf("[thread %s]", profile->threads.items[thread].name);
-		strand.steps[strand.length++] =
-			(struct step){ intern_copy(&builder->tree.thread_names, name), PROFILE_NONE };
-	}
+	struct owner_frames owners =
+		owner_frames_of(profile, thread, builder->options->owners, &builder->tree.owner_names);
+	struct strand strand = { .steps = xcalloc(owners.count + path->count, sizeof(struct step)) };
+	for (size_t i = 0; i < owners.count; i++)
+		strand.steps[strand.length++] = (struct step){ owners.items[i], PROFILE_NONE };
 	vec_for_each(step, path)
 		strand.steps[strand.length++] =
 			(struct step){ profile->functions.items[step->function].name,
@@ -67,7 +66,7 @@ static struct strands all_strands(struct builder *builder)
 	struct measure measure = diff ? (struct measure){ .quantum = 1 } : measure_of(builder->profile);
 	CLEANUP(map_deinit) struct map values = { 0 };
 	vec_for_each(sample, &builder->profile->samples) {
-		uint32_t owner = diff ? sample->stream : builder->options->threads ? sample->thread : 0;
+		uint32_t owner = diff ? sample->stream : owner_of(sample, builder->options->owners);
 		map_insert(&values, map_pair(owner, sample->stack))->value += measure_value(&measure, sample);
 	}
 
@@ -157,5 +156,5 @@ struct flame_tree flame_tree_of(const struct profile *profile, const struct flam
 void flame_tree_deinit(struct flame_tree *tree)
 {
 	vec_free(&tree->nodes);
-	intern_table_deinit(&tree->thread_names);
+	intern_table_deinit(&tree->owner_names);
 }

@@ -1,6 +1,7 @@
 /* The call tree by function, cut down to the nodes that are wide enough to draw. */
 #pragma once
 
+#include "export/owner.h"
 #include "profile/diff.h"
 
 struct flame_node {
@@ -8,18 +9,18 @@ struct flame_node {
 	uint32_t depth; // The root has 0.
 	double left, width; // As fractions of the root.
 	uint64_t values[DIFF_SIDES]; // A single profile has only the first.
-	uint32_t tier; // The one with most of the value; PROFILE_NONE for the root and for threads.
+	uint32_t tier; // The one with most of the value; PROFILE_NONE for the root and for owners.
 };
 
 struct flame_options {
 	double least_width;
-	bool threads; // Put a node for each thread name below the root.
+	struct owner_options owners;
 	const struct diff *diff; // If the profile is the overlay of one.
 };
 
 struct flame_tree {
 	VEC(struct flame_node) nodes; // By depth; siblings are in the order of their names.
-	struct intern_table thread_names;
+	struct intern_table owner_names;
 };
 
 struct flame_tree flame_tree_of(const struct profile *profile, const struct flame_options *options);

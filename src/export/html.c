@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "export/overlay.h"
 #include "profile/health.h"
+#include "profile/programs.h"
 
 /* Writes @p value for each @p item of @p vec, as the difference from the one before. */
 #define PUT_COLUMN(json, key, item, vec, value) \
@@ -101,6 +102,9 @@ static void put_process(struct json *json, const struct profile_process *process
 	json_begin_object(json, NULL);
 	json_int(json, "pid", process->pid);
 	json_string(json, "name", process->name);
+	AUTO_FREE char *container =
+		xstrndup(process->container, (size_t)container_short_length(process->container));
+	json_string(json, "container", container);
 	json_end_object(json);
 }
 

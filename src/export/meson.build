@@ -7,6 +7,7 @@ sources += files(
   'html_code.c',
   'otlp.c',
   'overlay.c',
+  'owner.c',
   'pprof.c',
   'sample_group.c',
   'speedscope.c',

@@ -128,7 +128,7 @@ static void put_tier_legend(FILE *out, const struct profile *profile, const stru
 static struct error *write_svg(const struct profile *profile, const struct export_options *options, FILE *out)
 {
 	struct measure measure = measure_of(profile);
-	struct flame_options shape = { LEAST_BOX_WIDTH / GRAPH_WIDTH, options->threads };
+	struct flame_options shape = { LEAST_BOX_WIDTH / GRAPH_WIDTH, options->owners };
 	AUTO_FLAME_TREE tree = flame_tree_of(profile, &shape);
 	begin_picture(out, &tree, profile->samples.count ? export_title(profile) : "No samples");
 	put_tier_legend(out, profile, &measure);

@@ -30,6 +30,15 @@ static struct candidates processes_of(const struct profile *profile)
 	return all;
 }
 
+/* That of each process. */
+static struct candidates containers_of(const struct profile *profile)
+{
+	struct candidates all = { .noun = "container" };
+	vec_for_each(process, &profile->processes)
+		vec_push(&all.names, process->container);
+	return all;
+}
+
 static struct candidates threads_of(const struct profile *profile)
 {
 	struct candidates all = { .noun = "thread" };
@@ -115,9 +124,11 @@ static struct error *check_event(const char *event, const struct profile *profil
 struct error *filter_check(const struct filter *filter, const struct profile *profile)
 {
 	AUTO_CANDIDATES processes = processes_of(profile);
+	AUTO_CANDIDATES containers = containers_of(profile);
 	AUTO_CANDIDATES threads = threads_of(profile);
 	AUTO_CANDIDATES functions = functions_of(profile);
 	TRY(check_terms(&processes, &filter->processes));
+	TRY(check_terms(&containers, &filter->containers));
 	TRY(check_terms(&threads, &filter->threads));
 	TRY(check_terms(&functions, &filter->focus));
 	return filter->event ? check_event(filter->event, profile) : NULL;
@@ -144,11 +155,16 @@ static bool *mark_threads(const struct filter *filter, const struct profile *pro
 {
 	AUTO_CANDIDATES processes = processes_of(profile);
 	AUTO_CANDIDATES threads = threads_of(profile);
+	AUTO_CANDIDATES containers = containers_of(profile);
+	AUTO_FREE bool *container_matches = mark_terms(&containers, &filter->containers);
 	AUTO_FREE bool *process_matches = mark_terms(&processes, &filter->processes);
 	bool *flags = mark_terms(&threads, &filter->threads);
-	for (size_t i = 0; i < profile->threads.count; i++)
+	for (size_t i = 0; i < profile->threads.count; i++) {
+		uint32_t process = profile->threads.items[i].process;
 		flags[i] = (!filter->threads.count || flags[i]) &&
-			   (!filter->processes.count || process_matches[profile->threads.items[i].process]);
+			   (!filter->processes.count || process_matches[process]) &&
+			   (!filter->containers.count || container_matches[process]);
+	}
 	return flags;
 }
 
@@ -193,6 +209,7 @@ void filter_deinit(struct filter *filter)
 {
 	vec_free(&filter->processes);
 	vec_free(&filter->threads);
+	vec_free(&filter->containers);
 	vec_free(&filter->focus);
 	vec_free(&filter->ignore);
 }

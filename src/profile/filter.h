@@ -14,6 +14,7 @@ struct filter_terms {
 /* A sample stays if it passes every part. All zeroes lets everything pass. */
 struct filter {
 	struct filter_terms processes, threads; // Each is a list of ids such as "12,15", or a pattern.
+	struct filter_terms containers;
 	struct filter_terms focus, ignore; // Functions that the stack must hold, or must not.
 	uint64_t from_ns, to_ns; // On the profile's clock. The end is excluded; 0 means that there is none.
 	const char *event;

@@ -6,6 +6,7 @@ sources += files(
   'path.c',
   'pattern.c',
   'profile.c',
+  'programs.c',
   'read.c',
   'resolver.c',
   'tally.c',

@@ -125,13 +125,18 @@ void cgroup_list_processes(int fd, struct pid_list *pids)
 	list_below(fd, ".", 0, pids);
 }
 
+bool is_container_id(const char *text)
+{
+	return strlen(text) == CONTAINER_ID_LENGTH && !text[strspn(text, "0123456789abcdef")];
+}
+
 /* Docker, containerd, CRI-O and Podman name a cgroup ID or ENGINE-ID.scope. LXC and nspawn use names. */
 static const char *container_named_by(char *folder)
 {
 	if (text_ends_with(folder, ".scope"))
 		*strrchr(folder, '.') = '\0';
 	const char *dash = strrchr(folder, '-'), *id = dash ? dash + 1 : folder;
-	if (strlen(id) == CONTAINER_ID_LENGTH && !id[strspn(id, "0123456789abcdef")])
+	if (is_container_id(id))
 		return strstr(folder, "conmon-") ? NULL : id; // The monitor runs outside its container.
 	return text_after(folder, "lxc.payload.") ?: text_after(folder, "machine-");
 }

@@ -24,3 +24,4 @@ char *cgroup_find_mount(const char *mountinfo, const char *cgroups);
 
 /** The id or name of the innermost container in the text of /proc/PID/cgroup, to be freed, or NULL. */
 char *cgroup_find_container(const char *cgroups);
+bool is_container_id(const char *text);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "profile/programs.h"
 
 enum { MAX_LISTED = 20, FLAW_COUNT = 7 };
 
@@ -144,9 +145,10 @@ static void print_threads(const struct profile *profile, const struct census *ce
 		const struct profile_thread *thread = &profile->threads.items[order.items[i]];
 		const struct profile_process *process = &profile->processes.items[thread->process];
 		uint64_t count = census->threads[order.items[i]];
-		fprintf(out, "  %9" PRIu64 " %6.2f%% %8d %8d  %s: %s%s%s\n", count,
+		fprintf(out, "  %9" PRIu64 " %6.2f%% %8d %8d  %s: %s%s%.*s\n", count,
 			health_percent(health, count), process->pid, thread->tid, process->name, thread->name,
-			*process->container ? ", in container " : "", process->container);
+			*process->container ? ", in container " : "",
+			container_short_length(process->container), process->container);
 	}
 	if (order.count > MAX_LISTED)
 		fprintf(out, "  ... and %zu more; --json lists all\n", order.count - MAX_LISTED);

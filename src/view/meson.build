@@ -12,6 +12,7 @@ sources += files(
   'listing.c',
   'lookup.c',
   'page.c',
+  'processes.c',
   'report.c',
   'source.c',
   'source_index.c',
