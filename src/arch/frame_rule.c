@@ -19,6 +19,7 @@ struct search {
 	bool crossed_call, addressed_by_fp;
 
 	uint64_t goal; // A pc to get to; or 0, to find the ways out.
+	struct term goal_sp, goal_fp;
 	struct frame_rules *found;
 	bool done;
 };
@@ -157,6 +158,8 @@ static void follow_path(struct search *search, struct machine *m)
 	struct transfer transfer = { FLOW_NEXT };
 	while (transfer.flow == FLOW_NEXT || transfer.flow == FLOW_NOP) {
 		if (m->pc == search->goal) {
+			search->goal_sp = m->regs[REG_SP];
+			search->goal_fp = m->regs[REG_FP];
 			add_rule_from_entry(search, m);
 			search->done = true;
 			return;
@@ -205,4 +208,16 @@ bool frame_rule_from_entry(const struct code_reader *reader, uint64_t entry, uin
 	if (found.count)
 		*rule_out = found.rules[0];
 	return found.count;
+}
+
+bool frame_fp_height(const struct code_reader *reader, uint64_t entry, uint64_t pc, uint64_t *height_out)
+{
+	struct frame_rules found;
+	struct search search = { reader, .goal = pc, .found = &found };
+	run_search(&search, entry);
+	if (!search.done || !term_is_plain(&search.goal_sp, REG_SP) ||
+	    !term_is_plain(&search.goal_fp, REG_SP) || search.goal_fp.offsets[0] < search.goal_sp.offsets[0])
+		return false;
+	*height_out = (uint64_t)search.goal_fp.offsets[0] - (uint64_t)search.goal_sp.offsets[0];
+	return true;
 }

@@ -43,6 +43,9 @@ void frame_rules_to_return(const struct code_reader *reader, uint64_t pc, struct
 bool frame_rule_from_entry(const struct code_reader *reader, uint64_t entry, uint64_t pc,
 			   struct frame_rule *rule_out);
 
+/** Likewise finds how far the frame pointer is above the stack pointer at @p pc, if that is constant. */
+bool frame_fp_height(const struct code_reader *reader, uint64_t entry, uint64_t pc, uint64_t *height_out);
+
 /** Whether the rule is that of a frame with the usual frame pointer. */
 static inline bool frame_rule_uses_fp(const struct frame_rule *rule)
 {

@@ -14,3 +14,9 @@ bool frame_rule_from_entry(UNUSED const struct code_reader *reader, UNUSED uint6
 {
 	return false;
 }
+
+bool frame_fp_height(UNUSED const struct code_reader *reader, UNUSED uint64_t entry, UNUSED uint64_t pc,
+		     UNUSED uint64_t *height_out)
+{
+	return false;
+}

@@ -10,6 +10,8 @@ enum {
 	READ_AHEAD = 256,
 };
 
+#define NO_HEIGHT UINT64_MAX
+
 /* What the instructions at one place come to. Interned, with only as many rules as there are. */
 struct analysis {
 	uint32_t rule_count;
@@ -20,6 +22,7 @@ struct analysis {
 struct source {
 	struct walk *walk;
 	const struct suspect *suspect;
+	uint64_t function_start, function_end; // If the search must stay inside one that has unwind data.
 	uint64_t held_address;
 	size_t held_size;
 	uint8_t held[READ_AHEAD];
@@ -244,4 +247,44 @@ enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *
 		return STEP_CALLER;
 	}
 	return analysis->may_use_fp && try_frame_pointer(walk) ? STEP_CALLER : STEP_BROKEN;
+}
+
+static bool is_outside_function(void *context, uint64_t address)
+{
+	const struct source *source = context;
+	return address < source->function_start || address >= source->function_end;
+}
+
+static bool measure_fp_height(struct walk *walk, uint64_t *height_out)
+{
+	const struct mapping *mapping = walk->mapping;
+	uint64_t start, end;
+	if (!image_function_bounds(mapping->image, walk_lookup_pc(walk) - mapping->bias, &start, &end))
+		return false;
+	struct source source = { walk, .function_start = start + mapping->bias,
+				 .function_end = end + mapping->bias };
+	return frame_fp_height(
+		&(struct code_reader){ read_code, is_outside_function, &source, source.function_end },
+		source.function_start, walk_pc(walk), height_out);
+}
+
+enum step_result walk_step_without_fp(struct walk *walk, const struct cfi_row *row)
+{
+	uint64_t place[] = { image_serial(walk->mapping->image), walk_pc(walk) - walk->mapping->bias },
+		 height;
+	struct map_entry *known =
+		map_insert(&walk->unwinder->fp_heights, hash_bytes(place, sizeof(place), 0));
+	if (!known->value)
+		known->value = measure_fp_height(walk, &height) ? height + 1 : NO_HEIGHT;
+	if (known->value == NO_HEIGHT)
+		return STEP_BROKEN;
+
+	struct walk trial = *walk;
+	regs_set(&trial.regs, REG_FP, walk_sp(walk) + known->value - 1);
+	bool sound = walk_step_by_row(&trial, row) == STEP_CALLER &&
+		     walk_is_return_address(&trial, walk_pc(&trial));
+	walk->ran_out |= trial.ran_out;
+	if (sound)
+		*walk = trial;
+	return sound ? STEP_CALLER : STEP_BROKEN;
 }

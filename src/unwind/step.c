@@ -79,6 +79,8 @@ static enum step_result step_native(struct walk *walk, const struct cfi_row *row
 {
 	walk->missed_addr = 0;
 	enum step_result result = walk_step_by_row(walk, row);
+	if (result == STEP_BROKEN && !regs_has(&walk->regs, REG_FP))
+		result = walk_step_without_fp(walk, row);
 	walk->ran_out |= result == STEP_BROKEN && bridge_gap(walk);
 	return result;
 }
@@ -91,6 +93,7 @@ void unwinder_forget_steps(struct unwinder *unwinder)
 	map_deinit(&unwinder->analysis_by_place);
 	map_deinit(&unwinder->code_uses_fp);
 	map_deinit(&unwinder->follows_call);
+	map_deinit(&unwinder->fp_heights);
 	intern_table_deinit(&unwinder->analyses);
 }
 

@@ -41,7 +41,7 @@ struct unwinder {
 	struct discovery *discovery;
 	struct suspects suspects;
 	struct map cfi_by_code; // By serial.
-	struct map analysis_by_place, code_uses_fp, follows_call;
+	struct map analysis_by_place, code_uses_fp, follows_call, fp_heights;
 	struct intern_table analyses;
 };
 
@@ -54,6 +54,9 @@ size_t walk_read_code(struct walk *walk, uint64_t remote_addr, uint8_t *bytes, s
 bool walk_is_signal_return(struct walk *walk, uint64_t remote_addr);
 
 enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row);
+
+/** Of a blocked thread only the sp and pc are known, so a row that needs the fp has it worked out. */
+enum step_result walk_step_without_fp(struct walk *walk, const struct cfi_row *row);
 
 /** Steps by what the instructions do. @p suspect is NULL in a file, or if nothing is known of the code. */
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect);
