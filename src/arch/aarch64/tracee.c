@@ -59,6 +59,10 @@ bool syscall_only_waits(long number)
 	case SYS_wait4:
 	case SYS_waitid:
 	case SYS_rt_sigtimedwait:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_accept:
+	case SYS_accept4:
 	case SYS_restart_syscall:
 		return true;
 	default:
