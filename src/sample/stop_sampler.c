@@ -31,6 +31,7 @@ struct stop_sampler {
 
 	pthread_t thread;
 	bool running;
+	bool defers_suspension; // SIGTSTP is blocked everywhere, for the thread to let through.
 	atomic_bool stopping;
 	struct queue *requests;
 	struct rounds rounds; // The thread's own, while it runs.
@@ -67,6 +68,44 @@ static void wait_until(struct stop_sampler *stop, uint64_t until_ns)
 	} while (!stop->stopping && clock_now_ns() < until_ns);
 }
 
+static void finish_stops(struct tracer *tracer)
+{
+	for (uint64_t until_ns = clock_now_ns() + LAST_STOPS_NS;
+	     tracer->awaited.count && clock_now_ns() < until_ns;)
+		tracer_wait(tracer, until_ns);
+}
+
+/* @return Whether it was blocked before. */
+static bool mask_signal(int how, int number)
+{
+	sigset_t signals, before;
+	sigemptyset(&signals);
+	sigaddset(&signals, number);
+	pthread_sigmask(how, &signals, &before);
+	return sigismember(&before, number);
+}
+
+/* Whoever has a handler for SIGTSTP also chooses the thread that runs it. */
+static bool suspends_by_default(void)
+{
+	struct sigaction action;
+	return sigaction(SIGTSTP, NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
+/* If Ctrl-Z took effect at once, a thread that we had stopped would stay so for as long as we do. */
+static void allow_suspension(struct stop_sampler *stop)
+{
+	sigset_t pending;
+	if (!stop->defers_suspension || sigpending(&pending) != 0 || !sigismember(&pending, SIGTSTP) ||
+	    !suspends_by_default())
+		return;
+	finish_stops(&stop->rounds.tracer);
+	if (stop->rounds.tracer.awaited.count)
+		return;
+	mask_signal(SIG_UNBLOCK, SIGTSTP);
+	mask_signal(SIG_BLOCK, SIGTSTP);
+}
+
 static void *run(void *argument)
 {
 	struct stop_sampler *stop = argument;
@@ -76,6 +115,7 @@ static void *run(void *argument)
 
 	// Each round comes at a random moment of its period, so as not to keep step with the target.
 	for (uint64_t period_start_ns = clock_now_ns();;) {
+		allow_suspension(stop);
 		wait_until(stop, period_start_ns + census_draw(census));
 		if (stop->stopping)
 			break;
@@ -85,9 +125,7 @@ static void *run(void *argument)
 	}
 
 	// A thread that has still not stopped after this is released by the end of ours.
-	for (uint64_t until_ns = clock_now_ns() + LAST_STOPS_NS;
-	     stop->rounds.tracer.awaited.count && clock_now_ns() < until_ns;)
-		tracer_wait(&stop->rounds.tracer, until_ns);
+	finish_stops(&stop->rounds.tracer);
 	census_deinit(census);
 	courier_flush(census->courier);
 	return NULL;
@@ -162,10 +200,8 @@ static struct error *add_cgroup(struct sampler *sampler, int fd)
 static struct error *start(struct sampler *sampler)
 {
 	struct stop_sampler *stop = self(sampler);
-	sigset_t signals;
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGCHLD);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	mask_signal(SIG_BLOCK, SIGCHLD);
+	stop->defers_suspension = !mask_signal(SIG_BLOCK, SIGTSTP);
 	TRY(thread_start("stop", run, stop, &stop->thread));
 	stop->running = true;
 	return NULL;
@@ -199,6 +235,9 @@ static void stop_sampling(struct sampler *sampler)
 		struct timespec deadline = ns_timespec(clock_wall_ns() + UNBLOCK_INTERVAL_NS);
 		stop->running = pthread_timedjoin_np(stop->thread, NULL, &deadline) != 0;
 	}
+	if (stop->defers_suspension && suspends_by_default())
+		mask_signal(SIG_UNBLOCK, SIGTSTP);
+	stop->defers_suspension = false;
 }
 
 static void destroy(struct sampler *sampler)
