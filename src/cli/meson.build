@@ -4,6 +4,7 @@ cli_sources = files(
   'destination.c',
   'diff.c',
   'display.c',
+  'doctor.c',
   'export.c',
   'info.c',
   'inject.c',

@@ -51,6 +51,19 @@ void kernel_symbols_destroy(struct kernel_symbols *kernel)
 	free(kernel);
 }
 
+struct error *kernel_symbols_check(void)
+{
+	struct kernel_symbols *kernel = kernel_symbols_load();
+	size_t count = kernel->symbols.count;
+	kernel_symbols_destroy(kernel);
+	if (count)
+		return NULL;
+	return error_new(
+		ERROR_DENIED,
+		"/proc/kallsyms gives no addresses, so every kernel frame reads [kernel]; "
+		"run with CAP_SYSLOG, or after `sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`");
+}
+
 struct function *kernel_function_at(struct kernel_symbols *kernel, uint64_t address)
 {
 	size_t next = vec_partition_point(&kernel->symbols, symbol, symbol->address <= address);

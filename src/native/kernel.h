@@ -1,6 +1,7 @@
 /* The running kernel's functions. */
 #pragma once
 
+#include "base/error.h"
 #include "code/code.h"
 
 struct kernel_symbols;
@@ -8,6 +9,9 @@ struct kernel_symbols;
 /** Reads /proc/kallsyms. If that hides its addresses, every function is "[kernel]". */
 struct kernel_symbols *kernel_symbols_load(void);
 void kernel_symbols_destroy(struct kernel_symbols *kernel);
+
+/** Whether they can be loaded; the error says how to allow it. */
+struct error *kernel_symbols_check(void);
 
 /** The function around @p address. It lives as long as @p kernel, and does not give its address away. */
 struct function *kernel_function_at(struct kernel_symbols *kernel, uint64_t address);

@@ -1,4 +1,5 @@
 sources += files(
+  'checkup.c',
   'child.c',
   'findings.c',
   'journal.c',

@@ -40,7 +40,7 @@ struct recorder {
 };
 
 /* Attaching takes two descriptors for each thread and CPU. A launched command keeps the limit that it had. */
-static void raise_descriptor_limit(void)
+void recorder_raise_descriptor_limit(void)
 {
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
@@ -82,6 +82,16 @@ static bool is_running(pid_t pid, struct proc_status *status_out)
 	return proc_read_status(pid, status_out) && (status_out->state != 'Z' || tids.count > 1);
 }
 
+struct error *recorder_find_process(pid_t id, pid_t *pid_out)
+{
+	struct proc_status status;
+	if (!is_running(id, &status))
+		return error_new(ERROR_NOT_FOUND, "there is no running process %d; check the pid with ps",
+				 id);
+	*pid_out = status.tgid;
+	return NULL;
+}
+
 static struct error *find_targets(struct recorder *recorder, struct buffer *title)
 {
 	const char *cgroup = recorder->options->cgroup;
@@ -90,12 +100,10 @@ static struct error *find_targets(struct recorder *recorder, struct buffer *titl
 		return cgroup_open(cgroup, &recorder->cgroup_fd);
 	}
 	vec_for_each(pid, &recorder->options->pids) {
-		struct proc_status status;
-		if (!is_running(*pid, &status))
-			return error_new(ERROR_NOT_FOUND,
-					 "there is no running process %d; check the pid with ps", *pid);
-		add_target(recorder, status.tgid);
-		AUTO_FREE char *line = proc_command_line(status.tgid);
+		pid_t tgid = 0;
+		TRY(recorder_find_process(*pid, &tgid));
+		add_target(recorder, tgid);
+		AUTO_FREE char *line = proc_command_line(tgid);
 		buffer_printf(title, "%s%s", title->count ? ", " : "", line ?: "");
 	}
 	return NULL;
@@ -106,7 +114,7 @@ static struct error *start(struct recorder *recorder, struct recording_output *o
 	const struct recorder_options *options = recorder->options;
 	AUTO_BUFFER title = { 0 };
 	TRY(options->command ? fork_command(recorder, &title) : find_targets(recorder, &title));
-	raise_descriptor_limit();
+	recorder_raise_descriptor_limit();
 
 	TRY(sampler_create(&options->sampling, tracker_sink(recorder->tracker), &recorder->sampler));
 	struct sampler *sampler = recorder->sampler;

@@ -13,6 +13,7 @@
 struct runtime_options {
 	bool read_only; // Never ask or change the target.
 	bool wake_dormant; // Even so, wake a library that is there to be woken.
+	bool rehearsal; // With read_only: warn only of what would go wrong without it.
 	const struct launch_setup *launch; // Of the command that jitsight started; NULL on attach.
 	bool precise_inlining; // On attach, change the target so that code compiled from now on has finer
 			       // spans.
@@ -82,10 +83,12 @@ struct runtime {
 /* Only name is required; attach and detach come together. */
 struct runtime_ops {
 	const char *name;
+	bool is_general; // It serves any JIT, so that it attaches says nothing of what a process runs.
 
 	// For a runtime that names its code only if asked: a symbol that it exports, and how to ask.
 	struct {
 		const char *symbol, *remedy;
+		bool only_if_read_only; // Otherwise we do the asking.
 	} hint;
 
 	dialect_fn *dialect; // For the names that it gives in files and in objects for debuggers.

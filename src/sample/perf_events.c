@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
@@ -95,22 +96,36 @@ static long kernel_setting(const char *name)
 	return text ? strtol(text, NULL, 10) : 0;
 }
 
+static struct error *explain_denial(void)
+{
+	if (access("/proc/sys/kernel", F_OK) == 0 &&
+	    access("/proc/sys/kernel/perf_event_paranoid", F_OK) != 0)
+		return error_new(ERROR_DENIED,
+				 "this kernel has no perf events; use one with CONFIG_PERF_EVENTS");
+
+	// The kernel rejects unknown flags before it asks who may do what, so another answer is a filter's.
+	if (perf_event_open(NULL, 0, -1, ULONG_MAX) != -EINVAL)
+		return error_new(ERROR_DENIED, "perf events are denied by a seccomp filter; in a container, "
+					       "add CAP_PERFMON");
+	if (kernel_setting("perf_event_paranoid") > 2)
+		return error_new(ERROR_DENIED, "perf events are denied; run as root, or allow them with "
+					       "`sysctl kernel.perf_event_paranoid=2`");
+	return error_new(ERROR_DENIED,
+			 "perf events are denied, probably by a security module such as SELinux; "
+			 "allow perf_event in its policy");
+}
+
 struct error *perf_event_explain(int errno_value, const struct perf_event_attr *attr, const char *name,
 				 pid_t pid)
 {
 	bool denied = errno_value == EACCES || errno_value == EPERM || errno_value == ENOSYS;
-	long paranoid = kernel_setting("perf_event_paranoid"),
-	     max_hz = kernel_setting("perf_event_max_sample_rate");
+	long max_hz = kernel_setting("perf_event_max_sample_rate");
 
 	if (denied && pid)
 		return error_new(ERROR_DENIED,
 				 "not permitted to profile process %d; run as its owner or as root", pid);
-	if (denied && paranoid > 2)
-		return error_new(ERROR_DENIED, "perf events are denied; run as root, or allow them with "
-					       "`sysctl kernel.perf_event_paranoid=2`");
 	if (denied)
-		return error_new(ERROR_DENIED, "perf events are denied, probably by a seccomp filter; in a "
-					       "container, add CAP_PERFMON");
+		return explain_denial();
 	if (attr->freq && max_hz && attr->sample_freq > (uint64_t)max_hz)
 		return error_new(ERROR_UNSUPPORTED,
 				 "the kernel allows at most %ld samples a second; lower -F", max_hz);

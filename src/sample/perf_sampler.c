@@ -13,6 +13,8 @@
 #include "sample/proc.h"
 #include "sample/roster.h"
 
+#define DEFAULT_EVENT "cpu-clock"
+
 enum {
 	DEFAULT_HZ = 999,
 	RING_MS = 100, // How long a busy CPU takes to fill a ring, if there is room for one that large.
@@ -70,6 +72,25 @@ static int open_rings(struct drain_source *source, uint64_t size)
 	return source->rings.count ? 0 : -ENODEV;
 }
 
+/* In the kilobytes of ulimit -l: what rings of the usual size take, with their control pages. */
+static long usual_locked_kb(void)
+{
+	long each =
+		USUAL_RING_SIZE + USUAL_RING_SIZE / SAMPLE_TO_CHANGE_RING_RATIO + RING_ROLES * getpagesize();
+	return each / 1024 * sysconf(_SC_NPROCESSORS_CONF);
+}
+
+static struct error *memory_limit(const struct perf_sampler *perf, const struct sampling_options *options)
+{
+	uint32_t copied = perf->source.attrs[RING_SAMPLES].sample_stack_user;
+	if (copied >= ((options->stack_size ?: MAX_STACK_COPY) & ~7u))
+		return NULL;
+	return error_new(ERROR_DENIED,
+			 "little memory may be locked, so only %u bytes of each stack are copied; "
+			 "raise ulimit -l to %ld",
+			 copied, usual_locked_kb());
+}
+
 /* Rings, and then the stack copy, shrink to fit the limit on locked memory. */
 static struct error *size_rings(struct perf_sampler *perf, const struct sampling_options *options)
 {
@@ -85,20 +106,15 @@ static struct error *size_rings(struct perf_sampler *perf, const struct sampling
 	while ((status = open_rings(&perf->source, size)) == -ENOMEM && size > MIN_RING_SIZE)
 		size /= 2;
 	if (status == -ENOMEM)
-		return error_new(
-			ERROR_SYSTEM,
-			"cannot lock memory for the sample rings; raise ulimit -l, or end other profilers");
+		return error_new(ERROR_SYSTEM,
+				 "cannot lock memory for the sample rings; raise ulimit -l to %ld, "
+				 "end other profilers, or use --sampler stop",
+				 usual_locked_kb());
 	if (status < 0)
 		return perf_event_explain(-status, &perf->source.attrs[RING_CHANGES], perf->event_name, 0);
 
 	attr->sample_stack_user =
 		(uint32_t)MIN(copy, size / (options->stack_size ? 2 : MIN_SAMPLES_IN_RING)) & ~7u;
-	if (attr->sample_stack_user < (copy & ~7u)) {
-		AUTO_FREE char *text = xasprintf("little memory may be locked, so only %u bytes of each "
-						 "stack are copied; raise ulimit -l",
-						 attr->sample_stack_user);
-		perf->sink->note(perf->sink, text);
-	}
 	return NULL;
 }
 
@@ -144,12 +160,22 @@ static struct error *probe(struct perf_sampler *perf)
 		attr->exclude_kernel = attr->exclude_callchain_kernel = true;
 		fd = perf_event_open(attr, 0, -1, 0);
 	}
-	if (fd < 0)
-		return perf_event_explain(-fd, attr, perf->event_name, 0);
-	if (attr->exclude_kernel)
-		perf->sink->note(perf->sink, "time in the kernel is not sampled; that takes root, or "
-					     "kernel.perf_event_paranoid=1");
-	return NULL;
+	return fd < 0 ? perf_event_explain(-fd, attr, perf->event_name, 0) : NULL;
+}
+
+static struct error *kernel_limit(const struct perf_sampler *perf)
+{
+	if (!perf->source.attrs[RING_SAMPLES].exclude_kernel)
+		return NULL;
+	return error_new(ERROR_DENIED, "time in the kernel is not sampled; run as root, or allow it with "
+				       "`sysctl kernel.perf_event_paranoid=1`");
+}
+
+static void note_limit(struct perf_sampler *perf, struct error *limit)
+{
+	SCOPED(error) err = limit;
+	if (err)
+		perf->sink->note(perf->sink, err->message);
 }
 
 /* @p target and @p flags are perf_event_open's. @return 0 or a negative errno. */
@@ -352,7 +378,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 	};
 
 	struct perf_event_kind kind;
-	const char *name = options->event ?: "cpu-clock";
+	const char *name = options->event ?: DEFAULT_EVENT;
 	TRY(perf_event_by_name(name, &kind));
 
 	struct perf_sampler *perf = NEW(struct perf_sampler);
@@ -364,6 +390,8 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		return err;
 	}
 
+	note_limit(perf, kernel_limit(perf));
+	note_limit(perf, memory_limit(perf, options));
 	perf->source.witnesses = options->no_witness ? NULL : witnesses_create();
 
 	uint32_t hz = options->period ? 0 : options->frequency_hz ?: DEFAULT_HZ;
@@ -371,4 +399,20 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		sink, &(struct stream){ name, kind.counts_time ? "nanoseconds" : "count", "perf", hz });
 	*sampler_out = &perf->sampler;
 	return NULL;
+}
+
+struct error *perf_sampler_check(enum perf_need need)
+{
+	const struct sampling_options options = { 0 };
+	struct perf_sampler perf = { .event_name = DEFAULT_EVENT };
+	struct perf_event_kind kind;
+	TRY(perf_event_by_name(perf.event_name, &kind));
+	describe_events(perf.source.attrs, &kind, &options);
+	TRY(probe(&perf));
+	if (need != PERF_NEEDS_MEMORY)
+		return need == PERF_NEEDS_KERNEL ? kernel_limit(&perf) : NULL;
+
+	TRY(size_rings(&perf, &options));
+	close_rings(&perf.source);
+	return memory_limit(&perf, &options);
 }

@@ -70,3 +70,9 @@ struct error *sampler_create(const struct sampling_options *options, struct even
 /** The error is ERROR_DENIED if perf events are not permitted at all. */
 struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,
 				  struct sampler **sampler_out);
+
+enum perf_need { PERF_NEEDS_EVENTS, PERF_NEEDS_KERNEL, PERF_NEEDS_MEMORY };
+
+/** Tries what the perf sampler needs to do its best with the default options. The error says how to get it.
+ */
+struct error *perf_sampler_check(enum perf_need need);

@@ -15,24 +15,58 @@
 
 enum { EVENT_SHIFT = 8 };
 
-struct error *tracer_check(pid_t pid)
-{
-	// No process has the id 0, so any other answer comes from a filter.
-	if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH)
-		return error_new(ERROR_DENIED,
-				 "ptrace is denied, probably by a seccomp filter; in a container, "
-				 "add CAP_SYS_PTRACE");
+enum yama_scope { YAMA_OFF, YAMA_DESCENDANTS, YAMA_ADMIN, YAMA_NOBODY };
 
-	// This file is guarded as ptrace is, and opening it disturbs nobody.
+static const char *remedy(void)
+{
+	AUTO_FREE char *text = file_read_text("/proc/sys/kernel/yama/ptrace_scope");
+	long scope = text ? strtol(text, NULL, 10) : YAMA_OFF;
+	if (scope >= YAMA_NOBODY)
+		return "boot with kernel.yama.ptrace_scope below 3, since not even root can lower it";
+	return scope == YAMA_OFF ? "run as its owner, or with CAP_SYS_PTRACE"
+				 : "run as root, or as its owner after `sysctl kernel.yama.ptrace_scope=0`";
+}
+
+/* This file is guarded as ptrace is, and opening it disturbs nobody. */
+static bool is_guarded(pid_t pid)
+{
 	AUTO_FREE char *path = xasprintf("/proc/%d/mem", pid);
 	AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd >= 0 || (errno != EACCES && errno != EPERM))
+	return fd < 0 && (errno == EACCES || errno == EPERM);
+}
+
+static struct error *check_filter(void)
+{
+	// No process has the id 0, so any other answer comes from a filter.
+	if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) == 0 || errno == ESRCH)
 		return NULL;
-	AUTO_FREE char *scope = file_read_text("/proc/sys/kernel/yama/ptrace_scope");
-	return error_new(ERROR_DENIED, "not permitted to stop process %d; run as %s", pid,
-			 scope && *scope != '0'
-				 ? "root, or as its owner after `sysctl kernel.yama.ptrace_scope=0`"
-				 : "its owner, or with CAP_SYS_PTRACE");
+	return error_new(
+		ERROR_DENIED,
+		"ptrace is denied, probably by a seccomp filter; in a container, add CAP_SYS_PTRACE");
+}
+
+struct error *tracer_check(pid_t pid)
+{
+	TRY(check_filter());
+	return is_guarded(pid)
+		       ? error_new(ERROR_DENIED, "not permitted to stop process %d; %s", pid, remedy())
+		       : NULL;
+}
+
+/* Yama spares descendants, so a child tries its parent. */
+struct error *tracer_check_attach(void)
+{
+	TRY(check_filter());
+	pid_t parent = getpid(), child = fork();
+	if (child == 0)
+		_exit(is_guarded(parent));
+	int status;
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		return error_from_errno(errno, "cannot try ptrace on a child");
+	if (status == 0)
+		return NULL;
+	return error_new(ERROR_DENIED, "not permitted to read or stop a process that is already running; %s",
+			 remedy());
 }
 
 int tracer_interrupt(struct tracer *tracer, struct tracee id)

@@ -1,6 +1,7 @@
 #include "sample/witness.h"
 
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@
 
 /* A witness and its sample are stamped in one interrupt, in an order that depends on the kernel. */
 #define MAX_SKEW_NS (200 * NS_PER_US)
+
+#define WITHOUT_WITNESS "more samples of short-lived code are ambiguous"
 
 enum { RING_SIZE_FOR_A_CPU = 64 << 10, MAX_WAITING = 4096 };
 
@@ -73,7 +76,9 @@ struct witnesses *witnesses_create(void)
 		vec_extend_to(&witnesses->cpus, (size_t)sysconf(_SC_NPROCESSORS_CONF));
 		if (load(witnesses, programs[i]))
 			return witnesses;
+		int cause = errno;
 		witnesses_destroy(witnesses);
+		errno = cause;
 	}
 	return NULL;
 }
@@ -86,6 +91,23 @@ void witnesses_destroy(struct witnesses *witnesses)
 		vec_free(&cpu->entries);
 	vec_free(&witnesses->cpus);
 	free(witnesses);
+}
+
+struct error *witnesses_check(void)
+{
+	struct witnesses *witnesses = witnesses_create();
+	if (witnesses) {
+		witnesses_destroy(witnesses);
+		return NULL;
+	}
+	if (errno == EPERM || errno == EACCES)
+		return error_new(ERROR_DENIED,
+				 "BPF is denied, so " WITHOUT_WITNESS "; run as root, or with "
+				 "CAP_BPF and CAP_PERFMON, and outside any seccomp filter that refuses it");
+	return error_new(ERROR_UNSUPPORTED,
+			 "the kernel does not take the BPF witness (%s), so " WITHOUT_WITNESS
+			 "; use Linux 5.8 or later, with CONFIG_BPF_EVENTS",
+			 strerror(errno));
 }
 
 void witnesses_watch(struct witnesses *witnesses, int event_fd)

@@ -1,6 +1,7 @@
 /* The BPF witness: keeps the code bytes around each sampled pc, where BPF is permitted and built in. */
 #pragma once
 
+#include "base/error.h"
 #include "sample/event.h"
 
 struct witnesses;
@@ -8,6 +9,9 @@ struct witnesses;
 /** NULL if BPF cannot be used. */
 struct witnesses *witnesses_create(void);
 void witnesses_destroy(struct witnesses *witnesses);
+
+/** Tries to create them. The error says why not, and what to do. */
+struct error *witnesses_check(void);
 
 /** Covers the event and all that inherit it. */
 void witnesses_watch(struct witnesses *witnesses, int event_fd);

@@ -11,6 +11,12 @@ void witnesses_destroy(UNUSED struct witnesses *witnesses)
 {
 }
 
+struct error *witnesses_check(void)
+{
+	return error_new(ERROR_UNSUPPORTED, "this jitsight was built without BPF; install clang and libbpf, "
+					    "and build it again");
+}
+
 void witnesses_watch(UNUSED struct witnesses *witnesses, UNUSED int event_fd)
 {
 }

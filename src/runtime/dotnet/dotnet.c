@@ -54,16 +54,29 @@ static char *read_setting(const struct process *process, const char *name)
 	return process_getenv(process, current) ?: process_getenv(process, legacy);
 }
 
+static struct error *explain_no_socket(const struct process *process, int errno_value)
+{
+	return error_new(ERROR_DENIED,
+			 "cannot reach the diagnostics socket of .NET process %d (%s); run as its owner and "
+			 "leave DOTNET_EnableDiagnostics on, or start it with DOTNET_PerfMapEnabled=1",
+			 process->pid, strerror(errno_value));
+}
+
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
 	const struct process *process = target->process;
-	if (!process->live || target->options->read_only || mapping->inherited ||
+	const struct runtime_options *options = target->options;
+	if (!process->live || (options->read_only && !options->rehearsal) || mapping->inherited ||
 	    !mapping_export(mapping, SYMBOL))
 		return NULL;
 	AUTO_FREE char *enabled = read_setting(process, "PerfMapEnabled");
 	if (enabled && strtoul(enabled, NULL, 16))
 		return NULL;
+	if (options->rehearsal) {
+		AUTO_FD fd = ipc_connect(process);
+		return fd < 0 ? explain_no_socket(process, -fd) : NULL;
+	}
 
 	struct dotnet *dotnet = NEW(struct dotnet);
 	*dotnet = (struct dotnet){ .target = target,
@@ -107,11 +120,10 @@ static void request_missing_output(struct dotnet *dotnet)
 		return;
 	dotnet->reply_fd =
 		ipc_request_output(process, dotnet->switched_on ? DOTNET_DUMP : DOTNET_MAP_AND_DUMP);
-	if (dotnet->reply_fd < 0 && !dotnet->switched_on && has_started(process))
-		target_note(dotnet->target, NOTE_WARNING,
-			    "cannot reach the diagnostics socket of .NET process %d (%s); run as its owner, "
-			    "and leave DOTNET_EnableDiagnostics on",
-			    process->pid, strerror(-dotnet->reply_fd));
+	if (dotnet->reply_fd < 0 && !dotnet->switched_on && has_started(process)) {
+		SCOPED(error) err = explain_no_socket(process, -dotnet->reply_fd);
+		target_note(dotnet->target, NOTE_WARNING, "%s", err->message);
+	}
 	dotnet->switched_on |= dotnet->reply_fd >= 0;
 }
 
@@ -171,7 +183,8 @@ static void detach(struct runtime *runtime)
 
 const struct runtime_ops dotnet_ops = {
 	.name = ".NET",
-	.hint = { SYMBOL, "record without --read-only, or start it with DOTNET_PerfMapEnabled=1" },
+	.hint = { SYMBOL, "record without --read-only, or start it with DOTNET_PerfMapEnabled=1",
+		  .only_if_read_only = true },
 	.dialect = dotnet_dialect,
 	.prepare_launch = prepare_launch,
 	.attach = attach,

@@ -19,7 +19,7 @@ enum {
 	REPLY_OK = 0,
 };
 
-static int connect_to(const struct process *process)
+int ipc_connect(const struct process *process)
 {
 	AUTO_FREE char *folder = process_getenv(process, "TMPDIR");
 	AUTO_FREE char *path =
@@ -48,7 +48,7 @@ int ipc_request_output(const struct process *process, enum dotnet_output output)
 	if (output)
 		buffer_u32(&request, output);
 
-	AUTO_FD fd = connect_to(process);
+	AUTO_FD fd = ipc_connect(process);
 	if (fd >= 0 && send(fd, request.items, request.count, MSG_NOSIGNAL) < 0)
 		return -errno;
 	return fd_take(&fd);

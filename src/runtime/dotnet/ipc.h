@@ -8,6 +8,9 @@ enum dotnet_output { DOTNET_NOTHING, DOTNET_MAP_AND_DUMP, DOTNET_DUMP };
 
 enum ipc_reply { IPC_PENDING, IPC_DONE, IPC_REFUSED };
 
+/** @return The descriptor, or a negative errno. */
+int ipc_connect(const struct process *process);
+
 /**
  * Asks the runtime to list its code, present and future, or with DOTNET_NOTHING to stop. It does not wait.
  * @return The descriptor on which the reply will come, or a negative errno.

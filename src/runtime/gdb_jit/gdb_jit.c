@@ -73,6 +73,7 @@ static void detach(struct runtime *runtime)
 
 const struct runtime_ops gdb_jit_ops = {
 	.name = "GDB JIT interface",
+	.is_general = true,
 	.attach = attach,
 	.mapped = on_mapping,
 	.poll = poll_registries,

@@ -51,4 +51,6 @@ static void detach(struct runtime *runtime)
 	}
 }
 
-const struct runtime_ops hints_ops = { .name = "hints", .attach = attach, .detach = detach };
+const struct runtime_ops hints_ops = {
+	.name = "hints", .is_general = true, .attach = attach, .detach = detach
+};

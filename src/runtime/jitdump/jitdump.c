@@ -107,6 +107,7 @@ static void detach(struct runtime *runtime)
 
 const struct runtime_ops jitdump_ops = {
 	.name = "jitdump",
+	.is_general = true,
 	.attach = attach,
 	.mapped = on_mapping,
 	.poll = poll_dumps,

@@ -22,7 +22,8 @@ struct handles {
 static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 {
 	struct handles *handles = container_of(runtime, struct handles, runtime);
-	if (!waker_recognises(mapping) || handles->awake.count == MAX_HANDLES)
+	if (!waker_recognises(mapping) || handles->awake.count == MAX_HANDLES ||
+	    handles->target->options->rehearsal)
 		return;
 	vec_for_each(known, &handles->awake) {
 		if (known->inode == mapping->inode)
@@ -41,7 +42,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 {
 	if (!waker_recognises(mapping) || !target->process->live)
 		return NULL;
-	if (target->options->read_only && !target->options->wake_dormant)
+	if (target->options->read_only && !target->options->wake_dormant && !target->options->rehearsal)
 		return error_new(ERROR_DENIED,
 				 "libjitsight in process %d was left dormant, so its code is unnamed; leave "
 				 "out --read-only",

@@ -119,5 +119,5 @@ static void detach(struct runtime *runtime)
 }
 
 const struct runtime_ops perf_map_ops = {
-	.name = "perf map", .attach = attach, .poll = poll_map, .detach = detach
+	.name = "perf map", .is_general = true, .attach = attach, .poll = poll_map, .detach = detach
 };

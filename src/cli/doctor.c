@@ -1,0 +1,99 @@
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "record/checkup.h"
+
+enum { OPTION_JSON = FIRST_LONG_OPTION };
+
+static const struct option long_options[] = {
+	{ "json", no_argument, NULL, OPTION_JSON },
+	{ 0 },
+};
+
+static const char *const status_names[] = {
+	[CHECK_OK] = "ok",
+	[CHECK_WARNING] = "warning",
+	[CHECK_FAILED] = "failed",
+	[CHECK_SKIPPED] = "skipped",
+};
+
+/* A finding may quote a path that the target chose. */
+static void print_line(const char *status, const char *name, const char *label, const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+	printf("%-8s %-14s %s%s\n", status, name, label, printable);
+}
+
+static void print_text(const struct checkup *checkup)
+{
+	vec_for_each(check, &checkup->checks) {
+		print_line(status_names[check->status], check->name, "", check->finding);
+		if (check->fix)
+			print_line("", "", "fix: ", check->fix);
+	}
+}
+
+static void json_string_or_null(struct json *json, const char *key, const char *text)
+{
+	if (text)
+		json_string(json, key, text);
+	else
+		json_null(json, key);
+}
+
+static void json_check(struct json *json, const struct check *check)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "name", check->name);
+	json_string(json, "status", status_names[check->status]);
+	json_string(json, "finding", check->finding);
+	json_string_or_null(json, "fix", check->fix);
+	json_end_object(json);
+}
+
+static void print_json(const struct checkup *checkup)
+{
+	struct json json = { .out = stdout };
+	json_begin_object(&json, NULL);
+	json_string_or_null(&json, "sampler", checkup->sampler);
+	if (checkup->pid) {
+		json_int(&json, "pid", checkup->pid);
+		JSON_ARRAY(&json, "runtimes", name, &checkup->runtimes, json_string(&json, NULL, *name));
+	}
+	JSON_ARRAY(&json, "checks", check, &checkup->checks, json_check(&json, check));
+	json_end_object(&json);
+	putchar('\n');
+}
+
+static struct error *run_doctor(int argc, char **argv, int *exit_status_out)
+{
+	bool as_json = false;
+	for (int option = 0; option != -1;) {
+		TRY(command_next_option(argc, argv, "", long_options, &option));
+		as_json |= option == OPTION_JSON;
+	}
+	uint64_t pid = 0;
+	if (argc - optind > 1)
+		return error_new(ERROR_USAGE, "name at most one process");
+	if (optind < argc)
+		TRY(command_parse_number("PID", argv[optind], 1, INT32_MAX, &pid));
+
+	CLEANUP(checkup_deinit) struct checkup checkup = { 0 };
+	TRY(checkup_run(&checkup, (pid_t)pid));
+	(as_json ? print_json : print_text)(&checkup);
+	*exit_status_out = checkup.sampler ? EXIT_SUCCESS : EXIT_FAILURE;
+	return output_flush(stdout, "the output");
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Show what works on this machine, and how to enable the rest",
+	.help = "Usage: jitsight doctor [--json] [PID]\n\n"
+		"Tries perf events, locked memory, BPF and ptrace as this user, and gives the fix for each\n"
+		"that falls short. With a PID, it also tries that process and its runtime. It takes no\n"
+		"sample, and changes neither a setting nor the process. The exit status is 1 if a\n"
+		"recording would fail.\n\n"
+		"      --json             for scripts\n",
+	.run = run_doctor,
+};
