@@ -203,9 +203,9 @@ static bool index_isolate(struct listing *listing, uint64_t remote_addr)
 
 static void list_page(struct listing *listing, uint64_t start, uint64_t end)
 {
-	// Most of the code range is only reserved.
+	// Most of the code range is only reserved. A page in use has a header, which need not be executable.
 	struct v8 *v8 = listing->v8;
-	if (!memory_u64(v8->heap.memory, start))
+	if (!memory_u64(v8->heap.memory, start - start % V8_PAGE_SIZE))
 		return;
 	uint64_t stream = v8_stream_before(&v8->heap, end - 1, start);
 	if (!stream || !index_isolate(listing, v8_isolate_of_page(&v8->heap, start)))
