@@ -92,8 +92,13 @@ def test_names_stay_text(work):
     assert "\\x1b[31m\\xff" in work.jitsight("inspect", "perf-1.map").stdout
 
 
+def test_an_empty_file_has_a_problem_and_no_entries(work):
+    found = inspect_map(work, b"")
+    assert (kinds(found["problems"]), found["entries"]) == ({"empty_file"}, [])
+    assert "entries" not in json.loads(work.jitsight("inspect", "--json", "-q", "perf-1.map").stdout)
+
+
 def test_refuses_what_is_neither(work):
-    assert kinds(inspect_map(work, b"")["problems"]) == {"empty_file"}
     assert "neither" in work.jitsight("inspect", "-", input="some prose\n", status=1).stderr
     assert "there is no file" in work.jitsight("inspect", "missing", status=1).stderr
     work.jitsight("inspect", status=2)

@@ -42,13 +42,20 @@ static void print_entry(struct listing *listing, const struct inspected_entry *e
 	printf("%16" PRIx64 " %7" PRIu64 "%s%s\n", entry->address, entry->size, *name ? "  " : "", name);
 }
 
+/* Not before it is needed, so that an input that is refused leaves no half of an object. */
+static void begin_json(struct listing *listing)
+{
+	if (listing->begun)
+		return;
+	json_begin_object(&listing->json, NULL);
+	if (listing->inspection->visit)
+		json_begin_array(&listing->json, "entries");
+}
+
 static void write_entry(struct listing *listing, const struct inspected_entry *entry)
 {
 	struct json *json = &listing->json;
-	if (!listing->begun) {
-		json_begin_object(json, NULL);
-		json_begin_array(json, "entries");
-	}
+	begin_json(listing);
 	// As text, because many readers of JSON round large numbers.
 	AUTO_FREE char *address = xasprintf("0x%" PRIx64, entry->address);
 	json_begin_object(json, NULL);
@@ -107,10 +114,9 @@ static void write_summary(struct listing *listing)
 {
 	const struct inspection *inspection = listing->inspection;
 	struct json *json = &listing->json;
-	if (listing->begun)
+	begin_json(listing);
+	if (inspection->visit)
 		json_end_array(json);
-	else
-		json_begin_object(json, NULL);
 
 	json_string(json, "format", inspection->is_jitdump ? "jitdump" : "perf_map");
 	json_uint(json, "bytes", inspection->bytes);
