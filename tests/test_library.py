@@ -12,10 +12,8 @@ from subprocess import PIPE
 
 import pytest
 
-from harness import BUILD, ROOT, TIMEOUT, Workspace, need, wait_until
+from harness import BUILD, NOBODY, ROOT, TIMEOUT, Workspace, need, wait_until
 from library import Dump, Waker, link_flags, sanitizer_flags, wake_page_of
-
-NOBODY = 65534
 
 
 @pytest.fixture(scope="module")
