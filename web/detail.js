@@ -44,7 +44,8 @@ export class Detail {
     const { profile } = this;
     const { self, total } = this.#sum(profile.outermostOfFunction, () => 0).get(0) ?? { self: 0, total: 0 };
     const { sum } = selection.weight;
-    byId("detail-name").textContent = profile.names[fn];
+    byId("detail-name").textContent = withoutPackage(profile.names[fn]);
+    byId("detail-name").title = profile.names[fn];
     byId("detail-place").textContent = baseName(profile.placeOf(fn));
     byId("detail-place").title = profile.placeOf(fn);
     byId("detail-amounts").textContent = `self ${formatShare(self, sum)} · total ${formatShare(total, sum)}`;

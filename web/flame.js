@@ -5,6 +5,7 @@ import { themed } from "./theme.js";
 import { CallNode } from "./tree.js";
 
 const ROW_HEIGHT = 19;
+const MIN_LETTERS = 3;
 const MIN_BOX_WIDTH = 0.5;
 const MIN_LABEL_WIDTH = 28;
 const LABEL_PADDING = 4;
@@ -272,7 +273,7 @@ function layOutChildren(parent) {
 }
 
 /**
- * Drops the packages or namespaces of a method before it cuts the end, which tells more.
+ * A method's own name tells most, so its packages go first, then the end of its class, then the class.
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {number} room
@@ -280,9 +281,23 @@ function layOutChildren(parent) {
 function shorten(context, name, room) {
   if (context.measureText(name).width <= room) return name;
   const text = withoutPackage(name);
-  const width = context.measureText(text).width;
-  if (width <= room) return text;
-  let length = Math.floor((text.length * room) / width);
-  while (length > 1 && context.measureText(`${text.slice(0, length)}…`).width > room) length--;
-  return `${text.slice(0, length)}…`;
+  if (context.measureText(text).width <= room) return text;
+  const [, owner, separator, member] = /^([A-Z][\w$]*)(\.|::)([\w$<>~]+)$/.exec(text) ?? [];
+  if (!member) return cut(context, text, room);
+  const rest = separator === "." ? member : separator + member;
+  const start = cut(context, owner, room - context.measureText(rest).width);
+  if (start) return start + rest;
+  return context.measureText(`…${member}`).width <= room ? `…${member}` : cut(context, member, room);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} room
+ * @returns {string} The start of the text and an ellipsis, or nothing if too little fits to be read.
+ */
+function cut(context, text, room) {
+  let length = Math.min(Math.floor((text.length * room) / context.measureText(text).width), text.length - 1);
+  while (length >= MIN_LETTERS && context.measureText(`${text.slice(0, length)}…`).width > room) length--;
+  return length >= MIN_LETTERS ? `${text.slice(0, length)}…` : "";
 }

@@ -129,10 +129,11 @@ function textCell(title, text = title, className = "") {
  * A percentage in front of a bar; empty for nothing.
  * @param {number} part
  * @param {number} whole
+ * @param {number} full The part whose bar fills the cell.
  */
-export function shareCell(part, whole) {
+export function shareCell(part, whole, full = whole) {
   const cell = make("td", "share", part > 0 && formatShare(part, whole));
-  cell.style.setProperty("--share", `${whole ? (100 * part) / whole : 0}%`);
+  cell.style.setProperty("--share", `${full ? (100 * part) / full : 0}%`);
   return cell;
 }
 

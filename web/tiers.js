@@ -84,8 +84,9 @@ export class TierPainter {
     const { self, total } = weight.byFunction();
     const compilations = new Int32Array(self.length);
     for (const code of this.profile.data.codes) compilations[code.function] += code.process === NONE ? 0 : 1;
+    const hottest = self.reduce((a, b) => Math.max(a, b), 0);
     return [
-      { title: "Self", valueOf: (fn) => self[fn], cellOf: (fn) => shareCell(self[fn], weight.sum) },
+      { title: "Self", valueOf: (fn) => self[fn], cellOf: (fn) => shareCell(self[fn], weight.sum, hottest) },
       { title: "Total", valueOf: (fn) => total[fn], cellOf: (fn) => shareCell(total[fn], weight.sum) },
       numberColumn(`Self ${this.profile.data.summaries[0].unit}`, self, formatCount),
       numberColumn("Compilations", compilations, (value) => (value ? formatCount(value) : "")),
