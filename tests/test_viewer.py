@@ -211,6 +211,15 @@ def test_diff_command_draws_both_formats(page, work):
     assert ".html or .svg" in work.jitsight("diff", "-o", "x.otlp", "jitsight.rec", "jitsight.rec", status=2).stderr
 
 
+def test_the_timeline_spans_what_the_filters_left(page, work):
+    target = work.start(work.compile("known_costs.c", "-O2"))
+    work.jitsight("record", "-p", target.pid, "-d", "500ms")
+    work.jitsight("export", "-o", "part.html", "--from", "100ms", "--to", "300ms")
+    page.open(work.path / "part.html").brush(0.25, 0.75)
+    assert page.text("#facts").endswith("200 ms")
+    assert re.match(r"1(49|50) ms to 2(49|50) ms", page.text("#range"))
+
+
 def test_no_samples(page, work):
     page.open(made_up.export(work, "html", "large", "0"))
     page.brush(0.2, 0.4)

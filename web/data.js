@@ -22,7 +22,8 @@
  * @typedef {object} Summary
  * @property {string} title
  * @property {number} samples
- * @property {number} duration_us
+ * @property {number} from_us With to_us, the stretch of the recording that the page holds.
+ * @property {number} to_us
  * @property {string} event
  * @property {string} unit Of the samples' weights: "samples" or "events".
  * @property {number} quantum_ns The time that a weight of 1 stands for; 0 if the event is not time.

@@ -30,8 +30,9 @@ export function showSummaries(summaries) {
 }
 
 /** @param {Summary} summary */
-function factsOf({ samples, event, duration_us, runs }) {
-  const facts = [countOf(samples, "sample"), event, formatTime(duration_us), runs.length > 1 && `${runs.length} runs`];
+function factsOf({ samples, event, from_us, to_us, runs }) {
+  const duration = formatTime(to_us - from_us);
+  const facts = [countOf(samples, "sample"), event, duration, runs.length > 1 && `${runs.length} runs`];
   return facts.filter(Boolean).join(" · ");
 }
 

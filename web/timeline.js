@@ -26,6 +26,7 @@ export class Timeline {
   #canvas = /** @type {HTMLCanvasElement} */ (byId("timeline"));
   #selection;
   #compilations;
+  #start;
   #duration;
   redraw = oncePerFrame(() => this.#draw());
 
@@ -37,9 +38,10 @@ export class Timeline {
     this.onChange = onChange;
     this.profile = selection.profile;
     this.#selection = selection;
+    const { from_us, to_us } = this.profile.data.summaries[0];
+    this.#start = from_us;
+    this.#duration = Math.max(from_us + 1, to_us, this.profile.samples.time_us.at(-1) ?? 0) - from_us;
     this.#compilations = compilationsOf(this.profile);
-    const { data, samples } = this.profile;
-    this.#duration = Math.max(1, data.summaries[0].duration_us, samples.time_us.at(-1) ?? 0);
 
     new ResizeObserver(() => {
       this.#bars = null;
@@ -73,18 +75,22 @@ export class Timeline {
 
   /** @param {TimeRange | null} range */
   select(range) {
-    this.range = range && (range.from > 0 || range.to < this.#duration) ? range : null;
+    this.range = range && (range.from > this.#start || range.to < this.#end) ? range : null;
     this.onChange();
+  }
+
+  get #end() {
+    return this.#start + this.#duration;
   }
 
   /** @param {number} time */
   #xOf(time) {
-    return (time / this.#duration) * this.#canvas.clientWidth;
+    return ((time - this.#start) / this.#duration) * this.#canvas.clientWidth;
   }
 
   /** @param {MouseEvent} event */
   #timeAt({ offsetX }) {
-    return Math.min(1, Math.max(0, offsetX / this.#canvas.clientWidth)) * this.#duration;
+    return this.#start + Math.min(1, Math.max(0, offsetX / this.#canvas.clientWidth)) * this.#duration;
   }
 
   /**
@@ -93,9 +99,9 @@ export class Timeline {
    * @param {number} toBy
    */
   #nudge(fromBy, toBy) {
-    const { from, to } = this.range ?? { from: 0, to: this.#duration };
+    const { from, to } = this.range ?? { from: this.#start, to: this.#end };
     const length = Math.min(this.#duration, (to - from) * (1 + toBy - fromBy));
-    const start = Math.max(0, Math.min(this.#duration - length, from + (to - from) * fromBy));
+    const start = Math.max(this.#start, Math.min(this.#end - length, from + (to - from) * fromBy));
     this.select({ from: start, to: start + length });
   }
 
@@ -159,7 +165,7 @@ export class Timeline {
     const found = new Float64Array(count);
     const kindOfTier = profile.data.tiers.map(({ kind }) => KINDS.indexOf(kind));
     for (const i of samples) {
-      const bar = Math.min(count - 1, Math.floor((profile.samples.time_us[i] / this.#duration) * count));
+      const bar = Math.min(count - 1, Math.floor(((profile.samples.time_us[i] - this.#start) / this.#duration) * count));
       const leaf = profile.leafOf(i);
       stacks[bar][kindOfTier[profile.tierOf(leaf)]] += profile.samples.weight[i];
       if (this.#search?.steps[leaf]) found[bar] += profile.samples.weight[i];
@@ -194,10 +200,10 @@ export class Timeline {
    * @param {number} height
    */
   #drawAxis(context, height) {
-    const least = MIN_TICK_SPACING / this.#xOf(1);
+    const least = MIN_TICK_SPACING / this.#xOf(this.#start + 1);
     const magnitude = 10 ** Math.floor(Math.log10(least));
     const step = magnitude * ([1, 2, 5].find((factor) => factor * magnitude >= least) ?? 10);
-    for (let tick = 0; tick * step < this.#duration; tick++) {
+    for (let tick = Math.ceil(this.#start / step); tick * step < this.#end; tick++) {
       const x = Math.round(this.#xOf(tick * step));
       context.fillStyle = themed("rule");
       context.fillRect(x, 2, 1, height);

@@ -69,7 +69,8 @@ static void put_summary(struct json *json, const struct profile *profile, const 
 	json_begin_object(json, NULL);
 	json_string(json, "title", title);
 	json_uint(json, "samples", health.samples);
-	json_uint(json, "duration_us", profile->duration_ns / NS_PER_US);
+	json_uint(json, "from_us", profile->cut_start_ns / NS_PER_US);
+	json_uint(json, "to_us", (profile->duration_ns - profile->cut_end_ns) / NS_PER_US);
 	json_string(json, "event", measure.event);
 	json_string(json, "unit", measure.unit);
 	json_uint(json, "quantum_ns", measure.is_time ? measure.quantum : 0);

@@ -195,9 +195,11 @@ static void put_header(struct encoder *encoder)
 	put_type(encoder, PROFILE_SAMPLE_TYPE, weight_type);
 	put_type(encoder, PROFILE_PERIOD_TYPE, weight_type);
 	protobuf_uint(encoder->out, PROFILE_PERIOD, encoder->measure.quantum);
-	protobuf_uint(encoder->out, PROFILE_DURATION_NANOS, profile->duration_ns);
+	protobuf_uint(encoder->out, PROFILE_DURATION_NANOS,
+		      profile->duration_ns - profile->cut_start_ns - profile->cut_end_ns);
 	if (profile->runs.count) {
-		protobuf_uint(encoder->out, PROFILE_TIME_NANOS, profile->runs.items[0].wall_ns);
+		protobuf_uint(encoder->out, PROFILE_TIME_NANOS,
+			      profile->runs.items[0].wall_ns + profile->cut_start_ns);
 		put_string(encoder, PROFILE_COMMENT, profile->runs.items[0].command);
 	}
 }

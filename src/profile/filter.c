@@ -201,6 +201,9 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 			profile->samples.items[kept++] = *sample;
 	}
 	profile->samples.count = kept;
+	uint64_t to_ns = MIN(filter->to_ns ?: UINT64_MAX, profile->duration_ns);
+	profile->cut_start_ns = MIN(filter->from_ns, to_ns);
+	profile->cut_end_ns = profile->duration_ns - to_ns;
 	if (filter->event || !filter->all_events)
 		keep_one_measure(filter->event, profile);
 }
