@@ -132,17 +132,22 @@ void walk_push_source(struct walk *walk, struct function *function, uint32_t lin
 
 void walk_push_mark(struct walk *walk, enum walk_mark mark)
 {
-	static const char *const names[MARK_COUNT] = {
-		[MARK_UNKNOWN] = "[unknown]",	      [MARK_TRUNCATED] = "[truncated]",
-		[MARK_BROKEN] = "[broken]",	      [MARK_PARTIAL] = "[partial]",
-		[MARK_INTERPRETED] = "[interpreted]",
+	static const struct {
+		const char *name;
+		struct tier tier;
+	} marks[MARK_COUNT] = {
+		[MARK_UNKNOWN] = { "[unknown]", { CODE_UNKNOWN } },
+		[MARK_TRUNCATED] = { "[truncated]", { CODE_UNKNOWN } },
+		[MARK_BROKEN] = { "[broken]", { CODE_UNKNOWN } },
+		[MARK_PARTIAL] = { "[partial]", { CODE_UNKNOWN } },
+		[MARK_INTERPRETED] = { "[interpreted]", { CODE_INTERPRETED } },
+		[MARK_UNNAMED] = { "[unnamed]", { CODE_UNNAMED } },
 	};
 
 	struct function **function = &walk->unwinder->marks[mark];
 	if (!*function)
-		*function = function_create(names[mark], NULL, 0, NULL);
-	walk_push_source(walk, *function, 0,
-			 (struct tier){ mark == MARK_INTERPRETED ? CODE_INTERPRETED : CODE_UNKNOWN });
+		*function = function_create(marks[mark].name, NULL, 0, NULL);
+	walk_push_source(walk, *function, 0, marks[mark].tier);
 }
 
 static void push_lost_file(struct walk *walk)

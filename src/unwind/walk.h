@@ -19,7 +19,15 @@ enum step_result {
 	STEP_BROKEN, // The stack gets [broken] as its root, or [truncated] if walk.ran_out is set.
 };
 
-enum walk_mark { MARK_UNKNOWN, MARK_TRUNCATED, MARK_BROKEN, MARK_PARTIAL, MARK_INTERPRETED, MARK_COUNT };
+enum walk_mark {
+	MARK_UNKNOWN,
+	MARK_TRUNCATED,
+	MARK_BROKEN,
+	MARK_PARTIAL,
+	MARK_INTERPRETED,
+	MARK_UNNAMED,
+	MARK_COUNT
+};
 
 struct unwinder;
 

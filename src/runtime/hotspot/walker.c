@@ -68,7 +68,7 @@ static enum step_result step_nmethod(struct vm *vm, struct walk *walk, const str
 	bool in_own_stub = left && caller.sp < walk_sp(walk) + blob->frame_size &&
 			   walk_pc(walk) >= blob->stubs && blob_holds(blob, caller.pc);
 	if (walk->event->time_ns < blob->tenure.from_ns)
-		walk_push_mark(walk, MARK_UNKNOWN);
+		walk_push_mark(walk, MARK_UNNAMED);
 	else if (!in_own_stub)
 		walk_push_code(walk, blob->code);
 	return left ? return_to(walk, &caller) : STEP_BROKEN;
@@ -123,7 +123,7 @@ enum step_result walker_step(struct walker *walker, struct vm *vm, struct walk *
 
 	const struct blob *blob = code_cache_find(vm, pc, !walk->interrupted, time_ns);
 	if (!blob) {
-		walk_push_mark(walk, MARK_UNKNOWN);
+		walk_push_mark(walk, MARK_UNNAMED);
 		return STEP_BROKEN;
 	}
 	if (!walk->interrupted && frame_is_return_barrier(vm, blob, pc)) {
