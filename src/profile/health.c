@@ -1,17 +1,9 @@
 #include "profile/health.h"
 
+/* Even where no inlined call shows: one that has no safepoint leaves no trace in coarse code. */
 static bool is_approximate(const struct profile *profile, const struct profile_location *leaf)
 {
-	if (leaf->code == PROFILE_NONE || leaf->returns)
-		return false;
-	const struct code *code = profile->codes.items[leaf->code].code;
-	if (!code->coarse)
-		return false;
-	vec_for_each(site, &code->sites) {
-		if (site->caller != NO_SITE)
-			return true;
-	}
-	return false;
+	return leaf->code != PROFILE_NONE && !leaf->returns && profile->codes.items[leaf->code].code->coarse;
 }
 
 struct health health_of(const struct profile *profile)
