@@ -1,0 +1,276 @@
+"""The HotSpot reader, on every JDK that can be found."""
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import JITSIGHT, ORACLES, WORKLOADS, Workspace, cpu_seconds, matrix, wait_until
+
+H2_JAR = Path("/usr/share/java/h2.jar")
+CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shapes.fourth")
+OFTEN = ("-F", "2999")
+NO_INLINING = ("-XX:-Inline",)
+FOR_EVER = 1000
+
+
+class Jdk:
+    def __init__(self, home):
+        self.home = home
+        self.java = home / "bin/java"
+        banner = subprocess.check_output([self.java, "-fullversion"], stderr=subprocess.STDOUT, text=True)
+        self.version = int(re.search(r'version "(?:1\.)?(\d+)', banner)[1])
+
+    def __str__(self):
+        return f"jdk{self.version}"
+
+
+def find_jdks():
+    launchers = [*Path("/usr/lib/jvm").glob("*/bin/javac"), *(home / "bin/javac" for home in matrix("jdk")),
+                 Path(os.environ.get("JAVA_HOME", "/nowhere")) / "bin/javac", Path(shutil.which("javac") or "/nowhere")]
+    homes = {launcher.resolve().parent.parent for launcher in launchers if launcher.exists()}
+    # A version manager's shim has no VM beside it.
+    homes = {home for home in homes if [*home.glob("lib/*/libjvm.so"), *home.glob("jre/lib/*/*/libjvm.so")]}
+    by_version = {jdk.version: jdk for jdk in map(Jdk, sorted(homes))}
+    return [by_version[version] for version in sorted(by_version)]
+
+
+JDKS = find_jdks()
+pytestmark = pytest.mark.skipif(not JDKS, reason="no JDK is installed")
+
+
+@pytest.fixture(params=JDKS, ids=str)
+def jdk(request):
+    return request.param
+
+
+@pytest.fixture(params=JDKS if matrix("jdk") else JDKS[-1:], ids=str)
+def matrix_jdk(request):
+    """For what takes too long to repeat in a plain run."""
+    return request.param
+
+
+@pytest.fixture
+def any_jdk():
+    """For what does not depend on the release."""
+    return JDKS[-1]
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    with Workspace(tmp_path_factory.mktemp("classes")) as work:
+        work.run(JDKS[0].home / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-source", "8", "-target", "8", "-d", ".",
+                 WORKLOADS / "Shapes.java", WORKLOADS / "H2Loop.java", ORACLES / "Churn.java")
+        return work.path
+
+
+@pytest.fixture
+def shapes(work, classes):
+    """Runs Shapes.java."""
+    class Runner:
+        def command(self, jdk, flags, seconds, *names):
+            return (jdk.java, *flags, "-cp", classes, "Shapes", seconds, *names)
+
+        def record(self, jdk, *names, flags=(), seconds=0.4, options=()):
+            self.result = work.jitsight("record", *OFTEN, *options, "--", *self.command(jdk, flags, seconds, *names))
+            return work.stacks("--threads")
+
+        def start(self, jdk, name, flags=()):
+            with open(work.path / "printed", "w") as printed:
+                target = work.start(*self.command(jdk, flags, FOR_EVER, name), stdout=printed, stderr=printed)
+            wait_until(lambda: self.printed() or target.poll() is not None, "the JVM to start")
+            return target
+
+        def printed(self):
+            return (work.path / "printed").read_text()
+
+    return Runner()
+
+
+def of_shape(stacks, shape):
+    chosen = stacks.where(lambda stack: stack[0].startswith(f"[thread the thread that runs {shape}"))
+    assert chosen.total() > 200, stacks.most_common(5)
+    return chosen
+
+
+def has_all_frames(stack):
+    return {"[broken]", "[truncated]", "[partial]"}.isdisjoint(stack)
+
+
+def is_whole(stack):
+    return has_all_frames(stack) and {"[unknown]", "[unnamed]", "[interpreted]"}.isdisjoint(stack)
+
+
+def has_run(stack, *frames):
+    return any(stack[at:at + len(frames)] == frames for at in range(len(stack)))
+
+
+def keeps_order(stack, start=0):
+    """Whether the frames of the chain come in their order, with none left out."""
+    frames = tuple(frame for frame in stack if frame in CHAIN[start:])
+    return frames == CHAIN[start:start + len(frames)]
+
+
+def assert_sound(stacks, caller, may_break=0.005):
+    broken = stacks.where(lambda stack: not has_all_frames(stack))
+    assert broken.total() < may_break * stacks.total(), broken.most_common(5)
+    assert stacks.share(is_whole) > 0.9  # A busy machine delays reads, and a collection may come between.
+    assert stacks.share(lambda stack: has_run(stack, "Shapes.run", "Shapes.runOnce", caller)) > 0.5
+    lost = stacks.where(lambda stack: is_whole(stack) and caller in stack and not has_run(stack, "Shapes.runOnce", caller))
+    assert not lost
+
+
+def test_stubs_and_intrinsics(jdk, shapes):
+    names = ("copies", "crc", "sha", "interfaces", "handles", "exceptions")
+    stacks = shapes.record(jdk, *names, seconds=0.3)
+    for name in names:
+        assert_sound(of_shape(stacks, name), f"Shapes.{name}")
+    assert of_shape(stacks, "copies").share(lambda stack: re.match(r"\[stub .*(arraycopy|Stub)", stack[-1])) > 0.2
+    assert of_shape(stacks, "interfaces").where(lambda stack: stack[-1] == "[stub vtable chunks]")
+
+
+@pytest.mark.parametrize("flags", [
+    ("-Xint",),
+    ("-XX:TieredStopAtLevel=3", *NO_INLINING),
+    ("-XX:-TieredCompilation", *NO_INLINING),
+    ("-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Shapes::second", *NO_INLINING),
+], ids=["interpreter", "c1", "c2", "adapters"])
+def test_tiny_calls_lose_no_frame(matrix_jdk, shapes, flags):
+    stacks = of_shape(shapes.record(matrix_jdk, "chain", flags=flags), "chain")
+    assert_sound(stacks, "Shapes.chain")
+    assert not stacks.where(lambda stack: is_whole(stack) and not keeps_order(stack))
+    assert stacks.where(lambda stack: stack[-1] == "Shapes.fourth")
+
+
+def test_launch_gives_inlined_frames_lines_and_stable_names(jdk, shapes, work):
+    stacks = of_shape(shapes.record(jdk, "lambda", seconds=0.5), "lambda \u03bb\U0001f600]")
+    assert "Picked up" not in shapes.result.stderr
+    path = ("Shapes.lambda", "Shapes$$Lambda.applyAsLong", "Shapes.lambda$lambda$0", "Shapes.inlined", "Shapes.mix")
+    assert stacks.share(lambda stack: stack[-len(path):] == path) > 0.15
+
+    listing = work.jitsight("annotate", "-s", "Shapes.inlined").stdout
+    source = (WORKLOADS / "Shapes.java").read_text().splitlines()
+    hot_line = next(number for number, text in enumerate(source, 1) if "The hot line" in text)
+    assert f"Shapes.java:{hot_line}" in listing
+    assert "imul" in listing and re.search(r"\bC[12]\b", listing)
+
+
+def test_inlined_leaves_are_approximate_unless_asked_for(any_jdk, shapes, work):
+    def approximate_share():
+        info = work.info()
+        return info["approximate"] / info["samples"]
+
+    shapes.record(any_jdk, "lambda", seconds=0.5, options=["--read-only"])
+    assert approximate_share() > 0.2
+    assert "approximate" in shapes.result.stderr
+    shapes.record(any_jdk, "lambda", seconds=0.5)
+    assert approximate_share() < 0.05
+
+
+def test_precise_inlining_on_attach_is_undone(any_jdk, shapes, work):
+    target = shapes.start(any_jdk, "chain", ["-XX:+UnlockDiagnosticVMOptions"])
+
+    def is_on():
+        flags = work.run(any_jdk.home / "bin/jcmd", target.pid, "VM.flags", "-all").stdout
+        return re.search(r"DebugNonSafepoints\s+:?= (\w+)", flags)[1] == "true"
+
+    recorder = work.start(JITSIGHT, "record", "-p", target.pid, "--precise-inlining")
+    wait_until(is_on, "the flag to be set")
+    recorder.terminate()
+    recorder.wait()
+    assert not is_on()
+
+
+def test_jni_frames_are_interleaved(matrix_jdk, shapes, work):
+    library = work.compile("shapes_jni.c", "-shared", "-fPIC", "-O1", "-fomit-frame-pointer")
+    stacks = shapes.record(matrix_jdk, "jni", "opaque", flags=[f"-Djni={library}", "-XX:TieredStopAtLevel=1", *NO_INLINING])
+    called_back = of_shape(stacks, "jni").where(lambda stack: "Shapes.calledBack" in stack)
+    assert called_back.share(lambda stack: is_whole(stack) and has_run(
+        stack, "Shapes.runOnce", "Shapes.throughC", "Java_Shapes_throughC", "call_back")) > 0.99
+    called_back = of_shape(stacks, "opaque").where(lambda stack: "Shapes.calledBack" in stack)
+    assert called_back.share(lambda stack: has_run(
+        stack, "Shapes.runOnce", "Shapes.throughOpaqueCode", "[partial]", "Java_Shapes_throughOpaqueCode")) > 0.99
+
+
+def test_deoptimized_frame(matrix_jdk, shapes):
+    flags = ["-Xbatch", "-XX:CompileCommand=quiet", *(f"-XX:CompileCommand=dontinline,Shapes::{name}" for name in
+                                                      ("above", "below", "first"))]
+    stacks = shapes.record(matrix_jdk, "deoptimized", flags=flags, seconds=0).where(lambda stack: "Shapes.chain" in stack)
+    assert stacks.share(lambda stack: has_run(stack, "Shapes.deoptimized", "Shapes.above", "Shapes.below")) > 0.99
+
+
+def test_virtual_thread_is_whole_or_partial(matrix_jdk, shapes):
+    if matrix_jdk.version < 21:
+        pytest.skip("virtual threads came with JDK 21")
+    stacks = shapes.record(matrix_jdk, "virtual", flags=NO_INLINING).where(lambda stack: "Shapes.chain" in stack)
+    assert stacks.share(lambda stack: "[partial]" in stack and "java.lang.VirtualThread.runContinuation" in stack) > 0.9
+    assert not stacks.where(lambda stack: is_whole(stack) and stack.count("Shapes.deep") != 41)
+
+
+COLLECTORS = [
+    "-XX:+UseZGC", "-XX:+UseSerialGC -XX:-UseCompressedOops -XX:-UseCompressedClassPointers", "-XX:+UseParallelGC",
+    "-XX:+UseG1GC", "-XX:+UseConcMarkSweepGC", "-XX:+UseShenandoahGC", "-XX:+UseZGC -XX:+ZGenerational",
+    "-XX:+UseCompactObjectHeaders",
+]
+
+
+@pytest.mark.parametrize("flags", COLLECTORS if matrix("jdk") else COLLECTORS[:1],
+                         ids=lambda flags: "-".join(re.findall(r"\+(?:Use)?(\w+)", flags)))
+def test_collectors(matrix_jdk, shapes, work, flags):
+    flags = ["-XX:+UnlockExperimentalVMOptions", "-Xmx256m", *flags.split()]
+    if work.run(matrix_jdk.java, *flags, "-version", status=None).returncode:
+        pytest.skip("this JDK does not have it")
+    stacks = of_shape(shapes.record(matrix_jdk, "garbage", flags=flags, seconds=0.3), "garbage")
+    # A thread comes to a safepoint by a signal, and for a moment its pc is on no stack.
+    assert_sound(stacks, "Shapes.garbage", may_break=0.02)
+
+
+def test_unloaded_classes_keep_their_names(jdk, work, classes):
+    target = work.start(jdk.java, "-cp", classes, "Churn", FOR_EVER)
+    wait_until(lambda: cpu_seconds(target.pid) > 0.5, "the JVM to start")
+    work.attach(target, 1.5)
+    work.score("--min-samples", 300, "--min-right", 75)  # bench/java.py measures the share with prompt reads.
+
+
+def test_database(matrix_jdk, work, classes):
+    if matrix_jdk.version < 11 or not H2_JAR.exists():
+        pytest.skip("needs libh2-java, and JDK 11 or later")
+    target = work.start(matrix_jdk.java, "-cp", f"{H2_JAR}:{classes}", "H2Loop", 1000000)
+    wait_until(lambda: cpu_seconds(target.pid) > 1, "the JVM to start")
+    work.attach(target, 2, *OFTEN)
+    stacks = work.stacks("--threads").where(lambda stack: stack[0] == "[thread main]")
+    assert stacks.share(lambda stack: "H2Loop.main" in stack and has_all_frames(stack)) >= 0.998
+    assert stacks.share(is_whole) >= 0.99
+
+
+def private_copy(jdk, work):
+    """A JDK whose libjvm.so can be changed. The launcher and the VM find the rest from their own real paths."""
+    def link_or_copy(source, copy):
+        is_own = Path(source).name in ("java", "libjli.so", "libjvm.so")
+        (shutil.copy if is_own else os.symlink)(source, copy)
+
+    shutil.copytree(jdk.home, work.path / "jdk", copy_function=link_or_copy, ignore_dangling_symlinks=True,
+                    ignore=shutil.ignore_patterns("legal", "man", "docs", "jmods", "include"))
+    return Jdk(work.path / "jdk"), next((work.path / "jdk").rglob("server/libjvm.so"))
+
+
+def test_closed_jvm_with_deleted_library_is_read_and_left_alone(jdk, shapes, work):
+    copy, libjvm = private_copy(jdk, work)
+    target = shapes.start(copy, "chain", ["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData"])
+    libjvm.unlink()
+    assert f"{libjvm} (deleted)" in Path(f"/proc/{target.pid}/maps").read_text()
+    work.attach(target, 0.5, *OFTEN)
+    assert_sound(of_shape(work.stacks("--threads"), "chain"), "Shapes.chain")
+    assert target.poll() is None
+    assert shapes.printed() == "ready\n"
+
+
+def test_unknown_layout_names_the_field_and_keeps_native_frames(any_jdk, shapes, work):
+    copy, libjvm = private_copy(any_jdk, work)
+    libjvm.write_bytes(libjvm.read_bytes().replace(b"_scopes_pcs_offset\0", b"_scopes_pcs_moved_\0"))
+    stacks = shapes.record(copy, "chain", flags=["-Xshare:off"], seconds=0.2)
+    assert "nmethod::_scopes_pcs_offset" in shapes.result.stderr
+    assert stacks.where(lambda stack: "JavaMain" in stack)
+    assert not stacks.where(lambda stack: "Shapes.chain" in stack)
