@@ -11,7 +11,11 @@ from harness import BUILD, Workspace
 os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ["DOTNET_CLI_TELEMETRY_OPTOUT"] = "1"
 
-collect_ignore = ["workloads", "oracles"]
+# The tests in slow/ run only when they are named, as the Makefile's targets do.
+collect_ignore = ["workloads", "oracles", "slow"]
+
+# What runs the unit tests of a cross build.
+EMULATOR = os.environ.get("JITSIGHT_EMULATOR", "").split()
 
 
 @pytest.fixture
@@ -29,8 +33,8 @@ class UnitProgram(pytest.File):
 
     def run_once(self):
         if self.output is None:
-            self.output = subprocess.run([BUILD / "tests/unit" / self.path.stem], capture_output=True, text=True,
-                                         errors="replace", timeout=300)
+            self.output = subprocess.run([*EMULATOR, BUILD / "tests/unit" / self.path.stem], capture_output=True,
+                                         text=True, errors="replace", timeout=300)
         return self.output
 
 

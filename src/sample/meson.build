@@ -23,6 +23,7 @@ clang = find_program('clang', native: true, required: get_option('bpf'))
 if libbpf.found() and clang.found()
   # The kernel's headers for the host, which a BPF target does not search by itself.
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  sys_root = meson.get_external_property('sys_root', '')
   witness_object = custom_target(
     input: 'witness.bpf.c',
     output: 'witness.bpf.o',
@@ -30,7 +31,8 @@ if libbpf.found() and clang.found()
     command: [
       clang, '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror', '-fdebug-prefix-map=' + meson.project_build_root() + '=.',
       '-D__TARGET_ARCH_' + {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()],
-      '-idirafter', '/usr/include' / multiarch, '-I', '@SOURCE_ROOT@/src', '-c', '@INPUT@', '-o', '@OUTPUT@',
+      '--sysroot=' + sys_root, '-idirafter', sys_root + '/usr/include' / multiarch,
+      '-I', '@SOURCE_ROOT@/src', '-c', '@INPUT@', '-o', '@OUTPUT@',
     ],
   )
   libraries += libbpf

@@ -1,5 +1,5 @@
 /*
- * A tiny x86-64 JIT whose every stack proves whether a profiler named it right.
+ * A tiny JIT whose every stack proves whether a profiler named it right.
  *
  * The native function via_K calls only generated code named kindK_genN, so a
  * stack "via_2;kind5_gen91" is a misattribution, with no timing involved. All
@@ -97,6 +97,11 @@ static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
 	return (uint8_t *)memcpy(at, bytes, size) + size;
 }
 
+#if defined(__aarch64__)
+#include "churn_aarch64.h"
+#else
+enum { MACHINE = EM_X86_64 };
+
 /* The generation number is an operand, so no two generations have the same bytes. */
 static size_t compile(uint8_t *start, uint32_t generation)
 {
@@ -124,6 +129,7 @@ static size_t compile(uint8_t *start, uint32_t generation)
 	at = put(at, "\x5d\xc3", 2); /* pop rbp; ret */
 	return (size_t)(at - start);
 }
+#endif
 
 static bool announces(const char *format)
 {
@@ -157,7 +163,7 @@ static void open_announcements(void)
 	struct {
 		uint32_t magic, version, size, machine, pad, pid;
 		uint64_t time, flags;
-	} header = { 0x4A695444, 1, sizeof header, EM_X86_64, 0, (uint32_t)getpid(), now_ns(), 0 };
+	} header = { 0x4A695444, 1, sizeof header, MACHINE, 0, (uint32_t)getpid(), now_ns(), 0 };
 
 	write_parts(&(struct iovec){ &header, sizeof header }, 1);
 	/* The executable mapping is how a profiler finds the file. */
@@ -246,6 +252,7 @@ static void run_generation(uint8_t *arena, uint32_t generation)
 	size_t size = compile(code, generation);
 	long left_us = opt.life_us - opt.late_us;
 
+	__builtin___clear_cache((char *)code, (char *)code + size);
 	run_for(opt.late_us, via, code);
 	announce_load(code, size, generation);
 	if (opt.move) {
@@ -255,6 +262,7 @@ static void run_generation(uint8_t *arena, uint32_t generation)
 		left_us -= left_us / 2;
 		announce_move(code, memmove(target, code, size), size, generation);
 		code = target;
+		__builtin___clear_cache((char *)code, (char *)code + size);
 	}
 	run_for(left_us, via, code);
 }
