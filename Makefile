@@ -3,8 +3,9 @@ BUILD ?= build
 PYTHON ?= /usr/bin/python3
 RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 
-.PHONY: all install demo test matrix lint format clean
+.PHONY: all install demo test fuzzers fuzz matrix lint format clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -34,9 +35,20 @@ node_modules: package.json
 # TESTS takes pytest's arguments, such as TESTS='-k churn'.
 test:
 	@scripts/install-packages build test
-	@$(MAKE) --no-print-directory all node_modules
+	@$(MAKE) --no-print-directory all node_modules fuzzers
 	@ninja -C $(BUILD) test-programs
 	@JITSIGHT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
+
+build-fuzz/build.ninja:
+	CC=clang meson setup build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
+		-Ddebug=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only'
+
+fuzzers: build-fuzz/build.ninja
+	@ninja -C build-fuzz fuzzers
+
+# The tests give each fuzzer a short run with a fixed seed. This gives each FUZZ_SECONDS.
+fuzz:
+	@JITSIGHT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(MAKE) --no-print-directory test TESTS='tests/test_fuzz.py $(TESTS)'
 
 # The tests again, on every runtime version of scripts/runtimes.
 matrix:
@@ -52,4 +64,4 @@ format:
 	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) build-fuzz

@@ -1,0 +1,96 @@
+/* Each input is a recording, so that what the fuzzer finds can be opened with jitsight itself. */
+#include "base/file.h"
+#include "export/exporter.h"
+#include "fuzz.h"
+#include "profile/filter.h"
+#include "recording/chunk.h"
+#include "view/annotate.h"
+#include "view/call_tree.h"
+#include "view/info.h"
+#include "view/jit.h"
+
+enum { FUNCTIONS_ANNOTATED = 3, ROOM_TO_GROW = 64, ONE_IN_RAW = 8 };
+
+DEFINE_SCOPED(chunk_decoder);
+DEFINE_SCOPED(chunk_encoder);
+
+static void show_views(const struct profile *profile, FILE *out)
+{
+	SCOPED(tally) tally = tally_create(profile);
+	SCOPED(tier_census) census = tier_census_create(tally);
+	SCOPED(sources) sources = sources_create(NULL, 0);
+	AUTO_FUNCTION_LIST functions = functions_sampled(tally, ORDER_BY_SELF);
+	AUTO_PAGE page = { 0 };
+	report_heading(census, &page);
+	report_functions(census, &functions, 0, &page);
+	jit_report(census, 0, &page);
+	call_tree_report(tally, &(struct call_tree_options){ .callers = true }, &page);
+	for (size_t i = 0; i < limited(functions.count, FUNCTIONS_ANNOTATED); i++) {
+		SCOPED(annotation) annotation = annotation_create(tally, functions.items[i]);
+		annotate_report(annotation, &(struct annotate_options){ sources }, &page);
+	}
+	page_print(&page, (struct page_device){ true, true }, out);
+}
+
+static void show_recording(int fd)
+{
+	SCOPED(profile) profile = profile_create();
+	SCOPED(error) refusal = profile_read(profile, fd, "the input");
+	if (refusal)
+		return;
+
+	FILE *out = fopen("/dev/null", "we");
+	info_print(profile, out);
+	filter_apply(&(struct filter){ 0 }, profile);
+	show_views(profile, out);
+	for (const struct exporter *const *exporter = exporters; *exporter; exporter++)
+		error_destroy((*exporter)->write(profile, &(struct export_options){ 0 }, out));
+	fclose(out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_FD fd = fuzz_file(data, size);
+	show_recording(fd);
+	return 0;
+}
+
+/* Writes the input anew, with the records of one chunk mutated. @return How many chunks there are. */
+static size_t rewrite(const uint8_t *data, size_t size, size_t victim, struct buffer *out)
+{
+	AUTO_FD fd = fuzz_file(data, size);
+	SCOPED(chunk_decoder) decoder = chunk_decoder_create(fd, "");
+	SCOPED(chunk_encoder) encoder = chunk_encoder_create();
+	for (size_t count = 0;;) {
+		enum chunk_item item;
+		struct chunk chunk;
+		SCOPED(error) err = chunk_next(decoder, &item, &chunk);
+		if (err || item == ITEM_END)
+			return count;
+		if (item == ITEM_HEADER) {
+			chunk_put_header(out);
+			continue;
+		}
+		AUTO_BUFFER records = { 0 };
+		if (count++ == victim) {
+			buffer_put(&records, chunk.records.next, chunk.records.left);
+			buffer_grow(&records, ROOM_TO_GROW);
+			records.count = LLVMFuzzerMutate(records.items, chunk.records.left, records.count);
+			chunk.records = buffer_cursor(&records);
+		}
+		chunk_put(encoder, &chunk, out);
+	}
+}
+
+/* A plain mutation would never get past a chunk's checksum. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	AUTO_BUFFER out = { 0 };
+	size_t count = seed % ONE_IN_RAW ? rewrite(data, size, SIZE_MAX, &out) : 0;
+	if (!count)
+		return LLVMFuzzerMutate(data, size, max_size);
+	out.count = 0;
+	rewrite(data, size, seed / ONE_IN_RAW % count, &out);
+	memcpy(data, out.items, MIN(out.count, max_size));
+	return MIN(out.count, max_size);
+}

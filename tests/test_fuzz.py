@@ -1,0 +1,110 @@
+"""Seeds and runs the libFuzzer targets of tests/fuzz/: briefly and repeatably, or for `make fuzz` at length."""
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from harness import ORACLES, ROOT, TIMEOUT, WORKLOADS, cpu_seconds, need, wait_until
+from jitfiles import CODE, PID, Dump, PerfData
+from library import link_flags
+from perftool import Perf, refusal
+
+FUZZERS = ROOT / "build-fuzz/tests/fuzz"
+SECONDS = int(os.environ.get("JITSIGHT_FUZZ_SECONDS", 0))
+AREA = 0x7F0000000000
+MAP = f"{AREA + 0x200:x} 20 LazyCompile:*f /a/b.js:3:7\r\n0x{AREA + 0x210:X}\t40 void a.B::c(int)[QuickJitted]\n"
+
+
+@pytest.fixture
+def seeds(work):
+    (work.path / "seeds").mkdir()
+    return work.path / "seeds"
+
+
+def fuzz(work, target, runs, *options, env=None, wrapper=()):
+    effort = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={runs}"]
+    command = [*wrapper, FUZZERS / target, *effort, "-timeout=60", "-malloc_limit_mb=600", *options, "seeds"]
+    fuzzer = work.start(*command, env=env or {}, stderr=subprocess.PIPE)
+    log = fuzzer.communicate(timeout=SECONDS + TIMEOUT)[1]
+    assert fuzzer.returncode == 0, f"the input is in {work.path}\n{log[-6000:]}"
+    first, *_, last = map(int, re.findall(r" cov: (\d+)", log))
+    assert last > first, "no mutation reached new code"
+    print(f"{target}: coverage {first} to {last}; {log.splitlines()[-1]}")
+
+
+def alone():
+    """A made-up pid must not lead a fuzzer to some real process's files."""
+    wrapper = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+        pytest.skip("pid namespaces are not permitted")
+    return wrapper
+
+
+@pytest.fixture
+def run_files(work):
+    """A made-up run: its perf.data, jitdump and perf map."""
+    dump = Dump().lines(10, AREA, (0, 3, "a.js"), (4, 5, "b.js")).load(10, AREA, "first")
+    dump.load(30, AREA, "JS:*second a.js:1:2", after=8).move(50, 2, AREA, AREA + 0x100).record(3, 90, b"")
+    data = PerfData().start(1, dump.write(work.path).name).mmap(2, AREA, 0x1000).fork(35, PID + 1)
+    for time in range(5, 80, 10):
+        for offset in (4, 0x100 + len(CODE) - 1, 0x214):
+            data.sample(time, AREA + offset, PID + (time == 45))
+    data.round().write(work.path)
+    (work.path / f"perf-{PID}.map").write_text(MAP)
+    return data
+
+
+def test_recording(work, seeds):
+    for recording in (ROOT / "tests/recordings").glob("*.rec"):
+        shutil.copy(recording, seeds)
+    fuzz(work, "recording", 150)
+
+
+def test_jitdump(work, seeds, run_files):
+    shutil.copy(work.path / f"jit-{PID}.dump", seeds)
+    (seeds / "big-endian").write_bytes(Dump(order=">", version=2, flags=1).load(10, AREA, "f", b"", size=16).bytes)
+    if os.uname().machine == "x86_64":
+        jit = work.compile("described_jit.c", *link_flags("jitsight"))
+        work.run(jit, "move", "frameless", cwd=seeds)
+    fuzz(work, "jitdump", 1000, "-max_len=4096", wrapper=alone())
+
+
+def test_perf_map(work, seeds, run_files):
+    (seeds / "map").write_text(MAP)
+    fuzz(work, "perf_map", 1000, "-max_len=1024", wrapper=alone())
+
+
+def test_perf_data(work, seeds, run_files):
+    shutil.copy(work.path / "perf.data", seeds)
+    (seeds / "piped").write_bytes(run_files.piped())
+    if shutil.which("perf") and not refusal():
+        bare = work.compile("bare.c", "-O1", "-nostdlib", "-static", "-Wl,-e,start")
+        for name, options in {"chains": ["-g", "-z"], "stacks": ["--call-graph", "dwarf,64", "-e", "dummy"]}.items():
+            work.run(*Perf.RECORD, "-N", "--all-user", "-F", 300, "-k", "mono", *options, "-o", seeds / name, bare,
+                     status=None)
+    fuzz(work, "perf_data", 500, wrapper=alone())
+
+
+def java(work):
+    work.run(need("javac"), "-d", ".", ORACLES / "Churn.java")
+    return [need("java"), "-cp", ".", "Churn", 1000]
+
+
+RUNTIMES = {
+    "java": java,
+    "node": lambda work: [need("node"), "--allow-natives-syntax", "--sparkplug", WORKLOADS / "node-tiers.js", 1000],
+    "python": lambda work: [sys.executable, ORACLES / "churn.py", 1000],
+    "ruby": lambda work: [need("ruby"), WORKLOADS / "shapes.rb", 1000],
+}
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_runtime_reader_over_damaged_memory(work, seeds, runtime):
+    if os.geteuid() != 0:
+        pytest.skip("reading a sibling process may take root")
+    target = work.start(*RUNTIMES[runtime](work), stdout=subprocess.DEVNULL)
+    wait_until(lambda: cpu_seconds(target.pid) > 0.6, "the runtime to start")
+    fuzz(work, "memory", 100, "-max_len=512", "-len_control=0", env={"JITSIGHT_FUZZ_PID": str(target.pid)})
