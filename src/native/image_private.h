@@ -28,6 +28,7 @@ struct image_part {
 enum image_part_id {
 	PART_EXPORTED,
 	PART_SYMTAB,
+	PART_ANSWERS,
 	PART_FUNCTIONS,
 	PART_STARTS,
 	PART_CFI,

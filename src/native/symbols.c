@@ -1,5 +1,7 @@
 #include "arch/insn.h"
 #include "arch/regs.h"
+#include "base/hash.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "native/image_private.h"
 
@@ -91,7 +93,7 @@ void image_visit_symbols(struct image *image, const char *prefix, bool unexporte
 		for (size_t i = 0; i < table->count; i++) {
 			const Elf64_Sym *symbol = &table->symbols[i];
 			const char *name = name_of(table, symbol);
-			if (name && strncmp(name, prefix, length) == 0 &&
+			if (name && (!length || *name == *prefix) && strncmp(name, prefix, length) == 0 &&
 			    !visit(context, &(struct symbol){ symbol->st_value, symbol->st_size, name }))
 				return;
 		}
@@ -112,13 +114,42 @@ static bool keep_if_whole(void *context, const struct symbol *symbol)
 	return !search->found.name;
 }
 
+/* Each runtime looks for its symbols in every file of every process, so the answers are kept. */
+struct answers {
+	pthread_mutex_t lock;
+	struct map by_question; // To a struct search.
+};
+
+static void *create_answers(UNUSED struct image *image)
+{
+	return xmemdup(&(struct answers){ PTHREAD_MUTEX_INITIALIZER }, sizeof(struct answers));
+}
+
+static void destroy_answers(void *data)
+{
+	struct answers *answers = data;
+	map_for_each(entry, &answers->by_question)
+		free(entry->pointer);
+	map_deinit(&answers->by_question);
+	free(answers);
+}
+
 bool image_find_symbol(struct image *image, const char *name, bool unexported, struct symbol *symbol_out)
 {
-	struct search search = { strlen(name) };
-	image_visit_symbols(image, name, unexported, keep_if_whole, &search);
-	if (search.found.name)
-		*symbol_out = search.found;
-	return search.found.name;
+	struct answers *answers = image_part(image, PART_ANSWERS, create_answers, destroy_answers);
+	pthread_mutex_lock(&answers->lock);
+	struct map_entry *entry =
+		map_insert(&answers->by_question, hash_bytes(name, strlen(name), unexported));
+	if (!entry->pointer) {
+		entry->pointer = xmemdup(&(struct search){ strlen(name) }, sizeof(struct search));
+		image_visit_symbols(image, name, unexported, keep_if_whole, entry->pointer);
+	}
+	const struct search *search = entry->pointer;
+	pthread_mutex_unlock(&answers->lock);
+
+	if (search->found.name)
+		*symbol_out = search->found;
+	return search->found.name;
 }
 
 static bool is_code(const struct image *image, const Elf64_Sym *symbol, const char *name)
