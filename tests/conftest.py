@@ -16,6 +16,8 @@ collect_ignore = ["workloads", "oracles", "slow"]
 
 # What runs the unit tests of a cross build.
 EMULATOR = os.environ.get("JITSIGHT_EMULATOR", "").split()
+if not EMULATOR and os.uname().machine != "aarch64":
+    collect_ignore.append("unit/aarch64")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 # Each NAME_test.c is a cmocka program, which conftest.py runs.
 unit_tests = [
+  'a64',
   'base',
   'disasm',
   'recording',
@@ -12,3 +13,6 @@ unit_tests = [
 foreach name : unit_tests
   test_programs += executable(name + '_test', name + '_test.c', dependencies: [core, cmocka], build_by_default: false)
 endforeach
+if cpu == 'aarch64'
+  test_programs += executable('frames_test', 'aarch64/frames_test.c', dependencies: [core, cmocka], build_by_default: false)
+endif

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "arch/insn.h"
+#include "arch/regs.h"
 #include "base/witness.h"
 #include "code/extent.h"
 #include "code/match.h"
@@ -170,6 +171,16 @@ TEST(patch_sites_may_differ_and_nothing_else)
 	assert_int_equal(match(without_bytes, a), MATCH_UNKNOWN);
 }
 
+/* Functions are discovered while recording, so only in the host's own instructions. */
+static void need_x86_host(void)
+{
+	if (HOST_MACHINE != EM_X86_64) {
+		print_message("the host is not x86-64\n");
+		skip();
+	}
+	need_decoder();
+}
+
 static bool is_high(UNUSED void *context, uint64_t value)
 {
 	return value >> 32;
@@ -182,7 +193,7 @@ static uint32_t hash(struct body bytes, uint64_t address)
 
 TEST(hash_ignores_addresses_only)
 {
-	need_decoder();
+	need_x86_host();
 	struct body a = body('a');
 	assert_int_equal(hash(a, AT), hash(changed(changed(a, TARGET_AT, 1), POINTER_AT, 8), 2 * AT));
 	assert_int_not_equal(hash(a, AT), hash(body('b'), AT));
@@ -190,7 +201,7 @@ TEST(hash_ignores_addresses_only)
 
 TEST(extent_is_the_same_from_every_instruction)
 {
-	need_decoder();
+	need_x86_host();
 	static const uint8_t bytes[] = {
 		0x31, 0xc0, 0xc3, 0xcc, // Another function.
 		0x85, 0xff, 0x74, 0x01, 0xc3, // test edi,edi; jz over; ret
