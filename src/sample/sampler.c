@@ -2,6 +2,8 @@
  * Chooses the sampler. Where perf events work they follow every process, and the stop sampler takes over the
  * samples of those that must be held. Each moment of a process's CPU time belongs to just one of the two.
  */
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/map.h"
 #include "sample/proc.h"
@@ -218,6 +220,10 @@ struct error *sampler_create(const struct sampling_options *options, struct even
 	if (!err || err->kind != ERROR_DENIED || options->sampler == SAMPLER_PERF ||
 	    !sampling_is_cpu_time(options))
 		return TAKE(err);
+	SCOPED(error) no_ptrace = tracer_check(getpid());
+	if (no_ptrace)
+		return error_new(ERROR_DENIED, "%s. The stop sampler cannot stand in: %s", err->message,
+				 no_ptrace->message);
 	AUTO_FREE char *text =
 		xasprintf("sampled by stopping threads, without kernel frames, because %s", err->message);
 	sink->note(sink, text);

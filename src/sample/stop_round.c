@@ -1,10 +1,12 @@
 #include "sample/stop_round.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/uio.h>
 
 #include "arch/tracee.h"
 #include "base/clock.h"
+#include "base/file.h"
 
 /* A thread that is on a CPU stops well within this. The next one is not asked before. */
 #define PROMPT_STOP_NS (200 * NS_PER_US)
@@ -19,7 +21,13 @@ static size_t read_remote(pid_t tid, uint64_t remote_addr, void *bytes, size_t s
 {
 	ssize_t got = process_vm_readv(tid, &(struct iovec){ bytes, size }, 1,
 				       &(struct iovec){ (void *)(uintptr_t)remote_addr, size }, 1, 0);
-	return (size_t)MAX(got, 0);
+	if (got >= 0 || (errno != EPERM && errno != ENOSYS))
+		return (size_t)MAX(got, 0);
+
+	// Some seccomp filters allow ptrace and not that call.
+	AUTO_FREE char *path = xasprintf("/proc/%d/mem", tid);
+	AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? 0 : fd_read_at(fd, bytes, size, remote_addr);
 }
 
 static struct event sample_of(const struct rounds *rounds, const struct watched_process *process,
