@@ -97,6 +97,12 @@ class Workspace:
         self.started.append(process)
         return process
 
+    def start_ready(self, *command, **options):
+        """Starts a workload that prints "ready", and waits for that."""
+        process = self.start(*command, stdout=subprocess.PIPE, **options)
+        assert process.stdout.readline() == "ready\n"
+        return process
+
     def run(self, *command, status=0, **options):
         result = subprocess.run([str(word) for word in command], capture_output=True, timeout=TIMEOUT,
                                 **self._options(options))
