@@ -1,0 +1,138 @@
+"""The AArch64 build records in an emulated machine, and the host's build reads what it wrote."""
+import re
+
+import pytest
+from guest import Guest
+
+from harness import ORACLES, ROOT, WORKLOADS, Workspace, need
+
+CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shapes.fourth")
+FLAWS = {"[broken]", "[truncated]", "[partial]", "[unknown]", "[interpreted]"}
+JAVA = "java -Xmx256m -XX:-UsePerfData -cp /work"
+FOR_EVER = 1000
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    with Workspace(tmp_path_factory.mktemp("aarch64")) as workspace:
+        yield workspace
+
+
+@pytest.fixture(scope="module")
+def guest(work):
+    return Guest(work)
+
+
+@pytest.fixture(scope="module")
+def churn(guest):
+    return guest.compile(ORACLES / "churn.c", "-O1", "-g")
+
+
+@pytest.fixture(scope="module")
+def classes(work):
+    work.run(need("javac"), "--release", "17", "-d", ".", WORKLOADS / "Shapes.java", ORACLES / "Churn.java")
+
+
+def score(work, recording, *arguments):
+    print(work.score(*arguments, collapsed=work.collapsed(recording)))
+
+
+def is_whole(stack):
+    return not FLAWS & set(stack)
+
+
+def has_run(stack, *frames):
+    frames_only = tuple(frame for frame in stack if not frame.startswith("[stub "))
+    return any(frames_only[at:at + len(frames)] == frames for at in range(len(frames_only)))
+
+
+def assert_whole(stacks, least):
+    print(f"{stacks.share(is_whole):.2%} of {stacks.total()} stacks are whole")
+    assert stacks.share(is_whole) >= least, stacks.where(lambda stack: not is_whole(stack)).most_common(5)
+
+
+@pytest.mark.parametrize("churning", ["", "--move", "--nested", "--no-frame-pointer", "--no-frame-pointer --nested",
+                                      "--late-us 500"])
+def test_jit_with_a_jitdump(work, guest, churn, churning):
+    recording = guest.record("churn" + churning.replace(" ", ""), f"-- {churn} --functions 500 {churning}")
+    score(work, recording, "--strict")
+
+
+def test_jit_that_announces_nothing(work, guest, churn):
+    recording = guest.record("unannounced", f"-- {churn} --announce none --life-us 50000 --functions 24")
+    score(work, recording, "--strict", "--anonymous", 24, "--min-right", 95)
+
+
+def test_stop_sampler(work, guest, churn):
+    recording = guest.record("stop", f"--sampler stop -F 499 -- {churn} --no-frame-pointer --nested")
+    score(work, recording, "--strict", "--min-samples", 200)
+
+
+def test_native_frames_with_signed_return_addresses(work, guest):
+    assert "paca" in guest.run("grep Features /proc/cpuinfo")
+    program = guest.compile("native_frames.c", "-O2", "-g", "-fomit-frame-pointer", "-fno-builtin")
+    stacks = work.stacks(guest.record("native", f"-- {program}"))
+    for inner, outer in [("inlined_leaf", "holds_inlined"), ("handler", "interrupted"), ("labs@plt", "calls_library"),
+                         ("reads_clock", "main")]:
+        assert stacks.where(lambda stack: inner in stack).share(lambda s: s[0] == "_start" and outer in s) > 0.98, inner
+    assert_whole(stacks.where(lambda stack: not {"recurses", "has_untouched_array"} & set(stack)), 0.99)
+
+
+def test_java_with_code_churn(work, guest, classes):
+    score(work, guest.attach("java-churn", f"{JAVA} Churn {FOR_EVER}", after=3, seconds=4))
+
+
+@pytest.mark.parametrize("name, flags", [
+    ("interpreter", "-Xint"),
+    ("c1", "-XX:TieredStopAtLevel=3 -XX:-Inline"),
+    ("c2", "-XX:-TieredCompilation -XX:-Inline"),
+    ("adapters", "-XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::second -XX:-Inline"),
+], ids=lambda value: "" if value.startswith("-") else value)
+def test_java_loses_no_frame_in_tiny_calls(work, guest, classes, name, flags):
+    recording = guest.record(f"java-{name}", f"-- {JAVA} {flags} Shapes 1.5 chain")
+    stacks = work.stacks("--thread", "the thread", recording)
+    assert_whole(stacks, 0.995)
+    assert stacks.where(lambda stack: has_run(stack, "Shapes.runOnce", *CHAIN))
+    for depth, method in enumerate(CHAIN, 1):
+        assert not stacks.where(lambda s: is_whole(s) and method in s and not has_run(s, "Shapes.runOnce", *CHAIN[:depth]))
+
+
+def test_java_stubs_and_inlining(work, guest, classes):
+    shapes = ("lambda", "copies", "crc", "sha", "interfaces", "handles", "exceptions", "garbage")
+    recording = guest.record("java-shapes", f"-- {JAVA} -XX:+UseG1GC Shapes 1 {' '.join(shapes)}")
+    stacks = work.stacks(recording)
+    assert_whole(stacks, 0.99)
+    for shape in shapes:
+        inside = stacks.where(lambda stack: f"Shapes.{shape}" in stack)
+        assert inside.share(lambda stack: has_run(stack, "Shapes.run", "Shapes.runOnce", f"Shapes.{shape}")) > 0.99
+    assert stacks.where(lambda stack: stack[-2:] == ("Shapes.inlined", "Shapes.mix")).total() > 100
+    assert "sdiv" in work.jitsight("annotate", "--all", "-s", "Shapes.inlined", recording).stdout
+
+
+@pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
+def test_node_with_code_churn(work, guest, oracle):
+    command = f"node /source/{(ORACLES / oracle).relative_to(ROOT)} {FOR_EVER}"
+    score(work, guest.attach(oracle, command, after=4, seconds=4), "--min-right", 95)
+
+
+def test_node_in_every_tier(work, guest):
+    flags = "--allow-natives-syntax --sparkplug --sparkplug-filter=baseline --turbo-filter=optimized"
+    recording = guest.record("node-tiers", f"-- node {flags} /source/tests/workloads/node-tiers.js 3")
+    stacks = work.stacks(recording)
+    assert_whole(stacks, 0.99)
+    top = "(anonymous) node-tiers.js:1"
+    for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("matching", "[regexp]"),
+                  ("toWasm", "[wasm]")]:
+        assert stacks.where(lambda stack: chain[0] in stack and has_run(stack, top, *chain)), chain
+    for callee in ("interpreted", "baseline", "matching", "toWasm"):
+        assert stacks.where(lambda stack: callee in stack).share(lambda stack: has_run(stack, top, callee)) > 0.99
+    assert "fsqrt" in work.jitsight("annotate", "-s", "^optimized$", recording).stdout
+
+
+def test_recording_from_the_host_opens_in_the_guest(work, guest):
+    work.jitsight("record", "-o", "host.rec", "--", work.compile(ORACLES / "churn.c", "-O1", output="host"),
+                  "--functions", 8, "--life-us", 50000)
+    for command in ("export -f collapsed", "annotate --full -s kind3_gen3"):
+        there = guest.run(f"/work/jitsight {command} /work/host.rec")
+        assert there == work.jitsight(*command.split(), "host.rec").stdout
+    assert re.search(r"\b(dec|subs)\b", there)
