@@ -5,7 +5,7 @@ RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: all install demo test fuzzers fuzz matrix lint format clean
+.PHONY: all install uninstall deb static demo test test-aarch64 test-packages fuzzers fuzz matrix lint format clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -17,6 +17,22 @@ $(BUILD)/build.ninja:
 install: all
 	meson configure $(BUILD) --prefix '$(abspath $(PREFIX))' --libdir '$(or $(LIBDIR),lib)'
 	meson install -C $(BUILD) $(if $(DESTDIR),--destdir '$(abspath $(DESTDIR))')
+
+# Removes what the last `make install` put in place.
+uninstall:
+	@ninja -C $(BUILD) uninstall
+
+deb:
+	@scripts/install-packages build deb
+	scripts/build-deb $(BUILD)-deb
+
+# Debian has no static Zydis, nor all the static libraries that libcurl needs.
+static:
+	@scripts/install-packages build static
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)-static $(BUILD)-static/build.ninja MESON_FLAGS="--prefer-static \
+		-Dc_link_args='-static -s' -Dauto_features=disabled -Dbpf=enabled -Dcapstone=enabled $(MESON_FLAGS)"
+	@ninja -C $(BUILD)-static jitsight
+	$(BUILD)-static/jitsight --version
 
 # Profiles a Java program that is given no flags, and writes its flame graph.
 demo:
@@ -49,6 +65,20 @@ fuzzers: build-fuzz/build.ninja
 # The tests give each fuzzer a short run with a fixed seed. This gives each FUZZ_SECONDS.
 fuzz:
 	@JITSIGHT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(MAKE) --no-print-directory test TESTS='tests/test_fuzz.py $(TESTS)'
+
+# Cross-builds, runs the unit tests under qemu-user, and profiles a JIT, Java and Node under qemu-system.
+test-aarch64: all
+	@scripts/install-packages build test
+	scripts/aarch64/with-tools scripts/aarch64/build $(BUILD)-aarch64
+	JITSIGHT_BUILD=$(BUILD)-aarch64 JITSIGHT_EMULATOR=qemu-aarch64 scripts/aarch64/with-tools \
+		$(PYTHON) -m pytest -n0 tests/unit
+	JITSIGHT_BUILD=$(BUILD) JITSIGHT_CROSS_BUILD=$(BUILD)-aarch64 scripts/aarch64/with-tools \
+		$(PYTHON) -m pytest -n0 -rP --basetemp $(BUILD)-aarch64/recordings tests/slow/test_aarch64.py $(TESTS)
+
+# Clones the last commit, and profiles Java with its .deb, its static binary and its `make install`.
+test-packages:
+	@scripts/install-packages build test
+	$(PYTHON) -m pytest -n0 tests/slow/test_packages.py $(TESTS)
 
 # The tests again, on every runtime version of scripts/runtimes.
 matrix:

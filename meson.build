@@ -59,6 +59,7 @@ libjitsight_dependency = declare_dependency(
   link_with: libjitsight, include_directories: public_include, dependencies: dependency('threads'),
 )
 
+subdir('packaging')
 subdir('examples')
 subdir('bench')
 subdir('tests')
