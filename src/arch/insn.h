@@ -34,8 +34,10 @@ bool insn_can_decode(unsigned machine);
 bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
 		 struct insn *insn_out);
 
-/* Those behind insn_decode. The first is built only with Zydis. */
+/* Those behind insn_decode. The first is built only with Zydis, and the second with Capstone. */
 bool insn_decode_x86_64(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out);
+bool insn_decode_x86_64_by_capstone(const uint8_t *bytes, size_t size, uint64_t address,
+				    struct insn *insn_out);
 bool insn_decode_aarch64(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out);
 
 /** Whether the @p size bytes before some address end with a call, as they do before a return address. */

@@ -12,7 +12,6 @@ if zydis.found()
 else
   missing += 'Zydis'
 endif
-config.set('INSN_DECODE_X86_64', zydis.found() ? 'insn_decode_x86_64' : 'NULL')
 config.set('DISASM_CREATE_X86_64', zydis.found() ? 'zydis_disassembler_create' : 'NULL')
 
 if cpu == 'x86_64' and not zydis.found()
@@ -24,8 +23,10 @@ endif
 capstone = dependency('capstone', version: ['>= 4', '< 6'], include_type: 'system', required: get_option('capstone'))
 if capstone.found()
   libraries += capstone
-  sources += files('disasm_capstone.c')
+  sources += files('disasm_capstone.c', 'x86_64/insn_capstone.c')
 else
   missing += 'Capstone'
 endif
 config.set('DISASM_CREATE_AARCH64', capstone.found() ? 'capstone_disassembler_create' : 'NULL')
+config.set('INSN_STAND_IN_X86_64', capstone.found() ? 'insn_decode_x86_64_by_capstone' : 'NULL')
+config.set('INSN_DECODE_X86_64', zydis.found() ? 'insn_decode_x86_64' : 'INSN_STAND_IN_X86_64')

@@ -1,7 +1,10 @@
 #include <elf.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "arch/disasm.h"
+#include "arch/regs.h"
+#include "config.h"
 #include "unit.h"
 
 enum { ADDRESS = 0x1000 };
@@ -101,6 +104,36 @@ TEST(aarch64_steps_over_what_it_does_not_know)
 	check(EM_AARCH64, SYNTAX_INTEL, examples, ARRAY_SIZE(examples));
 }
 
+static bool is_same(const struct insn *a, const struct insn *b)
+{
+	return a->size == b->size && a->flow == b->flow && a->target == b->target &&
+	       a->constant == b->constant && a->constant_is_relative == b->constant_is_relative &&
+	       memcmp(a->address_bits, b->address_bits, sizeof(a->address_bits)) == 0;
+}
+
+/* The static binary goes by Capstone. This program's own code is the sample. */
+TEST(capstone_agrees_with_zydis)
+{
+	extern const uint8_t _start[], etext[]; // NOLINT(bugprone-reserved-identifier): the linker's names.
+	__auto_type stand_in = (__typeof__(&insn_decode_x86_64))INSN_STAND_IN_X86_64;
+	if (HOST_MACHINE != EM_X86_64 || !stand_in || stand_in == INSN_DECODE_X86_64) {
+		print_message("it takes x86-64, and both libraries\n");
+		skip();
+		return;
+	}
+
+	size_t count = 0;
+	struct insn want, got;
+	for (uint64_t at = (uintptr_t)_start; at < (uintptr_t)etext; at += want.size, count++) {
+		const uint8_t *bytes = (const uint8_t *)at;
+		if (!insn_decode(EM_X86_64, bytes, INSN_MAX_SIZE, at, &want))
+			want.size = 1;
+		else if (!stand_in(bytes, INSN_MAX_SIZE, at, &got) || !is_same(&want, &got))
+			fail_msg("%02x %02x %02x %02x ...", bytes[0], bytes[1], bytes[2], bytes[3]);
+	}
+	assert_true(count > 1000);
+}
+
 TEST(an_unknown_cpu_is_an_error)
 {
 	struct disassembler *disassembler;
@@ -115,6 +148,7 @@ int main(void)
 		cmocka_unit_test(x86_also_reads_in_att_syntax),
 		cmocka_unit_test(avx512_is_decoded),
 		cmocka_unit_test(aarch64_steps_over_what_it_does_not_know),
+		cmocka_unit_test(capstone_agrees_with_zydis),
 		cmocka_unit_test(an_unknown_cpu_is_an_error),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
