@@ -17,9 +17,10 @@ struct timeline {
 	uint64_t sizes; // A bit for each size of block in use.
 	struct history claims;
 	uint64_t next_order;
+	size_t bytes;
 };
 
-enum { TAG_SINGLE = 1 };
+enum { TAG_SINGLE = 1, CLAIM_OVERHEAD = 256, BLOCK_OVERHEAD = 32 };
 
 static uint64_t block_key(uint64_t remote_addr, uint64_t size)
 {
@@ -67,9 +68,13 @@ static void add_to_block(struct map_entry *block, struct claim *claim)
 
 static void index_claim(struct timeline *timeline, struct claim *claim)
 {
+	const struct code *code = claim->code;
+	timeline->bytes +=
+		CLAIM_OVERHEAD + (code ? strlen(code->function->name) + (code->bytes ? code->size : 0) : 0);
 	for (uint64_t at = claim->start, end = at + claim->size, size; at < end; at += size) {
 		size = block_size(at, end);
 		timeline->sizes |= size;
+		timeline->bytes += BLOCK_OVERHEAD;
 		add_to_block(map_insert(&timeline->blocks, block_key(at, size)), claim);
 	}
 }
@@ -83,7 +88,7 @@ static void drop_index(struct timeline *timeline)
 		}
 	}
 	map_deinit(&timeline->blocks);
-	timeline->sizes = 0;
+	timeline->sizes = timeline->bytes = 0;
 }
 
 static void claim_destroy(struct claim *claim)
@@ -171,6 +176,11 @@ struct candidates timeline_find(const struct timeline *timeline, uint64_t remote
 size_t timeline_claim_count(const struct timeline *timeline)
 {
 	return timeline->claims.count;
+}
+
+size_t timeline_bytes(const struct timeline *timeline)
+{
+	return timeline->bytes;
 }
 
 struct claim *timeline_claim(const struct timeline *timeline, size_t index)

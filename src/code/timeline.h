@@ -60,6 +60,9 @@ struct candidates timeline_find(const struct timeline *timeline, uint64_t remote
 
 size_t timeline_claim_count(const struct timeline *timeline);
 
+/** Roughly how much memory its claims hold. */
+size_t timeline_bytes(const struct timeline *timeline);
+
 /** The claims in the order in which they were added. */
 struct claim *timeline_claim(const struct timeline *timeline, size_t index);
 

@@ -58,6 +58,12 @@ static void count(struct tracker *tracker, const char *counter, uint64_t amount)
 		     &(struct finding){ FINDING_COUNT, .text = (char *)counter, .amount = amount });
 }
 
+static void lose_samples(struct tracker *tracker, uint64_t amount)
+{
+	tracker->totals.lost += amount;
+	count(tracker, COUNTER_LOST, amount);
+}
+
 struct space *tracker_space(const struct tracker *tracker, pid_t pid)
 {
 	return map_get(&tracker->spaces, (uint32_t)pid);
@@ -109,6 +115,10 @@ static void on_sample(struct tracker *tracker, const struct event *event)
 	uint64_t age_ns = tracker->options.live ? time_before(clock_now_ns(), event->time_ns) : 0;
 	if (event->sample.role == SAMPLE_PREVIEW) {
 		space_preview_sample(space, event, age_ns);
+		return;
+	}
+	if (space->target.files_behind) { // It might get the name of code that has gone.
+		lose_samples(tracker, 1);
 		return;
 	}
 	space_add_sample(space, event, age_ns);
@@ -170,8 +180,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 			space_destroy(map_remove(&tracker->spaces, (uint32_t)event->pid));
 		break;
 	case EVENT_LOST_SAMPLES:
-		tracker->totals.lost += event->lost;
-		count(tracker, COUNTER_LOST, event->lost);
+		lose_samples(tracker, event->lost);
 		break;
 	case EVENT_LOST_CHANGES:
 		on_lost_changes(tracker, event);

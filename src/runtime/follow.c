@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "sample/proc.h"
 
-enum { READ_SIZE = 256 * 1024 };
+enum { READ_SIZE = 256 * 1024, MAX_HOLE_READ = 4 * READ_SIZE };
 
 /* Anyone can create /tmp/perf-PID.map, and so put names in another user's profile. */
 static bool is_trusted_owner(const struct process *process, uid_t owner)
@@ -33,6 +33,7 @@ bool follow_open(struct followed_file *file, struct target *target, int fd, cons
 	fd_close(&file->fd);
 	file->fd = fd_take(&guarded);
 	file->timeless = !target->process->live;
+	file->ration.target = target;
 	follow_skip_to(file, 0);
 	return true;
 }
@@ -51,11 +52,18 @@ void follow_date_read(struct followed_file *file)
 	file->present_ns = file->timeless ? CLAIM_NO_TIME : clock_now_ns();
 }
 
-enum follow_result follow_read(struct followed_file *file)
+/* A hole holds no announcement, and a terabyte of one costs its maker nothing. */
+static void skip_hole(struct followed_file *file)
 {
-	if (file->fd < 0)
-		return FOLLOW_NOTHING;
+	off_t data = lseek(file->fd, (off_t)file->offset, SEEK_DATA);
+	if (data < 0 && errno == ENXIO)
+		data = lseek(file->fd, 0, SEEK_END);
+	if (data > 0 && (uint64_t)data > file->offset + MAX_HOLE_READ)
+		follow_skip_to(file, (uint64_t)data - READ_SIZE);
+}
 
+static enum follow_result read_some(struct followed_file *file)
+{
 	uint8_t tail[sizeof(file->tail)];
 	vec_reserve(&file->unparsed, file->unparsed.count + READ_SIZE);
 	uint8_t *room = file->unparsed.items + file->unparsed.count;
@@ -83,8 +91,26 @@ enum follow_result follow_read(struct followed_file *file)
 	return FOLLOW_MORE;
 }
 
+static bool ends_in_zeroes(const struct followed_file *file)
+{
+	static const uint8_t zeroes[sizeof(file->tail)];
+	return file->tail_size == sizeof(zeroes) && memcmp(file->tail, zeroes, sizeof(zeroes)) == 0;
+}
+
+enum follow_result follow_read(struct followed_file *file)
+{
+	if (file->fd < 0 || !ration_allows(&file->ration))
+		return FOLLOW_NOTHING;
+	if (ends_in_zeroes(file))
+		skip_hole(file);
+	enum follow_result result = read_some(file);
+	ration_note_read(&file->ration, result != FOLLOW_NOTHING);
+	return result;
+}
+
 void follow_close(struct followed_file *file)
 {
+	ration_note_read(&file->ration, false);
 	fd_close(&file->fd);
 	buffer_deinit(&file->unparsed);
 }

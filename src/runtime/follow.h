@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/runtime.h"
+#include "runtime/ration.h"
 
 struct followed_file {
 	int fd; // -1 while there is none.
@@ -17,6 +17,8 @@ struct followed_file {
 	// The last bytes read. If they change, the file has been begun again.
 	uint8_t tail[32];
 	size_t tail_size;
+
+	struct ration ration;
 };
 
 enum follow_result { FOLLOW_NOTHING, FOLLOW_MORE, FOLLOW_RESTARTED };
@@ -28,7 +30,10 @@ bool follow_open(struct followed_file *file, struct target *target, int fd, cons
 /** Goes on from @p offset, without reading what is before it. */
 void follow_skip_to(struct followed_file *file, uint64_t offset);
 
-/** Reads a bounded amount; call until there is nothing. After a restart, unparsed is empty. */
+/**
+ * Reads a bounded amount; call until there is nothing, which is also the answer when the ration is used up.
+ * After a restart, unparsed is empty.
+ */
 enum follow_result follow_read(struct followed_file *file);
 
 /** Sets absent_ns and present_ns, for a caller that has just read the file in its own way. */

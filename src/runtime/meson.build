@@ -29,6 +29,7 @@ sources += files(
   'php/php.c',
   'pypy/pypy.c',
   'pypy/trace_log.c',
+  'ration.c',
   'runtime.c',
 )
 

@@ -18,6 +18,7 @@ struct runtime_options {
 	bool precise_inlining; // On attach, change the target so that code compiled from now on has finer
 			       // spans.
 	uint64_t late_window_ns; // How late an announcement may be, if more than the producer is known for.
+	bool shared_host; // The processes are strangers to each other, so none may take much from the rest.
 	const char *jit_dir; // Where else to look for jitdumps and perf maps; may be NULL.
 };
 
@@ -35,6 +36,8 @@ struct target {
 		void (*note)(struct target *target, enum note_level level, const char *text);
 		void (*count)(struct target *target, const char *counter, uint64_t amount);
 	} * host;
+
+	unsigned files_behind; // While some of its announcements are unread, its timeline is out of date.
 };
 
 /** Adds to the code timeline. The caller keeps its own hold on the code. */

@@ -243,8 +243,13 @@ static void parse(struct dump *dump, bool last)
 
 static enum follow_result read_more(struct dump *dump, bool last)
 {
-	return dump->preallocated ? preallocated_read(&dump->file, dump->big_endian, last)
-				  : follow_read(&dump->file);
+	if (!dump->preallocated)
+		return follow_read(&dump->file);
+	if (!ration_allows(&dump->file.ration))
+		return FOLLOW_NOTHING;
+	enum follow_result result = preallocated_read(&dump->file, dump->big_endian, last);
+	ration_note_read(&dump->file.ration, result != FOLLOW_NOTHING);
+	return result;
 }
 
 void dump_read(struct dump *dump, bool last)
