@@ -1,7 +1,7 @@
 # In the order of the layers: a folder includes only those before it. docs/architecture.md says why.
 layers = [
   'base', 'arch', 'format', 'sample', 'code', 'native', 'process', 'unwind', 'runtime', 'recording', 'record',
-  'inject', 'profile', 'view', 'export', 'cli',
+  'inject', 'profile', 'view', 'export', 'continuous', 'cli',
 ]
 
 sources = []

@@ -1,5 +1,6 @@
 """What the tests of production use share: a recorder in the background, and small targets."""
 import os
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -59,3 +60,17 @@ def start_errands(work, *command):
 def run_errand(process, where):
     print(where, file=process.stdin, flush=True)
     assert process.stdout.readline() == "done\n"
+
+
+def recordings(work, pattern="*.rec", folder="out"):
+    return sorted((work.path / folder).glob(pattern))
+
+
+def merge(work, paths):
+    """Joins them into jitsight.rec."""
+    (work.path / "jitsight.rec").write_bytes(b"".join(path.read_bytes() for path in paths))
+
+
+def figure(messages, word):
+    """The number before a word in the recorder's summary."""
+    return int(re.findall(rf"(\d+) {word}", messages)[-1])

@@ -12,11 +12,11 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message_factory import GetMessages
 
 import made_up
 from harness import ROOT, Stacks, Workspace, matrix, need, wait_until
+from store import fields
 
 PPROF_SCHEMA = Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
 SVG = "{http://www.w3.org/2000/svg}"
@@ -89,10 +89,6 @@ def read_otlp_by_schema(work, path):
 
 def read_otlp_by_wire(work, path):
     """Debian has no package of the schema, so a plain `make test` goes by field numbers."""
-    def fields(message, *numbers):
-        found = [f.data for f in Empty.FromString(message).UnknownFields() if f.field_number == numbers[0]]
-        return [inner for outer in found for inner in fields(outer, *numbers[1:])] if numbers[1:] else found
-
     def packed(message, number):
         varints = re.findall(b"[\x80-\xff]*[\0-\x7f]", fields(message, number)[0])
         return [sum((byte & 0x7f) << 7 * i for i, byte in enumerate(varint)) for varint in varints]

@@ -1,6 +1,7 @@
 cli_sources = files(
   'annotate.c',
   'command.c',
+  'continuous_options.c',
   'destination.c',
   'diff.c',
   'display.c',

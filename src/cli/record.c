@@ -3,13 +3,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/continuous_options.h"
 #include "cli/destination.h"
 #include "cli/input.h"
-#include "cli/record_options.h"
 #include "cli/stop_signals.h"
 #include "profile/health.h"
 
 #define CLEAR_LINE "\r\033[K"
+
+#define GRACE_NS (2 * NS_PER_S)
 
 enum { MAX_NOTES_SHOWN = 8, HEAP_SLACK = 8 << 20 };
 
@@ -56,16 +58,11 @@ static void show_summary(const struct profile *profile)
 		command_say("`jitsight info` shows %zu more notes", profile->notes.count - MAX_NOTES_SHOWN);
 }
 
-static struct error *record(const struct recorder_options *options, struct destination *to,
-			    int *exit_status_out)
+static struct error *run_recorder(struct recorder *recorder, int *exit_status_out)
 {
 	// Stack copies come and go by the megabyte; giving that back to the kernel each time costs more than
 	// unwinding.
 	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
-
-	SCOPED(recorder) recorder = NULL;
-	TRY(stop_signals_start(options, &to->output, &recorder));
-	TRY(destination_commit(to));
 	stop_signals_forward(recorder);
 
 	bool on_terminal = isatty(STDERR_FILENO);
@@ -80,29 +77,77 @@ static struct error *record(const struct recorder_options *options, struct desti
 	return err;
 }
 
-static struct error *run(int argc, char **argv, int *exit_status_out)
+static struct error *record_once(struct recorder_options *options, const char *path, int *exit_status_out)
 {
-	static const struct option long_options[] = { { "output", required_argument, NULL, 'o' }, { 0 } };
-
-	CLEANUP(recorder_options_deinit) struct recorder_options options = { 0 };
-	const char *path = INPUT_DEFAULT_PATH;
-	for (int option = 0; option != -1;) {
-		TRY(record_next_option(argc, argv, "o:", long_options, &options, &option));
-		if (option == 'o')
-			path = optarg;
-	}
 	if (strcmp(path, "-") == 0)
-		options.command_stdout_fd = STDERR_FILENO;
+		options->command_stdout_fd = STDERR_FILENO;
 
 	CLEANUP(destination_deinit) struct destination to = { 0 };
-	SCOPED(profile) profile = NULL;
+	SCOPED(recorder) recorder = NULL;
 	TRY(destination_open(path, &to));
-	TRY(record(&options, &to, exit_status_out));
+	TRY(stop_signals_start(options, &to.output, &recorder));
+	TRY(destination_commit(&to));
+	TRY(run_recorder(recorder, exit_status_out));
+	recorder_destroy(TAKE(recorder));
+
+	SCOPED(profile) profile = NULL;
 	TRY(destination_finish(&to, &profile));
 	if (profile)
 		show_summary(profile);
 	show_next_step(&to);
 	return NULL;
+}
+
+static void show_totals(struct tracker_totals samples, struct archive_totals files,
+			const struct archive_options *archive)
+{
+	command_say("%" PRIu64 " samples, %" PRIu64 " lost; wrote %" PRIu64
+		    " recordings to %s, and deleted %" PRIu64 " old ones",
+		    samples.samples, samples.lost, files.written, archive->folder, files.deleted);
+	if (archive->spools)
+		command_say("push: %" PRIu64 " sent, %" PRIu64 " dropped, %" PRIu64 " left for the next run",
+			    files.sent, files.dropped, files.waiting);
+}
+
+static struct error *record_continuously(struct recorder_options *options,
+					 const struct continuous_options *continuous, int *exit_status_out)
+{
+	options->period_ns = continuous->period_ns;
+	options->grace_ns = GRACE_NS + options->runtimes.late_window_ns;
+
+	SCOPED(archive) archive = NULL;
+	SCOPED(pusher) pusher = NULL;
+	SCOPED(recorder) recorder = NULL;
+	if (continuous->push.url)
+		TRY(pusher_create(&continuous->push, &pusher));
+	TRY(archive_open(&continuous->archive, &archive));
+	TRY(stop_signals_start(options, archive_output(archive), &recorder));
+	if (pusher)
+		TRY(pusher_start(pusher, archive));
+	TRY(run_recorder(recorder, exit_status_out));
+
+	struct tracker_totals totals = recorder_totals(recorder);
+	recorder_destroy(TAKE(recorder));
+	if (pusher)
+		pusher_destroy(TAKE(pusher));
+	show_totals(totals, archive_totals(archive), &continuous->archive);
+	return NULL;
+}
+
+static struct error *run(int argc, char **argv, int *exit_status_out)
+{
+	CLEANUP(recorder_options_deinit) struct recorder_options options = { 0 };
+	CLEANUP(continuous_options_deinit) struct continuous_options continuous = { 0 };
+	const char *path = NULL;
+	for (int option = 0; option != -1;) {
+		TRY(record_next_option(argc, argv, "o:", continuous_long_options, &options, &option));
+		TRY(continuous_take_option(&continuous, option));
+		if (option == 'o')
+			path = optarg;
+	}
+	TRY(continuous_settle_options(&continuous, path));
+	return continuous.period_ns ? record_continuously(&options, &continuous, exit_status_out)
+				    : record_once(&options, path ?: INPUT_DEFAULT_PATH, exit_status_out);
 }
 
 const struct command record_command = {
@@ -115,6 +160,6 @@ const struct command record_command = {
 		"); an earlier FILE is kept as FILE.old.\n"
 		"                           x.html or x.svg gives the flame graph instead. - streams, and\n"
 		"                           sends the command's output to standard "
-		"error\n" RECORD_SAMPLING_HELP,
+		"error\n" RECORD_SAMPLING_HELP "\n" CONTINUOUS_HELP,
 	.run = run,
 };

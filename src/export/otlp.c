@@ -33,6 +33,7 @@ enum { ANY_STRING = 1, ANY_INT = 3 };
 
 struct encoder {
 	const struct profile *profile;
+	const struct labels *labels;
 	struct measure measure;
 	struct pprof_type weight_type;
 	struct intern_table tables[TABLE_END]; // Of encoded entries, so that no two are equal.
@@ -186,26 +187,40 @@ static void put_profile(struct encoder *encoder, const struct profile_run *run,
 	protobuf_end(out, mark);
 }
 
-static void put_resource(struct buffer *out, const struct profile_process *process,
+static void put_resource_attribute(struct buffer *out, struct attribute attribute)
+{
+	size_t mark = protobuf_begin(out, RESOURCE_ATTRIBUTES);
+	protobuf_string(out, KEY_VALUE_KEY, attribute.key);
+	put_value(out, attribute);
+	protobuf_end(out, mark);
+}
+
+static void put_resource(struct encoder *encoder, const struct profile_process *process,
 			 const struct profile_run *run)
 {
-	const struct attribute attributes[] = {
+	struct attribute attributes[] = {
 		{ "service.name", process->name },
 		{ "process.executable.name", process->name },
 		{ "process.pid", .number = process->pid },
 		{ "container.id", process->container },
 		{ "host.name", run->host },
 	};
-	size_t mark = protobuf_begin(out, RESOURCE_PROFILES_RESOURCE);
-	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
-		if (attributes[i].text && !*attributes[i].text)
-			continue;
-		size_t pair = protobuf_begin(out, RESOURCE_ATTRIBUTES);
-		protobuf_string(out, KEY_VALUE_KEY, attributes[i].key);
-		put_value(out, attributes[i]);
-		protobuf_end(out, pair);
+	size_t mark = protobuf_begin(encoder->out, RESOURCE_PROFILES_RESOURCE);
+	vec_for_each(label, encoder->labels) {
+		struct attribute given = { label->name, label->value };
+		for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+			if (label_names_match(label->name, attributes[i].key)) {
+				given.key = attributes[i].key;
+				attributes[i].text = "";
+			}
+		}
+		put_resource_attribute(encoder->out, given);
 	}
-	protobuf_end(out, mark);
+	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+		if (!attributes[i].text || *attributes[i].text)
+			put_resource_attribute(encoder->out, attributes[i]);
+	}
+	protobuf_end(encoder->out, mark);
 }
 
 static void put_process(struct encoder *encoder, const struct profile_process *process,
@@ -214,7 +229,7 @@ static void put_process(struct encoder *encoder, const struct profile_process *p
 	const struct profile_run *run = &encoder->profile->runs.items[process->run];
 	struct buffer *out = encoder->out;
 	size_t mark = protobuf_begin(out, DATA_RESOURCE_PROFILES);
-	put_resource(out, process, run);
+	put_resource(encoder, process, run);
 
 	size_t scope_profiles = protobuf_begin(out, RESOURCE_PROFILES_SCOPE_PROFILES);
 	size_t scope = protobuf_begin(out, SCOPE_PROFILES_SCOPE);
@@ -232,10 +247,11 @@ static const struct profile_process *process_of(const struct profile *profile,
 	return &profile->processes.items[profile->threads.items[group->items[0]->thread].process];
 }
 
-void otlp_encode(const struct profile *profile, struct buffer *out)
+void otlp_encode(const struct profile *profile, const struct labels *labels, struct buffer *out)
 {
 	AUTO_FREE uint32_t *location_entries = xcalloc(profile->locations.count, sizeof(uint32_t));
 	struct encoder encoder = { .profile = profile,
+				   .labels = labels,
 				   .measure = measure_of(profile),
 				   .location_entries = location_entries,
 				   .out = out };
@@ -266,7 +282,7 @@ static struct error *write_otlp(const struct profile *profile, const struct expo
 {
 	(void)options;
 	AUTO_BUFFER message = { 0 };
-	otlp_encode(profile, &message);
+	otlp_encode(profile, &(struct labels){ 0 }, &message);
 	fwrite(message.items, 1, message.count, out);
 	return NULL;
 }

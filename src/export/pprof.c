@@ -38,6 +38,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILENAME = 4, FUNCTION_START
 struct encoder {
 	const struct profile *profile;
 	const struct used *used;
+	enum pprof_labels labels;
 	struct measure measure;
 	struct intern_table strings, mappings;
 	struct buffer *out;
@@ -101,11 +102,9 @@ static void put_label(struct encoder *encoder, const char *key, const char *valu
 	protobuf_end(encoder->out, mark);
 }
 
-static void put_labels(struct encoder *encoder, const struct profile_sample *sample)
+static void put_owner_labels(struct encoder *encoder, const struct profile_thread *thread)
 {
-	const struct profile *profile = encoder->profile;
-	const struct profile_thread *thread = &profile->threads.items[sample->thread];
-	const struct profile_process *process = &profile->processes.items[thread->process];
+	const struct profile_process *process = &encoder->profile->processes.items[thread->process];
 	// As text, because pprof takes a numeric label for a quantity and scales it.
 	AUTO_FREE char *pid = xasprintf("%d", process->pid), *tid = xasprintf("%d", thread->tid);
 	put_label(encoder, "process", process->name);
@@ -113,8 +112,16 @@ static void put_labels(struct encoder *encoder, const struct profile_sample *sam
 	put_label(encoder, "container", process->container);
 	put_label(encoder, "thread", thread->name);
 	put_label(encoder, "tid", tid);
-	put_label(encoder, "state", sample->waiting ? "waiting" : "running");
-	put_label(encoder, "tier",
+}
+
+static void put_labels(struct encoder *encoder, const struct profile_sample *sample)
+{
+	const struct profile *profile = encoder->profile;
+	bool all = encoder->labels == PPROF_ALL_LABELS;
+	if (all)
+		put_owner_labels(encoder, &profile->threads.items[sample->thread]);
+	put_label(encoder, all ? "state" : "jitsight_state", sample->waiting ? "waiting" : "running");
+	put_label(encoder, all ? "tier" : "jitsight_tier",
 		  tier_name(&profile->tiers.items[profile_stack_location(profile, sample->stack)->tier]));
 }
 
@@ -204,13 +211,15 @@ static void put_header(struct encoder *encoder)
 	}
 }
 
-void pprof_encode(const struct profile *profile, struct buffer *out)
+void pprof_encode(const struct profile *profile, enum pprof_labels labels, struct buffer *out)
 {
 	AUTO_USED used = used_of(profile);
 	AUTO_SAMPLE_GROUPS groups = sample_groups_of(profile, GROUP_BY_STACK);
-	struct encoder encoder = {
-		.profile = profile, .used = &used, .measure = measure_of(profile), .out = out
-	};
+	struct encoder encoder = { .profile = profile,
+				   .used = &used,
+				   .labels = labels,
+				   .measure = measure_of(profile),
+				   .out = out };
 	intern_string(&encoder.strings, "");
 
 	put_header(&encoder);
@@ -235,7 +244,7 @@ static struct error *write_pprof(const struct profile *profile, const struct exp
 	(void)options;
 	AUTO_BUFFER message = { 0 };
 	AUTO_BUFFER compressed = { 0 };
-	pprof_encode(profile, &message);
+	pprof_encode(profile, PPROF_ALL_LABELS, &message);
 	TRY(gzip_compress(&message, &compressed));
 	fwrite(compressed.items, 1, compressed.count, out);
 	return NULL;

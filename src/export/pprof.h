@@ -4,8 +4,13 @@
 #include "base/buffer.h"
 #include "profile/measure.h"
 
+enum pprof_labels {
+	PPROF_ALL_LABELS,
+	PPROF_FEW_LABELS, // Only those with few values, under names that no user's label has.
+};
+
 /** Appends a perftools.profiles.Profile, not compressed. The samples must add up: see measure.h. */
-void pprof_encode(const struct profile *profile, struct buffer *out);
+void pprof_encode(const struct profile *profile, enum pprof_labels labels, struct buffer *out);
 
 /* OTLP grew out of pprof, and shares these conventions. */
 

@@ -1,4 +1,5 @@
 sources += files(
+  'base64.c',
   'dwarf_lines.c',
   'dwarf_unwind.c',
   'elf_pack.c',

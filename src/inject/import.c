@@ -146,7 +146,7 @@ static struct error *write_findings(struct import *import)
 	if (!import->writer)
 		begin_recording(import);
 	SCOPED(findings) findings = replay_take_findings(import->replay);
-	journal_write(import->journal, findings);
+	journal_write(import->journal, findings, NULL);
 	return writer_flush(import->writer);
 }
 

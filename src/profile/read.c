@@ -132,8 +132,11 @@ static struct profile_run describe_run(struct profile *profile, struct recording
 	struct run_info *info = &recording->run;
 	uint64_t end_ns = recording->end_ns;
 	if (recording->samples.count) {
-		if (!info->start_ns || info->start_ns > recording->samples.items[0].time_ns)
-			info->start_ns = recording->samples.items[0].time_ns;
+		// Samples that were under way at a rotation are a little older than their recording.
+		uint64_t first_ns = recording->samples.items[0].time_ns;
+		info->wall_ns = time_before(info->wall_ns, time_before(info->start_ns, first_ns));
+		if (!info->start_ns || info->start_ns > first_ns)
+			info->start_ns = first_ns;
 		end_ns = MAX(end_ns, vec_last(&recording->samples)->time_ns);
 	}
 	return (struct profile_run){

@@ -36,6 +36,7 @@ struct finding {
 	enum finding_kind kind;
 	uint32_t process;
 	char *text; // The name of a process, thread, call or counter; a note.
+	bool for_last_period; // A claim that came after the recording of its samples had been rotated.
 	union {
 		struct {
 			uint32_t number;

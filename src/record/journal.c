@@ -173,7 +173,7 @@ static void write_call(struct journal *journal, const struct finding *finding)
 		write_native_call(journal, caller, call->address, call->image, call->elf_vaddr);
 }
 
-void journal_write(struct journal *journal, const struct findings *findings)
+void journal_write(struct journal *journal, const struct findings *findings, struct writer *last_period)
 {
 	struct writer *writer = journal->writer;
 	vec_for_each(finding, &findings->list) {
@@ -193,7 +193,9 @@ void journal_write(struct journal *journal, const struct findings *findings)
 			write_sample(journal, finding, findings->frames.items);
 			break;
 		case FINDING_CLAIM:
-			writer_add_claim(writer, finding->process, &finding->claim);
+			if (last_period || !finding->for_last_period)
+				writer_add_claim(finding->for_last_period ? last_period : writer,
+						 finding->process, &finding->claim);
 			break;
 		case FINDING_CALL:
 			write_call(journal, finding);

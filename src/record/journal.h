@@ -12,4 +12,6 @@ DEFINE_SCOPED(journal);
 
 /** Findings go to @p writer from now on. It is borrowed. */
 void journal_begin(struct journal *journal, struct writer *writer);
-void journal_write(struct journal *journal, const struct findings *findings);
+
+/** @param last_period The recording before this one, while that is still open; else NULL. */
+void journal_write(struct journal *journal, const struct findings *findings, struct writer *last_period);

@@ -1,6 +1,6 @@
 #include "record/ledger.h"
 
-enum { PAGE_BITS = 12, MIN_CLAIMS_TO_TIDY = 16 * 1024 };
+enum { PAGE_BITS = 12, MIN_BYTES_TO_TIDY = 2 << 20 };
 
 struct sampled_address {
 	uint64_t remote_addr, last_ns;
@@ -19,7 +19,7 @@ struct ledger {
 	struct memory *memory;
 	struct timeline *timeline;
 	size_t settled_count, tidy_at;
-	struct map pages;
+	struct map pages, last_period_pages;
 	struct ledger *parent;
 	uint64_t fork_ns;
 };
@@ -28,7 +28,7 @@ struct ledger *ledger_create(uint32_t process, struct memory *memory, struct led
 {
 	struct ledger *ledger = NEW(struct ledger);
 	*ledger = (struct ledger){
-		1, process, memory, timeline_create(), .tidy_at = MIN_CLAIMS_TO_TIDY, .fork_ns = fork_ns
+		1, process, memory, timeline_create(), .tidy_at = MIN_BYTES_TO_TIDY, .fork_ns = fork_ns
 	};
 	if (parent) {
 		ledger->parent = parent;
@@ -37,20 +37,21 @@ struct ledger *ledger_create(uint32_t process, struct memory *memory, struct led
 	return ledger;
 }
 
-static void forget_samples(struct ledger *ledger)
+static void forget_samples(struct map *pages)
 {
-	map_for_each(entry, &ledger->pages) {
+	map_for_each(entry, pages) {
 		vec_free((struct sampled_page *)entry->pointer);
 		free(entry->pointer);
 	}
-	map_deinit(&ledger->pages);
+	map_deinit(pages);
 }
 
 void ledger_destroy(struct ledger *ledger)
 {
 	while (ledger && --ledger->holders == 0) {
 		AUTO_FREE struct ledger *gone = ledger;
-		forget_samples(gone);
+		forget_samples(&gone->pages);
+		forget_samples(&gone->last_period_pages);
 		timeline_destroy(gone->timeline);
 		ledger = gone->parent;
 	}
@@ -103,15 +104,15 @@ static bool page_needs(struct sampled_page *page, const struct claim *claim)
 	return needed;
 }
 
-static bool samples_need(const struct ledger *ledger, const struct claim *claim)
+static bool samples_need(const struct map *pages, const struct claim *claim)
 {
 	bool needed = false;
 	uint64_t first = claim->start >> PAGE_BITS, last = (claim->start + claim->size - 1) >> PAGE_BITS;
-	if (last - first < ledger->pages.count) {
+	if (last - first < pages->count) {
 		for (uint64_t page = first; page <= last; page++)
-			needed |= page_needs(map_get(&ledger->pages, page), claim);
+			needed |= page_needs(map_get(pages, page), claim);
 	} else {
-		map_for_each(entry, &ledger->pages)
+		map_for_each(entry, pages)
 			needed |= page_needs(entry->pointer, claim);
 	}
 	return needed;
@@ -121,8 +122,13 @@ void ledger_settle(struct ledger *ledger, bool all, struct findings *out)
 {
 	for (; ledger->settled_count < timeline_claim_count(ledger->timeline); ledger->settled_count++) {
 		struct claim *claim = timeline_claim(ledger->timeline, ledger->settled_count);
-		if (all || samples_need(ledger, claim))
+		if (all || samples_need(&ledger->pages, claim))
 			publish(ledger, claim, out);
+		if (samples_need(&ledger->last_period_pages, claim)) {
+			fetch_bytes(ledger, claim);
+			findings_add(out, &(struct finding){ FINDING_CLAIM, ledger->process,
+							     .for_last_period = true, .claim = *claim });
+		}
 	}
 }
 
@@ -188,17 +194,19 @@ struct verdict ledger_sight(struct ledger *ledger, const struct sighting *sighti
 void ledger_tidy(struct ledger *ledger, uint64_t time_ns)
 {
 	// A child looks back to the time of its fork.
-	if (timeline_claim_count(ledger->timeline) < ledger->tidy_at || ledger->holders > 1 ||
+	if (timeline_bytes(ledger->timeline) < ledger->tidy_at || ledger->holders > 1 ||
 	    ledger->settled_count < timeline_claim_count(ledger->timeline))
 		return;
 	timeline_prune(ledger->timeline, time_ns);
 	ledger->settled_count = timeline_claim_count(ledger->timeline);
-	ledger->tidy_at = MAX(2 * ledger->settled_count, MIN_CLAIMS_TO_TIDY);
+	ledger->tidy_at = MAX(2 * timeline_bytes(ledger->timeline), MIN_BYTES_TO_TIDY);
 }
 
 void ledger_begin_period(struct ledger *ledger)
 {
-	forget_samples(ledger);
+	forget_samples(&ledger->last_period_pages);
+	ledger->last_period_pages = ledger->pages;
+	ledger->pages = (struct map){ 0 };
 	for (size_t i = 0; i < timeline_claim_count(ledger->timeline); i++)
 		timeline_claim(ledger->timeline, i)->published = false;
 }

@@ -27,5 +27,5 @@ struct verdict ledger_sight(struct ledger *ledger, const struct sighting *sighti
 /** Forgets old claims, if that is worth the time. No sample before @p time_ns is still to come. */
 void ledger_tidy(struct ledger *ledger, uint64_t time_ns);
 
-/** A new recording begins, which has none of the claims. */
+/** A new recording begins, which has none of the claims. The last one is still told of those it needs. */
 void ledger_begin_period(struct ledger *ledger);

@@ -35,6 +35,7 @@ struct recorder {
 	int cgroup_fd; // The target in their place, or -1.
 	VEC(struct pollfd) waits;
 	uint64_t start_ns, flush_at_ns, period_at_ns;
+	uint64_t grace_until_ns; // 0 unless two recordings are open.
 	atomic_int stop_signal;
 	atomic_bool signal_was_sent;
 };
@@ -138,6 +139,7 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	recorder->cgroup_fd = -1;
 	struct tracker_options tracking = { options->runtimes, .live = true };
 	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
+	tracking.runtimes.shared_host = options->cgroup || options->all_processes;
 	recorder->tracker = tracker_create(&tracking);
 	vec_push(&recorder->waits, (struct pollfd){ wakeup_create(), POLLIN });
 	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
@@ -163,13 +165,25 @@ static bool deliver(struct recorder *recorder, uint64_t until_ns)
 	return true;
 }
 
+static void begin_period(struct recorder *recorder, uint64_t now_ns)
+{
+	const struct recorder_options *options = recorder->options;
+	submit(recorder, options->grace_ns ? SCRIBE_OVERLAP_PERIOD : SCRIBE_NEXT_PERIOD);
+	tracker_begin_period(recorder->tracker);
+	recorder->grace_until_ns = options->grace_ns ? now_ns + options->grace_ns : 0;
+	while (recorder->period_at_ns <= now_ns)
+		recorder->period_at_ns += options->period_ns;
+}
+
 static void tick(struct recorder *recorder, uint64_t now_ns)
 {
 	tracker_tend(recorder->tracker);
-	if (now_ns >= recorder->period_at_ns) {
-		submit(recorder, SCRIBE_NEXT_PERIOD);
-		tracker_begin_period(recorder->tracker);
-		recorder->period_at_ns = MAX(recorder->period_at_ns + recorder->options->period_ns, now_ns);
+	if (now_ns >= recorder->period_at_ns ||
+	    (recorder->period_at_ns != UINT64_MAX && scribe_wants_next_period(recorder->scribe))) {
+		begin_period(recorder, now_ns);
+	} else if (recorder->grace_until_ns && now_ns >= recorder->grace_until_ns) {
+		submit(recorder, SCRIBE_END_OVERLAP);
+		recorder->grace_until_ns = 0;
 	} else if (now_ns >= recorder->flush_at_ns) {
 		submit(recorder, SCRIBE_FLUSH);
 		recorder->flush_at_ns = now_ns + FLUSH_INTERVAL_NS;
@@ -269,6 +283,11 @@ void recorder_stop(struct recorder *recorder, int signal_number, bool already_se
 	recorder->signal_was_sent = already_sent;
 	recorder->stop_signal = signal_number;
 	wakeup_signal(recorder->waits.items[WAIT_STOP].fd);
+}
+
+struct tracker_totals recorder_totals(const struct recorder *recorder)
+{
+	return tracker_totals(recorder->tracker);
 }
 
 void recorder_destroy(struct recorder *recorder)

@@ -17,6 +17,7 @@ struct recorder_options {
 	struct runtime_options runtimes;
 	uint64_t duration_ns; // 0: until the targets exit.
 	uint64_t period_ns; // If not 0, begin a new, self-contained recording this often.
+	uint64_t grace_ns; // How long the old one then stays open for late announcements; a period at most.
 };
 
 struct recorder_progress {
@@ -46,6 +47,7 @@ struct error *recorder_run(struct recorder *recorder,
  */
 void recorder_stop(struct recorder *recorder, int signal_number, bool already_sent);
 
+struct tracker_totals recorder_totals(const struct recorder *recorder);
 void recorder_destroy(struct recorder *recorder);
 DEFINE_SCOPED(recorder);
 

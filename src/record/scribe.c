@@ -24,6 +24,10 @@ struct scribe {
 	bool running;
 	struct journal *journal;
 	struct writer *writer;
+	struct writer *last_writer; // Of the period before, while they overlap.
+	uint64_t last_end_ns;
+	bool was_full;
+	atomic_bool wants_next_period;
 	struct error *_Atomic error;
 };
 
@@ -40,27 +44,56 @@ static struct error *begin_recording(struct scribe *scribe, uint64_t time_ns)
 	scribe->writer = writer_create(file.fd, file.name, &run);
 	writer_copy_to(scribe->writer, file.copy_fd);
 	journal_begin(scribe->journal, scribe->writer);
+	scribe->was_full = false;
 	return writer_flush(scribe->writer);
 }
 
-static struct error *end_recording(struct scribe *scribe, uint64_t time_ns)
+static struct error *end_last_recording(struct scribe *scribe)
 {
-	SCOPED(writer) writer = TAKE(scribe->writer);
-	writer_add_end(writer, time_ns);
+	SCOPED(writer) writer = TAKE(scribe->last_writer);
+	if (!writer)
+		return NULL;
+	writer_add_end(writer, scribe->last_end_ns);
 	TRY(writer_flush(writer));
 	return scribe->output->end ? scribe->output->end(scribe->output) : NULL;
 }
 
+static struct error *end_period(struct scribe *scribe, uint64_t time_ns, bool stay_open)
+{
+	TRY(end_last_recording(scribe));
+	scribe->last_writer = TAKE(scribe->writer);
+	scribe->last_end_ns = time_ns;
+	return stay_open ? writer_flush(scribe->last_writer) : end_last_recording(scribe);
+}
+
+static struct error *flush(struct scribe *scribe)
+{
+	TRY(writer_flush(scribe->writer));
+	bool is_full = scribe->output->is_full && scribe->output->is_full(scribe->output);
+	if (is_full && !scribe->was_full)
+		scribe->wants_next_period = scribe->was_full = true;
+	return NULL;
+}
+
 static struct error *do_job(struct scribe *scribe, const struct job *job)
 {
-	journal_write(scribe->journal, job->findings);
+	journal_write(scribe->journal, job->findings, scribe->last_writer);
+	vec_for_each(finding, &job->findings->list) {
+		if (finding->kind == FINDING_NOTE && finding->level == NOTE_WARNING && scribe->output->warn)
+			scribe->output->warn(scribe->output, finding->text);
+	}
+
 	switch (job->action) {
 	case SCRIBE_FLUSH:
-		return writer_flush(scribe->writer);
+		return flush(scribe);
 	case SCRIBE_NEXT_PERIOD:
-		return end_recording(scribe, job->time_ns) ?: begin_recording(scribe, job->time_ns);
+	case SCRIBE_OVERLAP_PERIOD:
+		TRY(end_period(scribe, job->time_ns, job->action == SCRIBE_OVERLAP_PERIOD));
+		return begin_recording(scribe, job->time_ns);
+	case SCRIBE_END_OVERLAP:
+		return end_last_recording(scribe);
 	case SCRIBE_END:
-		return end_recording(scribe, job->time_ns);
+		return end_period(scribe, job->time_ns, false);
 	default:
 		return NULL;
 	}
@@ -106,6 +139,11 @@ bool scribe_has_failed(const struct scribe *scribe)
 	return scribe->error;
 }
 
+bool scribe_wants_next_period(struct scribe *scribe)
+{
+	return atomic_exchange(&scribe->wants_next_period, false);
+}
+
 struct error *scribe_finish(struct scribe *scribe)
 {
 	queue_close(scribe->jobs);
@@ -114,6 +152,8 @@ struct error *scribe_finish(struct scribe *scribe)
 	struct error *err = scribe->error;
 	if (scribe->writer)
 		writer_destroy(scribe->writer);
+	if (scribe->last_writer)
+		writer_destroy(scribe->last_writer);
 	journal_destroy(scribe->journal);
 	queue_destroy(scribe->jobs);
 	free(scribe->command);

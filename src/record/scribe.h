@@ -13,11 +13,28 @@ struct output_file {
 struct recording_output {
 	struct error *(*begin)(struct recording_output *output, struct output_file *file_out);
 
-	/** The recording is whole. May be NULL. */
+	// The rest may be NULL.
+
+	/** The oldest of the open recordings is whole. */
 	struct error *(*end)(struct recording_output *output);
+
+	/** Asked after each flush: whether the newest recording is so large that its period should end now.
+	 */
+	bool (*is_full)(struct recording_output *output);
+
+	/** Gets each warning that goes into a recording. */
+	void (*warn)(struct recording_output *output, const char *text);
 };
 
-enum scribe_action { SCRIBE_ADD, SCRIBE_FLUSH, SCRIBE_NEXT_PERIOD, SCRIBE_END };
+enum scribe_action {
+	SCRIBE_ADD,
+	SCRIBE_FLUSH,
+	SCRIBE_NEXT_PERIOD,
+	SCRIBE_OVERLAP_PERIOD, // The same, but the old recording stays open for late claims, until the next
+			       // such action.
+	SCRIBE_END_OVERLAP,
+	SCRIBE_END,
+};
 
 struct scribe;
 
@@ -28,6 +45,9 @@ struct error *scribe_create(struct recording_output *output, const char *command
 void scribe_submit(struct scribe *scribe, struct findings *findings, enum scribe_action action,
 		   uint64_t time_ns);
 bool scribe_has_failed(const struct scribe *scribe);
+
+/** True once for a recording that its output has found full. */
+bool scribe_wants_next_period(struct scribe *scribe);
 
 /** Waits for all that was submitted, and frees the scribe. @return Its first failure. */
 struct error *scribe_finish(struct scribe *scribe);

@@ -1,0 +1,27 @@
+/* The requests that profile stores take. A store is a row of the table in protocol.c. */
+#pragma once
+
+#include "base/buffer.h"
+#include "export/label.h"
+#include "profile/profile.h"
+
+#define PROTOCOL_NAMES "pyroscope, parca or otlp"
+
+struct protocol {
+	const char *name, *route, *content_type;
+	const char *content_encoding; // NULL if there is none.
+
+	/** @p profile is of one recording, and has samples that add up. It is fit for nothing else
+	 * afterwards. */
+	struct error *(*encode)(struct profile *profile, const struct labels *labels, struct buffer *body);
+
+	/** Why a reply of success nonetheless rejects profiles, for the caller to free, or NULL. Optional. */
+	char *(*find_rejection)(struct cursor reply);
+};
+
+/* These give NULL if there is none. */
+const struct protocol *protocol_by_name(const char *name);
+const struct protocol *protocol_by_route(const char *url);
+
+/** @p url with the route at the end of its path, for the caller to free. */
+char *protocol_url(const struct protocol *protocol, const char *url);
