@@ -17,8 +17,11 @@ struct function *function_create(const char *name, const char *file, uint32_t li
 	struct function *function = xcalloc(1, size);
 	char *room = (char *)(function + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		bool is_cut = texts[i][lengths[i]];
 		texts[i] = memcpy(room, texts[i], lengths[i]);
 		room += lengths[i] + 1;
+		if (is_cut)
+			memset(room - sizeof("..."), '.', strlen("..."));
 	}
 	shared_init(&function->shared);
 	function->name = texts[0];

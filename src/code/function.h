@@ -4,7 +4,7 @@
 #include "base/macros.h"
 #include "base/shared.h"
 
-/* Longer names and paths are cut. */
+/* Longer names and paths are cut, and then end in "...". */
 enum { FUNCTION_MAX_TEXT = 4096 };
 
 struct function {

@@ -13,6 +13,8 @@ enum {
 	READ_SIZE = 256 * 1024,
 	MAX_EVENTS = 1 << 16,
 	MAX_HEADER_BYTES = 1 << 30,
+	FREE_UNPACKED_BYTES = 64 << 20,
+	MAX_EXPANSION = 10000, // Beyond those. Stack copies that repeat reach about 2,000.
 };
 
 #define MAX_TRAILING_BYTES (UINT64_C(4) << 30) // An AUX buffer's size has 32 bits.
@@ -41,6 +43,7 @@ struct perf_data_reader {
 	struct perf_data_record *packed; // The one being unpacked.
 	ZSTD_inBuffer packed_left;
 	struct window unpacked;
+	uint64_t unpacked_bytes;
 };
 
 static bool begins_as_magic(const void *bytes, size_t size)
@@ -271,7 +274,8 @@ static struct perf_data_record *take_record(struct perf_data_reader *reader, str
 							     : 0;
 	if (c.overrun)
 		return NULL;
-	if (size < whole.left - c.left || trailing > MAX_TRAILING_BYTES) {
+	// perf compresses no record that has data behind it.
+	if (size < whole.left - c.left || trailing > (window == &reader->stored ? MAX_TRAILING_BYTES : 0)) {
 		note_damage(reader, "has a record of an impossible size near byte %" PRIu64 USED_THE_REST,
 			    reader->offset - window_cursor(&reader->stored).left);
 		reader->ended = true;
@@ -309,6 +313,11 @@ static void unpack_more(struct perf_data_reader *reader)
 		reader->ended = true;
 	}
 	reader->unpacked.bytes.count += room.pos;
+	reader->unpacked_bytes += room.pos;
+	if (reader->unpacked_bytes > FREE_UNPACKED_BYTES + reader->offset * MAX_EXPANSION) {
+		note_damage(reader, "expands to more than %d times its size" USED_THE_REST, MAX_EXPANSION);
+		reader->ended = true;
+	}
 	if (reader->packed_left.pos == reader->packed_left.size && room.pos < room.size)
 		free(TAKE(reader->packed));
 }

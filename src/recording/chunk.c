@@ -45,6 +45,17 @@ void chunk_put_header(struct buffer *out)
 	buffer_u32(out, 0);
 }
 
+/* Threads that wait give the same samples over and over, and a reader must not take those for a bomb. */
+static void pad(struct buffer *compressed, size_t plain_size)
+{
+	size_t least = plain_size / (MAX_EXPANSION - 1) + 1;
+	if (compressed->count >= least)
+		return;
+	buffer_u32(compressed, ZSTD_MAGIC_SKIPPABLE_START);
+	buffer_u32(compressed, (uint32_t)least);
+	vec_extend_to(compressed, compressed->count + least);
+}
+
 void chunk_put(struct chunk_encoder *encoder, const struct chunk *chunk, struct buffer *out)
 {
 	struct buffer *compressed = &encoder->compressed;
@@ -53,6 +64,9 @@ void chunk_put(struct chunk_encoder *encoder, const struct chunk *chunk, struct 
 					chunk->records.next, chunk->records.left, COMPRESSION_LEVEL);
 	if (ZSTD_isError(size))
 		abort(); // With that much room, only a lack of memory can fail it.
+	compressed->count = size;
+	pad(compressed, chunk->records.left);
+	size = compressed->count;
 
 	size_t start = out->count;
 	buffer_puts(out, CHUNK_MAGIC);

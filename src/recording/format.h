@@ -13,6 +13,7 @@ enum {
 	CHUNK_MAGIC_SIZE = 4,
 	CHUNK_HEADER_SIZE = 32,
 	CHUNK_MAX_SIZE = 64 << 20,
+	RECORDING_MAX_DEPTH = 16384, // Of a stack.
 };
 
 /* In the order of a flush: a chunk refers only to those before it. */

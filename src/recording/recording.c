@@ -231,7 +231,12 @@ static void parse_stacks(struct parse *p)
 {
 	uint32_t caller = reference(p, p->to->stacks.count);
 	for (uint32_t count = number(p); count && p->c.left; count--) {
-		vec_push(&p->to->stacks, (struct stored_stack){ caller, reference(p, p->to->frames.count) });
+		uint32_t depth = p->to->stacks.items[caller].depth + 1;
+		p->to->too_deep |= depth > RECORDING_MAX_DEPTH;
+		if (p->to->too_deep)
+			return;
+		vec_push(&p->to->stacks,
+			 (struct stored_stack){ caller, reference(p, p->to->frames.count), depth });
 		caller = (uint32_t)p->to->stacks.count - 1;
 	}
 }
@@ -369,6 +374,11 @@ struct error *recording_read_all(int fd, const char *name,
 		id = chunk.recording;
 		if (has_chunks)
 			recording_add_chunk(recording, &chunk);
+		if (recording->too_deep)
+			return error_new(ERROR_BAD_INPUT,
+					 "%s has a stack of more than %d frames, which no recording does; "
+					 "record again",
+					 name, RECORDING_MAX_DEPTH);
 	}
 	return NULL;
 }

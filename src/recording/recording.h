@@ -29,6 +29,7 @@ struct stored_witness {
 
 struct stored_stack {
 	uint32_t caller, frame; // The caller is an earlier stack.
+	uint32_t depth;
 };
 
 struct stored_stream {
@@ -53,6 +54,7 @@ struct recording {
 	uint64_t end_ns; // 0 if the recorder did not end it.
 	uint64_t damage_count;
 	bool claims_missing; // Damage cost some, so the time of a sample no longer proves its name.
+	bool too_deep; // A stack was, so the tables are incomplete.
 	struct code *lost_code; // Stands in a claim whose code is missing.
 
 	VEC(const char *) strings;
