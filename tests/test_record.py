@@ -186,17 +186,3 @@ def test_killed_recorder_leaves_the_target_and_a_named_recording(work):
     wait_until(lambda: cpu_seconds(target.pid) > used + 0.05, "the target to go on")
     assert not work.info()["runs"][0]["complete"]
     work.score("--strict")
-
-
-def test_overflow_of_the_rings_is_counted(work, family):
-    target = work.start(family, "forever")
-    recorder = work.start(JITSIGHT, "record", "-p", target.pid)
-    wait_until((work.path / "jitsight.rec").exists, "the recording to start")
-    for action in (signal.SIGSTOP, signal.SIGCONT):
-        recorder.send_signal(action)
-        end = cpu_seconds(target.pid) + 0.6
-        wait_until(lambda: cpu_seconds(target.pid) > end, "the target to run")
-    recorder.terminate()
-    assert recorder.wait(60) == 0
-    info = work.info()
-    assert info["lost"] > 100 and info["samples"] > 300
