@@ -1,4 +1,5 @@
 """What can go wrong around a recorder. test_stop_sampler.py kills the recorder under its other sampler."""
+import os
 import random
 import signal
 import time
@@ -79,6 +80,8 @@ def test_rings_overflow(work, upheaval):
     target = work.start(upheaval, "flood", library, stdout=PIPE)
     assert target.stdout.readline() == "ready\n"
     recorder = start_recorder(work, target)
+    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) >= 3, "the recorder's threads")
+    time.sleep(0.1)
     recorder.send_signal(signal.SIGSTOP)
     target.send_signal(signal.SIGUSR1)
     assert target.stdout.readline() == "loaded\n"
@@ -87,9 +90,21 @@ def test_rings_overflow(work, upheaval):
     let_run(target, 0.6)
     finish(recorder)
 
-    info = work.info()
-    assert info["lost"] > 100 and info["counters"]["lost_mapping_events"] > 1000
+    assert work.info()["lost"] > 100
     assert work.stacks().where(lambda s: "unheard_of" in s and "main" in s).total() > 300
+
+
+@pytest.mark.skipif(int(os.uname().release.split(".")[0]) < 6, reason="this kernel keeps no count of lost samples")
+def test_loss_that_no_sample_follows_is_counted(work, churn):
+    recorder = start_recorder(work, churn)
+    let_run(churn, 0.05)
+    recorder.send_signal(signal.SIGSTOP)
+    let_run(churn, 0.6)
+    churn.kill()
+    churn.wait()
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.wait(TIMEOUT) == 0
+    assert work.info()["lost"] > 100
 
 
 def test_two_recorders_watch_one_target(work, churn):

@@ -11,11 +11,10 @@
 #include "base/hash.h"
 #include "base/rooted.h"
 #include "inject/build_cache.h"
+#include "sample/perf_decode.h"
 
 /* The wall clock is steered, so its distance from CLOCK_MONOTONIC moves a little even without a restart. */
 #define SAME_BOOT_SLACK_NS NS_PER_S
-
-enum { FORMAT_LOST = 1 << 4 }; // PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
 
 void replay_warn(struct replay *replay, const char *format, ...)
 {

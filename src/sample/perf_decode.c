@@ -11,8 +11,6 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
 	 PERF_SAMPLE_IDENTIFIER)
 
-enum { FORMAT_LOST = 1 << 4 }; // PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
-
 static struct cursor body_of(const struct perf_event_header *record)
 {
 	return cursor_over(record + 1, MAX(record->size, sizeof(*record)) - sizeof(*record));

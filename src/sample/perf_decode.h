@@ -5,6 +5,8 @@
 
 #include "sample/event.h"
 
+enum { FORMAT_LOST = 1 << 4 }; // PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
+
 /* What a record says about where it came from. Each is 0 if the event did not ask for it. */
 struct perf_origin {
 	uint64_t id;

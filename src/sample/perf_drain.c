@@ -10,7 +10,7 @@
 #include "base/thread.h"
 #include "sample/perf_decode.h"
 
-enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, MAX_QUEUED_BYTES = 32 << 20 };
+enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, MAX_QUEUED_BYTES = 32 << 20, LONG_CHANGE_SIZE = 1024 };
 
 struct drain {
 	struct drain_source *source;
@@ -22,6 +22,7 @@ struct drain {
 	struct queue *batches;
 	struct buffer scratch;
 	struct map id_by_thread_and_ring;
+	uint64_t lost_by_kernel; // As far as its records have said.
 };
 
 /* Of the events that a thread has for one ring, only the first that was heard from counts. */
@@ -47,7 +48,8 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
 {
 	struct perf_ring *ring = &drain->source->rings.items[index];
 	enum ring_role role = index % RING_ROLES;
-	uint64_t dropped = 0;
+	uint64_t dropped = 0, last_ns = until_ns;
+	bool was_full = ring->size - (ring->head - ring->tail) < LONG_CHANGE_SIZE;
 
 	for (const struct perf_event_header *record; (record = perf_ring_peek(ring, &drain->scratch));
 	     perf_ring_consume(ring, record)) {
@@ -57,10 +59,12 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
 			continue;
 		if (event.time_ns > until_ns)
 			break;
+		last_ns = event.time_ns;
 		if (event.kind == EVENT_LOST_SAMPLES && role == RING_CHANGES)
 			event.kind = EVENT_LOST_CHANGES;
-		else if (event.kind != EVENT_LOST_SAMPLES && drain->source->may_repeat &&
-			 is_repeat(drain, index, &event, &origin))
+		else if (event.kind == EVENT_LOST_SAMPLES)
+			drain->lost_by_kernel += event.lost;
+		else if (drain->source->may_repeat && is_repeat(drain, index, &event, &origin))
 			continue;
 
 		if (event.kind == EVENT_SAMPLE && drain->source->witnesses)
@@ -70,6 +74,10 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
 		else
 			batch_add(batch, &event);
 	}
+
+	// The kernel owns up to a loss only with the ring's next record, which may never come.
+	if (was_full && role == RING_CHANGES)
+		batch_add(batch, &(struct event){ EVENT_LOST_CHANGES, last_ns });
 	return dropped;
 }
 
@@ -172,6 +180,16 @@ void drain_stop(struct drain *drain)
 	wakeup_signal(drain->stop_fd);
 	pthread_join(drain->thread, NULL);
 	drain->running = false;
+}
+
+void drain_settle_losses(struct drain *drain, uint64_t lost_in_all)
+{
+	if (lost_in_all <= drain->lost_by_kernel)
+		return;
+	struct batch *batch = NEW(struct batch);
+	batch_add(batch, &(struct event){ EVENT_LOST_SAMPLES, clock_now_ns(),
+					  .lost = lost_in_all - drain->lost_by_kernel });
+	queue_push(drain->batches, batch, batch->bytes);
 }
 
 void drain_destroy(struct drain *drain)

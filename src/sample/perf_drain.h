@@ -32,4 +32,7 @@ bool drain_has_exec(struct drain *drain, pid_t pid);
 
 /** Empties the rings once more, and ends the thread. */
 void drain_stop(struct drain *drain);
+
+/** Once it is stopped: queues the part of the kernel's count of lost samples that no record has told of. */
+void drain_settle_losses(struct drain *drain, uint64_t lost_in_all);
 void drain_destroy(struct drain *drain);

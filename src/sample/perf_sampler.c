@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "sample/perf_decode.h"
 #include "sample/perf_drain.h"
 #include "sample/perf_events.h"
 #include "sample/proc.h"
@@ -141,6 +142,7 @@ static void describe_events(struct perf_event_attr *attrs, const struct perf_eve
 	samples->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	// Asked for the period, the kernel samples every software event, whatever period was set.
 	samples->sample_type |= samples->freq ? PERF_SAMPLE_PERIOD : 0;
+	samples->read_format = FORMAT_LOST;
 	samples->sample_regs_user = REGS_PERF_MASK;
 	samples->exclude_callchain_user = true;
 	samples->exclude_idle = kind->counts_time;
@@ -156,6 +158,10 @@ static struct error *probe(struct perf_sampler *perf)
 {
 	struct perf_event_attr *attr = &perf->source.attrs[RING_SAMPLES];
 	AUTO_FD fd = perf_event_open(attr, 0, -1, 0);
+	if (fd == -EINVAL) {
+		attr->read_format = 0;
+		fd = perf_event_open(attr, 0, -1, 0);
+	}
 	if (fd == -EACCES || fd == -EPERM) {
 		attr->exclude_kernel = attr->exclude_callchain_kernel = true;
 		fd = perf_event_open(attr, 0, -1, 0);
@@ -339,9 +345,16 @@ static bool deliver(struct sampler *sampler)
 static void stop(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
-	vec_for_each(fd, &perf->fds[RING_SAMPLES])
+	uint64_t lost = 0;
+	vec_for_each(fd, &perf->fds[RING_SAMPLES]) {
+		struct {
+			uint64_t value, lost;
+		} counts;
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+		lost += read(*fd, &counts, sizeof(counts)) == sizeof(counts) ? counts.lost : 0;
+	}
 	drain_stop(perf->drain);
+	drain_settle_losses(perf->drain, lost);
 }
 
 static void destroy(struct sampler *sampler)
