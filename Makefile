@@ -5,7 +5,7 @@ RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: all install uninstall deb static demo test test-aarch64 test-packages fuzzers fuzz matrix lint format clean
+.PHONY: all install uninstall deb static demo test test-aarch64 test-packages fuzzers fuzz matrix bench lint format clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -84,6 +84,12 @@ test-packages:
 matrix:
 	@scripts/install-runtimes $(RUNTIMES)
 	@JITSIGHT_RUNTIMES=$(RUNTIMES) $(MAKE) --no-print-directory test
+
+# The table of docs/performance.md. BENCH picks its sections, such as BENCH='start files'.
+bench:
+	@scripts/install-packages build bench
+	@$(MAKE) --no-print-directory all node_modules
+	@JITSIGHT_BUILD=$(BUILD) $(PYTHON) bench/table.py $(BENCH)
 
 lint:
 	@scripts/install-packages build test lint
