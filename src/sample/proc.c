@@ -77,6 +77,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status_out)
 		.tgid = (pid_t)status_number(text, "\nTgid:", 1),
 		.parent = (pid_t)status_number(text, "\nPPid:", 1),
 		.own_pid = (pid_t)status_number(text, "\nNStgid:", UINT_MAX) ?: pid,
+		.own_tid = (pid_t)status_number(text, "\nNSpid:", UINT_MAX) ?: pid,
 		.uid = (uid_t)status_number(text, "\nUid:", 2),
 		.state = state[strlen("\nState:\t")],
 	};

@@ -20,7 +20,7 @@ pid_t proc_newest_pid(void);
 
 struct proc_status {
 	pid_t tgid, parent;
-	pid_t own_pid; // In its innermost pid namespace.
+	pid_t own_pid, own_tid; // In its innermost pid namespace.
 	uid_t uid; // Effective.
 	char state;
 };

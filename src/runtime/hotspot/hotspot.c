@@ -2,13 +2,13 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "runtime/hotspot/code_cache.h"
 #include "runtime/hotspot/method.h"
 #include "runtime/hotspot/routines.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/walker.h"
 #include "runtime/runtime.h"
+#include "sample/proc.h"
 
 #define EXPIRY_INTERVAL_NS (10 * NS_PER_S)
 
@@ -177,17 +177,13 @@ static void poll(struct runtime *runtime, bool last)
 	}
 }
 
-/* The id by which a thread knows itself, which is the last of its ids in nested pid namespaces. */
+/* The id by which a thread knows itself. */
 static pid_t own_tid(const struct process *process, pid_t tid)
 {
 	if (process->own_pid == process->pid)
 		return tid;
-	AUTO_FREE char *status = file_read_text("/proc/%d/task/%d/status", process->pid, tid);
-	char *ids = status ? strstr(status, "\nNSpid:") : NULL;
-	if (!ids)
-		return 0;
-	*strchrnul(ids + 1, '\n') = '\0';
-	return (pid_t)strtol(strrchr(ids, '\t') ?: ids, NULL, 10);
+	struct proc_status status;
+	return proc_read_status(tid, &status) ? status.own_tid : 0;
 }
 
 static char *thread_name(struct runtime *runtime, pid_t tid)

@@ -12,7 +12,7 @@ static uint64_t own_tid(struct python_threads *threads, const struct process *pr
 	struct map_entry *entry = map_insert(&threads->own_tids, (uint32_t)tid);
 	struct proc_status status;
 	if (!entry->value && proc_read_status(tid, &status))
-		entry->value = (uint64_t)status.own_pid;
+		entry->value = (uint64_t)status.own_tid;
 	return entry->value;
 }
 
