@@ -13,5 +13,5 @@
  */
 bool tracee_settle(pid_t tid, struct regs *regs_out, long *syscall_out);
 
-/** Whether a system call does little but wait. */
-bool syscall_only_waits(long number);
+/** Whether a system call does little but let other threads run. Reading a CPU clock prompts the scheduler. */
+bool syscall_gives_way(long number);

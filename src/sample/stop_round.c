@@ -57,11 +57,11 @@ static bool send_stack(struct rounds *rounds, const struct watched_process *proc
 	return true;
 }
 
-/* It was woken, and was queueing for a CPU: where it stands is not where it spent its CPU time. */
-static bool was_only_waking(const struct rounds *rounds, const struct watched_thread *thread, long syscall)
+/* It gave its CPU up, and was queueing for one: where it stands is not where it spent its CPU time. */
+static bool was_only_queueing(const struct rounds *rounds, const struct watched_thread *thread, long syscall)
 {
 	struct task_usage usage;
-	return !rounds->census.wall && syscall_only_waits(syscall) &&
+	return !rounds->census.wall && syscall_gives_way(syscall) &&
 	       thread->owed_ns < (int64_t)(MAX_PERIODS_DEFERRED * rounds->census.period_ns) &&
 	       task_read_usage(thread->usage_fd, &usage) && usage.turns != thread->turns_when_asked;
 }
@@ -72,7 +72,7 @@ static void on_stop(struct tracer *tracer, const struct stopped_thread *stopped)
 	struct watched_process *process = map_get(&rounds->census.processes, (uint32_t)stopped->id.pid);
 	struct watched_thread *thread = process ? census_find_thread(process, stopped->id.tid) : NULL;
 	if (!thread || !census_knows_pc(&rounds->census, process, stopped->regs.value[REG_PC]) ||
-	    was_only_waking(rounds, thread, stopped->syscall))
+	    was_only_queueing(rounds, thread, stopped->syscall))
 		return;
 
 	struct event event = sample_of(rounds, process, thread);

@@ -47,7 +47,7 @@ bool tracee_settle(pid_t tid, struct regs *regs_out, long *syscall_out)
 	return true;
 }
 
-bool syscall_only_waits(long number)
+bool syscall_gives_way(long number)
 {
 	switch (number) {
 	case SYS_futex:
@@ -64,6 +64,10 @@ bool syscall_only_waits(long number)
 	case SYS_accept:
 	case SYS_accept4:
 	case SYS_restart_syscall:
+	case SYS_sched_yield:
+	case SYS_clock_gettime:
+	case SYS_times:
+	case SYS_getrusage:
 		return true;
 	default:
 		return false;

@@ -35,17 +35,18 @@ bool tracee_settle(pid_t tid, struct regs *regs_out, long *syscall_out)
 	return true;
 }
 
-bool syscall_only_waits(long number)
+bool syscall_gives_way(long number)
 {
-	static const long waits[] = { SYS_futex,    SYS_nanosleep,	SYS_clock_nanosleep,
-				      SYS_poll,	    SYS_ppoll,		SYS_select,
-				      SYS_pselect6, SYS_epoll_wait,	SYS_epoll_pwait,
-				      SYS_wait4,    SYS_waitid,		SYS_rt_sigtimedwait,
-				      SYS_recvfrom, SYS_recvmsg,	SYS_accept,
-				      SYS_accept4,  SYS_restart_syscall };
+	static const long calls[] = { SYS_futex,	 SYS_nanosleep,	      SYS_clock_nanosleep,
+				      SYS_poll,		 SYS_ppoll,	      SYS_select,
+				      SYS_pselect6,	 SYS_epoll_wait,      SYS_epoll_pwait,
+				      SYS_wait4,	 SYS_waitid,	      SYS_rt_sigtimedwait,
+				      SYS_recvfrom,	 SYS_recvmsg,	      SYS_accept,
+				      SYS_accept4,	 SYS_restart_syscall, SYS_sched_yield,
+				      SYS_clock_gettime, SYS_times,	      SYS_getrusage };
 
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
-		if (number == waits[i])
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		if (number == calls[i])
 			return true;
 	}
 	return false;
