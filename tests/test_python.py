@@ -1,0 +1,169 @@
+"""CPython, read from outside: the one that runs the tests, and under `make matrix` every supported version."""
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness import JITSIGHT, ORACLES, WORKLOADS, cpu_seconds, matrix, need, wait_until
+from interpreters import FAST, FOREVER, chains, functions, in_order, is_whole, line_share, tier_share
+
+SHAPES = WORKLOADS / "shapes.py"
+MAIN = ("<module> shapes.py", "main")
+
+# Every way that the workload has of reaching spin().
+CHAINS = {
+    "plain": (*MAIN, "plain"),
+    "through_c": (*MAIN, "through_c", "sort_key"),
+    "generator": (*MAIN, "generator", "delegate", "numbers"),
+    "coroutine": (*MAIN, "coroutine", "serve", "fetch"),
+    "method": (*MAIN, "method", "Shape.__init__"),
+    "größe": (*MAIN, "größe", "面积", "𠮷"),
+    "threaded": ("work",),
+}
+
+
+@dataclass
+class Python:
+    program: Path
+    minor: int
+
+    def can(self, condition, what, **options):
+        if subprocess.run([self.program, "-c", f"import sys; assert {condition}"], capture_output=True,
+                          env={**os.environ, **options}).returncode:
+            pytest.skip(f"this Python 3.{self.minor} has no {what}")
+
+
+@pytest.fixture(scope="module", params=[None, *matrix("python")], ids=lambda folder: folder.name if folder else "python")
+def python(request):
+    program = request.param / "bin/python3" if request.param else Path(sys.executable)
+    minor = int(subprocess.check_output([program, "-c", "import sys; print(sys.version_info.minor)"]))
+    if not 11 <= minor <= 14:
+        pytest.skip(f"the reader does not know Python 3.{minor}")
+    return Python(program, minor)
+
+
+def attach(work, python, seconds, *shapes, flags=(), **options):
+    return work.attach(work.start_ready(python.program, *flags, SHAPES, FOREVER, *shapes, **options), seconds, *FAST)
+
+
+def check_chains(work):
+    assert set(chains(work, SHAPES).where(lambda s: "spin" in s)) == {(*chain, "spin") for chain in CHAINS.values()}
+
+
+def test_launch_shows_the_hot_function_and_its_lines(work, python):
+    stacks = work.record(*FAST, "--", python.program, "-S", SHAPES, 0.6, "plain").where(lambda s: "main" in s[4:])
+    share = stacks.share(lambda s: is_whole(s) and s[0] == "_start" and in_order(s, *CHAINS["plain"], "spin"))
+    print(f"{share:.1%} of {stacks.total()} samples")
+    assert stacks.total() > 300 and share >= 0.9
+    assert line_share(work, SHAPES, "spin", "loop", "body") > 0.98
+    assert 0.5 < line_share(work, SHAPES, "spin", "body") < 0.99
+    assert line_share(work, SHAPES, "plain", "call") > 0.99
+
+
+def test_attach_shows_the_hot_function(work, python):
+    target = work.start_ready(python.program, SHAPES, FOREVER, "plain")
+    share = work.attach(target, 0.4).share(lambda s: is_whole(s) and in_order(s, *CHAINS["plain"], "spin"))
+    print(f"{share:.1%}")
+    assert share >= 0.9
+
+
+def test_every_kind_of_call_stands_among_the_native_frames(work, python):
+    stacks = attach(work, python, 0.8, *CHAINS, "compress")
+    check_chains(work)
+    assert stacks.share(is_whole) > 0.98
+    assert stacks.where(lambda s: "deflate" in s).share(lambda s: in_order(s, "Py_RunMain", *MAIN, "compress", "deflate")) == 1
+    assert stacks.where(lambda s: "sort_key" in s).share(lambda s: s.index("sort_key") > s.index("through_c") + 1) == 1
+    assert stacks.where(lambda s: "spin" in s).share(lambda s: "_PyEval_EvalFrameDefault" in s) < 0.01
+
+
+@pytest.mark.parametrize("mode, threads", [("launch", 1), ("attach", 3)])
+def test_oracle(work, python, mode, threads):
+    command = (python.program, ORACLES / "churn.py")
+    if mode == "launch":
+        work.record(*FAST, "--", *command, 0.8, threads)
+    else:
+        target = work.start(*command, FOREVER, threads)
+        wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Python to start")
+        work.attach(target, 0.8, *FAST)
+    print(work.score("--min-right", 95))
+
+
+def test_deep_stacks_are_whole(work, python):
+    stacks = attach(work, python, 0.3, "deep", "deep_in_c").where(lambda s: "spin" in s)
+    assert {(s.count("descend"), s.count("descend_through_c")) for s in stacks} == {(501, 0), (0, 201)}
+    assert stacks.share(is_whole) > 0.98
+
+
+def test_forked_child(work, python):
+    stacks = work.record("-F", 999, "--", python.program, SHAPES, 0.3, "forked")
+    assert stacks.where(lambda s: in_order(s, *MAIN, "forked", "in_child", "spin")).total() > 50
+
+
+def test_wall_time_shows_where_it_sleeps(work, python):
+    target = work.start_ready(python.program, SHAPES, FOREVER, "plain", "nap")
+    work.record("-e", "wall", "-d", 1, "-p", target.pid)
+    assert work.stacks("--state", "waiting").share(lambda s: is_whole(s) and in_order(s, *MAIN, "nap")) > 0.9
+    assert work.stacks("--state", "running").where(lambda s: "spin" in s)
+
+
+def test_jit_code_counts_for_its_function(work, python):
+    python.can("sys._jit.is_enabled()", "JIT", PYTHON_JIT="1")
+    stacks = attach(work, python, 0.8, *CHAINS, env={"PYTHON_JIT": "1"})
+    check_chains(work)
+    assert tier_share(work, "spin", "JIT") > 0.8
+    assert stacks.share(lambda s: is_whole(s) and not any(frame.startswith("[jit") for frame in s)) > 0.97
+
+
+def test_perf_trampolines_do_not_double_the_frames(work, python):
+    python.can("sys.activate_stack_trampoline('perf') is None and not __import__('os').remove("
+               "f'/tmp/perf-{__import__(\"os\").getpid()}.map')", "perf trampolines")
+    try:
+        stacks = attach(work, python, 0.6, *CHAINS, flags=["-X", "perf"])
+    finally:
+        Path(f"/tmp/perf-{work.started[0].pid}.map").unlink(missing_ok=True)
+    check_chains(work)
+    assert stacks.share(is_whole) > 0.97
+
+
+def test_subinterpreter(work, python):
+    python.can("__import__('concurrent.interpreters')", "concurrent.interpreters")
+    stacks = attach(work, python, 0.6, "subinterpreter").where(lambda s: "inside" in s)
+    assert stacks.share(lambda s: is_whole(s) and in_order(s, *MAIN, "subinterpreter", "inside")) > 0.98
+
+
+def test_in_another_pid_namespace(work, python):
+    enter = (need("unshare"), "--pid", "--fork", "--kill-child")
+    if work.run(*enter, "true", status=None).returncode:
+        pytest.skip("making a pid namespace is not permitted")
+    stacks = work.record("-F", 999, "--", *enter, python.program, SHAPES, 0.35, "threaded")
+    assert stacks.where(lambda s: in_order(s, "work", "spin")).total() > 50
+
+
+def record_as_nobody(work, denied_calls, *options):
+    deny = work.compile("deny.c")
+    for file in (JITSIGHT, SHAPES):
+        shutil.copy(file, work.path)
+    source = f"import sys; sys.argv = ['', 0.3, 'plain']; exec(open('{SHAPES.name}').read())"
+    return work.run(f"./{deny.name}", denied_calls, "./jitsight", "record", "-F", 999, *options, "--",
+                    need("/usr/bin/python3"), "-I", "-c", source, **work.open_to_nobody()).stderr
+
+
+@pytest.mark.parametrize("denied_calls", ["none", "perf_event_open"])
+def test_takes_no_privilege(work, denied_calls):
+    record_as_nobody(work, denied_calls)
+    assert work.stacks().where(lambda s: is_whole(s) and in_order(s, "plain", "spin")).total() > 50
+
+
+@pytest.mark.parametrize("denied_calls, options, remedy", [("ptrace", [], "CAP_SYS_PTRACE"),
+                                                           ("none", ["--sampler", "perf"], "leave out --sampler")])
+def test_without_stops_it_shows_native_frames_and_says_why(work, denied_calls, options, remedy):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("an ordinary user may not use perf events")
+    message = record_as_nobody(work, denied_calls, *options)
+    assert "frames are missing" in message and remedy in message
+    assert work.stacks().share(lambda s: "_PyEval_EvalFrameDefault" in s) > 0.5
+    assert "spin" not in {function["name"] for function in functions(work)}

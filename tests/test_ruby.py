@@ -1,0 +1,90 @@
+"""CRuby, read from outside: the installed one, and under `make matrix` every supported version, with each JIT."""
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+
+from harness import ORACLES, WORKLOADS, cpu_seconds, matrix, need, wait_until
+from interpreters import FAST, FOREVER, chains, in_order, is_whole, line_share, tier_share
+
+SHAPES = WORKLOADS / "shapes.rb"
+HOT = "Shop::Pricing#discount"
+CHECKOUT = ("Object#shop_until", "Shop::Cart.checkout", "block in Shop::Cart.checkout")
+THREADS = [("<main>", "Object#in_main"), ("block in <main>", "Object#in_thread")]
+PARTS = [("Shop::Cart#in_method",), ("Shop::Cart#in_block", "block in Shop::Cart#in_block"),
+         ("Shop::Cart#after_match",), ("Shop::Cart#in_rescue", "rescue in Shop::Cart#in_rescue"), ("Shop::Cart#größe",)]
+
+# Every way that the workload has of reaching the hot method. A fiber has a stack of its own.
+CHAINS = {(*thread, *CHECKOUT, *part, HOT) for thread in THREADS for part in PARTS}
+CHAINS.add(("block in Shop::Cart#in_fiber", HOT))
+
+RUBIES = [(folder, jit) for folder in [None, *matrix("ruby")] for jit in (None, "YJIT", "ZJIT")
+          if jit != "ZJIT" or not folder or not folder.name.startswith("ruby-3")]
+
+
+@dataclass
+class Ruby:
+    command: tuple
+    jit: str
+
+
+@pytest.fixture(scope="module", params=RUBIES, ids=lambda p: f"{p[0].name if p[0] else 'ruby'}-{p[1] or 'plain'}")
+def ruby(request):
+    folder, jit = request.param
+    command = (folder / "bin/ruby" if folder else need("ruby"), "--disable-gems", *([f"--{jit.lower()}"] if jit else []))
+    if jit and f"+{jit}" not in subprocess.run([*command, "-v"], capture_output=True, text=True).stdout:
+        pytest.skip(f"this Ruby has no {jit}")
+    return Ruby(command, jit)
+
+
+def test_launch_shows_the_hot_method_in_its_tier(work, ruby):
+    (work.path / "hot.rb").write_text("""
+        def hot(n) = (x = 0; x = (x * 31 + n) & 0xffff while (n -= 1) > 0; x)
+        def outer = hot(20_000)
+        outer while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.6
+    """)
+    stacks = work.record(*FAST, "--", *ruby.command, "hot.rb").where(lambda s: "ruby_run_node" in s or not is_whole(s))
+    share = stacks.share(lambda s: is_whole(s) and s[0] == "_start" and in_order(s, "<main>", "Object#outer", "Object#hot"))
+    print(f"{share:.1%} of {stacks.total()} samples")
+    assert stacks.total() > 300 and share >= 0.9
+    assert tier_share(work, "Object#hot", ruby.jit or "interpreted") > 0.8
+
+
+def test_attach_shows_every_kind_of_frame_among_the_native_ones(work, ruby):
+    stacks = work.attach(work.start_ready(*ruby.command, SHAPES, FOREVER), 0.9, *FAST)
+    assert set(chains(work, SHAPES).where(lambda s: HOT in s)) == CHAINS
+    share = stacks.share(lambda s: is_whole(s) and (HOT in s or "Array#sort" in s))
+    print(f"{share:.1%} of {stacks.total()} samples; {stacks.share(is_whole):.1%} are whole")
+    assert stacks.share(is_whole) > 0.98
+    assert not stacks.where(lambda s: is_whole(s) and any(frame.startswith("[jit") for frame in s))
+    sorting = stacks.where(lambda s: "rb_ary_sort_bang" in s and is_whole(s))
+    assert sorting.share(lambda s: in_order(s, *CHECKOUT, "Shop::Cart#in_c", "Array#sort", "rb_ary_sort_bang")) == 1
+
+    for method in ("in_method", "after_match"):
+        assert line_share(work, SHAPES, f"Shop::Cart#{method}", method, filters=["--focus", HOT]) == 1
+    if not ruby.jit:
+        assert line_share(work, SHAPES, HOT, "discount") > 0.98
+
+
+def test_oracle(work, ruby):
+    target = work.start(*ruby.command, ORACLES / "churn.rb", FOREVER)
+    wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Ruby to start")
+    work.attach(target, 0.8, *FAST)
+    print(work.score("--min-right", 95))
+
+
+def test_wall_time_shows_where_it_sleeps(work, ruby):
+    target = work.start_ready(*ruby.command, "-e", """
+        def nap = sleep
+        def await(pipe) = pipe.read
+        reader, writer = IO.pipe
+        threads = [Thread.new { nap }, Thread.new { await(reader) }]
+        Thread.pass until threads.all?(&:stop?)
+        puts 'ready'
+        $stdout.flush
+        threads.each(&:join)
+    """)
+    work.record("-e", "wall", "-d", 0.6, "-p", target.pid)
+    waiting = work.stacks("--state", "waiting").where(is_whole)
+    for chain in [("Object#nap", "Kernel#sleep"), ("Object#await", "IO#read"), ("<main>", "Thread#join")]:
+        assert waiting.where(lambda s: in_order(s, *chain)).total() > 20, chain
