@@ -71,7 +71,7 @@ def test_perf_names_and_annotates_java_methods(work, perf, start, java):
 
     Path(f"/tmp/perf-{pid}.map").unlink()
     work.jitsight("map", "--jitdump", pid)
-    assert work.jitsight("inspect", "--strict", f"/tmp/jit-{pid}.dump")
+    work.jitsight("inspect", "-q", "--strict", f"/tmp/jit-{pid}.dump")
     work.jitsight("inject", "-i", "perf.data", "-o", "out.data")
     assert share(perf.leaves(), r"Spinner\.\w+") > 0.8
     assert "imul" in perf("annotate", "--stdio", "-i", "out.data")
@@ -108,6 +108,8 @@ def test_perf_names_javascript(work, perf, start, home):
     record(work, perf, pid)
     work.jitsight("map", pid)
     assert share(perf.leaves("perf.data"), r"spin|\(anonymous\).*") > 0.8
+    work.jitsight("map", "--jitdump", pid)
+    work.jitsight("inspect", "-q", "--strict", f"/tmp/jit-{pid}.dump")
 
 
 def test_follows_no_link(work, start):

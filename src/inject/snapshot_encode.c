@@ -78,7 +78,7 @@ static void put_dump_lines(struct buffer *out, const struct snapshot *snapshot, 
 }
 
 static void put_dump_load(struct buffer *out, const struct snapshot *snapshot, const struct code *code,
-			  uint64_t index)
+			  const uint8_t *bytes, uint64_t index)
 {
 	AUTO_BUFFER body = { 0 };
 	buffer_u32(&body, (uint32_t)snapshot->process->own_pid);
@@ -86,9 +86,21 @@ static void put_dump_load(struct buffer *out, const struct snapshot *snapshot, c
 	const uint64_t fields[] = { code->start, code->start, code->size, index };
 	buffer_put(&body, fields, sizeof(fields));
 	buffer_put(&body, code->function->name, strlen(code->function->name) + 1);
-	if (code->bytes)
-		buffer_put(&body, code->bytes, code->size);
+	buffer_put(&body, bytes, code->size);
 	put_dump_record(out, JITDUMP_LOAD, snapshot->time_ns, &body);
+}
+
+/* The format has no load without bytes. What cannot be read has been unmapped since it was listed. */
+static void put_dump_code(struct buffer *out, const struct snapshot *snapshot, const struct code *code,
+			  uint64_t index)
+{
+	AUTO_FREE uint8_t *copy = NULL;
+	if (!code->bytes && code->size <= CODE_MAX_BYTES)
+		copy = memory_copy(snapshot->process->memory, code->start, code->size);
+	if (!code->bytes && !copy)
+		return;
+	put_dump_lines(out, snapshot, code);
+	put_dump_load(out, snapshot, code, code->bytes ?: copy, index);
 }
 
 void snapshot_encode(const struct snapshot *snapshot, enum snapshot_form form, struct buffer *out)
@@ -97,13 +109,11 @@ void snapshot_encode(const struct snapshot *snapshot, enum snapshot_form form, s
 		put_dump_header(out, snapshot);
 	for (size_t i = 0; i < snapshot->codes.count; i++) {
 		const struct code *code = snapshot->codes.items[i];
-		if (form == SNAPSHOT_JITDUMP) {
-			put_dump_lines(out, snapshot, code);
-			put_dump_load(out, snapshot, code, i);
-		} else if (form == SNAPSHOT_UNFOLDED_MAP) {
+		if (form == SNAPSHOT_JITDUMP)
+			put_dump_code(out, snapshot, code, i);
+		else if (form == SNAPSHOT_UNFOLDED_MAP)
 			put_unfolded(out, code);
-		} else {
+		else
 			put_map_line(out, code->start, code->start + code->size, code->function->name);
-		}
 	}
 }
