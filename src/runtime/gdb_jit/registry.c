@@ -1,6 +1,7 @@
 #include "runtime/gdb_jit/registry.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 /* An entry that is freed and made again at one address leaves the descriptor as it was. */
 #define WALK_INTERVAL_NS NS_PER_S
@@ -9,6 +10,7 @@ enum {
 	INTERFACE_VERSION = 1,
 	MAX_OBJECTS = 1 << 20,
 	MAX_OBJECT_SIZE = 64 << 20,
+	MAX_HASHED_SIZE = 16 << 10,
 	MAX_BYTES_IN_A_WALK = 512 << 20
 };
 
@@ -63,18 +65,36 @@ static void retire(struct registry *registry, struct registry_object *object, ui
 	object_destroy(object);
 }
 
+static uint64_t hash_object(const uint8_t *bytes, uint64_t size)
+{
+	return bytes ? hash_bytes(bytes, MIN(size, MAX_HASHED_SIZE), 0) : 0;
+}
+
+/* An object of the same size can be given the memory of one that was freed. */
+static bool is_overwritten(const struct registry_object *object)
+{
+	struct memory *memory = object->registry->target->process->memory;
+	AUTO_FREE uint8_t *bytes =
+		object->hash ? memory_copy(memory, object->address, MIN(object->size, MAX_HASHED_SIZE))
+			     : NULL;
+	return bytes && hash_object(bytes, object->size) != object->hash;
+}
+
 /* Notes the entries that are listed, and collects the new ones. False if the list changed under the walk. */
 static bool walk_list(struct registry *registry, struct map *fresh)
 {
 	struct memory *memory = registry->target->process->memory;
 	struct list_entry entry;
 	uint64_t previous = 0, count = 0;
+	bool is_old = false; // New entries go to the front, so all that follow an old one are old.
 	for (uint64_t at = registry->head[2]; at; previous = at, at = entry.next) {
 		if (++count > MAX_OBJECTS || !memory_read(memory, at, &entry, sizeof(entry)) ||
 		    (previous && entry.previous != previous))
 			return false;
 		struct registry_object *known = map_get(&registry->objects, at);
-		if (known && known->address == entry.address && known->size == entry.size) {
+		if (known && known->address == entry.address && known->size == entry.size &&
+		    (is_old || !is_overwritten(known))) {
+			is_old = true;
 			known->last_walk = registry->walk_count;
 		} else if (!map_find(fresh, at)) {
 			struct registry_object object = { registry, at, entry.address, entry.size,
@@ -113,6 +133,7 @@ static void admit(struct registry *registry, struct map *fresh, uint64_t now_ns,
 		uint8_t *bytes =
 			fits ? memory_copy(registry->target->process->memory, object->address, object->size)
 			     : NULL;
+		object->hash = hash_object(bytes, object->size);
 		if (bytes)
 			on_new(object, bytes);
 	}
@@ -126,7 +147,8 @@ void registry_poll(struct registry *registry, void (*on_new)(struct registry_obj
 	    (uint32_t)head[0] != INTERFACE_VERSION)
 		return;
 
-	if (memcmp(head, registry->head, sizeof(head)) != 0 ||
+	const struct registry_object *newest = map_get(&registry->objects, head[2]);
+	if (memcmp(head, registry->head, sizeof(head)) != 0 || (newest && is_overwritten(newest)) ||
 	    before_ns - registry->walked_ns >= WALK_INTERVAL_NS) {
 		CLEANUP(map_deinit) struct map fresh = { 0 };
 		memcpy(registry->head, head, sizeof(head));

@@ -19,6 +19,7 @@ struct registry_range {
 struct registry_object {
 	struct registry *registry;
 	uint64_t entry, address, size; // Of its list entry, and of the object itself.
+	uint64_t hash; // Of its first bytes; 0 if it was not read.
 	uint64_t absent_ns, present_ns, last_walk;
 	VEC(struct registry_range) ranges; // Of the code that it claims.
 };
