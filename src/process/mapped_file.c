@@ -174,6 +174,7 @@ struct mapping mapping_from_event(struct image_cache *cache, struct process *pro
 		size_t length =
 			strlen(event->path) - (text_ends_with(event->path, DELETED) ? strlen(DELETED) : 0);
 		AUTO_FREE char *path = xstrndup(event->path, length);
+		mapping.shared_with_forks = event->inode && strcmp(event->path, "/dev/zero" DELETED) == 0;
 		int fd = open_mapped(process, event);
 		if (fd >= 0)
 			mapping.image = image_of_file(cache, process, fd, path);

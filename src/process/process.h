@@ -19,6 +19,7 @@ struct mapping {
 	struct image *image;
 	uint64_t bias; // Add it to an ELF address to get a remote address.
 	bool inherited; // The parent made it, before the fork.
+	bool shared_with_forks; // Anonymous, and the same memory wherever its inode is mapped.
 };
 
 struct process {

@@ -25,9 +25,25 @@ void space_context_note(struct space_context *context, enum note_level level, co
 		     &(struct finding){ FINDING_NOTE, .text = (char *)text, .level = level });
 }
 
+/* Forked workers may share their JIT's memory, while only the one that compiled a function announces it. */
+static void share_claim(const struct space *space, const struct claim *claim)
+{
+	const struct mapping *own = process_mapping_at(space->target.process, claim->start);
+	if (!own || !own->shared_with_forks)
+		return;
+	map_for_each(entry, &space->context->spaces) {
+		struct space *other = entry->pointer;
+		const struct mapping *theirs = process_mapping_at(other->target.process, claim->start);
+		if (other != space && theirs && theirs->shared_with_forks && theirs->inode == own->inode)
+			ledger_add(other->ledger, claim);
+	}
+}
+
 static void on_claim(struct target *target, const struct claim *claim)
 {
 	ledger_add(space_of(target)->ledger, claim);
+	if (claim->kind == CLAIM_CODE)
+		share_claim(space_of(target), claim);
 }
 
 static void on_note(struct target *target, enum note_level level, const char *text)
@@ -74,6 +90,7 @@ struct space *space_create(struct space_context *context, pid_t pid, const struc
 		process_set_past(process, context->past, origin ? origin->target.process : NULL);
 	space->context = context;
 	space->number = ++context->last_number;
+	map_insert(&context->spaces, space->number)->pointer = space;
 	space->name = xstrdup(origin ? origin->name : "");
 	space->ledger = ledger_create(space->number, process->memory,
 				      forked && origin ? origin->ledger : NULL, time_ns);
@@ -134,6 +151,7 @@ void space_destroy(struct space *space)
 			slot->runtime->ops->detach(slot->runtime);
 	}
 	vec_free(&space->runtimes);
+	map_remove(&space->context->spaces, space->number);
 	map_for_each(entry, &space->threads)
 		((struct thread *)entry->pointer)->exited = true;
 	space_forget_ended_threads(space);

@@ -12,6 +12,7 @@ struct space_context {
 	struct findings *findings;
 	struct image_cache images;
 	struct map notes_seen;
+	struct map spaces; // By number.
 	uint32_t last_number;
 	struct past_run *past;
 };

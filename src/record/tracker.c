@@ -213,6 +213,7 @@ void tracker_destroy(struct tracker *tracker)
 	findings_destroy(tracker->context.findings);
 	image_cache_deinit(&tracker->context.images);
 	map_deinit(&tracker->context.notes_seen);
+	map_deinit(&tracker->context.spaces);
 	vec_free(&tracker->streams);
 	free(tracker);
 }
