@@ -167,6 +167,8 @@ struct mapping mapping_from_event(struct image_cache *cache, struct process *pro
 		mapping.kind = MAPPING_LOST_FILE;
 		mapping.image = event->start >> 32 ? own_vdso(cache) : NULL;
 		mapping.file_offset = 0;
+	} else if (strcmp(event->path, "[vsyscall]") == 0) {
+		mapping.kind = MAPPING_LOST_FILE;
 	} else if (is_anonymous(event->path)) {
 		mapping.path = "";
 		mapping.file_offset = mapping.inode = 0;

@@ -45,7 +45,7 @@ static void check_perf(struct checkup *checkup)
 static bool has_generated_code(const struct process *process)
 {
 	vec_for_each(mapping, &process->mappings) {
-		if (mapping->kind == MAPPING_GENERATED && mapping->path[0] != '[')
+		if (mapping->kind == MAPPING_GENERATED)
 			return true;
 	}
 	return false;

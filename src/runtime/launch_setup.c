@@ -1,5 +1,8 @@
+#include <dirent.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "runtime/runtime.h"
@@ -49,7 +52,9 @@ bool launch_gave(const struct target *target, const char *name)
 const char *launch_scratch_dir(struct launch_setup *setup)
 {
 	if (!setup->scratch_dir) {
-		AUTO_FREE char *path = xasprintf("%s/jitsight-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+		// A relative path would not do, since the command may change its working folder.
+		const char *chosen = getenv("TMPDIR") ?: "";
+		AUTO_FREE char *path = xasprintf("%s/jitsight-XXXXXX", *chosen == '/' ? chosen : "/tmp");
 		if (mkdtemp(path))
 			setup->scratch_dir = TAKE(path);
 	}
@@ -63,12 +68,27 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
 	return 0;
 }
 
+static void remove_files_beside(const char *folder)
+{
+	AUTO_FREE char *copy = xstrdup(folder), *prefix = xasprintf("%s.", path_base(folder));
+	DIR *parent = opendir(dirname(copy));
+	if (!parent)
+		return;
+	for (const struct dirent *entry; (entry = readdir(parent));) {
+		if (text_after(entry->d_name, prefix))
+			unlinkat(dirfd(parent), entry->d_name, 0);
+	}
+	closedir(parent);
+}
+
 void launch_setup_deinit(struct launch_setup *setup)
 {
 	enum { MAX_OPEN_FOLDERS = 16 };
 
-	if (setup->scratch_dir)
+	if (setup->scratch_dir) {
+		remove_files_beside(setup->scratch_dir);
 		nftw(setup->scratch_dir, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	}
 	free(TAKE(setup->scratch_dir));
 	vec_for_each(setting, &setup->environment)
 		free(*setting);

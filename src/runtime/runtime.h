@@ -70,7 +70,10 @@ void launch_setenv_default(struct launch_setup *setup, const char *name, const c
 /** Whether the target owes its value of a variable to the launch, as far as can still be told. */
 bool launch_gave(const struct target *target, const char *name);
 
-/** A private folder that is removed, with its contents, when the recording ends. NULL if none can be made. */
+/**
+ * A private folder, or NULL if none can be made. When the recording ends it is removed with its contents,
+ * and so is any file beside it that is named FOLDER.SOMETHING.
+ */
 const char *launch_scratch_dir(struct launch_setup *setup);
 void launch_setup_deinit(struct launch_setup *setup);
 

@@ -7,11 +7,13 @@
 
 #define SYMBOL "execute_ex"
 
-enum { PAST_PROLOGUE = 64, MAX_ADDED_STACK = 128 };
+enum { PAST_PROLOGUE = 64, MAX_ADDED_STACK = 128, SAMPLES_WORTH_A_WARNING = 50 };
 
 struct php {
 	struct runtime runtime;
+	struct target *target;
 	uint64_t interpreter_pc;
+	uint64_t sample_count;
 };
 
 /*
@@ -54,9 +56,19 @@ static enum step_result leave_interpreter(const struct php *php, struct walk *wa
 }
 
 /* The JIT's memory is shared between workers. That of regular expressions is not. */
+static bool is_jit_memory(const struct mapping *mapping)
+{
+	return mapping->kind == MAPPING_GENERATED && *mapping->path;
+}
+
+static void count_sample(struct stepper *stepper, UNUSED struct walk *walk)
+{
+	container_of(stepper, struct php, runtime.stepper)->sample_count++;
+}
+
 static enum step_result step(struct stepper *stepper, struct walk *walk)
 {
-	if (!walk->mapping || walk->mapping->kind != MAPPING_GENERATED || !*walk->mapping->path)
+	if (!walk->mapping || !is_jit_memory(walk->mapping))
 		return STEP_NOT_MINE;
 	walk_push_pc(walk);
 	enum step_result result = walk_step_default(walk);
@@ -65,14 +77,28 @@ static enum step_result step(struct stepper *stepper, struct walk *walk)
 		       : result;
 }
 
-static struct error *attach(UNUSED struct target *target, const struct mapping *mapping,
+static void warn_if_jit_is_off(struct runtime *runtime, bool last)
+{
+	const struct php *php = container_of(runtime, struct php, runtime);
+	if (!php->target->options->rehearsal && !(last && php->sample_count >= SAMPLES_WORTH_A_WARNING))
+		return;
+	vec_for_each(mapping, &php->target->process->mappings) {
+		if (is_jit_memory(mapping))
+			return;
+	}
+	target_note(php->target, NOTE_WARNING,
+		    "PHP's JIT is off, and interpreted functions have no names; start it with "
+		    "`-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M`");
+}
+
+static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
 	uint64_t interpreter = mapping_export(mapping, SYMBOL);
 	if (!interpreter)
 		return NULL;
 	struct php *php = NEW(struct php);
-	*php = (struct php){ { .stepper.step = step }, interpreter + PAST_PROLOGUE };
+	*php = (struct php){ { .stepper = { count_sample, step } }, target, interpreter + PAST_PROLOGUE };
 	*runtime_out = &php->runtime;
 	return NULL;
 }
@@ -107,5 +133,6 @@ const struct runtime_ops php_ops = {
 	.dialect = unpack_name,
 	.prepare_launch = prepare_launch,
 	.attach = attach,
+	.poll = warn_if_jit_is_off,
 	.detach = detach,
 };

@@ -1,12 +1,11 @@
 /* PyPy logs its traces if PYPYLOG asks it to. */
 #include "runtime/launch_log.h"
 #include "runtime/pypy/trace_log.h"
-#include "sample/proc.h"
 
 #define SYMBOL "pypy_main_startup"
 
 /* Beside the scratch folder: a PyPy that cannot create its log, as another user's, logs to standard error. */
-#define LOG_FORMAT "%s.pypy-%s"
+#define LOG_INFIX ".pypy-"
 
 struct pypy {
 	struct runtime runtime;
@@ -19,7 +18,7 @@ static void prepare_launch(struct launch_setup *setup)
 	const char *folder = launch_scratch_dir(setup);
 	if (!folder || strchr(folder, '%'))
 		return;
-	AUTO_FREE char *value = xasprintf(TRACE_LOG_SECTIONS ":" LOG_FORMAT, folder, "%d");
+	AUTO_FREE char *value = xasprintf(TRACE_LOG_SECTIONS ":%s" LOG_INFIX "%%d", folder);
 	launch_setenv_default(setup, "PYPYLOG", value);
 }
 
@@ -29,15 +28,9 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	const struct launch_setup *launch = target->options->launch;
 	if (!launch || !mapping_export(mapping, SYMBOL) || !launch_gave(target, "PYPYLOG"))
 		return NULL;
-
-	// The child of a fork adds to the name of its first ancestor's log.
-	AUTO_FREE char *own = xasprintf(mapping->inherited ? "*.fork%d" : "%d", target->process->own_pid);
-	AUTO_FREE char *path = xasprintf(LOG_FORMAT, launch->scratch_dir, own);
-	char *found = mapping->inherited ? proc_find_open_file(target->process->pid, path, NULL) : TAKE(path);
-	if (!found)
-		return NULL;
 	struct pypy *pypy = NEW(struct pypy);
-	pypy->log = launch_log_begin(target, found);
+	pypy->log = launch_log_begin(
+		target, xasprintf("%s" LOG_INFIX "%d", launch->scratch_dir, target->process->own_pid));
 	*runtime_out = &pypy->runtime;
 	return NULL;
 }
