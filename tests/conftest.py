@@ -2,6 +2,8 @@
 import os
 import re
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +27,14 @@ def work(tmp_path):
     """A folder to work in. Processes started through it are ended with the test."""
     with Workspace(tmp_path) as workspace:
         yield workspace
+
+
+@pytest.fixture
+def tmp(monkeypatch):
+    """The TMPDIR of all that a test starts. Its path is short enough for .NET's socket."""
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        yield Path(folder)
 
 
 class UnitProgram(pytest.File):
