@@ -31,6 +31,7 @@ int main(int argc, char **argv)
 		unsigned number;
 	} calls[] = { { "perf_event_open", SYS_perf_event_open },
 		      { "ptrace", SYS_ptrace },
+		      { "bpf", SYS_bpf },
 		      { "process_vm_readv", SYS_process_vm_readv } };
 
 	if (argc < 3 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
