@@ -2,6 +2,7 @@
 unit_tests = [
   'a64',
   'base',
+  'dialect',
   'disasm',
   'recording',
   'timeline',

@@ -1,0 +1,79 @@
+""".NET, beyond its row of the table: the oracle, precompiled code, and what is asked of a running process."""
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import ORACLES
+from runtimes import FOREVER, assembly, each, start_ready, warnings
+
+pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
+
+
+def listings(target):
+    """The maps and dumps that it has open, or has left."""
+    opened = [os.readlink(link) for link in Path(f"/proc/{target.pid}/fd").iterdir()]
+    return {*(path for path in opened if f"-{target.pid}." in path), *map(str, Path("/tmp").glob(f"*-{target.pid}.*"))}
+
+
+def is_named(stacks):
+    return stacks.share(lambda s: "Demo.Hot.crunch" in s) >= 0.9
+
+
+@pytest.mark.parametrize("mode", ["launch", "attach"])
+@pytest.mark.parametrize("options", [[], ["--no-witness"], ["--sampler", "stop", "-F", 500]],
+                         ids=["witness", "no-witness", "stop"])
+def test_oracle(work, runtime, mode, options):
+    command = [runtime.program, assembly(work, ORACLES / "Churn.cs")]
+    if mode == "launch":
+        work.record(*options, "--", *command, 2)
+    else:
+        work.attach(start_ready(work, *command, FOREVER), 2, *options)
+    print(work.score("--min-right", 95, "--min-samples", 300))
+
+
+@pytest.mark.parametrize("mode", ["launch", "attach"])
+def test_precompiled_methods_are_named(work, runtime, mode):
+    never_recompile = {"DOTNET_TieredCompilation": "0"}
+    if mode == "launch":
+        work.record("--", *runtime.command(work), 0.5, "library", env=never_recompile)
+    else:
+        work.attach(start_ready(work, *runtime.command(work), FOREVER, "library", env=never_recompile), 0.5)
+    report = json.loads(work.jitsight("report", "--json").stdout)
+    hottest = report["functions"][0]
+    assert "ArraySortHelper" in hottest["name"] and hottest["tiers"][0]["tier"] == "PreJIT"
+    assert report["unnamed"] < 0.05 * report["samples"]
+
+
+def test_output_is_switched_off_again_after_each_attach(work, runtime):
+    target = start_ready(work, *runtime.command(work), FOREVER)
+    for _ in range(2):
+        assert is_named(work.attach(target, 0.3))
+        assert listings(target) == set() and target.poll() is None
+
+
+def test_read_only_and_doctor_ask_nothing(work, runtime):
+    target = start_ready(work, *runtime.command(work), FOREVER)
+    work.jitsight("doctor", target.pid)
+    assert not is_named(work.attach(target, 0.7, "--read-only"))
+    assert "record without --read-only" in warnings(work)[0] and listings(target) == set()
+
+
+def test_a_map_of_the_user_is_read_and_kept(work, runtime):
+    target = start_ready(work, *runtime.command(work), FOREVER, env={"DOTNET_PerfMapEnabled": "3"})
+    before = listings(target)
+    try:
+        assert is_named(work.attach(target, 0.3))
+        assert before and listings(target) == before and all(map(os.path.exists, before))
+    finally:
+        for path in before:
+            Path(path).unlink(missing_ok=True)
+
+
+def test_without_the_socket_it_says_what_to_do(work, runtime):
+    target = start_ready(work, *runtime.command(work), FOREVER, env={"DOTNET_EnableDiagnostics": "0"})
+    work.attach(target, 0.7)
+    warning, = warnings(work)
+    assert "leave DOTNET_EnableDiagnostics on" in warning
+    assert warning.partition("; ")[2] in work.jitsight("doctor", target.pid).stdout
