@@ -8,7 +8,7 @@ sources += files(
 
 libcurl = dependency('libcurl', version: '>= 7.66', required: get_option('curl'), include_type: 'system')
 if libcurl.found()
-  libraries += libcurl
+  libraries += [libcurl.partial_dependency(compile_args: true, includes: true), cc.find_library('dl')]
   sources += files('http_curl.c')
 else
   missing += 'push'
