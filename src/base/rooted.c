@@ -2,14 +2,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
+
+/* Such files pass for regular ones, but reading one can block or have effects, as with /proc/kmsg. */
+static bool is_the_kernels(int path_fd)
+{
+	struct statfs system;
+	return fstatfs(path_fd, &system) == 0 &&
+	       (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+		system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
+}
 
 /* An O_PATH descriptor has not opened its file, so nothing can block or act before the check. */
 static int reopen_if_regular(int path_fd)
@@ -17,7 +28,7 @@ static int reopen_if_regular(int path_fd)
 	struct stat status;
 	if (path_fd < 0 || fstat(path_fd, &status) != 0)
 		return -errno;
-	if (!S_ISREG(status.st_mode))
+	if (!S_ISREG(status.st_mode) || is_the_kernels(path_fd))
 		return -EINVAL;
 
 	char link[32];

@@ -14,7 +14,7 @@ enum { MAX_BUILD_ID_SIZE = 64, CRC_BLOCK_SIZE = 1 << 20 };
 static struct elf_file open_in(int root_fd, const char *path)
 {
 	AUTO_FD fd = rooted_open(root_fd, path);
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = elf_of_file(fd);
 	return (struct elf_file){ elf, elf ? fd_take(&fd) : -1 };
 }
 

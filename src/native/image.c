@@ -5,11 +5,25 @@
 #include "base/file.h"
 #include "native/image_private.h"
 
-enum { MAX_SEGMENTS = 256 };
+enum { MAX_SEGMENTS = 256, MAX_HOLES_SIZE = 256 << 20 };
 
 static void start_libelf(void)
 {
 	elf_version(EV_CURRENT);
+}
+
+/* A sparse file can promise sections of any size, at no cost to its maker. */
+static bool is_mostly_holes(int fd)
+{
+	struct stat status;
+	return fstat(fd, &status) == 0 && status.st_size - status.st_blocks * S_BLKSIZE > MAX_HOLES_SIZE &&
+	       lseek(fd, 0, SEEK_HOLE) < status.st_size;
+}
+
+/* Read, and not mapped: a file that is cut short under us must not raise SIGBUS. */
+Elf *elf_of_file(int fd)
+{
+	return fd < 0 || is_mostly_holes(fd) ? NULL : elf_begin(fd, ELF_C_READ, NULL);
 }
 
 struct elf_file image_open_elf(const struct image *image)
@@ -17,9 +31,7 @@ struct elf_file image_open_elf(const struct image *image)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, start_libelf);
 
-	// Read, and not mapped: a file that is cut short under us must not raise SIGBUS.
-	Elf *elf = image->bytes ? elf_memory((char *)image->bytes, image->size)
-				: elf_begin(image->fd, ELF_C_READ, NULL);
+	Elf *elf = image->bytes ? elf_memory((char *)image->bytes, image->size) : elf_of_file(image->fd);
 	return (struct elf_file){ elf, -1 };
 }
 

@@ -52,6 +52,9 @@ struct image {
 void *image_part(struct image *image, enum image_part_id id, void *(*load)(struct image *),
 		 void (*destroy)(void *));
 
+/** Borrows @p fd, which may be negative. NULL on failure. */
+Elf *elf_of_file(int fd);
+
 /** A new handle, whose elf is NULL on failure. */
 struct elf_file image_open_elf(const struct image *image);
 
