@@ -1,11 +1,13 @@
 /* The step out of a frame that no runtime owns. */
 #include <unistd.h>
 
+#include "arch/insn.h"
 #include "sample/sampler.h"
 #include "unwind/unwinder_private.h"
 
 enum {
 	ENTRY_CODE_SIZE = 128, // The loader's entry point has no unwind data to say that it is the root.
+	EXIT_CODE_SIZE = 32,
 	MAX_OPEN_TABLES = 1024,
 	MAX_ANALYSES = 1 << 18,
 };
@@ -148,6 +150,26 @@ static enum step_result step_generated(struct walk *walk)
 	return STEP_CALLER;
 }
 
+/*
+ * musl has no unwind data, and the functions that call main and a thread's routine never return. They are
+ * known by what they do with the result.
+ */
+static bool goes_on_to_exit(struct walk *walk)
+{
+	uint8_t bytes[EXIT_CODE_SIZE];
+	size_t size = walk->interrupted ? 0 : walk_read_code(walk, walk_pc(walk), bytes, sizeof(bytes));
+	struct insn insn;
+	for (size_t at = 0;
+	     at < size && insn_decode(HOST_MACHINE, bytes + at, size - at, walk_pc(walk) + at, &insn);
+	     at += insn.size) {
+		if (insn.flow != FLOW_NEXT)
+			return insn.flow == FLOW_CALL && insn.target &&
+			       (insn.target == mapping_export(walk->mapping, "exit") ||
+				insn.target == mapping_export(walk->mapping, "pthread_exit"));
+	}
+	return false;
+}
+
 enum step_result walk_step_default(struct walk *walk)
 {
 	struct unwinder *unwinder = walk->unwinder;
@@ -169,5 +191,6 @@ enum step_result walk_step_default(struct walk *walk)
 		if (vaddr - image_entry(mapping->image) < ENTRY_CODE_SIZE)
 			return STEP_ROOT;
 	}
-	return walk_step_by_analysis(walk, NULL);
+	enum step_result result = walk_step_by_analysis(walk, NULL);
+	return result == STEP_BROKEN && mapping->image && goes_on_to_exit(walk) ? STEP_ROOT : result;
 }
