@@ -1,6 +1,14 @@
 datadir = get_option('datadir')
 install_subdir('../docs', strip_directory: true, install_dir: datadir / 'doc/jitsight')
 
+# systemd does not look in a libdir such as lib64.
+configure_file(
+  input: 'jitsight.service.in',
+  output: 'jitsight.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)
+
 # The rest is made from jitsight's own help, so the build must be able to run it.
 if meson.is_cross_build()
   subdir_done()
