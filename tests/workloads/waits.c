@@ -140,18 +140,20 @@ static FRAME void *idle(void *unused)
 	return unused;
 }
 
-/* One busy thread among idle ones. Prints the share of its time in which it did not run. */
+/* One busy thread among idle ones. Prints its rounds a second, and the share of its time lost in brief gaps.
+ */
 static void crowd(void)
 {
 	for (int i = 0; i < IDLE_THREADS; i++)
 		start(idle);
-	double began = now(), last = began, stalled = 0;
-	while (last - began < seconds) {
-		double next = now();
-		stalled += next - last > 1e-6 ? next - last : 0;
-		last = next;
+	double began = now(), last = began, rounds = 0, running = 0, stalled = 0;
+	for (; last - began < seconds; rounds++) {
+		double gap = now() - last;
+		last += gap;
+		if (gap < 1e-3) // A longer one is another program's turn.
+			*(gap < 5e-6 ? &running : &stalled) += gap;
 	}
-	printf("%f\n", stalled / (last - began));
+	printf("%f %f\n", rounds / (last - began), stalled / (running + stalled));
 }
 
 static FRAME void *brief(void *unused)
