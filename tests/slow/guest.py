@@ -3,10 +3,18 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 from harness import ROOT
 
 CROSS_BUILD = ROOT / os.environ.get("JITSIGHT_CROSS_BUILD", "build-aarch64")
+GUEST_ROOT = Path(os.environ["AARCH64_ROOT"])
+
+
+def later_runtimes(pattern):
+    """Under `make matrix-aarch64`, the release and the path of each such program that add-runtimes has unpacked."""
+    programs = sorted(GUEST_ROOT.glob(f"opt/*/{pattern}")) if os.environ.get("JITSIGHT_AARCH64_MATRIX") else []
+    return [(parts[1], "/" + "/".join(parts[2:])) for parts in (p.relative_to(GUEST_ROOT).parts for p in programs)]
 
 
 class Guest:
@@ -34,7 +42,7 @@ class Guest:
 
     def compile(self, source, *flags):
         """Gives the program's path in the guest."""
-        program = self.work.compile(source, f"--sysroot={os.environ['AARCH64_ROOT']}", "-mbranch-protection=standard",
+        program = self.work.compile(source, f"--sysroot={GUEST_ROOT}", "-mbranch-protection=standard",
                                     *flags, compiler="aarch64-linux-gnu-gcc")
         return f"/work/{program.name}"
 

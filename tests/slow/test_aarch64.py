@@ -2,13 +2,21 @@
 import re
 
 import pytest
-from guest import Guest
+from guest import Guest, later_runtimes
 
-from harness import ORACLES, ROOT, WORKLOADS, Workspace, need
+from harness import ORACLES, WORKLOADS, Workspace, need
 
 CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shapes.fourth")
 FLAWS = {"[broken]", "[truncated]", "[partial]", "[unknown]", "[interpreted]"}
-JAVA = "java -Xmx256m -XX:-UsePerfData -cp /work"
+JAVAS = {"jdk": "java", **{"jdk" + path.split("-")[1]: f"chroot /opt/{release} {path}"
+                           for release, path in later_runtimes("usr/lib/jvm/java-??-openjdk-arm64/bin/java")}}
+NODES = {"node": "node", **{release: f"chroot /opt/{release} {path}" for release, path in later_runtimes("usr/bin/node")}}
+CALL_FLAGS = {
+    "interpreter": "-Xint",
+    "c1": "-XX:TieredStopAtLevel=3 -XX:-Inline",
+    "c2": "-XX:-TieredCompilation -XX:-Inline",
+    "adapters": "-XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::second -XX:-Inline",
+}
 FOR_EVER = 1000
 
 
@@ -33,6 +41,22 @@ def classes(work):
     work.run(need("javac"), "--release", "17", "-d", ".", WORKLOADS / "Shapes.java", ORACLES / "Churn.java")
 
 
+@pytest.fixture(params=JAVAS)
+def java(request, classes):
+    return f"{JAVAS[request.param]} -Xmx256m -XX:-UsePerfData -cp /work"
+
+
+@pytest.fixture(params=NODES)
+def node(request):
+    return NODES[request.param]
+
+
+@pytest.fixture
+def name(request):
+    """For the test's recording."""
+    return "-".join(re.findall(r"[a-z0-9]+", request.node.name)[1:])
+
+
 def score(work, recording, *arguments):
     print(work.score(*arguments, collapsed=work.collapsed(recording)))
 
@@ -53,43 +77,38 @@ def assert_whole(stacks, least):
 
 @pytest.mark.parametrize("churning", ["", "--move", "--nested", "--no-frame-pointer", "--no-frame-pointer --nested",
                                       "--late-us 500"])
-def test_jit_with_a_jitdump(work, guest, churn, churning):
-    recording = guest.record("churn" + churning.replace(" ", ""), f"-- {churn} --functions 500 {churning}")
+def test_jit_with_a_jitdump(work, guest, name, churn, churning):
+    recording = guest.record(name, f"-- {churn} --functions 500 {churning}")
     score(work, recording, "--strict")
 
 
-def test_jit_that_announces_nothing(work, guest, churn):
-    recording = guest.record("unannounced", f"-- {churn} --announce none --life-us 50000 --functions 24")
+def test_jit_that_announces_nothing(work, guest, name, churn):
+    recording = guest.record(name, f"-- {churn} --announce none --life-us 50000 --functions 24")
     score(work, recording, "--strict", "--anonymous", 24, "--min-right", 95)
 
 
-def test_stop_sampler(work, guest, churn):
-    recording = guest.record("stop", f"--sampler stop -F 499 -- {churn} --no-frame-pointer --nested")
+def test_stop_sampler(work, guest, name, churn):
+    recording = guest.record(name, f"--sampler stop -F 499 -- {churn} --no-frame-pointer --nested")
     score(work, recording, "--strict", "--min-samples", 200)
 
 
-def test_native_frames_with_signed_return_addresses(work, guest):
+def test_native_frames_with_signed_return_addresses(work, guest, name):
     assert "paca" in guest.run("grep Features /proc/cpuinfo")
     program = guest.compile("native_frames.c", "-O2", "-g", "-fomit-frame-pointer", "-fno-builtin")
-    stacks = work.stacks(guest.record("native", f"-- {program}"))
+    stacks = work.stacks(guest.record(name, f"-- {program}"))
     for inner, outer in [("inlined_leaf", "holds_inlined"), ("handler", "interrupted"), ("labs@plt", "calls_library"),
                          ("reads_clock", "main")]:
         assert stacks.where(lambda stack: inner in stack).share(lambda s: s[0] == "_start" and outer in s) > 0.98, inner
     assert_whole(stacks.where(lambda stack: not {"recurses", "has_untouched_array"} & set(stack)), 0.99)
 
 
-def test_java_with_code_churn(work, guest, classes):
-    score(work, guest.attach("java-churn", f"{JAVA} Churn {FOR_EVER}", after=3, seconds=4))
+def test_java_with_code_churn(work, guest, name, java):
+    score(work, guest.attach(name, f"{java} Churn {FOR_EVER}", after=3, seconds=4))
 
 
-@pytest.mark.parametrize("name, flags", [
-    ("interpreter", "-Xint"),
-    ("c1", "-XX:TieredStopAtLevel=3 -XX:-Inline"),
-    ("c2", "-XX:-TieredCompilation -XX:-Inline"),
-    ("adapters", "-XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::second -XX:-Inline"),
-], ids=lambda value: "" if value.startswith("-") else value)
-def test_java_loses_no_frame_in_tiny_calls(work, guest, classes, name, flags):
-    recording = guest.record(f"java-{name}", f"-- {JAVA} {flags} Shapes 1.5 chain")
+@pytest.mark.parametrize("tier", CALL_FLAGS)
+def test_java_loses_no_frame_in_tiny_calls(work, guest, name, java, tier):
+    recording = guest.record(name, f"-- {java} {CALL_FLAGS[tier]} Shapes 1.5 chain")
     stacks = work.stacks("--thread", "the thread", recording)
     assert_whole(stacks, 0.995)
     assert stacks.where(lambda stack: has_run(stack, "Shapes.runOnce", *CHAIN))
@@ -97,9 +116,9 @@ def test_java_loses_no_frame_in_tiny_calls(work, guest, classes, name, flags):
         assert not stacks.where(lambda s: is_whole(s) and method in s and not has_run(s, "Shapes.runOnce", *CHAIN[:depth]))
 
 
-def test_java_stubs_and_inlining(work, guest, classes):
+def test_java_stubs_and_inlining(work, guest, name, java):
     shapes = ("lambda", "copies", "crc", "sha", "interfaces", "handles", "exceptions", "garbage")
-    recording = guest.record("java-shapes", f"-- {JAVA} -XX:+UseG1GC Shapes 1 {' '.join(shapes)}")
+    recording = guest.record(name, f"-- {java} -XX:+UseG1GC Shapes 1 {' '.join(shapes)}")
     stacks = work.stacks(recording)
     assert_whole(stacks, 0.99)
     for shape in shapes:
@@ -110,23 +129,32 @@ def test_java_stubs_and_inlining(work, guest, classes):
 
 
 @pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
-def test_node_with_code_churn(work, guest, oracle):
-    command = f"node /source/{(ORACLES / oracle).relative_to(ROOT)} {FOR_EVER}"
-    score(work, guest.attach(oracle, command, after=4, seconds=4), "--min-right", 95)
+def test_node_with_code_churn(work, guest, name, node, oracle):
+    command = f"{node} /source/tests/oracles/{oracle} {FOR_EVER}"
+    score(work, guest.attach(name, command, after=4, seconds=4), "--min-right", 95)
 
 
-def test_node_in_every_tier(work, guest):
+def test_node_in_every_tier(work, guest, name, node):
     flags = "--allow-natives-syntax --sparkplug --sparkplug-filter=baseline --turbo-filter=optimized"
-    recording = guest.record("node-tiers", f"-- node {flags} /source/tests/workloads/node-tiers.js 3")
+    version, has_maglev = guest.run(f"{node} -p 'process.version + \" \" + process.config.variables.v8_enable_maglev'").split()
+    print(version)
+    flags += " --maglev --maglev-filter=maglev" if has_maglev in ("1", "true") else ""
+    recording = guest.record(name, f"-- {node} {flags} /source/tests/workloads/node-tiers.js 3")
     stacks = work.stacks(recording)
     assert_whole(stacks, 0.99)
     top = "(anonymous) node-tiers.js:1"
-    for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("matching", "[regexp]"),
+    for chain in [("interpreted",), ("baseline",), ("maglev",), ("optimized", "middle", "inlined"), ("matching", "[regexp]"),
                   ("toWasm", "[wasm]")]:
         assert stacks.where(lambda stack: chain[0] in stack and has_run(stack, top, *chain)), chain
     for callee in ("interpreted", "baseline", "matching", "toWasm"):
         assert stacks.where(lambda stack: callee in stack).share(lambda stack: has_run(stack, top, callee)) > 0.99
     assert "fsqrt" in work.jitsight("annotate", "-s", "^optimized$", recording).stdout
+
+
+@pytest.mark.parametrize("command", ["python3 churn.py", "ruby churn.rb"])
+def test_interpreter_with_code_churn(work, guest, name, command):
+    recording = guest.attach(name, command.replace(" ", " /source/tests/oracles/") + f" {FOR_EVER}", after=4, seconds=4)
+    score(work, recording, "--min-samples", 200)
 
 
 def test_recording_from_the_host_opens_in_the_guest(work, guest):
