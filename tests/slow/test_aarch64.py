@@ -11,11 +11,12 @@ FLAWS = {"[broken]", "[truncated]", "[partial]", "[unknown]", "[interpreted]"}
 JAVAS = {"jdk": "java", **{"jdk" + path.split("-")[1]: f"chroot /opt/{release} {path}"
                            for release, path in later_runtimes("usr/lib/jvm/java-??-openjdk-arm64/bin/java")}}
 NODES = {"node": "node", **{release: f"chroot /opt/{release} {path}" for release, path in later_runtimes("usr/bin/node")}}
+SIGNED = "-XX:+IgnoreUnrecognizedVMOptions -XX:UseBranchProtection=pac-ret"  # JDK 17 has no such flag.
 CALL_FLAGS = {
     "interpreter": "-Xint",
     "c1": "-XX:TieredStopAtLevel=3 -XX:-Inline",
     "c2": "-XX:-TieredCompilation -XX:-Inline",
-    "adapters": "-XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::second -XX:-Inline",
+    "adapters": f"{SIGNED} -XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::second -XX:-Inline",
 }
 FOR_EVER = 1000
 
@@ -118,7 +119,7 @@ def test_java_loses_no_frame_in_tiny_calls(work, guest, name, java, tier):
 
 def test_java_stubs_and_inlining(work, guest, name, java):
     shapes = ("lambda", "copies", "crc", "sha", "interfaces", "handles", "exceptions", "garbage")
-    recording = guest.record(name, f"-- {java} -XX:+UseG1GC Shapes 1 {' '.join(shapes)}")
+    recording = guest.record(name, f"-- {java} {SIGNED} -XX:+UseG1GC Shapes 1 {' '.join(shapes)}")
     stacks = work.stacks(recording)
     assert_whole(stacks, 0.99)
     for shape in shapes:

@@ -77,6 +77,9 @@ TEST(loads_and_stores_move_their_base)
 		{ "stur x19, [fp, #-8]", 0xf81f83b3, A64_STORE, { 19, NONE }, FP, -8 },
 		{ "str xzr, [sp, #-16]!", 0xf81f0fff, A64_STORE, { NONE, NONE }, SP, -16, -16 },
 		{ "stp d8, d9, [sp, #-16]!", 0x6dbf27e8, A64_OTHER, { NONE, NONE }, .writeback = -16 },
+		{ "st1 {v0.1d-v3.1d}, [sp], x8", 0x0c882fe0, A64_ADD_SCALED, { SP, NONE }, SP, 1 },
+		{ "ld1 {v0.1d-v3.1d}, [sp], #32", 0x0cdf2fe0, A64_ADD, { SP, NONE }, SP, 32 },
+		{ "ld1 {v0.2d-v1.2d}, [x1], #32", 0x4cdfac20, A64_ADD, { 1, NONE }, 1, 32 },
 		{ "ldr q0, [sp], #16", 0x3cc107e0, A64_OTHER, { NONE, NONE }, .writeback = 16 },
 	};
 	check(examples, ARRAY_SIZE(examples));

@@ -177,6 +177,22 @@ static void decode_exclusive(uint32_t word, struct a64 *insn)
 		insn->regs[1] = reg_or_zero(word, RT2);
 }
 
+/* ld1, st1 and their like, in the forms that step their base. HotSpot saves vector registers with them. */
+static void decode_structures(uint32_t word, struct a64 *insn)
+{
+	static const uint8_t registers_by_opcode[16] = { 4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2 };
+
+	insn->regs[0] = insn->base = reg_or_sp(word, RN);
+	insn->index = reg_or_zero(word, RM);
+	if (insn->index != A64_NO_REG) {
+		insn->op = A64_ADD_SCALED;
+		insn->value = 1;
+	} else if (!bits(word, 24, 1)) { // Whole registers, not lanes.
+		insn->op = A64_ADD;
+		insn->value = (uint64_t)registers_by_opcode[bits(word, 12, 4)] << (3 + bits(word, 30, 1));
+	}
+}
+
 static void decode_memory(uint32_t word, struct a64 *insn)
 {
 	if (is(word, 0x38000000, 0x28000000))
@@ -187,8 +203,8 @@ static void decode_memory(uint32_t word, struct a64 *insn)
 		decode_exclusive(word, insn);
 	else if (is(word, 0x3f000000, 0x18000000) && bits(word, 30, 2) != 3) // ldr of a literal
 		insn->regs[0] = reg_or_zero(word, RT);
-	else if (is(word, 0xbe800000, 0x0c800000)) // ld1, st1 and their like, which step their base
-		insn->regs[0] = reg_or_sp(word, RN);
+	else if (is(word, 0xbe800000, 0x0c800000))
+		decode_structures(word, insn);
 }
 
 static void set_target(struct a64 *insn, enum insn_flow flow, uint32_t word, uint64_t address, unsigned low,
@@ -257,8 +273,7 @@ bool a64_decode(const uint8_t *bytes, size_t size, uint64_t address, struct a64 
 		decode_register(word, insn_out);
 	else if (is(group, 0x7, 0x7))
 		decode_vector(word, insn_out);
-	else if (is(word, 0xffa0f800,
-		    0x04205000)) // addvl and addpl, which make room for vectors on the stack
+	else if (is(word, 0xffa0f800, 0x04205000)) // addvl and addpl, which make room for vectors
 		insn_out->regs[0] = reg_or_sp(word, RT);
 	return true;
 }

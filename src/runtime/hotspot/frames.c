@@ -243,7 +243,9 @@ static bool try_unframed(const struct frame_search *search, const struct routine
 	ahead.end = routine->end;
 	const uint64_t *regs = ahead.path.regs.value;
 	for (enum landmark landmark; (landmark = lookahead_next(&ahead)) != LANDMARK_NONE;) {
-		if ((landmark == LANDMARK_LEAVE || landmark == LANDMARK_CALL) && !entering)
+		// Where leaving takes two instructions, the frame's slots are gone after the first.
+		bool has_slots = walk_sp(search->walk) != walk_fp(search->walk);
+		if (((landmark == LANDMARK_LEAVE && has_slots) || landmark == LANDMARK_CALL) && !entering)
 			break;
 		if (landmark == LANDMARK_ENTER && entering) {
 			*frame = (struct interpreted){ .method = regs[hotspot_cpu.method_reg],
