@@ -40,3 +40,4 @@ struct disasm_insn disasm_byte(const uint8_t *bytes);
 /* A build links those whose library it found. They give NULL if that library lacks the CPU. */
 struct disassembler *zydis_disassembler_create(enum disasm_syntax syntax);
 struct disassembler *capstone_disassembler_create(enum disasm_syntax syntax);
+struct disassembler *capstone_x86_disassembler_create(enum disasm_syntax syntax);

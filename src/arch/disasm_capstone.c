@@ -1,4 +1,7 @@
-/* AArch64. Capstone 4 lacks LSE atomics and SVE; those read ".inst", and cost nothing that follows them. */
+/*
+ * AArch64, and x86-64 in a build without Zydis. Capstone 4 lacks LSE atomics and SVE; those read ".inst", and
+ * cost nothing that follows them.
+ */
 #include <capstone/capstone.h>
 #include <stdio.h>
 #include <string.h>
@@ -41,8 +44,18 @@ static enum insn_flow flow_of(const cs_insn *decoded)
 	}
 }
 
-static struct disasm_insn decode(struct disassembler *base, const uint8_t *bytes, size_t size,
-				 uint64_t address)
+static bool disassemble(struct capstone_disassembler *self, const uint8_t *bytes, size_t size,
+			uint64_t address, struct disasm_insn *insn)
+{
+	if (!cs_disasm_iter(self->handle, &bytes, &size, &address, self->decoded))
+		return false;
+	snprintf(insn->mnemonic, sizeof(insn->mnemonic), "%s", self->decoded->mnemonic);
+	snprintf(insn->operands, sizeof(insn->operands), "%s", self->decoded->op_str);
+	return true;
+}
+
+static struct disasm_insn decode_aarch64(struct disassembler *base, const uint8_t *bytes, size_t size,
+					 uint64_t address)
 {
 	struct capstone_disassembler *self = container_of(base, struct capstone_disassembler, base);
 	if (size < INSN_SIZE || address % INSN_SIZE)
@@ -50,15 +63,13 @@ static struct disasm_insn decode(struct disassembler *base, const uint8_t *bytes
 
 	struct cursor word = cursor_over(bytes, size);
 	struct disasm_insn insn = { .size = INSN_SIZE };
-	if (!cs_disasm_iter(self->handle, &bytes, &size, &address, self->decoded)) {
+	if (!disassemble(self, bytes, size, address, &insn)) {
 		insn.is_data = true;
 		strcpy(insn.mnemonic, ".inst");
 		snprintf(insn.operands, sizeof(insn.operands), "0x%08x", cursor_u32(&word));
 		return insn;
 	}
 
-	snprintf(insn.mnemonic, sizeof(insn.mnemonic), "%s", self->decoded->mnemonic);
-	snprintf(insn.operands, sizeof(insn.operands), "%s", self->decoded->op_str);
 	insn.flow = flow_of(self->decoded);
 
 	// A direct target is the last operand, and Capstone has made it absolute.
@@ -72,6 +83,23 @@ static struct disasm_insn decode(struct disassembler *base, const uint8_t *bytes
 	return insn;
 }
 
+static struct disasm_insn decode_x86_64(struct disassembler *base, const uint8_t *bytes, size_t size,
+					uint64_t address)
+{
+	struct insn facts;
+	if (!insn_decode_x86_64_by_capstone(bytes, size, address, &facts))
+		return disasm_byte(bytes);
+	struct disasm_insn insn = { .size = facts.size,
+				    .is_direct = facts.target,
+				    .flow = facts.flow,
+				    .address = facts.target ?: facts.constant };
+	if (!disassemble(container_of(base, struct capstone_disassembler, base), bytes, size, address, &insn))
+		return disasm_byte(bytes);
+	if (insn.is_direct || insn.flow == FLOW_NOP)
+		insn.operands[0] = '\0';
+	return insn;
+}
+
 static void destroy(struct disassembler *base)
 {
 	struct capstone_disassembler *self = container_of(base, struct capstone_disassembler, base);
@@ -80,13 +108,26 @@ static void destroy(struct disassembler *base)
 	free(self);
 }
 
-struct disassembler *capstone_disassembler_create(enum disasm_syntax syntax)
+static struct disassembler *create(struct disassembler base, cs_arch arch, cs_mode mode, bool in_att_syntax)
 {
-	(void)syntax;
 	csh handle;
-	if (cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
+	if (cs_open(arch, mode, &handle) != CS_ERR_OK)
 		return NULL;
+	if (in_att_syntax)
+		cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	struct capstone_disassembler *self = NEW(struct capstone_disassembler);
-	*self = (struct capstone_disassembler){ { decode, destroy }, handle, cs_malloc(handle) };
+	*self = (struct capstone_disassembler){ base, handle, cs_malloc(handle) };
 	return &self->base;
+}
+
+struct disassembler *capstone_disassembler_create(UNUSED enum disasm_syntax syntax)
+{
+	return create((struct disassembler){ decode_aarch64, destroy }, CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN,
+		      false);
+}
+
+struct disassembler *capstone_x86_disassembler_create(enum disasm_syntax syntax)
+{
+	return create((struct disassembler){ decode_x86_64, destroy }, CS_ARCH_X86, CS_MODE_64,
+		      syntax == SYNTAX_ATT);
 }

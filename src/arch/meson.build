@@ -12,7 +12,6 @@ if zydis.found()
 else
   missing += 'Zydis'
 endif
-config.set('DISASM_CREATE_X86_64', zydis.found() ? 'zydis_disassembler_create' : 'NULL')
 
 if cpu == 'x86_64' and not zydis.found()
   sources += files('frame_rule_none.c')
@@ -28,5 +27,7 @@ else
   missing += 'Capstone'
 endif
 config.set('DISASM_CREATE_AARCH64', capstone.found() ? 'capstone_disassembler_create' : 'NULL')
+config.set('DISASM_STAND_IN_X86_64', capstone.found() ? 'capstone_x86_disassembler_create' : 'NULL')
+config.set('DISASM_CREATE_X86_64', zydis.found() ? 'zydis_disassembler_create' : 'DISASM_STAND_IN_X86_64')
 config.set('INSN_STAND_IN_X86_64', capstone.found() ? 'insn_decode_x86_64_by_capstone' : 'NULL')
 config.set('INSN_DECODE_X86_64', zydis.found() ? 'insn_decode_x86_64' : 'INSN_STAND_IN_X86_64')

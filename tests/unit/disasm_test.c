@@ -19,16 +19,8 @@ struct example {
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 
-static void check(unsigned machine, enum disasm_syntax syntax, const struct example *examples, size_t count)
+static void check_with(struct disassembler *disassembler, const struct example *examples, size_t count)
 {
-	SCOPED(disassembler) disassembler = NULL;
-	struct error *err = disassembler_create(machine, syntax, &disassembler);
-	if (err) {
-		printf("%s\n", err->message);
-		error_destroy(err);
-		skip();
-		return;
-	}
 	for (const struct example *example = examples; example < examples + count; example++) {
 		struct disasm_insn insn = disassembler->decode(disassembler, (const uint8_t *)example->bytes,
 							       example->size, ADDRESS);
@@ -40,6 +32,21 @@ static void check(unsigned machine, enum disasm_syntax syntax, const struct exam
 		assert_int_equal(insn.address, example->address);
 		assert_int_equal(insn.is_data, insn.mnemonic[0] == '.');
 	}
+}
+
+static void check(unsigned machine, enum disasm_syntax syntax, const struct example *examples, size_t count)
+{
+	SCOPED(disassembler) disassembler = NULL;
+	struct error *err = machine == EM_X86_64 && strstr(JITSIGHT_FEATURES, "Zydis")
+				    ? error_new(ERROR_UNSUPPORTED, "this build has no Zydis")
+				    : disassembler_create(machine, syntax, &disassembler);
+	if (err) {
+		printf("%s\n", err->message);
+		error_destroy(err);
+		skip();
+		return;
+	}
+	check_with(disassembler, examples, count);
 }
 
 TEST(x86_targets_are_left_for_the_caller_to_name)
@@ -134,6 +141,23 @@ TEST(capstone_agrees_with_zydis)
 	assert_true(count > 1000);
 }
 
+TEST(capstone_also_lists_x86)
+{
+	struct disassembler *(*create)(enum disasm_syntax) = DISASM_STAND_IN_X86_64;
+	if (!create) {
+		print_message("this build has no Capstone\n");
+		skip();
+		return;
+	}
+	static const struct example examples[] = {
+		{ BYTES("\xe8\x10\x00\x00\x00"), "callq", "", FLOW_CALL, ADDRESS + 0x15 },
+		{ BYTES("\x48\x8b\x05\x09\x00\x00\x00"), "movq", "9(%rip), %rax", FLOW_NEXT, ADDRESS + 16 },
+		{ BYTES("\xe8"), ".byte", "0xe8" },
+	};
+	SCOPED(disassembler) disassembler = create(SYNTAX_ATT);
+	check_with(disassembler, examples, ARRAY_SIZE(examples));
+}
+
 TEST(an_unknown_cpu_is_an_error)
 {
 	struct disassembler *disassembler;
@@ -149,6 +173,7 @@ int main(void)
 		cmocka_unit_test(avx512_is_decoded),
 		cmocka_unit_test(aarch64_steps_over_what_it_does_not_know),
 		cmocka_unit_test(capstone_agrees_with_zydis),
+		cmocka_unit_test(capstone_also_lists_x86),
 		cmocka_unit_test(an_unknown_cpu_is_an_error),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
