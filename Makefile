@@ -5,7 +5,7 @@ RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: all install uninstall deb static demo test test-aarch64 test-packages fuzzers fuzz matrix bench lint format clean
+.PHONY: all install uninstall deb static demo test test-aarch64 matrix-aarch64 test-packages fuzzers fuzz matrix bench lint format clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -67,13 +67,19 @@ fuzz:
 	@JITSIGHT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(MAKE) --no-print-directory test TESTS='tests/test_fuzz.py $(TESTS)'
 
 # Cross-builds, runs the unit tests under qemu-user, and profiles a JIT, Java and Node under qemu-system.
-test-aarch64: all
+test-aarch64:
 	@scripts/install-packages build test
+	@$(MAKE) --no-print-directory all
 	scripts/aarch64/with-tools scripts/aarch64/build $(BUILD)-aarch64
 	JITSIGHT_BUILD=$(BUILD)-aarch64 JITSIGHT_EMULATOR=qemu-aarch64 scripts/aarch64/with-tools \
 		$(PYTHON) -m pytest -n0 tests/unit
 	JITSIGHT_BUILD=$(BUILD) JITSIGHT_CROSS_BUILD=$(BUILD)-aarch64 scripts/aarch64/with-tools \
 		$(PYTHON) -m pytest -n0 -rP --basetemp $(BUILD)-aarch64/recordings tests/slow/test_aarch64.py $(TESTS)
+
+# The same, and on the JDKs and Nodes of later Debian releases.
+matrix-aarch64:
+	scripts/aarch64/with-tools scripts/aarch64/add-runtimes
+	@AARCH64_TIMEOUT=14400 JITSIGHT_AARCH64_MATRIX=1 $(MAKE) --no-print-directory test-aarch64
 
 # Clones the last commit, and profiles Java with its .deb, its static binary and its `make install`.
 test-packages:

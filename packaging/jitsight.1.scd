@@ -16,7 +16,7 @@ jitsight shows where the time goes in Java, Node.js, Python, Ruby, .NET and othe
 managed, native and kernel frames down to single instructions. A recording is one file, which holds all that it takes
 to read it on another machine.
 
-*--version* also names the optional libraries that this build lacks.
+*--version* also names the optional parts that this build lacks.
 
 # COMMANDS
 

@@ -43,7 +43,7 @@ class Guest:
     def compile(self, source, *flags):
         """Gives the program's path in the guest."""
         program = self.work.compile(source, f"--sysroot={GUEST_ROOT}", "-mbranch-protection=standard",
-                                    *flags, compiler="aarch64-linux-gnu-gcc")
+                                    f"-ffile-prefix-map={ROOT}/=", f"-ffile-prefix-map={self.work.path}=.", *flags, compiler="aarch64-linux-gnu-gcc")
         return f"/work/{program.name}"
 
     def record(self, name, arguments, before=""):

@@ -73,7 +73,8 @@ def has_run(stack, *frames):
 
 def assert_whole(stacks, least):
     print(f"{stacks.share(is_whole):.2%} of {stacks.total()} stacks are whole")
-    assert stacks.share(is_whole) >= least, stacks.where(lambda stack: not is_whole(stack)).most_common(5)
+    share = stacks.share(is_whole)
+    assert share >= least, stacks.where(lambda stack: not is_whole(stack)).most_common(5)
 
 
 @pytest.mark.parametrize("churning", ["", "--move", "--nested", "--no-frame-pointer", "--no-frame-pointer --nested",
@@ -81,6 +82,13 @@ def assert_whole(stacks, least):
 def test_jit_with_a_jitdump(work, guest, name, churn, churning):
     recording = guest.record(name, f"-- {churn} --functions 500 {churning}")
     score(work, recording, "--strict")
+
+
+def test_attaching_to_a_jit(work, guest, name, churn):
+    """tests/recordings/aarch64.rec is a copy of this one."""
+    guest.run(f"cp {churn} .")
+    command = f"./churn --no-frame-pointer --life-us 50000 --slots 2 --functions {FOR_EVER}"
+    score(work, guest.attach(name, command, after=0.2, seconds=1), "--strict", "--min-samples", 200)
 
 
 def test_jit_that_announces_nothing(work, guest, name, churn):
@@ -109,7 +117,7 @@ def test_java_with_code_churn(work, guest, name, java):
 
 @pytest.mark.parametrize("tier", CALL_FLAGS)
 def test_java_loses_no_frame_in_tiny_calls(work, guest, name, java, tier):
-    recording = guest.record(name, f"-- {java} {CALL_FLAGS[tier]} Shapes 1.5 chain")
+    recording = guest.record(name, f"-- {java} {CALL_FLAGS[tier]} Shapes 1 chain")
     stacks = work.stacks("--thread", "the thread", recording)
     assert_whole(stacks, 0.995)
     assert stacks.where(lambda stack: has_run(stack, "Shapes.runOnce", *CHAIN))
@@ -119,7 +127,7 @@ def test_java_loses_no_frame_in_tiny_calls(work, guest, name, java, tier):
 
 def test_java_stubs_and_inlining(work, guest, name, java):
     shapes = ("lambda", "copies", "crc", "sha", "interfaces", "handles", "exceptions", "garbage")
-    recording = guest.record(name, f"-- {java} {SIGNED} -XX:+UseG1GC Shapes 1 {' '.join(shapes)}")
+    recording = guest.record(name, f"-- {java} {SIGNED} -XX:+UseG1GC Shapes 0.5 {' '.join(shapes)}")
     stacks = work.stacks(recording)
     assert_whole(stacks, 0.99)
     for shape in shapes:

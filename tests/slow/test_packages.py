@@ -25,6 +25,7 @@ def check_profiles_java(work, made, program):
     """Launches one program and attaches to another, whose every stack shows whether it is right."""
     work.run(program, "record", "--", "java", "-cp", made, "WordStats")
     assert "WordStats." in work.run(program, "report").stdout
+    assert " mov " in work.run(program, "annotate", "--full").stdout
     assert "WordStats.main" in work.run(program, "export", "-f", "collapsed").stdout
 
     target = work.start("java", "-cp", made, "Churn", 1000)
@@ -66,5 +67,5 @@ def test_deb(work, made):
 def test_static_binary(work, made):
     program = made / "static"
     assert "INTERP" not in work.run(need("readelf"), "--program-headers", program).stdout
-    assert "built without Zydis" in work.run(program, "--version").stdout
+    assert "built without Zydis, push" in work.run(program, "--version").stdout
     check_profiles_java(work, made, program)
