@@ -41,7 +41,8 @@ static uint64_t ivar_by_table(const struct ruby_vm *vm, uint64_t class, const ch
 	uint64_t count = MIN(ruby_word(vm, table + TABLE_BOUND), MAX_IVARS);
 	uint64_t entries = ruby_word(vm, table + TABLE_ENTRIES);
 	struct table_entry entry;
-	for (uint64_t i = 0; i < count && memory_read(vm->memory, entries + i * sizeof(entry), &entry, sizeof(entry)); i++) {
+	for (uint64_t i = 0;
+	     i < count && memory_read(vm->memory, entries + i * sizeof(entry), &entry, sizeof(entry)); i++) {
 		if (entry.hash != DELETED_ENTRY && id_is(vm, entry.key, name))
 			return entry.value;
 	}
@@ -52,10 +53,12 @@ static uint64_t ivar_by_shape(const struct ruby_vm *vm, uint64_t class, const ch
 {
 	struct shape shape = { .parent = (uint32_t)(ruby_word(vm, class) >> 32) };
 	for (unsigned i = 0; i < MAX_IVARS && vm->shapes && shape.parent != NO_SHAPE; i++) {
-		if (!memory_read(vm->memory, vm->shapes + shape.parent * sizeof(shape), &shape, sizeof(shape)))
+		if (!memory_read(vm->memory, vm->shapes + shape.parent * sizeof(shape), &shape,
+				 sizeof(shape)))
 			break;
 		if (shape.type == SHAPE_IVAR && id_is(vm, shape.id, name))
-			return ruby_word(vm, ruby_word(vm, class + CLASS_IVARS) + (uint64_t)(shape.next_index - 1) * RUBY_WORD);
+			return ruby_word(vm, ruby_word(vm, class + CLASS_IVARS) +
+						     (uint64_t)(shape.next_index - 1) * RUBY_WORD);
 	}
 	return 0;
 }
@@ -96,7 +99,8 @@ void ruby_prepare_classes(struct ruby_vm *vm, uint64_t ec)
 		uint64_t shapes = ruby_word(vm, start + offset);
 		struct shape root;
 		if (shapes == ruby_word(vm, start + offset + RUBY_WORD) &&
-		    memory_read(vm->memory, shapes, &root, sizeof(root)) && !root.id && root.parent == NO_SHAPE)
+		    memory_read(vm->memory, shapes, &root, sizeof(root)) && !root.id &&
+		    root.parent == NO_SHAPE)
 			vm->shapes = shapes;
 	}
 }

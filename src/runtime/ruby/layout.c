@@ -20,7 +20,8 @@ static const struct ruby_layout layouts[] = {
 static bool read_constant(struct image *image, const char *name, void *bytes, size_t size)
 {
 	struct symbol symbol;
-	return image_find_symbol(image, name, false, &symbol) && image_read(image, symbol.elf_vaddr, bytes, size);
+	return image_find_symbol(image, name, false, &symbol) &&
+	       image_read(image, symbol.elf_vaddr, bytes, size);
 }
 
 struct error *ruby_layout_of_image(struct image *image, const struct ruby_layout **layout_out)
@@ -41,6 +42,6 @@ struct error *ruby_layout_of_image(struct image *image, const struct ruby_layout
 		}
 	}
 	return error_new(ERROR_UNSUPPORTED,
-			 "cannot read Ruby %d.%d, so " RUBY_FALLBACK "; use Ruby %d.%d to %d.%d",
-			 version[0], version[1], layouts->major, layouts->minor, last->major, last->minor);
+			 "cannot read Ruby %d.%d, so " RUBY_FALLBACK "; use Ruby %d.%d to %d.%d", version[0],
+			 version[1], layouts->major, layouts->minor, last->major, last->minor);
 }

@@ -1,4 +1,5 @@
-/* Where CRuby keeps things. It does not describe itself, so this goes by its version. Offsets are in bytes. */
+/* Where CRuby keeps things. It does not describe itself, so this goes by its version. Offsets are in bytes.
+ */
 #pragma once
 
 #include "base/error.h"

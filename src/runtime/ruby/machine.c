@@ -17,7 +17,8 @@ static uint64_t address_of(const struct mapping *mapping, const char *name)
 void ruby_machine_init(struct ruby_machine *machine, const struct ruby_vm *vm, const struct mapping *mapping)
 {
 	*machine = (struct ruby_machine){ vm, image_hold(mapping->image), mapping->bias,
-					  address_of(mapping, "rb_vm_exec"), address_of(mapping, "vm_exec_core") };
+					  address_of(mapping, "rb_vm_exec"),
+					  address_of(mapping, "vm_exec_core") };
 }
 
 void ruby_machine_deinit(struct ruby_machine *machine)
@@ -39,7 +40,8 @@ static struct machine_frame describe(const struct ruby_machine *machine, const s
 	struct machine_frame frame = { walk_sp(walk), .in_ruby = mapping->image == machine->image,
 				       .in_jit = mapping->kind == MAPPING_GENERATED };
 	uint64_t start, end;
-	if (mapping->image && image_function_bounds(mapping->image, walk_lookup_pc(walk) - mapping->bias, &start, &end))
+	if (mapping->image &&
+	    image_function_bounds(mapping->image, walk_lookup_pc(walk) - mapping->bias, &start, &end))
 		frame.function = start + mapping->bias;
 	return frame;
 }
@@ -62,7 +64,8 @@ static void find_runs(struct ruby_machine *machine)
 	for (size_t i = 0; i < machine->frames.count; i++) {
 		struct machine_frame *frame = &machine->frames.items[i];
 		bool is_exec = frame->function && frame->function == machine->exec_function;
-		frame->hidden = is_exec || frame->in_jit || (frame->function && frame->function == machine->loop_function);
+		frame->hidden = is_exec || frame->in_jit ||
+				(frame->function && frame->function == machine->loop_function);
 		run.first = frame->hidden ? MIN(run.first, i) : run.first;
 		run.jit_frames += frame->in_jit;
 		if (!is_exec)
@@ -99,7 +102,8 @@ static bool owns_stack(const struct ruby_machine *machine, const struct walk *wa
 	uint64_t sp = walk_sp(walk), size = vec_last(&machine->frames)->sp - sp;
 	if (!machine->rooted)
 		size = MAX(size, walk->event->sample.stack_size);
-	return ec >= MIN_POINTER && ruby_read_context(machine->vm, ec, context_out) && context_out->tag - sp < size;
+	return ec >= MIN_POINTER && ruby_read_context(machine->vm, ec, context_out) &&
+	       context_out->tag - sp < size;
 }
 
 /*
@@ -112,10 +116,12 @@ uint64_t ruby_find_context(struct ruby_machine *machine, struct walk *walk, stru
 		return machine->last_ec;
 
 	unsigned probes = 0;
-	for (size_t i = machine->runs.count ? machine->runs.items[0].last : 0; i + 1 < machine->frames.count; i++) {
+	for (size_t i = machine->runs.count ? machine->runs.items[0].last : 0; i + 1 < machine->frames.count;
+	     i++) {
 		const struct machine_frame *frame = &machine->frames.items[i];
 		uint64_t ec;
-		for (uint64_t at = frame->sp; frame->in_ruby && at < frame[1].sp && probes++ < MAX_PROBED_WORDS; at += RUBY_WORD) {
+		for (uint64_t at = frame->sp;
+		     frame->in_ruby && at < frame[1].sp && probes++ < MAX_PROBED_WORDS; at += RUBY_WORD) {
 			if (walk_read(walk, at, &ec) && owns_stack(machine, walk, ec, context_out))
 				return machine->last_ec = ec;
 		}
@@ -129,13 +135,15 @@ void ruby_learn_functions(struct ruby_machine *machine, uint64_t iseq)
 	if (machine->exec_function && machine->loop_function)
 		return;
 	const struct ruby_vm *vm = machine->vm;
-	uint64_t bytecode = ruby_word(vm, ruby_word(vm, iseq + RUBY_ISEQ_BODY) + RUBY_BODY_BYTECODE), start, end;
+	uint64_t bytecode = ruby_word(vm, ruby_word(vm, iseq + RUBY_ISEQ_BODY) + RUBY_BODY_BYTECODE), start,
+		 end;
 	if (!machine->loop_function && ruby_is(vm, iseq, RUBY_ISEQ) &&
 	    image_function_bounds(machine->image, ruby_word(vm, bytecode) - machine->bias, &start, &end) &&
 	    end - start >= MIN_LOOP_SIZE)
 		machine->loop_function = start + machine->bias;
 
-	for (size_t i = 1; i < machine->frames.count && machine->loop_function && !machine->exec_function; i++) {
+	for (size_t i = 1; i < machine->frames.count && machine->loop_function && !machine->exec_function;
+	     i++) {
 		if (machine->frames.items[i - 1].function == machine->loop_function)
 			machine->exec_function = machine->frames.items[i].function;
 	}

@@ -32,7 +32,9 @@ struct index_block {
 static uint64_t rank_at(const struct ruby_vm *vm, uint64_t index, uint64_t offset)
 {
 	if (offset < SHORT_RANKS)
-		return ruby_word(vm, index + offset / SHORT_RANKS_PER_WORD * RUBY_WORD) >> offset % SHORT_RANKS_PER_WORD * 7 & 0x7f;
+		return ruby_word(vm, index + offset / SHORT_RANKS_PER_WORD * RUBY_WORD) >>
+			       offset % SHORT_RANKS_PER_WORD * 7 &
+		       0x7f;
 
 	struct index_block block;
 	uint64_t blocks = index + (uint64_t)SHORT_RANKS / SHORT_RANKS_PER_WORD * RUBY_WORD;
@@ -53,7 +55,9 @@ static uint32_t line_at(const struct ruby_vm *vm, uint64_t body, uint64_t pc)
 
 	// The pc is already past the instruction that is running.
 	uint64_t entry = table.count == 1 ? 0 : rank_at(vm, table.index, offset - (offset > 0)) - 1;
-	int32_t line = entry < table.count ? (int32_t)memory_u32(vm->memory, table.entries + entry * LINE_ENTRY_SIZE) : 0;
+	int32_t line = entry < table.count
+			       ? (int32_t)memory_u32(vm->memory, table.entries + entry * LINE_ENTRY_SIZE)
+			       : 0;
 	return (uint32_t)MAX(line, 0);
 }
 
@@ -70,7 +74,8 @@ static char *path_of(const struct ruby_vm *vm, uint64_t body)
 								       ruby_string(vm, ruby_array_item(vm, path, PATH_AS_GIVEN));
 }
 
-static struct function *intern_function(struct ruby_names *names, const char *name, const char *file, uint32_t line)
+static struct function *intern_function(struct ruby_names *names, const char *name, const char *file,
+					uint32_t line)
 {
 	uint64_t key = hash_bytes(name, strlen(name), hash_bytes(file, strlen(file), line));
 	struct map_entry *entry = map_insert(&names->functions, key);
@@ -83,7 +88,8 @@ static bool name_c_method(struct ruby_names *names, const struct ruby_vm *vm, ui
 			  struct ruby_place *place_out)
 {
 	uint64_t definition = ruby_word(vm, method + RUBY_ENTRY_DEFINITION);
-	AUTO_FREE char *label = method ? ruby_id_name(vm, ruby_word(vm, definition + RUBY_DEFINITION_ID)) : NULL;
+	AUTO_FREE char *label =
+		method ? ruby_id_name(vm, ruby_word(vm, definition + RUBY_DEFINITION_ID)) : NULL;
 	if (!label)
 		return false;
 	AUTO_FREE char *owner = ruby_owner_prefix(vm, ruby_word(vm, method + RUBY_ENTRY_OWNER));
@@ -95,7 +101,8 @@ static bool name_c_method(struct ruby_names *names, const struct ruby_vm *vm, ui
 
 static bool is_written_in(const struct ruby_vm *vm, const char *base_label, uint64_t method)
 {
-	uint64_t body = body_of(vm, ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_CODE));
+	uint64_t body = body_of(
+		vm, ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_CODE));
 	AUTO_FREE char *label = body ? ruby_string(vm, ruby_word(vm, body + RUBY_BODY_BASE_LABEL)) : NULL;
 	return label && strcmp(label, base_label) == 0;
 }
@@ -115,11 +122,15 @@ static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, co
 	if (frame->kind == RUBY_FRAME_METHOD && !in_method)
 		return false;
 
-	AUTO_FREE char *owner = in_method ? ruby_owner_prefix(vm, ruby_word(vm, method + RUBY_ENTRY_OWNER)) : NULL;
-	AUTO_FREE char *name = owner ? xasprintf("%.*s%s%s", (int)(strlen(label) - strlen(base_label)), label, owner, base_label) : TAKE(label);
+	AUTO_FREE char *owner =
+		in_method ? ruby_owner_prefix(vm, ruby_word(vm, method + RUBY_ENTRY_OWNER)) : NULL;
+	AUTO_FREE char *name = owner ? xasprintf("%.*s%s%s", (int)(strlen(label) - strlen(base_label)), label,
+						 owner, base_label)
+				     : TAKE(label);
 	int32_t first_line = (int32_t)memory_u32(vm->memory, body + RUBY_BODY_FIRST_LINE);
 	*place_out = (struct ruby_place){
-		intern_function(names, name, path, (uint32_t)MAX(first_line, 0) >> vm->layout->tagged_first_line),
+		intern_function(names, name, path,
+				(uint32_t)MAX(first_line, 0) >> vm->layout->tagged_first_line),
 		line_at(vm, body, frame->pc),
 	};
 	return true;
@@ -130,7 +141,8 @@ static uint64_t lasting_key(const struct ruby_vm *vm, const struct ruby_frame *f
 {
 	if (frame->kind == RUBY_FRAME_CODE || !method)
 		return 0;
-	uint64_t serial = ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_SERIAL);
+	uint64_t serial =
+		ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_SERIAL);
 	uint64_t key[] = { serial, ruby_word(vm, method + RUBY_ENTRY_OWNER), frame->iseq,
 			   frame->kind == RUBY_FRAME_METHOD ? frame->pc : 0 };
 	return serial ? hash_bytes(key, sizeof(key), frame->kind) : 0;

@@ -72,7 +72,8 @@ char *ruby_id_name(const struct ruby_vm *vm, uint64_t id)
 bool ruby_find_symbols(struct ruby_vm *vm, uint64_t bss_addr)
 {
 	uint64_t count;
-	for (uint64_t at = bss_addr; bss_addr - at < MAX_DATA_SIZE && memory_read(vm->memory, at, &count, sizeof(count));
+	for (uint64_t at = bss_addr;
+	     bss_addr - at < MAX_DATA_SIZE && memory_read(vm->memory, at, &count, sizeof(count));
 	     at -= RUBY_WORD) {
 		if (count < IDS_PER_ARRAY || count > MAX_ID_COUNT)
 			continue;

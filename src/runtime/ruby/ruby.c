@@ -89,7 +89,8 @@ static ptrdiff_t first_run(const struct ruby *ruby)
 }
 
 /* A C method goes just above its function, unless that left no frame by ending in a jump. */
-static struct host_frame host_of_c_method(const struct ruby_machine *machine, struct matching *matching, uint64_t function)
+static struct host_frame host_of_c_method(const struct ruby_machine *machine, struct matching *matching,
+					  uint64_t function)
 {
 	const struct ruby_run *run = current_run(machine, matching);
 	const struct machine_frame *frames = machine->frames.items;
@@ -112,8 +113,8 @@ static struct host_frame host_of_bytecode(const struct ruby_machine *machine, co
 	return (struct host_frame){ matching->run < 0 ? machine->frames.items[0].sp : 0 };
 }
 
-static struct tier tier_of_bytecode(const struct ruby *ruby, const struct walk *walk, const struct ruby_frame *frame,
-				    struct matching *matching)
+static struct tier tier_of_bytecode(const struct ruby *ruby, const struct walk *walk,
+				    const struct ruby_frame *frame, struct matching *matching)
 {
 	const struct ruby_run *run = current_run(&ruby->machine, matching);
 	size_t jit_frames = run ? run->jit_frames : 0;
@@ -128,7 +129,8 @@ static struct tier tier_of_bytecode(const struct ruby *ruby, const struct walk *
 	return (struct tier){ CODE_INTERPRETED };
 }
 
-static void interleave_frame(struct ruby *ruby, struct walk *walk, const struct ruby_frame *frame, struct matching *matching)
+static void interleave_frame(struct ruby *ruby, struct walk *walk, const struct ruby_frame *frame,
+			     struct matching *matching)
 {
 	struct ruby_place place = { 0 };
 	bool is_innermost = frame == ruby->frames.items;
@@ -138,7 +140,8 @@ static void interleave_frame(struct ruby *ruby, struct walk *walk, const struct 
 	bool is_c = frame->kind == RUBY_FRAME_C_METHOD;
 	struct host_frame host = is_c ? host_of_c_method(&ruby->machine, matching, place.c_function)
 				      : host_of_bytecode(&ruby->machine, matching);
-	struct tier tier = is_c ? (struct tier){ CODE_NATIVE } : tier_of_bytecode(ruby, walk, frame, matching);
+	struct tier tier =
+		is_c ? (struct tier){ CODE_NATIVE } : tier_of_bytecode(ruby, walk, frame, matching);
 
 	// JIT code stores its pc only before a call.
 	if (is_innermost && tier.kind != CODE_INTERPRETED)
@@ -198,19 +201,22 @@ static enum step_result step(struct stepper *stepper, struct walk *walk)
 	return is_hidden(ruby, walk_sp(walk)) ? ruby_step(&ruby->machine, walk) : STEP_NOT_MINE;
 }
 
-static struct error *attach(struct target *target, const struct mapping *mapping, struct runtime **runtime_out)
+static struct error *attach(struct target *target, const struct mapping *mapping,
+			    struct runtime **runtime_out)
 {
 	struct memory *memory = target->process->memory;
 	const struct ruby_layout *layout;
 	struct symbol object_class;
-	if (!mapping->image || !target->process->live || !image_find_symbol(mapping->image, "rb_cObject", false, &object_class))
+	if (!mapping->image || !target->process->live ||
+	    !image_find_symbol(mapping->image, "rb_cObject", false, &object_class))
 		return NULL;
 	TRY(ruby_layout_of_image(mapping->image, &layout));
 	if (!layout)
 		return NULL;
 	int denial = memory_access_error(memory);
 	if (denial == EACCES || denial == EPERM)
-		return error_new(ERROR_DENIED, "cannot read the memory of Ruby, so " RUBY_FALLBACK "; run with CAP_SYS_PTRACE");
+		return error_new(ERROR_DENIED, "cannot read the memory of Ruby, so " RUBY_FALLBACK
+					       "; run with CAP_SYS_PTRACE");
 
 	struct ruby *ruby = NEW(struct ruby);
 	*ruby = (struct ruby){ { .stepper = { begin, step }, .needs_held_samples = true },

@@ -74,8 +74,9 @@ bool ruby_read_frames(const struct ruby_vm *vm, const struct ruby_context *conte
 		uint64_t flags = ruby_word(vm, frame.env);
 		enum ruby_frame_kind kind;
 		if (classify(&frame, flags, &kind))
-			vec_push(frames, (struct ruby_frame){ kind, flags & FLAG_FINISH, frame.pc, frame.iseq, frame.env,
-							      ruby_word(vm, at + vm->layout->frame_jit_return) });
+			vec_push(frames, (struct ruby_frame){
+						 kind, flags & FLAG_FINISH, frame.pc, frame.iseq, frame.env,
+						 ruby_word(vm, at + vm->layout->frame_jit_return) });
 	}
 	return at == end;
 }

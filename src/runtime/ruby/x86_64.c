@@ -16,7 +16,8 @@ static bool is_in_yjit(const struct ruby_machine *machine, const struct walk *wa
 	return regs_has(&walk->regs, EC_REGISTER) && regs_has(&walk->regs, FRAME_REGISTER) &&
 	       ruby_read_context(vm, walk->regs.value[EC_REGISTER], &context) && frame >= context.stack &&
 	       frame < ruby_stack_end(&context) &&
-	       (!vm->layout->has_zjit || ruby_is_generated(walk, ruby_word(vm, frame + vm->layout->frame_jit_return)));
+	       (!vm->layout->has_zjit ||
+		ruby_is_generated(walk, ruby_word(vm, frame + vm->layout->frame_jit_return)));
 }
 
 static void restore(struct walk *walk, unsigned reg, uint64_t slot)
