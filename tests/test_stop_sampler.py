@@ -1,10 +1,12 @@
 """The stop sampler: where it stands in for perf events, what the target may notice, and wall-clock profiles."""
+import ctypes
 import os
 import random
 import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -135,6 +137,14 @@ def test_waits_see_no_eintr_and_keep_their_pace(work, waits, event):
     assert work.stacks().where(lambda s: "compute" in s).total() > 50
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only on x86-64 does a stop show the descriptor")
+def test_write_that_a_stop_cut_short_is_reported(work):
+    writer = "import os\nwhile os.write(1, bytes(1 << 22)) == 1 << 22: pass"
+    result = work.run("sh", "-c", '"$@" | cat >/dev/null', "sh", JITSIGHT, "record", *RELENTLESS, "--", sys.executable,
+                      "-S", "-c", writer)
+    assert result.stderr.count("made a large write return early") == 1
+
+
 def test_no_signal_is_lost(work, waits):
     assert work.jitsight("record", *RELENTLESS, "--", waits, "signals", 0.3).stdout == "ready\n0\n"
     assert work.info()["samples"] > 100
@@ -182,6 +192,14 @@ def test_job_control_of_the_target_still_works(work, waits):
         target.send_signal(signal.SIGCONT)
     assert last_words(target) == "0\n"
     assert recorder.wait(TIMEOUT) == 0
+
+
+def test_process_that_a_debugger_has_gets_a_note(work, waits):
+    target = work.start_ready(waits, "crowd", FOREVER)
+    seize = 0x4206
+    assert ctypes.CDLL(None).ptrace(seize, target.pid, None, None) == 0
+    assert not work.attach(target, 0.15, *STOP, "-F", 2000)
+    assert "end the debugger" in work.summary
 
 
 def test_idle_threads_are_never_stopped(work, waits):

@@ -15,3 +15,6 @@ bool tracee_settle(pid_t tid, struct regs *regs_out, long *syscall_out);
 
 /** Whether a system call does little but let other threads run. Reading a CPU clock prompts the scheduler. */
 bool syscall_gives_way(long number);
+
+/** If the call that a thread is returning from wrote only part of its data, the descriptor; else -1. */
+int syscall_partly_written_fd(long number, const struct regs *regs);

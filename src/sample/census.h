@@ -35,6 +35,7 @@ struct watched_process {
 	VEC(struct watched_thread) threads; // By tid.
 	bool held; // Its samples must be.
 	bool awaits_exec; // It is still a copy of jitsight.
+	bool had_write_cut;
 	unsigned refusals; // Of ptrace, in a row.
 
 	uint64_t program, mappings_mark;

@@ -66,11 +66,27 @@ static bool was_only_queueing(const struct rounds *rounds, const struct watched_
 	       task_read_usage(thread->usage_fd, &usage) && usage.turns != thread->turns_when_asked;
 }
 
+/* It cannot be seen coming, nor undone. Most programs write the rest, but not all. */
+static void note_cut_write(struct rounds *rounds, struct watched_process *process,
+			   const struct stopped_thread *stopped)
+{
+	int fd = syscall_partly_written_fd(stopped->syscall, &stopped->regs);
+	if (fd < 0 || process->had_write_cut || !task_fd_blocks(process->tasks_fd, stopped->id.tid, fd))
+		return;
+	process->had_write_cut = true;
+	courier_note(rounds->census.courier,
+		     "a stop made a large write return early, as a signal would; if the program does not "
+		     "write the "
+		     "rest, as `python -u` does not, buffer its output or use --sampler perf");
+}
+
 static void on_stop(struct tracer *tracer, const struct stopped_thread *stopped)
 {
 	struct rounds *rounds = container_of(tracer, struct rounds, tracer);
 	struct watched_process *process = map_get(&rounds->census.processes, (uint32_t)stopped->id.pid);
 	struct watched_thread *thread = process ? census_find_thread(process, stopped->id.tid) : NULL;
+	if (thread)
+		note_cut_write(rounds, process, stopped);
 	if (!thread || !census_knows_pc(&rounds->census, process, stopped->regs.value[REG_PC]) ||
 	    was_only_queueing(rounds, thread, stopped->syscall))
 		return;

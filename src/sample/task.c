@@ -101,6 +101,14 @@ enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out)
 	return regs_out->value[REG_PC] ? TASK_BLOCKED : TASK_UNREADABLE;
 }
 
+bool task_fd_blocks(int tasks_fd, pid_t tid, int fd)
+{
+	AUTO_FREE char *name = xasprintf("fdinfo/%d", fd);
+	char line[MAX_LINE];
+	const char *flags = read_file(tasks_fd, tid, name, line) ? strstr(line, "flags:") : NULL;
+	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+}
+
 void task_list_children(int tasks_fd, pid_t tid, struct pid_list *pids)
 {
 	AUTO_FD fd = open_file(tasks_fd, tid, "children");

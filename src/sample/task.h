@@ -34,5 +34,8 @@ uint64_t task_mappings_mark(int tasks_fd, pid_t tid);
 /** Gives the stack pointer and pc of a blocked thread, without waking it. */
 enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out);
 
+/** Whether reads and writes on the descriptor @p fd of the thread wait. */
+bool task_fd_blocks(int tasks_fd, pid_t tid, int fd);
+
 /** Appends the processes that the thread has started. */
 void task_list_children(int tasks_fd, pid_t tid, struct pid_list *pids);

@@ -10,6 +10,7 @@
 #include <sys/user.h>
 
 #include "arch/aarch64/decode.h"
+#include "base/macros.h"
 
 enum { SYSCALL_NUMBER_REG = 8, PC_32 = 15 };
 
@@ -72,4 +73,9 @@ bool syscall_gives_way(long number)
 	default:
 		return false;
 	}
+}
+
+int syscall_partly_written_fd(UNUSED long number, UNUSED const struct regs *regs)
+{
+	return -1;
 }

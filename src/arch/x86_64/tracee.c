@@ -51,3 +51,10 @@ bool syscall_gives_way(long number)
 	}
 	return false;
 }
+
+int syscall_partly_written_fd(long number, const struct regs *regs)
+{
+	uint64_t written = regs->value[X86_RAX], size = regs->value[X86_RDX];
+	bool partly = (number == SYS_write || number == SYS_sendto) && written && written < size;
+	return partly ? (int)regs->value[X86_RDI] : -1;
+}
