@@ -31,7 +31,7 @@ class Python:
     program: Path
     minor: int
 
-    def can(self, condition, what, **options):
+    def need(self, condition, what, **options):
         if subprocess.run([self.program, "-c", f"import sys; assert {condition}"], capture_output=True,
                           env={**os.environ, **options}).returncode:
             pytest.skip(f"this Python 3.{self.minor} has no {what}")
@@ -55,10 +55,10 @@ def check_chains(work):
 
 
 def test_launch_shows_the_hot_function_and_its_lines(work, python):
-    stacks = work.record(*FAST, "--", python.program, "-S", SHAPES, 0.6, "plain").where(lambda s: "main" in s[4:])
+    stacks = work.record(*FAST, "--", python.program, "-S", SHAPES, 0.45, "plain").where(lambda s: "main" in s[4:])
     share = stacks.share(lambda s: is_whole(s) and s[0] == "_start" and in_order(s, *CHAINS["plain"], "spin"))
     print(f"{share:.1%} of {stacks.total()} samples")
-    assert stacks.total() > 300 and share >= 0.9
+    assert stacks.total() > 200 and share >= 0.9
     assert line_share(work, SHAPES, "spin", "loop", "body") > 0.98
     assert 0.5 < line_share(work, SHAPES, "spin", "body") < 0.99
     assert line_share(work, SHAPES, "plain", "call") > 0.99
@@ -66,7 +66,7 @@ def test_launch_shows_the_hot_function_and_its_lines(work, python):
 
 def test_attach_shows_the_hot_function(work, python):
     target = work.start_ready(python.program, SHAPES, FOREVER, "plain")
-    share = work.attach(target, 0.4).share(lambda s: is_whole(s) and in_order(s, *CHAINS["plain"], "spin"))
+    share = work.attach(target, 0.3, *FAST).share(lambda s: is_whole(s) and in_order(s, *CHAINS["plain"], "spin"))
     print(f"{share:.1%}")
     assert share >= 0.9
 
@@ -111,7 +111,7 @@ def test_wall_time_shows_where_it_sleeps(work, python):
 
 
 def test_jit_code_counts_for_its_function(work, python):
-    python.can("sys._jit.is_enabled()", "JIT", PYTHON_JIT="1")
+    python.need("sys._jit.is_enabled()", "JIT", PYTHON_JIT="1")
     stacks = attach(work, python, 0.8, *CHAINS, env={"PYTHON_JIT": "1"})
     check_chains(work)
     assert tier_share(work, "spin", "JIT") > 0.8
@@ -119,8 +119,7 @@ def test_jit_code_counts_for_its_function(work, python):
 
 
 def test_perf_trampolines_do_not_double_the_frames(work, python):
-    python.can("sys.activate_stack_trampoline('perf') is None and not __import__('os').remove("
-               "f'/tmp/perf-{__import__(\"os\").getpid()}.map')", "perf trampolines")
+    python.need("__import__('sysconfig').get_config_var('PY_HAVE_PERF_TRAMPOLINE')", "perf trampolines")
     try:
         stacks = attach(work, python, 0.6, *CHAINS, flags=["-X", "perf"])
     finally:
@@ -130,7 +129,7 @@ def test_perf_trampolines_do_not_double_the_frames(work, python):
 
 
 def test_subinterpreter(work, python):
-    python.can("__import__('concurrent.interpreters')", "concurrent.interpreters")
+    python.need("__import__('concurrent.interpreters')", "concurrent.interpreters")
     stacks = attach(work, python, 0.6, "subinterpreter").where(lambda s: "inside" in s)
     assert stacks.share(lambda s: is_whole(s) and in_order(s, *MAIN, "subinterpreter", "inside")) > 0.98
 

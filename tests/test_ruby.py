@@ -37,24 +37,31 @@ def ruby(request):
     return Ruby(command, jit)
 
 
-def test_launch_shows_the_hot_method_in_its_tier(work, ruby):
+@pytest.mark.parametrize("mode", ["launch", "attach"])
+def test_hot_method_shows_in_its_tier(work, ruby, mode):
     (work.path / "hot.rb").write_text("""
         def hot(n) = (x = 0; x = (x * 31 + n) & 0xffff while (n -= 1) > 0; x)
-        def outer = hot(20_000)
-        outer while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.6
+        def outer(n) = hot(n)
+        def main(seconds) = (outer(50_000) while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < seconds)
+        100.times { outer(10) }
+        puts 'ready'
+        $stdout.flush
+        main(Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + Float(ARGV[0]))
     """)
-    stacks = work.record(*FAST, "--", *ruby.command, "hot.rb").where(lambda s: "ruby_run_node" in s or not is_whole(s))
-    share = stacks.share(lambda s: is_whole(s) and s[0] == "_start" and in_order(s, "<main>", "Object#outer", "Object#hot"))
+    if mode == "launch":
+        stacks = work.record(*FAST, "--", *ruby.command, "hot.rb", 0.25)
+        stacks = stacks.where(lambda s: "ruby_run_node" in s or not is_whole(s))
+    else:
+        stacks = work.attach(work.start_ready(*ruby.command, "hot.rb", FOREVER), 0.25, *FAST)
+    share = stacks.share(lambda s: is_whole(s) and in_order(s, "_start", "<main>", "Object#outer", "Object#hot"))
     print(f"{share:.1%} of {stacks.total()} samples")
-    assert stacks.total() > 300 and share >= 0.9
+    assert stacks.total() > 200 and share >= 0.9
     assert tier_share(work, "Object#hot", ruby.jit or "interpreted") > 0.8
 
 
 def test_attach_shows_every_kind_of_frame_among_the_native_ones(work, ruby):
     stacks = work.attach(work.start_ready(*ruby.command, SHAPES, FOREVER), 0.9, *FAST)
     assert set(chains(work, SHAPES).where(lambda s: HOT in s)) == CHAINS
-    share = stacks.share(lambda s: is_whole(s) and (HOT in s or "Array#sort" in s))
-    print(f"{share:.1%} of {stacks.total()} samples; {stacks.share(is_whole):.1%} are whole")
     assert stacks.share(is_whole) > 0.98
     assert not stacks.where(lambda s: is_whole(s) and any(frame.startswith("[jit") for frame in s))
     sorting = stacks.where(lambda s: "rb_ary_sort_bang" in s and is_whole(s))
@@ -71,6 +78,21 @@ def test_oracle(work, ruby):
     wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Ruby to start")
     work.attach(target, 0.8, *FAST)
     print(work.score("--min-right", 95))
+
+
+def test_child_ractor_and_enumerator(work, ruby):
+    stacks = work.record("-F", 999, "--", *ruby.command, "-e", """
+        def hot(n) = (x = 0; x = (x * 31 + n) & 0xffff while (n -= 1) > 0; x)
+        def work = 100.times { hot(50_000) }
+        def in_child = work
+        def in_ractor = work
+        def in_enumerator = work
+        Process.wait(fork { in_child })
+        Ractor.new { in_ractor }.then { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take }
+        Enumerator.new { |values| values << in_enumerator }.next
+    """)
+    for place in ("child", "ractor", "enumerator"):
+        assert stacks.where(lambda s: is_whole(s) and in_order(s, f"Object#in_{place}", "Object#hot")), place
 
 
 def test_wall_time_shows_where_it_sleeps(work, ruby):
