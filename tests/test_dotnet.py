@@ -5,16 +5,23 @@ from pathlib import Path
 
 import pytest
 
-from harness import ORACLES
+from harness import ORACLES, cpu_seconds, wait_until
 from runtimes import FOREVER, assembly, each, start_ready, warnings
 
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
 
 
 def listings(target):
-    """The maps and dumps that it has open, or has left."""
-    opened = [os.readlink(link) for link in Path(f"/proc/{target.pid}/fd").iterdir()]
+    """The maps and dumps that it has left, or has open. .NET 8 never closes a dump, so an empty one does not count."""
+    opened = {os.readlink(link) for link in Path(f"/proc/{target.pid}/fd").iterdir() if link.stat().st_size}
     return {*(path for path in opened if f"-{target.pid}." in path), *map(str, Path("/tmp").glob(f"*-{target.pid}.*"))}
+
+
+def start_settled(work, *command):
+    """jitsight asks nothing of a runtime that is still starting."""
+    target = start_ready(work, *command)
+    wait_until(lambda: cpu_seconds(target.pid) > 0.6, "the runtime to settle")
+    return target
 
 
 def is_named(stacks):
@@ -29,7 +36,7 @@ def test_oracle(work, runtime, mode, options):
     if mode == "launch":
         work.record(*options, "--", *command, 2)
     else:
-        work.attach(start_ready(work, *command, FOREVER), 2, *options)
+        work.attach(start_settled(work, *command, FOREVER), 2, *options)
     print(work.score("--min-right", 95, "--min-samples", 300))
 
 
@@ -46,11 +53,18 @@ def test_precompiled_methods_are_named(work, runtime, mode):
     assert report["unnamed"] < 0.05 * report["samples"]
 
 
-def test_output_is_switched_off_again_after_each_attach(work, runtime):
-    target = start_ready(work, *runtime.command(work), FOREVER)
+def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime):
+    target = start_settled(work, runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER)
     for _ in range(2):
-        assert is_named(work.attach(target, 0.3))
+        work.attach(target, 0.7, "--no-witness")
+        assert not warnings(work)
+        print(work.score("--min-right", 90, "--min-samples", 200))
         assert listings(target) == set() and target.poll() is None
+
+
+def test_no_name_reaches_back_to_code_that_was_freed_before_the_listing(work, runtime):
+    work.attach(start_ready(work, runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER), 1, "--no-witness")
+    print(work.score("--min-right", 30, "--min-samples", 200))
 
 
 def test_read_only_and_doctor_ask_nothing(work, runtime):

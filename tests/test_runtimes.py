@@ -117,6 +117,8 @@ def test_forked_workers_are_named(work, tmp, runtime):
     _, *workers = sorted(work.info()["processes"], key=lambda process: process["samples"])[-3:]
     for worker in workers:
         assert work.stacks("--process", worker["pid"]).share(lambda s: "crunch" in s) > 0.7
+    function, = json.loads(work.jitsight("annotate", "--json", "-s", "crunch").stdout)["functions"]
+    assert max(function["compilations"], key=lambda compilation: compilation["total"])["instructions"]
     assert files_left(work, tmp) == []
 
 

@@ -69,13 +69,18 @@ void ledger_add(struct ledger *ledger, const struct claim *claim)
 		added->published = false;
 }
 
+void ledger_fetch_bytes(const struct ledger *ledger, const struct claim *claim)
+{
+	struct code *code = claim->code;
+	if (!code->bytes && code->size <= CODE_MAX_BYTES && atomic_load(&code->shared.holders) == 1)
+		code->bytes = memory_copy(ledger->memory, claim->start, code->size);
+}
+
 /* A perf map gives no bytes. They can be read as long as nothing says that the code has gone. */
 static void fetch_bytes(struct ledger *ledger, const struct claim *claim)
 {
-	struct code *code = claim->code;
-	if (code && !code->bytes && code->size <= CODE_MAX_BYTES && atomic_load(&code->shared.holders) == 1 &&
-	    timeline_find(ledger->timeline, claim->start, UINT64_MAX).before == claim)
-		code->bytes = memory_copy(ledger->memory, claim->start, code->size);
+	if (claim->code && timeline_find(ledger->timeline, claim->start, UINT64_MAX).before == claim)
+		ledger_fetch_bytes(ledger, claim);
 }
 
 static void publish(struct ledger *ledger, struct claim *claim, struct findings *out)

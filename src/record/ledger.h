@@ -17,6 +17,9 @@ const struct timeline *ledger_timeline(const struct ledger *ledger);
 
 void ledger_add(struct ledger *ledger, const struct claim *claim);
 
+/** Reads the bytes of code that came with none. That can be done only while it has one holder. */
+void ledger_fetch_bytes(const struct ledger *ledger, const struct claim *claim);
+
 /** Publishes those of the claims added since the last call that earlier samples need; or, with @p all, each.
  */
 void ledger_settle(struct ledger *ledger, bool all, struct findings *out);

@@ -31,6 +31,7 @@ static void share_claim(const struct space *space, const struct claim *claim)
 	const struct mapping *own = process_mapping_at(space->target.process, claim->start);
 	if (!own || !own->shared_with_forks)
 		return;
+	ledger_fetch_bytes(space->ledger, claim);
 	map_for_each(entry, &space->context->spaces) {
 		struct space *other = entry->pointer;
 		const struct mapping *theirs = process_mapping_at(other->target.process, claim->start);
@@ -41,9 +42,9 @@ static void share_claim(const struct space *space, const struct claim *claim)
 
 static void on_claim(struct target *target, const struct claim *claim)
 {
-	ledger_add(space_of(target)->ledger, claim);
 	if (claim->kind == CLAIM_CODE)
 		share_claim(space_of(target), claim);
+	ledger_add(space_of(target)->ledger, claim);
 }
 
 static void on_note(struct target *target, enum note_level level, const char *text)

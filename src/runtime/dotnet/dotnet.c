@@ -2,8 +2,12 @@
  * .NET writes a jitdump and a perf map when asked to: by the environment at launch, or over its diagnostics
  * socket later. The general readers do the rest. Only the dump has times and precompiled methods.
  */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/rooted.h"
 #include "base/text.h"
 #include "runtime/dotnet/dialect.h"
@@ -12,6 +16,8 @@
 #include "sample/proc.h"
 
 #define SYMBOL "g_dacTable"
+#define MAP_NAME "perf-%d.map"
+#define DUMP_NAME "jit-%d.dump"
 
 /* A request that comes while the runtime is starting can crash it. */
 #define MIN_AGE_NS (500 * NS_PER_MS)
@@ -27,6 +33,10 @@ struct dotnet {
 	int reply_fd; // -1 unless a request is under way.
 	uint64_t check_at_ns, interval_ns;
 	char *folder; // Of its files.
+
+	uint64_t asked_ns, listed_ns; // When we first asked, and when the runtime began to list its code.
+	uint64_t next_order; // Of the claims that fence_dynamic_code has yet to see.
+	struct map fenced; // Mappings, by a hash of their range.
 };
 
 static bool launch_has_setting(const struct launch_setup *setup, const char *name)
@@ -82,6 +92,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	*dotnet = (struct dotnet){ .target = target,
 				   .reply_fd = -1,
 				   .interval_ns = FIRST_INTERVAL_NS,
+				   .listed_ns = UINT64_MAX,
 				   .folder = read_setting(process, "PerfMapJitDumpPath") ?: xstrdup("/tmp") };
 	*runtime_out = &dotnet->runtime;
 	return NULL;
@@ -101,11 +112,13 @@ static bool has_started(const struct process *process)
 	return false;
 }
 
-static bool is_writing(const struct process *process, const char *stem, const char *extension)
+/* Its descriptor in the process, or -1. One that was removed does not count. */
+static int find_output(const struct process *process, const char *name_format)
 {
-	AUTO_FREE char *pattern = xasprintf("*/%s-%d.%s*", stem, process->own_pid, extension);
-	AUTO_FREE char *path = proc_find_open_file(process->pid, pattern, NULL);
-	return path;
+	int number;
+	AUTO_FREE char *name = xasprintf(name_format, process->own_pid), *pattern = xasprintf("*/%s", name);
+	AUTO_FREE char *path = proc_find_open_file(process->pid, pattern, &number);
+	return path ? number : -1;
 }
 
 /*
@@ -115,9 +128,11 @@ static bool is_writing(const struct process *process, const char *stem, const ch
 static void request_missing_output(struct dotnet *dotnet)
 {
 	const struct process *process = dotnet->target->process;
-	if (is_writing(process, "jit", "dump") ||
-	    (!dotnet->switched_on && is_writing(process, "perf", "map")))
+	if (find_output(process, DUMP_NAME) >= 0 ||
+	    (!dotnet->switched_on && find_output(process, MAP_NAME) >= 0))
 		return;
+	if (!dotnet->switched_on)
+		dotnet->asked_ns = clock_now_ns();
 	dotnet->reply_fd =
 		ipc_request_output(process, dotnet->switched_on ? DOTNET_DUMP : DOTNET_MAP_AND_DUMP);
 	if (dotnet->reply_fd < 0 && !dotnet->switched_on && has_started(process)) {
@@ -142,6 +157,45 @@ static void collect_reply(struct dotnet *dotnet, int timeout_ms)
 	}
 }
 
+static void fence_mapping(struct dotnet *dotnet, const struct mapping *mapping)
+{
+	uint64_t key = hash_bytes(&mapping->start, sizeof(mapping->start), mapping->end);
+	if (map_find(&dotnet->fenced, key))
+		return;
+	map_insert(&dotnet->fenced, key);
+	uint64_t time_ns = dotnet->listed_ns - 1;
+	target_claim(dotnet->target, &(struct claim){ CLAIM_REMAPPED, .start = mapping->start,
+						      .size = mapping->end - mapping->start,
+						      .since_ns = time_ns, .earliest_ns = time_ns });
+}
+
+/*
+ * A name reaches back to the samples that came before the listing, which suits code that is never freed.
+ * Dynamic methods come and go, in heaps of their own, so there it must not.
+ */
+static void fence_dynamic_code(struct dotnet *dotnet)
+{
+	const struct timeline *timeline = dotnet->target->timeline;
+	AUTO_VEC(uint64_t) starts = { 0 };
+	uint64_t first_order = dotnet->next_order;
+	for (size_t i = timeline_claim_count(timeline); i--;) {
+		const struct claim *claim = timeline_claim(timeline, i);
+		if (claim->order < first_order)
+			break;
+		dotnet->next_order = MAX(dotnet->next_order, claim->order + 1);
+		if (!claim->code || claim->since_ns < dotnet->asked_ns)
+			continue;
+		dotnet->listed_ns = MIN(dotnet->listed_ns, claim->since_ns);
+		if (text_after(claim->code->function->name, "dynamicClass."))
+			vec_push(&starts, claim->start);
+	}
+	vec_for_each(start, &starts) {
+		const struct mapping *mapping = process_mapping_at(dotnet->target->process, *start);
+		if (mapping)
+			fence_mapping(dotnet, mapping);
+	}
+}
+
 static void poll_runtime(struct runtime *runtime, bool last)
 {
 	struct dotnet *dotnet = container_of(runtime, struct dotnet, runtime);
@@ -156,20 +210,36 @@ static void poll_runtime(struct runtime *runtime, bool last)
 		}
 	}
 	collect_reply(dotnet, last ? REPLY_TIMEOUT_MS : 0);
+	if (dotnet->switched_on)
+		fence_dynamic_code(dotnet);
+}
+
+/* .NET 8 never closes its dump, which would hold disk space, and give the next recording stale names. */
+static void empty_if_removed(const struct process *process, int path_fd)
+{
+	struct stat status;
+	if (fstat(path_fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink ||
+	    status.st_uid != process->uid)
+		return;
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", path_fd);
+	UNUSED AUTO_FD fd = open(link, O_WRONLY | O_TRUNC | O_NONBLOCK | O_CLOEXEC);
 }
 
 static void switch_off(const struct dotnet *dotnet)
 {
-	static const char *const files[] = { "perf-%d.map", "perfinfo-%d.map", "jit-%d.dump" };
+	static const char *const files[] = { MAP_NAME, "perfinfo-%d.map", DUMP_NAME };
 
 	const struct process *process = dotnet->target->process;
 	AUTO_FD fd = ipc_request_output(process, DOTNET_NOTHING);
 	if (fd >= 0)
 		ipc_await_reply(fd, REPLY_TIMEOUT_MS);
+	AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", process->pid, find_output(process, DUMP_NAME));
+	AUTO_FD dump_fd = open(link, O_PATH | O_CLOEXEC);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		AUTO_FREE char *name = xasprintf(files[i], process->own_pid);
 		rooted_unlink(process->root_fd, dotnet->folder, name);
 	}
+	empty_if_removed(process, dump_fd);
 }
 
 static void detach(struct runtime *runtime)
@@ -178,6 +248,7 @@ static void detach(struct runtime *runtime)
 	if (dotnet->switched_on)
 		switch_off(dotnet);
 	fd_close(&dotnet->reply_fd);
+	map_deinit(&dotnet->fenced);
 	free(dotnet->folder);
 }
 

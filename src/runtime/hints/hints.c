@@ -44,7 +44,10 @@ static void detach(struct runtime *runtime)
 	AUTO_FREE struct watcher *watcher = container_of(runtime, struct watcher, runtime);
 	if (!is_mostly_unnamed(watcher))
 		return;
+	bool was_asked = watcher->target->process->live && !watcher->target->options->read_only;
 	for (const struct runtime_ops *const *ops = runtime_table; *ops; ops++) {
+		if ((*ops)->hint.only_if_read_only && was_asked)
+			continue;
 		if ((*ops)->hint.symbol && process_export(watcher->target->process, (*ops)->hint.symbol))
 			target_note(watcher->target, NOTE_WARNING, "%s did not name its generated code; %s",
 				    (*ops)->name, (*ops)->hint.remedy);
