@@ -45,6 +45,9 @@ Record a command, list its hot functions, and see the instructions of the hottes
 *JITSIGHT_PAGER*, *PAGER*
 	The pager for long output on a terminal. The default is *less*(1).
 
+*JITSIGHT_PUSH_AUTH*
+	Credentials for *record --push*: a token, USER:PASSWORD, or headers, one to a line.
+
 *NO_COLOR*
 	Turns colour off, unless *--color always* is given.
 

@@ -133,7 +133,8 @@ def test_all_is_the_whole_of_a_cgroup_namespace(work, group):
     if not (group.path / "cgroup.type").exists():
         pytest.skip("perf events follow a hierarchy of version 1")
     group.child("mark")
-    inside = start_errands(work, *group.command("unshare", "--cgroup", "--pid", "--fork", "--mount-proc", "sh", "-c", script))
+    contained = ["unshare", "--cgroup", "--pid", "--fork", "--mount-proc"]
+    inside = start_errands(work, *group.command(*contained, "sh", "-c", script))
     assert inside.stdout.readline() == "ready\n"
     run_errand(neighbour, "outside")
     inside.communicate("\n", timeout=TIMEOUT)

@@ -37,8 +37,8 @@ def innermost(pid, name):
     return wait_until(find, f"{name} to start")
 
 
-def score_churn(work, least_right=95):
-    print(work.score("--strict", "--min-samples", 20, "--min-right", least_right, collapsed=work.collapsed("-p", "churn")))
+def score_churn(work):
+    print(work.score("--strict", "--min-samples", 20, "--min-right", 95, collapsed=work.collapsed("-p", "churn")))
 
 
 @pytest.mark.parametrize("depth", [1, 2])
@@ -101,7 +101,8 @@ def test_a_musl_root_with_nothing_of_the_hosts(work, linking):
     build_churn(work, *["-static"] * (linking == "static"), compiler=need("musl-gcc"), output="root/churn")
     for loader in Path("/lib").glob("ld-musl-*"):
         shutil.copy(loader, root / "lib")
-    work.jitsight("record", "--", need("unshare"), "--map-root-user", "--pid", "--fork", "--root", root, "/churn", *CHURN)
+    work.jitsight("record", "--", need("unshare"), "--map-root-user", "--pid", "--fork", "--root", root,
+                  "/churn", *CHURN)
     score_churn(work)
     assert work.stacks("-p", "churn").share(lambda stack: "main" in stack and not stack[0].startswith("[br")) > 0.9
 

@@ -89,8 +89,7 @@ def test_a_store_of_pprofs_gets_what_was_recorded(work, store, format_name, deco
         "jitsight_state", "jitsight_tier"}
     assert not any("--functions" in text for text in strings), "a command line may hold a secret"
 
-    spans = [(p.time_nanos, p.time_nanos + p.duration_nanos) for labels, p in series if labels["process_name"] == "churn"]
-    assert before_ns < spans[0][0] and spans[-1][1] < time.time_ns()
+    assert all(before_ns < p.time_nanos < p.time_nanos + p.duration_nanos < time.time_ns() for _, p in series)
 
 
 def test_a_collector_gets_what_was_recorded(work, store):
@@ -192,7 +191,8 @@ def test_counts_what_the_disk_limit_drops(work, store, ticker):
     for second in range(20):
         (work.path / f"out/jitsight-20200101T0000{second:02}.000Z.unsent.rec").write_bytes(padded)
     store.usual = reply(503)
-    summary = work.jitsight("record", "-o", "out", "-d", 1, "--max-disk", "256K", *push_to(store.open()), *ticker).stderr
+    summary = work.jitsight("record", "-o", "out", "-d", 1, "--max-disk", "256K", *push_to(store.open()),
+                            *ticker).stderr
     dropped, left = figure(summary, "dropped"), figure(summary, "left")
     assert "raise --max-disk" in summary and dropped == figure(summary, "old") > 10
     assert dropped + left + figure(summary, "sent") == 20 + figure(summary, "recordings")
@@ -221,8 +221,9 @@ def test_drops_a_period_that_the_server_will_never_take(work, store, ticker, for
     ("# ours\r\nAuthorization: Token s3cret\r\n\n", "Token s3cret"),
 ], ids=["token", "password", "header"])
 def test_takes_credentials_from_the_environment_and_keeps_them_from_the_command(work, store, text, header):
-    result = work.jitsight("record", "-o", "out", *push_to(store.open()), "-e", "page-faults", "-c", 1, "--stack-size", 512,
-                           "--", "env", env={"JITSIGHT_PUSH_AUTH": text + "\nX-Scope-OrgID: team"})
+    result = work.jitsight("record", "-o", "out", *push_to(store.open()), "-e", "page-faults", "-c", 1,
+                           "--stack-size", 512, "--", "env",
+                           env={"JITSIGHT_PUSH_AUTH": text + "\nX-Scope-OrgID: team"})
     assert (store.requests[0].headers["Authorization"], store.requests[0].headers["X-Scope-OrgID"]) == (header, "team")
     assert "s3cret" not in result.stdout + result.stderr
 
@@ -240,8 +241,9 @@ def test_reads_a_renewed_token(work, store, ticker):
 
 
 def test_https_checks_the_certificate(work, store, ticker):
-    work.run(need("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout",
-             "key", "-out", "certificate", "-subj", "/CN=store", "-addext", "subjectAltName=IP:127.0.0.1")
+    work.run(need("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+             "-keyout", "key", "-out", "certificate", "-subj", "/CN=store",
+             "-addext", "subjectAltName=IP:127.0.0.1")
     store.open(work.path / "certificate", work.path / "key")
     arguments = ["record", "-o", "out", "-d", "200ms", *push_to(store), *ticker]
     assert "--push-ca names" in work.jitsight(*arguments).stderr and not store.requests
