@@ -81,6 +81,12 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	    !mapping_export(mapping, SYMBOL))
 		return NULL;
 	AUTO_FREE char *enabled = read_setting(process, "PerfMapEnabled");
+	if (enabled && launch_gave(target, "DOTNET_PerfMapJitDumpPath") && process->uid &&
+	    process->uid != geteuid())
+		return error_new(ERROR_DENIED,
+				 ".NET process %d runs as another user, and cannot write to our folder; set "
+				 "DOTNET_PerfMapJitDumpPath=/tmp, or attach to it",
+				 process->pid);
 	if (enabled && strtoul(enabled, NULL, 16))
 		return NULL;
 	if (options->rehearsal) {

@@ -22,6 +22,10 @@ struct dump_reader {
 	struct runtime runtime;
 	struct target *target;
 	VEC(struct known_dump) dumps;
+
+	// A marker may outlive its dump. That is no loss if the producer begins another.
+	const char *removed_path;
+	bool has_readable_dump;
 };
 
 /* An inherited one names what the parent compiles from now on, which the child does not have. */
@@ -29,6 +33,14 @@ static bool is_marker(const struct mapping *mapping)
 {
 	return !mapping->image && !mapping->inherited &&
 	       fnmatch("jit-[0-9]*.dump*", path_base(mapping->path), 0) == 0;
+}
+
+static void warn_unreadable(struct target *target, const char *path, int cause)
+{
+	target_note(target, NOTE_WARNING, "cannot read the jitdump %s (%s), so its code is unnamed; %s", path,
+		    cause == ESTALE ? "another file has taken its place" : strerror(cause),
+		    target->process->live ? "run as its owner, and keep the file"
+					  : "name its folder with --jit-dir");
 }
 
 static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
@@ -48,12 +60,11 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 	int cause = -fd;
 	if (fd < 0)
 		fd = follow_open_beside(target, mapping->path);
-	if (fd < 0)
-		target_note(target, NOTE_WARNING,
-			    "cannot read the jitdump %s (%s), so its code is unnamed; %s", mapping->path,
-			    cause == ESTALE ? "another file has taken its place" : strerror(cause),
-			    target->process->live ? "run as its owner, and keep the file"
-						  : "name its folder with --jit-dir");
+	if (fd < 0 && target->process->live && text_ends_with(mapping->path, " (deleted)"))
+		reader->removed_path = mapping->path;
+	else if (fd < 0)
+		warn_unreadable(target, mapping->path, cause);
+	reader->has_readable_dump |= fd >= 0;
 	vec_push(&reader->dumps, (struct known_dump){ mapping->inode, mapping->path,
 						      fd < 0 ? NULL : dump_open(target, fd, mapping->path) });
 }
@@ -86,6 +97,8 @@ static void find_unmarked_dump(struct dump_reader *reader)
 static void poll_dumps(struct runtime *runtime, bool last)
 {
 	struct dump_reader *reader = container_of(runtime, struct dump_reader, runtime);
+	if (last && reader->removed_path && !reader->has_readable_dump)
+		warn_unreadable(reader->target, reader->removed_path, ENOENT);
 	if (last && !reader->dumps.count)
 		find_unmarked_dump(reader);
 	vec_for_each(known, &reader->dumps) {
