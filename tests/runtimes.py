@@ -1,6 +1,5 @@
 """The runtimes of docs/runtimes.md that have no reader of their own, and a program with a hot function for each."""
 import json
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,12 +88,6 @@ def each(*families):
         cases += [pytest.param(Runtime(family), id=key)] if family.debian or not folders else []
         cases += [pytest.param(Runtime(family, folder), id=folder.name) for folder in folders]
     return pytest.mark.parametrize("runtime", cases)
-
-
-def start_ready(work, *command, **options):
-    process = work.start(*command, stdout=subprocess.PIPE, **options)
-    assert process.stdout.readline() == "ready\n"
-    return process
 
 
 def warnings(work):

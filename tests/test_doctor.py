@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, JITSIGHT, ORACLES, WORKLOADS, cpu_seconds, need, need_bpf, wait_until
-from runtimes import start_ready
 
 MACHINE_CHECKS = ["perf_events", "kernel_frames", "locked_memory", "bpf", "ptrace"]
 
@@ -166,12 +165,14 @@ def test_a_dormant_jit_is_not_woken(work):
 
 def test_the_text_says_what_the_json_does(work):
     under = [work.compile("deny.c"), "perf_event_open"]
-    target = start_ready(work, "sh", "-c", "echo ready; read line", stdin=subprocess.PIPE)
+    target = work.start_ready("sh", "-c", "echo ready; read line", stdin=subprocess.PIPE)
     report = doctor(work, target.pid, under=under)
     assert report.json["pid"] == target.pid and "only native code" in report["runtime"]["finding"]
 
-    expected = [line for check in report.values() for line in
-                (f"{check['status']} {check['name']} {check['finding']}", check["fix"] and f"fix: {check['fix']}") if line]
+    expected = []
+    for check in report.values():
+        expected.append(f"{check['status']} {check['name']} {check['finding']}")
+        expected += [f"fix: {check['fix']}"] if check["fix"] else []
     text = work.run(*under, JITSIGHT, "doctor", target.pid).stdout
     assert [" ".join(line.split()) for line in text.splitlines()] == expected
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import ORACLES, cpu_seconds, wait_until
-from runtimes import FOREVER, assembly, each, start_ready, warnings
+from runtimes import FOREVER, assembly, each, warnings
 
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
 
@@ -19,7 +19,7 @@ def listings(target):
 
 def start_settled(work, *command):
     """jitsight asks nothing of a runtime that is still starting."""
-    target = start_ready(work, *command)
+    target = work.start_ready(*command)
     wait_until(lambda: cpu_seconds(target.pid) > 0.6, "the runtime to settle")
     return target
 
@@ -46,7 +46,7 @@ def test_precompiled_methods_are_named(work, runtime, mode):
     if mode == "launch":
         work.record("--", *runtime.command(work), 0.5, "library", env=never_recompile)
     else:
-        work.attach(start_ready(work, *runtime.command(work), FOREVER, "library", env=never_recompile), 0.5)
+        work.attach(work.start_ready(*runtime.command(work), FOREVER, "library", env=never_recompile), 0.5)
     report = json.loads(work.jitsight("report", "--json").stdout)
     hottest = report["functions"][0]
     assert "ArraySortHelper" in hottest["name"] and hottest["tiers"][0]["tier"] == "PreJIT"
@@ -63,19 +63,19 @@ def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime
 
 
 def test_no_name_reaches_back_to_code_that_was_freed_before_the_listing(work, runtime):
-    work.attach(start_ready(work, runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER), 1, "--no-witness")
+    work.attach(work.start_ready(runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER), 1, "--no-witness")
     print(work.score("--min-right", 30, "--min-samples", 200))
 
 
 def test_read_only_and_doctor_ask_nothing(work, runtime):
-    target = start_ready(work, *runtime.command(work), FOREVER)
+    target = work.start_ready(*runtime.command(work), FOREVER)
     work.jitsight("doctor", target.pid)
     assert not is_named(work.attach(target, 0.7, "--read-only"))
     assert "record without --read-only" in warnings(work)[0] and listings(target) == set()
 
 
 def test_a_map_of_the_user_is_read_and_kept(work, runtime):
-    target = start_ready(work, *runtime.command(work), FOREVER, env={"DOTNET_PerfMapEnabled": "3"})
+    target = work.start_ready(*runtime.command(work), FOREVER, env={"DOTNET_PerfMapEnabled": "3"})
     before = listings(target)
     try:
         assert is_named(work.attach(target, 0.3))
@@ -86,7 +86,7 @@ def test_a_map_of_the_user_is_read_and_kept(work, runtime):
 
 
 def test_without_the_socket_it_says_what_to_do(work, runtime):
-    target = start_ready(work, *runtime.command(work), FOREVER, env={"DOTNET_EnableDiagnostics": "0"})
+    target = work.start_ready(*runtime.command(work), FOREVER, env={"DOTNET_EnableDiagnostics": "0"})
     work.attach(target, 0.7)
     warning, = warnings(work)
     assert "leave DOTNET_EnableDiagnostics on" in warning

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import JITSIGHT, ORACLES, TIMEOUT, need
-from runtimes import FOREVER, PHP_JIT, PROGRAMS, each, erlang_module, start_ready, warnings
+from runtimes import FOREVER, PHP_JIT, PROGRAMS, each, erlang_module, warnings
 
 pytestmark = pytest.mark.usefixtures("tmp")
 slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
@@ -18,8 +18,8 @@ slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `m
 
 def launch(work, command, *options):
     """The stacks of the busy part: from the program's "ready" to its end, less a fifth at either side."""
-    recorder = start_ready(work, JITSIGHT, "record", *options, "--", "sh", "-c", 'echo ready; exec "$@"', "sh",
-                           *command, stderr=subprocess.PIPE)
+    recorder = work.start_ready(JITSIGHT, "record", *options, "--", "sh", "-c", 'echo ready; exec "$@"', "sh",
+                                *command, stderr=subprocess.PIPE)
     began_ns = time.monotonic_ns()
     assert recorder.stdout.readline() == "ready\n"
     ready_ns = time.monotonic_ns() - began_ns
@@ -81,7 +81,7 @@ def test_launch_under_the_stop_sampler(work, tmp, runtime):
 
 @each()
 def test_attach(work, runtime):
-    target = start_ready(work, *runtime.command(work), float(FOREVER))
+    target = work.start_ready(*runtime.command(work), float(FOREVER))
     stacks = work.attach(target, 0.3)
     names, check = doctor_on_runtime(work, target)
     assert names == [runtime.family.name]
@@ -96,13 +96,13 @@ def test_attach(work, runtime):
 
 @each("julia", "mono", "php")
 def test_following_the_hint_gives_names_on_attach(work, runtime):
-    plain = start_ready(work, *runtime.command(work), FOREVER)
+    plain = work.start_ready(*runtime.command(work), FOREVER)
     work.attach(plain, 0.1)
     plain.kill()
     advice = shlex.split(warnings(work)[0].partition("start it with ")[2].strip("`"))
     flags, variables = (advice, []) if advice[0].startswith("-") else ([], advice)
 
-    target = start_ready(work, "env", *variables, *runtime.command(work, *flags), FOREVER)
+    target = work.start_ready("env", *variables, *runtime.command(work, *flags), FOREVER)
     try:
         check_named(runtime, work.attach(target, 0.2))
         assert doctor_on_runtime(work, target)[1]["status"] == "ok"
@@ -125,7 +125,7 @@ def test_forked_workers_are_named(work, tmp, runtime):
 @each("erlang")
 def test_erlang_oracle(work, runtime):
     arguments = erlang_module(work, runtime.program, ORACLES / "churn.erl")
-    work.attach(start_ready(work, runtime.program, *arguments, FOREVER), 0.8)
+    work.attach(work.start_ready(runtime.program, *arguments, FOREVER), 0.8)
     print(work.score("--min-right", 90, "--min-samples", 300))
 
 
@@ -161,7 +161,7 @@ def test_php_keeps_the_users_ini_files(work, runtime, debug):
 
 @each("php")
 def test_php_without_its_jit_says_how_to_start_it(work, runtime):
-    target = start_ready(work, runtime.program, runtime.source, FOREVER)
+    target = work.start_ready(runtime.program, runtime.source, FOREVER)
     work.attach(target, 0.1)
     fix = doctor_on_runtime(work, target)[1]["fix"]
     assert warnings(work) == [f"PHP's JIT is off, and interpreted functions have no names; {fix}"]
