@@ -1,5 +1,6 @@
 """What the tests of Python and Ruby share."""
 import json
+import re
 
 from harness import Stacks
 
@@ -41,3 +42,14 @@ def line_share(work, source, function, *marks, filters=()):
 def tier_share(work, function, tier):
     found = next(each for each in functions(work) if each["name"] == function)
     return sum(each["total"] for each in found["tiers"] if each["tier"] == tier) / found["total"]
+
+
+def check_calls(stacks):
+    """For the workloads calls.py and calls.rb: no stack may mix two of their chains."""
+    seen = Stacks()
+    for stack, count in stacks.items():
+        seen[tuple(m[1] for frame in stack if (m := re.fullmatch(r"(?:Object#)?([a-e]_\d)", frame)))] += count
+    possible = {(), *((f"{c}_1",) for c in "abcde"), *((f"{c}_1", f"{c}_2") for c in "abcde")}
+    print(f"{seen.share(lambda s: s not in possible):.2%} of {seen.total()} are wrong; {stacks.share(is_whole):.1%} whole")
+    assert not {chain[:6] for chain in set(seen) - possible}
+    assert seen.share(bool) > 0.5 and stacks.share(is_whole) > 0.95

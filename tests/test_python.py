@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import JITSIGHT, ORACLES, WORKLOADS, cpu_seconds, matrix, need, wait_until
-from interpreters import FAST, FOREVER, chains, functions, in_order, is_whole, line_share, tier_share
+from interpreters import FAST, FOREVER, chains, check_calls, functions, in_order, is_whole, line_share, tier_share
 
 SHAPES = WORKLOADS / "shapes.py"
 MAIN = ("<module> shapes.py", "main")
@@ -90,6 +90,14 @@ def test_oracle(work, python, mode, threads):
         wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Python to start")
         work.attach(target, 0.8, *FAST)
     print(work.score("--min-right", 95))
+
+
+@pytest.mark.parametrize("jit", ["0", "1"], ids=["plain", "JIT"])
+def test_no_stack_mixes_two_chains(work, python, jit):
+    if jit == "1":
+        python.need("sys._jit.is_enabled()", "JIT", PYTHON_JIT=jit)
+    target = work.start_ready(python.program, WORKLOADS / "calls.py", env={"PYTHON_JIT": jit})
+    check_calls(work.attach(target, 0.4, "-F", 5000))
 
 
 def test_deep_stacks_are_whole(work, python):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from harness import ORACLES, WORKLOADS, cpu_seconds, matrix, need, wait_until
-from interpreters import FAST, FOREVER, chains, in_order, is_whole, line_share, tier_share
+from interpreters import FAST, FOREVER, chains, check_calls, in_order, is_whole, line_share, tier_share
 
 SHAPES = WORKLOADS / "shapes.rb"
 HOT = "Shop::Pricing#discount"
@@ -78,6 +78,10 @@ def test_oracle(work, ruby):
     wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Ruby to start")
     work.attach(target, 0.8, *FAST)
     print(work.score("--min-right", 95))
+
+
+def test_no_stack_mixes_two_chains(work, ruby):
+    check_calls(work.attach(work.start_ready(*ruby.command, WORKLOADS / "calls.rb"), 0.4, "-F", 5000))
 
 
 def test_child_ractor_and_enumerator(work, ruby):

@@ -38,24 +38,59 @@ static void add_frame(const struct python_vm *vm, uint64_t frame, struct python_
 	vec_push(frames, (struct python_frame){ code, MAX(at, start) - start });
 }
 
+/* A link that has yet to be written holds whatever was on the stack, and may lead back into the chain. */
+struct circle_check {
+	uint64_t landmark, steps;
+};
+
+static bool has_come_round(struct circle_check *check, uint64_t address)
+{
+	if (address == check->landmark)
+		return true;
+	check->steps++;
+	if (!(check->steps & (check->steps - 1)))
+		check->landmark = address;
+	return false;
+}
+
+/* Leaves a gap in place of the frames from index @p first on. @return False. */
+static bool tear_off(struct python_frames *frames, size_t first)
+{
+	frames->count = first;
+	vec_push(frames, (struct python_frame){ .is_gap = true });
+	return false;
+}
+
+/* Reads the frames of one call of the loop, which must lead to @p end unless @p limit runs out. */
+static bool read_call(const struct python_vm *vm, uint64_t frame, uint64_t end, size_t *limit,
+		      struct python_frames *frames)
+{
+	for (struct circle_check check = { 0 }; *limit && frame != end; --*limit) {
+		if (!frame || has_come_round(&check, frame))
+			return false;
+		if (is_loop_entry(vm, frame))
+			return PYTHON_WORD(vm, frame, frame_previous) == end;
+		add_frame(vm, frame, frames);
+		frame = PYTHON_WORD(vm, frame, frame_previous);
+	}
+	return !*limit || !vm->layout.has_entry_frames;
+}
+
 static bool read_by_cframes(const struct python_vm *vm, uint64_t state, size_t limit,
 			    struct python_frames *frames)
 {
 	bool whole = true;
+	size_t start = frames->count;
+	struct circle_check check = { 0 };
 	uint64_t cframe = PYTHON_WORD(vm, state, thread_cframe);
 	for (uint64_t outer; limit && (outer = PYTHON_WORD(vm, cframe, cframe_previous)); cframe = outer) {
-		uint64_t frame = PYTHON_WORD(vm, cframe, cframe_frame),
-			 end = PYTHON_WORD(vm, outer, cframe_frame);
+		if (has_come_round(&check, cframe))
+			return tear_off(frames, start);
 		size_t first = frames->count;
-		for (limit--; limit && frame && frame != end; limit--) {
-			if (!is_loop_entry(vm, frame))
-				add_frame(vm, frame, frames);
-			frame = PYTHON_WORD(vm, frame, frame_previous);
-		}
-		if (limit && frame != end) {
-			frames->count = first;
-			whole = false;
-		}
+		limit--;
+		if (!read_call(vm, PYTHON_WORD(vm, cframe, cframe_frame),
+			       PYTHON_WORD(vm, outer, cframe_frame), &limit, frames))
+			whole = tear_off(frames, first);
 		if (frames->count > first)
 			vec_last(frames)->loop_addr = cframe;
 	}
@@ -65,8 +100,11 @@ static bool read_by_cframes(const struct python_vm *vm, uint64_t state, size_t l
 static bool read_by_entries(const struct python_vm *vm, uint64_t state, size_t limit,
 			    struct python_frames *frames)
 {
-	size_t first = frames->count;
+	size_t start = frames->count, first = start;
+	struct circle_check check = { 0 };
 	for (uint64_t frame = PYTHON_WORD(vm, state, thread_frame); frame && limit; limit--) {
+		if (has_come_round(&check, frame))
+			return tear_off(frames, start);
 		if (!is_loop_entry(vm, frame)) {
 			add_frame(vm, frame, frames);
 		} else if (frames->count > first) {
@@ -75,10 +113,7 @@ static bool read_by_entries(const struct python_vm *vm, uint64_t state, size_t l
 		}
 		frame = PYTHON_WORD(vm, frame, frame_previous);
 	}
-	if (!limit || frames->count == first)
-		return true;
-	frames->count = first;
-	return false;
+	return !limit || frames->count == first || tear_off(frames, first);
 }
 
 bool python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,

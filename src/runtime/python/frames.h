@@ -10,6 +10,7 @@ struct python_frame {
 	// The outermost frame in each call of the interpreter loop has the address of one of that call's
 	// locals.
 	uint64_t loop_addr;
+	bool is_gap; // It only stands for frames that could not be read.
 };
 
 struct python_frames {
@@ -22,7 +23,7 @@ uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state);
 
 /**
  * Appends up to @p limit frames, innermost first. A thread may have stopped while it was linking a frame in
- * or out; the frames in that call of the loop are then left out. @return False if any were.
+ * or out; the frames in that call of the loop then give way to a gap. @return False if any did.
  */
 bool python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,
 			struct python_frames *frames);

@@ -37,7 +37,7 @@ static void interleave_frame(struct python *python, struct walk *walk, const str
 	struct host_frame host = { frame->loop_addr, .hidden = true };
 	struct function *function = python_function(&python->functions, &python->vm, frame->code);
 	if (!function)
-		interleave_mark(walk, MARK_INTERPRETED, host);
+		interleave_mark(walk, frame->is_gap ? MARK_PARTIAL : MARK_INTERPRETED, host);
 	else if (!is_shim(function))
 		interleave_source(walk, function, python_line(&python->vm, frame->code, frame->offset),
 				  (struct tier){ CODE_INTERPRETED }, host);
