@@ -258,7 +258,7 @@ def private_copy(jdk, work):
 
 def test_closed_jvm_with_deleted_library_is_read_and_left_alone(jdk, shapes, work):
     copy, libjvm = private_copy(jdk, work)
-    target = shapes.start(copy, "chain", ["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData"])
+    target = shapes.start(copy, "chain", ["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData", *NO_INLINING])
     libjvm.unlink()
     assert f"{libjvm} (deleted)" in Path(f"/proc/{target.pid}/maps").read_text()
     work.attach(target, 0.5, *OFTEN)
