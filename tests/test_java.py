@@ -118,8 +118,8 @@ def assert_sound(stacks, caller, may_break=0.005):
     assert broken.total() < may_break * stacks.total(), broken.most_common(5)
     assert stacks.share(is_whole) > 0.9  # A busy machine delays reads, and a collection may come between.
     assert stacks.share(lambda stack: has_run(stack, "Shapes.run", "Shapes.runOnce", caller)) > 0.5
-    lost = stacks.where(lambda stack: is_whole(stack) and caller in stack and not has_run(stack, "Shapes.runOnce", caller))
-    assert not lost
+    called = stacks.where(lambda stack: is_whole(stack) and caller in stack)
+    assert not called.where(lambda stack: not has_run(stack, "Shapes.runOnce", caller))
 
 
 def test_stubs_and_intrinsics(jdk, shapes):
@@ -185,7 +185,8 @@ def test_precise_inlining_on_attach_is_undone(any_jdk, shapes, work):
 
 def test_jni_frames_are_interleaved(matrix_jdk, shapes, work):
     library = work.compile("shapes_jni.c", "-shared", "-fPIC", "-O1", "-fomit-frame-pointer")
-    stacks = shapes.record(matrix_jdk, "jni", "opaque", flags=[f"-Djni={library}", "-XX:TieredStopAtLevel=1", *NO_INLINING])
+    flags = [f"-Djni={library}", "-XX:TieredStopAtLevel=1", *NO_INLINING]
+    stacks = shapes.record(matrix_jdk, "jni", "opaque", flags=flags)
     called_back = of_shape(stacks, "jni").where(lambda stack: "Shapes.calledBack" in stack)
     assert called_back.share(lambda stack: is_whole(stack) and has_run(
         stack, "Shapes.runOnce", "Shapes.throughC", "Java_Shapes_throughC", "call_back")) > 0.99
@@ -197,7 +198,8 @@ def test_jni_frames_are_interleaved(matrix_jdk, shapes, work):
 def test_deoptimized_frame(matrix_jdk, shapes):
     flags = ["-Xbatch", "-XX:CompileCommand=quiet", *(f"-XX:CompileCommand=dontinline,Shapes::{name}" for name in
                                                       ("above", "below", "first"))]
-    stacks = shapes.record(matrix_jdk, "deoptimized", flags=flags, seconds=0).where(lambda stack: "Shapes.chain" in stack)
+    stacks = shapes.record(matrix_jdk, "deoptimized", flags=flags, seconds=0)
+    stacks = stacks.where(lambda stack: "Shapes.chain" in stack)
     assert stacks.share(lambda stack: has_run(stack, "Shapes.deoptimized", "Shapes.above", "Shapes.below")) > 0.99
 
 

@@ -20,7 +20,7 @@ SUPPORTED = (18, 20, 22, 24, 26)
 TSC = WORKLOADS / "tsc-loop.js"
 TIERS = WORKLOADS / "node-tiers.js"
 PINNED = ["--allow-natives-syntax", "--sparkplug", "--sparkplug-filter=baseline", "--turbo-filter=optimized"]
-UNNAMED = ("[interpreted]", "[jit ", "[ambiguous", "[unknown]")
+UNNAMED = ("[interpreted]", "[jit ", "[unnamed]", "[ambiguous", "[unknown]")
 FOREVER = 1000
 
 
@@ -89,6 +89,10 @@ def annotation(work, name):
     return json.loads(work.jitsight("annotate", "--json", "-s", f"^{name}$").stdout)["functions"][0]
 
 
+def hottest_line(function):
+    return max(function["lines"], key=lambda line: line["total"])["line"]
+
+
 def check_tiers_workload(node, stacks):
     top = "(anonymous) node-tiers.js:1"
     for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("maglev",),
@@ -125,7 +129,7 @@ def test_typescript_is_named_and_undisturbed(work, node, typescript):
 def test_oracle(work, node, oracle, flags):
     target = start_warm(work, node.program, *flags, ORACLES / oracle, FOREVER, stderr=subprocess.DEVNULL)
     work.attach(target, 1.2)
-    # A busy machine delays reads, which leaves frames unnamed. bench/node.py measures the share on a quiet one.
+    # A busy machine delays reads, which leaves frames unnamed. bench/node.py measures the share.
     print(work.score("--min-samples", 200, "--min-right", 75))
 
 
@@ -170,7 +174,7 @@ def test_every_tier_has_its_name_lines_and_bytes(work, node):
     for name, tier in tiers.items():
         function = annotation(work, name)
         assert (function["file"], function["line"]) == (str(TIERS), line_of(f"function {name}("))
-        assert max(function["lines"], key=lambda line: line["total"])["line"] == line_of(f"hot: {name}")
+        assert hottest_line(function) == line_of(f"hot: {name}")
         compilation = max(function["compilations"], key=lambda compilation: compilation["total"])
         assert compilation["tier"] == tier
         assert tier == "Ignition" or compilation["instructions"]
@@ -207,7 +211,8 @@ def copied(work, node):
     if not node.is_shared:
         return Node(copy, node.major, node.has_maglev, copy), {}
     libraries = f"{node.v8_file.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-    return Node(node.program, node.major, node.has_maglev, copy), {"env": {"LD_PRELOAD": str(copy), "LD_LIBRARY_PATH": libraries}}
+    environment = {"LD_PRELOAD": str(copy), "LD_LIBRARY_PATH": libraries}
+    return Node(node.program, node.major, node.has_maglev, copy), {"env": environment}
 
 
 def exported(work, path, symbol):
@@ -233,7 +238,7 @@ def test_stripped_binary_without_constants(work, node):
     bare.v8_file.unlink()
     check_tiers_workload(node, stacks)
     assert calls(stacks, "baseline") > 0 and any("[stub builtin-" in frame for stack in stacks for frame in stack)
-    assert max(annotation(work, "baseline")["lines"], key=lambda line: line["total"])["line"] == line_of("hot: baseline")
+    assert hottest_line(annotation(work, "baseline")) == line_of("hot: baseline")
 
 
 @pytest.mark.parametrize("symbol, other, complaint", [
