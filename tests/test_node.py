@@ -183,6 +183,14 @@ def test_every_tier_has_its_name_lines_and_bytes(work, node):
     assert any("[stub " in row["comment"] + row["operands"] for row in instructions if row["mnemonic"] == "call")
 
 
+def test_deoptimizer_keeps_the_outer_frames(work, node):
+    target = start_warm(work, node.program, "--allow-natives-syntax", WORKLOADS / "node-deopt.js", FOREVER)
+    stacks = work.attach(target, 1, "-F", 2999).where(lambda stack: any("OutputFrames" in frame for frame in stack))
+    assert stacks.total() > 10
+    assert stacks.share(is_rooted) > 0.9
+    assert calls(stacks, "nested", "nested", "[partial]") == stacks.where(is_rooted).total()
+
+
 def test_workers_and_children(work, node):
     stacks = work.record("--", node.program, WORKLOADS / "node-family.js")
     for caller in "inMain", "inWorker", "inChild":

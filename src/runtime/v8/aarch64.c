@@ -9,6 +9,7 @@
 const struct v8_cpu v8_cpu = {
 	.root_register = 26,
 	.root_bias = 256,
+	.closure_register = 1,
 	.bytecode_register = 20,
 	.bytecode_offset_register = 19,
 };

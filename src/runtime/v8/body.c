@@ -52,8 +52,8 @@ static uint64_t owner_of(struct v8_scripts *scripts, uint64_t bytecode, const st
 {
 	if (!bytecode)
 		return 0;
-	for (size_t i = 0; i < V8_HINTS; i++) {
-		uint64_t shared = v8_shared_of(scripts->heap, hints->words[i]);
+	for (size_t i = 0; i <= V8_HINTS; i++) {
+		uint64_t shared = v8_shared_of(scripts->heap, i < V8_HINTS ? hints->words[i] : hints->callee);
 		if (v8_bytecode_of(scripts->heap, shared) == bytecode)
 			return shared;
 	}

@@ -49,6 +49,7 @@ struct v8_body_reader {
 /* Words of a frame that may lead to its function: the closure, then the places of a feedback vector. */
 struct v8_hints {
 	uint64_t words[V8_HINTS];
+	uint64_t callee; // In a prologue the frame is still the caller's, and this is the closure.
 };
 
 /** These give NULL for what is not, or is no longer, such a body. */

@@ -91,6 +91,8 @@ static bool frame_agrees(const struct v8_heap *heap, const struct v8_body *body,
 {
 	if (!body->shared)
 		return !v8_shared_of(heap, sighting->hints.words[0]);
+	if (v8_shared_of(heap, sighting->hints.callee) == body->shared)
+		return true;
 	if (body->bytecode && body->bytecode != sighting->bytecode)
 		return false;
 	// Only frames that have bytecode have a feedback vector.

@@ -6,6 +6,7 @@
 struct v8_cpu {
 	unsigned root_register; // Points into the isolate in all generated code,
 	unsigned root_bias; // this far from its start.
+	unsigned closure_register; // From a call until the callee has made its frame.
 	unsigned bytecode_register, bytecode_offset_register; // In the interpreter.
 };
 

@@ -13,6 +13,7 @@ enum slot {
 enum {
 	MAX_FRAME_MARKER = 128,
 	MAX_SCANNED_WORDS = 16,
+	STALE_REACH = 512, // Bytes, more than the spill slots of nearly any frame.
 	CODE_PAGE = 4096,
 	WASM_WINDOW = 2048, // Bytes on each side of the pc, since the bounds of the function are unknown.
 };
@@ -130,6 +131,36 @@ static bool proves_interpreter(const struct v8 *v8, struct walk *walk)
 		       read_slot(walk, SLOT_BYTECODE);
 }
 
+/* Follows saved frame pointers from @p link to the first at or above @p goal. 0 if they do not get there. */
+static uint64_t follow_links(const struct v8 *v8, struct walk *walk, uint64_t link, uint64_t goal)
+{
+	for (uint64_t next, pc; walk_read(walk, link + V8_WORD, &pc) && walk_read(walk, link, &next);
+	     link = next) {
+		if (next <= link || next % V8_WORD || !is_return_address(v8, walk, regs_code_address(pc)))
+			break;
+		if (link >= goal)
+			return link;
+	}
+	return 0;
+}
+
+/*
+ * The deoptimizer pops its frame, link and all, and then calls C++. An older link can be found, but unused
+ * spill slots hold those of calls that have ended, so the nearest frames are given up.
+ */
+static enum step_result leave_popped_frame(const struct v8 *v8, struct walk *walk)
+{
+	for (uint64_t start = walk_sp(walk); start < walk_sp(walk) + STALE_REACH; start += V8_WORD) {
+		uint64_t link = follow_links(v8, walk, start, start + STALE_REACH);
+		if (link) {
+			walk_push_mark(walk, MARK_PARTIAL);
+			regs_set(&walk->regs, REG_FP, link);
+			return walk_return_by_fp(walk);
+		}
+	}
+	return STEP_BROKEN;
+}
+
 static enum step_result step_builtin(struct v8 *v8, struct walk *walk, struct v8_builtin_place place)
 {
 	// A handler's time is its function's. One that makes calls has a frame of its own on top of that.
@@ -149,6 +180,8 @@ static enum step_result step_builtin(struct v8 *v8, struct walk *walk, struct v8
 
 	struct code *code = v8_builtin_code(&v8->builtins, place);
 	walk_push_code_at(walk, code, code->start + (walk_pc(walk) - place.start), !walk->interrupted);
+	if (!walk->interrupted && walk_fp(walk) < walk_sp(walk))
+		return leave_popped_frame(v8, walk);
 	return leave(walk, caller);
 }
 
@@ -194,6 +227,16 @@ static bool is_called_by_v8(const struct v8 *v8, struct walk *walk)
 	return in_v8_frame && (!walk->interrupted || v8_isolate_of_regs(&v8->heap, &walk->regs));
 }
 
+/* V8 overwrites code that it has given up, so a caller is left by its frame and not by its instructions. */
+static enum step_result step_unsure(struct v8 *v8, struct walk *walk)
+{
+	target_count(v8->target, "v8_unsure_frames", 1);
+	if (walk->interrupted || !in_javascript_frame(walk))
+		return STEP_NOT_MINE;
+	walk_push_pc(walk);
+	return walk_return_by_fp(walk);
+}
+
 static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 {
 	uint64_t pc = walk_lookup_pc(walk), page = pc / CODE_PAGE;
@@ -209,15 +252,15 @@ static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 	bool outside_heap = outside;
 	if (!outside_heap) {
 		struct v8_sighting sighting = sight(walk);
+		if (walk->interrupted && regs_has(&walk->regs, v8_cpu.closure_register))
+			sighting.hints.callee = walk->regs.value[v8_cpu.closure_register];
 		const struct v8_body *body = v8_cache_compiled(
 			&v8->cache, &sighting, v8_code_floor(walk->mapping, pc), &outside_heap);
 		if (body)
 			return step_compiled(v8, walk, body);
 	}
-	if (!outside_heap) {
-		target_count(v8->target, "v8_unsure_frames", 1);
-		return STEP_NOT_MINE;
-	}
+	if (!outside_heap)
+		return step_unsure(v8, walk);
 
 	uint64_t isolate = v8_isolate_of_regs(&v8->heap, &walk->regs);
 	if (isolate && v8_builtins_add_copy(&v8->builtins, walk->process, isolate))

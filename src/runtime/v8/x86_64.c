@@ -12,6 +12,7 @@
 const struct v8_cpu v8_cpu = {
 	.root_register = X86_R13,
 	.root_bias = 128,
+	.closure_register = X86_RDI,
 	.bytecode_register = X86_R12,
 	.bytecode_offset_register = X86_R9,
 };
