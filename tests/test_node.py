@@ -95,7 +95,7 @@ def hottest_line(function):
 
 def check_tiers_workload(node, stacks):
     top = "(anonymous) node-tiers.js:1"
-    for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("maglev",),
+    for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("maglev", "format"),
                   ("matching", "[regexp]"), ("toWasm", "[wasm]"),
                   ("naming.inferred", f"(anonymous) node-tiers.js:{line_of('naming.inferred =')}", "größe𝒳")]:
         assert calls(stacks, top, *chain) > 0, chain
@@ -170,7 +170,7 @@ def test_every_tier_has_its_name_lines_and_bytes(work, node):
     check_tiers_workload(node, work.attach(start_warm(work, *node.tiers_command(FOREVER)), 1))
 
     tiers = {"interpreted": "Ignition", "baseline": "Sparkplug", "optimized": "TurboFan", "middle": "TurboFan",
-             "inlined": "TurboFan", **({"maglev": "Maglev"} if node.has_maglev else {})}
+             "inlined": "TurboFan", **({"maglev": "Maglev", "format": "Maglev"} if node.has_maglev else {})}
     for name, tier in tiers.items():
         function = annotation(work, name)
         assert (function["file"], function["line"]) == (str(TIERS), line_of(f"function {name}("))

@@ -33,9 +33,14 @@ function optimized(x) {
   return x;
 }
 
+// Some versions of Maglev keep the lines of calls only.
+function format(x) {
+  return JSON.stringify(x); // hot: format
+}
+
 function maglev(x) {
-  for (let i = 0; i < TURNS; i++) {
-    x = sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(x + 1)))))))))); // hot: maglev
+  for (let i = 0; i < TURNS / 20; i++) {
+    format(x + i); // hot: maglev
   }
   return x;
 }
@@ -62,7 +67,7 @@ function größe𝒳(x) {
 
 // Linters do not know the syntax of V8's intrinsics.
 const intrinsic = (name, f) => new Function('f', `%${name}(f)`)(f);
-for (const f of [inlined, middle, optimized, maglev]) intrinsic('PrepareFunctionForOptimization', f);
+for (const f of [inlined, middle, optimized, format, maglev]) intrinsic('PrepareFunctionForOptimization', f);
 optimized(0.5), maglev(0.5), baseline(1);
 intrinsic('CompileBaseline', baseline);
 intrinsic('OptimizeFunctionOnNextCall', optimized);

@@ -2,6 +2,7 @@ sources += files(
   'body.c',
   'builtins.c',
   'cache.c',
+  'call_sites.c',
   'heap.c',
   'isolate.c',
   'layout.c',

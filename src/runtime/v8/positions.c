@@ -1,5 +1,7 @@
 #include "runtime/v8/positions.h"
 
+#include "runtime/v8/call_sites.h"
+
 enum {
 	NOT_INLINED = -1,
 	INLINING_RECORD_SIZE = 16,
@@ -158,19 +160,82 @@ static void read_inlinings(struct v8_scripts *scripts, uint64_t deopt_data, stru
 	}
 }
 
+/* A function as it is called from one site, with the lines of its bytecodes. */
+struct callee {
+	int32_t inlining;
+	struct code *lines;
+};
+
+struct call_locator {
+	struct v8_scripts *scripts;
+	uint64_t literals;
+	struct site_maker *maker;
+	struct map callee_by_place;
+};
+
+static const struct callee *callee_of(struct call_locator *locator, uint32_t caller, uint32_t literal)
+{
+	const struct v8_heap *heap = locator->scripts->heap;
+	struct map_entry *entry = map_insert(&locator->callee_by_place, map_pair(caller + 1, literal));
+	uint64_t shared = v8_array_at(heap, locator->literals, literal);
+	struct v8_origin origin;
+	if (entry->pointer || !v8_origin_of(locator->scripts, shared, &origin))
+		return entry->pointer;
+	struct callee callee = { (int32_t)locator->callee_by_place.count,
+				 code_create(origin.function, locator->maker->code->tier, 0, 1) };
+	v8_add_bytecode_lines(heap, origin.script, v8_bytecode_of(heap, shared), callee.lines);
+	return entry->pointer = xmemdup(&callee, sizeof(callee));
+}
+
+static void locate_call(void *context, const struct v8_call_site *call)
+{
+	struct call_locator *locator = context;
+	struct code *code = locator->maker->code;
+	uint32_t site = NO_SITE;
+	for (const struct v8_call_frame *frame = call->frames; frame < call->frames + call->depth; frame++) {
+		const struct callee *callee = callee_of(locator, site, frame->literal);
+		if (!callee || (site == NO_SITE && callee->lines->function != code->function))
+			return;
+		uint32_t at = code_site_at(callee->lines, frame->bytecode_offset);
+		site = site_for(locator->maker, callee->inlining, callee->lines->function,
+				at == NO_SITE ? 0 : callee->lines->sites.items[at].line, site);
+	}
+	code_add_span(code, call->start, site);
+	code_add_span(code, call->end, NO_SITE);
+}
+
+/* For code without a table of positions. Its other instructions get no line. */
+static void add_call_lines(struct v8_scripts *scripts, uint64_t deopt_data, struct site_maker *maker)
+{
+	const struct v8_heap *heap = scripts->heap;
+	struct call_locator locator = { scripts, v8_array_at(heap, deopt_data, heap->layout.deopt_literals),
+					maker };
+	v8_visit_call_sites(heap, deopt_data, maker->code, locate_call, &locator);
+	map_for_each(entry, &locator.callee_by_place) {
+		AUTO_FREE struct callee *callee = entry->pointer;
+		if (callee)
+			code_drop(callee->lines);
+	}
+	map_deinit(&locator.callee_by_place);
+}
+
 void v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin, uint64_t object,
 			    struct code *code)
 {
 	const struct v8_heap *heap = scripts->heap;
 	uint64_t deopt_data = v8_field(heap, object, heap->layout.code_data);
 	CLEANUP(site_maker_deinit) struct site_maker maker = { code };
-	AUTO_FREE struct inlinings inlinings = { 0 };
-	vec_push(&inlinings, (struct inlining){ origin, NO_SITE });
-	read_inlinings(scripts, deopt_data, &maker, &inlinings);
-
 	AUTO_BUFFER bytes = { 0 };
 	struct position_table table =
 		open_table(heap, v8_field(heap, object, heap->layout.code_positions), &bytes);
+	if (!table.cursor.left) {
+		add_call_lines(scripts, deopt_data, &maker);
+		return;
+	}
+
+	AUTO_FREE struct inlinings inlinings = { 0 };
+	vec_push(&inlinings, (struct inlining){ origin, NO_SITE });
+	read_inlinings(scripts, deopt_data, &maker, &inlinings);
 	code_add_span(code, 0,
 		      site_for(&maker, NOT_INLINED, origin.function, origin.function->line, NO_SITE));
 	while (next_position(&table))
