@@ -50,6 +50,6 @@ def check_calls(stacks):
     for stack, count in stacks.items():
         seen[tuple(m[1] for frame in stack if (m := re.fullmatch(r"(?:Object#)?([a-e]_\d)", frame)))] += count
     possible = {(), *((f"{c}_1",) for c in "abcde"), *((f"{c}_1", f"{c}_2") for c in "abcde")}
-    print(f"{seen.share(lambda s: s not in possible):.2%} of {seen.total()} are wrong; {stacks.share(is_whole):.1%} whole")
+    print(f"{stacks.share(is_whole):.1%} of {stacks.total()} samples are whole")
     assert not {chain[:6] for chain in set(seen) - possible}
     assert seen.share(bool) > 0.5 and stacks.share(is_whole) > 0.95

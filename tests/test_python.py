@@ -37,7 +37,7 @@ class Python:
             pytest.skip(f"this Python 3.{self.minor} has no {what}")
 
 
-@pytest.fixture(scope="module", params=[None, *matrix("python")], ids=lambda folder: folder.name if folder else "python")
+@pytest.fixture(scope="module", params=[None, *matrix("python")], ids=lambda path: path.name if path else "python")
 def python(request):
     program = request.param / "bin/python3" if request.param else Path(sys.executable)
     minor = int(subprocess.check_output([program, "-c", "import sys; print(sys.version_info.minor)"]))
@@ -75,7 +75,8 @@ def test_every_kind_of_call_stands_among_the_native_frames(work, python):
     stacks = attach(work, python, 0.8, *CHAINS, "compress")
     check_chains(work)
     assert stacks.share(is_whole) > 0.98
-    assert stacks.where(lambda s: "deflate" in s).share(lambda s: in_order(s, "Py_RunMain", *MAIN, "compress", "deflate")) == 1
+    compressing = stacks.where(lambda s: "deflate" in s)
+    assert compressing.share(lambda s: in_order(s, "Py_RunMain", *MAIN, "compress", "deflate")) == 1
     assert stacks.where(lambda s: "sort_key" in s).share(lambda s: s.index("sort_key") > s.index("through_c") + 1) == 1
     assert stacks.where(lambda s: "spin" in s).share(lambda s: "_PyEval_EvalFrameDefault" in s) < 0.01
 

@@ -31,7 +31,8 @@ class Ruby:
 @pytest.fixture(scope="module", params=RUBIES, ids=lambda p: f"{p[0].name if p[0] else 'ruby'}-{p[1] or 'plain'}")
 def ruby(request):
     folder, jit = request.param
-    command = (folder / "bin/ruby" if folder else need("ruby"), "--disable-gems", *([f"--{jit.lower()}"] if jit else []))
+    flags = [f"--{jit.lower()}"] if jit else []
+    command = (folder / "bin/ruby" if folder else need("ruby"), "--disable-gems", *flags)
     if jit and f"+{jit}" not in subprocess.run([*command, "-v"], capture_output=True, text=True).stdout:
         pytest.skip(f"this Ruby has no {jit}")
     return Ruby(command, jit)
