@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -42,6 +43,9 @@ int main(int argc, char **argv)
 			return 2;
 		}
 	}
+	// LeakSanitizer needs ptrace.
+	if (strstr(argv[1], "ptrace"))
+		setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
 	execvp(argv[2], argv + 2);
 	perror(argv[2]);
 	return 2;
