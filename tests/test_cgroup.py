@@ -84,16 +84,19 @@ def test_shows_processes_and_containers(host):
 
 @pytest.mark.parametrize("sampler", ["perf", "stop"])
 def test_samples_a_process_only_while_it_is_inside(work, group, sampler):
+    def is_followed():
+        """jitsight holds a process's mount namespace for just that long."""
+        return any(path.startswith("mnt:") for path in open_files(recorder.pid))
+
     inner, other = group.child("inner"), group.child("other")
-    target = start_errands(work, *other.command(build_errands(work)))
+    target = start_errands(work, *other.command(need("unshare"), "--mount", build_errands(work)))
     recorder = start_recorder(work, "--cgroup", inner.name, "--sampler", sampler)
     run_errand(target, "outside")
     for _ in range(2):
         inner.add(target.pid)
-        wait_until(lambda: run_errand(target, "inside") or f"{work.path}/errands" in open_files(recorder.pid)
-                   and f"/proc/{target.pid}/mem" in open_files(recorder.pid), "jitsight to take the process up")
+        wait_until(lambda: run_errand(target, "inside") or is_followed(), "jitsight to take the process up")
         other.add(target.pid)
-        wait_until(lambda: f"/proc/{target.pid}/mem" not in open_files(recorder.pid), "jitsight to let it go")
+        wait_until(lambda: not is_followed(), "jitsight to let it go")
         run_errand(target, "outside")
     inner.path.rmdir()
     wait_for_recorder(recorder)
