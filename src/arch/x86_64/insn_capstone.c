@@ -7,18 +7,32 @@
 
 enum { LONG_SIZE = 4, POINTER_SIZE = 8 };
 
-/* A handle fills its caches as it goes, so threads take turns. */
+/* Each thread has a handle of its own: with a shared one, a busy scribe would hold up the unwinding. */
+static pthread_key_t handle_key;
+
+static void close_handle(void *pointer)
+{
+	cs_close(&(csh){ (csh)pointer });
+}
+
 static bool disassemble(const uint8_t *bytes, size_t size, uint64_t address, cs_insn *decoded_out)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static csh handle;
-
-	pthread_mutex_lock(&lock);
-	if (!handle && cs_open(CS_ARCH_X86, CS_MODE_64, &handle) == CS_ERR_OK)
+	csh handle = (csh)pthread_getspecific(handle_key);
+	if (!handle && cs_open(CS_ARCH_X86, CS_MODE_64, &handle) == CS_ERR_OK) {
 		cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-	bool known = handle && cs_disasm_iter(handle, &bytes, &size, &address, decoded_out);
-	pthread_mutex_unlock(&lock);
-	return known;
+		pthread_setspecific(handle_key, (void *)handle);
+	}
+	return handle && cs_disasm_iter(handle, &bytes, &size, &address, decoded_out);
+}
+
+/* Capstone sorts tables that all handles share when it first decodes, and takes no lock. */
+static void prepare(void)
+{
+	static const uint8_t xor_eax_eax[] = { 0x31, 0xc0 };
+
+	cs_detail detail;
+	pthread_key_create(&handle_key, close_handle);
+	disassemble(xor_eax_eax, sizeof(xor_eax_eax), 0, &(cs_insn){ .detail = &detail });
 }
 
 static bool is_relative_branch(const cs_insn *decoded)
@@ -92,6 +106,9 @@ static void find_address(const cs_insn *decoded, struct insn *insn)
 bool insn_decode_x86_64_by_capstone(const uint8_t *bytes, size_t size, uint64_t address,
 				    struct insn *insn_out)
 {
+	static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+
+	pthread_once(&prepared, prepare);
 	cs_detail detail;
 	cs_insn decoded = { .detail = &detail };
 	if (!disassemble(bytes, size, address, &decoded) || decoded.size > INSN_MAX_SIZE)
