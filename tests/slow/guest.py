@@ -42,8 +42,9 @@ class Guest:
 
     def compile(self, source, *flags):
         """Gives the program's path in the guest."""
-        program = self.work.compile(source, f"--sysroot={GUEST_ROOT}", "-mbranch-protection=standard",
-                                    f"-ffile-prefix-map={ROOT}/=", f"-ffile-prefix-map={self.work.path}=.", *flags, compiler="aarch64-linux-gnu-gcc")
+        path_maps = [f"-ffile-prefix-map={rule}" for rule in (f"{ROOT}/=", f"{GUEST_ROOT}=", f"{self.work.path}=.")]
+        program = self.work.compile(source, f"--sysroot={GUEST_ROOT}", "-mbranch-protection=standard", *path_maps,
+                                    *flags, compiler="aarch64-linux-gnu-gcc")
         return f"/work/{program.name}"
 
     def record(self, name, arguments, before=""):

@@ -10,7 +10,8 @@ CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shape
 FLAWS = {"[broken]", "[truncated]", "[partial]", "[unknown]", "[interpreted]"}
 JAVAS = {"jdk": "java", **{"jdk" + path.split("-")[1]: f"chroot /opt/{release} {path}"
                            for release, path in later_runtimes("usr/lib/jvm/java-??-openjdk-arm64/bin/java")}}
-NODES = {"node": "node", **{release: f"chroot /opt/{release} {path}" for release, path in later_runtimes("usr/bin/node")}}
+NODES = {"node": "node", **{release: f"chroot /opt/{release} {path}"
+                            for release, path in later_runtimes("usr/bin/node")}}
 SIGNED = "-XX:+IgnoreUnrecognizedVMOptions -XX:UseBranchProtection=pac-ret"  # JDK 17 has no such flag.
 CALL_FLAGS = {
     "interpreter": "-Xint",
@@ -85,7 +86,7 @@ def test_jit_with_a_jitdump(work, guest, name, churn, churning):
 
 
 def test_attaching_to_a_jit(work, guest, name, churn):
-    """tests/recordings/aarch64.rec is a copy of this one."""
+    """tests/recordings/aarch64.rec is one of these in which no sample stopped in libc, so it holds only our code."""
     guest.run(f"cp {churn} .")
     command = f"./churn --no-frame-pointer --life-us 50000 --slots 2 --functions {FOR_EVER}"
     score(work, guest.attach(name, command, after=0.2, seconds=1), "--strict", "--min-samples", 200)
@@ -122,7 +123,8 @@ def test_java_loses_no_frame_in_tiny_calls(work, guest, name, java, tier):
     assert_whole(stacks, 0.995)
     assert stacks.where(lambda stack: has_run(stack, "Shapes.runOnce", *CHAIN))
     for depth, method in enumerate(CHAIN, 1):
-        assert not stacks.where(lambda s: is_whole(s) and method in s and not has_run(s, "Shapes.runOnce", *CHAIN[:depth]))
+        inside = stacks.where(lambda stack: is_whole(stack) and method in stack)
+        assert not inside.where(lambda stack: not has_run(stack, "Shapes.runOnce", *CHAIN[:depth]))
 
 
 def test_java_stubs_and_inlining(work, guest, name, java):
@@ -145,15 +147,16 @@ def test_node_with_code_churn(work, guest, name, node, oracle):
 
 def test_node_in_every_tier(work, guest, name, node):
     flags = "--allow-natives-syntax --sparkplug --sparkplug-filter=baseline --turbo-filter=optimized"
-    version, has_maglev = guest.run(f"{node} -p 'process.version + \" \" + process.config.variables.v8_enable_maglev'").split()
+    facts = "`${process.version} ${process.config.variables.v8_enable_maglev}`"
+    version, has_maglev = guest.run(f"{node} -p '{facts}'").split()
     print(version)
     flags += " --maglev --maglev-filter=maglev" if has_maglev in ("1", "true") else ""
     recording = guest.record(name, f"-- {node} {flags} /source/tests/workloads/node-tiers.js 3")
     stacks = work.stacks(recording)
     assert_whole(stacks, 0.99)
     top = "(anonymous) node-tiers.js:1"
-    for chain in [("interpreted",), ("baseline",), ("maglev",), ("optimized", "middle", "inlined"), ("matching", "[regexp]"),
-                  ("toWasm", "[wasm]")]:
+    for chain in [("interpreted",), ("baseline",), ("maglev",), ("optimized", "middle", "inlined"),
+                  ("matching", "[regexp]"), ("toWasm", "[wasm]")]:
         assert stacks.where(lambda stack: chain[0] in stack and has_run(stack, top, *chain)), chain
     for callee in ("interpreted", "baseline", "matching", "toWasm"):
         assert stacks.where(lambda stack: callee in stack).share(lambda stack: has_run(stack, top, callee)) > 0.99

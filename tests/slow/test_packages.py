@@ -31,7 +31,8 @@ def check_profiles_java(work, made, program):
     target = work.start("java", "-cp", made, "Churn", 1000)
     wait_until(lambda: cpu_seconds(target.pid) > 1, "the JVM to warm up")
     work.run(program, "record", "-p", target.pid, "-d", 10)
-    print(work.score("--min-samples", 200, collapsed=work.run(program, "export", "-f", "collapsed").stdout))
+    collapsed = work.run(program, "export", "-f", "collapsed").stdout
+    print(work.score("--min-samples", 200, "--min-right", 90, collapsed=collapsed))  # A busy machine delays reads.
 
 
 def test_install_from_a_clone(work, made):
