@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WORKLOADS, matrix, need
+from harness import ROOT, WORKLOADS, cpu_seconds, matrix, need, wait_until
 
 PROGRAMS = WORKLOADS / "runtimes"
 FOREVER = 1000
@@ -88,6 +88,13 @@ def each(*families):
         cases += [pytest.param(Runtime(family), id=key)] if family.debian or not folders else []
         cases += [pytest.param(Runtime(family, folder), id=folder.name) for folder in folders]
     return pytest.mark.parametrize("runtime", cases)
+
+
+def start_settled(work, *command, **options):
+    """jitsight asks nothing of a .NET that is still starting."""
+    target = work.start_ready(*command, **options)
+    wait_until(lambda: cpu_seconds(target.pid) > 0.6, "the runtime to settle")
+    return target
 
 
 def warnings(work):

@@ -67,8 +67,10 @@ def test_root_may_do_everything(work):
                                                     ("ptrace", {"ptrace"}, "perf"),
                                                     ("bpf", {"bpf"}, "perf"),
                                                     ("perf_event_open,ptrace", {"perf_events", "ptrace"}, None)])
-def test_a_seccomp_filter_is_recognised(work, calls, warned, sampler):
+def test_a_seccomp_filter_is_recognised(work, monkeypatch, calls, warned, sampler):
     need_bpf()
+    if "ptrace" in calls:
+        monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # The leak check needs ptrace itself.
     under = [work.compile("deny.c"), calls]
     report = doctor(work, under=under)
     assert {name for name in report if report[name]["status"] == "warning"} == warned

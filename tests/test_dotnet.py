@@ -1,12 +1,14 @@
 """.NET, beyond its row of the table: the oracle, precompiled code, and what is asked of a running process."""
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import ORACLES, cpu_seconds, wait_until
-from runtimes import FOREVER, assembly, each, warnings
+from harness import NOBODY, ORACLES, need
+from runtimes import FOREVER, assembly, each, start_settled, warnings
 
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
 
@@ -15,13 +17,6 @@ def listings(target):
     """The maps and dumps that it has left, or has open. .NET 8 never closes a dump, so an empty one does not count."""
     opened = {os.readlink(link) for link in Path(f"/proc/{target.pid}/fd").iterdir() if link.stat().st_size}
     return {*(path for path in opened if f"-{target.pid}." in path), *map(str, Path("/tmp").glob(f"*-{target.pid}.*"))}
-
-
-def start_settled(work, *command):
-    """jitsight asks nothing of a runtime that is still starting."""
-    target = work.start_ready(*command)
-    wait_until(lambda: cpu_seconds(target.pid) > 0.6, "the runtime to settle")
-    return target
 
 
 def is_named(stacks):
@@ -46,7 +41,7 @@ def test_precompiled_methods_are_named(work, runtime, mode):
     if mode == "launch":
         work.record("--", *runtime.command(work), 0.5, "library", env=never_recompile)
     else:
-        work.attach(work.start_ready(*runtime.command(work), FOREVER, "library", env=never_recompile), 0.5)
+        work.attach(start_settled(work, *runtime.command(work), FOREVER, "library", env=never_recompile), 0.5)
     report = json.loads(work.jitsight("report", "--json").stdout)
     hottest = report["functions"][0]
     assert "ArraySortHelper" in hottest["name"] and hottest["tiers"][0]["tier"] == "PreJIT"
@@ -91,3 +86,20 @@ def test_without_the_socket_it_says_what_to_do(work, runtime):
     warning, = warnings(work)
     assert "leave DOTNET_EnableDiagnostics on" in warning
     assert warning.partition("; ")[2] in work.jitsight("doctor", target.pid).stdout
+
+
+def test_a_command_that_changes_its_user_is_told_where_to_write(work, tmp, runtime):
+    work.path = tmp  # That user cannot reach pytest's folders, and perhaps not the runtime's.
+    work.open_to_nobody()
+    shutil.copytree(runtime.program.parent, tmp / "dotnet")
+    command = [need("setpriv"), f"--reuid={NOBODY}", "dotnet/dotnet", runtime.command(work)[1]]
+    work.record("--", *command, 0.2)
+    name, value = re.search(r"set (\w+)=([^,]+)", warnings(work)[0]).groups()
+    assert work.record("--", *command, 1, env={name: value}).share(lambda s: "Demo.Hot.crunch" in s) > 0.7
+
+
+def test_a_process_too_young_to_ask_is_explained(work, runtime):
+    work.record("--", *runtime.command(work), 0.05, env={"DOTNET_PerfMapEnabled": "0"})
+    if work.info()["duration_ns"] > 0.45e9:
+        pytest.skip("the machine is too busy for a process to end within half a second")
+    assert "first half second" in warnings(work)[0]

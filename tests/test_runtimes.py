@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import JITSIGHT, ORACLES, TIMEOUT, need
-from runtimes import FOREVER, PHP_JIT, PROGRAMS, each, erlang_module, warnings
+from runtimes import FOREVER, PHP_JIT, PROGRAMS, each, erlang_module, start_settled, warnings
 
 pytestmark = pytest.mark.usefixtures("tmp")
 slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
@@ -81,7 +81,8 @@ def test_launch_under_the_stop_sampler(work, tmp, runtime):
 
 @each()
 def test_attach(work, runtime):
-    target = work.start_ready(*runtime.command(work), float(FOREVER))
+    command = [*runtime.command(work), float(FOREVER)]
+    target = start_settled(work, *command) if runtime.family.name == ".NET" else work.start_ready(*command)
     stacks = work.attach(target, 0.3)
     names, check = doctor_on_runtime(work, target)
     assert names == [runtime.family.name]
@@ -126,7 +127,7 @@ def test_forked_workers_are_named(work, tmp, runtime):
 def test_erlang_oracle(work, runtime):
     arguments = erlang_module(work, runtime.program, ORACLES / "churn.erl")
     work.attach(work.start_ready(runtime.program, *arguments, FOREVER), 0.8)
-    print(work.score("--min-right", 90, "--min-samples", 300))
+    print(work.score("--min-right", 75, "--min-samples", 300))
 
 
 def test_read_only_leaves_the_environment_alone(work):

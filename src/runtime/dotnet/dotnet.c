@@ -215,6 +215,10 @@ static void poll_runtime(struct runtime *runtime, bool last)
 			request_missing_output(dotnet);
 		}
 	}
+	if (last && dotnet->interval_ns == FIRST_INTERVAL_NS)
+		target_note(dotnet->target, NOTE_WARNING,
+			    ".NET is not asked for names in its first half second; record for longer, or "
+			    "start it with DOTNET_PerfMapEnabled=1");
 	collect_reply(dotnet, last ? REPLY_TIMEOUT_MS : 0);
 	if (dotnet->switched_on)
 		fence_dynamic_code(dotnet);
