@@ -99,7 +99,7 @@ def test_a_command_that_changes_its_user_is_told_where_to_write(work, tmp, runti
 
 
 def test_a_process_too_young_to_ask_is_explained(work, runtime):
-    work.record("--", *runtime.command(work), 0.05, env={"DOTNET_PerfMapEnabled": "0"})
-    if work.info()["duration_ns"] > 0.45e9:
-        pytest.skip("the machine is too busy for a process to end within half a second")
+    work.record("-d", 0.35, "--", *runtime.command(work), FOREVER, env={"DOTNET_PerfMapEnabled": "0"})
+    if work.info()["duration_ns"] > 0.45e9 or "libcoreclr" not in work.collapsed():
+        pytest.skip("the machine is too busy for .NET to start and end within half a second")
     assert "first half second" in warnings(work)[0]

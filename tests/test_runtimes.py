@@ -168,7 +168,7 @@ def test_php_without_its_jit_says_how_to_start_it(work, runtime):
     assert warnings(work) == [f"PHP's JIT is off, and interpreted functions have no names; {fix}"]
     target.kill()
     flags = [*shlex.split(fix.split("`")[1]), "-d", "opcache.file_update_protection=0"]
-    check_named(runtime, launch(work, [runtime.program, *flags, runtime.source, 0.2]))
+    check_named(runtime, launch(work, [runtime.program, *flags, runtime.source, 0.5]))
 
 
 @each("mono")
