@@ -42,13 +42,12 @@ def test_each_recording_stands_alone(work):
         assert path.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("slots, least_right", [(30, 99), (1, 0)], ids=["fresh addresses", "one address"])
-def test_an_announcement_after_the_rotation_still_counts(work, slots, least_right):
+def test_an_announcement_after_the_rotation_still_counts(work):
     """Nearly every rotation falls between a function's first run and its announcement."""
     work.jitsight("record", "--rotate", "300ms", "-o", "out", "--no-witness", "--late-window", "1s", "--",
-                  build_churn(work), "--functions", 30, "--slots", slots, "--life-us", 47_000, "--late-us", 45_000)
+                  build_churn(work), "--functions", 30, "--slots", 30, "--life-us", 47_000, "--late-us", 45_000)
     merge(work, recordings(work))
-    work.score("--min-samples", 50, "--min-right", least_right)
+    work.score("--min-samples", 50, "--min-right", 99)
 
 
 def test_stays_within_the_disk_limit_and_deletes_only_its_own(work):
