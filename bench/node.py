@@ -42,17 +42,21 @@ def oracles(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
 
 def by_v8(profile: Path) -> Counter[str]:
     contents = json.loads(profile.read_text())
-    names = {node["id"]: node["callFrame"]["functionName"] for node in contents["nodes"] if node["callFrame"]["url"]}
-    return Counter(names[node] or "(anonymous)" for node in contents["samples"] if node in names)
+    frames = {node["id"]: node["callFrame"] for node in contents["nodes"] if node["callFrame"]["url"]}
+    return Counter(frame["functionName"] or f"(anonymous) {Path(frame['url']).name}:{frame['lineNumber'] + 1}"
+                   for node in contents["samples"] if (frame := frames.get(node)))
 
 
-def by_jitsight(rig: Rig) -> Counter[str]:
-    """Counted as V8 counts: builtins and C++ go to their JavaScript caller, and collections to none."""
+def by_jitsight(rig: Rig, skip_under_builtins: bool) -> Counter[str]:
+    """Builtins and C++ count for their JavaScript caller, and collections for none."""
     names, counts = javascript_names(rig), Counter[str]()
     for stack, count in main_thread(rig).items():
         callers = [frame for frame in stack if frame in names]
+        *_, outer, leaf = ["", "", *(frame for frame in stack if not frame.endswith("_[k]"))]
+        if skip_under_builtins and leaf.startswith("[stub ") and outer in names:
+            callers.pop()
         if callers and not any(COLLECTOR in frame for frame in stack):
-            counts["(anonymous)" if callers[-1].startswith("(anonymous)") else callers[-1]] += count
+            counts[callers[-1]] += count
     return counts
 
 
@@ -60,12 +64,12 @@ def cpu_prof(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
     """Both profilers watch one run, of a round for each second asked for."""
     rig.output(*RECORD["jitsight"], "--", "nice", home / "bin/node", "--cpu-prof", "--cpu-prof-name=v8.json", TSC,
                round(seconds))
-    ours, theirs = by_jitsight(rig), by_v8(rig.folder / "v8.json")
-    our_top, their_top = (dict(counts.most_common(HOTTEST)) for counts in (ours, theirs))
-    shared = len(our_top.keys() & their_top)
-    yield f"{shared} of the {HOTTEST} hottest agree, in {ours.total()} and {theirs.total()} samples"
-    for name in our_top | their_top:
-        yield f"{ours[name] / ours.total():6.1%} {theirs[name] / theirs.total():6.1%} by V8  {name}"
+    columns = by_v8(rig.folder / "v8.json"), by_jitsight(rig, False), by_jitsight(rig, True)
+    theirs, ours, skipping = (dict(counts.most_common(HOTTEST)) for counts in columns)
+    yield (f"{len(theirs.keys() & ours)} of V8's {HOTTEST} hottest are jitsight's, in {columns[1].total()} samples; "
+           f"{len(theirs.keys() & skipping)} when the callers of builtins are skipped")
+    for name in theirs | ours:
+        yield " ".join(f"{counts[name] / counts.total():6.2%}" for counts in columns) + f"  {name}"
 
 
 if __name__ == "__main__":

@@ -38,10 +38,10 @@ function format(x) {
   return JSON.stringify(x); // hot: format
 }
 
+const numbers = Array.from({ length: TURNS / 4 }, (_, i) => i / 7);
+
 function maglev(x) {
-  for (let i = 0; i < TURNS / 20; i++) {
-    format(x + i); // hot: maglev
-  }
+  x += format(numbers).length; // hot: maglev
   return x;
 }
 
