@@ -8,6 +8,7 @@ from pathlib import Path
 from rig import JITSIGHT, Command, Rig
 
 SECONDS = 1
+OWN_SESSION = ("setsid", "--wait")  # The scheduler may give a whole session one share of a busy machine.
 SAMPLERS: dict[str, Command] = {
     "none": [],
     "CPU time": [JITSIGHT, "record", "--sampler", "stop", "--"],
@@ -36,7 +37,7 @@ print(*crowd(float(sys.argv[1])))
 
 def compare(rig: Rig, workload: str, command: Command) -> None:
     rates, stalls = rig.medians(list(SAMPLERS), lambda name: [
-        float(word) for word in rig.output(*SAMPLERS[name], *command, SECONDS).split()[-2:]])
+        float(word) for word in rig.output(*SAMPLERS[name], *OWN_SESSION, *command, SECONDS).split()[-2:]])
     for name in list(SAMPLERS)[1:]:
         print(f"| {workload} | {name} | {1 - rates[name] / rates['none']:.1%} | {stalls[name] - stalls['none']:.1%} |")
 

@@ -168,7 +168,7 @@ def test_suspended_recorder_holds_no_thread(work, waits):
     # The kernel drops SIGTSTP for a process group that has no parent in its session.
     recorder = subprocess.Popen([str(word) for word in (JITSIGHT, "record", *RELENTLESS, "-p", target.pid)],
                                 cwd=work.path, preexec_fn=os.setpgrp)
-    work.started.append(recorder)
+    work.started.insert(0, recorder)  # A target that it holds cannot be reaped before it.
     for _ in range(15):
         await_stops(target.pid, 5)
         recorder.send_signal(signal.SIGTSTP)
