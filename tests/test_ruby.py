@@ -26,6 +26,7 @@ RUBIES = [(folder, jit) for folder in [None, *matrix("ruby")] for jit in (None, 
 class Ruby:
     command: tuple
     jit: str
+    version: tuple
 
 
 @pytest.fixture(scope="module", params=RUBIES, ids=lambda p: f"{p[0].name if p[0] else 'ruby'}-{p[1] or 'plain'}")
@@ -33,15 +34,17 @@ def ruby(request):
     folder, jit = request.param
     flags = [f"--{jit.lower()}"] if jit else []
     command = (folder / "bin/ruby" if folder else need("ruby"), "--disable-gems", *flags)
-    if jit and f"+{jit}" not in subprocess.run([*command, "-v"], capture_output=True, text=True).stdout:
+    banner = subprocess.run([*command, "-v"], capture_output=True, text=True).stdout
+    if jit and f"+{jit}" not in banner:
         pytest.skip(f"this Ruby has no {jit}")
-    return Ruby(command, jit)
+    return Ruby(command, jit, tuple(map(int, banner.split()[1].split(".")[:2])))
 
 
 @pytest.mark.parametrize("mode", ["launch", "attach"])
 def test_hot_method_shows_in_its_tier(work, ruby, mode):
     (work.path / "hot.rb").write_text("""
-        def hot(n) = (x = 0; x = (x * 31 + n) & 0xffff while (n -= 1) > 0; x)
+        def trivial = 31
+        def hot(n) = (x = 0; x = (x * trivial + n) & 0xffff while (n -= 1) > 0; x)
         def outer(n) = hot(n)
         def main(seconds) = (outer(50_000) while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < seconds)
         100.times { outer(10) }
@@ -58,6 +61,8 @@ def test_hot_method_shows_in_its_tier(work, ruby, mode):
     print(f"{share:.1%} of {stacks.total()} samples")
     assert stacks.total() > 200 and share >= 0.9
     assert tier_share(work, "Object#hot", ruby.jit or "interpreted") > 0.8
+    is_inlined = ruby.jit is not None and ruby.version >= (3, 3)
+    assert (stacks.share(lambda s: "Object#trivial" in s) < 0.005) == is_inlined
 
 
 def test_attach_shows_every_kind_of_frame_among_the_native_ones(work, ruby):
