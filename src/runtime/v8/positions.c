@@ -129,7 +129,7 @@ struct inlinings {
 static uint32_t site_at(struct site_maker *maker, const struct inlinings *inlinings, uint64_t position)
 {
 	int32_t id = position_inlining(position);
-	if ((size_t)(id + 1) >= inlinings->count)
+	if ((int64_t)id + 1 >= (int64_t)inlinings->count)
 		return NO_SITE;
 	const struct inlining *inlining = &inlinings->items[id + 1];
 	if (!inlining->origin.function)

@@ -11,10 +11,12 @@ enum {
 	MAX_SCRIPTS = 8192,
 	MAX_CACHED_LINES = 8 << 20,
 	MAX_FUNCTIONS = 64 << 10,
+	MAX_FAILED_READS = 12,
 	INDEX_REST_FACTOR = 100, // Indexing may take one part in this many of the time.
 };
 
 #define SCRIPT_IDLE_NS (2 * NS_PER_S)
+#define FIRST_RETRY_NS NS_PER_MS
 #define INDEX_BUDGET_NS (20 * NS_PER_MS) // Of indexing at one go.
 
 enum {
@@ -66,9 +68,13 @@ static void read_lines(const struct v8_heap *heap, struct v8_script *script)
 {
 	struct line_counter counter = { script, .after_return = UINT32_MAX };
 	vec_push(&script->line_starts, 0);
-	if (!v8_visit_string(heap, script->source, MAX_SOURCE_LENGTH, count_lines, &counter) ||
-	    counter.offset == MAX_SOURCE_LENGTH || script->line_starts.count == MAX_SCRIPT_LINES)
+	bool whole = v8_visit_string(heap, script->source, MAX_SOURCE_LENGTH, count_lines, &counter);
+	if (!whole || counter.offset == MAX_SOURCE_LENGTH || script->line_starts.count == MAX_SCRIPT_LINES)
 		vec_free(&script->line_starts);
+
+	// A string can be unreadable while the collector is at work on it.
+	bool retry = !whole && script->failed_reads < MAX_FAILED_READS;
+	script->retry_ns = retry ? clock_now_ns() + (FIRST_RETRY_NS << script->failed_reads++) : UINT64_MAX;
 }
 
 uint32_t v8_script_line(const struct v8_script *script, int32_t offset)
@@ -99,8 +105,11 @@ static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t ob
 	script->used_ns = clock_now_ns();
 	uint64_t source = v8_field(heap, object, heap->layout.script_source);
 	uint64_t name = v8_field(heap, object, heap->layout.script_name);
-	if (script->path && script->source == source && script->name == name)
+	if (script->path && script->source == source && script->name == name) {
+		if (script->used_ns >= script->retry_ns)
+			read_lines(heap, script);
 		return script;
+	}
 
 	if (v8_is_object(name) && v8_type(heap, name) == V8_NO_TYPE)
 		return NULL;

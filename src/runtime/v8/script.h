@@ -22,6 +22,8 @@ struct v8_script {
 	char *path; // NULL until it is asked for.
 	int32_t line_offset;
 	VEC(uint32_t) line_starts; // Empty if the source cannot be read.
+	unsigned failed_reads;
+	uint64_t retry_ns;
 };
 
 struct v8_scripts {
