@@ -20,16 +20,14 @@ PYTHON_CROWD = """
 import sys, threading, time
 for _ in range(200):
     threading.Thread(target=threading.Event().wait, daemon=True).start()
+def time_stopped():
+    queued = int(open("/proc/thread-self/schedstat").read().split()[1])
+    return time.monotonic() - time.thread_time() - queued / 1e9
 def crowd(seconds):
-    began = last = time.monotonic()
-    rounds = running = stalled = 0
-    while last - began < seconds:
-        gap = time.monotonic() - last
-        last += gap
+    stopped, cpu, end, rounds = time_stopped(), time.thread_time(), time.monotonic() + seconds, 0
+    while time.monotonic() < end:
         rounds += 1
-        running += gap if gap < 5e-6 else 0
-        stalled += gap if 5e-6 <= gap < 1e-3 else 0
-    return rounds / (last - began), stalled / (running + stalled)
+    return rounds / seconds, (time_stopped() - stopped) / (time.thread_time() - cpu)
 crowd(0.2)
 print(*crowd(float(sys.argv[1])))
 """
@@ -46,7 +44,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=11, help="runs behind each median (11)")
     rounds = parser.parse_args().rounds
-    print("| Program | Sampling | Less work done | Time in stops |\n|---|---|--:|--:|")
+    print("| Program | Sampling | Less work done | Time stopped / CPU time |\n|---|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), rounds)
         compare(rig, "C", [rig.compile("tests/workloads/waits.c"), "crowd"])

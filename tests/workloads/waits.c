@@ -140,20 +140,29 @@ static FRAME void *idle(void *unused)
 	return unused;
 }
 
-/* One busy thread among idle ones. Prints its rounds a second, and the share of its time lost in brief gaps.
+/* Since some moment: the time in which this thread has neither run nor queued for a CPU. */
+static double time_stopped(void)
+{
+	char line[128], *rest;
+	FILE *file = fopen("/proc/thread-self/schedstat", "r");
+	if (!file || !fgets(line, sizeof(line), file))
+		abort();
+	fclose(file);
+	strtod(line, &rest);
+	return now() - read_clock(CLOCK_THREAD_CPUTIME_ID) - strtod(rest, NULL) / 1e9;
+}
+
+/* One busy thread among idle ones. Prints its rounds a second, and its time stopped for each second of CPU.
  */
 static void crowd(void)
 {
 	for (int i = 0; i < IDLE_THREADS; i++)
 		start(idle);
-	double began = now(), last = began, rounds = 0, running = 0, stalled = 0;
-	for (; last - began < seconds; rounds++) {
-		double gap = now() - last;
-		last += gap;
-		if (gap < 1e-3) // A longer one is another program's turn.
-			*(gap < 5e-6 ? &running : &stalled) += gap;
-	}
-	printf("%f %f\n", rounds / (last - began), stalled / (running + stalled));
+	double stopped = time_stopped(), cpu = read_clock(CLOCK_THREAD_CPUTIME_ID), rounds = 0;
+	for (double end = now() + seconds; now() < end;)
+		rounds++;
+	cpu = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu;
+	printf("%f %f\n", rounds / seconds, (time_stopped() - stopped) / cpu);
 }
 
 static FRAME void *brief(void *unused)
