@@ -50,10 +50,12 @@ def compare(jitsight: Path, functions: int, life_us: int) -> bool:
         size = (folder / "perf.data").stat().st_size
         ours, theirs = measure(folder, "jitsight", str(jitsight)), measure(folder, "perf", "perf")
 
-    speed_up = theirs.seconds / ours.seconds
-    met = speed_up >= MIN_SPEED_UP and ours.megabytes < MAX_MEGABYTES and ours.entries <= MAX_ENTRIES
-    print(f"{functions} functions, {size / 2**20:.1f} MB of perf.data\n  perf     {theirs}\n  jitsight {ours}\n"
-          f"  {speed_up:.0f} times as fast{'' if met else '; a goal is missed'}", flush=True)
+        # Before the clean-up, which can take minutes.
+        speed_up = theirs.seconds / ours.seconds
+        met = speed_up >= MIN_SPEED_UP and ours.megabytes < MAX_MEGABYTES and ours.entries <= MAX_ENTRIES
+        print(f"{functions} functions, {size / 2**20:.1f} MB of perf.data\n"
+              f"  perf     {theirs}\n  jitsight {ours}\n"
+              f"  {speed_up:.0f} times as fast{'' if met else '; a goal is missed'}", flush=True)
     return met
 
 
