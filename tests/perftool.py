@@ -1,11 +1,12 @@
 """Runs the real perf, with a home folder of the test's own for its cache of files."""
 import functools
+import shutil
 import subprocess
 from collections import Counter
 
 import pytest
 
-from harness import ORACLES, need
+from harness import ORACLES, Workspace, need
 
 
 @functools.cache
@@ -14,12 +15,19 @@ def refusal():
     return probe.returncode and probe.stderr.decode(errors="replace").strip()[:200]
 
 
+@pytest.fixture(scope="session")
+def built_churn(tmp_path_factory):
+    built = Workspace(tmp_path_factory.mktemp("churn"))
+    return (built.compile(ORACLES / "churn.c", "-O1", "-g", "-fno-omit-frame-pointer"),
+            built.compile(ORACLES / "image.S", "-shared", "-nostdlib", output="image.so"))
+
+
 @pytest.fixture
-def perf(work, monkeypatch):
+def perf(work, monkeypatch, request):
     need("perf")
     monkeypatch.setenv("HOME", str(work.path / "home"))
     (work.path / "home").mkdir()
-    return Perf(work)
+    return Perf(work, request)
 
 
 class Perf:
@@ -27,8 +35,8 @@ class Perf:
     RECORD = ("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-F", "5000")
     SCRIPT = ("perf", "script", "-F", "ip,sym", "--no-inline")
 
-    def __init__(self, work):
-        self.work = work
+    def __init__(self, work, request):
+        self.work, self.request = work, request
 
     def __call__(self, *arguments, **options):
         return self.work.run("perf", *arguments, **options).stdout
@@ -43,8 +51,8 @@ class Perf:
 
     def churn(self, *arguments):
         """The oracle's command line."""
-        self.work.compile(ORACLES / "churn.c", "-O1", "-g", "-fno-omit-frame-pointer")
-        self.work.compile(ORACLES / "image.S", "-shared", "-nostdlib", output="image.so")
+        for path in self.request.getfixturevalue("built_churn"):
+            shutil.copy(path, self.work.path)
         return ("./churn", "--functions", "600", "--life-us", "1000", *arguments)
 
     def script(self, path):

@@ -240,8 +240,8 @@ def test_100000_stacks(page, work):
 
 
 def test_flame_graph_of_the_typescript_compiler(page, work):
-    work.jitsight("record", "-o", "tsc.html", "--", need("node"), "--perf-prof", "--interpreted-frames-native-stack",
-                  WORKLOADS / "tsc-loop.js", 1, env={"NODE_PATH": str(ROOT / "node_modules")})
+    work.jitsight("record", "-o", "tsc.html", "--", need("node"), WORKLOADS / "tsc-loop.js", 1,
+                  env={"NODE_PATH": str(ROOT / "node_modules")})
     page.resize(3000, 1500)
     try:
         page.open(work.path / "tsc.html")
