@@ -11,7 +11,8 @@ from harness import BUILD, NOBODY, TIMEOUT, WORKLOADS, Workspace, cpu_seconds, m
 
 pytest_plugins = ["perftool"]
 
-SPIN_JS = "function spin() { let x = 0; for (let i = 0; i < 1e6; i++) x = (x * 31 + i) | 0; return x; } for (;;) spin();"
+SPIN_JS = "function spin() { let x = 0; for (let i = 0; i < 1e6; i++) x = (x * 31 + i) | 0; return x; }" \
+          "for (;;) spin();"
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,8 @@ def test_inlined_methods_reach_the_elf_file(work, perf, java):
     work.jitsight("inject", "-i", "perf.data", "-o", "out.data")
     (pack,) = work.path.glob("jitted-*.so")
     assert work.run(need("readelf"), "--debug-dump", pack).stderr == ""
-    symbols = [line.split() for line in work.run("nm", "-S", pack).stdout.splitlines() if line.endswith(" Spinner.spin")]
+    lines = work.run("nm", "-S", pack).stdout.splitlines()
+    symbols = [line.split() for line in lines if line.endswith(" Spinner.spin")]
     addresses = [hex(int(start, 16) + at) for start, size, *_ in symbols for at in range(0, int(size, 16), 8)]
     for tool in ("addr2line", "llvm-addr2line", "eu-addr2line"):
         text = work.run(need(tool), "-f", "-i", "-e", pack, *addresses).stdout
