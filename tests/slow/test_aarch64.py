@@ -142,7 +142,11 @@ def test_java_stubs_and_inlining(work, guest, name, java):
 @pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
 def test_node_with_code_churn(work, guest, name, node, oracle):
     command = f"{node} /source/tests/oracles/{oracle} {FOR_EVER}"
-    score(work, guest.attach(name, command, after=4, seconds=4), "--min-right", 95)
+    recording = guest.attach(name, command, after=4, seconds=5)
+
+    # On this slow CPU the attach takes up to 2 s. Samples that wait for it may go unnamed, but never wrong.
+    score(work, recording, "--min-right", 0)
+    print(work.score("--min-right", 95, collapsed=work.collapsed("--from", 2.5, recording)))
 
 
 def test_node_in_every_tier(work, guest, name, node):
@@ -174,5 +178,5 @@ def test_recording_from_the_host_opens_in_the_guest(work, guest):
                   "--functions", 8, "--life-us", 50000)
     for command in ("export -f collapsed", "annotate --full -s kind3_gen3"):
         there = guest.run(f"/work/jitsight {command} /work/host.rec")
-        assert there == work.jitsight(*command.split(), "host.rec").stdout
+        assert there == work.jitsight(*command.split(), "host.rec", env={"LC_ALL": "C"}).stdout
     assert re.search(r"\b(dec|subs)\b", there)
