@@ -168,7 +168,7 @@ static struct error *show_page(const struct request *request, const struct tally
 			       const struct function_list *functions, size_t shown)
 {
 	AUTO_PAGE page = { 0 };
-	if (!request->pattern)
+	if (!request->pattern && functions->items)
 		point_to_compiled(tally, functions->items[0], &page);
 	if (shown < functions->count) {
 		page_line(&page, STYLE_PLAIN,
