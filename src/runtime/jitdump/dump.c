@@ -1,6 +1,7 @@
 #include "runtime/jitdump/dump.h"
 
 #include "base/clock.h"
+#include "code/verdict.h"
 #include "runtime/follow.h"
 #include "runtime/jitdump/load.h"
 #include "runtime/jitdump/preallocated.h"
@@ -54,6 +55,22 @@ static struct claim claim_at(struct dump *dump, uint64_t stamp, uint64_t late_ns
 	return claim;
 }
 
+/* LLVM tells debuggers of its code just before it writes the record, and tells only them what it inlined. */
+static bool is_better_known(const struct dump *dump, const struct claim *claim)
+{
+	const struct claim *known =
+		timeline_find(dump->target->timeline, claim->start, claim->since_ns).before;
+	if (!known || !known->code || !known->untimed || known->start != claim->start ||
+	    known->size != claim->size || claim->since_ns - known->since_ns > SUSPECTED_LATENESS_NS ||
+	    strcmp(known->code->function->name, claim->code->function->name) != 0)
+		return false;
+	vec_for_each(site, &known->code->sites) {
+		if (site->caller != NO_SITE)
+			return true;
+	}
+	return false;
+}
+
 static void on_load(struct dump *dump, const struct jitdump_record *record)
 {
 	struct jitdump_extension extension;
@@ -65,7 +82,8 @@ static void on_load(struct dump *dump, const struct jitdump_record *record)
 	claim.size = code->size;
 	claim.code = code;
 	code->compiled_ns = claim.untimed ? 0 : claim.since_ns;
-	target_claim(dump->target, &claim);
+	if (!is_better_known(dump, &claim))
+		target_claim(dump->target, &claim);
 	dump->load_count++;
 }
 
