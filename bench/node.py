@@ -41,10 +41,14 @@ def oracles(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
 
 
 def by_v8(profile: Path) -> Counter[str]:
-    contents = json.loads(profile.read_text())
-    frames = {node["id"]: node["callFrame"] for node in contents["nodes"] if node["callFrame"]["url"]}
-    return Counter(frame["functionName"] or f"(anonymous) {Path(frame['url']).name}:{frame['lineNumber'] + 1}"
-                   for node in contents["samples"] if (frame := frames.get(node)))
+    """By hit counts, since the list of samples also has entries that no timer took, microseconds apart."""
+    counts = Counter[str]()
+    for node in json.loads(profile.read_text())["nodes"]:
+        frame = node["callFrame"]
+        if frame["url"]:
+            name = frame["functionName"] or f"(anonymous) {Path(frame['url']).name}:{frame['lineNumber'] + 1}"
+            counts[name] += node["hitCount"]
+    return counts
 
 
 def by_jitsight(rig: Rig, skip_under_builtins: bool) -> Counter[str]:
