@@ -132,7 +132,7 @@ def start_busy(work, *command):
 
 
 @pytest.mark.parametrize("command, runtime, sampler", [
-    (["java", "-Xint", WORKLOADS / "Spinner.java"], "hotspot", "perf"),
+    (["java", "-Xint", WORKLOADS / "Spinner.java"], "HotSpot", "perf"),
     (["node", "-e", "for (;;);"], "v8", "perf"),
     (["/usr/bin/python3", "-c", "while True: pass"], "cpython", "stop"),
 ], ids=["java", "node", "python"])

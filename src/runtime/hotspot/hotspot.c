@@ -278,7 +278,7 @@ static void detach(struct runtime *runtime)
 }
 
 const struct runtime_ops hotspot_ops = {
-	.name = "hotspot",
+	.name = "HotSpot",
 	.attach = attach,
 	.poll = poll,
 	.thread_name = thread_name,
