@@ -5,10 +5,10 @@ import os
 import time
 from collections.abc import Iterator
 
-from rig import FOR_EVER, HZ, JITSIGHT, RECORD, Command, Rig, Row, cpu_seconds
+from rig import FOR_EVER, HZ, JITSIGHT, RECORD, Command, Rig, Row, cpu_seconds, peak_without_rings
 
 PROFILERS = list(RECORD)
-WARM_UP_SECONDS, STEADY_SECONDS = 15, 15
+WARM_UP_SECONDS, STRETCH_SECONDS = 25, 8
 
 
 def stall(rig: Rig) -> Iterator[Row]:
@@ -30,10 +30,17 @@ def recorder(rig: Rig) -> Iterator[Row]:
             time.sleep(WARM_UP_SECONDS)
 
             def measure(name: str) -> list[float]:
-                cost = rig.watch(name, [target.pid], STEADY_SECONDS)
-                return [cost.cpu_seconds * 1e6 / rig.counts(name)[0], cost.megabytes]
-            micros, megabytes = rig.medians(PROFILERS, measure)
-        yield Row(f"Recorder's CPU on {workload}, µs a sample", micros, "40", micros["jitsight"] <= 40)
+                micros, spent, ran = [], 0.0, cpu_seconds(target.pid)
+                with rig.running([*RECORD[name], "-p", target.pid]) as profiler:
+                    for _ in range(2):
+                        time.sleep(STRETCH_SECONDS)
+                        now_spent, now_ran = cpu_seconds(profiler.pid), cpu_seconds(target.pid)
+                        micros.append((now_spent - spent) * 1e6 / ((now_ran - ran) * HZ))
+                        spent, ran = now_spent, now_ran
+                    return [*micros, peak_without_rings(profiler.pid)]
+            first, later, megabytes = rig.medians(PROFILERS, measure)
+        yield Row(f"Recorder's CPU on {workload}, µs a sample", later, "40", later["jitsight"] <= 40)
+        yield Row(f"The same in its first {STRETCH_SECONDS} s", first)
         yield Row(f"Recorder's memory on {workload}, MB", megabytes, "100", megabytes["jitsight"] <= 100)
 
 

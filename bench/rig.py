@@ -134,7 +134,8 @@ class Rig:
 
 
 def cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    """From the process's CPU clock, which is exact and includes threads that have ended."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def peak_without_rings(pid: int) -> float:
