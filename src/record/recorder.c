@@ -213,15 +213,19 @@ static void record_until(struct recorder *recorder, uint64_t end_ns,
 {
 	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS;
 	bool caught_up = true, is_tick = false;
+	struct sampler *sampler = recorder->sampler;
 	while (now_ns < end_ns && targets_remain(recorder, is_tick) && !scribe_has_failed(recorder->scribe)) {
 		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
-		struct timespec timeout = ns_timespec(caught_up ? time_before(wake_ns, now_ns) : 0);
+		uint64_t due_ns = sampler->ops->due_ns ? sampler->ops->due_ns(sampler) : UINT64_MAX;
+		struct timespec timeout =
+			ns_timespec(caught_up ? time_before(MIN(wake_ns, due_ns), now_ns) : 0);
 		if (ppoll(recorder->waits.items, recorder->waits.count, &timeout, NULL) > 0 &&
 		    recorder->waits.items[WAIT_STOP].revents) {
 			wakeup_clear(recorder->waits.items[WAIT_STOP].fd);
 			return;
 		}
-		wakeup_clear(recorder->waits.items[WAIT_SAMPLER].fd);
+		if (recorder->waits.items[WAIT_SAMPLER].revents)
+			wakeup_clear(recorder->waits.items[WAIT_SAMPLER].fd);
 		caught_up = deliver(recorder, wake_ns);
 
 		now_ns = clock_now_ns();

@@ -20,6 +20,7 @@ struct drain {
 	atomic_bool stopping;
 	int stop_fd, ready_fd;
 	struct queue *batches;
+	uint64_t interval_ms, due_ns; // Of the consumer.
 	struct buffer scratch;
 	struct map id_by_thread_and_ring;
 	uint64_t lost_by_kernel; // As far as its records have said.
@@ -105,7 +106,6 @@ static bool drain_rings_locked(struct drain *drain)
 	batch_sort(batch);
 	size_t bytes = batch->bytes;
 	queue_push(drain->batches, TAKE(batch), bytes);
-	wakeup_signal(drain->ready_fd);
 	return true;
 }
 
@@ -126,9 +126,10 @@ static void *run(void *argument)
 		vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
 
 	thread_hurry();
-	for (int interval_ms = BUSY_INTERVAL_MS; !drain->stopping;) {
-		poll(fds.items, fds.count, interval_ms);
-		interval_ms = drain_rings(drain) ? BUSY_INTERVAL_MS : MIN(interval_ms + 1, IDLE_INTERVAL_MS);
+	while (!drain->stopping) {
+		poll(fds.items, fds.count, -1);
+		if (drain_rings(drain))
+			wakeup_signal(drain->ready_fd);
 	}
 	drain_rings(drain);
 	return NULL;
@@ -156,9 +157,22 @@ int drain_fd(const struct drain *drain)
 	return drain->ready_fd;
 }
 
+uint64_t drain_due_ns(const struct drain *drain)
+{
+	return drain->running ? drain->due_ns : UINT64_MAX;
+}
+
 struct batch *drain_next(struct drain *drain)
 {
-	return queue_pop(drain->batches, false);
+	struct batch *batch = queue_pop(drain->batches, false);
+	uint64_t now_ns = clock_now_ns();
+	if (!batch && now_ns < drain_due_ns(drain))
+		return NULL;
+	if (!batch && drain_rings(drain))
+		batch = queue_pop(drain->batches, false);
+	drain->interval_ms = batch ? BUSY_INTERVAL_MS : MIN(drain->interval_ms + 1, IDLE_INTERVAL_MS);
+	drain->due_ns = now_ns + drain->interval_ms * NS_PER_MS;
+	return batch;
 }
 
 static bool has_exec(const void *batch, const void *pid)

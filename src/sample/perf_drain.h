@@ -1,4 +1,7 @@
-/* The thread that empties the rings. It does nothing that can take long, since a ring holds few samples. */
+/*
+ * Empties the rings. The consumer does that itself every few milliseconds, since waking a second thread
+ * would cost as much as unwinding. While it is busy, a thread steps in whenever a ring is half full.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -21,8 +24,9 @@ struct drain;
 /** @p source must not change until the drain is stopped. */
 struct error *drain_start(struct drain_source *source, struct drain **drain_out);
 
-/** Readable when there may be a batch. */
+/** Call drain_next when the first is readable, and at the second. */
 int drain_fd(const struct drain *drain);
+uint64_t drain_due_ns(const struct drain *drain);
 
 /** The next batch, for the caller to destroy, or NULL. Its events come after all earlier ones. */
 struct batch *drain_next(struct drain *drain);

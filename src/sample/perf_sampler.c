@@ -317,6 +317,11 @@ static struct error *start(struct sampler *sampler)
 	return NULL;
 }
 
+static uint64_t due_ns(struct sampler *sampler)
+{
+	return drain_due_ns(self(sampler)->drain);
+}
+
 static int ready_fd(struct sampler *sampler)
 {
 	return drain_fd(self(sampler)->drain);
@@ -385,6 +390,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		.add_cgroup = add_cgroup,
 		.start = start,
 		.fd = ready_fd,
+		.due_ns = due_ns,
 		.deliver = deliver,
 		.stop = stop,
 		.destroy = destroy,

@@ -148,6 +148,11 @@ static struct error *start(struct sampler *sampler)
 	return NULL;
 }
 
+static uint64_t due_ns(struct sampler *sampler)
+{
+	return self(sampler)->perf->ops->due_ns(self(sampler)->perf);
+}
+
 static int ready_fd(struct sampler *sampler)
 {
 	return self(sampler)->perf->ops->fd(self(sampler)->perf);
@@ -191,6 +196,7 @@ static struct error *create_mixed(const struct sampling_options *options, struct
 		.add_cgroup = add_cgroup,
 		.start = start,
 		.fd = ready_fd,
+		.due_ns = due_ns,
 		.deliver = deliver,
 		.stop = stop,
 		.destroy = destroy,

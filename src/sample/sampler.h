@@ -55,6 +55,9 @@ struct sampler_ops {
 	/** An eventfd or the like, which is readable when deliver has work. */
 	int (*fd)(struct sampler *sampler);
 
+	/** When to call deliver even so. May be NULL. */
+	uint64_t (*due_ns)(struct sampler *sampler);
+
 	/** Gives the sink a bounded share of the waiting events. @return False if there were none. */
 	bool (*deliver)(struct sampler *sampler);
 
