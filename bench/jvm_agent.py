@@ -66,7 +66,7 @@ def summarise(ratios: list[float]) -> str:
 def compare(name: str, run: Workload, flags: list[str], pairs: int, folder: Path) -> None:
     plain: list[tuple[float, float]] = []
     profiled: list[tuple[float, float]] = []
-    turns = [(plain, []), (profiled, flags)]
+    turns = [(plain, list[str]()), (profiled, flags)]
     for _ in range(pairs):
         turns.reverse()
         for results, turn_flags in turns:

@@ -49,7 +49,8 @@ def by_perf(rig: Rig, churning: str) -> str:
     rig.output(*RECORD["perf"], "--", "./churn", *churning.split())
     rig.output("perf", "inject", "--jit", "-i", "out.perf", "-o", "injected")
     stacks: Counter[str] = Counter()
-    for sample in rig.output("perf", "script", "-F", "pid,ip,sym", "--no-inline", "-i", "injected").strip().split("\n\n"):
+    script = rig.output("perf", "script", "-F", "pid,ip,sym", "--no-inline", "-i", "injected")
+    for sample in script.strip().split("\n\n"):
         (pid,), *frames = (line.split(maxsplit=1) for line in sample.splitlines())
         stacks[";".join(name + "_[k]" * address.startswith("ffff") for address, name in reversed(frames))] += 1
     Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)

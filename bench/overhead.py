@@ -73,7 +73,8 @@ def first_sample_time(rig: Rig, name: str) -> float:
         stamp = float(rig.output("perf", "script", "-G", "-F", "time", "-i", "out.perf").split(":")[0])
         return stamp + time.time() - time.monotonic()
     profile = json.loads(rig.output(JITSIGHT, "export", "-f", "firefox", "out.jitsight"))
-    return float(profile["meta"]["startTime"] + min(thread["samples"]["time"][0] for thread in profile["threads"])) / 1000
+    first = min(thread["samples"]["time"][0] for thread in profile["threads"])
+    return float(profile["meta"]["startTime"] + first) / 1000
 
 
 def start(rig: Rig) -> Iterator[Row]:

@@ -47,7 +47,8 @@ def threads(rig: Rig) -> Iterator[Row]:
             assert target.stdin and target.stdout and target.stdout.readline()
             return record_and_report(rig, name, [target.pid], 600, begun=target.stdin.close)
 
-    yield from growth("200 to 2,000 threads", *({name: measure(name, count) for name in RECORD} for count in (200, 2000)))
+    few, many = ({name: measure(name, count) for name in RECORD} for count in (200, 2000))
+    yield from growth("200 to 2,000 threads", few, many)
 
 
 def duration(rig: Rig) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Runs the cmocka programs beside the Python tests, and ends the output with one line of totals."""
 import os
 import re
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,6 +13,9 @@ from harness import BUILD, Workspace
 # No test may reach the network.
 os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ["DOTNET_CLI_TELEMETRY_OPTOUT"] = "1"
+
+# A shell's background job ignores SIGINT, and would pass that on to the targets that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The tests in slow/ run only when they are named, as the Makefile's targets do.
 collect_ignore = ["workloads", "oracles", "slow"]

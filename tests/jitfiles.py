@@ -25,7 +25,8 @@ class Dump:
 
     def load(self, time, address, name, code=CODE, size=None, before=0, after=0):
         self.index += 1
-        fields = self.pack("2I4Q", self.pid, self.pid, address, address, len(code) if size is None else size, self.index)
+        size = len(code) if size is None else size
+        fields = self.pack("2I4Q", self.pid, self.pid, address, address, size, self.index)
         return self.record(0, time, fields + name.encode() + b"\0" + bytes(before) + code + bytes(after))
 
     def move(self, time, index, old, new):

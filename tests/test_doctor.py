@@ -133,12 +133,12 @@ def start_busy(work, *command):
 
 @pytest.mark.parametrize("command, runtime, sampler", [
     (["java", "-Xint", WORKLOADS / "Spinner.java"], "HotSpot", "perf"),
-    (["node", "-e", "for (;;);"], "v8", "perf"),
-    (["/usr/bin/python3", "-c", "while True: pass"], "cpython", "stop"),
+    (["node", "-e", "for (;;);"], "V8", "perf"),
+    (["/usr/bin/python3", "-c", "while True: pass"], "CPython", "stop"),
 ], ids=["java", "node", "python"])
 def test_a_runtime_is_recognised(work, command, runtime, sampler):
     report = doctor(work, start_busy(work, need(command[0]), *command[1:]).pid)
-    assert [name.lower() for name in report.json["runtimes"]] == [runtime]
+    assert report.json["runtimes"] == [runtime]
     assert report["runtime"]["status"] == "ok" and report.json["sampler"] == sampler
 
 

@@ -36,7 +36,8 @@ def test_perf_names_every_generation(work, perf, variant):
 def test_perf_names_every_generation_through_pipes(work, perf, variant):
     perf.need_events()
     record = (*perf.RECORD, "-k", "mono", "-g", "-m", "16", "-o", "-", *perf.churn(*CHURNS[variant]))
-    perf.score(pipeline(work, record, (JITSIGHT, "inject", "-j", "-i", "-", "-o", "-"), (*perf.SCRIPT, "-i", "-")).stdout)
+    inject = (JITSIGHT, "inject", "-j", "-i", "-", "-o", "-")
+    perf.score(pipeline(work, record, inject, (*perf.SCRIPT, "-i", "-")).stdout)
 
 
 def test_converts_between_file_and_pipe(work, perf):

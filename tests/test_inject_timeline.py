@@ -167,7 +167,8 @@ def test_a_pipe_flows_while_the_dump_grows(work, perf):
     dump = Dump().load(20, A, "first")
     data = recording(work, dump).sample(30, A)
     with open(work.path / "out.data", "wb") as output:
-        process = work.start(JITSIGHT, "inject", stdin=subprocess.PIPE, stdout=output, text=False, errors=None, bufsize=0)
+        process = work.start(JITSIGHT, "inject", stdin=subprocess.PIPE, stdout=output, text=False, errors=None,
+                             bufsize=0)
     process.stdin.write(data.piped())
 
     def flowed(path):

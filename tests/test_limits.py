@@ -100,7 +100,8 @@ def test_perf_data_that_expands_without_end_is_cut(work):
 
 
 def test_compressed_record_cannot_promise_gigabytes(work):
-    data = PerfData().start(1).sample(2, AREA).record(COMPRESSED, compress(struct.pack("<IHHQ", AUXTRACE, 0, 16, 1 << 31)))
+    promise = struct.pack("<IHHQ", AUXTRACE, 0, 16, 1 << 31)
+    data = PerfData().start(1).sample(2, AREA).record(COMPRESSED, compress(promise))
     data.record(COMPRESSED, compress(bytes(500 * MIB))).write(work.path)
     assert "impossible size" in capped(work, "report", "perf.data").stderr
 

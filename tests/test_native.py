@@ -41,8 +41,9 @@ def test_vdso(recorded):
     assert any(f["module"] == "vdso" and "clock_gettime" in f["name"] for f in functions)
 
 
-def test_plt_stub(recorded):
-    assert under(recorded, "labs@plt").share(lambda s: follows(s, "_start", "calls_library", "labs@plt")) == 1
+def test_plt_stub(work, recorded):
+    work.record("-e", "page-faults", "-c", 1, "--", recorded.path / "native_frames")
+    assert under(work, "labs@plt").share(lambda s: follows(s, "_start", "calls_library", "labs@plt")) == 1
 
 
 def test_deep_stack_is_marked_truncated(recorded):

@@ -3,7 +3,6 @@ import os
 import pty
 import resource
 import shutil
-import signal
 import subprocess
 
 import pytest
@@ -119,8 +118,8 @@ def test_kernel_frames(work):
     assert stacks.share(lambda s: "vfs_read_[k]" in s and s[0] != "[broken]") > 0.7
 
 
-@pytest.mark.parametrize("arguments", [[], ["-p", "x"], ["-F", "0", "true"], ["-p", "9999999", "true"], ["-d", "x", "true"],
-                                       ["-e", "nonsense", "true"], ["--frobnicate"]])
+@pytest.mark.parametrize("arguments", [[], ["-p", "x"], ["-F", "0", "true"], ["-p", "9999999", "true"],
+                                       ["-d", "x", "true"], ["-e", "nonsense", "true"], ["--frobnicate"]])
 def test_wrong_call(work, arguments):
     one_line(work.jitsight("record", *arguments, status=2))
     assert not list(work.path.iterdir())

@@ -3,9 +3,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "spin.h"
+
+enum { PAGE = 4096 };
 
 #define CALLED __attribute__((noipa))
 
@@ -41,10 +44,14 @@ CALLED static void reads_clock(void)
 	clock_gettime(CLOCK_MONOTONIC, &t);
 }
 
-CALLED static void calls_library(void)
+/* A stub is too brief for a timer to hit. But once its page is dropped, the next call faults in it. */
+CALLED __attribute__((aligned(PAGE))) static void calls_library(void)
 {
-	SPIN(300)
-	sink += labs(sink);
+	extern char init[] __asm__("_init"); // The stubs follow it.
+	for (int i = 0; i < 20; i++) {
+		madvise(init - (long)init % PAGE, PAGE, MADV_DONTNEED);
+		sink += labs(sink);
+	}
 }
 
 CALLED static void recurses(int depth)
