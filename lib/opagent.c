@@ -111,14 +111,14 @@ op_agent_t op_open_agent(void)
 	return agent;
 }
 
-int op_close_agent(op_agent_t handle)
+int op_close_agent(op_agent_t agent)
 {
-	struct agent *agent = handle;
-	if (!agent)
+	struct agent *state = agent;
+	if (!state)
 		return to_errno(-EINVAL);
-	jitsight_close(agent->jit);
-	tdestroy(agent->live, free);
-	free(agent);
+	jitsight_close(state->jit);
+	tdestroy(state->live, free);
+	free(state);
 	return 0;
 }
 
@@ -190,15 +190,15 @@ int op_write_debug_line_info(op_agent_t agent, const void *code, size_t count,
 	return to_errno(status ?: remembered);
 }
 
-int op_unload_native_code(op_agent_t handle, uint64_t vma)
+int op_unload_native_code(op_agent_t agent, uint64_t vma)
 {
-	struct agent *agent = handle;
-	if (!agent)
+	struct agent *state = agent;
+	if (!state)
 		return to_errno(-EINVAL);
 	lock_trees();
-	free(take_out(agent, vma, 1));
+	free(take_out(state, vma, 1));
 	unlock_trees();
-	return to_errno(jitsight_retire(agent->jit, (const void *)(uintptr_t)vma));
+	return to_errno(jitsight_retire(state->jit, (const void *)(uintptr_t)vma));
 }
 
 int op_major_version(void)

@@ -14,11 +14,11 @@ struct destination {
 };
 
 /** Touches nothing that is at @p path. */
-struct error *destination_open(const char *path, struct destination *destination);
+struct error *destination_open(const char *path, struct destination *to);
 
 /** The run has started: puts the file in its place, and keeps what was there as PATH.old. */
-struct error *destination_commit(struct destination *destination);
+struct error *destination_commit(struct destination *to);
 
 /** Reads the recording back, and exports it if that was asked for. The profile is NULL if it was not kept. */
-struct error *destination_finish(struct destination *destination, struct profile **profile_out);
-void destination_deinit(struct destination *destination);
+struct error *destination_finish(struct destination *to, struct profile **profile_out);
+void destination_deinit(struct destination *to);

@@ -68,6 +68,7 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 	TRY(input_load(path, &filter, &profile));
 	AUTO_OUTPUT output = { 0 };
 	TRY(output_open(&output, output_path, 0666));
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a new error for possibly NULL.
 	if (exporter->binary && isatty(fileno(output.file)))
 		return error_new(ERROR_USAGE, "%s is a binary format, so name a file with -o",
 				 exporter->name);

@@ -171,7 +171,8 @@ static void carry_out(struct plan *plan, const struct review *review, struct pla
 	struct verdict run_verdict = { 0 };
 
 	size_t at = vec_partition_point(&plan->stretches, stretch, stretch->start < review->start);
-	for (struct stretch *stretch = &plan->stretches.items[at]; stretch->start < review->end; stretch++) {
+	for (; at < plan->stretches.count && plan->stretches.items[at].start < review->end; at++) {
+		struct stretch *stretch = &plan->stretches.items[at];
 		if (review->ground != GROUND_UNKNOWN)
 			stretch->ground = review->ground;
 		struct verdict verdict = judge_stretch(plan, stretch, review->time_ns);

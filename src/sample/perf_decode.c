@@ -229,7 +229,7 @@ uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_
 		skip_words(&body, (uint64_t)__builtin_popcountll(before), 1);
 		return field(&body, attr->sample_type, PERF_SAMPLE_TIME);
 	}
-	struct event event;
+	struct event event = { 0 };
 	read_trailer(attr, &body, &event, &(struct perf_origin){ 0 });
 	return event.time_ns;
 }

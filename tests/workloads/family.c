@@ -13,12 +13,14 @@
 
 #include "spin.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument.
 #define WORK(name, ms) \
 	__attribute__((noipa)) static void *name(void *unused) \
 	{ \
 		SPIN(ms); \
 		return unused; \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 WORK(in_thread, 150)
 WORK(in_child, 150)
 WORK(after_exec, 150)

@@ -74,10 +74,8 @@ static pid_t run_as(pid_t wanted, char **command)
 	pid_t pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
 	if (pid < 0)
 		err(NOT_PERMITTED, "cannot choose a pid");
-	if (pid == 0) {
-		execv(command[0], command);
-		_exit(1);
-	}
+	if (pid == 0)
+		_exit(!command[0] || execv(command[0], command));
 	waitpid(pid, NULL, 0);
 	return pid;
 }

@@ -76,14 +76,18 @@ static bool is(const uint8_t *bytes, size_t size, const char *encoding)
 static bool sets_sp(const uint8_t *bytes, size_t size)
 {
 	enum { SP = 4, DIRECT_SP = 0xc4, CMP = 7, REX_B = 1, REX_R = 4 };
+	static const uint8_t into_reg[] = { 0x03, 0x2b, 0x8b, 0x8d }; // add, sub, mov, lea
+	static const uint8_t from_reg[] = { 0x01, 0x29, 0x89 };
+
 	if (size < 3 || (bytes[0] & 0xf8) != 0x48)
 		return false;
 	unsigned reg = bytes[2] >> 3 & 7;
-	if (memchr("\x03\x2b\x8b\x8d", bytes[1], 4))
+	if (memchr(into_reg, bytes[1], sizeof(into_reg)))
 		return reg == SP && !(bytes[0] & REX_R);
 	bool to_sp = (bytes[2] & 0xc7) == DIRECT_SP && !(bytes[0] & REX_B);
 	return to_sp &&
-	       (bytes[1] == 0x81 || bytes[1] == 0x83 ? reg != CMP : !!memchr("\x01\x29\x89", bytes[1], 3));
+	       (bytes[1] == 0x81 || bytes[1] == 0x83 ? reg != CMP
+						     : !!memchr(from_reg, bytes[1], sizeof(from_reg)));
 }
 
 static void move_stack(struct path *path, const uint8_t *bytes, size_t size)
