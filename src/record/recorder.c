@@ -16,6 +16,9 @@
 #define TICK_NS (200 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
 
+/* Most of a sample's cost is that of waking with cold caches, so larger batches are cheaper. */
+#define CALM_DELAY_NS (20 * NS_PER_MS)
+
 /* Some runtimes write their map only as they exit. */
 #define EXIT_GRACE_NS (2 * NS_PER_S)
 
@@ -208,17 +211,22 @@ static bool targets_remain(struct recorder *recorder, bool is_tick)
 	return remain;
 }
 
+static uint64_t delivery_due_ns(const struct recorder *recorder)
+{
+	struct sampler *sampler = recorder->sampler;
+	uint64_t due_ns = sampler->ops->due_ns ? sampler->ops->due_ns(sampler) : UINT64_MAX;
+	return due_ns != UINT64_MAX && tracker_is_calm(recorder->tracker) ? due_ns + CALM_DELAY_NS : due_ns;
+}
+
 static void record_until(struct recorder *recorder, uint64_t end_ns,
 			 void (*on_progress)(const struct recorder_progress *))
 {
 	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS;
 	bool caught_up = true, is_tick = false;
-	struct sampler *sampler = recorder->sampler;
 	while (now_ns < end_ns && targets_remain(recorder, is_tick) && !scribe_has_failed(recorder->scribe)) {
 		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
-		uint64_t due_ns = sampler->ops->due_ns ? sampler->ops->due_ns(sampler) : UINT64_MAX;
-		struct timespec timeout =
-			ns_timespec(caught_up ? time_before(MIN(wake_ns, due_ns), now_ns) : 0);
+		uint64_t due_ns = MIN(wake_ns, delivery_due_ns(recorder));
+		struct timespec timeout = ns_timespec(caught_up ? time_before(due_ns, now_ns) : 0);
 		if (ppoll(recorder->waits.items, recorder->waits.count, &timeout, NULL) > 0 &&
 		    recorder->waits.items[WAIT_STOP].revents) {
 			wakeup_clear(recorder->waits.items[WAIT_STOP].fd);

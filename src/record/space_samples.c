@@ -74,7 +74,22 @@ static void repeat_preview(struct space *space, pid_t tid, struct frames *frames
 	}
 }
 
-void space_add_sample(struct space *space, const struct event *event, uint64_t age_ns)
+static bool has_impatient_runtime(const struct space *space)
+{
+	vec_for_each(slot, &space->runtimes) {
+		if (slot->runtime && slot->runtime->stepper.step && !slot->runtime->is_patient)
+			return true;
+	}
+	return false;
+}
+
+static bool is_unsettled(const struct frame *frame)
+{
+	return frame->kind == FRAME_GENERATED ||
+	       (frame->kind == FRAME_SOURCE && frame->function->name[0] == '[');
+}
+
+bool space_add_sample(struct space *space, const struct event *event, uint64_t age_ns)
 {
 	struct findings *out = space->context->findings;
 	struct found_sample found = {
@@ -93,6 +108,7 @@ void space_add_sample(struct space *space, const struct event *event, uint64_t a
 
 	// A sample keeps one witness, for its innermost generated frame.
 	struct found_sample *unwitnessed = &found;
+	bool urgent = has_impatient_runtime(space);
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct frame *frame = &out->frames.items[found.first_frame + i];
 		struct code *code =
@@ -101,6 +117,8 @@ void space_add_sample(struct space *space, const struct event *event, uint64_t a
 			code = sight(space, event, frame, TAKE(unwitnessed)) ?: code;
 		if (code && !frame->returns)
 			name_call_targets(space, code, event->time_ns);
+		urgent |= is_unsettled(frame);
 	}
 	findings_add(out, &(struct finding){ FINDING_SAMPLE, space->number, .sample = found });
+	return urgent;
 }

@@ -6,13 +6,15 @@
 /* Old claims are kept a while, for records that a producer had buffered. */
 #define CLAIM_MEMORY_NS (2 * NS_PER_S)
 
+#define CALM_AFTER_NS (2 * NS_PER_S)
+
 struct tracker {
 	struct event_sink sink;
 	struct tracker_options options;
 	struct space_context context;
 	struct map spaces; // By pid.
 	VEC(struct stream) streams;
-	uint64_t batch, last_event_ns;
+	uint64_t batch, last_event_ns, last_urgent_ns;
 	struct tracker_totals totals;
 };
 
@@ -121,7 +123,8 @@ static void on_sample(struct tracker *tracker, const struct event *event)
 		lose_samples(tracker, 1);
 		return;
 	}
-	space_add_sample(space, event, age_ns);
+	if (space_add_sample(space, event, age_ns))
+		tracker->last_urgent_ns = event->time_ns;
 	tracker->totals.samples++;
 }
 
@@ -151,6 +154,9 @@ static void handle(struct event_sink *sink, const struct event *event)
 	struct tracker *tracker = self(sink);
 	struct space *space = tracker_space(tracker, event->pid);
 	tracker->last_event_ns = event->time_ns;
+	// A process or a file may soon be gone, but a code cache that grows is no news.
+	if (event->kind == EVENT_MMAP ? event->mmap.inode != 0 : event->kind != EVENT_SAMPLE)
+		tracker->last_urgent_ns = event->time_ns;
 
 	switch (event->kind) {
 	case EVENT_SAMPLE:
@@ -221,6 +227,11 @@ void tracker_destroy(struct tracker *tracker)
 struct event_sink *tracker_sink(struct tracker *tracker)
 {
 	return &tracker->sink;
+}
+
+bool tracker_is_calm(const struct tracker *tracker)
+{
+	return tracker->last_event_ns > tracker->last_urgent_ns + CALM_AFTER_NS;
 }
 
 void tracker_tend(struct tracker *tracker)

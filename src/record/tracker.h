@@ -27,6 +27,9 @@ struct event_sink *tracker_sink(struct tracker *tracker);
 struct space *tracker_space(const struct tracker *tracker, pid_t pid);
 void tracker_note(struct tracker *tracker, enum note_level level, const char *text);
 
+/** Whether the events of late would have been handled just as well after a delay. */
+bool tracker_is_calm(const struct tracker *tracker);
+
 /** Call now and then between batches: reads the files of idle processes, and lets go of those that have
  * ended. */
 void tracker_tend(struct tracker *tracker);

@@ -84,6 +84,9 @@ struct runtime {
 
 	// Its frames are not on the machine stack, so they can be read only from a sample that is held.
 	bool needs_held_samples;
+
+	// Its stepper proves a name as well from a late read as from a prompt one, or else gives a mark.
+	bool is_patient;
 };
 
 /* Only name is required; attach and detach come together. */

@@ -26,7 +26,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	if (mapping->kind != MAPPING_GENERATED)
 		return NULL;
 	struct watcher *watcher = NEW(struct watcher);
-	*watcher = (struct watcher){ { .stepper.step = step }, target };
+	*watcher = (struct watcher){ { .stepper.step = step, .is_patient = true }, target };
 	*runtime_out = &watcher->runtime;
 	return NULL;
 }
