@@ -1,4 +1,5 @@
 """How large recordings are, and how soon they give a report."""
+import shutil
 from collections.abc import Iterator
 
 from rig import JITSIGHT, RECORD, REPORT, Command, Rig, Row
@@ -7,7 +8,9 @@ from rig import JITSIGHT, RECORD, REPORT, Command, Rig, Row
 def take_dumps(rig: Rig) -> int:
     """Removes jitdumps and what perf made of them, and gives the size of the dumps."""
     size = sum(dump.stat().st_size for dump in rig.folder.glob("jit-*.dump"))
-    rig.output("find", ".", "-name", "jit*-*", "-delete")
+    shutil.rmtree(rig.folder / ".debug", ignore_errors=True)
+    for path in rig.folder.glob("jit*-*"):
+        path.unlink()
     return size
 
 
