@@ -77,7 +77,8 @@ static void take_back(struct mixed_sampler *mixed, pid_t pid)
 		stop_sampler_hold(mixed->stop, pid, false);
 }
 
-static void review(struct mixed_sampler *mixed, pid_t pid)
+/* @param from_ns Its perf samples from then on are dropped; 0 for the moment of the handover. */
+static void review(struct mixed_sampler *mixed, pid_t pid, uint64_t from_ns)
 {
 	if (!mixed->sink->needs_held_samples(mixed->sink, pid)) {
 		take_back(mixed, pid);
@@ -86,7 +87,7 @@ static void review(struct mixed_sampler *mixed, pid_t pid)
 	if (map_find(&mixed->handover_ns, (uint32_t)pid))
 		return;
 	SCOPED(error) err = hand_over(mixed, pid);
-	map_insert(&mixed->handover_ns, (uint32_t)pid)->value = err ? NEVER : clock_now_ns();
+	map_insert(&mixed->handover_ns, (uint32_t)pid)->value = err ? NEVER : from_ns ?: clock_now_ns();
 	if (err) {
 		AUTO_FREE char *text = xasprintf("an interpreter's own frames are missing: %s", err->message);
 		mixed->sink->note(mixed->sink, text);
@@ -103,7 +104,7 @@ static void filter_event(struct event_sink *filter, const struct event *event)
 	if (!mixed->started && event->kind == EVENT_ATTACH)
 		vec_push(&mixed->attached, event->pid);
 	else if (mixed->started && !mixed->stopped)
-		review(mixed, event->pid);
+		review(mixed, event->pid, 0);
 }
 
 static uint32_t filter_stream(struct event_sink *filter, const struct stream *stream)
@@ -141,10 +142,11 @@ static struct error *add_cgroup(struct sampler *sampler, int fd)
 static struct error *start(struct sampler *sampler)
 {
 	struct mixed_sampler *mixed = self(sampler);
+	uint64_t start_ns = clock_now_ns();
 	TRY(mixed->perf->ops->start(mixed->perf));
 	mixed->started = true;
 	vec_for_each(pid, &mixed->attached)
-		review(mixed, *pid);
+		review(mixed, *pid, start_ns);
 	return NULL;
 }
 
