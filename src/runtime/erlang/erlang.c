@@ -12,9 +12,34 @@ struct erlang {
 	uint64_t exit_addr; // Where the first function of each Erlang process returns to.
 };
 
-static void claim_function(void *object, struct code *code)
+struct module {
+	struct memory *memory;
+	size_t room; // For bytes of code.
+	VEC(struct code *) functions;
+};
+
+static void keep_function(void *context, struct code *code)
 {
-	registry_claim(object, code);
+	struct module *module = context;
+	if (code->size <= module->room) {
+		code->bytes = memory_copy(module->memory, code->start, code->size);
+		module->room -= code->size;
+	}
+	vec_push(&module->functions, code_hold(code));
+}
+
+/* Bytes that were read only once a sample needed them could be those of the module's successor. */
+static void read_module(struct registry_object *object, struct cursor entry)
+{
+	struct module module = { object->registry->target->process->memory, CODE_MAX_BYTES };
+	erlang_module_read(entry, keep_function, &module);
+	bool is_current = registry_still_lists(object);
+	vec_for_each(code, &module.functions) {
+		if (is_current)
+			registry_claim(object, *code);
+		code_drop(*code);
+	}
+	vec_free(&module.functions);
 }
 
 static void read_entry(struct registry_object *object, uint8_t *bytes)
@@ -24,7 +49,7 @@ static void read_entry(struct registry_object *object, uint8_t *bytes)
 	uint32_t kind = cursor_u32(&entry);
 	cursor_u32(&entry); // Padding.
 	if (kind == ENTRY_MODULE) {
-		erlang_module_read(entry, claim_function, object);
+		read_module(object, entry);
 	} else if (kind == ENTRY_EMULATOR) {
 		cursor_u64(&entry); // The layout of frames.
 		container_of(object->registry, struct erlang, registry)->exit_addr = cursor_u64(&entry);

@@ -80,6 +80,19 @@ static bool is_overwritten(const struct registry_object *object)
 	return bytes && hash_object(bytes, object->size) != object->hash;
 }
 
+bool registry_still_lists(const struct registry_object *object)
+{
+	const struct registry *registry = object->registry;
+	struct memory *memory = registry->target->process->memory;
+	memory_forget(memory);
+	struct list_entry entry;
+	if (!memory_read(memory, object->entry, &entry, sizeof(entry)))
+		return false;
+	uint64_t link = entry.previous ?: registry->descriptor + 2 * sizeof(uint64_t);
+	return memory_u64(memory, link) == object->entry && entry.address == object->address &&
+	       entry.size == object->size && !is_overwritten(object);
+}
+
 /* Notes the entries that are listed, and collects the new ones. False if the list changed under the walk. */
 static bool walk_list(struct registry *registry, struct map *fresh)
 {

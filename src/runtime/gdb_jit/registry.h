@@ -36,3 +36,6 @@ void registry_poll(struct registry *registry, void (*on_new)(struct registry_obj
 /** Claims the addresses of @p code for as long as its object is listed. */
 void registry_claim(struct registry_object *object, struct code *code);
 void registry_deinit(struct registry *registry);
+
+/** Looks afresh. If it does, what was read of the object's code since it was found is that code. */
+bool registry_still_lists(const struct registry_object *object);
