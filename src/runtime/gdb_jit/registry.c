@@ -18,6 +18,12 @@ struct list_entry {
 	uint64_t next, previous, address, size;
 };
 
+/* The objects that one walk found, newest first. */
+struct fresh {
+	VEC(struct registry_object *) objects;
+	struct map entries;
+};
+
 uint64_t registry_find(const struct mapping *mapping)
 {
 	struct symbol symbol;
@@ -88,13 +94,15 @@ bool registry_still_lists(const struct registry_object *object)
 	struct list_entry entry;
 	if (!memory_read(memory, object->entry, &entry, sizeof(entry)))
 		return false;
-	uint64_t link = entry.previous ?: registry->descriptor + 2 * sizeof(uint64_t);
-	return memory_u64(memory, link) == object->entry && entry.address == object->address &&
-	       entry.size == object->size && !is_overwritten(object);
+	// Erlang 25 leaves the first entry's link to its predecessor unset.
+	bool is_linked = memory_u64(memory, registry->descriptor + 2 * sizeof(uint64_t)) == object->entry ||
+			 memory_u64(memory, entry.previous) == object->entry;
+	return is_linked && entry.address == object->address && entry.size == object->size &&
+	       !is_overwritten(object);
 }
 
 /* Notes the entries that are listed, and collects the new ones. False if the list changed under the walk. */
-static bool walk_list(struct registry *registry, struct map *fresh)
+static bool walk_list(struct registry *registry, struct fresh *fresh)
 {
 	struct memory *memory = registry->target->process->memory;
 	struct list_entry entry;
@@ -109,10 +117,10 @@ static bool walk_list(struct registry *registry, struct map *fresh)
 		    (is_old || !is_overwritten(known))) {
 			is_old = true;
 			known->last_walk = registry->walk_count;
-		} else if (!map_find(fresh, at)) {
+		} else if (!map_insert(&fresh->entries, at)->value++) {
 			struct registry_object object = { registry, at, entry.address, entry.size,
 							  .last_walk = registry->walk_count };
-			map_insert(fresh, at)->pointer = xmemdup(&object, sizeof(object));
+			vec_push(&fresh->objects, xmemdup(&object, sizeof(object)));
 		}
 	}
 	return true;
@@ -129,12 +137,13 @@ static void retire_unlisted(struct registry *registry, uint64_t now_ns)
 		retire(registry, map_remove(&registry->objects, *at), now_ns);
 }
 
-static void admit(struct registry *registry, struct map *fresh, uint64_t now_ns,
+/* Oldest first: a JIT may leave an object listed whose addresses a newer one has taken. */
+static void admit(struct registry *registry, const struct fresh *fresh, uint64_t now_ns,
 		  void (*on_new)(struct registry_object *, uint8_t *))
 {
 	uint64_t total = 0;
-	map_for_each(entry, fresh) {
-		struct registry_object *object = entry->pointer,
+	for (size_t i = fresh->objects.count; i-- > 0;) {
+		struct registry_object *object = fresh->objects.items[i],
 				       *replaced = map_get(&registry->objects, object->entry);
 		if (replaced)
 			retire(registry, replaced, now_ns);
@@ -163,7 +172,7 @@ void registry_poll(struct registry *registry, void (*on_new)(struct registry_obj
 	const struct registry_object *newest = map_get(&registry->objects, head[2]);
 	if (memcmp(head, registry->head, sizeof(head)) != 0 || (newest && is_overwritten(newest)) ||
 	    before_ns - registry->walked_ns >= WALK_INTERVAL_NS) {
-		CLEANUP(map_deinit) struct map fresh = { 0 };
+		struct fresh fresh = { 0 };
 		memcpy(registry->head, head, sizeof(head));
 		registry->walk_count++;
 		bool whole = walk_list(registry, &fresh);
@@ -171,6 +180,8 @@ void registry_poll(struct registry *registry, void (*on_new)(struct registry_obj
 		if (whole)
 			retire_unlisted(registry, now_ns);
 		admit(registry, &fresh, now_ns, on_new);
+		vec_free(&fresh.objects);
+		map_deinit(&fresh.entries);
 		registry->walked_ns = now_ns;
 	}
 	registry->looked_ns = before_ns;
