@@ -116,6 +116,11 @@ def test_sigkill_loses_nothing_that_was_announced(work, start, plain):
     assert interrupted > 0, "no kill fell within a record"
 
 
+needs_safe_fork = pytest.mark.skipif("address" in "".join(sanitizer_flags()),
+                                     reason="ASan's allocator can stay locked in the child of a threaded program")
+
+
+@needs_safe_fork
 def test_forked_children_write_their_own_dumps(work, start, plain):
     process = start(plain, "forks")
     finish(process)
@@ -223,6 +228,7 @@ def test_it_sleeps_except_while_a_profiler_is_there(work, start, announcer):
     assert [name for name in names if name.startswith("f9")] == ["f9_1", "f9_2"] and len(names) > 1000
 
 
+@needs_safe_fork
 def test_a_dormant_child_is_woken_apart_from_its_parent(work, start, plain):
     process = start(plain, "dormant-child")
     child, active = process.first_line.split()
