@@ -91,7 +91,7 @@ bool amend_unwind_sample(struct space *space, const struct feed_item *item, stru
 	if (!chain || !sample->stack)
 		return false;
 	CLEANUP(frames_deinit) struct frames frames = { 0 };
-	unwinder_walk(space->unwinder, &item->event, 0, &frames);
+	unwinder_walk(space->unwinder, &item->event, &frames);
 	if (!is_worth_keeping(space->target.process, &frames))
 		return false;
 

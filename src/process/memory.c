@@ -13,8 +13,7 @@ enum { BLOCK_SIZE = 1024, MAX_BLOCKS = 2048, KEPT_BLOCKS = 256 };
 struct memory {
 	pid_t pid;
 	int fd, access_error;
-	bool (*read)(void *context, uint64_t remote_addr, void *bytes, size_t size);
-	void *context;
+	struct memory_source *source; // In place of the pid.
 
 	uint64_t epoch;
 	struct map block_by_address; // To NULL if it is unreadable.
@@ -37,26 +36,29 @@ int memory_access_error(struct memory *memory)
 	return memory->access_error;
 }
 
-static bool read_process(void *context, uint64_t remote_addr, void *bytes, size_t size)
-{
-	struct memory *memory = context;
-	return !memory_access_error(memory) && fd_read_at(memory->fd, bytes, size, remote_addr) == size;
-}
-
-struct memory *memory_from_reader(bool (*read)(void *context, uint64_t remote_addr, void *bytes, size_t size),
-				  void *context)
+struct memory *memory_from_source(struct memory_source *source)
 {
 	struct memory *memory = NEW(struct memory);
-	*memory = (struct memory){ .fd = -1, .read = read, .context = context, .epoch = 1 };
+	*memory = (struct memory){ .fd = -1, .source = source, .epoch = 1 };
 	return memory;
 }
 
 struct memory *memory_open(pid_t pid)
 {
-	struct memory *memory = memory_from_reader(read_process, NULL);
-	memory->context = memory;
+	struct memory *memory = memory_from_source(NULL);
 	memory->pid = pid;
 	return memory;
+}
+
+bool memory_exists(const struct memory *memory)
+{
+	return memory->pid || memory->source;
+}
+
+uint64_t memory_clock_ns(const struct memory *memory, clockid_t clock)
+{
+	struct memory_source *source = memory->source;
+	return source && source->clock_ns ? source->clock_ns(source, clock) : clock_read_ns(clock);
 }
 
 void memory_use_thread(struct memory *memory, pid_t tid)
@@ -94,7 +96,12 @@ uint64_t memory_epoch(const struct memory *memory)
 
 bool memory_read_uncached(struct memory *memory, uint64_t remote_addr, void *bytes, size_t size)
 {
-	return !size || (memory->read && memory->read(memory->context, remote_addr, bytes, size));
+	if (!size)
+		return true;
+	if (memory->source)
+		return memory->source->read(memory->source, remote_addr, bytes, size);
+	return memory->pid && !memory_access_error(memory) &&
+	       fd_read_at(memory->fd, bytes, size, remote_addr) == size;
 }
 
 static const uint8_t *get_block(struct memory *memory, uint64_t start)
@@ -115,7 +122,7 @@ static const uint8_t *get_block(struct memory *memory, uint64_t start)
 
 bool memory_read(struct memory *memory, uint64_t remote_addr, void *bytes, size_t size)
 {
-	// An image in a test need not be made of whole blocks.
+	// What a source holds need not be made of whole blocks.
 	if (size > BLOCK_SIZE || !memory->pid)
 		return memory_read_uncached(memory, remote_addr, bytes, size);
 

@@ -10,15 +10,35 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/clock.h"
+
 struct memory;
 
 /** Opens on first use, and stays with that address space even if the pid is used again. */
 struct memory *memory_open(pid_t pid);
 
-/** Memory that @p read provides: an image in a test, or nothing at all if it is NULL. */
-struct memory *memory_from_reader(bool (*read)(void *context, uint64_t remote_addr, void *bytes, size_t size),
-				  void *context);
+/* Stands in for a live process, as in the replay of a run. */
+struct memory_source {
+	bool (*read)(struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size);
+
+	/** NULL for the real clocks. */
+	uint64_t (*clock_ns)(struct memory_source *source, clockid_t clock);
+};
+
+/** Borrows @p source. With NULL, nothing can be read. */
+struct memory *memory_from_source(struct memory_source *source);
 void memory_destroy(struct memory *memory);
+
+/** False for a process of a perf.data. */
+bool memory_exists(const struct memory *memory);
+
+/** How far a read can be trusted depends on when it is made, so readers take their clocks from here. */
+uint64_t memory_clock_ns(const struct memory *memory, clockid_t clock);
+
+static inline uint64_t memory_now_ns(const struct memory *memory)
+{
+	return memory_clock_ns(memory, CLOCK_MONOTONIC);
+}
 
 /** For a process whose first thread has exited, which leaves no way in under its pid. */
 void memory_use_thread(struct memory *memory, pid_t tid);

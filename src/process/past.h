@@ -1,8 +1,7 @@
 /* What is known about a run that is read from a file, in place of what /proc and the clocks would say. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "process/memory.h"
 
 /* Turns the CPU's counter into the run's clock: ((ticks - base & mask) + base) * multiplier >> shift. */
 struct tick_scale {
@@ -16,6 +15,8 @@ struct past_run {
 	 * @return A descriptor, or a negative errno: -ENODATA if the run kept no build id for it.
 	 */
 	int (*open_by_build_id)(struct past_run *past, int root_fd, const char *path);
+
+	struct memory_source *memory; // What was saved of its one process, or NULL.
 
 	bool monotonic; // Its times are on CLOCK_MONOTONIC.
 	bool same_host;

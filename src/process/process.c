@@ -78,13 +78,17 @@ struct process *process_create(pid_t pid, bool live, const struct process *paren
 		open_root(process, parent);
 		process->container = find_container(pid, parent);
 	}
-	process->memory = live ? memory_open(pid) : memory_from_reader(NULL, NULL);
+	process->memory = live ? memory_open(pid) : memory_from_source(NULL);
 	return process;
 }
 
 void process_set_past(struct process *process, struct past_run *past, const struct process *parent)
 {
 	process->past = past;
+	if (past->memory) {
+		memory_destroy(process->memory);
+		process->memory = memory_from_source(past->memory);
+	}
 	struct proc_status status;
 	if (past->same_host && proc_read_status(process->pid, &status) &&
 	    proc_start_wall_ns(process->pid) <= past->ended_wall_ns) {

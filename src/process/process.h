@@ -26,7 +26,7 @@ struct process {
 	pid_t pid;
 	pid_t own_pid; // As it knows itself, inside its pid namespace; 0 if that was not learnt in time.
 	uid_t uid; // Effective.
-	bool live; // False when its events come from a file: there is no /proc or memory for it.
+	bool live; // False when its events come from a file: there is no /proc for it.
 	struct past_run *past; // What that file knows, or NULL.
 	bool attached; // It was running before the recording began.
 	uint64_t began_wall_ns; // When the pid came to mean this process; 0 if unknown.

@@ -73,12 +73,12 @@ void space_forget_ended_threads(struct space *space);
 uint32_t space_publish_thread(struct space *space, pid_t tid, uint64_t time_ns);
 
 /** Unwinds a sample, and keeps the frames for those that repeat it. */
-void space_preview_sample(struct space *space, const struct event *event, uint64_t age_ns);
+void space_preview_sample(struct space *space, const struct event *event);
 
 /**
  * Unwinds a sample, and adds it to the findings with all that naming it takes.
  * @return Whether samples like it gain from being handled promptly.
  */
-bool space_add_sample(struct space *space, const struct event *event, uint64_t age_ns);
+bool space_add_sample(struct space *space, const struct event *event);
 
 void space_context_note(struct space_context *context, enum note_level level, const char *text);

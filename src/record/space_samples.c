@@ -55,15 +55,18 @@ static struct code *sight(struct space *space, const struct event *event, const 
 	}
 	struct verdict verdict = ledger_sight(space->ledger, &sighting, space->context->findings);
 	if (witnessed && verdict.overwritten)
-		witnessed->witness_delay_us = (uint32_t)((clock_now_ns() - event->time_ns) / NS_PER_US + 1);
+		witnessed->witness_delay_us =
+			(uint32_t)((memory_now_ns(space->target.process->memory) - event->time_ns) /
+					   NS_PER_US +
+				   1);
 	return verdict.count ? verdict.claims[0]->code : NULL;
 }
 
-void space_preview_sample(struct space *space, const struct event *event, uint64_t age_ns)
+void space_preview_sample(struct space *space, const struct event *event)
 {
 	struct frames *previewed = &space_thread(space, event->tid)->previewed;
 	frames_truncate(previewed, 0);
-	unwinder_walk(space->unwinder, event, age_ns, previewed);
+	unwinder_walk(space->unwinder, event, previewed);
 }
 
 static void repeat_preview(struct space *space, pid_t tid, struct frames *frames)
@@ -89,7 +92,7 @@ static bool is_unsettled(const struct frame *frame)
 	       (frame->kind == FRAME_SOURCE && frame->function->name[0] == '[');
 }
 
-bool space_add_sample(struct space *space, const struct event *event, uint64_t age_ns)
+bool space_add_sample(struct space *space, const struct event *event)
 {
 	struct findings *out = space->context->findings;
 	struct found_sample found = {
@@ -103,7 +106,7 @@ bool space_add_sample(struct space *space, const struct event *event, uint64_t a
 	if (event->sample.role == SAMPLE_REPEAT)
 		repeat_preview(space, event->tid, &out->frames);
 	if (out->frames.count == found.first_frame)
-		unwinder_walk(space->unwinder, event, age_ns, &out->frames);
+		unwinder_walk(space->unwinder, event, &out->frames);
 	found.frame_count = (uint32_t)out->frames.count - found.first_frame;
 
 	// A sample keeps one witness, for its innermost generated frame.

@@ -114,16 +114,15 @@ static void on_sample(struct tracker *tracker, const struct event *event)
 {
 	struct space *space = space_of(tracker, event);
 	space_prepare(space, tracker->batch);
-	uint64_t age_ns = tracker->options.live ? time_before(clock_now_ns(), event->time_ns) : 0;
 	if (event->sample.role == SAMPLE_PREVIEW) {
-		space_preview_sample(space, event, age_ns);
+		space_preview_sample(space, event);
 		return;
 	}
 	if (space->target.files_behind) { // It might get the name of code that has gone.
 		lose_samples(tracker, 1);
 		return;
 	}
-	if (space_add_sample(space, event, age_ns))
+	if (space_add_sample(space, event))
 		tracker->last_urgent_ns = event->time_ns;
 	tracker->totals.samples++;
 }

@@ -42,6 +42,9 @@ struct sample_event {
 		*witness; // NULL, or the WITNESS_SIZE aligned bytes around the pc, copied with the sample.
 };
 
+/** False unless the whole word was copied with the sample. */
+bool sample_read_stack(const struct sample_event *sample, uint64_t remote_addr, uint64_t *value_out);
+
 /* An executable mapping, or a change of protection that made or left one executable. */
 struct mmap_event {
 	uint64_t start, size, file_offset;

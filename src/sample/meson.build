@@ -4,6 +4,7 @@ sources += files(
   'census_changes.c',
   'cgroup.c',
   'courier.c',
+  'event.c',
   'perf_decode.c',
   'perf_drain.c',
   'perf_events.c',

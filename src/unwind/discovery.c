@@ -95,7 +95,7 @@ static struct check *check_version(struct discovery *discovery, const struct cod
 		return check;
 	check->epoch = memory_epoch(memory);
 
-	uint64_t now_ns = clock_now_ns();
+	uint64_t now_ns = memory_now_ns(memory);
 	AUTO_FREE uint8_t *bytes = xmalloc(code->size);
 	if (!memory_read_uncached(memory, code->start, bytes, code->size))
 		return check;
@@ -187,25 +187,25 @@ static struct code *make_version(struct discovery *discovery, uint64_t pc, bool 
 /* @param earliest_ns When what it replaces was last seen. */
 static void add_version(struct discovery *discovery, uint64_t pc, bool returns, uint64_t earliest_ns)
 {
-	uint64_t before_ns = clock_now_ns();
+	const struct memory *memory = discovery->process->memory;
+	uint64_t before_ns = memory_now_ns(memory);
 	SCOPED(code) code = make_version(discovery, pc, returns);
 	if (!code)
 		return;
-	struct check check = { memory_epoch(discovery->process->memory), before_ns,
-			       hash_bytes(code->bytes, code->size, 0) };
+	struct check check = { memory_epoch(memory), before_ns, hash_bytes(code->bytes, code->size, 0) };
 	map_insert(&discovery->check_by_serial, code->shared.serial)->pointer =
 		xmemdup(&check, sizeof(check));
 	timeline_add(discovery->versions, &(struct claim){ .untimed = true,
 							   .start = code->start,
 							   .size = code->size,
-							   .since_ns = clock_now_ns(),
+							   .since_ns = memory_now_ns(memory),
 							   .earliest_ns = earliest_ns,
 							   .code = code });
 }
 
 struct verdict discovery_find(struct discovery *discovery, const struct sighting *sighting, bool returns)
 {
-	if (!insn_can_decode(HOST_MACHINE) || !discovery->process->live)
+	if (!insn_can_decode(HOST_MACHINE) || !memory_exists(discovery->process->memory))
 		return (struct verdict){ 0 };
 	tidy(discovery, sighting->time_ns);
 

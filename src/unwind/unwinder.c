@@ -94,14 +94,12 @@ static void copy_chain(struct walk *walk, const uint64_t *chain, size_t depth)
 	}
 }
 
-void unwinder_walk(struct unwinder *unwinder, const struct event *event, uint64_t age_ns,
-		   struct frames *frames)
+void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct frames *frames)
 {
 	const struct sample_event *sample = &event->sample;
 	struct walk walk = {
 		.process = unwinder->process,
 		.event = event,
-		.age_ns = age_ns,
 		.regs = sample->regs,
 		.interrupted = true,
 		.mapping = process_mapping_at(unwinder->process, sample->regs.value[REG_PC]),

@@ -13,8 +13,7 @@ void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, si
 
 /** Appends the sample's frames, innermost first: at least one, and a mark last unless the root was reached.
  */
-void unwinder_walk(struct unwinder *unwinder, const struct event *event, uint64_t age_ns,
-		   struct frames *frames);
+void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct frames *frames);
 
 /** Gives a sighting the best witness there is, kept in @p room. False if there is none. */
 bool sighting_add_witness(struct sighting *sighting, const struct sample_event *sample, struct memory *memory,

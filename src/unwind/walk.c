@@ -12,18 +12,17 @@ enum { MAX_STACK_SIZE = 64 << 20, MAX_CALL_SIZE = 8 };
 bool walk_read(struct walk *walk, uint64_t remote_addr, uint64_t *value_out)
 {
 	const struct sample_event *sample = &walk->event->sample;
-	uint64_t offset = remote_addr - sample->regs.value[REG_SP];
-	if (offset >= sample->stack_size || sample->stack_size - offset < sizeof(*value_out)) {
-		// The stack of a thread that stands still need not fit in the copy.
-		if (sample->held && offset < MAX_STACK_SIZE &&
-		    memory_read(walk->process->memory, remote_addr, value_out, sizeof(*value_out)))
-			return true;
-		walk->missed_addr = remote_addr;
-		walk->ran_out |= sample->stack_cut && offset < MAX_STACK_SIZE;
-		return false;
-	}
-	memcpy(value_out, sample->stack + offset, sizeof(*value_out));
-	return true;
+	if (sample_read_stack(sample, remote_addr, value_out))
+		return true;
+
+	// The stack of a thread that stands still need not fit in the copy.
+	bool may_be_stack = remote_addr - sample->regs.value[REG_SP] < MAX_STACK_SIZE;
+	if (sample->held && may_be_stack &&
+	    memory_read(walk->process->memory, remote_addr, value_out, sizeof(*value_out)))
+		return true;
+	walk->missed_addr = remote_addr;
+	walk->ran_out |= sample->stack_cut && may_be_stack;
+	return false;
 }
 
 enum step_result walk_return_to(struct walk *walk, uint64_t pc, uint64_t sp, uint64_t fp)

@@ -34,7 +34,6 @@ struct unwinder;
 struct walk {
 	struct process *process;
 	const struct event *event; // The sample: its time, thread, first registers and stack copy.
-	uint64_t age_ns; // How long ago it was taken; the target's memory has moved on by that much.
 
 	struct regs regs;
 	bool interrupted; // The pc is that of the sample or of a signal, and not a return address.

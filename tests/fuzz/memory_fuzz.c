@@ -52,7 +52,7 @@ static const uint8_t *page_at(uint64_t start)
 	return page ? map_insert(&subject.pages, start)->pointer = page : NULL;
 }
 
-static bool read_image(UNUSED void *context, uint64_t remote_addr, void *bytes, size_t size)
+static bool read_image(UNUSED struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {
 		size_t within = (remote_addr + done) % PAGE;
@@ -74,7 +74,8 @@ struct memory *__real_memory_open(pid_t pid);
 struct memory *__wrap_memory_open(pid_t pid);
 struct memory *__wrap_memory_open(UNUSED pid_t pid)
 {
-	return memory_from_reader(read_image, NULL);
+	static struct memory_source source = { read_image };
+	return memory_from_source(&source);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -139,7 +140,7 @@ static size_t unwind_samples(bool list_code)
 	vec_for_each(sample, &subject.samples) {
 		space_prepare(space, ++batch);
 		sample->time_ns = clock_now_ns();
-		space_add_sample(space, sample, 0);
+		space_add_sample(space, sample);
 	}
 	vec_for_each(slot, &space->runtimes) {
 		if (list_code && slot->runtime && slot->runtime->ops->list_code)

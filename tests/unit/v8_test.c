@@ -15,9 +15,8 @@ static size_t used;
 static struct v8_heap heap;
 static struct v8_cache cache;
 
-static bool read_heap(void *context, uint64_t remote_addr, void *bytes, size_t size)
+static bool read_heap(UNUSED struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
 {
-	(void)context;
 	if (remote_addr - BASE > sizeof(words) || size > sizeof(words) - (remote_addr - BASE))
 		return false;
 	memcpy(bytes, (char *)words + (remote_addr - BASE), size);
@@ -29,7 +28,8 @@ static int set_up(void **state)
 	(void)state;
 	memset(words, 0, sizeof(words));
 	used = 0;
-	heap.memory = memory_from_reader(read_heap, NULL);
+	static struct memory_source source = { read_heap };
+	heap.memory = memory_from_source(&source);
 	cache = (struct v8_cache){ .reader.scripts.heap = &heap };
 	return v8_layout_of_version(13, 6, &heap.layout) != NULL;
 }

@@ -91,7 +91,7 @@ static bool is_running(struct hotspot *jvm)
 {
 	if (jvm->state != JVM_STARTING)
 		return jvm->state == JVM_RUNNING;
-	uint64_t now_ns = clock_now_ns();
+	uint64_t now_ns = memory_now_ns(jvm->vm.memory);
 	if (now_ns < jvm->next_look_ns || !may_have_code_cache(jvm->target->process))
 		return false;
 	SCOPED(error) error = try_to_start(jvm);
@@ -99,7 +99,7 @@ static bool is_running(struct hotspot *jvm)
 		jvm->state = JVM_UNREADABLE;
 		target_note(jvm->target, NOTE_WARNING, "%s", error->message);
 	}
-	jvm->next_look_ns = clock_now_ns() + (now_ns - jvm->found_ns) / RETRY_DIVISOR;
+	jvm->next_look_ns = memory_now_ns(jvm->vm.memory) + (now_ns - jvm->found_ns) / RETRY_DIVISOR;
 	return jvm->state == JVM_RUNNING;
 }
 
@@ -132,7 +132,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 {
 	// By its symbol and not its name, as launchers can have the VM linked in.
 	struct symbol symbol;
-	if (!target->process->live || !mapping->image ||
+	if (!memory_exists(target->process->memory) || !mapping->image ||
 	    !image_find_symbol(mapping->image, "gHotSpotVMStructs", false, &symbol))
 		return NULL;
 	int denial = memory_access_error(target->process->memory);
@@ -150,7 +150,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.target = target,
 		.libjvm = image_hold(mapping->image),
 		.bias = mapping->bias,
-		.found_ns = clock_now_ns(),
+		.found_ns = memory_now_ns(target->process->memory),
 		.vm.memory = target->process->memory,
 	};
 	is_running(jvm);
@@ -170,7 +170,7 @@ static void poll(struct runtime *runtime, bool last)
 	if (!last && !is_running(jvm))
 		return;
 	collections_poll(&jvm->vm.collections);
-	uint64_t now_ns = clock_now_ns();
+	uint64_t now_ns = memory_now_ns(jvm->vm.memory);
 	if (now_ns >= jvm->next_expiry_ns) {
 		expire(&jvm->vm, now_ns);
 		jvm->next_expiry_ns = now_ns + EXPIRY_INTERVAL_NS;

@@ -27,7 +27,7 @@ bool collections_poll(struct collections *collections)
 	if (collections->exited || memcmp(&counts, &collections->counts, sizeof(counts)) == 0)
 		return false;
 
-	collections->noticed_ns = clock_now_ns();
+	collections->noticed_ns = memory_now_ns(collections->memory);
 	if (counts.full != collections->counts.full)
 		collections->full_noticed_ns = collections->noticed_ns;
 	collections->counts = counts;
@@ -45,7 +45,7 @@ void collections_note_sample(struct collections *collections, uint64_t time_ns, 
 
 struct tenure tenure_begin(const struct collections *collections, uint64_t time_ns)
 {
-	uint64_t now_ns = clock_now_ns();
+	uint64_t now_ns = memory_now_ns(collections->memory);
 	struct tenure tenure = {
 		.from_ns = MIN(collections->full_noticed_ns, time_before(now_ns, QUICKEST_REUSE_NS)),
 		.used_ns = time_ns,

@@ -35,7 +35,7 @@ static uint64_t find_listed(const struct threads *threads, const struct vm *vm, 
 
 static uint64_t find_thread(struct threads *threads, const struct vm *vm, uint32_t tid)
 {
-	uint64_t thread = find_listed(threads, vm, tid), now_ns = clock_now_ns();
+	uint64_t thread = find_listed(threads, vm, tid), now_ns = memory_now_ns(vm->memory);
 	if (thread)
 		return thread;
 	bool in_full = now_ns - threads->listed_ns >= FULL_LISTING_INTERVAL_NS;

@@ -139,7 +139,7 @@ static enum step_result end(struct stepper *stepper, struct walk *walk, enum ste
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
-	if (!mapping->image || !target->process->live || !python_is_in(mapping->image))
+	if (!mapping->image || !memory_exists(target->process->memory) || !python_is_in(mapping->image))
 		return NULL;
 	struct python_vm vm;
 	TRY(python_vm_init(&vm, target->process->memory, mapping));

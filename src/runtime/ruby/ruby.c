@@ -207,7 +207,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	struct memory *memory = target->process->memory;
 	const struct ruby_layout *layout;
 	struct symbol object_class;
-	if (!mapping->image || !target->process->live ||
+	if (!mapping->image || !memory_exists(target->process->memory) ||
 	    !image_find_symbol(mapping->image, "rb_cObject", false, &object_class))
 		return NULL;
 	TRY(ruby_layout_of_image(mapping->image, &layout));

@@ -22,14 +22,19 @@
 #define IDLE_NS (60 * NS_PER_S)
 enum { MAX_CACHED_BYTES = 64 << 20 };
 
-static uint64_t age_of(const struct event *event)
+static uint64_t now_of(const struct v8_cache *cache)
 {
-	return event->sample.held ? 0 : time_before(clock_now_ns(), event->time_ns);
+	return memory_now_ns(cache->reader.scripts.heap->memory);
 }
 
-bool v8_is_prompt(const struct event *event)
+static uint64_t age_of(const struct v8_cache *cache, const struct event *event)
 {
-	return age_of(event) <= PROMPT_NS;
+	return event->sample.held ? 0 : time_before(now_of(cache), event->time_ns);
+}
+
+bool v8_is_prompt(const struct v8_cache *cache, const struct event *event)
+{
+	return age_of(cache, event) <= PROMPT_NS;
 }
 
 static size_t first_ending_after(const struct v8_cache *cache, uint64_t remote_addr)
@@ -120,7 +125,7 @@ static bool bytes_disagree(const struct v8_body *body, const struct v8_sighting 
 static bool reaches_back(const struct v8_cache *cache, const struct v8_body *body,
 			 const struct v8_sighting *sighting)
 {
-	uint64_t time_ns = sighting->event->time_ns, age_ns = age_of(sighting->event);
+	uint64_t time_ns = sighting->event->time_ns, age_ns = age_of(cache, sighting->event);
 	if (time_ns < body->script.absent_ns)
 		return false;
 	if (age_ns <= PROMPT_NS)
@@ -182,7 +187,7 @@ static const struct v8_body *succeed(struct v8_cache *cache, struct v8_body *old
 				     const struct v8_sighting *sighting)
 {
 	SCOPED(v8_body) fresh = found;
-	uint64_t time_ns = sighting->event->time_ns, since_ns = clock_now_ns();
+	uint64_t time_ns = sighting->event->time_ns, since_ns = now_of(cache);
 	if (old && fresh && is_same_code(old->code, fresh->code)) {
 		since_ns = old->since_ns; // Only something that it refers to has moved.
 	} else if (old) {

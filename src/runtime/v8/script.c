@@ -74,7 +74,8 @@ static void read_lines(const struct v8_heap *heap, struct v8_script *script)
 
 	// A string can be unreadable while the collector is at work on it.
 	bool retry = !whole && script->failed_reads < MAX_FAILED_READS;
-	script->retry_ns = retry ? clock_now_ns() + (FIRST_RETRY_NS << script->failed_reads++) : UINT64_MAX;
+	script->retry_ns =
+		retry ? memory_now_ns(heap->memory) + (FIRST_RETRY_NS << script->failed_reads++) : UINT64_MAX;
 }
 
 uint32_t v8_script_line(const struct v8_script *script, int32_t offset)
@@ -92,7 +93,8 @@ struct v8_script *v8_scripts_meet(struct v8_scripts *scripts, uint64_t object)
 	struct v8_script *script = entry->pointer = entry->pointer ?: NEW(struct v8_script);
 	if (!script->object || script->id != id) {
 		script_deinit(script);
-		*script = (struct v8_script){ object, id, .dates.seen_ns = clock_now_ns() };
+		*script = (struct v8_script){ object, id,
+					      .dates.seen_ns = memory_now_ns(scripts->heap->memory) };
 		script->used_ns = script->dates.seen_ns;
 	}
 	return script;
@@ -102,7 +104,7 @@ static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t ob
 {
 	const struct v8_heap *heap = scripts->heap;
 	struct v8_script *script = v8_scripts_meet(scripts, object);
-	script->used_ns = clock_now_ns();
+	script->used_ns = memory_now_ns(heap->memory);
 	uint64_t source = v8_field(heap, object, heap->layout.script_source);
 	uint64_t name = v8_field(heap, object, heap->layout.script_name);
 	if (script->path && script->source == source && script->name == name) {
@@ -232,22 +234,24 @@ static int by_latest_use(const void *a, const void *b)
 
 uint64_t v8_scripts_find_shared(struct v8_scripts *scripts, uint64_t bytecode)
 {
-	uint64_t shared = indexed_shared(scripts, bytecode), began_ns = clock_now_ns();
+	const struct memory *memory = scripts->heap->memory;
+	uint64_t shared = indexed_shared(scripts, bytecode), began_ns = memory_now_ns(memory);
 	if (shared || began_ns < scripts->next_index_ns)
 		return shared;
 
-	uint64_t began_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began_cpu_ns = memory_clock_ns(memory, CLOCK_THREAD_CPUTIME_ID);
 	AUTO_VEC(struct v8_script *) order = { 0 };
 	map_for_each(entry, &scripts->by_object)
 		vec_push(&order, entry->pointer);
 	vec_sort(&order, by_latest_use);
-	for (size_t i = 0; !shared && i < order.count && clock_now_ns() < began_ns + INDEX_BUDGET_NS; i++) {
+	for (size_t i = 0; !shared && i < order.count && memory_now_ns(memory) < began_ns + INDEX_BUDGET_NS;
+	     i++) {
 		v8_scripts_index(scripts, order.items[i]->object);
 		shared = indexed_shared(scripts, bytecode);
 	}
 	scripts->next_index_ns =
 		MAX(scripts->next_index_ns, time_before(began_ns, INDEX_REST_FACTOR * INDEX_BUDGET_NS)) +
-		INDEX_REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns);
+		INDEX_REST_FACTOR * (memory_clock_ns(memory, CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns);
 	return shared;
 }
 

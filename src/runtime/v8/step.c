@@ -267,7 +267,7 @@ static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 		return v8_step(&v8->runtime.stepper, walk);
 
 	// Later on, it could also be code whose page V8 has given back.
-	if (!v8_is_prompt(walk->event))
+	if (!v8_is_prompt(&v8->cache, walk->event))
 		return STEP_NOT_MINE;
 	bool wasm = is_called_by_v8(v8, walk);
 	map_insert(&v8->outside_heap, page)->value = wasm;

@@ -28,7 +28,7 @@ uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr)
 
 bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 {
-	if (v8->status != V8_WAITING || !remote_addr || clock_now_ns() < v8->next_attempt_ns)
+	if (v8->status != V8_WAITING || !remote_addr || memory_now_ns(v8->heap.memory) < v8->next_attempt_ns)
 		return v8->status == V8_READY;
 
 	const struct v8_layout *layout = &v8->heap.layout;
@@ -42,7 +42,7 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 		v8->status = V8_READY;
 		return true;
 	}
-	v8->next_attempt_ns = clock_now_ns() + (RETRY_NS << v8->mismatches);
+	v8->next_attempt_ns = memory_now_ns(v8->heap.memory) + (RETRY_NS << v8->mismatches);
 	if (++v8->mismatches == MAX_MISMATCHES) {
 		v8->status = V8_REFUSED;
 		target_note(v8->target, NOTE_WARNING,
@@ -109,7 +109,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 {
 	struct process *process = target->process;
 	int major, minor;
-	if (!process->live || mapping->kind != MAPPING_IMAGE ||
+	if (!memory_exists(process->memory) || mapping->kind != MAPPING_IMAGE ||
 	    !v8_image_version(mapping->image, &major, &minor))
 		return NULL;
 
@@ -143,7 +143,7 @@ static void mapped(struct runtime *runtime, const struct mapping *mapping)
 static void poll_v8(struct runtime *runtime, bool last)
 {
 	struct v8 *v8 = v8_of(runtime);
-	uint64_t now_ns = clock_now_ns();
+	uint64_t now_ns = memory_now_ns(v8->heap.memory);
 	v8->cache.read_ns = now_ns; // The cache of memory has just been emptied.
 	if (!v8->polled && !last && v8->target->process->attached)
 		look_for_isolate(v8);
