@@ -5,7 +5,7 @@ RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: all install uninstall deb static demo test test-aarch64 matrix-aarch64 test-packages fuzzers fuzz matrix bench lint format clean
+.PHONY: all install uninstall deb static demo test test-aarch64 matrix-aarch64 test-packages fixtures fuzzers fuzz matrix bench lint format clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -54,6 +54,13 @@ test:
 	@$(MAKE) --no-print-directory all node_modules fuzzers
 	@ninja -C $(BUILD) test-programs
 	@JITSIGHT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
+
+# Captures the replay fixtures of RUNTIME, such as /usr/bin/ruby. Without it, renews the expected stacks.
+fixtures:
+	@scripts/install-packages build test fixtures
+	@$(MAKE) --no-print-directory all
+	@ninja -C $(BUILD) test-programs
+	@JITSIGHT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/replay/add_fixtures.py $(RUNTIME)
 
 build-fuzz/build.ninja:
 	CC=clang meson setup build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
