@@ -7,11 +7,9 @@ FUZZ_SECONDS ?= 600
 
 .PHONY: all install uninstall deb static demo test test-aarch64 matrix-aarch64 test-packages fixtures fuzzers fuzz matrix bench lint format clean
 
-all: $(BUILD)/build.ninja
+all:
+	@scripts/configure $(BUILD) $(MESON_FLAGS)
 	@ninja -C $(BUILD)
-
-$(BUILD)/build.ninja:
-	meson setup $(BUILD) $(MESON_FLAGS)
 
 # Libraries go to PREFIX/lib on every distribution, unless LIBDIR names another folder.
 install: all
@@ -29,8 +27,8 @@ deb:
 # Debian has no static Zydis, nor all the static libraries that libcurl needs.
 static:
 	@scripts/install-packages build static
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)-static $(BUILD)-static/build.ninja MESON_FLAGS="--prefer-static \
-		-Dc_link_args='-static -s' -Dauto_features=disabled -Dbpf=enabled -Dcapstone=enabled $(MESON_FLAGS)"
+	@scripts/configure $(BUILD)-static --prefer-static -Dc_link_args='-static -s' -Dauto_features=disabled \
+		-Dbpf=enabled -Dcapstone=enabled $(MESON_FLAGS)
 	@ninja -C $(BUILD)-static jitsight
 	$(BUILD)-static/jitsight --version
 
@@ -50,7 +48,7 @@ node_modules: package.json
 
 # TESTS takes pytest's arguments, such as TESTS='-k churn'.
 test:
-	@scripts/install-packages build test
+	@scripts/install-packages build test fuzz
 	@$(MAKE) --no-print-directory all node_modules fuzzers
 	@ninja -C $(BUILD) test-programs
 	@JITSIGHT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
@@ -62,11 +60,10 @@ fixtures:
 	@ninja -C $(BUILD) test-programs
 	@JITSIGHT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/replay/add_fixtures.py $(RUNTIME)
 
-build-fuzz/build.ninja:
-	CC=clang meson setup build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
-		-Ddebug=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only'
-
-fuzzers: build-fuzz/build.ninja
+fuzzers:
+	@scripts/install-packages build fuzz
+	@CC=clang scripts/configure build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false \
+		-Doptimization=1 -Ddebug=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only'
 	@ninja -C build-fuzz fuzzers
 
 # The tests give each fuzzer a short run with a fixed seed. This gives each FUZZ_SECONDS.
