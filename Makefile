@@ -86,9 +86,10 @@ matrix-aarch64:
 	@AARCH64_TIMEOUT=14400 JITSIGHT_AARCH64_MATRIX=1 $(MAKE) --no-print-directory test-aarch64
 
 # Clones the last commit, and profiles Java with its .deb, its static binary and its `make install`.
+# Then runs `make demo` and `make test` on a fresh Debian, where FRESH_TESTS picks the tests.
 test-packages:
-	@scripts/install-packages build test
-	$(PYTHON) -m pytest -n0 tests/slow/test_packages.py $(TESTS)
+	@scripts/install-packages build test fresh-debian
+	$(PYTHON) -m pytest -n0 -rsfEP tests/slow/test_packages.py tests/slow/test_fresh_debian.py $(TESTS)
 
 # The tests again, on every runtime version of scripts/runtimes.
 matrix:
