@@ -5,7 +5,7 @@ RUNTIMES ?= $(HOME)/.cache/jitsight/runtimes
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: all install uninstall deb static demo test test-aarch64 matrix-aarch64 test-packages fixtures fuzzers fuzz matrix bench lint format clean
+.PHONY: all install uninstall deb static demo test-build test test-aarch64 matrix-aarch64 test-packages fixtures fuzzers fuzz matrix bench lint format clean
 
 all:
 	@scripts/configure $(BUILD) $(MESON_FLAGS)
@@ -46,18 +46,18 @@ node_modules: package.json
 	npm install --silent
 	@touch $@
 
-# TESTS takes pytest's arguments, such as TESTS='-k churn'.
-test:
+test-build:
 	@scripts/install-packages build test fuzz
 	@$(MAKE) --no-print-directory all node_modules fuzzers
 	@ninja -C $(BUILD) test-programs
+
+# TESTS takes pytest's arguments, such as TESTS='-k churn'.
+test: test-build
 	@JITSIGHT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
 
 # Captures the replay fixtures of RUNTIME, such as /usr/bin/ruby. Without it, renews the expected stacks.
-fixtures:
-	@scripts/install-packages build test fixtures
-	@$(MAKE) --no-print-directory all
-	@ninja -C $(BUILD) test-programs
+fixtures: test-build
+	@scripts/install-packages fixtures
 	@JITSIGHT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/replay/add_fixtures.py $(RUNTIME)
 
 fuzzers:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Workspace
+from harness import BUILD, TooFewSamples, Workspace
 
 # No test may reach the network.
 os.environ.pop("DEBUGINFOD_URLS", None)
@@ -72,6 +72,13 @@ class UnitTest(pytest.Item):
 def pytest_collect_file(file_path, parent):
     if file_path.name.endswith("_test.c"):
         return UnitProgram.from_parent(parent, path=file_path)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call):
+    """For retry.py."""
+    report = (yield).get_result()
+    report.too_few_samples = call.excinfo is not None and call.excinfo.type is TooFewSamples
 
 
 def pytest_unconfigure(config):

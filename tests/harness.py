@@ -2,10 +2,12 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import signal
 import struct
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -19,6 +21,17 @@ WORKLOADS = ROOT / "tests/workloads"
 ORACLES = ROOT / "tests/oracles"
 TIMEOUT = 180
 NOBODY = 65534
+TOO_FEW_TO_SCORE = 3  # An exit status of score.py.
+
+
+class TooFewSamples(AssertionError):
+    """The one failure that retry.py gives a second try."""
+
+
+def require_samples(count, least, detail=""):
+    """For a count that a test needs before it can judge. A count that is itself the verdict takes a plain assert."""
+    if count < least:
+        raise TooFewSamples(f"{count} samples, and the test needs {least}. {detail}")
 
 
 def need(program):
@@ -70,7 +83,7 @@ class Stacks(Counter):
         return Stacks({stack: count for stack, count in self.items() if predicate(stack)})
 
     def share(self, predicate):
-        assert self.total() > 0, "no samples"
+        require_samples(self.total(), 1)
         return self.where(predicate).total() / self.total()
 
 
@@ -160,4 +173,9 @@ class Workspace:
 
     def score(self, *arguments, collapsed=None):
         """Fails unless the oracle's judge accepts the recording, or the given collapsed text."""
-        return self.run("python3", ORACLES / "score.py", *arguments, input=collapsed or self.collapsed()).stdout
+        result = self.run(sys.executable, ORACLES / "score.py", *arguments, status=None,
+                          input=self.collapsed() if collapsed is None else collapsed)
+        print(result.stdout, end="")
+        if result.returncode == TOO_FEW_TO_SCORE:
+            require_samples(*map(int, re.search(r"(\d+) judged, (\d+) needed", result.stderr).groups()))
+        assert result.returncode == 0, f"{arguments}: {result.stdout}{result.stderr}"

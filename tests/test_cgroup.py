@@ -7,7 +7,7 @@ import pytest
 from cgroups import Cgroup
 from fleet import (build_churn, build_errands, let_run, open_files, run_errand, start_errands, start_recorder,
                    stop_recorder, wait_for_recorder)
-from harness import JITSIGHT, ORACLES, TIMEOUT, Workspace, need, wait_until
+from harness import JITSIGHT, ORACLES, TIMEOUT, Workspace, need, require_samples, wait_until
 
 JAVA_BOX, NODE_BOX, BRIEF_COUNT = "1a" * 32, "2b" * 32, 300
 PYTHON_LOOP = "def python_errand():\n    while True: sum(range(1000))\nprint(flush=True)\ninput()\npython_errand()"
@@ -62,7 +62,7 @@ def host(tmp_path_factory):
 def test_names_each_runtime_of_a_cgroup(host, container):
     host.score("--min-right", 0, "--min-samples", 100, collapsed=host.collapsed("--container", container[:12]))
     warm = host.collapsed("--container", container[:12], *host.warm)
-    print(host.score("--min-samples", 100, "--min-right", 90, collapsed=warm))
+    host.score("--min-samples", 100, "--min-right", 90, collapsed=warm)
 
 
 def test_holds_an_interpreter_that_moves_in(host):
@@ -127,7 +127,8 @@ def test_gives_no_sample_to_the_program_that_came_after_it(work, group):
     let_run(first.pid, 0.1)
     stop_recorder(recorder)
     early = work.stacks("-p", "unidentified")
-    assert early.total() > 100 and early.share(lambda stack: "[unknown]" in stack or stack[0].endswith("_[k]")) == 1
+    require_samples(early.total(), 101)
+    assert early.share(lambda stack: "[unknown]" in stack or stack[0].endswith("_[k]")) == 1
 
 
 def test_all_is_the_whole_of_a_cgroup_namespace(work, group):

@@ -38,7 +38,7 @@ def innermost(pid, name):
 
 
 def score_churn(work):
-    print(work.score("--strict", "--min-samples", 20, "--min-right", 95, collapsed=work.collapsed("-p", "churn")))
+    work.score("--strict", "--min-samples", 20, "--min-right", 95, collapsed=work.collapsed("-p", "churn"))
 
 
 @pytest.mark.parametrize("depth", [1, 2])
@@ -64,7 +64,7 @@ def test_attaches_to_a_jvm_in_a_container(work, depth):
     let_run(pid, 0.7)
     outer.kill()
     wait_for_recorder(recorder)
-    print(work.score("--min-samples", 100, "--min-right", 75))
+    work.score("--min-samples", 100, "--min-right", 75)
 
 
 def test_reads_a_container_that_has_gone(work):

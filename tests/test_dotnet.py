@@ -32,7 +32,7 @@ def test_oracle(work, runtime, mode, options):
         work.record(*options, "--", *command, 2)
     else:
         work.attach(start_settled(work, *command, FOREVER), 2, *options)
-    print(work.score("--min-right", 95, "--min-samples", 300))
+    work.score("--min-right", 95, "--min-samples", 300)
 
 
 @pytest.mark.parametrize("mode", ["launch", "attach"])
@@ -53,13 +53,13 @@ def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime
     for _ in range(2):
         work.attach(target, 0.7, "--no-witness")
         assert not warnings(work)
-        print(work.score("--min-right", 90, "--min-samples", 200))
+        work.score("--min-right", 90, "--min-samples", 200)
         assert listings(target) == set() and target.poll() is None
 
 
 def test_no_name_reaches_back_to_code_that_was_freed_before_the_listing(work, runtime):
     work.attach(work.start_ready(runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER), 1, "--no-witness")
-    print(work.score("--min-right", 30, "--min-samples", 200))
+    work.score("--min-right", 30, "--min-samples", 200)
 
 
 def test_read_only_and_doctor_ask_nothing(work, runtime):

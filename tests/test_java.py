@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, WORKLOADS, Workspace, cpu_seconds, matrix, wait_until
+from harness import JITSIGHT, ORACLES, WORKLOADS, Workspace, cpu_seconds, matrix, require_samples, wait_until
 
 H2_JAR = Path("/usr/share/java/h2.jar")
 CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shapes.fourth")
@@ -91,7 +91,7 @@ def shapes(work, classes):
 
 def of_shape(stacks, shape):
     chosen = stacks.where(lambda stack: stack[0].startswith(f"[thread the thread that runs {shape}"))
-    assert chosen.total() > 200, stacks.most_common(5)
+    require_samples(chosen.total(), 201, stacks.most_common(5))
     return chosen
 
 

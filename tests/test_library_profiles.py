@@ -6,7 +6,7 @@ from subprocess import PIPE
 
 import pytest
 
-from harness import BUILD, JITSIGHT, ROOT, TIMEOUT, Workspace, wait_until
+from harness import BUILD, JITSIGHT, ROOT, TIMEOUT, Workspace, require_samples, wait_until
 from library import Dump, link_flags, perf_inject, perf_record
 
 FORTH = BUILD / "examples/forth"
@@ -23,7 +23,7 @@ def below(stacks, caller):
     counts = Counter()
     for stack, count in stacks.where(lambda stack: caller in stack).items():
         counts[";".join(f for f in stack[stack.index(caller) + 1:] if not f.endswith("_[k]"))] += count
-    assert counts.total() > 20, stacks
+    require_samples(counts.total(), 21, stacks)
     return Counter({frames: count / counts.total() for frames, count in counts.items()})
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, ROOT, TIMEOUT, WORKLOADS, cpu_seconds, matrix, need, wait_until
+from harness import JITSIGHT, ORACLES, ROOT, TIMEOUT, WORKLOADS, cpu_seconds, matrix, need, require_samples, wait_until
 
 SUPPORTED = (18, 20, 22, 24, 26)
 TSC = WORKLOADS / "tsc-loop.js"
@@ -130,7 +130,7 @@ def test_oracle(work, node, oracle, flags):
     target = start_warm(work, node.program, *flags, ORACLES / oracle, FOREVER, stderr=subprocess.DEVNULL)
     work.attach(target, 1.2)
     # A busy machine delays reads, which leaves frames unnamed. bench/node.py measures the share.
-    print(work.score("--min-samples", 200, "--min-right", 75))
+    work.score("--min-samples", 200, "--min-right", 75)
 
 
 @contextmanager
@@ -163,7 +163,7 @@ def test_late_reads_give_no_wrong_name(work, node, oracle):
         wait_until(lambda: cpu_seconds(target.pid) >= end, "the target to run")
     recorder.send_signal(signal.SIGINT)
     assert recorder.wait(TIMEOUT) == 0
-    print(work.score("--min-samples", 100, "--min-right", 0))
+    work.score("--min-samples", 100, "--min-right", 0)
 
 
 def test_every_tier_has_its_name_lines_and_bytes(work, node):
@@ -186,7 +186,7 @@ def test_every_tier_has_its_name_lines_and_bytes(work, node):
 def test_deoptimizer_keeps_the_outer_frames(work, node):
     target = start_warm(work, node.program, "--allow-natives-syntax", WORKLOADS / "node-deopt.js", FOREVER)
     stacks = work.attach(target, 1, "-F", 2999).where(lambda stack: any("OutputFrames" in frame for frame in stack))
-    assert stacks.total() > 10
+    require_samples(stacks.total(), 11)
     assert stacks.share(is_rooted) > 0.9
     assert calls(stacks, "nested", "nested", "[partial]") == stacks.where(is_rooted).total()
 

@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from fleet import build_churn, figure, merge, recordings, start_recorder, stop_recorder
-from harness import JITSIGHT, TIMEOUT, Stacks, matrix, need, wait_until
+from harness import JITSIGHT, TIMEOUT, Stacks, matrix, need, require_samples, wait_until
 from store import HANG, HANG_UP, Store, fields, otlp_message, parca_series, pyroscope_series, reply
 from test_exports import otlp_samples, parse_pprof, pprof_samples, read_otlp_by_wire, stacks_of
 
@@ -105,7 +105,8 @@ def test_a_collector_gets_what_was_recorded(work, store):
             assert [dict(attributes)[key] for key in (b"service.name", b"host.name")] == [[b"shop"], [b"box"]]
         if matrix("otlp"):
             by_schema += stacks_of((sample["frames"], sample["value"]) for sample in otlp_samples(work, path))
-    assert by_wire == stacks_on_disk(work) and by_wire.total() > 20
+    assert by_wire == stacks_on_disk(work)
+    require_samples(by_wire.total(), 21)
     assert by_schema == by_wire or not matrix("otlp")
 
 

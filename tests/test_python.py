@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, WORKLOADS, cpu_seconds, matrix, need, wait_until
+from harness import JITSIGHT, ORACLES, WORKLOADS, cpu_seconds, matrix, need, require_samples, wait_until
 from interpreters import FAST, FOREVER, chains, check_calls, functions, in_order, is_whole, line_share, tier_share
 
 SHAPES = WORKLOADS / "shapes.py"
@@ -58,7 +58,8 @@ def test_launch_shows_the_hot_function_and_its_lines(work, python):
     stacks = work.record(*FAST, "--", python.program, "-S", SHAPES, 0.45, "plain").where(lambda s: "main" in s[4:])
     share = stacks.share(lambda s: is_whole(s) and s[0] == "_start" and in_order(s, *CHAINS["plain"], "spin"))
     print(f"{share:.1%} of {stacks.total()} samples")
-    assert stacks.total() > 200 and share >= 0.9
+    require_samples(stacks.total(), 201)
+    assert share >= 0.9
     assert line_share(work, SHAPES, "spin", "loop", "body") > 0.98
     assert 0.5 < line_share(work, SHAPES, "spin", "body") < 0.99
     assert line_share(work, SHAPES, "plain", "call") > 0.99
@@ -90,7 +91,7 @@ def test_oracle(work, python, mode, threads):
         target = work.start(*command, FOREVER, threads)
         wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Python to start")
         work.attach(target, 0.8, *FAST)
-    print(work.score("--min-right", 95))
+    work.score("--min-right", 95)
 
 
 @pytest.mark.parametrize("jit", ["0", "1"], ids=["plain", "JIT"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness import ORACLES, WORKLOADS, cpu_seconds, matrix, need, wait_until
+from harness import ORACLES, WORKLOADS, cpu_seconds, matrix, need, require_samples, wait_until
 from interpreters import FAST, FOREVER, chains, check_calls, in_order, is_whole, line_share, tier_share
 
 SHAPES = WORKLOADS / "shapes.rb"
@@ -59,7 +59,8 @@ def test_hot_method_shows_in_its_tier(work, ruby, mode):
         stacks = work.attach(work.start_ready(*ruby.command, "hot.rb", FOREVER), 0.25, *FAST)
     share = stacks.share(lambda s: is_whole(s) and in_order(s, "_start", "<main>", "Object#outer", "Object#hot"))
     print(f"{share:.1%} of {stacks.total()} samples")
-    assert stacks.total() > 200 and share >= 0.9
+    require_samples(stacks.total(), 201)
+    assert share >= 0.9
     assert tier_share(work, "Object#hot", ruby.jit or "interpreted") > 0.8
     is_inlined = ruby.jit is not None and ruby.version >= (3, 3)
     assert (stacks.share(lambda s: "Object#trivial" in s) < 0.005) == is_inlined
@@ -83,7 +84,7 @@ def test_oracle(work, ruby):
     target = work.start(*ruby.command, ORACLES / "churn.rb", FOREVER)
     wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Ruby to start")
     work.attach(target, 0.8, *FAST)
-    print(work.score("--min-right", 95))
+    work.score("--min-right", 95)
 
 
 def test_no_stack_mixes_two_chains(work, ruby):

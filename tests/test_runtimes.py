@@ -127,7 +127,7 @@ def test_forked_workers_are_named(work, tmp, runtime):
 def test_erlang_oracle(work, runtime):
     arguments = erlang_module(work, runtime.program, ORACLES / "churn.erl")
     work.attach(work.start_ready(runtime.program, *arguments, FOREVER), 0.8)
-    print(work.score("--min-right", 75, "--min-samples", 300))
+    work.score("--min-right", 75, "--min-samples", 300)
 
 
 def test_read_only_leaves_the_environment_alone(work):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ROOT, TIMEOUT, WORKLOADS, Workspace, cpu_seconds, need, wait_until
+from harness import JITSIGHT, ROOT, TIMEOUT, WORKLOADS, Workspace, cpu_seconds, need, require_samples, wait_until
 
 FOREVER = 1000
 STOP = ("--sampler", "stop")
@@ -90,7 +90,8 @@ def test_demo_gives_full_java_stacks_without_perf_events(public, programs):
     stacks = public.stacks("demo.rec")
     ours = stacks.where(lambda s: any(frame.startswith("WordStats.") for frame in s))
     print(f"{ours.total()} of {stacks.total()} samples are in the program; {stacks.share(is_rooted):.1%} are whole")
-    assert ours.total() > 50 and stacks.share(is_rooted) > 0.97
+    require_samples(ours.total(), 51)
+    assert stacks.share(is_rooted) > 0.97
     assert ours.share(lambda s: "JavaMain" in s and "WordStats.main" in s) > 0.97
 
 

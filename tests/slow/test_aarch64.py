@@ -60,7 +60,7 @@ def name(request):
 
 
 def score(work, recording, *arguments):
-    print(work.score(*arguments, collapsed=work.collapsed(recording)))
+    work.score(*arguments, collapsed=work.collapsed(recording))
 
 
 def is_whole(stack):
@@ -146,7 +146,7 @@ def test_node_with_code_churn(work, guest, name, node, oracle):
 
     # On this slow CPU the attach takes up to 2 s. Samples that wait for it may go unnamed, but never wrong.
     score(work, recording, "--min-right", 0)
-    print(work.score("--min-right", 95, collapsed=work.collapsed("--from", 2.5, recording)))
+    work.score("--min-right", 95, collapsed=work.collapsed("--from", 2.5, recording))
 
 
 def test_node_in_every_tier(work, guest, name, node):

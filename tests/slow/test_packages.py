@@ -32,7 +32,7 @@ def check_profiles_java(work, made, program):
     wait_until(lambda: cpu_seconds(target.pid) > 1, "the JVM to warm up")
     work.run(program, "record", "-p", target.pid, "-d", 10)
     collapsed = work.run(program, "export", "-f", "collapsed").stdout
-    print(work.score("--min-samples", 200, "--min-right", 90, collapsed=collapsed))  # A busy machine delays reads.
+    work.score("--min-samples", 200, "--min-right", 90, collapsed=collapsed)  # A busy machine delays reads.
 
 
 def test_install_from_a_clone(work, made):
