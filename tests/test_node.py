@@ -46,8 +46,7 @@ def node(request):
     facts = """JSON.stringify([parseInt(process.versions.node), !!process.config.variables.v8_enable_maglev,
         fs.readFileSync('/proc/self/maps', 'utf8').match(/\\/.*libnode.*/)?.[0] ?? process.execPath])"""
     major, has_maglev, v8_file = json.loads(subprocess.check_output([program, "-p", facts]))
-    if major not in SUPPORTED:
-        pytest.skip(f"the reader does not know Node {major}")
+    assert major in SUPPORTED, f"the reader does not know Node {major}"
     return Node(Path(program), major, has_maglev, Path(v8_file))
 
 
