@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,15 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def files_in_tmp():
+    """Each file with the time of its last change."""
+    found = set()
+    for entry in os.scandir("/tmp"):
+        with suppress(FileNotFoundError):
+            found.add((entry.path, entry.stat(follow_symlinks=False).st_ctime_ns))
+    return found
+
+
 class Stacks(Counter):
     """Sample counts by stack, each a tuple of frames with the root first."""
 
@@ -91,6 +101,7 @@ class Workspace:
     def __init__(self, path):
         self.path = path
         self.started = []
+        self.tmp_at_start = files_in_tmp()
 
     def __enter__(self):
         return self
@@ -121,6 +132,10 @@ class Workspace:
                                 **self._options(options))
         assert status is None or result.returncode == status, f"{command}: {result.stdout[-2000:]}{result.stderr}"
         return result
+
+    def written_to_tmp(self, pid):
+        """The maps and dumps of a process. Pids are used again, so one that was there before is another's."""
+        return {path for path, _ in files_in_tmp() - self.tmp_at_start if f"-{pid}." in path}
 
     def jitsight(self, *arguments, **options):
         return self.run(JITSIGHT, *arguments, **options)

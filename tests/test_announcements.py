@@ -13,8 +13,8 @@ TWO_TENANTS = "compile 0 1 {0} 0 first run 0 0 150 {1} compile 0 2 {0} 0 second 
 
 def record(work, script, *options, before=":"):
     jit = work.compile("scripted_jit.c", "-O1")
-    result = work.jitsight("record", *options, "--", "sh", "-c", f'{before}; exec "$@"', "sh", jit,
-                           *shlex.split(script))
+    result = work.jitsight("record", *options, "--", "sh", "-c", f'rm -f /tmp/perf-$$.map; {before}; exec "$@"',
+                           "sh", jit, *shlex.split(script))
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink(missing_ok=True)
     return result.stderr
 

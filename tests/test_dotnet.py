@@ -13,10 +13,10 @@ from runtimes import FOREVER, assembly, each, start_settled, warnings
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
 
 
-def listings(target):
+def listings(work, target):
     """The maps and dumps that it has left, or has open. .NET 8 never closes a dump, so an empty one does not count."""
     opened = {os.readlink(link) for link in Path(f"/proc/{target.pid}/fd").iterdir() if link.stat().st_size}
-    return {*(path for path in opened if f"-{target.pid}." in path), *map(str, Path("/tmp").glob(f"*-{target.pid}.*"))}
+    return {*(path for path in opened if f"-{target.pid}." in path), *work.written_to_tmp(target.pid)}
 
 
 def is_named(stacks):
@@ -54,7 +54,7 @@ def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime
         work.attach(target, 0.7, "--no-witness")
         assert not warnings(work)
         work.score("--min-right", 90, "--min-samples", 200)
-        assert listings(target) == set() and target.poll() is None
+        assert listings(work, target) == set() and target.poll() is None
 
 
 def test_no_name_reaches_back_to_code_that_was_freed_before_the_listing(work, runtime):
@@ -66,15 +66,15 @@ def test_read_only_and_doctor_ask_nothing(work, runtime):
     target = work.start_ready(*runtime.command(work), FOREVER)
     work.jitsight("doctor", target.pid)
     assert not is_named(work.attach(target, 0.7, "--read-only"))
-    assert "record without --read-only" in warnings(work)[0] and listings(target) == set()
+    assert "record without --read-only" in warnings(work)[0] and listings(work, target) == set()
 
 
 def test_a_map_of_the_user_is_read_and_kept(work, runtime):
     target = work.start_ready(*runtime.command(work), FOREVER, env={"DOTNET_PerfMapEnabled": "3"})
-    before = listings(target)
+    before = listings(work, target)
     try:
         assert is_named(work.attach(target, 0.3))
-        assert before and listings(target) == before and all(map(os.path.exists, before))
+        assert before and listings(work, target) == before and all(map(os.path.exists, before))
     finally:
         for path in before:
             Path(path).unlink(missing_ok=True)

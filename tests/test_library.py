@@ -188,6 +188,7 @@ def test_a_name_that_is_taken_is_not_written_through(work, start, plain, plant):
     assert read_checked(*work.path.glob(f"jit-*/{process.dump.name}")).names() == ["f0_0"]
 
     process = start(plain, "told")
+    process.perf_map.unlink(missing_ok=True)
     process.perf_map.symlink_to(victim)
     assert finish(process, 1) == "EEXIST\n"
     assert victim.read_text() == "intact"

@@ -118,6 +118,7 @@ def test_follows_no_link(work, start):
     pid = start(need("node"), "-e", SPIN_JS)
     (work.path / "precious").write_text("kept")
     path = Path(f"/tmp/perf-{pid}.map")
+    path.unlink(missing_ok=True)
     path.symlink_to(work.path / "precious")
     work.jitsight("map", pid)
     assert (work.path / "precious").read_text() == "kept"

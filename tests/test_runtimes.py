@@ -52,7 +52,7 @@ def check_details(work, runtime, stacks):
 
 def files_left(work, tmp):
     pids = [process["pid"] for process in work.info()["processes"]]
-    return [*tmp.iterdir(), *(path for pid in pids for path in Path("/tmp").glob(f"*-{pid}.*"))]
+    return [*tmp.iterdir(), *(path for pid in pids for path in work.written_to_tmp(pid))]
 
 
 def doctor_on_runtime(work, target):
