@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, need
+from harness import need
 from jitfiles import CODE, Dump
 
 # A folder of files that real runtimes wrote, with their record counts in index.tsv.
-SAMPLES = Path(os.environ.get("JITSIGHT_SAMPLES", ROOT.parent / "shared/samples"))
+SAMPLES = os.environ.get("JITSIGHT_SAMPLES")
 
 
 def inspect(work, path):
@@ -122,13 +122,13 @@ def test_agrees_with_itself_on_what_node_writes(work):
 
 
 def test_agrees_with_the_index_of_samples(work):
-    if not SAMPLES.is_dir():
-        pytest.skip(f"there are no sample files in {SAMPLES}")
-    rows = list(csv.DictReader((SAMPLES / "index.tsv").read_text().splitlines(), delimiter="\t"))
+    if not SAMPLES:
+        pytest.skip("JITSIGHT_SAMPLES names no folder of sample files")
+    rows = list(csv.DictReader(Path(SAMPLES, "index.tsv").read_text().splitlines(), delimiter="\t"))
     columns = {"lines": "loads", "LOAD": "loads", "MOVE": "moves", "DEBUG_INFO": "debug_infos", "CLOSE": "closes",
                "UNWINDING_INFO": "unwinding_infos"}
     for row in (row for row in rows if row["file"].endswith((".map", ".dump"))):
-        found = inspect(work, SAMPLES / row["file"])
+        found = inspect(work, Path(SAMPLES, row["file"]))
         counts = [(found[key], int(row[column])) for column, key in columns.items() if row[column] != "-"]
         if row["unparsed_tail_bytes"] in ("-", "0"):
             assert all(ours == theirs for ours, theirs in counts), row["file"]
