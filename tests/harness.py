@@ -22,6 +22,8 @@ WORKLOADS = ROOT / "tests/workloads"
 ORACLES = ROOT / "tests/oracles"
 TIMEOUT = 180
 NOBODY = 65534
+CPUS = sorted(os.sched_getaffinity(0))
+OWN_CPU = {CPUS[int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % len(CPUS)]}
 TOO_FEW_TO_SCORE = 3  # An exit status of score.py.
 
 
@@ -67,6 +69,28 @@ def cpu_seconds(pid):
     """Waiting for CPU time, and not for the clock, keeps a test sound on a busy machine."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def take_priority():
+    """For a recorder's preexec_fn. Names are lost only to late reads, and now no other process can delay one.
+
+    Niceness would not do, for it counts only within a session. The recorder's other threads, and its command, keep
+    the usual priority.
+    """
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+
+
+def set_cpus(pid, cpus):
+    for tid in os.listdir(f"/proc/{pid}/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(tid), cpus)
+
+
+def take_own_cpu():
+    """The same, and on OWN_CPU. A target that is kept there stands still while the recorder reads its symbols."""
+    os.sched_setaffinity(0, OWN_CPU)
+    take_priority()
 
 
 def files_in_tmp():
@@ -164,14 +188,28 @@ class Workspace:
         self.jitsight("record", *arguments, **options)
         return self.stacks()
 
-    def attach(self, target, seconds, *arguments):
-        """Records a process until it has used that much more CPU time, and gives its stacks."""
+    def attach(self, target, seconds, *arguments, prompt=False, **options):
+        """Records a process until it has used that much more CPU time, and gives its stacks.
+
+        `prompt` has every sample read on time, as a test of the share that is named needs. The target shares the
+        recorder's CPU only for the first half, since a name must also be right when memory changes during a read.
+        """
+        if prompt:
+            set_cpus(target.pid, OWN_CPU)
+            options["preexec_fn"] = take_own_cpu
         output = self.path / "jitsight.rec"
         output.unlink(missing_ok=True)
-        recorder = self.start(JITSIGHT, "record", "-p", target.pid, *arguments, stderr=subprocess.PIPE)
+        recorder = self.start(JITSIGHT, "record", "-p", target.pid, *arguments, stderr=subprocess.PIPE, **options)
         wait_until(lambda: output.exists() or recorder.poll() is not None, "the recording to start")
         end = cpu_seconds(target.pid) + seconds
-        wait_until(lambda: recorder.poll() is not None or cpu_seconds(target.pid) >= end, "the target to run")
+
+        def run_until(used):
+            wait_until(lambda: recorder.poll() is not None or cpu_seconds(target.pid) >= used, "the target to run")
+
+        if prompt:
+            run_until(end - seconds / 2)
+            set_cpus(target.pid, CPUS)
+        run_until(end)
         recorder.send_signal(signal.SIGINT)
         self.summary = recorder.communicate(timeout=TIMEOUT)[1]
         assert recorder.returncode == 0, self.summary

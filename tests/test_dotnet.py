@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, ORACLES, need
+from harness import NOBODY, ORACLES, need, take_priority
 from runtimes import FOREVER, assembly, each, start_settled, warnings
 
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
@@ -29,10 +29,11 @@ def is_named(stacks):
 def test_oracle(work, runtime, mode, options):
     command = [runtime.program, assembly(work, ORACLES / "Churn.cs")]
     if mode == "launch":
-        work.record(*options, "--", *command, 2)
+        work.record(*options, "--", *command, 2, preexec_fn=take_priority)
     else:
-        work.attach(start_settled(work, *command, FOREVER), 2, *options)
-    work.score("--min-right", 95, "--min-samples", 300)
+        work.attach(start_settled(work, *command, FOREVER), 2, *options, preexec_fn=take_priority)
+    # Without a witness, samples from before the listing have no name.
+    work.score("--min-samples", 300, "--min-right", 98 if (mode, options) == ("attach", ["--no-witness"]) else 99)
 
 
 @pytest.mark.parametrize("mode", ["launch", "attach"])
@@ -51,15 +52,15 @@ def test_precompiled_methods_are_named(work, runtime, mode):
 def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime):
     target = start_settled(work, runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER)
     for _ in range(2):
-        work.attach(target, 0.7, "--no-witness")
+        work.attach(target, 1.5, "--no-witness", preexec_fn=take_priority)
         assert not warnings(work)
-        work.score("--min-right", 90, "--min-samples", 200)
+        work.score("--min-samples", 200, "--min-right", 97)  # Samples from before the listing have no name.
         assert listings(work, target) == set() and target.poll() is None
 
 
 def test_no_name_reaches_back_to_code_that_was_freed_before_the_listing(work, runtime):
     work.attach(work.start_ready(runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER), 1, "--no-witness")
-    work.score("--min-right", 30, "--min-samples", 200)
+    work.score("--min-right", 45, "--min-samples", 200)  # Its first half second has no names.
 
 
 def test_read_only_and_doctor_ask_nothing(work, runtime):

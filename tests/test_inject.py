@@ -146,7 +146,7 @@ def test_without_the_monotonic_clock_nothing_is_wrong(work, perf):
     perf.record("-g", *perf.churn("--slots", "500"), clock=())
     assert "-k mono" in inject(work).stderr
     script = perf.script("out.data")
-    perf.score(script, "--min-right", "30")
+    perf.score(script, "--min-right", "55")
     assert "[ambiguous: " in script
 
 

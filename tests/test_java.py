@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, WORKLOADS, Workspace, cpu_seconds, matrix, require_samples, wait_until
+from harness import (JITSIGHT, ORACLES, WORKLOADS, Workspace, cpu_seconds, matrix, require_samples, take_priority,
+                     wait_until)
 
 H2_JAR = Path("/usr/share/java/h2.jar")
 CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shapes.fourth")
@@ -74,7 +75,8 @@ def shapes(work, classes):
             return (jdk.java, *flags, "-cp", classes, "Shapes", seconds, *names)
 
         def record(self, jdk, *names, flags=(), seconds=0.4, options=()):
-            self.result = work.jitsight("record", *OFTEN, *options, "--", *self.command(jdk, flags, seconds, *names))
+            self.result = work.jitsight("record", *OFTEN, *options, "--", *self.command(jdk, flags, seconds, *names),
+                                        preexec_fn=take_priority)
             return work.stacks("--threads")
 
         def start(self, jdk, name, flags=()):
@@ -116,7 +118,7 @@ def keeps_order(stack, start=0):
 def assert_sound(stacks, caller, may_break=0.005):
     broken = stacks.where(lambda stack: not has_all_frames(stack))
     assert broken.total() < may_break * stacks.total(), broken.most_common(5)
-    assert stacks.share(is_whole) > 0.9  # A busy machine delays reads, and a collection may come between.
+    assert stacks.where(has_all_frames).share(is_whole) > 0.99
     assert stacks.share(lambda stack: has_run(stack, "Shapes.run", "Shapes.runOnce", caller)) > 0.5
     called = stacks.where(lambda stack: is_whole(stack) and caller in stack)
     assert not called.where(lambda stack: not has_run(stack, "Shapes.runOnce", caller))
@@ -232,8 +234,8 @@ def test_collectors(matrix_jdk, shapes, work, flags):
 def test_unloaded_classes_keep_their_names(jdk, work, classes):
     target = work.start(jdk.java, "-cp", classes, "Churn", FOR_EVER)
     wait_until(lambda: cpu_seconds(target.pid) > 0.5, "the JVM to start")
-    work.attach(target, 1.5)
-    work.score("--min-samples", 300, "--min-right", 75)  # bench/java.py measures the share with prompt reads.
+    work.attach(target, 4, prompt=True)
+    work.score("--min-samples", 300)
 
 
 def test_database(matrix_jdk, work, classes):
@@ -263,7 +265,7 @@ def test_closed_jvm_with_deleted_library_is_read_and_left_alone(jdk, shapes, wor
     target = shapes.start(copy, "chain", ["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData", *NO_INLINING])
     libjvm.unlink()
     assert f"{libjvm} (deleted)" in Path(f"/proc/{target.pid}/maps").read_text()
-    work.attach(target, 0.5, *OFTEN)
+    work.attach(target, 0.5, *OFTEN, prompt=True)
     assert_sound(of_shape(work.stacks("--threads"), "chain"), "Shapes.chain")
     assert target.poll() is None
     assert shapes.printed() == "ready\n"

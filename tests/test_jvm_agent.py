@@ -104,4 +104,4 @@ def test_reused_addresses_are_never_misnamed_under_perf(work, jdk):
     assert "Churn$K1.kind1" in work.run("perf", "script", "-i", "named", "-F", "ip,sym").stdout
 
     work.jitsight("inject", "-i", "perf.data", "-o", "ours")
-    work.score("--min-right", 10, "--min-samples", 100, collapsed=perf_collapsed(work, "ours"))
+    work.score("--min-right", 20, "--min-samples", 100, collapsed=perf_collapsed(work, "ours"))

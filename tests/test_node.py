@@ -5,16 +5,15 @@ import re
 import shutil
 import signal
 import subprocess
-import threading
-import time
 from collections import Counter
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, ROOT, TIMEOUT, WORKLOADS, cpu_seconds, matrix, need, require_samples, wait_until
+from fleet import let_run, start_recorder, stop_recorder
+from harness import (ORACLES, OWN_CPU, ROOT, WORKLOADS, cpu_seconds, matrix, need, require_samples, set_cpus,
+                     take_own_cpu, wait_until)
 
 SUPPORTED = (18, 20, 22, 24, 26)
 TSC = WORKLOADS / "tsc-loop.js"
@@ -127,42 +126,26 @@ def test_typescript_is_named_and_undisturbed(work, node, typescript):
 @pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
 def test_oracle(work, node, oracle, flags):
     target = start_warm(work, node.program, *flags, ORACLES / oracle, FOREVER, stderr=subprocess.DEVNULL)
-    work.attach(target, 1.2)
-    # A busy machine delays reads, which leaves frames unnamed. bench/node.py measures the share.
-    work.score("--min-samples", 200, "--min-right", 75)
-
-
-@contextmanager
-def stalled(process):
-    """Makes a process run in short bursts, as on an overloaded machine."""
-    done = threading.Event()
-
-    def stall():
-        while not done.wait(0.01):
-            process.send_signal(signal.SIGSTOP)
-            time.sleep(0.06)
-            process.send_signal(signal.SIGCONT)
-
-    thread = threading.Thread(target=stall)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    work.attach(target, 2, prompt=True)
+    work.score("--min-samples", 200)
 
 
 @pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
 def test_late_reads_give_no_wrong_name(work, node, oracle):
+    """The recorder stands still for about half of the time. What it samples in the rest must have its name."""
     target = start_warm(work, node.program, ORACLES / oracle, FOREVER)
-    recorder = work.start(JITSIGHT, "record", "-p", target.pid, stderr=subprocess.DEVNULL)
-    wait_until((work.path / "jitsight.rec").exists, "the recording to start")
-    end = cpu_seconds(target.pid) + 1.5
-    with stalled(recorder):
-        wait_until(lambda: cpu_seconds(target.pid) >= end, "the target to run")
-    recorder.send_signal(signal.SIGINT)
-    assert recorder.wait(TIMEOUT) == 0
-    work.score("--min-samples", 100, "--min-right", 0)
+    set_cpus(target.pid, OWN_CPU)
+    recorder = start_recorder(work, "-p", target.pid, preexec_fn=take_own_cpu)
+    used = Counter()
+    for state in [signal.SIGSTOP, signal.SIGCONT] * 22:
+        before = cpu_seconds(target.pid)
+        recorder.send_signal(state)
+        let_run(target.pid, 0.06)
+        used[state] += cpu_seconds(target.pid) - before
+    stop_recorder(recorder)
+    on_time = 100 * used[signal.SIGCONT] / used.total()
+    print(f"{on_time:.1f}% were read on time")
+    work.score("--min-samples", 100, "--min-right", 0.9 * on_time)  # CPU time comes in ticks of 10 ms.
 
 
 def test_every_tier_has_its_name_lines_and_bytes(work, node):

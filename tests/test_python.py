@@ -90,7 +90,7 @@ def test_oracle(work, python, mode, threads):
         target = work.start(*command, FOREVER, threads)
         wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Python to start")
         work.attach(target, 0.8, *FAST)
-    work.score("--min-right", 95)
+    work.score("--min-right", 98)
 
 
 @pytest.mark.parametrize("jit", ["0", "1"], ids=["plain", "JIT"])

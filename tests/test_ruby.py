@@ -84,7 +84,7 @@ def test_oracle(work, ruby):
     target = work.start(*ruby.command, ORACLES / "churn.rb", FOREVER)
     wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Ruby to start")
     work.attach(target, 0.8, *FAST)
-    work.score("--min-right", 95)
+    work.score()
 
 
 def test_no_stack_mixes_two_chains(work, ruby):
