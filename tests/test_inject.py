@@ -92,7 +92,7 @@ def test_names_javascript_with_its_lines(work, perf):
     perf.record("-g", need("node"), "--perf-prof", "--perf-prof-unwinding-info", "hot.js")
     inject(work)
     stacks = Stacks.parse(perf.collapse(perf.script("out.data")))
-    assert stacks.share(lambda stack: re.match(r"JS:.*spin .*hot\.js", stack[-1])) > 0.3
+    assert stacks.share(lambda stack: re.match(r"(JS|LazyCompile):.*spin .*hot\.js", stack[-1])) > 0.3
     (pack,) = work.path.glob("jitted-*.so")
     assert work.run(need("readelf"), "--all", "--debug-dump", "--wide", pack).stderr == ""
 

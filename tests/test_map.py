@@ -128,7 +128,7 @@ def test_follows_no_link(work, start):
 def test_leaves_a_map_that_the_target_writes(work, start):
     pid = start(need("node"), "--perf-basic-prof", "-e", SPIN_JS)
     assert "is writing" in work.jitsight("map", pid, status=1).stderr
-    assert "JS:" in Path(f"/tmp/perf-{pid}.map").read_text()
+    assert re.search(r" (JS|LazyCompile):", Path(f"/tmp/perf-{pid}.map").read_text())
 
 
 def test_writes_into_a_container_as_its_user(work, perf):

@@ -190,7 +190,7 @@ def test_one_name_beside_the_files_for_perf(work, node, flags):
         Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
     for name in "interpreted", "baseline", "optimized":
         assert calls(stacks, name) > 0 and calls(stacks, name, name) == 0
-        assert {frame for stack in stacks for frame in stack if re.search(rf"(^|:.?){name}\b", frame)} == {name}
+        assert {frame for stack in stacks for frame in stack if re.search(rf"(^|:.?){name}\b(?!::)", frame)} == {name}
     assert Counter(function["name"] for function in javascript_functions(work))["optimized"] == 1
 
 
