@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "doorbell.h"
 #include "map_file.h"
 #include "records.h"
+#include "wake_server.h"
 
 enum { DEFAULT_MAX_BYTES = 1 << 30, MIN_MAX_BYTES = 4096 };
 

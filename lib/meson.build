@@ -1,7 +1,7 @@
 # The shared objects are declared in the top meson.build, which puts them at the top of the build folder.
 public_include = include_directories('../include')
 lib_include = [public_include, src_include]
-lib_sources = files('doorbell.c', 'dump.c', 'dump_file.c', 'jitsight.c', 'map_file.c', 'records.c')
+lib_sources = files('dump.c', 'dump_file.c', 'jitsight.c', 'map_file.c', 'records.c', 'wake_server.c')
 opagent_sources = files('opagent.c')
 libjitsight_symbols = meson.current_source_dir() / 'libjitsight.sym'
 libopagent_symbols = meson.current_source_dir() / 'libopagent.sym'

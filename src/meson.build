@@ -1,7 +1,7 @@
 # In the order of the layers: a folder includes only those before it. docs/architecture.md says why.
 layers = [
-  'base', 'arch', 'format', 'sample', 'code', 'native', 'process', 'unwind', 'runtime', 'recording', 'record',
-  'inject', 'profile', 'view', 'export', 'continuous', 'cli',
+  'base', 'arch', 'format', 'os', 'source', 'code', 'native', 'process', 'unwind', 'runtime', 'recording', 'convert',
+  'perf_tools', 'profile', 'view', 'export', 'record', 'cli',
 ]
 
 sources = []

@@ -1,7 +1,7 @@
 #include "view/annotate.h"
 #include "cli/display.h"
+#include "profile/source_index.h"
 #include "view/report.h"
-#include "view/source_index.h"
 
 enum { MAX_MATCHES_LISTED = 30, MAX_NAMESAKES_LISTED = 10 };
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/record_options.h"
-#include "continuous/pusher.h"
+#include "record/push/pusher.h"
 
 #define CONTINUOUS_DEFAULT_FOLDER "jitsight-recordings"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/exporter.h"
-#include "record/scribe.h"
+#include "record/writer_thread.h"
 
 struct destination {
 	struct recording_output output;

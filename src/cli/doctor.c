@@ -1,8 +1,8 @@
+#include "record/doctor.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "record/checkup.h"
 
 enum { OPTION_JSON = FIRST_LONG_OPTION };
 

@@ -4,7 +4,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "export/exporter.h"
-#include "view/source_index.h"
+#include "profile/source_index.h"
 
 enum { OPTION_THREADS = FIRST_LONG_OPTION, OPTION_PROCESSES, OPTION_SOURCE, OPTION_NO_CODE };
 

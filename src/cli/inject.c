@@ -1,4 +1,4 @@
-#include "inject/inject.h"
+#include "perf_tools/inject/inject.h"
 
 #include <inttypes.h>
 #include <libgen.h>
@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "inject/build_cache.h"
+#include "source/perf_data/build_cache.h"
 
 enum { OPTION_JIT_DIR = FIRST_LONG_OPTION, OPTION_ELF_DIR, OPTION_BUILDID_DIR, OPTION_LATE_WINDOW };
 

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "inject/build_cache.h"
-#include "inject/import.h"
+#include "convert/perf_import.h"
 #include "profile/measure.h"
+#include "source/perf_data/build_cache.h"
 
 enum {
 	OPTION_FROM = 2 * FIRST_LONG_OPTION,

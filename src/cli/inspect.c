@@ -1,4 +1,4 @@
-#include "inject/inspect.h"
+#include "perf_tools/inspect/inspect.h"
 
 #include <ctype.h>
 #include <inttypes.h>

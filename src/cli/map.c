@@ -1,6 +1,6 @@
 #include "cli/input.h"
 #include "cli/output.h"
-#include "inject/snapshot.h"
+#include "perf_tools/map/snapshot.h"
 
 enum { OPTION_UNFOLD = FIRST_LONG_OPTION, OPTION_JITDUMP };
 

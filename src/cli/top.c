@@ -11,8 +11,8 @@
 #include "cli/record_options.h"
 #include "cli/screen.h"
 #include "cli/stop_signals.h"
+#include "profile/source_index.h"
 #include "profile/window.h"
-#include "view/source_index.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_S
 #define LEAST_INTERVAL_NS (100 * NS_PER_MS)

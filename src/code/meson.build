@@ -1,10 +1,10 @@
 sources += files(
   'code.c',
+  'code_map.c',
   'evidence.c',
   'extent.c',
   'function.c',
   'match.c',
   'tier.c',
-  'timeline.c',
   'verdict.c',
 )

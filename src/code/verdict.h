@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/clock.h"
+#include "code/code_map.h"
 #include "code/evidence.h"
-#include "code/timeline.h"
 
 /* How late a producer is suspected of being before there is proof. */
 #define SUSPECTED_LATENESS_NS (100 * NS_PER_MS)

@@ -1,8 +1,8 @@
 /* Compilations for the viewer, with the instructions and source lines that are near samples. */
 #include "base/clock.h"
 #include "export/html.h"
-#include "view/listing.h"
-#include "view/source.h"
+#include "profile/listing.h"
+#include "profile/source.h"
 
 enum {
 	INSTRUCTION_BUDGET = 80000, // About 4 MB. The hottest code is served first.

@@ -14,7 +14,7 @@
 #include "base/rooted.h"
 #include "base/text.h"
 #include "native/rebuild.h"
-#include "sample/proc.h"
+#include "os/proc.h"
 
 #define DELETED " (deleted)"
 

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/rooted.h"
 #include "base/text.h"
-#include "sample/cgroup.h"
+#include "os/cgroup.h"
 
 /* @return Its namespace of that kind: 0 if it is ours too, -1 if that cannot be told, or else the number. */
 static int64_t foreign_namespace(pid_t pid, const char *kind)

@@ -4,7 +4,7 @@
 #include "native/image.h"
 #include "process/memory.h"
 #include "process/past.h"
-#include "sample/event.h"
+#include "source/event.h"
 
 enum mapping_kind {
 	MAPPING_IMAGE,

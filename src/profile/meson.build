@@ -1,7 +1,10 @@
 sources += files(
+  'annotation.c',
   'diff.c',
   'filter.c',
   'health.c',
+  'listing.c',
+  'lookup.c',
   'measure.c',
   'path.c',
   'pattern.c',
@@ -9,6 +12,9 @@ sources += files(
   'programs.c',
   'read.c',
   'resolver.c',
+  'source.c',
+  'source_index.c',
   'tally.c',
+  'tiers.c',
   'window.c',
 )

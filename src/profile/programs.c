@@ -1,6 +1,6 @@
 #include "profile/programs.h"
 
-#include "sample/cgroup.h"
+#include "os/cgroup.h"
 
 enum { SHORT_ID_LENGTH = 12 };
 

@@ -1,13 +1,21 @@
 sources += files(
-  'checkup.c',
   'child.c',
-  'findings.c',
-  'journal.c',
-  'ledger.c',
+  'doctor.c',
+  'push/credentials.c',
+  'push/protocol.c',
+  'push/pusher.c',
+  'push/series.c',
   'recorder.c',
-  'scribe.c',
-  'space.c',
-  'space_samples.c',
-  'space_threads.c',
-  'tracker.c',
+  'rotation.c',
+  'sampler_choice.c',
+  'writer_thread.c',
 )
+
+libcurl = dependency('libcurl', version: '>= 7.66', required: get_option('curl'), include_type: 'system')
+if libcurl.found()
+  libraries += [libcurl.partial_dependency(compile_args: true, includes: true), cc.find_library('dl')]
+  sources += files('push/http_curl.c')
+else
+  missing += 'push'
+  sources += files('push/http_none.c')
+endif

@@ -10,8 +10,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "os/cgroup.h"
 #include "record/child.h"
-#include "sample/cgroup.h"
 
 #define TICK_NS (200 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)

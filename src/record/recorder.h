@@ -1,9 +1,9 @@
 /* Joins the stages: a sampler, the tracker and the scribe. Create and run it on one thread. */
 #pragma once
 
-#include "record/scribe.h"
-#include "record/tracker.h"
-#include "sample/proc.h"
+#include "convert/converter.h"
+#include "os/proc.h"
+#include "record/writer_thread.h"
 
 struct recorder_options {
 	// The target is one of these four.

@@ -8,9 +8,9 @@
 
 #include "base/intern.h"
 #include "base/witness.h"
-#include "code/timeline.h"
+#include "code/code_map.h"
 #include "recording/chunk.h"
-#include "sample/event.h"
+#include "source/event.h"
 
 struct stored_code {
 	struct code *code;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "code/timeline.h"
+#include "code/code_map.h"
 #include "recording/format.h"
-#include "sample/event.h"
+#include "source/event.h"
 
 struct writer;
 

@@ -1,42 +1,39 @@
 sources += files(
-  'dialect.c',
-  'dotnet/dialect.c',
-  'dotnet/dotnet.c',
-  'dotnet/ipc.c',
-  'erlang/erlang.c',
-  'erlang/module.c',
-  'follow.c',
-  'gdb_jit/gdb_jit.c',
-  'gdb_jit/registry.c',
-  'hints/hints.c',
-  'jitdump/details.c',
-  'jitdump/dump.c',
-  'jitdump/jitdump.c',
-  'jitdump/listing.c',
-  'jitdump/load.c',
-  'jitdump/preallocated.c',
-  'jitdump/stamps.c',
-  'julia/julia.c',
-  'launch_log.c',
-  'launch_setup.c',
-  'libjitsight/libjitsight.c',
-  'libjitsight/waker.c',
-  'luajit/luajit.c',
-  'luajit/source.c',
-  'mono/mono.c',
-  'mono/pending.c',
-  'perf_map/perf_map.c',
-  'php/php.c',
-  'pypy/pypy.c',
-  'pypy/trace_log.c',
-  'ration.c',
+  'announced/dotnet/dotnet.c',
+  'announced/dotnet/ipc.c',
+  'announced/dotnet/name_parser.c',
+  'announced/erlang/erlang.c',
+  'announced/erlang/module.c',
+  'announced/gdb_jit/gdb_jit.c',
+  'announced/gdb_jit/registry.c',
+  'announced/jitdump/details.c',
+  'announced/jitdump/dump.c',
+  'announced/jitdump/jitdump.c',
+  'announced/jitdump/listing.c',
+  'announced/jitdump/load.c',
+  'announced/jitdump/preallocated.c',
+  'announced/jitdump/stamps.c',
+  'announced/libjitsight/libjitsight.c',
+  'announced/libjitsight/wake_client.c',
+  'announced/perf_map/perf_map.c',
+  'common/name_parser.c',
+  'common/read_budget.c',
+  'common/tail_file.c',
+  'launch/hints/hints.c',
+  'launch/julia/julia.c',
+  'launch/launch_log.c',
+  'launch/launch_setup.c',
+  'launch/luajit/luajit.c',
+  'launch/luajit/source.c',
+  'launch/mono/mono.c',
+  'launch/mono/pending.c',
+  'launch/php/php.c',
+  'launch/pypy/pypy.c',
+  'launch/pypy/trace_log.c',
   'runtime.c',
 )
 
-subdir('hotspot')
-
-subdir('python')
-
-subdir('ruby')
-
-subdir('v8')
+subdir('vm/hotspot')
+subdir('vm/python')
+subdir('vm/ruby')
+subdir('vm/v8')

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "code/timeline.h"
-#include "runtime/dialect.h"
+#include "code/code_map.h"
+#include "runtime/common/name_parser.h"
 #include "unwind/walk.h"
 
 struct runtime_options {

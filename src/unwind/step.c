@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "arch/insn.h"
-#include "sample/sampler.h"
+#include "source/sampler.h"
 #include "unwind/unwinder_private.h"
 
 enum {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/json.h"
-#include "view/annotation.h"
-#include "view/listing.h"
+#include "profile/annotation.h"
+#include "profile/listing.h"
+#include "profile/source.h"
 #include "view/page.h"
-#include "view/source.h"
 
 #define ANNOTATE_DEFAULT_MIN_PERCENT 1.0
 

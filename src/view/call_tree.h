@@ -1,7 +1,7 @@
 /* Stacks folded into a tree of functions, towards the callees or towards the callers. */
 #pragma once
 
-#include "view/lookup.h"
+#include "profile/lookup.h"
 #include "view/page.h"
 
 struct call_tree_options {

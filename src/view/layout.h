@@ -1,8 +1,8 @@
 /* What to show of a listing: cold stretches are folded, and loops get a bracket in the margin. */
 #pragma once
 
-#include "view/annotation.h"
-#include "view/listing.h"
+#include "profile/annotation.h"
+#include "profile/listing.h"
 
 enum { LAYOUT_MAX_LANES = 4 };
 

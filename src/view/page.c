@@ -1,7 +1,7 @@
 #include "view/page.h"
 
 #include "base/text.h"
-#include "view/lookup.h"
+#include "profile/lookup.h"
 
 static const double HOT_PERCENT = 10, WARM_PERCENT = 2;
 

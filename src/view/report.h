@@ -1,9 +1,9 @@
 /* The hot functions of a profile, and the lines that head every report. */
 #pragma once
 
-#include "view/lookup.h"
+#include "profile/lookup.h"
+#include "profile/tiers.h"
 #include "view/page.h"
-#include "view/tiers.h"
 
 /** What was sampled, in which tiers, and any warning. */
 void report_heading(const struct tier_census *census, struct page *page);

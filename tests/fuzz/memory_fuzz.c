@@ -10,9 +10,9 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "convert/process_state.h"
 #include "fuzz.h"
-#include "record/space.h"
-#include "sample/sampler.h"
+#include "source/sampler.h"
 
 enum { SAMPLES = 12, WORD = 8, PAGE = 4096, STACK_WORDS_LISTED = 256, READ_WORDS_LISTED = 64 };
 

@@ -5,10 +5,10 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "convert/perf_import.h"
 #include "fuzz.h"
-#include "inject/import.h"
-#include "inject/inject.h"
-#include "inject/inspect.h"
+#include "perf_tools/inject/inject.h"
+#include "perf_tools/inspect/inspect.h"
 #include "profile/profile.h"
 
 #ifndef FUZZED_FILE

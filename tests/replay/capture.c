@@ -15,8 +15,8 @@
 #include "base/text.h"
 #include "elf_excerpt.h"
 #include "fixture.h"
+#include "os/proc.h"
 #include "print_stacks.h"
-#include "sample/proc.h"
 #include "sparse_memory.h"
 
 enum { FREQUENCY_HZ = 999, COMPRESSION_LEVEL = 19, MIN_TEXT_SIZE = 256 };

@@ -1,7 +1,7 @@
 /* The output that a capture and its replay must agree on. */
 #pragma once
 
-#include "record/tracker.h"
+#include "convert/converter.h"
 
 /**
  * Call after each sample. Its line has, between tabs: the thread; the frames from the root; the pc and its

@@ -2,10 +2,10 @@
 unit_tests = [
   'a64',
   'base',
-  'dialect',
+  'code_map',
   'disasm',
+  'name_parser',
   'recording',
-  'timeline',
   'verdict',
   'views',
   'v8',

@@ -3,8 +3,8 @@
 
 #include "arch/insn.h"
 #include "base/clock.h"
-#include "runtime/v8/cache.h"
-#include "runtime/v8/cpu.h"
+#include "runtime/vm/v8/cache.h"
+#include "runtime/vm/v8/cpu.h"
 #include "unit.h"
 
 enum { BASE = 1 << 20, HEAP_WORDS = 1024 };

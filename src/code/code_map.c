@@ -1,0 +1,235 @@
+/*
+ * A range is cut into aligned blocks whose sizes are powers of two, and each block keeps its claims in
+ * time order. An address lies in one block of each size, so a lookup is a few binary searches, however
+ * the ranges overlap and however often an address is used again.
+ */
+#include "code/code_map.h"
+
+enum { ADDRESS_BITS = 58 };
+
+struct history {
+	struct claim **items;
+	size_t count, capacity;
+};
+
+struct timeline {
+	struct map blocks; // To a tagged claim if there is only one, as is usual; else to a struct history.
+	uint64_t sizes; // A bit for each size of block in use.
+	struct history claims;
+	uint64_t next_order;
+	size_t bytes;
+};
+
+enum { TAG_SINGLE = 1, CLAIM_OVERHEAD = 256, BLOCK_OVERHEAD = 32 };
+
+static uint64_t block_key(uint64_t remote_addr, uint64_t size)
+{
+	return (remote_addr & -size) << 1 | size;
+}
+
+/* The largest block that begins at @p start and ends by @p end. */
+static uint64_t block_size(uint64_t start, uint64_t end)
+{
+	uint64_t fits = UINT64_C(1) << (63 - __builtin_clzll(end - start));
+	return start ? MIN(start & -start, fits) : fits;
+}
+
+static bool is_older(const struct claim *a, const struct claim *b)
+{
+	return a->since_ns != b->since_ns ? a->since_ns < b->since_ns : a->order < b->order;
+}
+
+/* @p single is the room for a history of one. */
+static struct history history_of(const struct map_entry *block, struct claim **single)
+{
+	if (!block || !block->pointer)
+		return (struct history){ 0 };
+	if (!(block->value & TAG_SINGLE))
+		return *(struct history *)block->pointer;
+	*single = (struct claim *)((char *)block->pointer - TAG_SINGLE);
+	return (struct history){ single, 1, 1 };
+}
+
+static void add_to_block(struct map_entry *block, struct claim *claim)
+{
+	if (!block->pointer) {
+		block->pointer = (char *)claim + TAG_SINGLE;
+		return;
+	}
+	if (block->value & TAG_SINGLE) {
+		struct claim *single = NULL;
+		history_of(block, &single);
+		block->pointer = NEW(struct history);
+		vec_push((struct history *)block->pointer, single);
+	}
+	struct history *history = block->pointer;
+	*vec_splice(history, vec_partition_point(history, other, is_older(*other, claim)), 0, 1) = claim;
+}
+
+static void index_claim(struct timeline *timeline, struct claim *claim)
+{
+	const struct code *code = claim->code;
+	timeline->bytes +=
+		CLAIM_OVERHEAD + (code ? strlen(code->function->name) + (code->bytes ? code->size : 0) : 0);
+	for (uint64_t at = claim->start, end = at + claim->size, size; at < end; at += size) {
+		size = block_size(at, end);
+		timeline->sizes |= size;
+		timeline->bytes += BLOCK_OVERHEAD;
+		add_to_block(map_insert(&timeline->blocks, block_key(at, size)), claim);
+	}
+}
+
+static void drop_index(struct timeline *timeline)
+{
+	map_for_each(block, &timeline->blocks) {
+		if (!(block->value & TAG_SINGLE)) {
+			vec_free((struct history *)block->pointer);
+			free(block->pointer);
+		}
+	}
+	map_deinit(&timeline->blocks);
+	timeline->sizes = timeline->bytes = 0;
+}
+
+static void claim_destroy(struct claim *claim)
+{
+	code_drop(claim->code);
+	free(claim);
+}
+
+struct timeline *timeline_create(void)
+{
+	return NEW(struct timeline);
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+	drop_index(timeline);
+	vec_for_each(claim, &timeline->claims)
+		claim_destroy(*claim);
+	vec_free(&timeline->claims);
+	free(timeline);
+}
+
+struct claim *timeline_add(struct timeline *timeline, const struct claim *claim)
+{
+	if (!claim->size || (claim->start | claim->size | (claim->start + claim->size)) >> ADDRESS_BITS ||
+	    (claim->kind == CLAIM_CODE) != (claim->code != NULL))
+		return NULL;
+
+	struct claim *copy = xmemdup(claim, sizeof(*claim));
+	copy->order = timeline->next_order++;
+	copy->earliest_ns = MIN(copy->earliest_ns, copy->since_ns);
+	if (copy->code)
+		code_hold(copy->code);
+	vec_push(&timeline->claims, copy);
+	index_claim(timeline, copy);
+	return copy;
+}
+
+/* The oldest few of the claims that came after some time. Unloads and loads alternate, hence twice. */
+struct upcoming {
+	struct claim *claims[2 * MAX_CANDIDATES];
+	size_t count;
+};
+
+static bool offer(struct upcoming *upcoming, struct claim *claim)
+{
+	size_t at = upcoming->count;
+	if (at == ARRAY_SIZE(upcoming->claims) && !is_older(claim, upcoming->claims[--at]))
+		return false;
+	upcoming->count = at + 1;
+	for (; at && is_older(claim, upcoming->claims[at - 1]); at--)
+		upcoming->claims[at] = upcoming->claims[at - 1];
+	upcoming->claims[at] = claim;
+	return true;
+}
+
+struct candidates timeline_find(const struct timeline *timeline, uint64_t remote_addr, uint64_t time_ns)
+{
+	struct candidates found = { 0 };
+	struct upcoming upcoming;
+	upcoming.count = 0;
+
+	for (uint64_t sizes = remote_addr >> ADDRESS_BITS ? 0 : timeline->sizes; sizes; sizes &= sizes - 1) {
+		struct claim *single;
+		struct history history = history_of(
+			map_find(&timeline->blocks, block_key(remote_addr, sizes & -sizes)), &single);
+		size_t at = vec_partition_point(&history, claim, (*claim)->since_ns <= time_ns);
+		if (at && (!found.before || is_older(found.before, history.items[at - 1])))
+			found.before = history.items[at - 1];
+		while (at < history.count && offer(&upcoming, history.items[at]))
+			at++;
+	}
+
+	found.next_ns = upcoming.count ? upcoming.claims[0]->since_ns : UINT64_MAX;
+	for (size_t i = 0; i < upcoming.count && found.after_count < MAX_CANDIDATES && !found.end; i++) {
+		struct claim *claim = upcoming.claims[i];
+		if (claim->kind == CLAIM_CODE)
+			found.after[found.after_count++] = claim;
+		else if (claim->earliest_ns > time_ns)
+			found.end = claim;
+	}
+	return found;
+}
+
+size_t timeline_claim_count(const struct timeline *timeline)
+{
+	return timeline->claims.count;
+}
+
+size_t timeline_bytes(const struct timeline *timeline)
+{
+	return timeline->bytes;
+}
+
+struct claim *timeline_claim(const struct timeline *timeline, size_t index)
+{
+	return timeline->claims.items[index];
+}
+
+/* Whether, by @p time_ns, this very block has a newer claim than @p claim. */
+static bool block_has_newer(const struct timeline *timeline, uint64_t key, const struct claim *claim,
+			    uint64_t time_ns)
+{
+	struct claim *single;
+	struct history history = history_of(map_find(&timeline->blocks, key), &single);
+	size_t at = vec_partition_point(&history, other, (*other)->since_ns <= time_ns);
+	return at && is_older(claim, history.items[at - 1]);
+}
+
+static bool is_superseded(const struct timeline *timeline, const struct claim *claim, uint64_t time_ns)
+{
+	for (uint64_t at = claim->start; at < claim->start + claim->size;) {
+		uint64_t covered_to = at;
+		for (uint64_t sizes = timeline->sizes; sizes; sizes &= sizes - 1) {
+			uint64_t size = sizes & -sizes;
+			if (block_has_newer(timeline, block_key(at, size), claim, time_ns))
+				covered_to = (at & -size) + size;
+		}
+		if (covered_to == at)
+			return false;
+		at = covered_to;
+	}
+	return true;
+}
+
+void timeline_prune(struct timeline *timeline, uint64_t time_ns)
+{
+	struct history kept = { 0 }, dropped = { 0 };
+	vec_for_each(claim, &timeline->claims) {
+		struct history *group = is_superseded(timeline, *claim, time_ns) ? &dropped : &kept;
+		vec_push(group, *claim);
+	}
+	vec_free(&timeline->claims);
+	timeline->claims = kept;
+	if (!dropped.count)
+		return;
+
+	drop_index(timeline);
+	vec_for_each(claim, &dropped)
+		claim_destroy(*claim);
+	vec_free(&dropped);
+	vec_for_each(claim, &kept)
+		index_claim(timeline, *claim);
+}

@@ -1,0 +1,189 @@
+#include "convert/perf_import.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/intern.h"
+#include "base/staged_file.h"
+#include "base/text.h"
+#include "config.h"
+#include "convert/symbolizer.h"
+
+#define KERNEL_MAPPING "[kernel.kallsyms]"
+
+enum {
+	MAX_FINDINGS_SIZE = 1 << 20,
+	NAMELESS_KERNEL_ADDRESS = 1, // No symbol is there, so it shows as [kernel].
+};
+
+/* The kernel's code as it was recorded. Each boot puts it at another address. */
+struct kernel_text {
+	uint64_t start, size;
+	uint64_t shift; // To where it is now.
+	bool found; // The running kernel is the same one, and shows its addresses.
+};
+
+struct import {
+	struct replay *replay;
+	int fd;
+	struct journal *journal;
+	struct writer *writer; // NULL until the time of the first event is known.
+	uint64_t start_ns, end_ns;
+	struct map stream_by_source;
+	struct intern_table event_names;
+	struct kernel_text kernel;
+	VEC(uint64_t) kernel_chain;
+};
+
+static void import_deinit(struct import *import)
+{
+	replay_destroy(import->replay);
+	journal_destroy(import->journal);
+	if (import->writer)
+		writer_destroy(import->writer);
+	fd_close(&import->fd);
+	map_deinit(&import->stream_by_source);
+	intern_table_deinit(&import->event_names);
+	vec_free(&import->kernel_chain);
+}
+
+static struct stream describe_source(struct import *import, size_t source)
+{
+	const struct perf_event_attr *attr = &import->replay->header->events.items[source].attr;
+	bool is_clock = attr->type == PERF_TYPE_SOFTWARE &&
+			(attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	const char *given = perf_data_event_name(import->replay->header, source);
+	AUTO_FREE char *name = given	  ? xstrdup(given)
+			       : is_clock ? xstrdup("cpu-clock")
+					  : xasprintf("event%zu", source);
+	if (attr->type != PERF_TYPE_TRACEPOINT)
+		name[strcspn(name, ":")] = '\0'; // Modifiers follow.
+	return (struct stream){ intern_copy(&import->event_names, name), is_clock ? "nanoseconds" : "count",
+				"perf.data", attr->freq ? (uint32_t)attr->sample_freq : 0 };
+}
+
+static uint32_t stream_of(struct import *import, size_t source)
+{
+	struct map_entry *entry = map_insert(&import->stream_by_source, source);
+	if (!entry->value) {
+		struct event_sink *sink = tracker_sink(import->replay->tracker);
+		struct stream stream = describe_source(import, source);
+		entry->value = 1 + sink->add_stream(sink, &stream);
+	}
+	return (uint32_t)entry->value - 1;
+}
+
+/* 0 if it is missing or hidden. */
+static uint64_t address_of_kernel_symbol(const char *name)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	if (!symbols)
+		return 0;
+	AUTO_FREE char *ending = xasprintf(" %s\n", name);
+	AUTO_FREE char *line = NULL;
+	uint64_t address = 0;
+	for (size_t room = 0; getline(&line, &room, symbols) > 0;) {
+		if (text_ends_with(line, ending)) {
+			address = strtoull(line, NULL, 16);
+			break;
+		}
+	}
+	fclose(symbols);
+	return address;
+}
+
+/* The kernel's mapping is named after one of its symbols, and has that symbol's address as its offset. */
+static void locate_kernel(struct import *import, const struct mmap_event *mapping)
+{
+	const char *symbol = text_after(mapping->path, KERNEL_MAPPING);
+	if (!symbol)
+		return;
+	const struct replay *replay = import->replay;
+	bool may_match = replay->same_kernel || !*perf_data_text(replay->header, PERF_FEATURE_KERNEL);
+	uint64_t now = may_match ? address_of_kernel_symbol(symbol) : 0;
+	import->kernel = (struct kernel_text){ mapping->start, mapping->size, now - mapping->file_offset,
+					       now && (replay->same_kernel || now == mapping->file_offset) };
+}
+
+static void relocate_kernel_chain(struct import *import, struct sample_event *sample)
+{
+	const struct kernel_text *kernel = &import->kernel;
+	if (!sample->kernel_depth || (kernel->found && !kernel->shift))
+		return;
+	import->kernel_chain.count = 0;
+	for (size_t i = 0; i < (kernel->found ? sample->kernel_depth : 1); i++) {
+		uint64_t address = sample->kernel_chain[i];
+		bool known = kernel->found && address - kernel->start < kernel->size;
+		vec_push(&import->kernel_chain, known ? address + kernel->shift : NAMELESS_KERNEL_ADDRESS);
+	}
+	sample->kernel_chain = import->kernel_chain.items;
+	sample->kernel_depth = import->kernel_chain.count;
+}
+
+static void begin_recording(struct import *import)
+{
+	const struct replay *replay = import->replay;
+	const struct past_run *past = &replay->past;
+	AUTO_FREE char *command = perf_data_command(replay->header);
+	struct run_info run = {
+		import->start_ns,
+		past->knows_wall ? import->start_ns + past->wall_offset_ns
+				 : MIN(past->ended_wall_ns, clock_wall_ns()),
+		replay->machine,
+		command,
+		perf_data_text(replay->header, PERF_FEATURE_HOST),
+		perf_data_text(replay->header, PERF_FEATURE_KERNEL),
+		JITSIGHT_VERSION,
+	};
+	import->writer = writer_create(import->fd, "a temporary file", &run);
+	journal_begin(import->journal, import->writer);
+}
+
+static struct error *write_findings(struct import *import)
+{
+	if (!import->writer)
+		begin_recording(import);
+	SCOPED(findings) findings = replay_take_findings(import->replay);
+	journal_write(import->journal, findings, NULL);
+	return writer_flush(import->writer);
+}
+
+static struct error *take(struct import *import, struct feed_item *item)
+{
+	import->start_ns = import->start_ns ?: item->time_ns;
+	import->end_ns = item->time_ns;
+	if (!item->is_event && item->event.kind == EVENT_MMAP)
+		locate_kernel(import, &item->event.mmap);
+	if (item->is_event && item->event.kind == EVENT_SAMPLE) {
+		item->event.sample.stream = stream_of(import, item->source);
+		relocate_kernel_chain(import, &item->event.sample);
+	}
+	replay_track(import->replay, item);
+
+	if (!import->start_ns || tracker_findings_size(import->replay->tracker) < MAX_FINDINGS_SIZE)
+		return NULL;
+	tracker_tend(import->replay->tracker);
+	return write_findings(import);
+}
+
+struct error *import_perf_data(const struct replay_options *options, int *fd_out)
+{
+	struct replay *replay;
+	TRY(replay_open(options, &replay));
+	CLEANUP(import_deinit) struct import import = { replay, -1, journal_create() };
+	TRY(scratch_file_open(NULL, &import.fd));
+
+	for (struct feed_item item; replay_next(replay, &item);)
+		TRY(take(&import, &item));
+	replay_finish(replay);
+	TRY(write_findings(&import));
+	writer_add_end(import.writer, import.end_ns);
+	TRY(writer_flush(import.writer));
+
+	if (lseek(import.fd, 0, SEEK_SET) < 0)
+		return error_from_errno(errno, "cannot read a temporary file");
+	*fd_out = fd_take(&import.fd);
+	return NULL;
+}

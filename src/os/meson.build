@@ -1,0 +1,5 @@
+sources += files(
+  'cgroup.c',
+  'proc.c',
+  'task.c',
+)

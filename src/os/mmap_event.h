@@ -1,0 +1,11 @@
+/* A mapping, as the kernel tells of it in a perf record or in /proc. */
+#pragma once
+
+#include <stdint.h>
+
+/* An executable mapping, or a change of protection that made or left one executable. */
+struct mmap_event {
+	uint64_t start, size, file_offset;
+	uint64_t device, inode, generation; // Each 0 if unknown.
+	const char *path;
+};

@@ -1,0 +1,57 @@
+/* What /proc says about a process. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "os/mmap_event.h"
+
+struct pid_list {
+	pid_t *items;
+	size_t count, capacity;
+};
+
+/** Replaces the list's contents. It is empty if the process has gone. */
+void proc_list_threads(pid_t pid, struct pid_list *tids_out);
+
+/** Every process with a pid from @p first up to the newest, counting round if pids have wrapped. */
+void proc_list_since(pid_t first, struct pid_list *pids_out);
+
+/** The pid that was last given out, or 0. */
+pid_t proc_newest_pid(void);
+
+struct proc_status {
+	pid_t tgid, parent;
+	pid_t own_pid, own_tid; // In its innermost pid namespace.
+	uid_t uid; // Effective.
+	char state;
+};
+
+bool proc_read_status(pid_t pid, struct proc_status *status_out);
+
+/** When it began, in clock ticks since boot, or 0. */
+uint64_t proc_start_ticks(pid_t pid);
+
+/** When it began, since the epoch and to a clock tick, or 0. */
+uint64_t proc_start_wall_ns(pid_t pid);
+
+/** The kernel's name for a thread, for the caller to free, or NULL. */
+char *proc_thread_name(pid_t pid, pid_t tid);
+
+/** Its arguments joined by spaces, for the caller to free, or NULL. */
+char *proc_command_line(pid_t pid);
+
+/**
+ * Finds a file that it has open, and whose path fits the shell pattern.
+ * @param number_out Its descriptor in that process; may be NULL.
+ * @return The path, for the caller to free, or NULL.
+ */
+char *proc_find_open_file(pid_t pid, const char *pattern, int *number_out);
+
+/** Appends a file of /proc/PID whole. */
+bool proc_read_file(pid_t pid, const char *name, struct buffer *out);
+
+/** Shows @p visit every mapping, by address. @return False if they cannot be read. */
+bool proc_visit_mappings(pid_t pid,
+			 void (*visit)(void *context, const struct mmap_event *mapping, bool executable),
+			 void *context);

@@ -1,0 +1,42 @@
+/* What /proc says about one thread, read cheaply enough to ask a hundred times a second. */
+#pragma once
+
+#include "arch/regs.h"
+#include "os/proc.h"
+
+enum { TASK_NAME_SIZE = 64 };
+
+/* Both stand still for as long as the thread is off the CPU. */
+struct task_usage {
+	uint64_t cpu_ns; // While it runs, this is up to a scheduler tick behind.
+	uint64_t turns; // How often it has been given a CPU.
+};
+
+struct task_stat {
+	char state;
+	uint64_t program; // Changes with an exec. It is 0 during one, and once the thread has exited.
+	char name[TASK_NAME_SIZE];
+};
+
+enum task_place { TASK_UNREADABLE, TASK_RUNNING, TASK_BLOCKED };
+
+/* Here @p tasks_fd is the folder /proc/PID/task. */
+
+/** A descriptor for task_read_usage, or -1. */
+int task_open_usage(int tasks_fd, pid_t tid);
+
+/** False once the thread has gone. */
+bool task_read_usage(int usage_fd, struct task_usage *usage_out);
+bool task_read_stat(int tasks_fd, pid_t tid, struct task_stat *stat_out);
+
+/** A number that changes with nearly every change to the mappings of its process. */
+uint64_t task_mappings_mark(int tasks_fd, pid_t tid);
+
+/** Gives the stack pointer and pc of a blocked thread, without waking it. */
+enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out);
+
+/** Whether reads and writes on the descriptor @p fd of the thread wait. */
+bool task_fd_blocks(int tasks_fd, pid_t tid, int fd);
+
+/** Appends the processes that the thread has started. */
+void task_list_children(int tasks_fd, pid_t tid, struct pid_list *pids);

@@ -1,0 +1,77 @@
+#include "perf_tools/map/snapshot.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "convert/process_state.h"
+#include "os/proc.h"
+
+static void keep_code(void *context, struct code *code)
+{
+	vec_push((struct code_list *)context, code_hold(code));
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE((*(struct code *const *)a)->start, (*(struct code *const *)b)->start);
+}
+
+/* Two runtimes may list the same code: HotSpot, and an agent inside it. */
+static void drop_repeats(struct code_list *codes)
+{
+	size_t kept = 0;
+	vec_for_each(code, codes) {
+		if (kept && codes->items[kept - 1]->start == (*code)->start)
+			code_drop(*code);
+		else
+			codes->items[kept++] = *code;
+	}
+	codes->count = kept;
+}
+
+/* A runtime that was recognised and could not be read has left a warning that says why. */
+static struct error *explain_no_runtime(struct tracker *tracker, const struct process *process)
+{
+	SCOPED(findings) findings = tracker_take_findings(tracker);
+	vec_for_each(finding, &findings->list) {
+		if (finding->kind == FINDING_NOTE && finding->level == NOTE_WARNING)
+			return error_new(ERROR_UNSUPPORTED, "%s", finding->text);
+	}
+	return error_new(ERROR_UNSUPPORTED,
+			 "process %d runs no JIT whose code can be listed, such as HotSpot or V8; "
+			 "try `jitsight record -p %d`",
+			 process->pid, process->pid);
+}
+
+struct error *snapshot_take(struct snapshot *snapshot, pid_t pid)
+{
+	struct proc_status status;
+	if (!proc_read_status(pid, &status))
+		return error_new(ERROR_NOT_FOUND, "there is no process %d; check the pid", pid);
+
+	snapshot->tracker = tracker_create(&(struct tracker_options){
+		.runtimes = { .read_only = true, .wake_dormant = true }, .live = true });
+	snapshot->time_ns = clock_now_ns();
+	struct event_sink *sink = tracker_sink(snapshot->tracker);
+	sink->handle(sink, &(struct event){ EVENT_ATTACH, snapshot->time_ns, status.tgid, status.tgid });
+	const struct space *space = tracker_space(snapshot->tracker, status.tgid);
+	snapshot->process = space->target.process;
+	int denial = memory_access_error(snapshot->process->memory);
+	if (denial)
+		return error_from_errno(denial, "cannot read the memory of process %d", pid);
+
+	vec_for_each(slot, &space->runtimes) {
+		if (slot->runtime && slot->runtime->ops->list_code)
+			TRY(slot->runtime->ops->list_code(slot->runtime, keep_code, &snapshot->codes));
+	}
+	vec_sort(&snapshot->codes, compare_starts);
+	drop_repeats(&snapshot->codes);
+	return snapshot->codes.count ? NULL : explain_no_runtime(snapshot->tracker, snapshot->process);
+}
+
+void snapshot_deinit(struct snapshot *snapshot)
+{
+	code_list_deinit(&snapshot->codes);
+	if (snapshot->tracker)
+		tracker_destroy(snapshot->tracker);
+}

@@ -1,0 +1,91 @@
+#include "profile/lookup.h"
+
+#include "base/text.h"
+#include "profile/pattern.h"
+
+struct ordering {
+	const struct tally *tally;
+	enum function_order order;
+};
+
+static int compare_functions(const void *left, const void *right, void *context)
+{
+	const struct ordering *ordering = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	const struct cost *costs = ordering->tally->functions;
+	const struct profile_function *functions = ordering->tally->profile->functions.items;
+
+	int by_self = COMPARE(costs[b].self, costs[a].self),
+	    by_total = COMPARE(costs[b].total, costs[a].total);
+	int by_cost = ordering->order == ORDER_BY_SELF ? by_self ?: by_total : by_total ?: by_self;
+	return by_cost ?: strcmp(functions[a].name, functions[b].name) ?: COMPARE(a, b);
+}
+
+struct function_list functions_sampled(const struct tally *tally, enum function_order order)
+{
+	struct function_list list = { 0 };
+	for (uint32_t i = 0; i < tally->profile->functions.count; i++) {
+		if (tally->functions[i].total)
+			vec_push(&list, i);
+	}
+	if (list.count)
+		qsort_r(list.items, list.count, sizeof(*list.items), compare_functions,
+			&(struct ordering){ tally, order });
+	return list;
+}
+
+char *function_place(const struct profile_function *function)
+{
+	if (*function->file && function->line)
+		return xasprintf("%s:%u", path_base(function->file), function->line);
+	return xstrdup(path_base(*function->file ? function->file : function->module));
+}
+
+static bool is_exactly(const struct profile_function *function, const char *text)
+{
+	AUTO_FREE char *place = function->line ? function_place(function) : NULL;
+	const char *after_name = text_after(text, function->name);
+	if (after_name &&
+	    (!*after_name || (function->kind == NAME_KERNEL && strcmp(after_name, "_[k]") == 0)))
+		return true;
+	return place && strcmp(place, text) == 0;
+}
+
+struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out)
+{
+	const struct profile_function *functions = tally->profile->functions.items;
+	AUTO_FUNCTION_LIST all = functions_sampled(tally, ORDER_BY_SELF);
+	struct function_list found = { 0 };
+	vec_for_each(function, &all) {
+		if (is_exactly(&functions[*function], text))
+			vec_push(&found, *function);
+	}
+
+	AUTO_PATTERN pattern;
+	pattern_init(&pattern, text);
+	AUTO_VEC(const char *) names = { 0 };
+	bool exact = found.count > 0;
+	vec_for_each(function, &all) {
+		vec_push(&names, functions[*function].name);
+		if (!exact && pattern_matches(&pattern, functions[*function].name))
+			vec_push(&found, *function);
+	}
+	if (!found.count)
+		return pattern_not_found(text, "sampled function", names.items, names.count);
+	*found_out = found;
+	return NULL;
+}
+
+void function_write_json(const struct profile_function *function, struct json *json)
+{
+	json_string(json, "name", function->name);
+	json_string(json, "file", function->file);
+	json_uint(json, "line", function->line);
+	json_string(json, "module", function->module);
+}
+
+void cost_write_json(struct cost cost, struct json *json)
+{
+	json_uint(json, "self", cost.self);
+	json_uint(json, "total", cost.total);
+}

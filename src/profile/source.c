@@ -1,0 +1,93 @@
+#include "profile/source.h"
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "profile/source_index.h"
+
+enum { MAX_LINE_SIZE = 200, TAB_WIDTH = 8 };
+
+struct source_file {
+	struct buffer text;
+	VEC(uint32_t) line_starts;
+	uint64_t changed_wall_ns;
+};
+
+struct sources {
+	struct source_index *index;
+	struct intern_table strings;
+	struct map files; // By the id of the recorded name.
+};
+
+struct sources *sources_create(const char *const *roots, size_t root_count)
+{
+	struct sources *sources = NEW(struct sources);
+	sources->index = source_index_create(roots, root_count);
+	return sources;
+}
+
+void sources_destroy(struct sources *sources)
+{
+	map_for_each(entry, &sources->files) {
+		struct source_file *file = entry->pointer;
+		buffer_deinit(&file->text);
+		vec_free(&file->line_starts);
+		free(file);
+	}
+	map_deinit(&sources->files);
+	source_index_destroy(sources->index);
+	intern_table_deinit(&sources->strings);
+	free(sources);
+}
+
+static struct source_file *read_source(struct source_index *index, const char *path)
+{
+	struct source_file *file = NEW(struct source_file);
+	uint64_t changed_wall_ns;
+	if (!*path || !source_index_read(index, path, &file->text, &changed_wall_ns) ||
+	    strlen(buffer_text(&file->text)) != file->text.count) {
+		buffer_deinit(&file->text);
+		return file;
+	}
+
+	// Some package stores date every file to the epoch itself, which here would mean "not found".
+	file->changed_wall_ns = MAX(changed_wall_ns, 1);
+	for (size_t at = 0; at < file->text.count; at += strcspn((char *)file->text.items + at, "\n") + 1)
+		vec_push(&file->line_starts, (uint32_t)at);
+	return file;
+}
+
+static const struct source_file *find_source(struct sources *sources, const char *name)
+{
+	struct map_entry *entry = map_insert(&sources->files, intern_string(&sources->strings, name));
+	if (!entry->pointer)
+		entry->pointer = read_source(sources->index, text_after(name, "file://") ?: name);
+	return entry->pointer;
+}
+
+const char *sources_line(struct sources *sources, const char *file, uint32_t line)
+{
+	const struct source_file *source = find_source(sources, file);
+	if (line == 0 || line > source->line_starts.count)
+		return NULL;
+
+	AUTO_BUFFER text = { 0 };
+	for (const uint8_t *c = source->text.items + source->line_starts.items[line - 1];
+	     *c && *c != '\n' && *c != '\r'; c++) {
+		bool continues_character = (*c & 0xc0) == 0x80 && text.count < MAX_LINE_SIZE + 3;
+		if (text.count >= MAX_LINE_SIZE && !continues_character) {
+			buffer_puts(&text, "...");
+			break;
+		}
+		if (*c == '\t')
+			buffer_printf(&text, "%*s", (int)(TAB_WIDTH - text.count % TAB_WIDTH), "");
+		else
+			buffer_u8(&text, *c);
+	}
+	AUTO_FREE char *printable = text_printable(buffer_text(&text));
+	return intern_copy(&sources->strings, printable);
+}
+
+uint64_t sources_changed_wall_ns(struct sources *sources, const char *file)
+{
+	return find_source(sources, file)->changed_wall_ns;
+}

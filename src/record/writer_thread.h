@@ -1,0 +1,53 @@
+/* The thread that names, compresses and writes, so that a slow file or disk does not hold up unwinding. */
+#pragma once
+
+#include "convert/record_batch.h"
+
+struct output_file {
+	int fd;
+	int copy_fd; // Gets the same bytes for as long as it takes them; or -1.
+	const char *name; // For messages.
+};
+
+/* Where recordings go: one, or one for each period. After the first begin, calls come from another thread. */
+struct recording_output {
+	struct error *(*begin)(struct recording_output *output, struct output_file *file_out);
+
+	// The rest may be NULL.
+
+	/** The oldest of the open recordings is whole. */
+	struct error *(*end)(struct recording_output *output);
+
+	/** Asked after each flush: whether the newest recording is so large that its period should end now.
+	 */
+	bool (*is_full)(struct recording_output *output);
+
+	/** Gets each warning that goes into a recording. */
+	void (*warn)(struct recording_output *output, const char *text);
+};
+
+enum scribe_action {
+	SCRIBE_ADD,
+	SCRIBE_FLUSH,
+	SCRIBE_NEXT_PERIOD,
+	SCRIBE_OVERLAP_PERIOD, // The same, but the old recording stays open for late claims, until the next
+			       // such action.
+	SCRIBE_END_OVERLAP,
+	SCRIBE_END,
+};
+
+struct scribe;
+
+/** Begins the first recording, and fails if it cannot be written. */
+struct error *scribe_create(struct recording_output *output, const char *command, struct scribe **scribe_out);
+
+/** Takes @p findings over, and then acts as of @p time_ns. Waits if the thread is far behind. */
+void scribe_submit(struct scribe *scribe, struct findings *findings, enum scribe_action action,
+		   uint64_t time_ns);
+bool scribe_has_failed(const struct scribe *scribe);
+
+/** True once for a recording that its output has found full. */
+bool scribe_wants_next_period(struct scribe *scribe);
+
+/** Waits for all that was submitted, and frees the scribe. @return Its first failure. */
+struct error *scribe_finish(struct scribe *scribe);

@@ -1,0 +1,55 @@
+#include "runtime/announced/dotnet/name_parser.h"
+
+#include "base/text.h"
+
+static struct tier tier_of(const char *mark)
+{
+	static const struct {
+		const char *prefix;
+		enum code_kind kind;
+	} kinds[] = {
+		{ "InstrumentedTierOptimized", CODE_MIDTIER },
+		{ "PreJ", CODE_MIDTIER },
+		{ "Instrumented", CODE_BASELINE },
+		{ "QuickJitted", CODE_BASELINE },
+		{ "MinOpt", CODE_BASELINE },
+		{ "Optimized", CODE_OPTIMIZED },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (text_after(mark, kinds[i].prefix))
+			return tier_make(kinds[i].kind, i == 0 ? "InstrumentedOptimized" : mark);
+	}
+	return tier_make(CODE_GENERATED, mark);
+}
+
+/* stub Allocate<FixupPrecode>, or with a serial number: stub<12> Allocate<FixupPrecode> */
+static struct unpacked stub(const char *text)
+{
+	const char *space = strchr(text, ' ');
+	bool is_stub = (text_after(text, "stub ") || text_after(text, "stub<")) && space &&
+		       text_ends_with(text, ">");
+	return is_stub ? dialect_stub(space + 1) : (struct unpacked){ 0 };
+}
+
+/* instance int32 [Assembly] Space.Class::Method(int32)[OptimizedTier1] */
+struct unpacked dotnet_dialect(char *text, const char *file)
+{
+	char *colons = strstr(text, "::"), *parameters = colons ? strchr(colons, '(') : NULL, *type = NULL;
+	for (char *at = text; parameters && (at = strstr(at, "] ")) && at < colons; at++)
+		type = at + 2;
+	if (!type || !strstr(text, " ["))
+		return stub(text);
+
+	char *mark = strrchr(parameters, ')');
+	struct tier tier = { CODE_GENERATED };
+	if (mark && mark[1] == '[') {
+		mark[strcspn(mark, "]")] = '\0';
+		tier = tier_of(mark + 2);
+	}
+	*colons = *parameters = '\0';
+	AUTO_FREE char *name = xasprintf("%s.%s", type, colons + 2);
+	if (text_after(colons + 2, "IL_STUB_"))
+		return dialect_stub(colons + 2);
+	return (struct unpacked){ function_create(name, file, 0, NULL), tier };
+}

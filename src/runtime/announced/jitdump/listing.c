@@ -1,0 +1,43 @@
+#include "runtime/announced/jitdump/listing.h"
+
+#include "runtime/announced/jitdump/dump.h"
+
+/* Stands in for the real target, and keeps the claims to itself. */
+struct listing {
+	struct target target;
+	struct target *real;
+	struct timeline *timeline;
+};
+
+static void on_claim(struct target *target, const struct claim *claim)
+{
+	timeline_add(container_of(target, struct listing, target)->timeline, claim);
+}
+
+static void on_note(struct target *target, enum note_level level, const char *text)
+{
+	target_note(container_of(target, struct listing, target)->real, level, "%s", text);
+}
+
+static void on_count(UNUSED struct target *target, UNUSED const char *counter, UNUSED uint64_t amount)
+{
+}
+
+void dump_list_code(struct target *target, int fd, const char *path,
+		    void (*visit)(void *context, struct code *code), void *context)
+{
+	static const struct target_host host = { on_claim, on_note, on_count };
+	SCOPED(timeline) timeline = timeline_create();
+	struct listing listing = { { target->process, target->options, timeline, &host }, target, timeline };
+	struct dump *dump = dump_open(&listing.target, fd, path);
+	if (!dump)
+		return;
+	dump_read(dump, true);
+	dump_destroy(dump);
+
+	for (size_t i = 0; i < timeline_claim_count(timeline); i++) {
+		const struct claim *claim = timeline_claim(timeline, i);
+		if (claim->code && timeline_find(timeline, claim->start, UINT64_MAX).before == claim)
+			visit(context, claim->code);
+	}
+}

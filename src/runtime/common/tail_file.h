@@ -1,0 +1,50 @@
+/* Reads a file that the target is still writing, and may cut short and begin again. */
+#pragma once
+
+#include "base/buffer.h"
+#include "runtime/common/read_budget.h"
+
+struct followed_file {
+	int fd; // -1 while there is none.
+	uint64_t offset; // Of the first byte not yet read.
+	struct buffer unparsed; // The caller drops what it has used.
+
+	// What has been read since the call before was not there at absent_ns, and was there by present_ns.
+	uint64_t absent_ns, present_ns;
+	uint64_t looked_ns;
+	bool timeless; // It is read after the run, so when something is seen says nothing.
+
+	// The last bytes read. If they change, the file has been begun again.
+	uint8_t tail[32];
+	size_t tail_size;
+
+	struct ration ration;
+};
+
+enum follow_result { FOLLOW_NOTHING, FOLLOW_MORE, FOLLOW_RESTARTED };
+
+/** Takes @p fd over, in place of any earlier file, if the target's user or root owns it. Otherwise it warns.
+ */
+bool follow_open(struct followed_file *file, struct target *target, int fd, const char *path);
+
+/** Goes on from @p offset, without reading what is before it. */
+void follow_skip_to(struct followed_file *file, uint64_t offset);
+
+/**
+ * Reads a bounded amount; call until there is nothing, which is also the answer when the ration is used up.
+ * After a restart, unparsed is empty.
+ */
+enum follow_result follow_read(struct followed_file *file);
+
+/** Sets absent_ns and present_ns, for a caller that has just read the file in its own way. */
+void follow_date_read(struct followed_file *file);
+void follow_close(struct followed_file *file);
+
+/** Opens the file of that base name in the folder that the user named, or gives a negative errno. */
+int follow_open_moved(const struct target *target, const char *path);
+
+/** The same, beside the file of a past run. */
+int follow_open_beside(const struct target *target, const char *path);
+
+/** Finds a file that goes by its name alone, such as a perf map, in any of those places or its own. */
+int follow_find(const struct target *target, const char *path);

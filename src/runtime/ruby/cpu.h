@@ -1,7 +1,0 @@
-/* What reading Ruby needs to know about the CPU. Each CPU has one file that implements this. */
-#pragma once
-
-#include "runtime/ruby/machine.h"
-
-/** Steps out of generated code, which may be a JIT's of Ruby. Pushes nothing. */
-enum step_result ruby_step_generated(const struct ruby_machine *machine, struct walk *walk);

@@ -1,0 +1,86 @@
+#include "runtime/vm/hotspot/code_cache.h"
+
+enum { READ_ATTEMPTS = 3 };
+
+/* The index of the first blob that ends after @p remote_addr. */
+static size_t index_after(const struct vm *vm, uint64_t remote_addr)
+{
+	return vec_partition_point(&vm->blobs, blob, (*blob)->end <= remote_addr);
+}
+
+static bool still_serves(struct vm *vm, struct blob *blob, uint64_t pc, bool returns, uint64_t time_ns)
+{
+	struct collections *collections = &vm->collections;
+	if (blob->kind == BLOB_INTERPRETER || tenure_checked_this_drain(&blob->tenure, collections))
+		return true;
+	// The sweeper frees methods without a collection, but another would hardly have a call just here.
+	bool fits = !blob_is_nmethod(blob) || (returns && blob_describes(blob, pc));
+	if (fits && tenure_is_undisturbed(&blob->tenure, collections, time_ns))
+		return true;
+	if (!blob_is_in_place(vm, blob))
+		return tenure_lasted_until(&blob->tenure, collections, time_ns);
+	tenure_confirm(&blob->tenure, collections, time_ns);
+	return true;
+}
+
+static struct blob *read_whole(struct vm *vm, uint64_t remote_addr, uint64_t time_ns)
+{
+	for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+		uint64_t epoch = memory_epoch(vm->memory);
+		SCOPED(blob) blob = blob_read(vm, blob_find(vm, remote_addr), time_ns);
+		if (!blob || !blob_holds(blob, remote_addr))
+			return NULL;
+		blob_read_details(vm, blob, time_ns);
+
+		// What was read while a collection began may be part old and part new.
+		collections_poll(&vm->collections);
+		if (epoch == memory_epoch(vm->memory) && blob_is_in_place(vm, blob)) {
+			blob->tenure = tenure_begin(&vm->collections, time_ns);
+			return TAKE(blob);
+		}
+		memory_forget(vm->memory);
+	}
+	return NULL;
+}
+
+static void insert(struct vm *vm, struct blob *blob)
+{
+	size_t first = index_after(vm, blob->start), end = first;
+	for (; end < vm->blobs.count && vm->blobs.items[end]->start < blob->end; end++)
+		vec_push(&vm->replaced_blobs, vm->blobs.items[end]);
+	*vec_splice(&vm->blobs, first, end - first, 1) = blob;
+}
+
+struct blob *code_cache_find(struct vm *vm, uint64_t pc, bool returns, uint64_t time_ns)
+{
+	uint64_t inside = pc - returns;
+	size_t at = index_after(vm, inside);
+	struct blob *blob = at < vm->blobs.count ? vm->blobs.items[at] : NULL;
+	if (!blob || !blob_holds(blob, inside) || !still_serves(vm, blob, pc, returns, time_ns)) {
+		blob = read_whole(vm, inside, time_ns);
+		if (!blob)
+			return NULL;
+		insert(vm, blob);
+	}
+	blob->tenure.used_ns = time_ns;
+	return blob;
+}
+
+void code_cache_end_walk(struct vm *vm)
+{
+	vec_for_each(blob, &vm->replaced_blobs)
+		blob_destroy(*blob);
+	vm->replaced_blobs.count = 0;
+}
+
+void code_cache_expire(struct vm *vm, uint64_t now_ns)
+{
+	size_t kept = 0;
+	vec_for_each(blob, &vm->blobs) {
+		if (tenure_is_idle(&(*blob)->tenure, now_ns))
+			blob_destroy(*blob);
+		else
+			vm->blobs.items[kept++] = *blob;
+	}
+	vm->blobs.count = kept;
+}

@@ -1,0 +1,17 @@
+/* The blobs that samples have been in, by address. */
+#pragma once
+
+#include "runtime/vm/hotspot/blob.h"
+
+/**
+ * The blob that held @p pc for a sample of @p time_ns, or NULL. Before the start of its tenure, it is only
+ * the likeliest one. Valid until the end of the walk.
+ *
+ * @param returns The pc is a return address.
+ */
+struct blob *code_cache_find(struct vm *vm, uint64_t pc, bool returns, uint64_t time_ns);
+
+void code_cache_end_walk(struct vm *vm);
+
+/** Drops the blobs that are idle at @p now_ns; UINT64_MAX drops all. */
+void code_cache_expire(struct vm *vm, uint64_t now_ns);

@@ -1,0 +1,288 @@
+/* Reads a HotSpot JVM, JDK 8 or later, from outside: no flag, agent or attach mechanism is involved. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "os/proc.h"
+#include "runtime/runtime.h"
+#include "runtime/vm/hotspot/code_cache.h"
+#include "runtime/vm/hotspot/method.h"
+#include "runtime/vm/hotspot/routines.h"
+#include "runtime/vm/hotspot/threads.h"
+#include "runtime/vm/hotspot/walker.h"
+
+#define EXPIRY_INTERVAL_NS (10 * NS_PER_S)
+
+/* A JVM that is slow to start is looked at again after this fraction of the time waited so far. */
+enum { RETRY_DIVISOR = 8 };
+
+extern const struct runtime_ops hotspot_ops;
+
+struct hotspot {
+	struct runtime runtime;
+	struct target *target;
+	struct image *libjvm;
+	uint64_t bias;
+
+	enum { JVM_STARTING, JVM_RUNNING, JVM_UNREADABLE } state;
+	uint64_t found_ns, next_look_ns, next_expiry_ns;
+	uint64_t changed_flag_addr; // DebugNonSafepoints, if it was switched on from here.
+
+	struct vm vm;
+	struct threads threads;
+	struct walker walker;
+};
+
+static struct hotspot *of_runtime(struct runtime *runtime)
+{
+	return container_of(runtime, struct hotspot, runtime);
+}
+
+static struct hotspot *of_stepper(struct stepper *stepper)
+{
+	return container_of(stepper, struct hotspot, runtime.stepper);
+}
+
+/*
+ * With DebugNonSafepoints the compilers record the source of every instruction, and generate the same code.
+ * Writing it in place, and not through JAVA_TOOL_OPTIONS, keeps the JVM from announcing it on stderr.
+ */
+static void ask_for_precise_inlining(struct hotspot *jvm)
+{
+	const struct runtime_options *options = jvm->target->options;
+	if (options->read_only || !(options->launch || options->precise_inlining))
+		return;
+	struct vm_flag flag = vm_find_flag(&jvm->vm, "DebugNonSafepoints");
+	if (flag.on || (flag.value_addr && !flag.is_default && !options->precise_inlining))
+		return;
+	if (flag.value_addr && memory_write(jvm->vm.memory, flag.value_addr, &(bool){ true }, sizeof(bool)))
+		jvm->changed_flag_addr = flag.value_addr;
+	else
+		target_note(jvm->target, NOTE_WARNING,
+			    "cannot switch on precise inlining in the JVM; "
+			    "start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+}
+
+/* The JVM's tables are filled in after libjvm is mapped, but before the code cache is. */
+static bool may_have_code_cache(const struct process *process)
+{
+	vec_for_each(mapping, &process->mappings) {
+		if (mapping->kind == MAPPING_GENERATED && mapping->path[0] != '[')
+			return true;
+	}
+	return false;
+}
+
+static struct error *try_to_start(struct hotspot *jvm)
+{
+	struct vm *vm = &jvm->vm;
+	CLEANUP(vmstructs_deinit) struct vmstructs tables = { 0 };
+	if (!vmstructs_read(&tables, vm->memory, jvm->libjvm, jvm->bias))
+		return NULL;
+	TRY(layout_load(&vm->layout, &tables, vm->memory));
+	if (!vm_start(vm))
+		return NULL;
+	jvm->state = JVM_RUNNING;
+	ask_for_precise_inlining(jvm);
+	routines_init(vm, jvm->libjvm, jvm->bias);
+	return NULL;
+}
+
+static bool is_running(struct hotspot *jvm)
+{
+	if (jvm->state != JVM_STARTING)
+		return jvm->state == JVM_RUNNING;
+	uint64_t now_ns = memory_now_ns(jvm->vm.memory);
+	if (now_ns < jvm->next_look_ns || !may_have_code_cache(jvm->target->process))
+		return false;
+	SCOPED(error) error = try_to_start(jvm);
+	if (error) {
+		jvm->state = JVM_UNREADABLE;
+		target_note(jvm->target, NOTE_WARNING, "%s", error->message);
+	}
+	jvm->next_look_ns = memory_now_ns(jvm->vm.memory) + (now_ns - jvm->found_ns) / RETRY_DIVISOR;
+	return jvm->state == JVM_RUNNING;
+}
+
+static void begin_walk(struct stepper *stepper, __attribute__((unused)) struct walk *walk)
+{
+	of_stepper(stepper)->walker = (struct walker){ 0 };
+}
+
+static enum step_result step(struct stepper *stepper, struct walk *walk)
+{
+	struct hotspot *jvm = of_stepper(stepper);
+	bool is_generated = walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
+	if (jvm->state == JVM_STARTING && is_generated)
+		is_running(jvm);
+	return jvm->state == JVM_RUNNING ? walker_step(&jvm->walker, &jvm->vm, walk) : STEP_NOT_MINE;
+}
+
+static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enum step_result result)
+{
+	struct hotspot *jvm = of_stepper(stepper);
+	const struct event *event = walk->event;
+	collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.weight,
+				jvm->walker.ran_java);
+	code_cache_end_walk(&jvm->vm);
+	return result;
+}
+
+static struct error *attach(struct target *target, const struct mapping *mapping,
+			    struct runtime **runtime_out)
+{
+	// By its symbol and not its name, as launchers can have the VM linked in.
+	struct symbol symbol;
+	if (!memory_exists(target->process->memory) || !mapping->image ||
+	    !image_find_symbol(mapping->image, "gHotSpotVMStructs", false, &symbol))
+		return NULL;
+	int denial = memory_access_error(target->process->memory);
+	if (denial == ENOENT || denial == ESRCH)
+		return NULL;
+	if (denial)
+		return error_new(ERROR_DENIED,
+				 "cannot read the memory of JVM %d (%s), so its Java frames have no names; "
+				 "run as root, or launch it through jitsight",
+				 target->process->pid, strerror(denial));
+
+	struct hotspot *jvm = NEW(struct hotspot);
+	*jvm = (struct hotspot){
+		.runtime = { &hotspot_ops, { begin_walk, step, end_walk }, .is_patient = true },
+		.target = target,
+		.libjvm = image_hold(mapping->image),
+		.bias = mapping->bias,
+		.found_ns = memory_now_ns(target->process->memory),
+		.vm.memory = target->process->memory,
+	};
+	is_running(jvm);
+	*runtime_out = &jvm->runtime;
+	return NULL;
+}
+
+static void expire(struct vm *vm, uint64_t now_ns)
+{
+	code_cache_expire(vm, now_ns);
+	methods_expire(vm, now_ns);
+}
+
+static void poll(struct runtime *runtime, bool last)
+{
+	struct hotspot *jvm = of_runtime(runtime);
+	if (!last && !is_running(jvm))
+		return;
+	collections_poll(&jvm->vm.collections);
+	uint64_t now_ns = memory_now_ns(jvm->vm.memory);
+	if (now_ns >= jvm->next_expiry_ns) {
+		expire(&jvm->vm, now_ns);
+		jvm->next_expiry_ns = now_ns + EXPIRY_INTERVAL_NS;
+	}
+}
+
+/* The id by which a thread knows itself. */
+static pid_t own_tid(const struct process *process, pid_t tid)
+{
+	if (process->own_pid == process->pid)
+		return tid;
+	struct proc_status status;
+	return proc_read_status(tid, &status) ? status.own_tid : 0;
+}
+
+static char *thread_name(struct runtime *runtime, pid_t tid)
+{
+	struct hotspot *jvm = of_runtime(runtime);
+	pid_t own = is_running(jvm) ? own_tid(jvm->target->process, tid) : 0;
+	return own ? threads_name(&jvm->threads, &jvm->vm, own) : NULL;
+}
+
+static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
+{
+	struct vm *vm = &of_runtime(runtime)->vm;
+	SCOPED(blob) blob = blob_read(vm, blob_find(vm, remote_addr), NO_SAMPLE);
+	if (!blob)
+		return NULL;
+	struct routine *routine = routine_at(vm, blob, remote_addr);
+	return xstrdup((routine ? routine_code(vm, routine) : blob->code)->function->name);
+}
+
+struct listing {
+	void (*visit)(void *context, struct code *code);
+	void *context;
+};
+
+/* A blob of stubs is listed as its routines, and what lies between them, so that nothing overlaps. */
+static void list_stubs(struct vm *vm, const struct blob *blob, const struct listing *listing)
+{
+	routines_update(vm, blob);
+	uint64_t done = blob->start;
+	vec_for_each(routine, &vm->routines.known) {
+		if (routine->start < done || routine->end > blob->end)
+			continue;
+		if (routine->start > done) {
+			SCOPED(code) gap = code_create(blob->code->function, blob->code->tier, done,
+						       routine->start - done);
+			listing->visit(listing->context, gap);
+		}
+		listing->visit(listing->context, routine_code(vm, routine));
+		done = routine->end;
+	}
+	if (done < blob->end) {
+		SCOPED(code) rest =
+			code_create(blob->code->function, blob->code->tier, done, blob->end - done);
+		listing->visit(listing->context, rest);
+	}
+}
+
+static void list_blob(struct vm *vm, uint64_t address, const struct listing *listing)
+{
+	SCOPED(blob) blob = blob_read(vm, address, NO_SAMPLE);
+	if (blob && blob->kind == BLOB_STUB && !blob->frame_size) {
+		list_stubs(vm, blob, listing);
+	} else if (blob) {
+		blob_read_details(vm, blob, NO_SAMPLE);
+		if (blob_is_in_place(vm, blob))
+			listing->visit(listing->context, blob->code);
+	}
+}
+
+static struct error *list_code(struct runtime *runtime, void (*visit)(void *context, struct code *code),
+			       void *context)
+{
+	struct hotspot *jvm = of_runtime(runtime);
+	if (jvm->state != JVM_RUNNING)
+		TRY(try_to_start(jvm));
+	if (jvm->state != JVM_RUNNING)
+		return error_new(ERROR_NOT_FOUND,
+				 "JVM %d has no code cache yet; try again once it has started",
+				 jvm->target->process->pid);
+	struct vm *vm = &jvm->vm;
+	vec_for_each(heap, &vm->heaps) {
+		for (uint64_t address = 0; (address = blob_next(vm, heap, address));)
+			list_blob(vm, address, &(struct listing){ visit, context });
+	}
+	return NULL;
+}
+
+static void detach(struct runtime *runtime)
+{
+	struct hotspot *jvm = of_runtime(runtime);
+	struct vm *vm = &jvm->vm;
+	if (jvm->changed_flag_addr)
+		memory_write(vm->memory, jvm->changed_flag_addr, &(bool){ false }, sizeof(bool));
+	expire(vm, UINT64_MAX);
+	routines_deinit(vm);
+	vec_free(&vm->blobs);
+	vec_free(&vm->replaced_blobs);
+	vec_free(&vm->heaps);
+	threads_deinit(&jvm->threads);
+	image_drop(jvm->libjvm);
+	free(jvm);
+}
+
+const struct runtime_ops hotspot_ops = {
+	.name = "HotSpot",
+	.attach = attach,
+	.poll = poll,
+	.thread_name = thread_name,
+	.name_call_target = name_call_target,
+	.list_code = list_code,
+	.detach = detach,
+};

@@ -1,0 +1,22 @@
+/* Where one build of HotSpot keeps what the reader needs. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "runtime/vm/hotspot/vmstructs.h"
+
+struct layout {
+#define FIELD(member, need, names) struct field member;
+#define SIZE(member, need, names) uint32_t member;
+#include "runtime/vm/hotspot/layout.def"
+#undef FIELD
+#undef SIZE
+
+	unsigned jdk; // The release, for the two changes of format that no field shows.
+};
+
+/** Fails, naming it, if a required field is missing. */
+struct error *layout_load(struct layout *layout, struct vmstructs *tables, struct memory *memory);
+
+/** Reads an integer in HotSpot's UNSIGNED5 packing, as in scopes, line tables and field lists. */
+uint32_t layout_unpack(const struct layout *layout, struct cursor *stream);

@@ -1,0 +1,155 @@
+#include "runtime/vm/hotspot/method.h"
+
+#include "runtime/vm/hotspot/names.h"
+
+enum {
+	HAS_LINE_TABLE = 1, // Of a ConstMethod's flags.
+	MAX_LINE_TABLE = 256 << 10,
+	LINE_TABLE_END = 0,
+	LINE_LONG_FORM = 0xff,
+	LINE_SHORT_BITS = 3, // The short form is one byte: the step in bci above the step in line.
+};
+
+static void method_destroy(struct method *method)
+{
+	if (!method)
+		return;
+	function_drop(method->function);
+	vec_free(&method->lines);
+	free(method);
+}
+DEFINE_SCOPED(method);
+
+static uint32_t unpack_signed(const struct vm *vm, struct cursor *stream)
+{
+	uint32_t value = layout_unpack(&vm->layout, stream);
+	return value >> 1 ^ -(value & 1);
+}
+
+static int compare_bci(const void *a, const void *b)
+{
+	return COMPARE(((const struct line_start *)a)->bci, ((const struct line_start *)b)->bci);
+}
+
+/* The table follows the bytecodes. @return The lowest line, or 0. */
+static uint32_t read_lines(const struct vm *vm, uint64_t body, struct method *method)
+{
+	uint64_t start = method->bytecodes + method->bytecode_size;
+	uint64_t end = body + VM_GET(vm, body, body_words) * WORD;
+	if (!(VM_GET(vm, body, body_flags) & HAS_LINE_TABLE) || end <= start)
+		return 0;
+	size_t size = MIN(end - start, MAX_LINE_TABLE);
+	AUTO_FREE uint8_t *bytes = memory_copy(vm->memory, start, size);
+	struct cursor table = cursor_over(bytes, bytes ? size : 0);
+
+	struct line_start at = { 0 };
+	uint32_t lowest = 0;
+	for (uint8_t step; (step = cursor_u8(&table)) != LINE_TABLE_END;) {
+		bool is_long = step == LINE_LONG_FORM;
+		at.bci += is_long ? unpack_signed(vm, &table) : step >> LINE_SHORT_BITS;
+		at.line += is_long ? unpack_signed(vm, &table) : step & ((1u << LINE_SHORT_BITS) - 1);
+		vec_push(&method->lines, at);
+		lowest = lowest ? MIN(lowest, at.line) : at.line;
+	}
+	vec_sort(&method->lines, compare_bci);
+	return lowest;
+}
+
+/* A redefined class has a new pool, while its old methods run on with the old one. */
+static bool is_class(const struct vm *vm, uint64_t class)
+{
+	return class && VM_GET(vm, VM_GET(vm, class, class_pool), pool_class) == class;
+}
+
+static struct method *method_read(const struct vm *vm, uint64_t address)
+{
+	uint64_t body = address % WORD ? 0 : VM_GET(vm, address, method_body);
+	uint64_t pool = VM_GET(vm, body, body_pool), class = VM_GET(vm, pool, pool_class);
+	if (!is_class(vm, class))
+		return NULL;
+	AUTO_FREE char *class_name = java_symbol(vm, VM_GET(vm, class, class_name));
+	AUTO_FREE char *own_name = java_pool_symbol(vm, pool, VM_GET(vm, body, body_name));
+	if (!class_name || !own_name)
+		return NULL;
+	uint64_t file_index = VM_GET(vm, pool, pool_source_file) ?: VM_GET(vm, class, class_source_file);
+	AUTO_FREE char *file = java_pool_symbol(vm, pool, file_index);
+	AUTO_FREE char *path = file ? java_source_path(class_name, file) : NULL;
+	AUTO_FREE char *name = java_method_name(class_name, own_name);
+
+	struct method *method = NEW(struct method);
+	method->bytecodes = body + vm->layout.body_size;
+	method->bytecode_size = VM_GET(vm, body, body_code_size);
+	method->function = function_create(name, path, read_lines(vm, body, method), NULL);
+	return method;
+}
+
+/* A class that replaces another can have all the same addresses, so only the names tell them apart. */
+static bool is_same(const struct method *a, const struct method *b)
+{
+	return a->bytecodes == b->bytecodes && a->bytecode_size == b->bytecode_size &&
+	       a->function->line == b->function->line && strcmp(a->function->name, b->function->name) == 0;
+}
+
+static struct method *look_up(struct vm *vm, uint64_t address, uint64_t time_ns, bool may_be_gone)
+{
+	struct collections *collections = &vm->collections;
+	struct method *cached = map_get(&vm->methods, address);
+	if (cached && (tenure_checked_this_drain(&cached->tenure, collections) ||
+		       tenure_is_undisturbed(&cached->tenure, collections, time_ns)))
+		return cached;
+
+	SCOPED(method) present = method_read(vm, address);
+	if (cached && present && is_same(cached, present)) {
+		tenure_confirm(&cached->tenure, collections, time_ns);
+		return cached;
+	}
+	if (cached && tenure_lasted_until(&cached->tenure, collections, time_ns) && may_be_gone)
+		return cached;
+	method_destroy(map_remove(&vm->methods, address));
+	if (!present)
+		return NULL;
+	// What was read while a collection began may be part old and part new.
+	if (collections_poll(collections)) {
+		method_destroy(present);
+		present = method_read(vm, address);
+		if (!present || collections_poll(collections))
+			return NULL;
+	}
+	present->tenure = tenure_begin(collections, time_ns);
+	map_insert(&vm->methods, address)->pointer = present;
+	return TAKE(present);
+}
+
+const struct method *method_at(struct vm *vm, uint64_t address, uint64_t time_ns)
+{
+	struct method *method = look_up(vm, address, time_ns, true);
+	if (!method || time_ns < method->tenure.from_ns)
+		return NULL;
+	method->tenure.used_ns = time_ns;
+	return method;
+}
+
+const struct method *method_now(struct vm *vm, uint64_t address, uint64_t time_ns)
+{
+	return look_up(vm, address, time_ns, false);
+}
+
+uint32_t method_line(const struct method *method, uint32_t bci)
+{
+	size_t before = vec_partition_point(&method->lines, start, start->bci <= bci);
+	return before ? method->lines.items[before - 1].line : 0;
+}
+
+void methods_expire(struct vm *vm, uint64_t now_ns)
+{
+	struct map kept = { 0 };
+	map_for_each(entry, &vm->methods) {
+		struct method *method = entry->pointer;
+		if (tenure_is_idle(&method->tenure, now_ns))
+			method_destroy(method);
+		else
+			map_insert(&kept, map_key(entry))->pointer = method;
+	}
+	map_deinit(&vm->methods);
+	vm->methods = kept;
+}

@@ -1,0 +1,116 @@
+#include "runtime/vm/hotspot/scopes.h"
+
+#include "runtime/vm/hotspot/method.h"
+
+enum {
+	NO_SCOPE = 0,
+	MAX_SCOPE_HEAD = 15, // Three packed integers.
+	MAX_PCS_SIZE = 16 << 20,
+};
+
+struct decoder {
+	struct vm *vm;
+	struct code *code;
+	uint64_t time_ns;
+	uint64_t scopes, metadata; // Their addresses.
+	struct map site_by_scope;
+	struct map site_by_place; // Each safepoint has scopes of its own, but most are on the same few lines.
+};
+
+/* One level of an inlined call chain. */
+struct scope {
+	uint32_t caller; // The offset of its scope.
+	uint32_t method_index; // In the metadata, counting from 1.
+	uint32_t bci;
+};
+
+static bool read_scope(const struct decoder *decoder, uint32_t offset, struct scope *scope_out)
+{
+	uint8_t head[MAX_SCOPE_HEAD];
+	if (!memory_read(decoder->vm->memory, decoder->scopes + offset, head, sizeof(head)))
+		return false;
+	struct cursor stream = cursor_over(head, sizeof(head));
+	const struct layout *layout = &decoder->vm->layout;
+	scope_out->caller = layout_unpack(layout, &stream);
+	scope_out->method_index = layout_unpack(layout, &stream);
+	uint32_t bci_plus_one = layout_unpack(layout, &stream); // 0 is the method's entry.
+	scope_out->bci = bci_plus_one ? bci_plus_one - 1 : 0;
+	return scope_out->method_index > 0;
+}
+
+static uint32_t site_in(struct decoder *decoder, const struct scope *scope, uint32_t caller)
+{
+	uint64_t slot = decoder->metadata + (uint64_t)(scope->method_index - 1) * WORD;
+	const struct method *method =
+		method_now(decoder->vm, memory_u64(decoder->vm->memory, slot), decoder->time_ns);
+	if (!method)
+		return NO_SITE;
+	uint32_t line = method_line(method, scope->bci);
+	if (line > UINT16_MAX || scope->method_index > UINT16_MAX)
+		return code_add_site(decoder->code, method->function, line, caller);
+
+	struct map_entry *place =
+		map_insert(&decoder->site_by_place, map_pair(caller + 1, scope->method_index << 16 | line));
+	if (!place->value)
+		place->value = code_add_site(decoder->code, method->function, line, caller) + 1;
+	return place->value - 1;
+}
+
+/* NO_SITE unless the whole chain can be read: a part of it would pass for a different one. */
+static uint32_t site_of(struct decoder *decoder, uint32_t offset, unsigned depth)
+{
+	const struct map_entry *known = map_find(&decoder->site_by_scope, offset);
+	if (known)
+		return known->value;
+	struct scope scope;
+	if (depth == CODE_MAX_INLINE_DEPTH || !read_scope(decoder, offset, &scope))
+		return NO_SITE;
+	uint32_t caller = scope.caller == NO_SCOPE ? NO_SITE : site_of(decoder, scope.caller, depth + 1);
+	uint32_t site =
+		scope.caller == NO_SCOPE || caller != NO_SITE ? site_in(decoder, &scope, caller) : NO_SITE;
+	map_insert(&decoder->site_by_scope, offset)->value = site;
+	return site;
+}
+
+/* JDK 23 moved the debug information out of the blob, and JDK 25 the metadata too. */
+static uint64_t metadata_base(const struct vm *vm, const struct blob *blob)
+{
+	if (vm->layout.blob_mutable_data.exists)
+		return VM_GET(vm, blob->address, blob_mutable_data);
+	return vm->layout.nmethod_immutable_data.exists ? blob->end : blob->address;
+}
+
+void scopes_read(struct vm *vm, struct blob *blob, uint64_t time_ns)
+{
+	const struct layout *layout = &vm->layout;
+	uint64_t base = VM_GET(vm, blob->address, nmethod_immutable_data) ?: blob->address;
+	uint64_t pcs = blob_address_field(vm, blob, layout->nmethod_pcs, base);
+	uint64_t pcs_end = blob_address_field(vm, blob, layout->nmethod_pcs_end, base);
+	if (pcs_end - pcs > MAX_PCS_SIZE || !layout->pc_size)
+		return;
+	struct decoder decoder = {
+		.vm = vm,
+		.code = blob->code,
+		.time_ns = time_ns,
+		.scopes = blob_address_field(vm, blob, layout->nmethod_scopes, base),
+		.metadata = blob_address_field(vm, blob, layout->nmethod_metadata, metadata_base(vm, blob)),
+	};
+
+	// A PcDesc describes the instructions that end at its offset.
+	uint32_t from = 0;
+	for (uint64_t pc = pcs; pc < pcs_end; pc += layout->pc_size) {
+		uint32_t offset = VM_GET(vm, pc, pc_offset), scope = VM_GET(vm, pc, pc_scope);
+		if (scope == NO_SCOPE || offset < from || offset > blob->code->size)
+			continue;
+		code_add_span(blob->code, from, site_of(&decoder, scope, 0));
+		vec_push(&blob->described, offset);
+		from = offset;
+	}
+	code_add_span(blob->code, from, NO_SITE);
+	map_deinit(&decoder.site_by_scope);
+	map_deinit(&decoder.site_by_place);
+
+	// Each safepoint has an oop map, so any further PcDesc comes from DebugNonSafepoints.
+	uint64_t safepoints = VM_GET(vm, VM_GET(vm, blob->address, blob_oop_maps), oop_map_count);
+	blob->code->coarse = blob->described.count <= safepoints;
+}

@@ -1,0 +1,92 @@
+#include "runtime/vm/hotspot/validity.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+/* Unloading code and loading more takes at least this long, or this long by a concurrent cycle. */
+#define QUICKEST_REUSE_NS (2 * NS_PER_MS)
+#define QUICKEST_CONCURRENT_REUSE_NS (20 * NS_PER_MS)
+
+/* Class redefinition and the code sweeper of JDK 19 and earlier free memory without a collection. */
+#define RECHECK_NS NS_PER_S
+
+/* How far the absence of collector samples is believed, given that samples can be lost. */
+#define LONGEST_GAP_NS (100 * NS_PER_MS)
+
+#define IDLE_NS (120 * NS_PER_S)
+
+bool collections_poll(struct collections *collections)
+{
+	struct collection_counts counts;
+	if (!collections->counts_addr)
+		return false;
+	collections->exited =
+		!memory_read_uncached(collections->memory, collections->counts_addr, &counts, sizeof(counts));
+	if (collections->exited || memcmp(&counts, &collections->counts, sizeof(counts)) == 0)
+		return false;
+
+	collections->noticed_ns = memory_now_ns(collections->memory);
+	if (counts.full != collections->counts.full)
+		collections->full_noticed_ns = collections->noticed_ns;
+	collections->counts = counts;
+	memory_forget(collections->memory);
+	return true;
+}
+
+void collections_note_sample(struct collections *collections, uint64_t time_ns, uint64_t period_ns,
+			     bool ran_java)
+{
+	// A collection shows as samples of the VM's own threads, unless it fits between two samples.
+	if (!ran_java || period_ns > QUICKEST_REUSE_NS)
+		collections->possible_ns = time_ns;
+}
+
+struct tenure tenure_begin(const struct collections *collections, uint64_t time_ns)
+{
+	uint64_t now_ns = memory_now_ns(collections->memory);
+	struct tenure tenure = {
+		.from_ns = MIN(collections->full_noticed_ns, time_before(now_ns, QUICKEST_REUSE_NS)),
+		.used_ns = time_ns,
+	};
+	// Most other collections free no code, but the counts do not tell those that start a cycle.
+	if (collections->reuse_seen) {
+		uint64_t cycle_ns = time_before(now_ns, QUICKEST_CONCURRENT_REUSE_NS);
+		tenure.from_ns = MAX(tenure.from_ns, MIN(collections->noticed_ns, cycle_ns));
+	}
+	tenure_confirm(&tenure, collections, time_ns);
+	return tenure;
+}
+
+void tenure_confirm(struct tenure *tenure, const struct collections *collections, uint64_t time_ns)
+{
+	tenure->checked_ns = time_ns;
+	tenure->checked_epoch = memory_epoch(collections->memory);
+}
+
+bool tenure_checked_this_drain(const struct tenure *tenure, const struct collections *collections)
+{
+	return tenure->checked_epoch == memory_epoch(collections->memory);
+}
+
+bool tenure_is_undisturbed(const struct tenure *tenure, const struct collections *collections,
+			   uint64_t time_ns)
+{
+	return !collections->exited && tenure->checked_ns > collections->noticed_ns &&
+	       time_ns < tenure->checked_ns + RECHECK_NS;
+}
+
+bool tenure_lasted_until(const struct tenure *tenure, struct collections *collections, uint64_t time_ns)
+{
+	if (collections->exited && !collections->reuse_seen)
+		return true;
+	collections->reuse_seen = true;
+	return tenure->used_ns >= tenure->from_ns && tenure->used_ns > collections->possible_ns &&
+	       time_ns < tenure->used_ns + LONGEST_GAP_NS;
+}
+
+bool tenure_is_idle(const struct tenure *tenure, uint64_t now_ns)
+{
+	return tenure->used_ns < time_before(now_ns, IDLE_NS);
+}

@@ -1,0 +1,123 @@
+#include "runtime/vm/python/frames.h"
+
+/* From this on, an owner marks the frame that each call of the loop keeps among its locals. */
+enum { OWNED_BY_LOOP = 3 };
+enum { REFERENCE_TAG = 3 };
+
+static bool has_cframes(const struct python_vm *vm)
+{
+	return vm->layout.thread_cframe != PYTHON_NO_FIELD;
+}
+
+uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state)
+{
+	return has_cframes(vm) ? PYTHON_WORD(vm, PYTHON_WORD(vm, state, thread_cframe), cframe_frame)
+			       : PYTHON_WORD(vm, state, thread_frame);
+}
+
+static uint64_t bytecode_of(const struct python_vm *vm, uint64_t frame, uint64_t code)
+{
+	if (!vm->layout.free_threaded || vm->layout.code_copies == PYTHON_NO_FIELD)
+		return code + (uint64_t)vm->layout.code_bytecode;
+
+	// The array begins with its length.
+	uint64_t index = memory_u32(vm->memory, frame + (uint64_t)vm->layout.frame_copy_index);
+	return memory_u64(vm->memory, PYTHON_WORD(vm, code, code_copies) + (index + 1) * sizeof(uint64_t));
+}
+
+static bool is_loop_entry(const struct python_vm *vm, uint64_t frame)
+{
+	return memory_u8(vm->memory, frame + (uint64_t)vm->layout.frame_owner) >= OWNED_BY_LOOP;
+}
+
+static void add_frame(const struct python_vm *vm, uint64_t frame, struct python_frames *frames)
+{
+	// Before 3.13, a frame that has yet to start points just before its bytecode.
+	uint64_t code = PYTHON_WORD(vm, frame, frame_code) & ~(uint64_t)REFERENCE_TAG;
+	uint64_t start = bytecode_of(vm, frame, code), at = PYTHON_WORD(vm, frame, frame_instruction);
+	vec_push(frames, (struct python_frame){ code, MAX(at, start) - start });
+}
+
+/* A link that has yet to be written holds whatever was on the stack, and may lead back into the chain. */
+struct circle_check {
+	uint64_t landmark, steps;
+};
+
+static bool has_come_round(struct circle_check *check, uint64_t address)
+{
+	if (address == check->landmark)
+		return true;
+	check->steps++;
+	if (!(check->steps & (check->steps - 1)))
+		check->landmark = address;
+	return false;
+}
+
+/* Leaves a gap in place of the frames from index @p first on. @return False. */
+static bool tear_off(struct python_frames *frames, size_t first)
+{
+	frames->count = first;
+	vec_push(frames, (struct python_frame){ .is_gap = true });
+	return false;
+}
+
+/* Reads the frames of one call of the loop, which must lead to @p end unless @p limit runs out. */
+static bool read_call(const struct python_vm *vm, uint64_t frame, uint64_t end, size_t *limit,
+		      struct python_frames *frames)
+{
+	for (struct circle_check check = { 0 }; *limit && frame != end; --*limit) {
+		if (!frame || has_come_round(&check, frame))
+			return false;
+		if (is_loop_entry(vm, frame))
+			return PYTHON_WORD(vm, frame, frame_previous) == end;
+		add_frame(vm, frame, frames);
+		frame = PYTHON_WORD(vm, frame, frame_previous);
+	}
+	return !*limit || !vm->layout.has_entry_frames;
+}
+
+static bool read_by_cframes(const struct python_vm *vm, uint64_t state, size_t limit,
+			    struct python_frames *frames)
+{
+	bool whole = true;
+	size_t start = frames->count;
+	struct circle_check check = { 0 };
+	uint64_t cframe = PYTHON_WORD(vm, state, thread_cframe);
+	for (uint64_t outer; limit && (outer = PYTHON_WORD(vm, cframe, cframe_previous)); cframe = outer) {
+		if (has_come_round(&check, cframe))
+			return tear_off(frames, start);
+		size_t first = frames->count;
+		limit--;
+		if (!read_call(vm, PYTHON_WORD(vm, cframe, cframe_frame),
+			       PYTHON_WORD(vm, outer, cframe_frame), &limit, frames))
+			whole = tear_off(frames, first);
+		if (frames->count > first)
+			vec_last(frames)->loop_addr = cframe;
+	}
+	return whole;
+}
+
+static bool read_by_entries(const struct python_vm *vm, uint64_t state, size_t limit,
+			    struct python_frames *frames)
+{
+	size_t start = frames->count, first = start;
+	struct circle_check check = { 0 };
+	for (uint64_t frame = PYTHON_WORD(vm, state, thread_frame); frame && limit; limit--) {
+		if (has_come_round(&check, frame))
+			return tear_off(frames, start);
+		if (!is_loop_entry(vm, frame)) {
+			add_frame(vm, frame, frames);
+		} else if (frames->count > first) {
+			vec_last(frames)->loop_addr = frame;
+			first = frames->count;
+		}
+		frame = PYTHON_WORD(vm, frame, frame_previous);
+	}
+	return !limit || frames->count == first || tear_off(frames, first);
+}
+
+bool python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,
+			struct python_frames *frames)
+{
+	return (has_cframes(vm) ? read_by_cframes : read_by_entries)(vm, state, limit, frames);
+}

@@ -1,0 +1,29 @@
+/* Reads the chain of frames of a thread that stands still. */
+#pragma once
+
+#include "runtime/vm/python/layout.h"
+
+struct python_frame {
+	uint64_t code;
+	uint64_t offset; // Of the current instruction in the bytecode, in bytes.
+
+	// The outermost frame in each call of the interpreter loop has the address of one of that call's
+	// locals.
+	uint64_t loop_addr;
+	bool is_gap; // It only stands for frames that could not be read.
+};
+
+struct python_frames {
+	struct python_frame *items;
+	size_t count, capacity;
+};
+
+/** 0 if the thread state is running no Python code. */
+uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state);
+
+/**
+ * Appends up to @p limit frames, innermost first. A thread may have stopped while it was linking a frame in
+ * or out; the frames in that call of the loop then give way to a gap. @return False if any did.
+ */
+bool python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,
+			struct python_frames *frames);

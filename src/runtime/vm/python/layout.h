@@ -1,0 +1,26 @@
+/* One CPython in a process: where its roots are, and how its structures are laid out. */
+#pragma once
+
+#include "base/error.h"
+#include "process/process.h"
+
+enum { PYTHON_NO_FIELD = -1 };
+
+struct python_layout {
+#define FIELD(name, ...) int name;
+#include "runtime/vm/python/fields.def"
+#undef FIELD
+};
+
+struct python_vm {
+	struct memory *memory;
+	uint64_t runtime; // The address of _PyRuntime.
+	struct python_layout layout;
+};
+
+#define PYTHON_WORD(vm, object, field) memory_u64((vm)->memory, (object) + (uint64_t)(vm)->layout.field)
+
+bool python_is_in(struct image *image);
+
+/** Reads only the file, so the process need not have started. Fails for a version that is not known. */
+struct error *python_vm_init(struct python_vm *vm, struct memory *memory, const struct mapping *mapping);

@@ -1,0 +1,169 @@
+/* CPython: each call of its interpreter loop gives way to the Python functions that it is running. */
+#include "runtime/runtime.h"
+#include "runtime/vm/python/frames.h"
+#include "runtime/vm/python/objects.h"
+#include "runtime/vm/python/threads.h"
+#include "unwind/interleave.h"
+
+/* A trampoline of `-X perf` keeps only a return address and a frame pointer. */
+enum { TRAMPOLINE_FRAME_SIZE = 16 };
+
+struct python {
+	struct runtime runtime;
+	struct target *target;
+	uint64_t image_serial;
+	struct python_vm vm;
+	struct python_threads threads;
+	struct python_functions functions;
+
+	// Of the current walk.
+	bool is_due; // Its Python frames can be read, and have not been yet.
+	struct python_frames frames;
+};
+
+static struct python *self(struct stepper *stepper)
+{
+	return container_of(stepper, struct python, runtime.stepper);
+}
+
+/* From 3.13, a frame of the interpreter's own checks what __init__ returned. */
+static bool is_shim(const struct function *function)
+{
+	return !function->line && strcmp(function->file, "__init__") == 0;
+}
+
+static void interleave_frame(struct python *python, struct walk *walk, const struct python_frame *frame)
+{
+	struct host_frame host = { frame->loop_addr, .hidden = true };
+	struct function *function = python_function(&python->functions, &python->vm, frame->code);
+	if (!function)
+		interleave_mark(walk, frame->is_gap ? MARK_PARTIAL : MARK_INTERPRETED, host);
+	else if (!is_shim(function))
+		interleave_source(walk, function, python_line(&python->vm, frame->code, frame->offset),
+				  (struct tier){ CODE_INTERPRETED }, host);
+}
+
+static void read_stack(struct python *python, struct walk *walk)
+{
+	if (!python->is_due)
+		return;
+	python->is_due = false;
+	struct thread_states states =
+		python_thread_states(&python->threads, &python->vm, walk->process, walk->event->tid);
+	for (size_t i = 0; i < states.count; i++) {
+		if (!python_read_frames(&python->vm, states.items[i], WALK_MAX_FRAMES - python->frames.count,
+					&python->frames))
+			target_count(python->target, "python_torn_stacks", 1);
+	}
+	vec_for_each(frame, &python->frames)
+		interleave_frame(python, walk, frame);
+}
+
+static void begin(struct stepper *stepper, struct walk *walk)
+{
+	self(stepper)->is_due = walk->event->sample.held;
+	self(stepper)->frames.count = 0;
+}
+
+static bool is_in_cpython(const struct python *python, const struct walk *walk)
+{
+	return walk->mapping && walk->mapping->image &&
+	       image_serial(walk->mapping->image) == python->image_serial;
+}
+
+static bool is_generated(const struct walk *walk)
+{
+	return walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
+}
+
+static bool look_ahead(struct walk *trial)
+{
+	if (walk_step_default(trial) != STEP_CALLER)
+		return false;
+	trial->mapping = process_mapping_at(trial->process, walk_lookup_pc(trial));
+	return true;
+}
+
+/* It stands for the function that was just pushed, which would otherwise show twice. */
+static bool skip_trampoline(struct walk *walk, const struct walk *caller)
+{
+	if (walk->frames->count == walk->first_frame || vec_last(walk->frames)->kind != FRAME_SOURCE ||
+	    walk_sp(caller) - walk_sp(walk) > TRAMPOLINE_FRAME_SIZE)
+		return false;
+	*walk = *caller;
+	return true;
+}
+
+/*
+ * The loop enters the JIT's code through a generated shim. A trace runs through many functions, but keeps the
+ * thread's frames up to date, so the innermost of them is the one that it is running.
+ */
+static bool skip_trace(struct python *python, struct walk *walk, const struct walk *shim)
+{
+	struct walk loop = *shim;
+	if (!is_generated(shim) || !look_ahead(&loop) || !is_in_cpython(python, &loop))
+		return false;
+	read_stack(python, walk);
+	struct walk beyond = loop;
+	struct frame *running =
+		look_ahead(&beyond) ? interleave_guest_of(walk, walk_sp(&loop), walk_sp(&beyond)) : NULL;
+	if (!running)
+		return false;
+	running->tier = (struct tier){ CODE_BASELINE, "JIT" };
+	*walk = loop;
+	return true;
+}
+
+/* Threads that never enter CPython, such as a library's workers, cost no search for their state. */
+static enum step_result step(struct stepper *stepper, struct walk *walk)
+{
+	struct python *python = self(stepper);
+	if (is_in_cpython(python, walk))
+		read_stack(python, walk);
+	if (!is_generated(walk) || !walk->event->sample.held)
+		return STEP_NOT_MINE;
+
+	struct walk caller = *walk;
+	bool skipped = look_ahead(&caller) && ((python->frames.count && skip_trampoline(walk, &caller)) ||
+					       skip_trace(python, walk, &caller));
+	return skipped ? STEP_CALLER : STEP_NOT_MINE;
+}
+
+static enum step_result end(struct stepper *stepper, struct walk *walk, enum step_result result)
+{
+	if (result == STEP_BROKEN)
+		read_stack(self(stepper), walk);
+	return result;
+}
+
+static struct error *attach(struct target *target, const struct mapping *mapping,
+			    struct runtime **runtime_out)
+{
+	if (!mapping->image || !memory_exists(target->process->memory) || !python_is_in(mapping->image))
+		return NULL;
+	struct python_vm vm;
+	TRY(python_vm_init(&vm, target->process->memory, mapping));
+
+	struct python *python = NEW(struct python);
+	*python = (struct python){ { .stepper = { begin, step, end }, .needs_held_samples = true },
+				   target,
+				   image_serial(mapping->image),
+				   vm };
+	*runtime_out = &python->runtime;
+	return NULL;
+}
+
+static void detach(struct runtime *runtime)
+{
+	struct python *python = container_of(runtime, struct python, runtime);
+	python_threads_deinit(&python->threads);
+	python_functions_deinit(&python->functions);
+	vec_free(&python->frames);
+	free(python);
+}
+
+const struct runtime_ops python_ops = {
+	.name = "CPython",
+	.attach = attach,
+	.detach = detach,
+};

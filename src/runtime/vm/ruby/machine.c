@@ -1,0 +1,151 @@
+#include "runtime/vm/ruby/machine.h"
+
+#include "runtime/vm/ruby/cpu.h"
+
+enum {
+	MAX_PROBED_WORDS = 512,
+	MIN_POINTER = 1 << 16,
+	MIN_LOOP_SIZE = 16 << 10, // The compiler may have moved rare instructions to a small function.
+};
+
+static uint64_t address_of(const struct mapping *mapping, const char *name)
+{
+	struct symbol symbol;
+	return image_find_symbol(mapping->image, name, true, &symbol) ? symbol.elf_vaddr + mapping->bias : 0;
+}
+
+void ruby_machine_init(struct ruby_machine *machine, const struct ruby_vm *vm, const struct mapping *mapping)
+{
+	*machine = (struct ruby_machine){ vm, image_hold(mapping->image), mapping->bias,
+					  address_of(mapping, "rb_vm_exec"),
+					  address_of(mapping, "vm_exec_core") };
+}
+
+void ruby_machine_deinit(struct ruby_machine *machine)
+{
+	image_drop(machine->image);
+	vec_free(&machine->frames);
+	vec_free(&machine->runs);
+}
+
+enum step_result ruby_step(const struct ruby_machine *machine, struct walk *walk)
+{
+	bool generated = walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
+	return generated ? ruby_step_generated(machine, walk) : walk_step_default(walk);
+}
+
+static struct machine_frame describe(const struct ruby_machine *machine, const struct walk *walk)
+{
+	const struct mapping *mapping = walk->mapping;
+	struct machine_frame frame = { walk_sp(walk), .in_ruby = mapping->image == machine->image,
+				       .in_jit = mapping->kind == MAPPING_GENERATED };
+	uint64_t start, end;
+	if (mapping->image &&
+	    image_function_bounds(mapping->image, walk_lookup_pc(walk) - mapping->bias, &start, &end))
+		frame.function = start + mapping->bias;
+	return frame;
+}
+
+/* Generated code that an extension called is not Ruby's. */
+static void disown_foreign_code(struct ruby_machine *machine)
+{
+	bool called_by_ruby = false;
+	for (size_t i = machine->frames.count; i-- > 0;) {
+		struct machine_frame *frame = &machine->frames.items[i];
+		frame->in_jit &= called_by_ruby;
+		called_by_ruby = frame->in_ruby || frame->in_jit;
+	}
+}
+
+static void find_runs(struct ruby_machine *machine)
+{
+	struct ruby_run run = { SIZE_MAX };
+	machine->runs.count = 0;
+	for (size_t i = 0; i < machine->frames.count; i++) {
+		struct machine_frame *frame = &machine->frames.items[i];
+		bool is_exec = frame->function && frame->function == machine->exec_function;
+		frame->hidden = is_exec || frame->in_jit ||
+				(frame->function && frame->function == machine->loop_function);
+		run.first = frame->hidden ? MIN(run.first, i) : run.first;
+		run.jit_frames += frame->in_jit;
+		if (!is_exec)
+			continue;
+		for (size_t inner = run.first; inner < i; inner++)
+			machine->frames.items[inner].hidden = true;
+		run.last = i;
+		vec_push(&machine->runs, run);
+		run = (struct ruby_run){ SIZE_MAX };
+	}
+}
+
+void ruby_survey(struct ruby_machine *machine, const struct walk *walk)
+{
+	struct walk trial = *walk;
+	machine->frames.count = 0;
+	machine->rooted = false;
+	while (trial.mapping && machine->frames.count < WALK_MAX_FRAMES) {
+		vec_push(&machine->frames, describe(machine, &trial));
+		enum step_result result = ruby_step(machine, &trial);
+		machine->rooted = result == STEP_ROOT || (result == STEP_CALLER && !walk_pc(&trial));
+		if (result != STEP_CALLER || machine->rooted)
+			break;
+		trial.mapping = process_mapping_at(trial.process, walk_lookup_pc(&trial));
+	}
+	disown_foreign_code(machine);
+	find_runs(machine);
+}
+
+/* Only the context of this fiber has a jump buffer on this stack. */
+static bool owns_stack(const struct ruby_machine *machine, const struct walk *walk, uint64_t ec,
+		       struct ruby_context *context_out)
+{
+	uint64_t sp = walk_sp(walk), size = vec_last(&machine->frames)->sp - sp;
+	if (!machine->rooted)
+		size = MAX(size, walk->event->sample.stack_size);
+	return ec >= MIN_POINTER && ruby_read_context(machine->vm, ec, context_out) &&
+	       context_out->tag - sp < size;
+}
+
+/*
+ * Ruby keeps the context in thread-local storage, under a symbol that stripped builds lack. But it is an
+ * argument of most of the VM's functions, and rb_vm_exec must keep it in its frame.
+ */
+uint64_t ruby_find_context(struct ruby_machine *machine, struct walk *walk, struct ruby_context *context_out)
+{
+	if (machine->frames.count && owns_stack(machine, walk, machine->last_ec, context_out))
+		return machine->last_ec;
+
+	unsigned probes = 0;
+	for (size_t i = machine->runs.count ? machine->runs.items[0].last : 0; i + 1 < machine->frames.count;
+	     i++) {
+		const struct machine_frame *frame = &machine->frames.items[i];
+		uint64_t ec;
+		for (uint64_t at = frame->sp;
+		     frame->in_ruby && at < frame[1].sp && probes++ < MAX_PROBED_WORDS; at += RUBY_WORD) {
+			if (walk_read(walk, at, &ec) && owns_stack(machine, walk, ec, context_out))
+				return machine->last_ec = ec;
+		}
+	}
+	return 0;
+}
+
+/* Bytecode consists of addresses in the interpreter's loop, and only rb_vm_exec calls that. */
+void ruby_learn_functions(struct ruby_machine *machine, uint64_t iseq)
+{
+	if (machine->exec_function && machine->loop_function)
+		return;
+	const struct ruby_vm *vm = machine->vm;
+	uint64_t bytecode = ruby_word(vm, ruby_word(vm, iseq + RUBY_ISEQ_BODY) + RUBY_BODY_BYTECODE), start,
+		 end;
+	if (!machine->loop_function && ruby_is(vm, iseq, RUBY_ISEQ) &&
+	    image_function_bounds(machine->image, ruby_word(vm, bytecode) - machine->bias, &start, &end) &&
+	    end - start >= MIN_LOOP_SIZE)
+		machine->loop_function = start + machine->bias;
+
+	for (size_t i = 1; i < machine->frames.count && machine->loop_function && !machine->exec_function;
+	     i++) {
+		if (machine->frames.items[i - 1].function == machine->loop_function)
+			machine->exec_function = machine->frames.items[i].function;
+	}
+	find_runs(machine);
+}

@@ -1,0 +1,57 @@
+/*
+ * The machine stack, as far as it matters for placing Ruby's frames.
+ *
+ * Each call of rb_vm_exec is a run: it has the interpreter's loop or JIT code below it, and runs control
+ * frames up to one that is marked as its entry. Nothing links the two stacks but the order of the runs.
+ */
+#pragma once
+
+#include "runtime/vm/ruby/stack.h"
+#include "unwind/walk.h"
+
+struct machine_frame {
+	uint64_t sp;
+	uint64_t function; // Where it starts, or 0.
+	bool in_ruby; // In Ruby's own file.
+	bool in_jit; // In generated code that Ruby called.
+	bool hidden; // Ruby's frames take its place.
+};
+
+struct ruby_run {
+	size_t first, last; // Machine frames: the innermost loop or JIT code, and rb_vm_exec.
+	size_t jit_frames;
+};
+
+struct ruby_machine {
+	const struct ruby_vm *vm;
+	struct image *image;
+	uint64_t bias;
+	uint64_t exec_function, loop_function; // rb_vm_exec and vm_exec_core; 0 until known.
+	uint64_t last_ec;
+
+	// Of the current sample, innermost first.
+	VEC(struct machine_frame) frames;
+	VEC(struct ruby_run) runs;
+	bool rooted;
+};
+
+void ruby_machine_init(struct ruby_machine *machine, const struct ruby_vm *vm, const struct mapping *mapping);
+void ruby_machine_deinit(struct ruby_machine *machine);
+
+/** Lists the frames and runs of a walk that has not begun, and leaves it so. */
+void ruby_survey(struct ruby_machine *machine, const struct walk *walk);
+
+/** The execution context of the fiber that owns this stack, or 0. */
+uint64_t ruby_find_context(struct ruby_machine *machine, struct walk *walk, struct ruby_context *context_out);
+
+/** In a stripped Ruby, learns the two functions from the bytecode of @p iseq, and finds the runs again. */
+void ruby_learn_functions(struct ruby_machine *machine, uint64_t iseq);
+
+/** Steps out of the current frame, pushing nothing. */
+enum step_result ruby_step(const struct ruby_machine *machine, struct walk *walk);
+
+static inline bool ruby_is_generated(const struct walk *walk, uint64_t remote_addr)
+{
+	const struct mapping *mapping = process_mapping_at(walk->process, remote_addr);
+	return mapping && mapping->kind == MAPPING_GENERATED;
+}

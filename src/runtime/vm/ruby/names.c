@@ -1,0 +1,181 @@
+#include "runtime/vm/ruby/names.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "runtime/vm/ruby/classes.h"
+
+enum {
+	MAX_KEPT = 1 << 16,
+	PATH_AS_GIVEN = 0,
+	PATH_REAL = 1,
+	LINE_ENTRY_SIZE = 12,
+
+	// The index from bytecode offsets to line entries is a bit vector with running totals.
+	SHORT_RANKS = 54,
+	SHORT_RANKS_PER_WORD = 9,
+	BLOCK_BITS = 512,
+};
+
+struct line_table {
+	uint64_t entries, offsets;
+	uint32_t count;
+	uint64_t index;
+};
+
+struct index_block {
+	uint32_t rank;
+	uint64_t word_ranks; // Nine bits for each word after the first.
+	uint64_t words[BLOCK_BITS / 64];
+};
+
+/* How many line entries begin at or before @p offset. */
+static uint64_t rank_at(const struct ruby_vm *vm, uint64_t index, uint64_t offset)
+{
+	if (offset < SHORT_RANKS)
+		return ruby_word(vm, index + offset / SHORT_RANKS_PER_WORD * RUBY_WORD) >>
+			       offset % SHORT_RANKS_PER_WORD * 7 &
+		       0x7f;
+
+	struct index_block block;
+	uint64_t blocks = index + (uint64_t)SHORT_RANKS / SHORT_RANKS_PER_WORD * RUBY_WORD;
+	uint64_t bit = offset - SHORT_RANKS, word = bit % BLOCK_BITS / 64;
+	if (!memory_read(vm->memory, blocks + bit / BLOCK_BITS * sizeof(block), &block, sizeof(block)))
+		return 0;
+	return block.rank + (word ? block.word_ranks >> (word - 1) * 9 & 0x1ff : 0) +
+	       (uint64_t)__builtin_popcountll(block.words[word] << (63 - bit % 64));
+}
+
+static uint32_t line_at(const struct ruby_vm *vm, uint64_t body, uint64_t pc)
+{
+	uint64_t offset = (pc - ruby_word(vm, body + RUBY_BODY_BYTECODE)) / RUBY_WORD;
+	struct line_table table;
+	if (offset > memory_u32(vm->memory, body + RUBY_BODY_SIZE) ||
+	    !memory_read(vm->memory, body + vm->layout->body_lines, &table, sizeof(table)))
+		return 0;
+
+	// The pc is already past the instruction that is running.
+	uint64_t entry = table.count == 1 ? 0 : rank_at(vm, table.index, offset - (offset > 0)) - 1;
+	int32_t line = entry < table.count
+			       ? (int32_t)memory_u32(vm->memory, table.entries + entry * LINE_ENTRY_SIZE)
+			       : 0;
+	return (uint32_t)MAX(line, 0);
+}
+
+static uint64_t body_of(const struct ruby_vm *vm, uint64_t iseq)
+{
+	return ruby_is(vm, iseq, RUBY_ISEQ) ? ruby_word(vm, iseq + RUBY_ISEQ_BODY) : 0;
+}
+
+static char *path_of(const struct ruby_vm *vm, uint64_t body)
+{
+	uint64_t path = ruby_word(vm, body + RUBY_BODY_PATH);
+	return ruby_string(vm, path)				     ?:
+		       ruby_string(vm, ruby_array_item(vm, path, PATH_REAL)) ?:
+								       ruby_string(vm, ruby_array_item(vm, path, PATH_AS_GIVEN));
+}
+
+static struct function *intern_function(struct ruby_names *names, const char *name, const char *file,
+					uint32_t line)
+{
+	uint64_t key = hash_bytes(name, strlen(name), hash_bytes(file, strlen(file), line));
+	struct map_entry *entry = map_insert(&names->functions, key);
+	if (!entry->pointer)
+		entry->pointer = function_create(name, file, line, NULL);
+	return entry->pointer;
+}
+
+static bool name_c_method(struct ruby_names *names, const struct ruby_vm *vm, uint64_t method,
+			  struct ruby_place *place_out)
+{
+	uint64_t definition = ruby_word(vm, method + RUBY_ENTRY_DEFINITION);
+	AUTO_FREE char *label =
+		method ? ruby_id_name(vm, ruby_word(vm, definition + RUBY_DEFINITION_ID)) : NULL;
+	if (!label)
+		return false;
+	AUTO_FREE char *owner = ruby_owner_prefix(vm, ruby_word(vm, method + RUBY_ENTRY_OWNER));
+	AUTO_FREE char *name = xasprintf("%s%s", owner ?: "", label);
+	*place_out = (struct ruby_place){ intern_function(names, name, "", 0),
+					  .c_function = ruby_word(vm, definition + RUBY_DEFINITION_CODE) };
+	return true;
+}
+
+static bool is_written_in(const struct ruby_vm *vm, const char *base_label, uint64_t method)
+{
+	uint64_t body = body_of(
+		vm, ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_CODE));
+	AUTO_FREE char *label = body ? ruby_string(vm, ruby_word(vm, body + RUBY_BODY_BASE_LABEL)) : NULL;
+	return label && strcmp(label, base_label) == 0;
+}
+
+static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
+			  uint64_t method, struct ruby_place *place_out)
+{
+	uint64_t body = body_of(vm, frame->iseq);
+	AUTO_FREE char *label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_LABEL));
+	AUTO_FREE char *base_label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_BASE_LABEL));
+	AUTO_FREE char *path = path_of(vm, body);
+	if (!label || !base_label || !path)
+		return false;
+
+	// A frame can be on the stack before it is filled in, and then has the iseq of an earlier call.
+	bool in_method = method && text_ends_with(label, base_label) && is_written_in(vm, base_label, method);
+	if (frame->kind == RUBY_FRAME_METHOD && !in_method)
+		return false;
+
+	AUTO_FREE char *owner =
+		in_method ? ruby_owner_prefix(vm, ruby_word(vm, method + RUBY_ENTRY_OWNER)) : NULL;
+	AUTO_FREE char *name = owner ? xasprintf("%.*s%s%s", (int)(strlen(label) - strlen(base_label)), label,
+						 owner, base_label)
+				     : TAKE(label);
+	int32_t first_line = (int32_t)memory_u32(vm->memory, body + RUBY_BODY_FIRST_LINE);
+	*place_out = (struct ruby_place){
+		intern_function(names, name, path,
+				(uint32_t)MAX(first_line, 0) >> vm->layout->tagged_first_line),
+		line_at(vm, body, frame->pc),
+	};
+	return true;
+}
+
+/* Other code can be freed while its method lives on, as that of an eval is, so it is read each time. */
+static uint64_t lasting_key(const struct ruby_vm *vm, const struct ruby_frame *frame, uint64_t method)
+{
+	if (frame->kind == RUBY_FRAME_CODE || !method)
+		return 0;
+	uint64_t serial =
+		ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_SERIAL);
+	uint64_t key[] = { serial, ruby_word(vm, method + RUBY_ENTRY_OWNER), frame->iseq,
+			   frame->kind == RUBY_FRAME_METHOD ? frame->pc : 0 };
+	return serial ? hash_bytes(key, sizeof(key), frame->kind) : 0;
+}
+
+bool ruby_name_frame(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
+		     struct ruby_place *place_out)
+{
+	uint64_t method = ruby_frame_method(vm, frame), key = lasting_key(vm, frame, method);
+	const struct ruby_place *known = map_get(&names->places, key);
+	if (known) {
+		*place_out = *known;
+		return true;
+	}
+	bool named = frame->kind == RUBY_FRAME_C_METHOD ? name_c_method(names, vm, method, place_out)
+							: name_bytecode(names, vm, frame, method, place_out);
+	if (named && key)
+		map_insert(&names->places, key)->pointer = xmemdup(place_out, sizeof(*place_out));
+	return named;
+}
+
+void ruby_names_trim(struct ruby_names *names)
+{
+	if (names->functions.count + names->places.count > MAX_KEPT)
+		ruby_names_deinit(names);
+}
+
+void ruby_names_deinit(struct ruby_names *names)
+{
+	map_for_each(entry, &names->functions)
+		function_drop(entry->pointer);
+	map_for_each(entry, &names->places)
+		free(entry->pointer);
+	map_deinit(&names->functions);
+	map_deinit(&names->places);
+}

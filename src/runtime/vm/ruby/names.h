@@ -1,0 +1,25 @@
+/* Names control frames as the backtraces of Ruby 3.4 do: "Foo#bar", "Foo.bar", "block in Foo#bar". */
+#pragma once
+
+#include "base/map.h"
+#include "runtime/vm/ruby/stack.h"
+
+struct ruby_place {
+	struct function *function;
+	uint32_t line; // 0 if unknown.
+	uint64_t c_function; // Of a C method.
+};
+
+/* All zeroes is an empty one. */
+struct ruby_names {
+	struct map functions; // By their text.
+	struct map places; // Of methods, by a serial number that Ruby never uses twice.
+};
+
+/** False if the frame is half written, or its objects are being moved. The function is held by @p names. */
+bool ruby_name_frame(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
+		     struct ruby_place *place_out);
+
+/** Forgets all, if there is a lot. */
+void ruby_names_trim(struct ruby_names *names);
+void ruby_names_deinit(struct ruby_names *names);

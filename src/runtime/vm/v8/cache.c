@@ -1,0 +1,268 @@
+#include "runtime/vm/v8/cache.h"
+
+#include "arch/insn.h"
+#include "base/clock.h"
+#include "code/match.h"
+
+/*
+ * For an address to be reused, its body must stop running, a full collection must pass, and V8 must compile
+ * something else. The limits follow from how long that takes; docs/node.md has the measurements.
+ */
+#define UNBROKEN_RUN_NS (2500 * NS_PER_US) // Samples this close together ran the same body.
+#define PROMPT_NS (8 * NS_PER_MS) // A read this soon needs nothing to back it,
+#define LATE_NS (30 * NS_PER_MS) // and one this soon only a little.
+#define SETTLED_NS (500 * NS_PER_MS) // A script that has run for this long is no part of a rapid churn.
+
+#define CHURN_MEMORY_NS (10 * NS_PER_S)
+
+/* How long a body goes unchecked at most. */
+#define RUNNING_RECHECK_NS (50 * NS_PER_MS)
+#define SETTLED_RECHECK_NS NS_PER_S
+
+#define IDLE_NS (60 * NS_PER_S)
+enum { MAX_CACHED_BYTES = 64 << 20 };
+
+static uint64_t now_of(const struct v8_cache *cache)
+{
+	return memory_now_ns(cache->reader.scripts.heap->memory);
+}
+
+static uint64_t age_of(const struct v8_cache *cache, const struct event *event)
+{
+	return event->sample.held ? 0 : time_before(now_of(cache), event->time_ns);
+}
+
+bool v8_is_prompt(const struct v8_cache *cache, const struct event *event)
+{
+	return age_of(cache, event) <= PROMPT_NS;
+}
+
+static size_t first_ending_after(const struct v8_cache *cache, uint64_t remote_addr)
+{
+	return vec_partition_point(&cache->bodies, cached, cached->end <= remote_addr);
+}
+
+static struct v8_body *body_at(const struct v8_cache *cache, uint64_t remote_addr)
+{
+	size_t index = first_ending_after(cache, remote_addr);
+	bool found = index < cache->bodies.count && cache->bodies.items[index].start <= remote_addr;
+	return found ? cache->bodies.items[index].body : NULL;
+}
+
+bool v8_cache_covers(const struct v8_cache *cache, uint64_t remote_addr)
+{
+	const struct v8_body *body = body_at(cache, remote_addr);
+	return body && body->kind != BODY_BYTECODE;
+}
+
+/* Takes @p body over, and drops those that it overlaps. */
+static void insert(struct v8_cache *cache, struct v8_body *body)
+{
+	struct v8_cached cached = { body->code->start, body->code->start + body->code->size, body };
+	size_t first = first_ending_after(cache, cached.start), end = first;
+	for (; end < cache->bodies.count && cache->bodies.items[end].start < cached.end; end++) {
+		struct v8_body *old = cache->bodies.items[end].body;
+		if (old->code->function != body->code->function && old->shared)
+			cache->churned_ns = cache->read_ns;
+		v8_body_destroy(old);
+	}
+	*vec_splice(&cache->bodies, first, end - first, 1) = cached;
+}
+
+static bool ran_just_before(const struct v8_body *body, uint64_t time_ns)
+{
+	return time_ns <= body->ran_ns + UNBROKEN_RUN_NS;
+}
+
+/* Both the body's address and the closure's would have had to be reused, by one function. */
+static bool runs_as_ever(const struct v8_body *body, const struct v8_sighting *sighting)
+{
+	return sighting->hints.words[0] == body->closure &&
+	       body->script.seen_ns <= time_before(body->ran_ns, SETTLED_NS);
+}
+
+static bool needs_no_check(const struct v8_body *body, const struct v8_sighting *sighting)
+{
+	uint64_t time_ns = sighting->event->time_ns;
+	uint64_t unchecked_ns = time_before(time_ns, body->confirmed_ns);
+	if (body->lost_ns)
+		return time_ns < body->lost_ns && ran_just_before(body, time_ns);
+	return !unchecked_ns || (unchecked_ns <= RUNNING_RECHECK_NS && ran_just_before(body, time_ns)) ||
+	       (unchecked_ns <= SETTLED_RECHECK_NS && runs_as_ever(body, sighting));
+}
+
+static bool frame_agrees(const struct v8_heap *heap, const struct v8_body *body,
+			 const struct v8_sighting *sighting)
+{
+	if (!body->shared)
+		return !v8_shared_of(heap, sighting->hints.words[0]);
+	if (v8_shared_of(heap, sighting->hints.callee) == body->shared)
+		return true;
+	if (body->bytecode && body->bytecode != sighting->bytecode)
+		return false;
+	// Only frames that have bytecode have a feedback vector.
+	for (size_t i = 0; i < (body->bytecode ? V8_HINTS : 1); i++) {
+		if (v8_shared_of(heap, sighting->hints.words[i]) == body->shared)
+			return true;
+	}
+	return false;
+}
+
+static bool bytes_disagree(const struct v8_body *body, const struct v8_sighting *sighting)
+{
+	const struct code *code = body->code;
+	const struct sample_event *sample = &sighting->event->sample;
+	if (!code->bytes)
+		return false;
+	if (!sighting->interrupted)
+		return !insn_ends_with_call(code->bytes, sighting->pc + 1 - code->start);
+	return sample->witness && sighting->pc == sample->regs.value[REG_PC] &&
+	       code_match(code, HOST_MACHINE, (int64_t)(witness_start(sighting->pc) - code->start),
+			  sample->witness, WITNESS_SIZE) == MATCH_DIFFERENT;
+}
+
+/* Whether a body that was first read after the sample was there at its time. */
+static bool reaches_back(const struct v8_cache *cache, const struct v8_body *body,
+			 const struct v8_sighting *sighting)
+{
+	uint64_t time_ns = sighting->event->time_ns, age_ns = age_of(cache, sighting->event);
+	if (time_ns < body->script.absent_ns)
+		return false;
+	if (age_ns <= PROMPT_NS)
+		return true;
+	if (bytes_disagree(body, sighting))
+		return false;
+
+	bool churning = cache->churned_ns && time_ns < cache->churned_ns + CHURN_MEMORY_NS;
+	bool agrees = frame_agrees(cache->reader.scripts.heap, body, sighting);
+	if (body->script.seen_ns <= time_ns)
+		return agrees || (!churning && age_ns <= LATE_NS);
+
+	// A program that makes scripts in a loop allocates alike each time, so a new function can have the
+	// addresses of both the code and the closure of a dead one.
+	bool from_eval = body->shared && !*body->code->function->file;
+	return agrees && (!(churning || from_eval) || (body->script.alone && age_ns <= LATE_NS));
+}
+
+/* The last word on a body that is in place, or was until lately. */
+static const struct v8_body *judge(struct v8_cache *cache, struct v8_body *body,
+				   const struct v8_sighting *sighting)
+{
+	uint64_t time_ns = sighting->event->time_ns;
+	if (time_ns < body->since_ns) {
+		if (!reaches_back(cache, body, sighting))
+			return NULL;
+		body->since_ns = time_ns;
+	}
+	body->ran_ns = time_ns;
+	return body;
+}
+
+static void confirm(const struct v8_cache *cache, struct v8_body *body, const struct v8_sighting *sighting)
+{
+	body->confirmed_ns = cache->read_ns;
+	body->closure = sighting->hints.words[0];
+	body->lost_ns = 0;
+}
+
+static bool still_holds(struct v8_cache *cache, struct v8_body *body, const struct v8_sighting *sighting)
+{
+	if (needs_no_check(body, sighting))
+		return true;
+	if (!v8_body_is_intact(cache->reader.scripts.heap, body, sighting->hints.words[0]))
+		return false;
+	confirm(cache, body, sighting);
+	return true;
+}
+
+static bool is_same_code(const struct code *a, const struct code *b)
+{
+	return a->function == b->function && a->start == b->start && a->size == b->size &&
+	       a->tier.kind == b->tier.kind;
+}
+
+/* Chooses between the body that used to be at an address and the one that is there now. Either may be NULL.
+ */
+static const struct v8_body *succeed(struct v8_cache *cache, struct v8_body *old, struct v8_body *found,
+				     const struct v8_sighting *sighting)
+{
+	SCOPED(v8_body) fresh = found;
+	uint64_t time_ns = sighting->event->time_ns, since_ns = now_of(cache);
+	if (old && fresh && is_same_code(old->code, fresh->code)) {
+		since_ns = old->since_ns; // Only something that it refers to has moved.
+	} else if (old) {
+		old->lost_ns = old->lost_ns ?: since_ns;
+		if (time_ns < old->lost_ns && time_ns >= old->since_ns &&
+		    (ran_just_before(old, time_ns) || (!fresh && runs_as_ever(old, sighting))))
+			return judge(cache, old, sighting);
+	}
+	if (!fresh)
+		return NULL;
+
+	fresh->since_ns = since_ns;
+	confirm(cache, fresh, sighting);
+	insert(cache, fresh);
+	return judge(cache, TAKE(fresh), sighting);
+}
+
+const struct v8_body *v8_cache_bytecode(struct v8_cache *cache, const struct v8_sighting *sighting)
+{
+	struct v8_body *old = body_at(cache, sighting->bytecode);
+	if (old && (old->kind != BODY_BYTECODE || old->bytecode != sighting->bytecode))
+		old = NULL;
+	if (old && still_holds(cache, old, sighting))
+		return judge(cache, old, sighting);
+	return succeed(cache, old, v8_read_bytecode(&cache->reader, sighting->bytecode, &sighting->hints),
+		       sighting);
+}
+
+const struct v8_body *v8_cache_compiled(struct v8_cache *cache, const struct v8_sighting *sighting,
+					uint64_t floor, bool *outside_heap_out)
+{
+	const struct v8_heap *heap = cache->reader.scripts.heap;
+	struct v8_body *old = body_at(cache, sighting->pc);
+	if (old && old->kind == BODY_BYTECODE)
+		old = NULL;
+	if (old && still_holds(cache, old, sighting))
+		return judge(cache, old, sighting);
+
+	uint64_t stream = v8_stream_before(heap, sighting->pc, floor);
+	*outside_heap_out = !stream;
+	bool holds = v8_stream_holds(heap, stream, sighting->pc);
+	return succeed(cache, old, holds ? v8_read_compiled(&cache->reader, stream, &sighting->hints) : NULL,
+		       sighting);
+}
+
+/* @return About how much memory the rest takes. */
+static size_t forget_bodies(struct v8_cache *cache, uint64_t idle_since_ns)
+{
+	size_t kept = 0, bytes = 0;
+	vec_for_each(cached, &cache->bodies) {
+		const struct code *code = cached->body->code;
+		if (MAX(cached->body->ran_ns, cached->body->confirmed_ns) < idle_since_ns) {
+			v8_body_destroy(cached->body);
+			continue;
+		}
+		cache->bodies.items[kept++] = *cached;
+		bytes += sizeof(struct v8_body) + sizeof(*code) + code->size +
+			 code->sites.capacity * sizeof(struct code_site) +
+			 code->spans.capacity * sizeof(struct code_span);
+	}
+	cache->bodies.count = kept;
+	return bytes;
+}
+
+void v8_cache_sweep(struct v8_cache *cache, uint64_t now_ns)
+{
+	for (uint64_t idle_ns = IDLE_NS;
+	     forget_bodies(cache, time_before(now_ns, idle_ns)) > MAX_CACHED_BYTES && idle_ns;)
+		idle_ns /= 4;
+	v8_scripts_sweep(&cache->reader.scripts, now_ns);
+}
+
+void v8_cache_deinit(struct v8_cache *cache)
+{
+	forget_bodies(cache, UINT64_MAX);
+	vec_free(&cache->bodies);
+	v8_scripts_deinit(&cache->reader.scripts);
+}

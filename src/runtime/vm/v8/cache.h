@@ -1,0 +1,51 @@
+/*
+ * Says which body was at an address when a sample was taken, although memory is read only later. By then V8
+ * may have collected the body and put another in its place, so the answer can be "unsure".
+ */
+#pragma once
+
+#include "runtime/vm/v8/body.h"
+#include "source/event.h"
+
+struct v8_cached {
+	uint64_t start, end;
+	struct v8_body *body;
+};
+
+struct v8_cache {
+	struct v8_body_reader reader;
+	VEC(struct v8_cached) bodies; // By address.
+	uint64_t churned_ns; // When one function was last seen to take the address of another.
+	uint64_t
+		read_ns; // All that is read from the target is at least this new. The owner keeps it current.
+};
+
+/* A frame of a sample. Samples come in the order of their times. */
+struct v8_sighting {
+	const struct event *event;
+	struct v8_hints hints;
+	uint64_t bytecode; // What the frame has in that slot.
+	uint64_t pc; // Inside the instruction.
+	bool interrupted;
+};
+
+/** Whether a read that ends now is so soon after the sample that the heap cannot have reused an address. */
+bool v8_is_prompt(const struct v8_cache *cache, const struct event *event);
+
+/* Bodies are borrowed until the next call. NULL is for none, or for unsure. */
+
+const struct v8_body *v8_cache_bytecode(struct v8_cache *cache, const struct v8_sighting *sighting);
+
+/**
+ * @param floor Where to stop looking for the beginning of the code.
+ * @param outside_heap_out Set if the pc does not seem to be in V8's heap at all.
+ */
+const struct v8_body *v8_cache_compiled(struct v8_cache *cache, const struct v8_sighting *sighting,
+					uint64_t floor, bool *outside_heap_out);
+
+/** Whether @p remote_addr is in a body that was seen at some time. Reads nothing. */
+bool v8_cache_covers(const struct v8_cache *cache, uint64_t remote_addr);
+
+/** Keeps the cache's size bounded. */
+void v8_cache_sweep(struct v8_cache *cache, uint64_t now_ns);
+void v8_cache_deinit(struct v8_cache *cache);

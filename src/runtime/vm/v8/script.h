@@ -1,0 +1,68 @@
+/*
+ * Scripts, and the functions in them. V8 describes a function, whatever closures and code it has, in a
+ * SharedFunctionInfo: a "shared" for short.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "runtime/vm/v8/heap.h"
+
+/* What is known of when a script was made. */
+struct v8_script_dates {
+	uint64_t absent_ns, seen_ns; // Between these two; the first may be 0.
+	bool alone; // No other script was made between the first and this one.
+};
+
+struct v8_script {
+	uint64_t object;
+	int32_t id; // Counts the scripts of an isolate.
+	uint64_t source, name; // The strings from which the lines and the path were read.
+	struct v8_script_dates dates;
+	uint64_t used_ns;
+	char *path; // NULL until it is asked for.
+	int32_t line_offset;
+	VEC(uint32_t) line_starts; // Empty if the source cannot be read.
+	unsigned failed_reads;
+	uint64_t retry_ns;
+};
+
+struct v8_scripts {
+	const struct v8_heap *heap;
+	struct map by_object;
+	struct map function_by_hash;
+
+	// Bytecode has no pointer back to its function. These are hints, to be checked before use.
+	struct map shared_by_bytecode;
+	uint64_t next_index_ns;
+};
+
+void v8_scripts_deinit(struct v8_scripts *scripts);
+
+/** Forgets scripts and functions if there are too many, which ends the life of every pointer to a script. */
+void v8_scripts_sweep(struct v8_scripts *scripts, uint64_t now_ns);
+
+/** Notes that a Script object exists now. */
+struct v8_script *v8_scripts_meet(struct v8_scripts *scripts, uint64_t object);
+
+/* Where some code came from. Both are borrowed until the next sweep. */
+struct v8_origin {
+	struct function *function;
+	const struct v8_script *script;
+};
+
+bool v8_origin_of(struct v8_scripts *scripts, uint64_t shared, struct v8_origin *origin_out);
+
+/** The line that holds an offset into the source, or 0. */
+uint32_t v8_script_line(const struct v8_script *script, int32_t offset);
+
+/** The shared of a closure or of a feedback vector, or 0 for anything else. */
+uint64_t v8_shared_of(const struct v8_heap *heap, uint64_t object);
+
+/** The bytecode array that a shared, or baseline code, was compiled to or from; or 0. */
+uint64_t v8_bytecode_of(const struct v8_heap *heap, uint64_t object);
+
+/** Notes which function of @p script owns which bytecode. */
+void v8_scripts_index(struct v8_scripts *scripts, uint64_t script);
+
+/** Looks for the owner of @p bytecode in the scripts seen so far, within a small share of the time. */
+uint64_t v8_scripts_find_shared(struct v8_scripts *scripts, uint64_t bytecode);

@@ -1,0 +1,39 @@
+/* What is known about the V8 of one process. All its isolates share this. */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "runtime/vm/v8/builtins.h"
+#include "runtime/vm/v8/cache.h"
+
+struct v8 {
+	struct runtime runtime;
+	struct target *target;
+	struct v8_heap heap;
+
+	// Nothing is named until an isolate has been found, and has matched the layout.
+	enum { V8_WAITING, V8_READY, V8_REFUSED } status;
+	bool polled;
+	unsigned mismatches;
+	uint64_t next_attempt_ns;
+
+	uint64_t script_list_slot; // Its offset in each isolate.
+	VEC(struct v8_visit) visits;
+
+	struct v8_builtins builtins;
+	struct v8_cache cache;
+	uint64_t swept_ns;
+
+	struct function *wasm;
+	struct map outside_heap; // Pages of generated code, each to whether it is WebAssembly.
+};
+
+/** Tries to get ready with the help of the isolate at @p remote_addr, which may be 0. */
+bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr);
+
+/** Keeps up with the isolate, if any, that generated code with these registers runs in. */
+void v8_visit_isolate(struct v8 *v8, const struct regs *regs);
+
+/** Where a search for the beginning of the code around @p remote_addr should give up. */
+uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr);
+
+enum step_result v8_step(struct stepper *stepper, struct walk *walk);

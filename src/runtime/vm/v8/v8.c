@@ -1,0 +1,263 @@
+/* Reads V8, as Node.js embeds it, from outside its process. docs/node.md describes the method. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "runtime/vm/v8/state.h"
+
+enum {
+	MAX_CODE_SCAN = 4 << 20,
+	MAX_MISMATCHES = 5, // A heap that is being set up or collected can fail to match for a moment.
+};
+
+extern const struct runtime_ops v8_ops;
+
+#define RETRY_NS (10 * NS_PER_MS)
+#define VISIT_INTERVAL_NS (4 * NS_PER_MS)
+#define VISIT_IDLE_NS (10 * NS_PER_S)
+#define SWEEP_INTERVAL_NS NS_PER_S
+
+static struct v8 *v8_of(struct runtime *runtime)
+{
+	return container_of(runtime, struct v8, runtime);
+}
+
+uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr)
+{
+	return remote_addr - MIN(remote_addr - mapping->start, MAX_CODE_SCAN);
+}
+
+bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
+{
+	if (v8->status != V8_WAITING || !remote_addr || memory_now_ns(v8->heap.memory) < v8->next_attempt_ns)
+		return v8->status == V8_READY;
+
+	const struct v8_layout *layout = &v8->heap.layout;
+	AUTO_FREE struct v8_isolate *isolate = v8_isolate_read(&v8->heap, remote_addr);
+	if (isolate && v8_builtins_load(&v8->builtins, v8->target->process, isolate)) {
+		vec_for_each(mapping, &v8->target->process->mappings) {
+			if (mapping->image == v8->builtins.image)
+				v8_isolate_bytecode_sizes(isolate, mapping, &v8->cache.reader.bytecode_sizes);
+		}
+		v8->script_list_slot = (uint64_t)(isolate->script_list - isolate->words) * V8_WORD;
+		v8->status = V8_READY;
+		return true;
+	}
+	v8->next_attempt_ns = memory_now_ns(v8->heap.memory) + (RETRY_NS << v8->mismatches);
+	if (++v8->mismatches == MAX_MISMATCHES) {
+		v8->status = V8_REFUSED;
+		target_note(v8->target, NOTE_WARNING,
+			    "the objects of this V8 %d.%d are not laid out as expected; " V8_FALLBACK_ADVICE,
+			    layout->major, layout->minor);
+	}
+	return false;
+}
+
+/* A script that is known before a sample is taken cannot have displaced the one that was sampled. */
+static void look_at_scripts(struct v8 *v8, struct v8_visit *visit)
+{
+	uint64_t list = memory_u64(v8->heap.memory, visit->isolate + v8->script_list_slot);
+	v8_meet_new_scripts(&v8->cache.reader.scripts, list, v8->cache.read_ns, visit);
+}
+
+static void add_visit(struct v8 *v8, uint64_t isolate)
+{
+	vec_push(&v8->visits, (struct v8_visit){ isolate });
+	look_at_scripts(v8, vec_last(&v8->visits));
+}
+
+void v8_visit_isolate(struct v8 *v8, const struct regs *regs)
+{
+	if (!regs_has(regs, v8_cpu.root_register))
+		return;
+	vec_for_each(visit, &v8->visits) {
+		if (visit->isolate + v8_cpu.root_bias != regs->value[v8_cpu.root_register])
+			continue;
+		if (v8->cache.read_ns >= visit->time_ns + VISIT_INTERVAL_NS)
+			look_at_scripts(v8, visit);
+		return;
+	}
+	uint64_t isolate = v8_isolate_of_regs(&v8->heap, regs);
+	if (isolate)
+		add_visit(v8, isolate);
+}
+
+/* On attach, this comes before the first sample, which is then neither late nor older than every script. */
+static void look_for_isolate(struct v8 *v8)
+{
+	vec_for_each(mapping, &v8->target->process->mappings) {
+		uint64_t isolate =
+			mapping->image == v8->builtins.image ? v8_isolate_of_node(&v8->heap, mapping) : 0;
+		if (isolate && v8_meet_isolate(v8, isolate)) {
+			add_visit(v8, isolate);
+			return;
+		}
+	}
+}
+
+static void forget_visits(struct v8 *v8, uint64_t idle_since_ns)
+{
+	size_t kept = 0;
+	vec_for_each(visit, &v8->visits) {
+		if (visit->time_ns >= idle_since_ns)
+			v8->visits.items[kept++] = *visit;
+	}
+	v8->visits.count = kept;
+}
+
+static struct error *attach(struct target *target, const struct mapping *mapping,
+			    struct runtime **runtime_out)
+{
+	struct process *process = target->process;
+	int major, minor;
+	if (!memory_exists(process->memory) || mapping->kind != MAPPING_IMAGE ||
+	    !v8_image_version(mapping->image, &major, &minor))
+		return NULL;
+
+	struct v8_layout layout;
+	TRY(v8_layout_of_version(major, minor, &layout));
+	TRY(v8_layout_refine(&layout, mapping->image));
+	int denial = memory_access_error(process->memory);
+	if (denial == EACCES || denial == EPERM)
+		return error_new(
+			ERROR_DENIED,
+			"cannot read the memory of V8; run with CAP_SYS_PTRACE or, " V8_FALLBACK_ADVICE);
+
+	struct v8 *v8 = NEW(struct v8);
+	*v8 = (struct v8){
+		.runtime = { &v8_ops, { .step = v8_step } },
+		.target = target,
+		.heap = { process->memory, layout },
+		.builtins = { &v8->heap, image_hold(mapping->image) },
+		.cache.reader.scripts.heap = &v8->heap,
+		.wasm = function_create("[wasm]", NULL, 0, NULL),
+	};
+	*runtime_out = &v8->runtime;
+	return NULL;
+}
+
+static void mapped(struct runtime *runtime, const struct mapping *mapping)
+{
+	v8_builtins_unmap(&v8_of(runtime)->builtins, mapping);
+}
+
+static void poll_v8(struct runtime *runtime, bool last)
+{
+	struct v8 *v8 = v8_of(runtime);
+	uint64_t now_ns = memory_now_ns(v8->heap.memory);
+	v8->cache.read_ns = now_ns; // The cache of memory has just been emptied.
+	if (!v8->polled && !last && v8->target->process->attached)
+		look_for_isolate(v8);
+	v8->polled = true;
+	if (last || now_ns < v8->swept_ns + SWEEP_INTERVAL_NS)
+		return;
+	v8->swept_ns = now_ns;
+	v8_cache_sweep(&v8->cache, now_ns);
+	forget_visits(v8, time_before(now_ns, VISIT_IDLE_NS));
+	map_clear(&v8->outside_heap);
+}
+
+static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
+{
+	// Compiled code reaches other compiled code only through closures, so a fixed target is a builtin.
+	struct v8 *v8 = v8_of(runtime);
+	struct v8_builtin_place place = v8_builtin_at(
+		&v8->builtins, process_mapping_at(v8->target->process, remote_addr), remote_addr);
+	if (!place.builtin || place.start != remote_addr)
+		return NULL;
+	return xstrdup(v8_builtin_code(&v8->builtins, place)->function->name);
+}
+
+struct listing {
+	struct v8 *v8;
+	void (*visit)(void *context, struct code *code);
+	void *context;
+	struct map isolates; // Those whose functions have been indexed.
+};
+
+static void list_builtins(struct listing *listing, uint64_t blob)
+{
+	struct v8_builtins *builtins = &listing->v8->builtins;
+	vec_for_each(builtin, &builtins->all) {
+		struct v8_builtin_place place = { builtin, blob + builtin->offset };
+		const struct code *known = v8_builtin_code(builtins, place);
+		SCOPED(code) code = code_create(known->function, known->tier, place.start, known->size);
+		code->bytes = known->bytes ? xmemdup(known->bytes, known->size) : NULL;
+		listing->visit(listing->context, code);
+	}
+}
+
+/* Baseline code leads only to its bytecode, so the functions of its isolate must be indexed first. */
+static bool index_isolate(struct listing *listing, uint64_t remote_addr)
+{
+	struct v8 *v8 = listing->v8;
+	if (!v8_meet_isolate(v8, remote_addr))
+		return false;
+	if (!remote_addr || map_insert(&listing->isolates, remote_addr)->value++)
+		return true;
+	v8_builtins_add_copy(&v8->builtins, v8->target->process, remote_addr);
+	AUTO_FREE struct v8_isolate *isolate = v8_isolate_read(&v8->heap, remote_addr);
+	if (isolate)
+		v8_isolate_index(isolate, &v8->cache.reader.scripts);
+	return true;
+}
+
+static void list_page(struct listing *listing, uint64_t start, uint64_t end)
+{
+	// Most of the code range is only reserved. A page in use has a header, which need not be executable.
+	struct v8 *v8 = listing->v8;
+	if (!memory_u64(v8->heap.memory, start - start % V8_PAGE_SIZE))
+		return;
+	uint64_t stream = v8_stream_before(&v8->heap, end - 1, start);
+	if (!stream || !index_isolate(listing, v8_isolate_of_page(&v8->heap, start)))
+		return;
+	for (; stream; stream = v8_stream_before(&v8->heap, stream - V8_WORD, start)) {
+		SCOPED(v8_body) body = v8_read_compiled(&v8->cache.reader, stream, &(struct v8_hints){ 0 });
+		if (body)
+			listing->visit(listing->context, body->code);
+	}
+}
+
+static struct error *list_code(struct runtime *runtime, void (*visit)(void *context, struct code *code),
+			       void *context)
+{
+	struct v8 *v8 = v8_of(runtime);
+	struct listing listing = { v8, visit, context };
+	vec_for_each(mapping, &v8->target->process->mappings) {
+		for (uint64_t start = mapping->start, end;
+		     mapping->kind == MAPPING_GENERATED && start < mapping->end; start = end) {
+			end = MIN(start - start % V8_PAGE_SIZE + V8_PAGE_SIZE, mapping->end);
+			list_page(&listing, start, end);
+		}
+	}
+	map_deinit(&listing.isolates);
+
+	// Other tools name the builtins that a file is mapped for.
+	vec_for_each(copy, &v8->builtins.copies)
+		list_builtins(&listing, *copy);
+	if (v8->status != V8_READY && v8->mismatches)
+		return error_new(ERROR_UNSUPPORTED, "the objects of this V8 are not laid out as expected; "
+						    "try again, or " V8_FALLBACK_ADVICE);
+	return NULL;
+}
+
+static void detach(struct runtime *runtime)
+{
+	struct v8 *v8 = v8_of(runtime);
+	v8_cache_deinit(&v8->cache);
+	v8_builtins_deinit(&v8->builtins);
+	image_drop(v8->builtins.image);
+	function_drop(v8->wasm);
+	vec_free(&v8->visits);
+	map_deinit(&v8->outside_heap);
+	free(v8);
+}
+
+const struct runtime_ops v8_ops = {
+	.name = "V8",
+	.attach = attach,
+	.mapped = mapped,
+	.poll = poll_v8,
+	.name_call_target = name_call_target,
+	.list_code = list_code,
+	.detach = detach,
+};

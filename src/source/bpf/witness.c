@@ -1,0 +1,143 @@
+#include "source/bpf/witness.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/vec.h"
+#include "source/bpf/witness_entry.h"
+
+/* A witness and its sample are stamped in one interrupt, in an order that depends on the kernel. */
+#define MAX_SKEW_NS (200 * NS_PER_US)
+
+#define WITHOUT_WITNESS "more samples of short-lived code are ambiguous"
+
+enum { RING_SIZE_FOR_A_CPU = 64 << 10, MAX_WAITING = 4096 };
+
+_Static_assert(sizeof(((struct witness_entry *)0)->bytes) == WITNESS_SIZE,
+	       "the program copies a whole witness");
+
+extern const unsigned char witness_object[];
+extern const unsigned long witness_object_size;
+
+struct waiting {
+	VEC(struct witness_entry) entries;
+	size_t next;
+};
+
+struct witnesses {
+	struct bpf_object *object;
+	struct ring_buffer *ring;
+	int program_fd;
+	VEC(struct waiting) cpus;
+};
+
+static int keep_entry(void *context, void *data, UNUSED size_t size)
+{
+	struct witnesses *witnesses = context;
+	const struct witness_entry *entry = data;
+	if (entry->cpu < witnesses->cpus.count)
+		vec_push(&witnesses->cpus.items[entry->cpu].entries, *entry);
+	return 0;
+}
+
+static bool load(struct witnesses *witnesses, const char *program_name)
+{
+	libbpf_set_print(NULL);
+	witnesses->object = bpf_object__open_mem(witness_object, witness_object_size, NULL);
+	if (!witnesses->object)
+		return false;
+
+	struct bpf_program *chosen = bpf_object__find_program_by_name(witnesses->object, program_name),
+			   *program;
+	bpf_object__for_each_program(program, witnesses->object)
+		bpf_program__set_autoload(program, program == chosen);
+
+	struct bpf_map *entries = bpf_object__find_map_by_name(witnesses->object, "entries");
+	uint32_t size = RING_SIZE_FOR_A_CPU;
+	while (size < RING_SIZE_FOR_A_CPU * witnesses->cpus.count)
+		size *= 2;
+	if (bpf_map__set_max_entries(entries, size) != 0 || bpf_object__load(witnesses->object) != 0)
+		return false;
+	witnesses->program_fd = bpf_program__fd(chosen);
+	witnesses->ring = ring_buffer__new(bpf_map__fd(entries), keep_entry, witnesses, NULL);
+	return witnesses->ring;
+}
+
+struct witnesses *witnesses_create(void)
+{
+	static const char *const programs[] = { "witness_any", "witness_user" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		struct witnesses *witnesses = NEW(struct witnesses);
+		vec_extend_to(&witnesses->cpus, (size_t)sysconf(_SC_NPROCESSORS_CONF));
+		if (load(witnesses, programs[i]))
+			return witnesses;
+		int cause = errno;
+		witnesses_destroy(witnesses);
+		errno = cause;
+	}
+	return NULL;
+}
+
+void witnesses_destroy(struct witnesses *witnesses)
+{
+	ring_buffer__free(witnesses->ring);
+	bpf_object__close(witnesses->object);
+	vec_for_each(cpu, &witnesses->cpus)
+		vec_free(&cpu->entries);
+	vec_free(&witnesses->cpus);
+	free(witnesses);
+}
+
+struct error *witnesses_check(void)
+{
+	struct witnesses *witnesses = witnesses_create();
+	if (witnesses) {
+		witnesses_destroy(witnesses);
+		return NULL;
+	}
+	if (errno == EPERM || errno == EACCES)
+		return error_new(ERROR_DENIED,
+				 "BPF is denied, so " WITHOUT_WITNESS "; run as root, or with "
+				 "CAP_BPF and CAP_PERFMON, and outside any seccomp filter that refuses it");
+	return error_new(ERROR_UNSUPPORTED,
+			 "the kernel does not take the BPF witness (%s), so " WITHOUT_WITNESS
+			 "; use Linux 5.8 or later, with CONFIG_BPF_EVENTS",
+			 strerror(errno));
+}
+
+void witnesses_watch(struct witnesses *witnesses, int event_fd)
+{
+	ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, witnesses->program_fd);
+}
+
+void witnesses_collect(struct witnesses *witnesses)
+{
+	vec_for_each(cpu, &witnesses->cpus) {
+		// If samples are being lost, nothing takes their witnesses.
+		size_t used = cpu->entries.count - MIN(cpu->entries.count - cpu->next, MAX_WAITING);
+		vec_splice(&cpu->entries, 0, used, 0);
+		cpu->next = 0;
+	}
+	ring_buffer__consume(witnesses->ring);
+}
+
+const uint8_t *witnesses_match(struct witnesses *witnesses, int cpu, const struct event *event)
+{
+	struct waiting *waiting = &witnesses->cpus.items[cpu];
+	for (size_t at = waiting->next; at < waiting->entries.count; at++) {
+		const struct witness_entry *entry = &waiting->entries.items[at];
+		if (entry->time_ns > event->time_ns + MAX_SKEW_NS)
+			break;
+		bool is_old = entry->time_ns + MAX_SKEW_NS < event->time_ns;
+		if (is_old || entry->pc == event->sample.regs.value[REG_PC])
+			waiting->next = at + 1;
+		if (!is_old && waiting->next > at)
+			return entry->bytes;
+	}
+	return NULL;
+}

@@ -1,0 +1,23 @@
+/* The BPF witness: keeps the code bytes around each sampled pc, where BPF is permitted and built in. */
+#pragma once
+
+#include "base/error.h"
+#include "source/event.h"
+
+struct witnesses;
+
+/** NULL if BPF cannot be used. */
+struct witnesses *witnesses_create(void);
+void witnesses_destroy(struct witnesses *witnesses);
+
+/** Tries to create them. The error says why not, and what to do. */
+struct error *witnesses_check(void);
+
+/** Covers the event and all that inherit it. */
+void witnesses_watch(struct witnesses *witnesses, int event_fd);
+
+/** Call after looking at the sample rings, since a witness is written before its sample. */
+void witnesses_collect(struct witnesses *witnesses);
+
+/** The witness of a sample, valid until the next collection, or NULL. Ask in each CPU's order. */
+const uint8_t *witnesses_match(struct witnesses *witnesses, int cpu, const struct event *event);

@@ -1,0 +1,29 @@
+/*
+ * The records of a perf.data in the order of time, each with the event that it stands for.
+ *
+ * perf drains one CPU's ring after another, and marks the end of each round. No later record is older
+ * than the newest of the round before, so only two rounds are ever held here.
+ */
+#pragma once
+
+#include "format/perf_data.h"
+#include "source/perf/decode.h"
+
+/* Valid until the next one is taken. */
+struct feed_item {
+	const struct perf_data_record *record;
+	uint64_t time_ns; // It never goes back. A record that has no time gets that of the one before.
+	size_t source; // The index of the perf event that made it.
+	bool is_event; // Even if not, the event describes a mapping of data or of the kernel.
+	struct event event;
+	struct perf_origin origin;
+};
+
+struct feed;
+
+/** Borrows @p reader. */
+struct feed *feed_create(struct perf_data_reader *reader);
+void feed_destroy(struct feed *feed);
+
+/** @return False at the end. */
+bool feed_next(struct feed *feed, struct feed_item *item_out);

@@ -1,0 +1,81 @@
+/*
+ * Follows processes by looking at /proc: their threads, children, programs and mappings, and the time that
+ * each thread has had since its last sample. It tells the changes as the events that perf would give.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "os/task.h"
+#include "source/ptrace/handoff.h"
+
+struct watched_thread {
+	pid_t tid;
+	int usage_fd;
+	struct task_usage usage;
+	uint64_t name_hash;
+	bool has_run; // Between the last two surveys.
+
+	// Time that no sample stands for yet. It starts below zero by a random part of a period, which gives
+	// even a brief thread its fair chance.
+	int64_t owed_ns, phase_ns;
+	bool wait_is_known; // It has not run since the sink saw where it waits.
+	uint64_t turns_when_asked; // To stop.
+};
+
+struct watched_mapping {
+	uint64_t start, end, hash;
+};
+
+struct watched_process {
+	pid_t pid;
+	int tasks_fd;
+	clockid_t cpu_clock;
+	uint64_t cpu_ns;
+	int64_t credited_ns; // The part of cpu_ns that is on its threads' accounts, or was sampled.
+	VEC(struct watched_thread) threads; // By tid.
+	bool held; // Its samples must be.
+	bool awaits_exec; // It is still a copy of jitsight.
+	bool had_write_cut;
+	unsigned refusals; // Of ptrace, in a row.
+
+	uint64_t program, mappings_mark;
+	uint64_t mappings_read_ns, mappings_cost_ns;
+	VEC(struct watched_mapping) mappings; // The executable ones, by address.
+};
+
+struct census {
+	struct courier *courier;
+	uint64_t period_ns;
+	bool wall; // Threads are owed all time, and not only their CPU time.
+	bool samples_only; // Another sampler tells the changes, and follows children.
+	struct map processes; // By pid.
+	struct map strangers; // Children from before an attach, which are not followed.
+	uint64_t draws;
+
+	bool has_cgroup; // Its members are followed, in place of children.
+	int cgroup_fd;
+	uint64_t roll_call_at_ns;
+};
+
+/** Follows a process from now on. @return NULL if it has gone. */
+struct watched_process *census_add(struct census *census, pid_t pid);
+void census_remove(struct census *census, pid_t pid);
+void census_deinit(struct census *census);
+
+/** Brings the lists and accounts up to date. @param elapsed_ns Since the last survey. */
+void census_survey(struct census *census, uint64_t elapsed_ns);
+
+struct watched_thread *census_find_thread(const struct watched_process *process, pid_t tid);
+
+/**
+ * Call before a sample, to tell what has become of the thread's name, program and mappings.
+ * @return False if it cannot be sampled now.
+ */
+bool census_inspect(struct census *census, struct watched_process *process, struct watched_thread *thread,
+		    struct task_stat *stat_out);
+
+/** Whether the sink can know the mapping of @p pc. If not, the next inspection reads them all again. */
+bool census_knows_pc(const struct census *census, struct watched_process *process, uint64_t pc);
+
+/** A random time below the period. */
+uint64_t census_draw(struct census *census);

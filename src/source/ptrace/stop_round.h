@@ -1,0 +1,20 @@
+/* The work of the stop sampler's own thread: in each round, a sample of every thread that is owed one. */
+#pragma once
+
+#include "source/ptrace/proc_poll.h"
+#include "source/ptrace/tracer.h"
+
+struct rounds {
+	struct tracer tracer;
+	struct census census;
+	uint32_t stream;
+	uint32_t stack_size;
+	uint8_t stack[MAX_STACK_COPY], witness[WITNESS_SIZE];
+};
+
+/** The caller sets the census up, and gives the stream and stack size. */
+void rounds_init(struct rounds *rounds);
+void rounds_deinit(struct rounds *rounds);
+
+/** A thread that has no CPU stops later, so call tracer_wait between rounds. */
+void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns);

@@ -1,0 +1,319 @@
+/* Runs the rounds on a thread of their own, so that no target stands still while a file is being parsed. */
+#include "source/ptrace/stop_sampler.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/queue.h"
+#include "base/thread.h"
+#include "source/ptrace/stop_round.h"
+
+#define LAST_STOPS_NS (200 * NS_PER_MS)
+#define UNBLOCK_INTERVAL_NS (50 * NS_PER_MS)
+
+enum { DEFAULT_HZ = 99, MAX_HZ = 10000 };
+
+struct hold_request {
+	pid_t pid;
+	bool held;
+};
+
+struct stop_sampler {
+	struct sampler sampler;
+	struct event_sink *sink;
+	struct event_sink relay; // Watches what the sink makes of each event.
+	int ready_fd;
+	uint64_t unblock_at_ns;
+
+	pthread_t thread;
+	bool running;
+	bool defers_suspension; // SIGTSTP is blocked everywhere, for the thread to let through.
+	atomic_bool stopping;
+	struct queue *requests;
+	struct rounds rounds; // The thread's own, while it runs.
+};
+
+static struct stop_sampler *self(struct sampler *sampler)
+{
+	return container_of(sampler, struct stop_sampler, sampler);
+}
+
+static void obey(struct census *census, const struct hold_request *request)
+{
+	if (census->samples_only && !request->held)
+		census_remove(census, request->pid);
+	else if (census->samples_only)
+		census_add(census, request->pid);
+
+	struct watched_process *process = map_get(&census->processes, (uint32_t)request->pid);
+	if (!process)
+		return;
+	process->held = request->held;
+	vec_for_each(thread, &process->threads)
+		thread->wait_is_known = false;
+}
+
+static void wait_until(struct stop_sampler *stop, uint64_t until_ns)
+{
+	do {
+		for (struct hold_request *request; (request = queue_pop(stop->requests, false));
+		     free(request))
+			obey(&stop->rounds.census, request);
+		courier_flush(stop->rounds.census.courier);
+		tracer_wait(&stop->rounds.tracer, until_ns);
+	} while (!stop->stopping && clock_now_ns() < until_ns);
+}
+
+static void finish_stops(struct tracer *tracer)
+{
+	for (uint64_t until_ns = clock_now_ns() + LAST_STOPS_NS;
+	     tracer->awaited.count && clock_now_ns() < until_ns;)
+		tracer_wait(tracer, until_ns);
+}
+
+/* @return Whether it was blocked before. */
+static bool mask_signal(int how, int number)
+{
+	sigset_t signals, before;
+	sigemptyset(&signals);
+	sigaddset(&signals, number);
+	pthread_sigmask(how, &signals, &before);
+	return sigismember(&before, number);
+}
+
+/* Whoever has a handler for SIGTSTP also chooses the thread that runs it. */
+static bool suspends_by_default(void)
+{
+	struct sigaction action;
+	return sigaction(SIGTSTP, NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
+/* If Ctrl-Z took effect at once, a thread that we had stopped would stay so for as long as we do. */
+static void allow_suspension(struct stop_sampler *stop)
+{
+	sigset_t pending;
+	if (!stop->defers_suspension || sigpending(&pending) != 0 || !sigismember(&pending, SIGTSTP) ||
+	    !suspends_by_default())
+		return;
+	finish_stops(&stop->rounds.tracer);
+	if (stop->rounds.tracer.awaited.count)
+		return;
+	mask_signal(SIG_UNBLOCK, SIGTSTP);
+	mask_signal(SIG_BLOCK, SIGTSTP);
+}
+
+static void *run(void *argument)
+{
+	struct stop_sampler *stop = argument;
+	struct census *census = &stop->rounds.census;
+	thread_hurry();
+	prctl(PR_SET_TIMERSLACK, 1); // Or our timer would tend to fire together with the target's.
+
+	// Each round comes at a random moment of its period, so as not to keep step with the target.
+	for (uint64_t period_start_ns = clock_now_ns();;) {
+		allow_suspension(stop);
+		wait_until(stop, period_start_ns + census_draw(census));
+		if (stop->stopping)
+			break;
+		uint64_t periods = (clock_now_ns() - period_start_ns) / census->period_ns + 1;
+		period_start_ns += periods * census->period_ns;
+		rounds_run_one(&stop->rounds, periods * census->period_ns);
+	}
+
+	// A thread that has still not stopped after this is released by the end of ours.
+	finish_stops(&stop->rounds.tracer);
+	census_deinit(census);
+	courier_flush(census->courier);
+	return NULL;
+}
+
+void stop_sampler_hold(struct sampler *sampler, pid_t pid, bool held)
+{
+	struct stop_sampler *stop = self(sampler);
+	struct hold_request request = { pid, held };
+	queue_push(stop->requests, xmemdup(&request, sizeof(request)), sizeof(request));
+	if (stop->running)
+		pthread_kill(stop->thread, SIGCHLD);
+}
+
+static void relay_batch(struct event_sink *relay)
+{
+	struct event_sink *sink = container_of(relay, struct stop_sampler, relay)->sink;
+	sink->begin_batch(sink);
+}
+
+static void relay_note(struct event_sink *relay, const char *text)
+{
+	struct event_sink *sink = container_of(relay, struct stop_sampler, relay)->sink;
+	sink->note(sink, text);
+}
+
+static void relay_event(struct event_sink *relay, const struct event *event)
+{
+	struct stop_sampler *stop = container_of(relay, struct stop_sampler, relay);
+	stop->sink->handle(stop->sink, event);
+	bool shows_need = event->kind == EVENT_ATTACH ||
+			  (event->kind == EVENT_SAMPLE && event->sample.role != SAMPLE_REPEAT);
+	if (!shows_need)
+		return;
+	bool needed = stop->sink->needs_held_samples(stop->sink, event->pid);
+	if (needed != (event->kind == EVENT_SAMPLE && event->sample.held))
+		stop_sampler_hold(&stop->sampler, event->pid, needed);
+}
+
+void stop_sampler_spare_child(struct sampler *sampler, pid_t pid)
+{
+	self(sampler)->rounds.tracer.own_child = pid;
+}
+
+static struct error *add_child(struct sampler *sampler, pid_t pid)
+{
+	TRY(tracer_check(pid));
+	stop_sampler_spare_child(sampler, pid);
+	struct watched_process *process = census_add(&self(sampler)->rounds.census, pid);
+	if (process)
+		process->awaits_exec = true;
+	return NULL;
+}
+
+static struct error *attach(struct sampler *sampler, pid_t pid)
+{
+	struct stop_sampler *stop = self(sampler);
+	TRY(tracer_check(pid));
+	stop->sink->begin_batch(stop->sink);
+	relay_event(&stop->relay, &(struct event){ EVENT_ATTACH, clock_now_ns(), pid, pid });
+	census_add(&stop->rounds.census, pid);
+	return NULL;
+}
+
+static struct error *add_cgroup(struct sampler *sampler, int fd)
+{
+	self(sampler)->rounds.census.cgroup_fd = fd;
+	self(sampler)->rounds.census.has_cgroup = true;
+	return NULL;
+}
+
+static struct error *start(struct sampler *sampler)
+{
+	struct stop_sampler *stop = self(sampler);
+	mask_signal(SIG_BLOCK, SIGCHLD);
+	stop->defers_suspension = !mask_signal(SIG_BLOCK, SIGTSTP);
+	TRY(thread_start("stop", run, stop, &stop->thread));
+	stop->running = true;
+	return NULL;
+}
+
+static int ready_fd(struct sampler *sampler)
+{
+	return self(sampler)->ready_fd;
+}
+
+static bool deliver(struct sampler *sampler)
+{
+	struct stop_sampler *stop = self(sampler);
+	if (courier_deliver(stop->rounds.census.courier, &stop->relay))
+		return true;
+	uint64_t now_ns = clock_now_ns();
+	if (stop->running && now_ns >= stop->unblock_at_ns) {
+		tracer_unblock(&stop->rounds.tracer);
+		stop->unblock_at_ns = now_ns + UNBLOCK_INTERVAL_NS;
+	}
+	return false;
+}
+
+static void stop_sampling(struct sampler *sampler)
+{
+	struct stop_sampler *stop = self(sampler);
+	stop->stopping = true;
+	while (stop->running) {
+		pthread_kill(stop->thread, SIGCHLD);
+		tracer_unblock(&stop->rounds.tracer);
+		struct timespec deadline = ns_timespec(clock_wall_ns() + UNBLOCK_INTERVAL_NS);
+		stop->running = pthread_timedjoin_np(stop->thread, NULL, &deadline) != 0;
+	}
+	if (stop->defers_suspension && suspends_by_default())
+		mask_signal(SIG_UNBLOCK, SIGTSTP);
+	stop->defers_suspension = false;
+}
+
+static void destroy(struct sampler *sampler)
+{
+	struct stop_sampler *stop = self(sampler);
+	stop_sampling(sampler);
+	rounds_deinit(&stop->rounds);
+	courier_destroy(stop->rounds.census.courier);
+	for (struct hold_request *request; (request = queue_pop(stop->requests, false));)
+		free(request);
+	queue_destroy(stop->requests);
+	if (!stop->rounds.census.samples_only)
+		fd_close(&stop->ready_fd);
+	free(stop);
+}
+
+static struct error *check(const struct sampling_options *options, uint64_t period_ns)
+{
+	if (!sampling_is_wall(options) && !sampling_is_cpu_time(options))
+		return error_new(ERROR_USAGE,
+				 "the stop sampler takes CPU time or wall time, and not %s; "
+				 "that needs perf events",
+				 options->event);
+	if (period_ns < NS_PER_S / MAX_HZ)
+		return error_new(ERROR_USAGE, "the stop sampler takes at most %d samples a second; lower -F",
+				 MAX_HZ);
+
+	AUTO_FD fd = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+	struct task_usage usage;
+	if (!task_read_usage(fd, &usage) || !usage.turns)
+		return error_new(ERROR_UNSUPPORTED,
+				 "the stop sampler needs /proc/PID/schedstat; use a kernel "
+				 "that has CONFIG_SCHED_INFO");
+	return NULL;
+}
+
+struct error *stop_sampler_create_beside(const struct sampling_options *options, struct event_sink *sink,
+					 int other_ready_fd, struct sampler **sampler_out)
+{
+	static const struct sampler_ops ops = {
+		.add_child = add_child,
+		.attach = attach,
+		.add_cgroup = add_cgroup,
+		.start = start,
+		.fd = ready_fd,
+		.deliver = deliver,
+		.stop = stop_sampling,
+		.destroy = destroy,
+	};
+
+	uint64_t period_ns =
+		MIN(options->period, NS_PER_S) ?: NS_PER_S / (options->frequency_hz ?: DEFAULT_HZ);
+	TRY(check(options, period_ns));
+
+	struct stop_sampler *stop = NEW(struct stop_sampler);
+	stop->sampler.ops = &ops;
+	stop->sink = sink;
+	stop->relay =
+		(struct event_sink){ .begin_batch = relay_batch, .handle = relay_event, .note = relay_note };
+	stop->ready_fd = other_ready_fd >= 0 ? other_ready_fd : wakeup_create();
+	stop->requests = queue_create(SIZE_MAX);
+
+	bool wall = sampling_is_wall(options);
+	struct stream stream = { options->event ?: "cpu-clock", "nanoseconds", "stop",
+				 (uint32_t)(NS_PER_S / period_ns) };
+	stop->rounds.census = (struct census){ courier_create(stop->ready_fd), period_ns, wall,
+					       .samples_only = other_ready_fd >= 0, .draws = clock_now_ns() };
+	stop->rounds.stream = sink->add_stream(sink, &stream);
+	stop->rounds.stack_size = options->stack_size ?: MAX_STACK_COPY;
+	rounds_init(&stop->rounds);
+	*sampler_out = &stop->sampler;
+	return NULL;
+}
+
+struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,
+				  struct sampler **sampler_out)
+{
+	return stop_sampler_create_beside(options, sink, -1, sampler_out);
+}

@@ -1,0 +1,81 @@
+/* A source of events about live processes. Every call comes from the thread that created it. */
+#pragma once
+
+#include "base/error.h"
+#include "source/event.h"
+
+enum { MAX_STACK_COPY = 65528 };
+
+enum sampler_choice { SAMPLER_BEST, SAMPLER_PERF, SAMPLER_STOP };
+
+struct sampling_options {
+	const char *event; // NULL for CPU time.
+	uint32_t frequency_hz; // 0 for the sampler's default.
+	uint64_t period; // If not 0, one sample in this many events, in place of a frequency.
+	uint32_t stack_size; // 0 for as much as fits.
+	bool no_witness;
+	enum sampler_choice sampler;
+};
+
+bool sampling_is_cpu_time(const struct sampling_options *options);
+bool sampling_is_wall(const struct sampling_options *options);
+
+/* Where a sampler's events go. */
+struct event_sink {
+	uint32_t (*add_stream)(struct event_sink *sink, const struct stream *stream);
+
+	/** Says that the events that follow were taken before now, so older reads of target memory are stale.
+	 */
+	void (*begin_batch)(struct event_sink *sink);
+	void (*handle)(struct event_sink *sink, const struct event *event);
+
+	/** One line for the user about a limit of this recording. */
+	void (*note)(struct event_sink *sink, const char *text);
+
+	/** Whether, as of the events so far, the process has frames that only a held sample shows. */
+	bool (*needs_held_samples)(struct event_sink *sink, pid_t pid);
+};
+
+struct sampler {
+	const struct sampler_ops *ops;
+};
+
+struct sampler_ops {
+	/** Follows a child of ours that has yet to exec, from its exec on. */
+	struct error *(*add_child)(struct sampler *sampler, pid_t pid);
+
+	/** Follows a running process and all that it starts, and gives the sink an EVENT_ATTACH for it. */
+	struct error *(*attach)(struct sampler *sampler, pid_t pid);
+
+	/** Follows whatever is in a cgroup or below it, at any time. It must be the only target. Borrows @p
+	 * fd. */
+	struct error *(*add_cgroup)(struct sampler *sampler, int fd);
+	struct error *(*start)(struct sampler *sampler);
+
+	/** An eventfd or the like, which is readable when deliver has work. */
+	int (*fd)(struct sampler *sampler);
+
+	/** When to call deliver even so. May be NULL. */
+	uint64_t (*due_ns)(struct sampler *sampler);
+
+	/** Gives the sink a bounded share of the waiting events. @return False if there were none. */
+	bool (*deliver)(struct sampler *sampler);
+
+	/** Takes no more samples. Those already taken can still be delivered. */
+	void (*stop)(struct sampler *sampler);
+	void (*destroy)(struct sampler *sampler);
+};
+
+/** The sampler that @p options ask for, or else the best one for each process. They must outlive it. */
+struct error *sampler_create(const struct sampling_options *options, struct event_sink *sink,
+			     struct sampler **sampler_out);
+
+/** The error is ERROR_DENIED if perf events are not permitted at all. */
+struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,
+				  struct sampler **sampler_out);
+
+enum perf_need { PERF_NEEDS_EVENTS, PERF_NEEDS_KERNEL, PERF_NEEDS_MEMORY };
+
+/** Tries what the perf sampler needs to do its best with the default options. The error says how to get it.
+ */
+struct error *perf_sampler_check(enum perf_need need);
