@@ -68,7 +68,7 @@ fuzzers:
 
 # The tests give each fuzzer a short run with a fixed seed. This gives each FUZZ_SECONDS.
 fuzz:
-	@JITSIGHT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(MAKE) --no-print-directory test TESTS='tests/test_fuzz.py $(TESTS)'
+	@JITSIGHT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(MAKE) --no-print-directory test TESTS='tests/fuzz $(TESTS)'
 
 # Cross-builds, runs the unit tests under qemu-user, and profiles a JIT, Java and Node under qemu-system.
 test-aarch64:

@@ -8,7 +8,7 @@ if not cmocka.found()
 endif
 
 test_programs = []
-test_programs += executable('made_up_profile', 'made_up_profile.c', dependencies: core, build_by_default: false)
+test_programs += executable('made_up_profile', 'support/made_up_profile.c', dependencies: core, build_by_default: false)
 subdir('unit')
 subdir('replay')
 alias_target('test-programs', test_programs)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("JITSIGHT_BUILD", "build")
 JITSIGHT = BUILD / "jitsight"
 WORKLOADS = ROOT / "tests/workloads"

@@ -80,7 +80,7 @@ def read_pprof_by_tool(work, path):
 
 def otlp_samples(work, path):
     with path.open("rb") as file:
-        return json.loads(work.run(from_matrix("otlp", "python"), ROOT / "tests/read_otlp.py", stdin=file).stdout)
+        return json.loads(work.run(from_matrix("otlp", "python"), ROOT / "tests/support/read_otlp.py", stdin=file).stdout)
 
 
 def read_otlp_by_schema(work, path):
