@@ -22,7 +22,7 @@ struct jitsight {
 	uint64_t id;
 	struct jitsight_options options; // With a directory of its own.
 	struct descriptor map_file;
-	struct doorbell bell;
+	struct wake_server server;
 	pthread_t thread;
 	bool has_thread;
 	atomic_bool closing;
@@ -49,7 +49,7 @@ static void leave_parent(void)
 {
 	for (struct jitsight *jit = handles; jit; jit = jit->next) {
 		jitsight_dump_abandon(&jit->dump);
-		jitsight_doorbell_close(&jit->bell);
+		jitsight_wake_server_close(&jit->server);
 		descriptor_close(&jit->map_file);
 		jit->has_thread = false;
 		jit->state = FORKED;
@@ -99,7 +99,7 @@ static void wake(struct jitsight *jit)
 	// Logging begins first, so that no code falls between the replay and the JIT's own announcements.
 	jit->state = status ?: LOGGING;
 	if (status == 0) {
-		memcpy(jit->bell.page->dump_path, jit->dump.path, PATH_MAX);
+		memcpy(jit->server.page->dump_path, jit->dump.path, PATH_MAX);
 		replay(jit);
 	}
 }
@@ -108,10 +108,10 @@ static void *serve_profilers(void *handle)
 {
 	struct jitsight *jit = handle;
 	for (;;) {
-		uint32_t asked = jit->bell.page->asked;
+		uint32_t asked = jit->server.page->asked;
 		if (jit->closing)
 			return NULL;
-		bool held = jitsight_doorbell_held(&jit->bell);
+		bool held = jitsight_wake_server_held(&jit->server);
 		if (held && jit->state == DORMANT) {
 			wake(jit);
 		} else if (!held) {
@@ -119,8 +119,8 @@ static void *serve_profilers(void *handle)
 			jit->state = DORMANT; // The next profiler may find the disk less full.
 		}
 		int state = jit->state;
-		jit->bell.page->error = MAX(-state, 0);
-		jitsight_doorbell_answer(&jit->bell, asked, held);
+		jit->server.page->error = MAX(-state, 0);
+		jitsight_wake_server_answer(&jit->server, asked, held);
 	}
 }
 
@@ -145,14 +145,14 @@ static int start_thread(struct jitsight *jit, void *(*run)(void *))
 static int start(struct jitsight *jit)
 {
 	bool dormant = jit->options.flags & JITSIGHT_DORMANT, forked = jit->state == FORKED;
-	int status = dormant ? jitsight_doorbell_open(&jit->bell) : open_files(jit);
+	int status = dormant ? jitsight_wake_server_open(&jit->server) : open_files(jit);
 	if (status == 0) {
 		jit->state = dormant ? DORMANT : LOGGING;
 		if (dormant || (forked && jit->options.replay))
 			status = start_thread(jit, dormant ? serve_profilers : replay);
 	}
 	if (status < 0) {
-		jitsight_doorbell_close(&jit->bell);
+		jitsight_wake_server_close(&jit->server);
 		jit->state = status;
 	}
 	return status;
@@ -234,8 +234,8 @@ void jitsight_close(struct jitsight *jit)
 		return;
 	if (jit->has_thread) {
 		jit->closing = true;
-		if (jit->bell.page)
-			jitsight_doorbell_ring(&jit->bell);
+		if (jit->server.page)
+			jitsight_wake_server_signal(&jit->server);
 		pthread_join(jit->thread, NULL);
 	}
 	lock_handles();
@@ -244,7 +244,7 @@ void jitsight_close(struct jitsight *jit)
 		link = &(*link)->next;
 	*link = jit->next;
 	jitsight_dump_close(&jit->dump);
-	jitsight_doorbell_close(&jit->bell);
+	jitsight_wake_server_close(&jit->server);
 	descriptor_close(&jit->map_file);
 	unlock_handles();
 	free((char *)jit->options.directory);

@@ -7,22 +7,22 @@
 #include "descriptor.h"
 #include "format/wake_page.h"
 
-struct doorbell {
+struct wake_server {
 	struct descriptor file;
 	struct wake_page *page; // NULL unless it is open.
 	void *marker;
 };
 
-int jitsight_doorbell_open(struct doorbell *bell);
+int jitsight_wake_server_open(struct wake_server *server);
 
 /** Does nothing that the other holders of the page would notice, so a forked child may call it. */
-void jitsight_doorbell_close(struct doorbell *bell);
+void jitsight_wake_server_close(struct wake_server *server);
 
 /** Whether a profiler is attached. */
-bool jitsight_doorbell_held(const struct doorbell *bell);
+bool jitsight_wake_server_held(const struct wake_server *server);
 
-void jitsight_doorbell_ring(struct doorbell *bell);
+void jitsight_wake_server_signal(struct wake_server *server);
 
-/** Tells the profilers that every ring up to @p asked has been acted on, and waits until a change is
+/** Tells the profilers that every request up to @p asked has been acted on, and waits until a change is
  * possible. */
-void jitsight_doorbell_answer(struct doorbell *bell, uint32_t asked, bool held);
+void jitsight_wake_server_answer(struct wake_server *server, uint32_t asked, bool held);

@@ -85,8 +85,8 @@ static bool share_one_name(const struct profile *profile, const struct function_
 static void put_table(const struct tally *tally, const struct function_list *functions, size_t limit,
 		      struct page *page)
 {
-	SCOPED(tier_census) census = tier_census_create(tally);
-	report_functions(census, functions, limit, page);
+	SCOPED(tier_usage) usage = tier_usage_create(tally);
+	report_functions(usage, functions, limit, page);
 }
 
 static struct error *refuse_many(const struct request *request, const struct tally *tally,
@@ -150,12 +150,12 @@ static struct error *choose_functions(const struct request *request, const struc
 /* The hottest function is often the runtime's own, and then rarely the one that was wanted. */
 static void point_to_compiled(const struct tally *tally, uint32_t chosen, struct page *page)
 {
-	SCOPED(tier_census) census = tier_census_create(tally);
-	if (tier_census_saw_compiled(census, chosen))
+	SCOPED(tier_usage) usage = tier_usage_create(tally);
+	if (tier_usage_saw_compiled(usage, chosen))
 		return;
 	AUTO_FUNCTION_LIST functions = functions_sampled(tally, ORDER_BY_SELF);
 	vec_for_each(function, &functions) {
-		if (!tally->functions[*function].self || !tier_census_saw_compiled(census, *function))
+		if (!tally->functions[*function].self || !tier_usage_saw_compiled(usage, *function))
 			continue;
 		page_line(page, STYLE_FAINT, "The hottest JIT-compiled function, for -s, is %s (%.2f%%).",
 			  tally->profile->functions.items[*function].name,

@@ -50,10 +50,10 @@ static struct error *parse_max_disk(const char *text, uint64_t *bytes_out)
 		bytes *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
 		suffix++;
 	}
-	if (*suffix || !(bytes >= ARCHIVE_MIN_BYTES && bytes < (double)INT64_MAX))
+	if (*suffix || !(bytes >= ROTATION_MIN_BYTES && bytes < (double)INT64_MAX))
 		return error_new(ERROR_USAGE,
 				 "--max-disk takes a size of %dK or more, such as 500M or 2G, not '%s'",
-				 ARCHIVE_MIN_BYTES >> 10, text);
+				 ROTATION_MIN_BYTES >> 10, text);
 	*bytes_out = (uint64_t)bytes;
 	return NULL;
 }
@@ -84,7 +84,7 @@ struct error *continuous_take_option(struct continuous_options *options, int opt
 			return error_new(ERROR_USAGE, "--rotate takes a time of 100ms or more");
 		return NULL;
 	case OPTION_MAX_DISK:
-		return parse_max_disk(optarg, &options->archive.max_bytes);
+		return parse_max_disk(optarg, &options->rotation.max_bytes);
 	case OPTION_PUSH:
 		if (options->push.url)
 			return error_new(ERROR_USAGE, "--push takes one URL");
@@ -136,13 +136,13 @@ static struct error *settle_push(struct continuous_options *options)
 struct error *continuous_settle_options(struct continuous_options *options, const char *path)
 {
 	TRY(settle_push(options));
-	if (!options->period_ns && options->archive.max_bytes)
+	if (!options->period_ns && options->rotation.max_bytes)
 		return error_new(ERROR_USAGE, "--max-disk needs --rotate or --push");
 	if (options->period_ns && path && (strcmp(path, "-") == 0 || exporter_by_suffix(path)))
 		return error_new(ERROR_USAGE, "with --rotate or --push, -o names a folder, not '%s'", path);
-	options->archive = (struct archive_options){ path ?: CONTINUOUS_DEFAULT_FOLDER,
-						     options->archive.max_bytes ?: DEFAULT_MAX_BYTES,
-						     options->push.url != NULL, command_say };
+	options->rotation = (struct rotation_options){ path ?: CONTINUOUS_DEFAULT_FOLDER,
+						       options->rotation.max_bytes ?: DEFAULT_MAX_BYTES,
+						       options->push.url != NULL, command_say };
 	return NULL;
 }
 

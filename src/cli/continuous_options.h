@@ -19,7 +19,7 @@
 
 struct continuous_options {
 	uint64_t period_ns; // 0 unless the mode is on.
-	struct archive_options archive;
+	struct rotation_options rotation;
 	struct push_options push; // Its URL is NULL if there is no pushing.
 	VEC(char *) owned_texts;
 };

@@ -25,9 +25,9 @@ static void print_line(const char *status, const char *name, const char *label, 
 	printf("%-8s %-14s %s%s\n", status, name, label, printable);
 }
 
-static void print_text(const struct checkup *checkup)
+static void print_text(const struct doctor *doctor)
 {
-	vec_for_each(check, &checkup->checks) {
+	vec_for_each(check, &doctor->checks) {
 		print_line(status_names[check->status], check->name, "", check->finding);
 		if (check->fix)
 			print_line("", "", "fix: ", check->fix);
@@ -52,16 +52,16 @@ static void json_check(struct json *json, const struct check *check)
 	json_end_object(json);
 }
 
-static void print_json(const struct checkup *checkup)
+static void print_json(const struct doctor *doctor)
 {
 	struct json json = { .out = stdout };
 	json_begin_object(&json, NULL);
-	json_string_or_null(&json, "sampler", checkup->sampler);
-	if (checkup->pid) {
-		json_int(&json, "pid", checkup->pid);
-		JSON_ARRAY(&json, "runtimes", name, &checkup->runtimes, json_string(&json, NULL, *name));
+	json_string_or_null(&json, "sampler", doctor->sampler);
+	if (doctor->pid) {
+		json_int(&json, "pid", doctor->pid);
+		JSON_ARRAY(&json, "runtimes", name, &doctor->runtimes, json_string(&json, NULL, *name));
 	}
-	JSON_ARRAY(&json, "checks", check, &checkup->checks, json_check(&json, check));
+	JSON_ARRAY(&json, "checks", check, &doctor->checks, json_check(&json, check));
 	json_end_object(&json);
 	putchar('\n');
 }
@@ -79,10 +79,10 @@ static struct error *run_doctor(int argc, char **argv, int *exit_status_out)
 	if (optind < argc)
 		TRY(command_parse_number("PID", argv[optind], 1, INT32_MAX, &pid));
 
-	CLEANUP(checkup_deinit) struct checkup checkup = { 0 };
-	TRY(checkup_run(&checkup, (pid_t)pid));
-	(as_json ? print_json : print_text)(&checkup);
-	*exit_status_out = checkup.sampler ? EXIT_SUCCESS : EXIT_FAILURE;
+	CLEANUP(doctor_deinit) struct doctor doctor = { 0 };
+	TRY(doctor_run(&doctor, (pid_t)pid));
+	(as_json ? print_json : print_text)(&doctor);
+	*exit_status_out = doctor.sampler ? EXIT_SUCCESS : EXIT_FAILURE;
 	return output_flush(stdout, "the output");
 }
 

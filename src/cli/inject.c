@@ -31,9 +31,9 @@ struct request {
 	struct inject_options options;
 };
 
-static void say_pack(const struct pack *pack)
+static void say_elf_file(const struct packed_elf *elf)
 {
-	command_say("wrote %s, with %zu functions", pack->path, pack->function_count);
+	command_say("wrote %s, with %zu functions", elf->path, elf->function_count);
 }
 
 static bool is_pipe(int fd)
@@ -52,7 +52,7 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
 		else if (option == 'o')
 			request->output_path = optarg;
 		else if (option == 'v')
-			options->on_pack = say_pack;
+			options->on_elf_file = say_elf_file;
 		else if (option == 'N')
 			options->cache_files = false;
 		else if (option == OPTION_JIT_DIR)

@@ -170,12 +170,12 @@ struct error *input_open(const char *path, const char *jit_dir, int *fd_out)
 		return NULL;
 	}
 	AUTO_FREE char *build_cache = build_cache_default();
-	struct replay_options options = { fd,
-					  input_name(path),
-					  is_standard_input(path) ? NULL : path,
-					  build_cache,
-					  .runtimes.jit_dir = jit_dir,
-					  .on_warning = input_say_warning };
+	struct perf_playback_options options = { fd,
+						 input_name(path),
+						 is_standard_input(path) ? NULL : path,
+						 build_cache,
+						 .runtimes.jit_dir = jit_dir,
+						 .on_warning = input_say_warning };
 	return import_perf_data(&options, fd_out);
 }
 

@@ -98,13 +98,13 @@ static struct error *record_once(struct recorder_options *options, const char *p
 	return NULL;
 }
 
-static void show_totals(struct tracker_totals samples, struct archive_totals files,
-			const struct archive_options *archive)
+static void show_totals(struct converter_totals samples, struct rotation_totals files,
+			const struct rotation_options *rotation)
 {
 	command_say("%" PRIu64 " samples, %" PRIu64 " lost; wrote %" PRIu64
 		    " recordings to %s, and deleted %" PRIu64 " old ones",
-		    samples.samples, samples.lost, files.written, archive->folder, files.deleted);
-	if (archive->spools)
+		    samples.samples, samples.lost, files.written, rotation->folder, files.deleted);
+	if (rotation->spools)
 		command_say("push: %" PRIu64 " sent, %" PRIu64 " dropped, %" PRIu64 " left for the next run",
 			    files.sent, files.dropped, files.waiting);
 }
@@ -115,22 +115,22 @@ static struct error *record_continuously(struct recorder_options *options,
 	options->period_ns = continuous->period_ns;
 	options->grace_ns = GRACE_NS + options->runtimes.late_window_ns;
 
-	SCOPED(archive) archive = NULL;
+	SCOPED(rotation) rotation = NULL;
 	SCOPED(pusher) pusher = NULL;
 	SCOPED(recorder) recorder = NULL;
 	if (continuous->push.url)
 		TRY(pusher_create(&continuous->push, &pusher));
-	TRY(archive_open(&continuous->archive, &archive));
-	TRY(stop_signals_start(options, archive_output(archive), &recorder));
+	TRY(rotation_open(&continuous->rotation, &rotation));
+	TRY(stop_signals_start(options, rotation_output(rotation), &recorder));
 	if (pusher)
-		TRY(pusher_start(pusher, archive));
+		TRY(pusher_start(pusher, rotation));
 	TRY(run_recorder(recorder, exit_status_out));
 
-	struct tracker_totals totals = recorder_totals(recorder);
+	struct converter_totals totals = recorder_totals(recorder);
 	recorder_destroy(TAKE(recorder));
 	if (pusher)
 		pusher_destroy(TAKE(pusher));
-	show_totals(totals, archive_totals(archive), &continuous->archive);
+	show_totals(totals, rotation_totals(rotation), &continuous->rotation);
 	return NULL;
 }
 

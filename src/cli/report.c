@@ -81,37 +81,37 @@ static struct call_tree_options tree_options(const struct request *request, cons
 	};
 }
 
-static struct error *show_page(const struct request *request, const struct tier_census *census,
+static struct error *show_page(const struct request *request, const struct tier_usage *usage,
 			       const struct function_list *functions)
 {
 	struct call_tree_options tree = tree_options(request, functions);
 	AUTO_PAGE page = { 0 };
-	report_heading(census, &page);
+	report_heading(usage, &page);
 	if (request->view == OPTION_JIT)
-		jit_report(census, request->limit, &page);
+		jit_report(usage, request->limit, &page);
 	else if (request->view == OPTION_PROCESSES)
-		processes_report(census->tally, request->limit, &page);
+		processes_report(usage->tally, request->limit, &page);
 	else if (request->view)
-		call_tree_report(census->tally, &tree, &page);
+		call_tree_report(usage->tally, &tree, &page);
 	else
-		report_functions(census, functions, request->limit, &page);
+		report_functions(usage, functions, request->limit, &page);
 	return display_page(&request->display, &page);
 }
 
-static struct error *write_json(const struct request *request, const struct tier_census *census,
+static struct error *write_json(const struct request *request, const struct tier_usage *usage,
 				const struct function_list *functions)
 {
 	struct call_tree_options tree = tree_options(request, functions);
 	struct json json = display_begin_json();
-	report_heading_json(census, &json);
+	report_heading_json(usage, &json);
 	if (request->view == OPTION_JIT)
-		jit_report_json(census, request->limit, &json);
+		jit_report_json(usage, request->limit, &json);
 	else if (request->view == OPTION_PROCESSES)
-		processes_report_json(census->tally, request->limit, &json);
+		processes_report_json(usage->tally, request->limit, &json);
 	else if (request->view)
-		call_tree_report_json(census->tally, &tree, &json);
+		call_tree_report_json(usage->tally, &tree, &json);
 	else
-		report_functions_json(census, functions, request->limit, &json);
+		report_functions_json(usage, functions, request->limit, &json);
 	return display_end_json(&json);
 }
 
@@ -131,13 +131,13 @@ static struct error *run_report(int argc, char **argv, int *exit_status_out)
 	SCOPED(profile) profile = NULL;
 	TRY(input_load(path, &filter, &profile));
 	SCOPED(tally) tally = tally_create(profile);
-	SCOPED(tier_census) census = tier_census_create(tally);
+	SCOPED(tier_usage) usage = tier_usage_create(tally);
 	AUTO_FUNCTION_LIST functions = { 0 };
 	if (request.root_pattern)
 		TRY(functions_find(tally, request.root_pattern, &functions));
 	else
 		functions = functions_sampled(tally, request.order);
-	return (request.display.as_json ? write_json : show_page)(&request, census, &functions);
+	return (request.display.as_json ? write_json : show_page)(&request, usage, &functions);
 }
 
 const struct command report_command = {

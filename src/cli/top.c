@@ -1,4 +1,4 @@
-/* The main thread records, the recorder's scribe hands each period to the feed, and a third thread draws. */
+/* The main thread records, the recorder's writer thread hands each period over, and a third thread draws. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -37,7 +37,7 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct feed {
+struct live_periods {
 	struct recording_output output;
 	int fd; // Holds the period that is being written.
 	pthread_mutex_t lock;
@@ -51,7 +51,7 @@ struct top {
 	uint64_t window_ns;
 	VEC(const char *) source_roots;
 
-	struct feed feed;
+	struct live_periods live;
 	struct screen *screen;
 	struct recorder *recorder;
 	atomic_bool target_ended, must_close;
@@ -63,43 +63,43 @@ static void top_deinit(struct top *top)
 	recorder_options_deinit(&top->options);
 	filter_deinit(&top->filter);
 	vec_free(&top->source_roots);
-	fd_close(&top->feed.fd);
-	window_deinit(&top->feed.window);
+	fd_close(&top->live.fd);
+	window_deinit(&top->live.window);
 }
 
 static struct error *begin_period(struct recording_output *output, struct output_file *file_out)
 {
-	struct feed *feed = container_of(output, struct feed, output);
-	fd_close(&feed->fd);
-	feed->fd = memfd_create("jitsight-period", MFD_CLOEXEC);
-	if (feed->fd < 0)
+	struct live_periods *live = container_of(output, struct live_periods, output);
+	fd_close(&live->fd);
+	live->fd = memfd_create("jitsight-period", MFD_CLOEXEC);
+	if (live->fd < 0)
 		return error_from_errno(errno, "cannot hold the latest samples");
-	*file_out = (struct output_file){ feed->fd, -1, "the latest samples" };
+	*file_out = (struct output_file){ live->fd, -1, "the latest samples" };
 	return NULL;
 }
 
 static struct error *end_period(struct recording_output *output)
 {
-	struct feed *feed = container_of(output, struct feed, output);
+	struct live_periods *live = container_of(output, struct live_periods, output);
 	AUTO_BUFFER recording = { 0 };
-	lseek(feed->fd, 0, SEEK_SET);
-	int status = fd_read_all(feed->fd, MAX_PERIOD_SIZE, &recording);
+	lseek(live->fd, 0, SEEK_SET);
+	int status = fd_read_all(live->fd, MAX_PERIOD_SIZE, &recording);
 	if (status < 0)
 		return error_from_errno(-status, "cannot read the latest samples back");
 
-	pthread_mutex_lock(&feed->lock);
-	window_add(&feed->window, recording.items, recording.count);
-	pthread_mutex_unlock(&feed->lock);
-	feed->has_news = true;
+	pthread_mutex_lock(&live->lock);
+	window_add(&live->window, recording.items, recording.count);
+	pthread_mutex_unlock(&live->lock);
+	live->has_news = true;
 	return NULL;
 }
 
 static struct error *show_news(struct top *top, struct browser *browser)
 {
 	struct profile *profile = NULL;
-	pthread_mutex_lock(&top->feed.lock);
-	struct error *err = window_read(&top->feed.window, &profile);
-	pthread_mutex_unlock(&top->feed.lock);
+	pthread_mutex_lock(&top->live.lock);
+	struct error *err = window_read(&top->live.window, &profile);
+	pthread_mutex_unlock(&top->live.lock);
 	if (err)
 		return err;
 	filter_apply(&top->filter, profile);
@@ -122,7 +122,7 @@ static struct error *browse(struct top *top)
 			changed = true;
 		}
 		if (event == SCREEN_IDLE && !browser_is_paused(browser) &&
-		    atomic_exchange(&top->feed.has_news, false)) {
+		    atomic_exchange(&top->live.has_news, false)) {
 			TRY(show_news(top, browser));
 			changed = true;
 		}
@@ -170,7 +170,7 @@ static struct error *start_recorder(struct top *top)
 	if (isatty(errors))
 		dup2(nothing, STDERR_FILENO);
 	top->options.command_stdout_fd = STDERR_FILENO;
-	struct error *err = stop_signals_start(&top->options, &top->feed.output, &top->recorder);
+	struct error *err = stop_signals_start(&top->options, &top->live.output, &top->recorder);
 	dup2(keys, STDIN_FILENO);
 	dup2(errors, STDERR_FILENO);
 	return err;
@@ -228,7 +228,7 @@ static struct error *run_top(int argc, char **argv, int *exit_status_out)
 	struct top top = {
 		.options.period_ns = DEFAULT_INTERVAL_NS,
 		.window_ns = DEFAULT_WINDOW_NS,
-		.feed = { { begin_period, end_period }, -1, PTHREAD_MUTEX_INITIALIZER },
+		.live = { { begin_period, end_period }, -1, PTHREAD_MUTEX_INITIALIZER },
 	};
 	for (int option = 0; option != -1;) {
 		TRY(record_next_option(argc, argv, "t:", long_options, &top.options, &option));
@@ -236,7 +236,7 @@ static struct error *run_top(int argc, char **argv, int *exit_status_out)
 	}
 	if (top.options.period_ns < LEAST_INTERVAL_NS)
 		return error_new(ERROR_USAGE, "--interval takes a time of 100ms or more");
-	top.feed.window.max_periods = MAX(top.window_ns / top.options.period_ns, 1);
+	top.live.window.max_periods = MAX(top.window_ns / top.options.period_ns, 1);
 
 	struct recorder_result result = { 0 };
 	TRY(watch(&top, &result));

@@ -12,7 +12,7 @@ struct history {
 	size_t count, capacity;
 };
 
-struct timeline {
+struct code_map {
 	struct map blocks; // To a tagged claim if there is only one, as is usual; else to a struct history.
 	uint64_t sizes; // A bit for each size of block in use.
 	struct history claims;
@@ -66,29 +66,29 @@ static void add_to_block(struct map_entry *block, struct claim *claim)
 	*vec_splice(history, vec_partition_point(history, other, is_older(*other, claim)), 0, 1) = claim;
 }
 
-static void index_claim(struct timeline *timeline, struct claim *claim)
+static void index_claim(struct code_map *code_map, struct claim *claim)
 {
 	const struct code *code = claim->code;
-	timeline->bytes +=
+	code_map->bytes +=
 		CLAIM_OVERHEAD + (code ? strlen(code->function->name) + (code->bytes ? code->size : 0) : 0);
 	for (uint64_t at = claim->start, end = at + claim->size, size; at < end; at += size) {
 		size = block_size(at, end);
-		timeline->sizes |= size;
-		timeline->bytes += BLOCK_OVERHEAD;
-		add_to_block(map_insert(&timeline->blocks, block_key(at, size)), claim);
+		code_map->sizes |= size;
+		code_map->bytes += BLOCK_OVERHEAD;
+		add_to_block(map_insert(&code_map->blocks, block_key(at, size)), claim);
 	}
 }
 
-static void drop_index(struct timeline *timeline)
+static void drop_index(struct code_map *code_map)
 {
-	map_for_each(block, &timeline->blocks) {
+	map_for_each(block, &code_map->blocks) {
 		if (!(block->value & TAG_SINGLE)) {
 			vec_free((struct history *)block->pointer);
 			free(block->pointer);
 		}
 	}
-	map_deinit(&timeline->blocks);
-	timeline->sizes = timeline->bytes = 0;
+	map_deinit(&code_map->blocks);
+	code_map->sizes = code_map->bytes = 0;
 }
 
 static void claim_destroy(struct claim *claim)
@@ -97,33 +97,33 @@ static void claim_destroy(struct claim *claim)
 	free(claim);
 }
 
-struct timeline *timeline_create(void)
+struct code_map *code_map_create(void)
 {
-	return NEW(struct timeline);
+	return NEW(struct code_map);
 }
 
-void timeline_destroy(struct timeline *timeline)
+void code_map_destroy(struct code_map *code_map)
 {
-	drop_index(timeline);
-	vec_for_each(claim, &timeline->claims)
+	drop_index(code_map);
+	vec_for_each(claim, &code_map->claims)
 		claim_destroy(*claim);
-	vec_free(&timeline->claims);
-	free(timeline);
+	vec_free(&code_map->claims);
+	free(code_map);
 }
 
-struct claim *timeline_add(struct timeline *timeline, const struct claim *claim)
+struct claim *code_map_add(struct code_map *code_map, const struct claim *claim)
 {
 	if (!claim->size || (claim->start | claim->size | (claim->start + claim->size)) >> ADDRESS_BITS ||
 	    (claim->kind == CLAIM_CODE) != (claim->code != NULL))
 		return NULL;
 
 	struct claim *copy = xmemdup(claim, sizeof(*claim));
-	copy->order = timeline->next_order++;
+	copy->order = code_map->next_order++;
 	copy->earliest_ns = MIN(copy->earliest_ns, copy->since_ns);
 	if (copy->code)
 		code_hold(copy->code);
-	vec_push(&timeline->claims, copy);
-	index_claim(timeline, copy);
+	vec_push(&code_map->claims, copy);
+	index_claim(code_map, copy);
 	return copy;
 }
 
@@ -145,16 +145,16 @@ static bool offer(struct upcoming *upcoming, struct claim *claim)
 	return true;
 }
 
-struct candidates timeline_find(const struct timeline *timeline, uint64_t remote_addr, uint64_t time_ns)
+struct candidates code_map_find(const struct code_map *code_map, uint64_t remote_addr, uint64_t time_ns)
 {
 	struct candidates found = { 0 };
 	struct upcoming upcoming;
 	upcoming.count = 0;
 
-	for (uint64_t sizes = remote_addr >> ADDRESS_BITS ? 0 : timeline->sizes; sizes; sizes &= sizes - 1) {
+	for (uint64_t sizes = remote_addr >> ADDRESS_BITS ? 0 : code_map->sizes; sizes; sizes &= sizes - 1) {
 		struct claim *single;
 		struct history history = history_of(
-			map_find(&timeline->blocks, block_key(remote_addr, sizes & -sizes)), &single);
+			map_find(&code_map->blocks, block_key(remote_addr, sizes & -sizes)), &single);
 		size_t at = vec_partition_point(&history, claim, (*claim)->since_ns <= time_ns);
 		if (at && (!found.before || is_older(found.before, history.items[at - 1])))
 			found.before = history.items[at - 1];
@@ -173,38 +173,38 @@ struct candidates timeline_find(const struct timeline *timeline, uint64_t remote
 	return found;
 }
 
-size_t timeline_claim_count(const struct timeline *timeline)
+size_t code_map_claim_count(const struct code_map *code_map)
 {
-	return timeline->claims.count;
+	return code_map->claims.count;
 }
 
-size_t timeline_bytes(const struct timeline *timeline)
+size_t code_map_bytes(const struct code_map *code_map)
 {
-	return timeline->bytes;
+	return code_map->bytes;
 }
 
-struct claim *timeline_claim(const struct timeline *timeline, size_t index)
+struct claim *code_map_claim(const struct code_map *code_map, size_t index)
 {
-	return timeline->claims.items[index];
+	return code_map->claims.items[index];
 }
 
 /* Whether, by @p time_ns, this very block has a newer claim than @p claim. */
-static bool block_has_newer(const struct timeline *timeline, uint64_t key, const struct claim *claim,
+static bool block_has_newer(const struct code_map *code_map, uint64_t key, const struct claim *claim,
 			    uint64_t time_ns)
 {
 	struct claim *single;
-	struct history history = history_of(map_find(&timeline->blocks, key), &single);
+	struct history history = history_of(map_find(&code_map->blocks, key), &single);
 	size_t at = vec_partition_point(&history, other, (*other)->since_ns <= time_ns);
 	return at && is_older(claim, history.items[at - 1]);
 }
 
-static bool is_superseded(const struct timeline *timeline, const struct claim *claim, uint64_t time_ns)
+static bool is_superseded(const struct code_map *code_map, const struct claim *claim, uint64_t time_ns)
 {
 	for (uint64_t at = claim->start; at < claim->start + claim->size;) {
 		uint64_t covered_to = at;
-		for (uint64_t sizes = timeline->sizes; sizes; sizes &= sizes - 1) {
+		for (uint64_t sizes = code_map->sizes; sizes; sizes &= sizes - 1) {
 			uint64_t size = sizes & -sizes;
-			if (block_has_newer(timeline, block_key(at, size), claim, time_ns))
+			if (block_has_newer(code_map, block_key(at, size), claim, time_ns))
 				covered_to = (at & -size) + size;
 		}
 		if (covered_to == at)
@@ -214,22 +214,22 @@ static bool is_superseded(const struct timeline *timeline, const struct claim *c
 	return true;
 }
 
-void timeline_prune(struct timeline *timeline, uint64_t time_ns)
+void code_map_prune(struct code_map *code_map, uint64_t time_ns)
 {
 	struct history kept = { 0 }, dropped = { 0 };
-	vec_for_each(claim, &timeline->claims) {
-		struct history *group = is_superseded(timeline, *claim, time_ns) ? &dropped : &kept;
+	vec_for_each(claim, &code_map->claims) {
+		struct history *group = is_superseded(code_map, *claim, time_ns) ? &dropped : &kept;
 		vec_push(group, *claim);
 	}
-	vec_free(&timeline->claims);
-	timeline->claims = kept;
+	vec_free(&code_map->claims);
+	code_map->claims = kept;
 	if (!dropped.count)
 		return;
 
-	drop_index(timeline);
+	drop_index(code_map);
 	vec_for_each(claim, &dropped)
 		claim_destroy(*claim);
 	vec_free(&dropped);
 	vec_for_each(claim, &kept)
-		index_claim(timeline, *claim);
+		index_claim(code_map, *claim);
 }

@@ -1,5 +1,5 @@
 /*
- * The code timeline of one address space: which code was at an address at a time.
+ * The code map of one address space: which code was at an address at a time.
  *
  * Every source of names adds claims. A claim holds each of its addresses until a later one covers that
  * address, so a partial overlap trims the older claim and does not evict it.
@@ -26,7 +26,7 @@ struct claim {
 	uint64_t start, size; // Code that has moved keeps its own start; offsets count from this one.
 	uint64_t since_ns; // It was in place by then.
 	uint64_t earliest_ns; // It may have been in place from then on: its announcement can be late.
-	uint64_t order; // Set by the timeline; breaks ties in since_ns.
+	uint64_t order; // Set by the code map; breaks ties in since_ns.
 	struct code *code;
 };
 
@@ -40,31 +40,31 @@ struct candidates {
 	struct claim *end; // The claim after those that no later name can reach back across, or NULL.
 };
 
-struct timeline;
+struct code_map;
 
-struct timeline *timeline_create(void);
-void timeline_destroy(struct timeline *timeline);
-DEFINE_SCOPED(timeline);
+struct code_map *code_map_create(void);
+void code_map_destroy(struct code_map *code_map);
+DEFINE_SCOPED(code_map);
 
 /**
  * Copies @p claim and takes a hold on its code. Claims may come in any order.
- * @return The timeline's copy, or NULL for an empty or impossible range.
+ * @return The code map's copy, or NULL for an empty or impossible range.
  */
-struct claim *timeline_add(struct timeline *timeline, const struct claim *claim);
+struct claim *code_map_add(struct code_map *code_map, const struct claim *claim);
 
 /**
  * The claims on @p remote_addr around @p time_ns, in logarithmic time. code/verdict.h chooses among them.
- * They belong to the timeline and are valid until it is pruned.
+ * They belong to the code map and are valid until it is pruned.
  */
-struct candidates timeline_find(const struct timeline *timeline, uint64_t remote_addr, uint64_t time_ns);
+struct candidates code_map_find(const struct code_map *code_map, uint64_t remote_addr, uint64_t time_ns);
 
-size_t timeline_claim_count(const struct timeline *timeline);
+size_t code_map_claim_count(const struct code_map *code_map);
 
 /** Roughly how much memory its claims hold. */
-size_t timeline_bytes(const struct timeline *timeline);
+size_t code_map_bytes(const struct code_map *code_map);
 
 /** The claims in the order in which they were added. */
-struct claim *timeline_claim(const struct timeline *timeline, size_t index);
+struct claim *code_map_claim(const struct code_map *code_map, size_t index);
 
 /** Forgets the claims that no lookup at @p time_ns or later can return. */
-void timeline_prune(struct timeline *timeline, uint64_t time_ns);
+void code_map_prune(struct code_map *code_map, uint64_t time_ns);

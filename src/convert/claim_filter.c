@@ -13,28 +13,29 @@ struct sampled_page {
 	size_t count, capacity;
 };
 
-struct ledger {
-	unsigned holders; // Itself, and the ledgers of its children.
+struct claim_filter {
+	unsigned holders; // Itself, and the filters of its children.
 	uint32_t process;
 	struct memory *memory;
-	struct timeline *timeline;
+	struct code_map *code_map;
 	size_t settled_count, tidy_at;
 	struct map pages, last_period_pages;
-	struct ledger *parent;
+	struct claim_filter *parent;
 	uint64_t fork_ns;
 };
 
-struct ledger *ledger_create(uint32_t process, struct memory *memory, struct ledger *parent, uint64_t fork_ns)
+struct claim_filter *claim_filter_create(uint32_t process, struct memory *memory, struct claim_filter *parent,
+					 uint64_t fork_ns)
 {
-	struct ledger *ledger = NEW(struct ledger);
-	*ledger = (struct ledger){
-		1, process, memory, timeline_create(), .tidy_at = MIN_BYTES_TO_TIDY, .fork_ns = fork_ns
+	struct claim_filter *filter = NEW(struct claim_filter);
+	*filter = (struct claim_filter){
+		1, process, memory, code_map_create(), .tidy_at = MIN_BYTES_TO_TIDY, .fork_ns = fork_ns
 	};
 	if (parent) {
-		ledger->parent = parent;
+		filter->parent = parent;
 		parent->holders++;
 	}
-	return ledger;
+	return filter;
 }
 
 static void forget_samples(struct map *pages)
@@ -46,50 +47,50 @@ static void forget_samples(struct map *pages)
 	map_deinit(pages);
 }
 
-void ledger_destroy(struct ledger *ledger)
+void claim_filter_destroy(struct claim_filter *filter)
 {
-	while (ledger && --ledger->holders == 0) {
-		AUTO_FREE struct ledger *gone = ledger;
+	while (filter && --filter->holders == 0) {
+		AUTO_FREE struct claim_filter *gone = filter;
 		forget_samples(&gone->pages);
 		forget_samples(&gone->last_period_pages);
-		timeline_destroy(gone->timeline);
-		ledger = gone->parent;
+		code_map_destroy(gone->code_map);
+		filter = gone->parent;
 	}
 }
 
-const struct timeline *ledger_timeline(const struct ledger *ledger)
+const struct code_map *claim_filter_code_map(const struct claim_filter *filter)
 {
-	return ledger->timeline;
+	return filter->code_map;
 }
 
-void ledger_add(struct ledger *ledger, const struct claim *claim)
+void claim_filter_add(struct claim_filter *filter, const struct claim *claim)
 {
-	struct claim *added = timeline_add(ledger->timeline, claim);
+	struct claim *added = code_map_add(filter->code_map, claim);
 	if (added)
 		added->published = false;
 }
 
-void ledger_fetch_bytes(const struct ledger *ledger, const struct claim *claim)
+void claim_filter_fetch_bytes(const struct claim_filter *filter, const struct claim *claim)
 {
 	struct code *code = claim->code;
 	if (!code->bytes && code->size <= CODE_MAX_BYTES && atomic_load(&code->shared.holders) == 1)
-		code->bytes = memory_copy(ledger->memory, claim->start, code->size);
+		code->bytes = memory_copy(filter->memory, claim->start, code->size);
 }
 
 /* A perf map gives no bytes. They can be read as long as nothing says that the code has gone. */
-static void fetch_bytes(struct ledger *ledger, const struct claim *claim)
+static void fetch_bytes(struct claim_filter *filter, const struct claim *claim)
 {
-	if (claim->code && timeline_find(ledger->timeline, claim->start, UINT64_MAX).before == claim)
-		ledger_fetch_bytes(ledger, claim);
+	if (claim->code && code_map_find(filter->code_map, claim->start, UINT64_MAX).before == claim)
+		claim_filter_fetch_bytes(filter, claim);
 }
 
-static void publish(struct ledger *ledger, struct claim *claim, struct findings *out)
+static void publish(struct claim_filter *filter, struct claim *claim, struct record_batch *out)
 {
 	if (!claim || claim->published)
 		return;
 	claim->published = true;
-	fetch_bytes(ledger, claim);
-	findings_add(out, &(struct finding){ FINDING_CLAIM, ledger->process, .claim = *claim });
+	fetch_bytes(filter, claim);
+	record_batch_add(out, &(struct batch_record){ BATCH_CLAIM, filter->process, .claim = *claim });
 }
 
 static bool page_needs(struct sampled_page *page, const struct claim *claim)
@@ -123,23 +124,24 @@ static bool samples_need(const struct map *pages, const struct claim *claim)
 	return needed;
 }
 
-void ledger_settle(struct ledger *ledger, bool all, struct findings *out)
+void claim_filter_flush(struct claim_filter *filter, bool all, struct record_batch *out)
 {
-	for (; ledger->settled_count < timeline_claim_count(ledger->timeline); ledger->settled_count++) {
-		struct claim *claim = timeline_claim(ledger->timeline, ledger->settled_count);
-		if (all || samples_need(&ledger->pages, claim))
-			publish(ledger, claim, out);
-		if (samples_need(&ledger->last_period_pages, claim)) {
-			fetch_bytes(ledger, claim);
-			findings_add(out, &(struct finding){ FINDING_CLAIM, ledger->process,
-							     .for_last_period = true, .claim = *claim });
+	for (; filter->settled_count < code_map_claim_count(filter->code_map); filter->settled_count++) {
+		struct claim *claim = code_map_claim(filter->code_map, filter->settled_count);
+		if (all || samples_need(&filter->pages, claim))
+			publish(filter, claim, out);
+		if (samples_need(&filter->last_period_pages, claim)) {
+			fetch_bytes(filter, claim);
+			record_batch_add(out,
+					 &(struct batch_record){ BATCH_CLAIM, filter->process,
+								 .for_last_period = true, .claim = *claim });
 		}
 	}
 }
 
-static struct sampled_address *note_sample(struct ledger *ledger, uint64_t remote_addr)
+static struct sampled_address *note_sample(struct claim_filter *filter, uint64_t remote_addr)
 {
-	struct map_entry *entry = map_insert(&ledger->pages, remote_addr >> PAGE_BITS);
+	struct map_entry *entry = map_insert(&filter->pages, remote_addr >> PAGE_BITS);
 	if (!entry->pointer)
 		entry->pointer = NEW(struct sampled_page);
 	struct sampled_page *page = entry->pointer;
@@ -150,13 +152,13 @@ static struct sampled_address *note_sample(struct ledger *ledger, uint64_t remot
 }
 
 /* Copies an ancestor's claim only once it is sampled, so that a fork costs nothing. */
-static bool inherit(struct ledger *ledger, uint64_t remote_addr, const struct claim *own)
+static bool inherit(struct claim_filter *filter, uint64_t remote_addr, const struct claim *own)
 {
 	const struct claim *best = own;
-	for (const struct ledger *child = ledger;
+	for (const struct claim_filter *child = filter;
 	     child->parent && (!best || best->since_ns <= child->fork_ns); child = child->parent) {
 		// A perf map's entry dates from when it was seen, which may be after the fork.
-		struct candidates found = timeline_find(child->parent->timeline, remote_addr, child->fork_ns);
+		struct candidates found = code_map_find(child->parent->code_map, remote_addr, child->fork_ns);
 		const struct claim *theirs = found.before;
 		if (!theirs && found.after_count && found.after[0]->earliest_ns <= child->fork_ns)
 			theirs = found.after[0];
@@ -166,29 +168,30 @@ static bool inherit(struct ledger *ledger, uint64_t remote_addr, const struct cl
 	if (best == own)
 		return false;
 	struct claim copy = *best;
-	copy.since_ns = MIN(copy.since_ns, ledger->fork_ns);
-	ledger_add(ledger, &copy);
+	copy.since_ns = MIN(copy.since_ns, filter->fork_ns);
+	claim_filter_add(filter, &copy);
 	return true;
 }
 
-struct verdict ledger_sight(struct ledger *ledger, const struct sighting *sighting, struct findings *out)
+struct verdict claim_filter_add_sighting(struct claim_filter *filter, const struct sighting *sighting,
+					 struct record_batch *out)
 {
-	struct candidates found = timeline_find(ledger->timeline, sighting->remote_addr, sighting->time_ns);
-	if (inherit(ledger, sighting->remote_addr, found.before))
-		found = timeline_find(ledger->timeline, sighting->remote_addr, sighting->time_ns);
-	publish(ledger, found.before, out);
+	struct candidates found = code_map_find(filter->code_map, sighting->remote_addr, sighting->time_ns);
+	if (inherit(filter, sighting->remote_addr, found.before))
+		found = code_map_find(filter->code_map, sighting->remote_addr, sighting->time_ns);
+	publish(filter, found.before, out);
 	if (found.after_count && found.after[0]->since_ns <= sighting->time_ns + SUSPECTED_LATENESS_NS)
-		publish(ledger, found.after[0], out);
+		publish(filter, found.after[0], out);
 
 	struct verdict verdict = verdict_of(&found, sighting);
 	bool open = verdict.count == 0 || verdict.overwritten || verdict.claims[0] != found.before;
 	for (unsigned i = 0; i < found.after_count; i++) {
 		if (open || found.after[i]->earliest_ns <= sighting->time_ns)
-			publish(ledger, found.after[i], out);
+			publish(filter, found.after[i], out);
 	}
-	publish(ledger, found.end, out);
+	publish(filter, found.end, out);
 
-	struct sampled_address *sampled = note_sample(ledger, sighting->remote_addr);
+	struct sampled_address *sampled = note_sample(filter, sighting->remote_addr);
 	sampled->last_ns = MAX(sampled->last_ns, sighting->time_ns);
 	sampled->wants_next = !found.after_count;
 	if (!verdict.count || verdict.overwritten)
@@ -196,22 +199,22 @@ struct verdict ledger_sight(struct ledger *ledger, const struct sighting *sighti
 	return verdict;
 }
 
-void ledger_tidy(struct ledger *ledger, uint64_t time_ns)
+void claim_filter_prune(struct claim_filter *filter, uint64_t time_ns)
 {
 	// A child looks back to the time of its fork.
-	if (timeline_bytes(ledger->timeline) < ledger->tidy_at || ledger->holders > 1 ||
-	    ledger->settled_count < timeline_claim_count(ledger->timeline))
+	if (code_map_bytes(filter->code_map) < filter->tidy_at || filter->holders > 1 ||
+	    filter->settled_count < code_map_claim_count(filter->code_map))
 		return;
-	timeline_prune(ledger->timeline, time_ns);
-	ledger->settled_count = timeline_claim_count(ledger->timeline);
-	ledger->tidy_at = MAX(2 * timeline_bytes(ledger->timeline), MIN_BYTES_TO_TIDY);
+	code_map_prune(filter->code_map, time_ns);
+	filter->settled_count = code_map_claim_count(filter->code_map);
+	filter->tidy_at = MAX(2 * code_map_bytes(filter->code_map), MIN_BYTES_TO_TIDY);
 }
 
-void ledger_begin_period(struct ledger *ledger)
+void claim_filter_begin_period(struct claim_filter *filter)
 {
-	forget_samples(&ledger->last_period_pages);
-	ledger->last_period_pages = ledger->pages;
-	ledger->pages = (struct map){ 0 };
-	for (size_t i = 0; i < timeline_claim_count(ledger->timeline); i++)
-		timeline_claim(ledger->timeline, i)->published = false;
+	forget_samples(&filter->last_period_pages);
+	filter->last_period_pages = filter->pages;
+	filter->pages = (struct map){ 0 };
+	for (size_t i = 0; i < code_map_claim_count(filter->code_map); i++)
+		code_map_claim(filter->code_map, i)->published = false;
 }

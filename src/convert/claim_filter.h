@@ -7,28 +7,29 @@
 #include "code/verdict.h"
 #include "convert/record_batch.h"
 
-struct ledger;
+struct claim_filter;
 
 /** @param parent For a process that was forked at @p fork_ns, and so has its parent's code; or NULL. */
-struct ledger *ledger_create(uint32_t process, struct memory *memory, struct ledger *parent,
-			     uint64_t fork_ns);
-void ledger_destroy(struct ledger *ledger);
-const struct timeline *ledger_timeline(const struct ledger *ledger);
+struct claim_filter *claim_filter_create(uint32_t process, struct memory *memory, struct claim_filter *parent,
+					 uint64_t fork_ns);
+void claim_filter_destroy(struct claim_filter *filter);
+const struct code_map *claim_filter_code_map(const struct claim_filter *filter);
 
-void ledger_add(struct ledger *ledger, const struct claim *claim);
+void claim_filter_add(struct claim_filter *filter, const struct claim *claim);
 
 /** Reads the bytes of code that came with none. That can be done only while it has one holder. */
-void ledger_fetch_bytes(const struct ledger *ledger, const struct claim *claim);
+void claim_filter_fetch_bytes(const struct claim_filter *filter, const struct claim *claim);
 
 /** Publishes those of the claims added since the last call that earlier samples need; or, with @p all, each.
  */
-void ledger_settle(struct ledger *ledger, bool all, struct findings *out);
+void claim_filter_flush(struct claim_filter *filter, bool all, struct record_batch *out);
 
 /** Publishes the claims that @p sighting needs. @return The verdict on what is known so far. */
-struct verdict ledger_sight(struct ledger *ledger, const struct sighting *sighting, struct findings *out);
+struct verdict claim_filter_add_sighting(struct claim_filter *filter, const struct sighting *sighting,
+					 struct record_batch *out);
 
 /** Forgets old claims, if that is worth the time. No sample before @p time_ns is still to come. */
-void ledger_tidy(struct ledger *ledger, uint64_t time_ns);
+void claim_filter_prune(struct claim_filter *filter, uint64_t time_ns);
 
 /** A new recording begins, which has none of the claims. The last one is still told of those it needs. */
-void ledger_begin_period(struct ledger *ledger);
+void claim_filter_begin_period(struct claim_filter *filter);

@@ -7,45 +7,45 @@
 #include "convert/record_batch.h"
 #include "source/sampler.h"
 
-struct tracker_options {
+struct converter_options {
 	struct runtime_options runtimes;
 	bool live; // The processes are running now, so /proc and their memory can be read.
 	bool all_claims; // Give out every claim, and not only those that samples need.
 	struct past_run *past; // For events from a file; borrowed.
 };
 
-struct tracker;
+struct converter;
 
-struct tracker *tracker_create(const struct tracker_options *options);
-void tracker_destroy(struct tracker *tracker);
-DEFINE_SCOPED(tracker);
+struct converter *converter_create(const struct converter_options *options);
+void converter_destroy(struct converter *converter);
+DEFINE_SCOPED(converter);
 
 /** Where events go in. */
-struct event_sink *tracker_sink(struct tracker *tracker);
+struct event_sink *converter_sink(struct converter *converter);
 
 /** The address space that a pid has now, or NULL. */
-struct space *tracker_space(const struct tracker *tracker, pid_t pid);
-void tracker_note(struct tracker *tracker, enum note_level level, const char *text);
+struct process_state *converter_process(const struct converter *converter, pid_t pid);
+void converter_note(struct converter *converter, enum note_level level, const char *text);
 
 /** Whether the events of late would have been handled just as well after a delay. */
-bool tracker_is_calm(const struct tracker *tracker);
+bool converter_can_batch(const struct converter *converter);
 
 /** Call now and then between batches: reads the files of idle processes, and lets go of those that have
  * ended. */
-void tracker_tend(struct tracker *tracker);
+void converter_poll(struct converter *converter);
 
 /** Reads every runtime's files a last time, and detaches. */
-void tracker_finish(struct tracker *tracker);
+void converter_finish(struct converter *converter);
 
 /** What was found since the last call, for the caller to destroy. */
-struct findings *tracker_take_findings(struct tracker *tracker);
-size_t tracker_findings_size(const struct tracker *tracker);
+struct record_batch *converter_take_records(struct converter *converter);
+size_t converter_records_size(const struct converter *converter);
 
-/** The findings from now on are for a new recording, which must stand on its own. Take the old ones first. */
-void tracker_begin_period(struct tracker *tracker);
+/** The records from now on are for a new recording, which must stand on its own. Take the old ones first. */
+void converter_begin_period(struct converter *converter);
 
-struct tracker_totals {
+struct converter_totals {
 	uint64_t samples, lost;
 };
 
-struct tracker_totals tracker_totals(const struct tracker *tracker);
+struct converter_totals converter_totals(const struct converter *converter);

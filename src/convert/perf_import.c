@@ -14,7 +14,7 @@
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 
 enum {
-	MAX_FINDINGS_SIZE = 1 << 20,
+	MAX_BATCH_SIZE = 1 << 20,
 	NAMELESS_KERNEL_ADDRESS = 1, // No symbol is there, so it shows as [kernel].
 };
 
@@ -26,9 +26,9 @@ struct kernel_text {
 };
 
 struct import {
-	struct replay *replay;
+	struct perf_playback *playback;
 	int fd;
-	struct journal *journal;
+	struct symbolizer *symbolizer;
 	struct writer *writer; // NULL until the time of the first event is known.
 	uint64_t start_ns, end_ns;
 	struct map stream_by_source;
@@ -39,8 +39,8 @@ struct import {
 
 static void import_deinit(struct import *import)
 {
-	replay_destroy(import->replay);
-	journal_destroy(import->journal);
+	perf_playback_destroy(import->playback);
+	symbolizer_destroy(import->symbolizer);
 	if (import->writer)
 		writer_destroy(import->writer);
 	fd_close(&import->fd);
@@ -51,10 +51,10 @@ static void import_deinit(struct import *import)
 
 static struct stream describe_source(struct import *import, size_t source)
 {
-	const struct perf_event_attr *attr = &import->replay->header->events.items[source].attr;
+	const struct perf_event_attr *attr = &import->playback->header->events.items[source].attr;
 	bool is_clock = attr->type == PERF_TYPE_SOFTWARE &&
 			(attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-	const char *given = perf_data_event_name(import->replay->header, source);
+	const char *given = perf_data_event_name(import->playback->header, source);
 	AUTO_FREE char *name = given	  ? xstrdup(given)
 			       : is_clock ? xstrdup("cpu-clock")
 					  : xasprintf("event%zu", source);
@@ -68,7 +68,7 @@ static uint32_t stream_of(struct import *import, size_t source)
 {
 	struct map_entry *entry = map_insert(&import->stream_by_source, source);
 	if (!entry->value) {
-		struct event_sink *sink = tracker_sink(import->replay->tracker);
+		struct event_sink *sink = converter_sink(import->playback->converter);
 		struct stream stream = describe_source(import, source);
 		entry->value = 1 + sink->add_stream(sink, &stream);
 	}
@@ -100,11 +100,12 @@ static void locate_kernel(struct import *import, const struct mmap_event *mappin
 	const char *symbol = text_after(mapping->path, KERNEL_MAPPING);
 	if (!symbol)
 		return;
-	const struct replay *replay = import->replay;
-	bool may_match = replay->same_kernel || !*perf_data_text(replay->header, PERF_FEATURE_KERNEL);
+	const struct perf_playback *playback = import->playback;
+	bool may_match = playback->same_kernel || !*perf_data_text(playback->header, PERF_FEATURE_KERNEL);
 	uint64_t now = may_match ? address_of_kernel_symbol(symbol) : 0;
-	import->kernel = (struct kernel_text){ mapping->start, mapping->size, now - mapping->file_offset,
-					       now && (replay->same_kernel || now == mapping->file_offset) };
+	import->kernel =
+		(struct kernel_text){ mapping->start, mapping->size, now - mapping->file_offset,
+				      now && (playback->same_kernel || now == mapping->file_offset) };
 }
 
 static void relocate_kernel_chain(struct import *import, struct sample_event *sample)
@@ -124,33 +125,33 @@ static void relocate_kernel_chain(struct import *import, struct sample_event *sa
 
 static void begin_recording(struct import *import)
 {
-	const struct replay *replay = import->replay;
-	const struct past_run *past = &replay->past;
-	AUTO_FREE char *command = perf_data_command(replay->header);
+	const struct perf_playback *playback = import->playback;
+	const struct past_run *past = &playback->past;
+	AUTO_FREE char *command = perf_data_command(playback->header);
 	struct run_info run = {
 		import->start_ns,
 		past->knows_wall ? import->start_ns + past->wall_offset_ns
 				 : MIN(past->ended_wall_ns, clock_wall_ns()),
-		replay->machine,
+		playback->machine,
 		command,
-		perf_data_text(replay->header, PERF_FEATURE_HOST),
-		perf_data_text(replay->header, PERF_FEATURE_KERNEL),
+		perf_data_text(playback->header, PERF_FEATURE_HOST),
+		perf_data_text(playback->header, PERF_FEATURE_KERNEL),
 		JITSIGHT_VERSION,
 	};
 	import->writer = writer_create(import->fd, "a temporary file", &run);
-	journal_begin(import->journal, import->writer);
+	symbolizer_begin(import->symbolizer, import->writer);
 }
 
-static struct error *write_findings(struct import *import)
+static struct error *write_records(struct import *import)
 {
 	if (!import->writer)
 		begin_recording(import);
-	SCOPED(findings) findings = replay_take_findings(import->replay);
-	journal_write(import->journal, findings, NULL);
+	SCOPED(record_batch) records = perf_playback_take_records(import->playback);
+	symbolizer_write(import->symbolizer, records, NULL);
 	return writer_flush(import->writer);
 }
 
-static struct error *take(struct import *import, struct feed_item *item)
+static struct error *take(struct import *import, struct sorted_record *item)
 {
 	import->start_ns = import->start_ns ?: item->time_ns;
 	import->end_ns = item->time_ns;
@@ -160,25 +161,25 @@ static struct error *take(struct import *import, struct feed_item *item)
 		item->event.sample.stream = stream_of(import, item->source);
 		relocate_kernel_chain(import, &item->event.sample);
 	}
-	replay_track(import->replay, item);
+	perf_playback_convert(import->playback, item);
 
-	if (!import->start_ns || tracker_findings_size(import->replay->tracker) < MAX_FINDINGS_SIZE)
+	if (!import->start_ns || converter_records_size(import->playback->converter) < MAX_BATCH_SIZE)
 		return NULL;
-	tracker_tend(import->replay->tracker);
-	return write_findings(import);
+	converter_poll(import->playback->converter);
+	return write_records(import);
 }
 
-struct error *import_perf_data(const struct replay_options *options, int *fd_out)
+struct error *import_perf_data(const struct perf_playback_options *options, int *fd_out)
 {
-	struct replay *replay;
-	TRY(replay_open(options, &replay));
-	CLEANUP(import_deinit) struct import import = { replay, -1, journal_create() };
+	struct perf_playback *playback;
+	TRY(perf_playback_open(options, &playback));
+	CLEANUP(import_deinit) struct import import = { playback, -1, symbolizer_create() };
 	TRY(scratch_file_open(NULL, &import.fd));
 
-	for (struct feed_item item; replay_next(replay, &item);)
+	for (struct sorted_record item; perf_playback_next(playback, &item);)
 		TRY(take(&import, &item));
-	replay_finish(replay);
-	TRY(write_findings(&import));
+	perf_playback_finish(playback);
+	TRY(write_records(&import));
 	writer_add_end(import.writer, import.end_ns);
 	TRY(writer_flush(import.writer));
 

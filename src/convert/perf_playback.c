@@ -16,13 +16,13 @@
 /* The wall clock is steered, so its distance from CLOCK_MONOTONIC moves a little even without a restart. */
 #define SAME_BOOT_SLACK_NS NS_PER_S
 
-void replay_warn(struct replay *replay, const char *format, ...)
+void perf_playback_warn(struct perf_playback *playback, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
 	AUTO_FREE char *text = xvasprintf(format, args);
 	va_end(args);
-	tracker_note(replay->tracker, NOTE_WARNING, text);
+	converter_note(playback->converter, NOTE_WARNING, text);
 }
 
 static uint64_t hash_path(const char *path)
@@ -30,21 +30,21 @@ static uint64_t hash_path(const char *path)
 	return hash_bytes(path, strlen(path), 0);
 }
 
-static struct cursor build_ids_from(const struct replay *replay, size_t offset)
+static struct cursor build_ids_from(const struct perf_playback *playback, size_t offset)
 {
-	struct cursor entries = buffer_cursor(&replay->header->features[PERF_FEATURE_BUILD_IDS].bytes);
+	struct cursor entries = buffer_cursor(&playback->header->features[PERF_FEATURE_BUILD_IDS].bytes);
 	cursor_bytes(&entries, offset);
 	return entries;
 }
 
-static void index_build_ids(struct replay *replay)
+static void index_build_ids(struct perf_playback *playback)
 {
 	struct perf_data_build_id entry;
-	for (struct cursor c = build_ids_from(replay, replay->build_ids_indexed), before = c;
+	for (struct cursor c = build_ids_from(playback, playback->build_ids_indexed), before = c;
 	     perf_data_next_build_id(&c, &entry); before = c) {
-		map_insert(&replay->build_id_by_path, hash_path(entry.path))->value =
-			replay->build_ids_indexed;
-		replay->build_ids_indexed += before.left - c.left;
+		map_insert(&playback->build_id_by_path, hash_path(entry.path))->value =
+			playback->build_ids_indexed;
+		playback->build_ids_indexed += before.left - c.left;
 	}
 }
 
@@ -64,22 +64,22 @@ static int open_if_built_as(int root_fd, const char *path, const struct perf_dat
 
 static int open_by_build_id(struct past_run *past, int root_fd, const char *path)
 {
-	struct replay *replay = container_of(past, struct replay, past);
-	const struct map_entry *known = map_find(&replay->build_id_by_path, hash_path(path));
-	struct cursor entries = build_ids_from(replay, known ? known->value : SIZE_MAX);
+	struct perf_playback *playback = container_of(past, struct perf_playback, past);
+	const struct map_entry *known = map_find(&playback->build_id_by_path, hash_path(path));
+	struct cursor entries = build_ids_from(playback, known ? known->value : SIZE_MAX);
 	struct perf_data_build_id wanted;
 	if (!perf_data_next_build_id(&entries, &wanted))
 		return -ENODATA;
 
 	int fd = open_if_built_as(root_fd, path, &wanted);
-	if (fd < 0 && replay->options.build_cache) {
+	if (fd < 0 && playback->options.build_cache) {
 		AUTO_FREE char *cached =
-			build_cache_path(replay->options.build_cache, wanted.bytes, wanted.size);
+			build_cache_path(playback->options.build_cache, wanted.bytes, wanted.size);
 		fd = open_if_built_as(-1, cached, &wanted);
 	}
 	if (fd < 0)
-		replay_warn(
-			replay,
+		perf_playback_warn(
+			playback,
 			"%s has changed or gone since it was recorded, so its code has no names or unwind "
 			"data; bring it with `perf archive`",
 			path);
@@ -104,15 +104,15 @@ static uint16_t machine_named(const char *arch)
 }
 
 /* In the pipe form the header grows record by record, so this is done again and again. */
-static void study_header(struct replay *replay)
+static void study_header(struct perf_playback *playback)
 {
-	const struct perf_data_header *header = replay->header;
-	struct past_run *past = &replay->past;
+	const struct perf_data_header *header = playback->header;
+	struct past_run *past = &playback->past;
 	struct utsname host = { 0 };
 	uname(&host);
-	replay->machine = machine_named(perf_data_text(header, PERF_FEATURE_ARCH));
+	playback->machine = machine_named(perf_data_text(header, PERF_FEATURE_ARCH));
 	past->same_host = strcmp(perf_data_text(header, PERF_FEATURE_HOST), host.nodename) == 0;
-	replay->same_kernel = strcmp(perf_data_text(header, PERF_FEATURE_KERNEL), host.release) == 0;
+	playback->same_kernel = strcmp(perf_data_text(header, PERF_FEATURE_KERNEL), host.release) == 0;
 
 	const struct perf_event_attr *attr = header->events.count ? &header->events.items->attr : NULL;
 	past->monotonic = attr && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC &&
@@ -121,42 +121,43 @@ static void study_header(struct replay *replay)
 	uint64_t drift_ns = past->wall_offset_ns - (clock_wall_ns() - clock_now_ns());
 	past->same_boot = past->same_host && past->monotonic && past->knows_wall &&
 			  drift_ns + SAME_BOOT_SLACK_NS < 2 * SAME_BOOT_SLACK_NS;
-	index_build_ids(replay);
+	index_build_ids(playback);
 }
 
-struct error *replay_open(const struct replay_options *options, struct replay **replay_out)
+struct error *perf_playback_open(const struct perf_playback_options *options,
+				 struct perf_playback **playback_out)
 {
 	struct perf_data_reader *reader;
 	TRY(perf_data_open(options->fd, options->name, &reader));
 
-	struct replay *replay = NEW(struct replay);
-	*replay = (struct replay){ { .open_by_build_id = open_by_build_id },
-				   *options,
-				   reader,
-				   perf_data_header(reader),
-				   feed_create(reader) };
+	struct perf_playback *playback = NEW(struct perf_playback);
+	*playback = (struct perf_playback){ { .open_by_build_id = open_by_build_id },
+					    *options,
+					    reader,
+					    perf_data_header(reader),
+					    record_sorter_create(reader) };
 	struct stat status;
 	bool is_file = fstat(options->fd, &status) == 0 && S_ISREG(status.st_mode);
-	replay->past.ended_wall_ns = is_file ? timespec_ns(status.st_mtim) : UINT64_MAX;
+	playback->past.ended_wall_ns = is_file ? timespec_ns(status.st_mtim) : UINT64_MAX;
 	if (options->path) {
 		AUTO_FREE char *path = xstrdup(options->path);
-		replay->past.folder = xstrdup(dirname(path));
+		playback->past.folder = xstrdup(dirname(path));
 	}
-	study_header(replay);
-	replay->tracker = tracker_create(&(struct tracker_options){
-		.runtimes = options->runtimes, .past = &replay->past, .all_claims = options->all_claims });
-	*replay_out = replay;
+	study_header(playback);
+	playback->converter = converter_create(&(struct converter_options){
+		.runtimes = options->runtimes, .past = &playback->past, .all_claims = options->all_claims });
+	*playback_out = playback;
 	return NULL;
 }
 
-void replay_destroy(struct replay *replay)
+void perf_playback_destroy(struct perf_playback *playback)
 {
-	tracker_destroy(replay->tracker);
-	feed_destroy(replay->feed);
-	perf_data_reader_destroy(replay->reader);
-	map_deinit(&replay->build_id_by_path);
-	free(replay->past.folder);
-	free(replay);
+	converter_destroy(playback->converter);
+	record_sorter_destroy(playback->sorter);
+	perf_data_reader_destroy(playback->reader);
+	map_deinit(&playback->build_id_by_path);
+	free(playback->past.folder);
+	free(playback);
 }
 
 static void read_tick_scale(struct cursor c, struct tick_scale *scale)
@@ -173,8 +174,8 @@ static void read_tick_scale(struct cursor c, struct tick_scale *scale)
 	scale->mask = narrow_counter ? mask : UINT64_MAX;
 }
 
-/* Corrects the events that would mislead the tracker. */
-static void amend(const struct replay *replay, struct feed_item *item)
+/* Corrects the events that would mislead the converter. */
+static void correct_event(const struct perf_playback *playback, struct sorted_record *item)
 {
 	const struct perf_event_header *record = &item->record->header;
 	struct event *event = &item->event;
@@ -185,49 +186,49 @@ static void amend(const struct replay *replay, struct feed_item *item)
 
 	// perf ends with the totals of what the kernel has reported along the way.
 	if (record->type == PERF_RECORD_LOST_SAMPLES &&
-	    replay->header->events.items[item->source].attr.read_format & FORMAT_LOST)
+	    playback->header->events.items[item->source].attr.read_format & FORMAT_LOST)
 		item->is_event = false;
 
-	if (event->kind == EVENT_SAMPLE && replay->machine != HOST_MACHINE) {
+	if (event->kind == EVENT_SAMPLE && playback->machine != HOST_MACHINE) {
 		event->sample.regs.known = 0;
 		event->sample.stack = NULL;
 	}
 }
 
-bool replay_next(struct replay *replay, struct feed_item *item_out)
+bool perf_playback_next(struct perf_playback *playback, struct sorted_record *item_out)
 {
-	if (!feed_next(replay->feed, item_out))
+	if (!record_sorter_next(playback->sorter, item_out))
 		return false;
 	uint32_t type = item_out->record->header.type;
 	if (item_out->is_event)
-		amend(replay, item_out);
+		correct_event(playback, item_out);
 	else if (type == PERF_DATA_TIME_CONV)
-		read_tick_scale(perf_data_record_body(item_out->record), &replay->past.ticks);
+		read_tick_scale(perf_data_record_body(item_out->record), &playback->past.ticks);
 	else if (perf_data_is_header_record(type))
-		study_header(replay);
+		study_header(playback);
 	return true;
 }
 
-void replay_track(struct replay *replay, const struct feed_item *item)
+void perf_playback_convert(struct perf_playback *playback, const struct sorted_record *item)
 {
-	struct event_sink *sink = tracker_sink(replay->tracker);
+	struct event_sink *sink = converter_sink(playback->converter);
 	if (item->is_event)
 		sink->handle(sink, &item->event);
 }
 
-struct findings *replay_take_findings(struct replay *replay)
+struct record_batch *perf_playback_take_records(struct perf_playback *playback)
 {
-	struct findings *findings = tracker_take_findings(replay->tracker);
-	vec_for_each(finding, &findings->list) {
-		if (finding->kind == FINDING_NOTE && finding->level == NOTE_WARNING)
-			replay->options.on_warning(finding->text);
+	struct record_batch *records = converter_take_records(playback->converter);
+	vec_for_each(record, &records->list) {
+		if (record->kind == BATCH_NOTE && record->level == NOTE_WARNING)
+			playback->options.on_warning(record->text);
 	}
-	return findings;
+	return records;
 }
 
-void replay_finish(struct replay *replay)
+void perf_playback_finish(struct perf_playback *playback)
 {
-	tracker_finish(replay->tracker);
-	if (perf_data_damage(replay->reader))
-		replay_warn(replay, "%s", perf_data_damage(replay->reader));
+	converter_finish(playback->converter);
+	if (perf_data_damage(playback->reader))
+		perf_playback_warn(playback, "%s", perf_data_damage(playback->reader));
 }

@@ -1,18 +1,18 @@
-/* One address space with all that the tracker keeps for it: its runtimes, claims, unwinder and threads. */
+/* One address space with all that the converter keeps for it: its runtimes, claims, unwinder and threads. */
 #pragma once
 
 #include "convert/claim_filter.h"
 #include "process/mapped_file.h"
 #include "unwind/unwinder.h"
 
-/* What all spaces of a tracker share. */
-struct space_context {
+/* What all processes of a converter share. */
+struct process_context {
 	const struct runtime_options *options;
 	bool live, all_claims;
-	struct findings *findings;
+	struct record_batch *records;
 	struct image_cache images;
 	struct map notes_seen;
-	struct map spaces; // By number.
+	struct map processes; // By number.
 	uint32_t last_number;
 	struct past_run *past;
 };
@@ -31,13 +31,13 @@ struct runtime_slot {
 	bool failed;
 };
 
-struct space {
+struct process_state {
 	struct target target;
-	struct space_context *context;
+	struct process_context *context;
 	uint32_t number;
 	char *name;
 	bool published, has_unoffered_mappings, seemed_ended;
-	struct ledger *ledger;
+	struct claim_filter *filter;
 	struct unwinder *unwinder;
 	VEC(struct runtime_slot) runtimes; // One for each row of the table.
 	struct map threads;
@@ -46,39 +46,39 @@ struct space {
 	uint64_t polled_batch;
 };
 
-/** @param origin The parent of a fork, the space that an exec replaces, or NULL. */
-struct space *space_create(struct space_context *context, pid_t pid, const struct space *origin, bool forked,
-			   uint64_t time_ns);
+/** @param origin The parent of a fork, the state that an exec replaces, or NULL. */
+struct process_state *process_state_create(struct process_context *context, pid_t pid,
+					   const struct process_state *origin, bool forked, uint64_t time_ns);
 
 /** Reads the runtimes' files a last time. */
-void space_destroy(struct space *space);
+void process_state_destroy(struct process_state *state);
 
-void space_map(struct space *space, const struct mmap_event *event, uint64_t time_ns);
+void process_state_map(struct process_state *state, const struct mmap_event *event, uint64_t time_ns);
 
 /** Takes mappings, threads and names from /proc. */
-void space_read_proc(struct space *space, uint64_t time_ns);
-void space_poll(struct space *space, bool last);
+void process_state_read_proc(struct process_state *state, uint64_t time_ns);
+void process_state_poll(struct process_state *state, bool last);
 
 /** Call before each sample. It polls once in each @p batch. */
-void space_prepare(struct space *space, uint64_t batch);
-void space_begin_period(struct space *space);
+void process_state_prepare(struct process_state *state, uint64_t batch);
+void process_state_begin_period(struct process_state *state);
 
 /** Adds the thread if it is new. */
-struct thread *space_thread(struct space *space, pid_t tid);
-void space_rename_thread(struct space *space, pid_t tid, const char *name);
-void space_end_thread(struct space *space, pid_t tid);
-void space_forget_ended_threads(struct space *space);
+struct thread *process_state_thread(struct process_state *state, pid_t tid);
+void process_state_rename_thread(struct process_state *state, pid_t tid, const char *name);
+void process_state_end_thread(struct process_state *state, pid_t tid);
+void process_state_forget_ended_threads(struct process_state *state);
 
 /** Makes sure that the recording has the thread, under its best name. @return Its number. */
-uint32_t space_publish_thread(struct space *space, pid_t tid, uint64_t time_ns);
+uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns);
 
 /** Unwinds a sample, and keeps the frames for those that repeat it. */
-void space_preview_sample(struct space *space, const struct event *event);
+void process_state_preview_sample(struct process_state *state, const struct event *event);
 
 /**
- * Unwinds a sample, and adds it to the findings with all that naming it takes.
- * @return Whether samples like it gain from being handled promptly.
+ * Unwinds a sample, and adds it to the batch with all that naming it takes.
+ * @return Whether samples like it gain from being handled early.
  */
-bool space_add_sample(struct space *space, const struct event *event);
+bool process_state_add_sample(struct process_state *state, const struct event *event);
 
-void space_context_note(struct space_context *context, enum note_level level, const char *text);
+void process_context_note(struct process_context *context, enum note_level level, const char *text);

@@ -1,4 +1,4 @@
-/* The threads of a space, and their names. */
+/* The threads of a process, and their names. */
 #include "convert/process_state.h"
 #include "os/proc.h"
 
@@ -6,14 +6,14 @@
 #define FIRST_ASK_INTERVAL_NS (50 * NS_PER_MS)
 #define LAST_ASK_INTERVAL_NS (5 * NS_PER_S)
 
-struct thread *space_thread(struct space *space, pid_t tid)
+struct thread *process_state_thread(struct process_state *state, pid_t tid)
 {
-	struct map_entry *entry = map_insert(&space->threads, (uint32_t)tid);
+	struct map_entry *entry = map_insert(&state->threads, (uint32_t)tid);
 	if (!entry->pointer) {
-		struct thread thread = { ++space->context->last_number,
+		struct thread thread = { ++state->context->last_number,
 					 .ask_interval_ns = FIRST_ASK_INTERVAL_NS };
 		entry->pointer = xmemdup(&thread, sizeof(thread));
-		space->running_threads++;
+		state->running_threads++;
 	}
 	return entry->pointer;
 }
@@ -25,36 +25,36 @@ static void replace_text(char **text, const char *new)
 	*text = copy;
 }
 
-void space_rename_thread(struct space *space, pid_t tid, const char *name)
+void process_state_rename_thread(struct process_state *state, pid_t tid, const char *name)
 {
-	struct thread *thread = space_thread(space, tid);
-	if (tid == space->target.process->pid) {
-		replace_text(&space->name, name);
-		space->published = false;
+	struct thread *thread = process_state_thread(state, tid);
+	if (tid == state->target.process->pid) {
+		replace_text(&state->name, name);
+		state->published = false;
 	}
 	replace_text(&thread->name, name);
 	thread->published = false;
 	thread->ask_at_ns = 0;
 }
 
-void space_end_thread(struct space *space, pid_t tid)
+void process_state_end_thread(struct process_state *state, pid_t tid)
 {
-	struct thread *thread = map_get(&space->threads, (uint32_t)tid);
+	struct thread *thread = map_get(&state->threads, (uint32_t)tid);
 	if (thread && !thread->exited) {
 		thread->exited = true;
-		space->running_threads--;
+		state->running_threads--;
 	}
 }
 
-void space_forget_ended_threads(struct space *space)
+void process_state_forget_ended_threads(struct process_state *state)
 {
 	AUTO_VEC(uint64_t) ended = { 0 };
-	map_for_each(entry, &space->threads) {
+	map_for_each(entry, &state->threads) {
 		if (((struct thread *)entry->pointer)->exited)
 			vec_push(&ended, map_key(entry));
 	}
 	vec_for_each(tid, &ended) {
-		AUTO_FREE struct thread *thread = map_remove(&space->threads, *tid);
+		AUTO_FREE struct thread *thread = map_remove(&state->threads, *tid);
 		frames_truncate(&thread->previewed, 0);
 		vec_free(&thread->previewed);
 		free(thread->name);
@@ -62,9 +62,9 @@ void space_forget_ended_threads(struct space *space)
 	}
 }
 
-static void ask_runtimes(struct space *space, struct thread *thread, pid_t tid)
+static void ask_runtimes(struct process_state *state, struct thread *thread, pid_t tid)
 {
-	vec_for_each(slot, &space->runtimes) {
+	vec_for_each(slot, &state->runtimes) {
 		struct runtime *runtime = slot->runtime;
 		AUTO_FREE char *name =
 			runtime && runtime->ops->thread_name ? runtime->ops->thread_name(runtime, tid) : NULL;
@@ -77,26 +77,26 @@ static void ask_runtimes(struct space *space, struct thread *thread, pid_t tid)
 	}
 }
 
-uint32_t space_publish_thread(struct space *space, pid_t tid, uint64_t time_ns)
+uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns)
 {
-	const struct process *process = space->target.process;
-	struct thread *thread = space_thread(space, tid);
+	const struct process *process = state->target.process;
+	struct thread *thread = process_state_thread(state, tid);
 	if (time_ns >= thread->ask_at_ns) {
 		if (!thread->name && process->live)
 			thread->name = proc_thread_name(process->pid, tid);
-		ask_runtimes(space, thread, tid);
+		ask_runtimes(state, thread, tid);
 		thread->ask_at_ns = time_ns + thread->ask_interval_ns;
 		thread->ask_interval_ns = MIN(2 * thread->ask_interval_ns, LAST_ASK_INTERVAL_NS);
 	}
 
-	struct findings *out = space->context->findings;
-	if (!space->published)
-		findings_add(out, &(struct finding){
-					  FINDING_PROCESS, space->number, space->name,
-					  .task = { space->number, process->pid, process->container } });
+	struct record_batch *out = state->context->records;
+	if (!state->published)
+		record_batch_add(out, &(struct batch_record){
+					      BATCH_PROCESS, state->number, state->name,
+					      .task = { state->number, process->pid, process->container } });
 	if (!thread->published)
-		findings_add(out, &(struct finding){ FINDING_THREAD, space->number, thread->runtime_name ?: thread->name ?: space->name,
+		record_batch_add(out, &(struct batch_record){ BATCH_THREAD, state->number, thread->runtime_name ?: thread->name ?: state->name,
 						     .task = { thread->number, tid } });
-	space->published = thread->published = true;
+	state->published = thread->published = true;
 	return thread->number;
 }

@@ -1,40 +1,41 @@
 #include "convert/record_batch.h"
 
-void findings_add(struct findings *findings, const struct finding *finding)
+void record_batch_add(struct record_batch *records, const struct batch_record *record)
 {
-	vec_push(&findings->list, *finding);
-	if (finding->text)
-		vec_last(&findings->list)->text = xstrdup(finding->text);
-	if (finding->kind == FINDING_PROCESS && finding->task.container)
-		vec_last(&findings->list)->task.container = xstrdup(finding->task.container);
-	if (finding->kind == FINDING_CLAIM && finding->claim.code)
-		code_hold(finding->claim.code);
-	if (finding->kind == FINDING_CALL)
-		code_hold(finding->call.caller);
-	if (finding->kind == FINDING_CALL && finding->call.image)
-		image_hold(finding->call.image);
+	vec_push(&records->list, *record);
+	if (record->text)
+		vec_last(&records->list)->text = xstrdup(record->text);
+	if (record->kind == BATCH_PROCESS && record->task.container)
+		vec_last(&records->list)->task.container = xstrdup(record->task.container);
+	if (record->kind == BATCH_CLAIM && record->claim.code)
+		code_hold(record->claim.code);
+	if (record->kind == BATCH_CALL)
+		code_hold(record->call.caller);
+	if (record->kind == BATCH_CALL && record->call.image)
+		image_hold(record->call.image);
 }
 
-size_t findings_size(const struct findings *findings)
+size_t record_batch_size(const struct record_batch *records)
 {
-	return findings->list.count * sizeof(struct finding) + findings->frames.count * sizeof(struct frame);
+	return records->list.count * sizeof(struct batch_record) +
+	       records->frames.count * sizeof(struct frame);
 }
 
-void findings_destroy(struct findings *findings)
+void record_batch_destroy(struct record_batch *records)
 {
-	vec_for_each(finding, &findings->list) {
-		free(finding->text);
-		if (finding->kind == FINDING_PROCESS)
-			free(finding->task.container);
-		if (finding->kind == FINDING_CLAIM)
-			code_drop(finding->claim.code);
-		if (finding->kind == FINDING_CALL) {
-			code_drop(finding->call.caller);
-			image_drop(finding->call.image);
+	vec_for_each(record, &records->list) {
+		free(record->text);
+		if (record->kind == BATCH_PROCESS)
+			free(record->task.container);
+		if (record->kind == BATCH_CLAIM)
+			code_drop(record->claim.code);
+		if (record->kind == BATCH_CALL) {
+			code_drop(record->call.caller);
+			image_drop(record->call.image);
 		}
 	}
-	vec_free(&findings->list);
-	frames_truncate(&findings->frames, 0);
-	vec_free(&findings->frames);
-	free(findings);
+	vec_free(&records->list);
+	frames_truncate(&records->frames, 0);
+	vec_free(&records->frames);
+	free(records);
 }

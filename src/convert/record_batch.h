@@ -1,39 +1,39 @@
-/* What the tracker has found out, in a batch that owns its contents and so can go to another thread. */
+/* What the converter has found out, in a batch that owns its contents and so can go to another thread. */
 #pragma once
 
 #include "runtime/runtime.h"
 
-enum finding_kind {
-	FINDING_STREAM,
-	FINDING_PROCESS,
-	FINDING_THREAD,
-	FINDING_SAMPLE,
-	FINDING_CLAIM,
-	FINDING_CALL,
-	FINDING_NOTE,
-	FINDING_COUNT,
+enum batch_record_kind {
+	BATCH_STREAM,
+	BATCH_PROCESS,
+	BATCH_THREAD,
+	BATCH_SAMPLE,
+	BATCH_CLAIM,
+	BATCH_CALL,
+	BATCH_NOTE,
+	BATCH_COUNT,
 };
 
-struct found_sample {
+struct sample_record {
 	uint64_t time_ns, weight;
 	uint32_t thread, stream;
-	uint32_t first_frame, frame_count; // In findings.frames, innermost first.
+	uint32_t first_frame, frame_count; // In the batch's frames, innermost first.
 	bool waiting, has_witness, witness_is_later;
 	uint32_t witness_delay_us; // Given only where it matters: see struct sighting.
 	uint8_t witness[WITNESS_SIZE];
 };
 
 /* Something that sampled code calls: it has a name, or is an ELF address in an image. */
-struct found_call {
+struct call_record {
 	struct code *caller;
 	uint64_t address;
 	struct image *image;
 	uint64_t elf_vaddr;
 };
 
-/* Processes and threads go by numbers that the tracker never uses again, unlike their ids. */
-struct finding {
-	enum finding_kind kind;
+/* Processes and threads go by numbers that the converter never uses again, unlike their ids. */
+struct batch_record {
+	enum batch_record_kind kind;
 	uint32_t process;
 	char *text; // The name of a process, thread, call or counter; a note.
 	bool for_last_period; // A claim that came after the recording of its samples had been rotated.
@@ -47,21 +47,21 @@ struct finding {
 			pid_t id;
 			char *container; // Of a process, or NULL.
 		} task; // PROCESS, THREAD
-		struct found_sample sample;
+		struct sample_record sample;
 		struct claim claim;
-		struct found_call call;
+		struct call_record call;
 		enum note_level level;
 		uint64_t amount;
 	};
 };
 
-struct findings {
-	VEC(struct finding) list;
+struct record_batch {
+	VEC(struct batch_record) list;
 	struct frames frames;
 };
 
 /** Copies the text, and takes its own holds. */
-void findings_add(struct findings *findings, const struct finding *finding);
-size_t findings_size(const struct findings *findings);
-void findings_destroy(struct findings *findings);
-DEFINE_SCOPED(findings);
+void record_batch_add(struct record_batch *records, const struct batch_record *record);
+size_t record_batch_size(const struct record_batch *records);
+void record_batch_destroy(struct record_batch *records);
+DEFINE_SCOPED(record_batch);

@@ -7,7 +7,7 @@
 
 enum { MAX_FRAMES_REMEMBERED = 1 << 20 };
 
-struct journal {
+struct symbolizer {
 	struct writer *writer;
 	struct kernel_symbols *kernel;
 	struct map frame_by_hash;
@@ -15,99 +15,100 @@ struct journal {
 	VEC(uint32_t) stack;
 };
 
-struct journal *journal_create(void)
+struct symbolizer *symbolizer_create(void)
 {
-	return NEW(struct journal);
+	return NEW(struct symbolizer);
 }
 
-void journal_destroy(struct journal *journal)
+void symbolizer_destroy(struct symbolizer *symbolizer)
 {
-	if (journal->kernel)
-		kernel_symbols_destroy(journal->kernel);
-	map_deinit(&journal->frame_by_hash);
-	map_deinit(&journal->bodies_written);
-	vec_free(&journal->stack);
-	free(journal);
+	if (symbolizer->kernel)
+		kernel_symbols_destroy(symbolizer->kernel);
+	map_deinit(&symbolizer->frame_by_hash);
+	map_deinit(&symbolizer->bodies_written);
+	vec_free(&symbolizer->stack);
+	free(symbolizer);
 }
 
-void journal_begin(struct journal *journal, struct writer *writer)
+void symbolizer_begin(struct symbolizer *symbolizer, struct writer *writer)
 {
-	journal->writer = writer;
-	map_clear(&journal->frame_by_hash);
-	map_clear(&journal->bodies_written);
+	symbolizer->writer = writer;
+	map_clear(&symbolizer->frame_by_hash);
+	map_clear(&symbolizer->bodies_written);
 }
 
-static void write_native_call(struct journal *journal, uint32_t caller, uint64_t address, struct image *image,
-			      uint64_t elf_vaddr)
+static void write_native_call(struct symbolizer *symbolizer, uint32_t caller, uint64_t address,
+			      struct image *image, uint64_t elf_vaddr)
 {
 	AUTO_FREE char *name = image_name_of_entry(image, elf_vaddr);
 	if (name)
-		writer_add_call(journal->writer, caller, address, name);
+		writer_add_call(symbolizer->writer, caller, address, name);
 }
 
-static void write_native_body(struct journal *journal, struct image *image, const struct code *code,
+static void write_native_body(struct symbolizer *symbolizer, struct image *image, const struct code *code,
 			      uint32_t number)
 {
-	if (code->size <= 1 || code->size > CODE_MAX_BYTES || map_find(&journal->bodies_written, number))
+	if (code->size <= 1 || code->size > CODE_MAX_BYTES || map_find(&symbolizer->bodies_written, number))
 		return;
-	map_insert(&journal->bodies_written, number);
+	map_insert(&symbolizer->bodies_written, number);
 	AUTO_FREE uint8_t *bytes = xmalloc(code->size);
 	if (!image_read(image, code->start, bytes, code->size))
 		return;
-	writer_add_bytes(journal->writer, number, bytes, code->size);
+	writer_add_bytes(symbolizer->writer, number, bytes, code->size);
 
 	AUTO_FREE struct addresses targets =
 		insn_outside_targets(HOST_MACHINE, bytes, code->size, code->start);
 	vec_for_each(address, &targets)
-		write_native_call(journal, number, *address, image, *address);
+		write_native_call(symbolizer, number, *address, image, *address);
 }
 
-static struct stored_frame code_frame(struct journal *journal, const struct frame *frame,
+static struct stored_frame code_frame(struct symbolizer *symbolizer, const struct frame *frame,
 				      const struct code *code, uint32_t process)
 {
 	return (struct stored_frame){ STORED_CODE, frame->returns,
-				      .subject = writer_add_code(journal->writer, code), .process = process,
-				      .position = frame->address - code->start };
+				      .subject = writer_add_code(symbolizer->writer, code),
+				      .process = process, .position = frame->address - code->start };
 }
 
-static struct stored_frame source_frame(struct journal *journal, const struct function *function,
+static struct stored_frame source_frame(struct symbolizer *symbolizer, const struct function *function,
 					uint32_t line, const struct tier *tier)
 {
 	return (struct stored_frame){ STORED_SOURCE, .tier_kind = tier->kind,
-				      .subject = writer_add_function(journal->writer, function),
-				      .tier_name = writer_add_string(journal->writer, tier->name),
+				      .subject = writer_add_function(symbolizer->writer, function),
+				      .tier_name = writer_add_string(symbolizer->writer, tier->name),
 				      .position = line };
 }
 
-static struct stored_frame native_frame(struct journal *journal, const struct frame *frame)
+static struct stored_frame native_frame(struct symbolizer *symbolizer, const struct frame *frame)
 {
 	const struct code *code = image_code_at(frame->image, frame->address - frame->returns);
-	struct stored_frame stored = code_frame(journal, frame, code, 0);
+	struct stored_frame stored = code_frame(symbolizer, frame, code, 0);
 
 	// Only code that was itself running is worth its bytes.
 	if (!frame->returns)
-		write_native_body(journal, frame->image, code, stored.subject);
+		write_native_body(symbolizer, frame->image, code, stored.subject);
 	return stored;
 }
 
-static struct stored_frame store_frame(struct journal *journal, const struct frame *frame, uint32_t process)
+static struct stored_frame store_frame(struct symbolizer *symbolizer, const struct frame *frame,
+				       uint32_t process)
 {
 	switch (frame->kind) {
 	case FRAME_NATIVE:
-		return native_frame(journal, frame);
+		return native_frame(symbolizer, frame);
 	case FRAME_KERNEL:
-		journal->kernel = journal->kernel ?: kernel_symbols_load();
-		return source_frame(journal,
-				    kernel_function_at(journal->kernel, frame->address - frame->returns), 0,
-				    &(struct tier){ CODE_KERNEL });
+		symbolizer->kernel = symbolizer->kernel ?: kernel_symbols_load();
+		return source_frame(symbolizer,
+				    kernel_function_at(symbolizer->kernel, frame->address - frame->returns),
+				    0, &(struct tier){ CODE_KERNEL });
 	case FRAME_CODE:
-		return code_frame(journal, frame, frame->code, process);
+		return code_frame(symbolizer, frame, frame->code, process);
 	case FRAME_SOURCE:
-		return source_frame(journal, frame->function, frame->line, &frame->tier);
+		return source_frame(symbolizer, frame->function, frame->line, &frame->tier);
 	default:
 		return (struct stored_frame){
 			STORED_GENERATED, frame->returns,
-			.subject = frame->code ? writer_add_code(journal->writer, frame->code) : 0,
+			.subject = frame->code ? writer_add_code(symbolizer->writer, frame->code) : 0,
 			.process = process, .position = frame->address
 		};
 	}
@@ -129,82 +130,85 @@ static uint64_t hash_frame(const struct frame *frame, uint32_t process)
 	return hash_bytes(key, sizeof(key), 0);
 }
 
-static uint32_t write_frame(struct journal *journal, const struct frame *frame, uint32_t process)
+static uint32_t write_frame(struct symbolizer *symbolizer, const struct frame *frame, uint32_t process)
 {
-	if (journal->frame_by_hash.count == MAX_FRAMES_REMEMBERED)
-		map_clear(&journal->frame_by_hash);
-	struct map_entry *entry = map_insert(&journal->frame_by_hash, hash_frame(frame, process));
+	if (symbolizer->frame_by_hash.count == MAX_FRAMES_REMEMBERED)
+		map_clear(&symbolizer->frame_by_hash);
+	struct map_entry *entry = map_insert(&symbolizer->frame_by_hash, hash_frame(frame, process));
 	if (!entry->value) {
-		struct stored_frame stored = store_frame(journal, frame, process);
-		entry->value = writer_add_frame(journal->writer, &stored);
+		struct stored_frame stored = store_frame(symbolizer, frame, process);
+		entry->value = writer_add_frame(symbolizer->writer, &stored);
 	}
 	return (uint32_t)entry->value;
 }
 
-static void write_sample(struct journal *journal, const struct finding *finding, const struct frame *frames)
+static void write_sample(struct symbolizer *symbolizer, const struct batch_record *record,
+			 const struct frame *frames)
 {
-	const struct found_sample *sample = &finding->sample;
-	journal->stack.count = 0;
+	const struct sample_record *sample = &record->sample;
+	symbolizer->stack.count = 0;
 	for (uint32_t i = sample->frame_count; i-- > 0;)
-		vec_push(&journal->stack,
-			 write_frame(journal, &frames[sample->first_frame + i], finding->process));
+		vec_push(&symbolizer->stack,
+			 write_frame(symbolizer, &frames[sample->first_frame + i], record->process));
 
 	struct stored_sample stored = {
 		.time_ns = sample->time_ns,
 		.weight = sample->weight,
 		.thread = sample->thread,
-		.stack = writer_add_stack(journal->writer, journal->stack.items, journal->stack.count),
-		.witness = sample->has_witness ? writer_add_witness(journal->writer, sample->witness) : 0,
+		.stack = writer_add_stack(symbolizer->writer, symbolizer->stack.items,
+					  symbolizer->stack.count),
+		.witness = sample->has_witness ? writer_add_witness(symbolizer->writer, sample->witness) : 0,
 		.witness_delay_us = sample->witness_delay_us,
 		.stream = (uint16_t)sample->stream,
 		.flags = (sample->waiting ? SAMPLE_WAITING : 0) |
 			 (sample->witness_is_later ? SAMPLE_WITNESS_IS_LATER : 0),
 	};
-	writer_add_sample(journal->writer, &stored);
+	writer_add_sample(symbolizer->writer, &stored);
 }
 
-static void write_call(struct journal *journal, const struct finding *finding)
+static void write_call(struct symbolizer *symbolizer, const struct batch_record *record)
 {
-	const struct found_call *call = &finding->call;
-	uint32_t caller = writer_add_code(journal->writer, call->caller);
-	if (finding->text)
-		writer_add_call(journal->writer, caller, call->address, finding->text);
+	const struct call_record *call = &record->call;
+	uint32_t caller = writer_add_code(symbolizer->writer, call->caller);
+	if (record->text)
+		writer_add_call(symbolizer->writer, caller, call->address, record->text);
 	else
-		write_native_call(journal, caller, call->address, call->image, call->elf_vaddr);
+		write_native_call(symbolizer, caller, call->address, call->image, call->elf_vaddr);
 }
 
-void journal_write(struct journal *journal, const struct findings *findings, struct writer *last_period)
+void symbolizer_write(struct symbolizer *symbolizer, const struct record_batch *records,
+		      struct writer *last_period)
 {
-	struct writer *writer = journal->writer;
-	vec_for_each(finding, &findings->list) {
-		switch (finding->kind) {
-		case FINDING_STREAM:
-			writer_add_stream(writer, finding->stream.number, &finding->stream.description);
+	struct writer *writer = symbolizer->writer;
+	vec_for_each(record, &records->list) {
+		switch (record->kind) {
+		case BATCH_STREAM:
+			writer_add_stream(writer, record->stream.number, &record->stream.description);
 			break;
-		case FINDING_PROCESS:
-			writer_add_process(writer, finding->process, finding->task.id, finding->text,
-					   finding->task.container ?: "");
+		case BATCH_PROCESS:
+			writer_add_process(writer, record->process, record->task.id, record->text,
+					   record->task.container ?: "");
 			break;
-		case FINDING_THREAD:
-			writer_add_thread(writer, finding->task.number, finding->process, finding->task.id,
-					  finding->text);
+		case BATCH_THREAD:
+			writer_add_thread(writer, record->task.number, record->process, record->task.id,
+					  record->text);
 			break;
-		case FINDING_SAMPLE:
-			write_sample(journal, finding, findings->frames.items);
+		case BATCH_SAMPLE:
+			write_sample(symbolizer, record, records->frames.items);
 			break;
-		case FINDING_CLAIM:
-			if (last_period || !finding->for_last_period)
-				writer_add_claim(finding->for_last_period ? last_period : writer,
-						 finding->process, &finding->claim);
+		case BATCH_CLAIM:
+			if (last_period || !record->for_last_period)
+				writer_add_claim(record->for_last_period ? last_period : writer,
+						 record->process, &record->claim);
 			break;
-		case FINDING_CALL:
-			write_call(journal, finding);
+		case BATCH_CALL:
+			write_call(symbolizer, record);
 			break;
-		case FINDING_NOTE:
-			writer_add_note(writer, finding->level, finding->text);
+		case BATCH_NOTE:
+			writer_add_note(writer, record->level, record->text);
 			break;
-		case FINDING_COUNT:
-			writer_add_count(writer, finding->text, finding->amount);
+		case BATCH_COUNT:
+			writer_add_count(writer, record->text, record->amount);
 			break;
 		}
 	}

@@ -1,6 +1,6 @@
 /*
  * Reads a live process without disturbing it. Small reads go through a cache of blocks, which is emptied
- * after each drain so that it is never older than a sample. What is read is untrusted, and may be newer
+ * after each batch so that it is never older than a sample. What is read is untrusted, and may be newer
  * than the sample by any amount.
  */
 #pragma once

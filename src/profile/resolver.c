@@ -10,8 +10,8 @@ struct answer {
 };
 
 /* The claims of one process. */
-struct space {
-	struct timeline *timeline;
+struct process_claims {
+	struct code_map *code_map;
 	uint64_t lateness_ns; // How late its producer has proved to be.
 	uint64_t hinted_lateness_ns, hints;
 };
@@ -24,7 +24,7 @@ struct resolver {
 	struct recording *recording;
 	const struct map *processes;
 	const struct profile_run *run;
-	struct map spaces;
+	struct map claims_by_process;
 	struct map stored_code_by_serial, code_by_serial, function_by_serial;
 	struct answer *frames, *stacks;
 	VEC(uint32_t) path;
@@ -148,11 +148,11 @@ static struct sighting sighting_of(const struct resolver *resolver, const struct
 static struct answer name_generated(struct resolver *resolver, const struct stored_frame *frame,
 				    struct sighting sighting)
 {
-	const struct space *space = map_get(&resolver->spaces, frame->process);
+	const struct process_claims *claims = map_get(&resolver->claims_by_process, frame->process);
 	struct candidates candidates = { .next_ns = UINT64_MAX };
-	if (space) {
-		sighting.proven_lateness_ns = space->lateness_ns;
-		candidates = timeline_find(space->timeline, sighting.remote_addr, sighting.time_ns);
+	if (claims) {
+		sighting.proven_lateness_ns = claims->lateness_ns;
+		candidates = code_map_find(claims->code_map, sighting.remote_addr, sighting.time_ns);
 	}
 	struct verdict verdict = verdict_of(&candidates, &sighting);
 	struct answer answer = { verdict_holds_until(&candidates, &sighting), .evidence = verdict.evidence };
@@ -290,14 +290,15 @@ static int by_order(const void *a, const void *b)
 	return COMPARE(x->since_ns, y->since_ns) ?: COMPARE(x->order, y->order);
 }
 
-static void build_timelines(struct resolver *resolver)
+static void build_code_maps(struct resolver *resolver)
 {
 	vec_sort(&resolver->recording->claims, by_order);
 	vec_for_each(stored, &resolver->recording->claims) {
-		struct map_entry *entry = map_insert(&resolver->spaces, stored->process);
+		struct map_entry *entry = map_insert(&resolver->claims_by_process, stored->process);
 		if (!entry->pointer)
-			entry->pointer = xmemdup(&(struct space){ timeline_create() }, sizeof(struct space));
-		timeline_add(((struct space *)entry->pointer)->timeline, &stored->claim);
+			entry->pointer = xmemdup(&(struct process_claims){ code_map_create() },
+						 sizeof(struct process_claims));
+		code_map_add(((struct process_claims *)entry->pointer)->code_map, &stored->claim);
 	}
 }
 
@@ -305,18 +306,19 @@ static void build_timelines(struct resolver *resolver)
  * A witness shows that the code ran before its stamp. Bytes read later show only that it had been written,
  * as happens to a punctual producer that is preempted, so one such hint casts doubt on one claim alone.
  */
-static void note_lateness(struct space *space, const struct verdict *verdict, const struct sighting *sighting)
+static void note_lateness(struct process_claims *claims, const struct verdict *verdict,
+			  const struct sighting *sighting)
 {
 	uint64_t lateness_ns = MIN(2 * verdict->lateness_ns, SUSPECTED_LATENESS_NS);
 	if (sighting->witness_is_later) {
 		verdict->late->earliest_ns = sighting->time_ns;
-		space->hinted_lateness_ns = MAX(space->hinted_lateness_ns, lateness_ns);
-		if (++space->hints <
-		    MAX(MIN_HINTS, timeline_claim_count(space->timeline) / MAX_CLAIMS_PER_HINT))
+		claims->hinted_lateness_ns = MAX(claims->hinted_lateness_ns, lateness_ns);
+		if (++claims->hints <
+		    MAX(MIN_HINTS, code_map_claim_count(claims->code_map) / MAX_CLAIMS_PER_HINT))
 			return;
-		lateness_ns = space->hinted_lateness_ns;
+		lateness_ns = claims->hinted_lateness_ns;
 	}
-	space->lateness_ns = MAX(space->lateness_ns, lateness_ns);
+	claims->lateness_ns = MAX(claims->lateness_ns, lateness_ns);
 }
 
 /* Where witnesses prove a producer late, its word is worth no more for the frames that have none. */
@@ -325,15 +327,16 @@ static void measure_lateness(struct resolver *resolver)
 	vec_for_each(sample, &resolver->recording->samples) {
 		const struct stored_frame *frame =
 			frame_of(resolver->recording, witnessed_stack(resolver->recording, sample));
-		struct space *space = frame->kind ? map_get(&resolver->spaces, frame->process) : NULL;
-		if (!space)
+		struct process_claims *claims =
+			frame->kind ? map_get(&resolver->claims_by_process, frame->process) : NULL;
+		if (!claims)
 			continue;
 		struct sighting sighting = sighting_of(resolver, frame, sample->time_ns, sample);
 		struct candidates candidates =
-			timeline_find(space->timeline, sighting.remote_addr, sighting.time_ns);
+			code_map_find(claims->code_map, sighting.remote_addr, sighting.time_ns);
 		struct verdict verdict = verdict_of(&candidates, &sighting);
 		if (verdict.late)
-			note_lateness(space, &verdict, &sighting);
+			note_lateness(claims, &verdict, &sighting);
 	}
 }
 
@@ -349,18 +352,18 @@ struct resolver *resolver_create(struct profile *profile, struct recording *reco
 			map_insert(&resolver->stored_code_by_serial, stored->code->shared.serial)->pointer =
 				stored;
 	}
-	build_timelines(resolver);
+	build_code_maps(resolver);
 	measure_lateness(resolver);
 	return resolver;
 }
 
 void resolver_destroy(struct resolver *resolver)
 {
-	map_for_each(entry, &resolver->spaces) {
-		timeline_destroy(((struct space *)entry->pointer)->timeline);
+	map_for_each(entry, &resolver->claims_by_process) {
+		code_map_destroy(((struct process_claims *)entry->pointer)->code_map);
 		free(entry->pointer);
 	}
-	map_deinit(&resolver->spaces);
+	map_deinit(&resolver->claims_by_process);
 	map_deinit(&resolver->stored_code_by_serial);
 	map_deinit(&resolver->code_by_serial);
 	map_deinit(&resolver->function_by_serial);

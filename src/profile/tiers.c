@@ -13,9 +13,9 @@ static int compare_shares(const void *left, const void *right)
 	return COMPARE(b->self, a->self) ?: COMPARE(a->tier, b->tier);
 }
 
-static void find_uses(struct tier_census *census)
+static void find_uses(struct tier_usage *usage)
 {
-	const struct tally *tally = census->tally;
+	const struct tally *tally = usage->tally;
 	CLEANUP(map_deinit) struct map ids = { 0 };
 	AUTO_VEC(struct counted_cost) costs = { 0 };
 	vec_reserve(&costs, tally->profile->functions.count);
@@ -26,7 +26,7 @@ static void find_uses(struct tier_census *census)
 			struct map_entry *id =
 				map_insert(&ids, map_pair(step->function, 2 * tier + step->inlined));
 			if (!id->value) {
-				vec_push(&census->uses,
+				vec_push(&usage->uses,
 					 (struct tier_use){ step->function, tier, step->inlined });
 				vec_push(&costs, (struct counted_cost){ 0 });
 				id->value = costs.count;
@@ -36,44 +36,44 @@ static void find_uses(struct tier_census *census)
 		}
 	}
 	for (size_t i = 0; i < costs.count; i++)
-		census->uses.items[i].cost = costs.items[i].cost;
-	vec_sort(&census->uses, compare_uses);
+		usage->uses.items[i].cost = costs.items[i].cost;
+	vec_sort(&usage->uses, compare_uses);
 }
 
-static void find_shares(struct tier_census *census)
+static void find_shares(struct tier_usage *usage)
 {
-	size_t tier_count = census->tally->profile->tiers.count;
+	size_t tier_count = usage->tally->profile->tiers.count;
 	AUTO_FREE uint64_t *self = xcalloc(tier_count, sizeof(*self));
-	vec_for_each(use, &census->uses)
+	vec_for_each(use, &usage->uses)
 		self[use->tier] += use->cost.self;
 	for (uint32_t tier = 0; tier < tier_count; tier++) {
 		if (self[tier])
-			vec_push(&census->shares, (struct tier_share){ tier, self[tier] });
+			vec_push(&usage->shares, (struct tier_share){ tier, self[tier] });
 	}
-	vec_sort(&census->shares, compare_shares);
+	vec_sort(&usage->shares, compare_shares);
 }
 
-struct tier_census *tier_census_create(const struct tally *tally)
+struct tier_usage *tier_usage_create(const struct tally *tally)
 {
-	struct tier_census *census = NEW(struct tier_census);
-	census->tally = tally;
-	find_uses(census);
-	find_shares(census);
-	return census;
+	struct tier_usage *usage = NEW(struct tier_usage);
+	usage->tally = tally;
+	find_uses(usage);
+	find_shares(usage);
+	return usage;
 }
 
-void tier_census_destroy(struct tier_census *census)
+void tier_usage_destroy(struct tier_usage *usage)
 {
-	vec_free(&census->uses);
-	vec_free(&census->shares);
-	free(census);
+	vec_free(&usage->uses);
+	vec_free(&usage->shares);
+	free(usage);
 }
 
-struct tier_uses tier_census_find(const struct tier_census *census, uint32_t function)
+struct tier_uses tier_usage_find(const struct tier_usage *usage, uint32_t function)
 {
-	size_t first = vec_partition_point(&census->uses, use, use->function < function);
-	size_t end = vec_partition_point(&census->uses, use, use->function <= function);
-	return (struct tier_uses){ first < end ? &census->uses.items[first] : NULL, end - first };
+	size_t first = vec_partition_point(&usage->uses, use, use->function < function);
+	size_t end = vec_partition_point(&usage->uses, use, use->function <= function);
+	return (struct tier_uses){ first < end ? &usage->uses.items[first] : NULL, end - first };
 }
 
 bool tier_is_compiled(const struct tally *tally, uint32_t tier)
@@ -83,11 +83,11 @@ bool tier_is_compiled(const struct tally *tally, uint32_t tier)
 	       kind == CODE_GENERATED;
 }
 
-bool tier_census_saw_compiled(const struct tier_census *census, uint32_t function)
+bool tier_usage_saw_compiled(const struct tier_usage *usage, uint32_t function)
 {
-	struct tier_uses uses = tier_census_find(census, function);
+	struct tier_uses uses = tier_usage_find(usage, function);
 	vec_for_each(use, &uses) {
-		if (tier_is_compiled(census->tally, use->tier))
+		if (tier_is_compiled(usage->tally, use->tier))
 			return true;
 	}
 	return false;

@@ -15,15 +15,15 @@ struct tier_share {
 	uint64_t self;
 };
 
-struct tier_census {
+struct tier_usage {
 	const struct tally *tally;
 	VEC(struct tier_use) uses; // By function, and then hottest first.
 	VEC(struct tier_share) shares; // By the leaf's tier, largest first.
 };
 
-struct tier_census *tier_census_create(const struct tally *tally);
-void tier_census_destroy(struct tier_census *census);
-DEFINE_SCOPED(tier_census);
+struct tier_usage *tier_usage_create(const struct tally *tally);
+void tier_usage_destroy(struct tier_usage *usage);
+DEFINE_SCOPED(tier_usage);
 
 struct tier_uses {
 	const struct tier_use *items;
@@ -31,8 +31,8 @@ struct tier_uses {
 };
 
 /** At least one, for a function with samples. */
-struct tier_uses tier_census_find(const struct tier_census *census, uint32_t function);
+struct tier_uses tier_usage_find(const struct tier_usage *usage, uint32_t function);
 
 /** Whether a tier is one of a JIT's compilers, rather than its interpreter, its stubs or native code. */
 bool tier_is_compiled(const struct tally *tally, uint32_t tier);
-bool tier_census_saw_compiled(const struct tier_census *census, uint32_t function);
+bool tier_usage_saw_compiled(const struct tier_usage *usage, uint32_t function);

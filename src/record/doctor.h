@@ -20,7 +20,7 @@ struct check {
 	char *fix; // NULL if there is none.
 };
 
-struct checkup {
+struct doctor {
 	pid_t pid; // 0 if only the machine was checked.
 	VEC(struct check) checks;
 	VEC(const char *) runtimes;
@@ -28,5 +28,5 @@ struct checkup {
 };
 
 /** Call before any thread is started. It fails only if @p pid, which may be 0, is not a process. */
-struct error *checkup_run(struct checkup *checkup, pid_t pid);
-void checkup_deinit(struct checkup *checkup);
+struct error *doctor_run(struct doctor *doctor, pid_t pid);
+void doctor_deinit(struct doctor *doctor);

@@ -17,12 +17,12 @@
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
 
 /* Most of a sample's cost is that of waking with cold caches, so larger batches are cheaper. */
-#define CALM_DELAY_NS (20 * NS_PER_MS)
+#define BATCH_DELAY_NS (20 * NS_PER_MS)
 
 /* Some runtimes write their map only as they exit. */
 #define EXIT_GRACE_NS (2 * NS_PER_S)
 
-enum { MAX_FINDINGS_SIZE = 2 << 20, SHELL_SIGNAL_STATUS = 128 };
+enum { MAX_BATCH_SIZE = 2 << 20, SHELL_SIGNAL_STATUS = 128 };
 
 /* The descriptors that the loop waits on. One for each target follows. */
 enum { WAIT_STOP, WAIT_SAMPLER, WAIT_TARGETS };
@@ -31,9 +31,9 @@ struct recorder {
 	const struct recorder_options *options;
 	struct launch_setup setup;
 	struct child child;
-	struct tracker *tracker;
+	struct converter *converter;
 	struct sampler *sampler;
-	struct scribe *scribe;
+	struct writer_thread *writer;
 	struct pid_list targets; // 0 in place of one that has ended.
 	int cgroup_fd; // The target in their place, or -1.
 	VEC(struct pollfd) waits;
@@ -120,14 +120,14 @@ static struct error *start(struct recorder *recorder, struct recording_output *o
 	TRY(options->command ? fork_command(recorder, &title) : find_targets(recorder, &title));
 	recorder_raise_descriptor_limit();
 
-	TRY(sampler_create(&options->sampling, tracker_sink(recorder->tracker), &recorder->sampler));
+	TRY(sampler_create(&options->sampling, converter_sink(recorder->converter), &recorder->sampler));
 	struct sampler *sampler = recorder->sampler;
 	vec_for_each(pid, &recorder->targets)
 		TRY((options->command ? sampler->ops->add_child : sampler->ops->attach)(sampler, *pid));
 	if (recorder->cgroup_fd >= 0)
 		TRY(sampler->ops->add_cgroup(sampler, recorder->cgroup_fd));
 
-	TRY(scribe_create(output, buffer_text(&title), &recorder->scribe));
+	TRY(writer_thread_create(output, buffer_text(&title), &recorder->writer));
 	recorder->start_ns = clock_now_ns();
 	TRY(sampler->ops->start(sampler));
 	recorder->waits.items[WAIT_SAMPLER].fd = sampler->ops->fd(sampler);
@@ -140,10 +140,10 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	SCOPED(recorder) recorder = NEW(struct recorder);
 	recorder->options = options;
 	recorder->cgroup_fd = -1;
-	struct tracker_options tracking = { options->runtimes, .live = true };
+	struct converter_options tracking = { options->runtimes, .live = true };
 	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
 	tracking.runtimes.shared_host = options->cgroup || options->all_processes;
-	recorder->tracker = tracker_create(&tracking);
+	recorder->converter = converter_create(&tracking);
 	vec_push(&recorder->waits, (struct pollfd){ wakeup_create(), POLLIN });
 	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
 	TRY(start(recorder, output));
@@ -151,17 +151,18 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 	return NULL;
 }
 
-static void submit(struct recorder *recorder, enum scribe_action action)
+static void submit(struct recorder *recorder, enum writer_thread_action action)
 {
-	scribe_submit(recorder->scribe, tracker_take_findings(recorder->tracker), action, clock_now_ns());
+	writer_thread_submit(recorder->writer, converter_take_records(recorder->converter), action,
+			     clock_now_ns());
 }
 
 /* @return False if more is waiting when @p until_ns comes. */
 static bool deliver(struct recorder *recorder, uint64_t until_ns)
 {
 	while (recorder->sampler->ops->deliver(recorder->sampler)) {
-		if (tracker_findings_size(recorder->tracker) > MAX_FINDINGS_SIZE)
-			submit(recorder, SCRIBE_ADD);
+		if (converter_records_size(recorder->converter) > MAX_BATCH_SIZE)
+			submit(recorder, WRITER_ADD);
 		if (clock_now_ns() >= until_ns)
 			return false;
 	}
@@ -171,8 +172,8 @@ static bool deliver(struct recorder *recorder, uint64_t until_ns)
 static void begin_period(struct recorder *recorder, uint64_t now_ns)
 {
 	const struct recorder_options *options = recorder->options;
-	submit(recorder, options->grace_ns ? SCRIBE_OVERLAP_PERIOD : SCRIBE_NEXT_PERIOD);
-	tracker_begin_period(recorder->tracker);
+	submit(recorder, options->grace_ns ? WRITER_OVERLAP_PERIOD : WRITER_NEXT_PERIOD);
+	converter_begin_period(recorder->converter);
 	recorder->grace_until_ns = options->grace_ns ? now_ns + options->grace_ns : 0;
 	while (recorder->period_at_ns <= now_ns)
 		recorder->period_at_ns += options->period_ns;
@@ -180,18 +181,18 @@ static void begin_period(struct recorder *recorder, uint64_t now_ns)
 
 static void tick(struct recorder *recorder, uint64_t now_ns)
 {
-	tracker_tend(recorder->tracker);
+	converter_poll(recorder->converter);
 	if (now_ns >= recorder->period_at_ns ||
-	    (recorder->period_at_ns != UINT64_MAX && scribe_wants_next_period(recorder->scribe))) {
+	    (recorder->period_at_ns != UINT64_MAX && writer_thread_wants_next_period(recorder->writer))) {
 		begin_period(recorder, now_ns);
 	} else if (recorder->grace_until_ns && now_ns >= recorder->grace_until_ns) {
-		submit(recorder, SCRIBE_END_OVERLAP);
+		submit(recorder, WRITER_END_OVERLAP);
 		recorder->grace_until_ns = 0;
 	} else if (now_ns >= recorder->flush_at_ns) {
-		submit(recorder, SCRIBE_FLUSH);
+		submit(recorder, WRITER_FLUSH);
 		recorder->flush_at_ns = now_ns + FLUSH_INTERVAL_NS;
-	} else if (tracker_findings_size(recorder->tracker)) {
-		submit(recorder, SCRIBE_ADD);
+	} else if (converter_records_size(recorder->converter)) {
+		submit(recorder, WRITER_ADD);
 	}
 }
 
@@ -215,7 +216,8 @@ static uint64_t delivery_due_ns(const struct recorder *recorder)
 {
 	struct sampler *sampler = recorder->sampler;
 	uint64_t due_ns = sampler->ops->due_ns ? sampler->ops->due_ns(sampler) : UINT64_MAX;
-	return due_ns != UINT64_MAX && tracker_is_calm(recorder->tracker) ? due_ns + CALM_DELAY_NS : due_ns;
+	return due_ns != UINT64_MAX && converter_can_batch(recorder->converter) ? due_ns + BATCH_DELAY_NS
+										: due_ns;
 }
 
 static void record_until(struct recorder *recorder, uint64_t end_ns,
@@ -223,7 +225,8 @@ static void record_until(struct recorder *recorder, uint64_t end_ns,
 {
 	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS;
 	bool caught_up = true, is_tick = false;
-	while (now_ns < end_ns && targets_remain(recorder, is_tick) && !scribe_has_failed(recorder->scribe)) {
+	while (now_ns < end_ns && targets_remain(recorder, is_tick) &&
+	       !writer_thread_has_failed(recorder->writer)) {
 		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
 		uint64_t due_ns = MIN(wake_ns, delivery_due_ns(recorder));
 		struct timespec timeout = ns_timespec(caught_up ? time_before(due_ns, now_ns) : 0);
@@ -244,7 +247,7 @@ static void record_until(struct recorder *recorder, uint64_t end_ns,
 		}
 		if (is_tick && on_progress)
 			on_progress(&(struct recorder_progress){ now_ns - recorder->start_ns,
-								 tracker_totals(recorder->tracker) });
+								 converter_totals(recorder->converter) });
 	}
 }
 
@@ -253,7 +256,7 @@ static struct recorder_result end_command(struct recorder *recorder)
 {
 	struct child *child = &recorder->child;
 	int signal_number = 0;
-	if (!child_has_ended(child) && !scribe_has_failed(recorder->scribe)) {
+	if (!child_has_ended(child) && !writer_thread_has_failed(recorder->writer)) {
 		signal_number = recorder->stop_signal ?: SIGTERM;
 		if (!recorder->signal_was_sent)
 			kill(child->pid, signal_number);
@@ -285,9 +288,10 @@ struct error *recorder_run(struct recorder *recorder,
 	deliver(recorder, UINT64_MAX);
 	uint64_t end_ns = clock_now_ns();
 	*result_out = options->command ? end_command(recorder) : (struct recorder_result){ 0 };
-	tracker_finish(recorder->tracker);
-	scribe_submit(recorder->scribe, tracker_take_findings(recorder->tracker), SCRIBE_END, end_ns);
-	return scribe_finish(TAKE(recorder->scribe));
+	converter_finish(recorder->converter);
+	writer_thread_submit(recorder->writer, converter_take_records(recorder->converter), WRITER_END,
+			     end_ns);
+	return writer_thread_finish(TAKE(recorder->writer));
 }
 
 void recorder_stop(struct recorder *recorder, int signal_number, bool already_sent)
@@ -297,18 +301,18 @@ void recorder_stop(struct recorder *recorder, int signal_number, bool already_se
 	wakeup_signal(recorder->waits.items[WAIT_STOP].fd);
 }
 
-struct tracker_totals recorder_totals(const struct recorder *recorder)
+struct converter_totals recorder_totals(const struct recorder *recorder)
 {
-	return tracker_totals(recorder->tracker);
+	return converter_totals(recorder->converter);
 }
 
 void recorder_destroy(struct recorder *recorder)
 {
-	if (recorder->scribe)
-		error_destroy(scribe_finish(recorder->scribe));
+	if (recorder->writer)
+		error_destroy(writer_thread_finish(recorder->writer));
 	if (recorder->sampler)
 		recorder->sampler->ops->destroy(recorder->sampler);
-	tracker_destroy(recorder->tracker);
+	converter_destroy(recorder->converter);
 	fd_close(&recorder->cgroup_fd);
 	child_deinit(&recorder->child);
 	launch_setup_deinit(&recorder->setup);

@@ -1,4 +1,4 @@
-/* Joins the stages: a sampler, the tracker and the scribe. Create and run it on one thread. */
+/* Joins the stages: a sampler, the converter and the writer thread. Create and run it on one thread. */
 #pragma once
 
 #include "convert/converter.h"
@@ -22,7 +22,7 @@ struct recorder_options {
 
 struct recorder_progress {
 	uint64_t elapsed_ns;
-	struct tracker_totals totals;
+	struct converter_totals totals;
 };
 
 struct recorder_result {
@@ -47,7 +47,7 @@ struct error *recorder_run(struct recorder *recorder,
  */
 void recorder_stop(struct recorder *recorder, int signal_number, bool already_sent);
 
-struct tracker_totals recorder_totals(const struct recorder *recorder);
+struct converter_totals recorder_totals(const struct recorder *recorder);
 void recorder_destroy(struct recorder *recorder);
 DEFINE_SCOPED(recorder);
 

@@ -36,13 +36,13 @@ struct entry {
 	bool lent;
 };
 
-struct archive {
+struct rotation {
 	struct recording_output output;
-	struct archive_options options;
+	struct rotation_options options;
 	int folder_fd, news_fd;
 	pthread_mutex_t lock; // Of what follows.
 	VEC(struct entry) entries; // Oldest first.
-	struct archive_totals totals;
+	struct rotation_totals totals;
 };
 
 struct name {
@@ -80,70 +80,70 @@ static uint64_t disk_size(const struct stat *status)
 	return roundup((uint64_t)status->st_size + 1, BLOCK_SIZE);
 }
 
-static void change_state(struct archive *archive, struct entry *entry, enum state state)
+static void change_state(struct rotation *rotation, struct entry *entry, enum state state)
 {
 	struct name old = name_of(entry->wall_ms, entry->state), new = name_of(entry->wall_ms, state);
-	if (renameat(archive->folder_fd, old.text, archive->folder_fd, new.text) != 0 && errno != ENOENT)
-		archive->options.say("cannot rename %s/%s: %m", archive->options.folder, old.text);
+	if (renameat(rotation->folder_fd, old.text, rotation->folder_fd, new.text) != 0 && errno != ENOENT)
+		rotation->options.say("cannot rename %s/%s: %m", rotation->options.folder, old.text);
 	entry->state = state;
 }
 
-static void finish(struct archive *archive, struct entry *entry)
+static void finish(struct rotation *rotation, struct entry *entry)
 {
 	fd_close(&entry->fd);
-	change_state(archive, entry, archive->options.spools ? UNSENT : KEPT);
-	wakeup_signal(archive->news_fd);
+	change_state(rotation, entry, rotation->options.spools ? UNSENT : KEPT);
+	wakeup_signal(rotation->news_fd);
 }
 
 /* Call it without the lock, since standard error may block. */
-static void report_drop(const struct archive *archive, const char *name, const char *reason, uint64_t total)
+static void report_drop(const struct rotation *rotation, const char *name, const char *reason, uint64_t total)
 {
-	archive->options.say("push: dropped %s (%" PRIu64 " so far): %s", name, total, reason);
+	rotation->options.say("push: dropped %s (%" PRIu64 " so far): %s", name, total, reason);
 }
 
 /* @return How large the newest recording is. */
-static uint64_t make_room(struct archive *archive)
+static uint64_t make_room(struct rotation *rotation)
 {
-	pthread_mutex_lock(&archive->lock);
-	uint64_t used = 0, newest = 0, dropped_before = archive->totals.dropped;
-	vec_for_each(entry, &archive->entries) {
+	pthread_mutex_lock(&rotation->lock);
+	uint64_t used = 0, newest = 0, dropped_before = rotation->totals.dropped;
+	vec_for_each(entry, &rotation->entries) {
 		struct stat status;
 		if (entry->state == OPEN && fstat(entry->fd, &status) == 0)
 			entry->size = disk_size(&status);
 		used += newest = entry->size;
 	}
 
-	uint64_t allowed = archive->options.max_bytes - archive->options.max_bytes / HEADROOM_PART;
+	uint64_t allowed = rotation->options.max_bytes - rotation->options.max_bytes / HEADROOM_PART;
 	size_t gone = 0;
 	struct name dropped_name = { "" };
-	for (; gone < archive->entries.count && used > allowed; gone++) {
-		const struct entry *entry = &archive->entries.items[gone];
+	for (; gone < rotation->entries.count && used > allowed; gone++) {
+		const struct entry *entry = &rotation->entries.items[gone];
 		if (entry->state == OPEN)
 			break;
-		unlinkat(archive->folder_fd, name_of(entry->wall_ms, entry->state).text, 0);
+		unlinkat(rotation->folder_fd, name_of(entry->wall_ms, entry->state).text, 0);
 		used -= entry->size;
-		archive->totals.deleted++;
-		if (entry->state == UNSENT && !entry->lent && archive->options.spools) {
-			archive->totals.dropped++;
+		rotation->totals.deleted++;
+		if (entry->state == UNSENT && !entry->lent && rotation->options.spools) {
+			rotation->totals.dropped++;
 			dropped_name = name_of(entry->wall_ms, UNSENT);
 		}
 	}
 	if (gone)
-		(void)vec_splice(&archive->entries, 0, gone, 0);
-	uint64_t dropped = archive->totals.dropped;
-	pthread_mutex_unlock(&archive->lock);
+		(void)vec_splice(&rotation->entries, 0, gone, 0);
+	uint64_t dropped = rotation->totals.dropped;
+	pthread_mutex_unlock(&rotation->lock);
 
 	if (dropped > dropped_before)
-		report_drop(archive, dropped_name.text, NO_ROOM, dropped);
+		report_drop(rotation, dropped_name.text, NO_ROOM, dropped);
 	return newest;
 }
 
 /* The clock may have been set back. */
-static uint64_t unused_time(const struct archive *archive)
+static uint64_t unused_time(const struct rotation *rotation)
 {
 	uint64_t wall_ms = clock_wall_ns() / NS_PER_MS;
 	for (enum state state = 0; state < STATE_COUNT;) {
-		bool taken = faccessat(archive->folder_fd, name_of(wall_ms, state).text, F_OK, 0) == 0;
+		bool taken = faccessat(rotation->folder_fd, name_of(wall_ms, state).text, F_OK, 0) == 0;
 		wall_ms += taken;
 		state = taken ? 0 : state + 1;
 	}
@@ -152,42 +152,43 @@ static uint64_t unused_time(const struct archive *archive)
 
 static struct error *begin(struct recording_output *output, struct output_file *file_out)
 {
-	struct archive *archive = container_of(output, struct archive, output);
-	struct entry entry = { unused_time(archive), OPEN };
-	entry.fd = openat(archive->folder_fd, name_of(entry.wall_ms, OPEN).text,
+	struct rotation *rotation = container_of(output, struct rotation, output);
+	struct entry entry = { unused_time(rotation), OPEN };
+	entry.fd = openat(rotation->folder_fd, name_of(entry.wall_ms, OPEN).text,
 			  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (entry.fd < 0)
-		return error_from_errno(errno, "cannot create a recording in %s", archive->options.folder);
+		return error_from_errno(errno, "cannot create a recording in %s", rotation->options.folder);
 
-	pthread_mutex_lock(&archive->lock);
-	vec_push(&archive->entries, entry);
-	pthread_mutex_unlock(&archive->lock);
-	make_room(archive);
-	*file_out = (struct output_file){ entry.fd, -1, archive->options.folder };
+	pthread_mutex_lock(&rotation->lock);
+	vec_push(&rotation->entries, entry);
+	pthread_mutex_unlock(&rotation->lock);
+	make_room(rotation);
+	*file_out = (struct output_file){ entry.fd, -1, rotation->options.folder };
 	return NULL;
 }
 
 static struct error *end(struct recording_output *output)
 {
-	struct archive *archive = container_of(output, struct archive, output);
-	make_room(archive);
-	pthread_mutex_lock(&archive->lock);
-	finish(archive,
-	       &archive->entries.items[vec_partition_point(&archive->entries, entry, entry->state != OPEN)]);
-	archive->totals.written++;
-	pthread_mutex_unlock(&archive->lock);
+	struct rotation *rotation = container_of(output, struct rotation, output);
+	make_room(rotation);
+	pthread_mutex_lock(&rotation->lock);
+	finish(rotation,
+	       &rotation->entries
+			.items[vec_partition_point(&rotation->entries, entry, entry->state != OPEN)]);
+	rotation->totals.written++;
+	pthread_mutex_unlock(&rotation->lock);
 	return NULL;
 }
 
 static bool is_full(struct recording_output *output)
 {
-	struct archive *archive = container_of(output, struct archive, output);
-	return make_room(archive) > archive->options.max_bytes / LARGEST_RECORDING_PART;
+	struct rotation *rotation = container_of(output, struct rotation, output);
+	return make_room(rotation) > rotation->options.max_bytes / LARGEST_RECORDING_PART;
 }
 
 static void warn(struct recording_output *output, const char *text)
 {
-	container_of(output, struct archive, output)->options.say("warning: %s", text);
+	container_of(output, struct rotation, output)->options.say("warning: %s", text);
 }
 
 static int oldest_first(const void *a, const void *b)
@@ -196,32 +197,32 @@ static int oldest_first(const void *a, const void *b)
 }
 
 /* A file that is still open was cut short, and is valid as far as it goes. */
-static struct error *adopt_recordings(struct archive *archive)
+static struct error *adopt_recordings(struct rotation *rotation)
 {
-	DIR *folder = opendir(archive->options.folder);
+	DIR *folder = opendir(rotation->options.folder);
 	if (!folder)
-		return error_from_errno(errno, "cannot list %s", archive->options.folder);
+		return error_from_errno(errno, "cannot list %s", rotation->options.folder);
 	for (const struct dirent *item; (item = readdir(folder));) {
 		struct entry entry = { .fd = -1 };
 		struct stat status;
 		if (!parse_name(item->d_name, &entry) ||
-		    fstatat(archive->folder_fd, item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+		    fstatat(rotation->folder_fd, item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
 		    !S_ISREG(status.st_mode) || status.st_uid != geteuid())
 			continue;
 		entry.size = disk_size(&status);
-		vec_push(&archive->entries, entry);
+		vec_push(&rotation->entries, entry);
 	}
 	closedir(folder);
 
-	vec_sort(&archive->entries, oldest_first);
-	vec_for_each(entry, &archive->entries) {
+	vec_sort(&rotation->entries, oldest_first);
+	vec_for_each(entry, &rotation->entries) {
 		if (entry->state == OPEN)
-			finish(archive, entry);
+			finish(rotation, entry);
 	}
 	return NULL;
 }
 
-struct error *archive_open(const struct archive_options *options, struct archive **archive_out)
+struct error *rotation_open(const struct rotation_options *options, struct rotation **rotation_out)
 {
 	const char *folder = options->folder;
 	if (mkdir(folder, 0700) != 0 && errno != EEXIST)
@@ -237,82 +238,82 @@ struct error *archive_open(const struct archive_options *options, struct archive
 				 "another jitsight is recording into %s; choose another folder with -o",
 				 folder);
 
-	SCOPED(archive) archive = NEW(struct archive);
-	*archive = (struct archive){ { begin, end, is_full, warn },
-				     *options,
-				     fd_take(&fd),
-				     wakeup_create(),
-				     PTHREAD_MUTEX_INITIALIZER };
-	TRY(adopt_recordings(archive));
-	*archive_out = TAKE(archive);
+	SCOPED(rotation) rotation = NEW(struct rotation);
+	*rotation = (struct rotation){ { begin, end, is_full, warn },
+				       *options,
+				       fd_take(&fd),
+				       wakeup_create(),
+				       PTHREAD_MUTEX_INITIALIZER };
+	TRY(adopt_recordings(rotation));
+	*rotation_out = TAKE(rotation);
 	return NULL;
 }
 
-void archive_destroy(struct archive *archive)
+void rotation_destroy(struct rotation *rotation)
 {
-	vec_for_each(entry, &archive->entries)
+	vec_for_each(entry, &rotation->entries)
 		fd_close(&entry->fd);
-	vec_free(&archive->entries);
-	fd_close(&archive->folder_fd);
-	fd_close(&archive->news_fd);
-	free(archive);
+	vec_free(&rotation->entries);
+	fd_close(&rotation->folder_fd);
+	fd_close(&rotation->news_fd);
+	free(rotation);
 }
 
-struct recording_output *archive_output(struct archive *archive)
+struct recording_output *rotation_output(struct rotation *rotation)
 {
-	return &archive->output;
+	return &rotation->output;
 }
 
-struct archive_totals archive_totals(struct archive *archive)
+struct rotation_totals rotation_totals(struct rotation *rotation)
 {
-	pthread_mutex_lock(&archive->lock);
-	struct archive_totals totals = archive->totals;
-	vec_for_each(entry, &archive->entries)
+	pthread_mutex_lock(&rotation->lock);
+	struct rotation_totals totals = rotation->totals;
+	vec_for_each(entry, &rotation->entries)
 		totals.waiting += entry->state == UNSENT;
-	pthread_mutex_unlock(&archive->lock);
+	pthread_mutex_unlock(&rotation->lock);
 	return totals;
 }
 
-int archive_news_fd(const struct archive *archive)
+int rotation_news_fd(const struct rotation *rotation)
 {
-	return archive->news_fd;
+	return rotation->news_fd;
 }
 
-bool archive_lend(struct archive *archive, struct archive_loan *loan_out)
+bool rotation_lend(struct rotation *rotation, struct rotation_loan *loan_out)
 {
 	bool found = false;
-	pthread_mutex_lock(&archive->lock);
-	vec_for_each(entry, &archive->entries) {
+	pthread_mutex_lock(&rotation->lock);
+	vec_for_each(entry, &rotation->entries) {
 		if (entry->state != UNSENT)
 			continue;
 		struct name name = name_of(entry->wall_ms, UNSENT);
-		*loan_out = (struct archive_loan){ rooted_open(archive->folder_fd, name.text),
-						   xstrdup(name.text) };
+		*loan_out = (struct rotation_loan){ rooted_open(rotation->folder_fd, name.text),
+						    xstrdup(name.text) };
 		found = entry->lent = true;
 		break;
 	}
-	pthread_mutex_unlock(&archive->lock);
+	pthread_mutex_unlock(&rotation->lock);
 	return found;
 }
 
-void archive_return(struct archive *archive, struct archive_loan *loan, enum loan_outcome outcome,
-		    const char *reason)
+void rotation_return(struct rotation *rotation, struct rotation_loan *loan, enum loan_outcome outcome,
+		     const char *reason)
 {
-	pthread_mutex_lock(&archive->lock);
+	pthread_mutex_lock(&rotation->lock);
 	bool remains = false;
-	vec_for_each(entry, &archive->entries) {
+	vec_for_each(entry, &rotation->entries) {
 		if (entry->lent && outcome != LOAN_RETRY)
-			change_state(archive, entry, KEPT);
+			change_state(rotation, entry, KEPT);
 		remains |= entry->lent;
 		entry->lent = false;
 	}
 	bool is_dropped = outcome == LOAN_DROPPED || (outcome == LOAN_RETRY && !remains);
-	archive->totals.sent += outcome == LOAN_SENT;
-	uint64_t dropped = archive->totals.dropped += is_dropped;
-	pthread_mutex_unlock(&archive->lock);
+	rotation->totals.sent += outcome == LOAN_SENT;
+	uint64_t dropped = rotation->totals.dropped += is_dropped;
+	pthread_mutex_unlock(&rotation->lock);
 
 	if (is_dropped)
-		report_drop(archive, loan->name, outcome == LOAN_DROPPED ? reason : NO_ROOM, dropped);
+		report_drop(rotation, loan->name, outcome == LOAN_DROPPED ? reason : NO_ROOM, dropped);
 	fd_close(&loan->fd);
 	free(TAKE(loan->name));
 }

@@ -8,48 +8,48 @@
 
 #include "record/writer_thread.h"
 
-enum { ARCHIVE_MIN_BYTES = 256 << 10 };
+enum { ROTATION_MIN_BYTES = 256 << 10 };
 
 /** Tells the user of something that does not end the run. Any thread may call it. */
 typedef void say_fn(const char *format, ...) PRINTF(1, 2);
 
-struct archive_options {
+struct rotation_options {
 	const char *folder;
 	uint64_t max_bytes;
 	bool spools; // New recordings wait to be pushed.
 	say_fn *say;
 };
 
-struct archive_totals {
+struct rotation_totals {
 	uint64_t written, deleted;
 	uint64_t sent, dropped, waiting;
 };
 
-struct archive;
+struct rotation;
 
 /** Makes the folder if need be, locks it, and takes over the recordings that an earlier run left there. */
-struct error *archive_open(const struct archive_options *options, struct archive **archive_out);
-void archive_destroy(struct archive *archive);
-DEFINE_SCOPED(archive);
+struct error *rotation_open(const struct rotation_options *options, struct rotation **rotation_out);
+void rotation_destroy(struct rotation *rotation);
+DEFINE_SCOPED(rotation);
 
-struct recording_output *archive_output(struct archive *archive);
-struct archive_totals archive_totals(struct archive *archive);
+struct recording_output *rotation_output(struct rotation *rotation);
+struct rotation_totals rotation_totals(struct rotation *rotation);
 
 /* The rest is for one other thread, which works off the spool. */
 
 /** A wakeup that is signalled when a recording joins the spool. */
-int archive_news_fd(const struct archive *archive);
+int rotation_news_fd(const struct rotation *rotation);
 
-struct archive_loan {
+struct rotation_loan {
 	int fd; // Or a negative errno.
 	char *name;
 };
 
 /** Opens the oldest unsent recording, if there is one. It stays readable even if the limit removes it. */
-bool archive_lend(struct archive *archive, struct archive_loan *loan_out);
+bool rotation_lend(struct rotation *rotation, struct rotation_loan *loan_out);
 
 enum loan_outcome { LOAN_SENT, LOAN_RETRY, LOAN_DROPPED };
 
 /** Ends the loan. @param reason Why it was dropped. */
-void archive_return(struct archive *archive, struct archive_loan *loan, enum loan_outcome outcome,
-		    const char *reason);
+void rotation_return(struct rotation *rotation, struct rotation_loan *loan, enum loan_outcome outcome,
+		     const char *reason);

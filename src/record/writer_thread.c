@@ -11,18 +11,18 @@
 enum { MAX_QUEUED_BYTES = 32 << 20 };
 
 struct job {
-	struct findings *findings;
-	enum scribe_action action;
+	struct record_batch *records;
+	enum writer_thread_action action;
 	uint64_t time_ns;
 };
 
-struct scribe {
+struct writer_thread {
 	struct recording_output *output;
 	char *command;
 	struct queue *jobs;
-	pthread_t thread;
+	pthread_t id;
 	bool running;
-	struct journal *journal;
+	struct symbolizer *symbolizer;
 	struct writer *writer;
 	struct writer *last_writer; // Of the period before, while they overlap.
 	uint64_t last_end_ns;
@@ -31,69 +31,69 @@ struct scribe {
 	struct error *_Atomic error;
 };
 
-static struct error *begin_recording(struct scribe *scribe, uint64_t time_ns)
+static struct error *begin_recording(struct writer_thread *thread, uint64_t time_ns)
 {
 	struct output_file file = { .copy_fd = -1 };
-	TRY(scribe->output->begin(scribe->output, &file));
+	TRY(thread->output->begin(thread->output, &file));
 
 	struct utsname host = { 0 };
 	uname(&host);
 	uint64_t wall_ns = clock_wall_ns() - (clock_now_ns() - time_ns);
-	struct run_info run = { time_ns,       wall_ns,	     HOST_MACHINE,    scribe->command,
+	struct run_info run = { time_ns,       wall_ns,	     HOST_MACHINE,    thread->command,
 				host.nodename, host.release, JITSIGHT_VERSION };
-	scribe->writer = writer_create(file.fd, file.name, &run);
-	writer_copy_to(scribe->writer, file.copy_fd);
-	journal_begin(scribe->journal, scribe->writer);
-	scribe->was_full = false;
-	return writer_flush(scribe->writer);
+	thread->writer = writer_create(file.fd, file.name, &run);
+	writer_copy_to(thread->writer, file.copy_fd);
+	symbolizer_begin(thread->symbolizer, thread->writer);
+	thread->was_full = false;
+	return writer_flush(thread->writer);
 }
 
-static struct error *end_last_recording(struct scribe *scribe)
+static struct error *end_last_recording(struct writer_thread *thread)
 {
-	SCOPED(writer) writer = TAKE(scribe->last_writer);
+	SCOPED(writer) writer = TAKE(thread->last_writer);
 	if (!writer)
 		return NULL;
-	writer_add_end(writer, scribe->last_end_ns);
+	writer_add_end(writer, thread->last_end_ns);
 	TRY(writer_flush(writer));
-	return scribe->output->end ? scribe->output->end(scribe->output) : NULL;
+	return thread->output->end ? thread->output->end(thread->output) : NULL;
 }
 
-static struct error *end_period(struct scribe *scribe, uint64_t time_ns, bool stay_open)
+static struct error *end_period(struct writer_thread *thread, uint64_t time_ns, bool stay_open)
 {
-	TRY(end_last_recording(scribe));
-	scribe->last_writer = TAKE(scribe->writer);
-	scribe->last_end_ns = time_ns;
-	return stay_open ? writer_flush(scribe->last_writer) : end_last_recording(scribe);
+	TRY(end_last_recording(thread));
+	thread->last_writer = TAKE(thread->writer);
+	thread->last_end_ns = time_ns;
+	return stay_open ? writer_flush(thread->last_writer) : end_last_recording(thread);
 }
 
-static struct error *flush(struct scribe *scribe)
+static struct error *flush(struct writer_thread *thread)
 {
-	TRY(writer_flush(scribe->writer));
-	bool is_full = scribe->output->is_full && scribe->output->is_full(scribe->output);
-	if (is_full && !scribe->was_full)
-		scribe->wants_next_period = scribe->was_full = true;
+	TRY(writer_flush(thread->writer));
+	bool is_full = thread->output->is_full && thread->output->is_full(thread->output);
+	if (is_full && !thread->was_full)
+		thread->wants_next_period = thread->was_full = true;
 	return NULL;
 }
 
-static struct error *do_job(struct scribe *scribe, const struct job *job)
+static struct error *do_job(struct writer_thread *thread, const struct job *job)
 {
-	journal_write(scribe->journal, job->findings, scribe->last_writer);
-	vec_for_each(finding, &job->findings->list) {
-		if (finding->kind == FINDING_NOTE && finding->level == NOTE_WARNING && scribe->output->warn)
-			scribe->output->warn(scribe->output, finding->text);
+	symbolizer_write(thread->symbolizer, job->records, thread->last_writer);
+	vec_for_each(record, &job->records->list) {
+		if (record->kind == BATCH_NOTE && record->level == NOTE_WARNING && thread->output->warn)
+			thread->output->warn(thread->output, record->text);
 	}
 
 	switch (job->action) {
-	case SCRIBE_FLUSH:
-		return flush(scribe);
-	case SCRIBE_NEXT_PERIOD:
-	case SCRIBE_OVERLAP_PERIOD:
-		TRY(end_period(scribe, job->time_ns, job->action == SCRIBE_OVERLAP_PERIOD));
-		return begin_recording(scribe, job->time_ns);
-	case SCRIBE_END_OVERLAP:
-		return end_last_recording(scribe);
-	case SCRIBE_END:
-		return end_period(scribe, job->time_ns, false);
+	case WRITER_FLUSH:
+		return flush(thread);
+	case WRITER_NEXT_PERIOD:
+	case WRITER_OVERLAP_PERIOD:
+		TRY(end_period(thread, job->time_ns, job->action == WRITER_OVERLAP_PERIOD));
+		return begin_recording(thread, job->time_ns);
+	case WRITER_END_OVERLAP:
+		return end_last_recording(thread);
+	case WRITER_END:
+		return end_period(thread, job->time_ns, false);
 	default:
 		return NULL;
 	}
@@ -101,62 +101,63 @@ static struct error *do_job(struct scribe *scribe, const struct job *job)
 
 static void *run(void *argument)
 {
-	struct scribe *scribe = argument;
-	for (struct job *job; (job = queue_pop(scribe->jobs, true)); free(job)) {
-		if (!scribe->error)
-			scribe->error = do_job(scribe, job);
-		findings_destroy(job->findings);
+	struct writer_thread *thread = argument;
+	for (struct job *job; (job = queue_pop(thread->jobs, true)); free(job)) {
+		if (!thread->error)
+			thread->error = do_job(thread, job);
+		record_batch_destroy(job->records);
 	}
 	return NULL;
 }
 
-struct error *scribe_create(struct recording_output *output, const char *command, struct scribe **scribe_out)
+struct error *writer_thread_create(struct recording_output *output, const char *command,
+				   struct writer_thread **thread_out)
 {
-	struct scribe *scribe = NEW(struct scribe);
-	scribe->output = output;
-	scribe->command = xstrdup(command);
-	scribe->jobs = queue_create(MAX_QUEUED_BYTES);
-	scribe->journal = journal_create();
-	struct error *err = begin_recording(scribe, clock_now_ns())
-				    ?: thread_start("scribe", run, scribe, &scribe->thread);
+	struct writer_thread *thread = NEW(struct writer_thread);
+	thread->output = output;
+	thread->command = xstrdup(command);
+	thread->jobs = queue_create(MAX_QUEUED_BYTES);
+	thread->symbolizer = symbolizer_create();
+	struct error *err =
+		begin_recording(thread, clock_now_ns()) ?: thread_start("writer", run, thread, &thread->id);
 	if (err)
-		return error_first(err, scribe_finish(scribe));
-	scribe->running = true;
-	*scribe_out = scribe;
+		return error_first(err, writer_thread_finish(thread));
+	thread->running = true;
+	*thread_out = thread;
 	return NULL;
 }
 
-void scribe_submit(struct scribe *scribe, struct findings *findings, enum scribe_action action,
-		   uint64_t time_ns)
+void writer_thread_submit(struct writer_thread *thread, struct record_batch *records,
+			  enum writer_thread_action action, uint64_t time_ns)
 {
-	struct job job = { findings, action, time_ns };
-	queue_wait_for_room(scribe->jobs);
-	queue_push(scribe->jobs, xmemdup(&job, sizeof(job)), findings_size(findings) + sizeof(job));
+	struct job job = { records, action, time_ns };
+	queue_wait_for_room(thread->jobs);
+	queue_push(thread->jobs, xmemdup(&job, sizeof(job)), record_batch_size(records) + sizeof(job));
 }
 
-bool scribe_has_failed(const struct scribe *scribe)
+bool writer_thread_has_failed(const struct writer_thread *thread)
 {
-	return scribe->error;
+	return thread->error;
 }
 
-bool scribe_wants_next_period(struct scribe *scribe)
+bool writer_thread_wants_next_period(struct writer_thread *thread)
 {
-	return atomic_exchange(&scribe->wants_next_period, false);
+	return atomic_exchange(&thread->wants_next_period, false);
 }
 
-struct error *scribe_finish(struct scribe *scribe)
+struct error *writer_thread_finish(struct writer_thread *thread)
 {
-	queue_close(scribe->jobs);
-	if (scribe->running)
-		pthread_join(scribe->thread, NULL);
-	struct error *err = scribe->error;
-	if (scribe->writer)
-		writer_destroy(scribe->writer);
-	if (scribe->last_writer)
-		writer_destroy(scribe->last_writer);
-	journal_destroy(scribe->journal);
-	queue_destroy(scribe->jobs);
-	free(scribe->command);
-	free(scribe);
+	queue_close(thread->jobs);
+	if (thread->running)
+		pthread_join(thread->id, NULL);
+	struct error *err = thread->error;
+	if (thread->writer)
+		writer_destroy(thread->writer);
+	if (thread->last_writer)
+		writer_destroy(thread->last_writer);
+	symbolizer_destroy(thread->symbolizer);
+	queue_destroy(thread->jobs);
+	free(thread->command);
+	free(thread);
 	return err;
 }

@@ -26,28 +26,29 @@ struct recording_output {
 	void (*warn)(struct recording_output *output, const char *text);
 };
 
-enum scribe_action {
-	SCRIBE_ADD,
-	SCRIBE_FLUSH,
-	SCRIBE_NEXT_PERIOD,
-	SCRIBE_OVERLAP_PERIOD, // The same, but the old recording stays open for late claims, until the next
+enum writer_thread_action {
+	WRITER_ADD,
+	WRITER_FLUSH,
+	WRITER_NEXT_PERIOD,
+	WRITER_OVERLAP_PERIOD, // The same, but the old recording stays open for late claims, until the next
 			       // such action.
-	SCRIBE_END_OVERLAP,
-	SCRIBE_END,
+	WRITER_END_OVERLAP,
+	WRITER_END,
 };
 
-struct scribe;
+struct writer_thread;
 
 /** Begins the first recording, and fails if it cannot be written. */
-struct error *scribe_create(struct recording_output *output, const char *command, struct scribe **scribe_out);
+struct error *writer_thread_create(struct recording_output *output, const char *command,
+				   struct writer_thread **thread_out);
 
-/** Takes @p findings over, and then acts as of @p time_ns. Waits if the thread is far behind. */
-void scribe_submit(struct scribe *scribe, struct findings *findings, enum scribe_action action,
-		   uint64_t time_ns);
-bool scribe_has_failed(const struct scribe *scribe);
+/** Takes @p records over, and then acts as of @p time_ns. Waits if the thread is far behind. */
+void writer_thread_submit(struct writer_thread *thread, struct record_batch *records,
+			  enum writer_thread_action action, uint64_t time_ns);
+bool writer_thread_has_failed(const struct writer_thread *thread);
 
 /** True once for a recording that its output has found full. */
-bool scribe_wants_next_period(struct scribe *scribe);
+bool writer_thread_wants_next_period(struct writer_thread *thread);
 
-/** Waits for all that was submitted, and frees the scribe. @return Its first failure. */
-struct error *scribe_finish(struct scribe *scribe);
+/** Waits for all that was submitted, and frees the thread. @return Its first failure. */
+struct error *writer_thread_finish(struct writer_thread *thread);

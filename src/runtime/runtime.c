@@ -15,7 +15,7 @@ const struct runtime_ops *const runtime_table[] = {
 
 void target_claim(struct target *target, const struct claim *claim)
 {
-	target->host->claim(target, claim);
+	target->ops->claim(target, claim);
 }
 
 void target_claim_seen(struct target *target, struct code *code, uint64_t absent_ns, uint64_t present_ns)
@@ -35,11 +35,11 @@ void target_note(struct target *target, enum note_level level, const char *forma
 	va_start(args, format);
 	AUTO_FREE char *text = xvasprintf(format, args);
 	va_end(args);
-	target->host->note(target, level, text);
+	target->ops->note(target, level, text);
 }
 
 void target_count(struct target *target, const char *counter, uint64_t amount)
 {
 	if (amount)
-		target->host->count(target, counter, amount);
+		target->ops->count(target, counter, amount);
 }

@@ -18,7 +18,7 @@ struct runtime_options {
 	bool precise_inlining; // On attach, change the target so that code compiled from now on has finer
 			       // spans.
 	uint64_t late_window_ns; // How late an announcement may be, if more than the producer is known for.
-	bool shared_host; // The processes are strangers to each other, so none may take much from the rest.
+	bool shared_host; // The processes are unrelated, so none may take much from the rest.
 	const char *jit_dir; // Where else to look for jitdumps and perf maps; may be NULL.
 };
 
@@ -28,19 +28,19 @@ enum note_level { NOTE_INFO, NOTE_WARNING }; // Stored in recordings.
 struct target {
 	struct process *process;
 	const struct runtime_options *options;
-	const struct timeline *timeline;
+	const struct code_map *code_map;
 
 	// Set by whoever made the target; runtimes call the functions below.
-	const struct target_host {
+	const struct target_ops {
 		void (*claim)(struct target *target, const struct claim *claim);
 		void (*note)(struct target *target, enum note_level level, const char *text);
 		void (*count)(struct target *target, const char *counter, uint64_t amount);
-	} * host;
+	} * ops;
 
-	unsigned files_behind; // While some of its announcements are unread, its timeline is out of date.
+	unsigned files_behind; // While some of its announcements are unread, its code map is out of date.
 };
 
-/** Adds to the code timeline. The caller keeps its own hold on the code. */
+/** Adds to the code map. The caller keeps its own hold on the code. */
 void target_claim(struct target *target, const struct claim *claim);
 
 /** Claims the range of code that came with no time: it was not listed at one time, and was by another. */
@@ -85,8 +85,8 @@ struct runtime {
 	// Its frames are not on the machine stack, so they can be read only from a sample that is held.
 	bool needs_held_samples;
 
-	// Its stepper proves a name as well from a late read as from a prompt one, or else gives a mark.
-	bool is_patient;
+	// Its stepper proves a name as well from a late read as from an early one, or else gives a mark.
+	bool tolerates_late_read;
 };
 
 /* Only name is required; attach and detach come together. */
@@ -100,7 +100,7 @@ struct runtime_ops {
 		bool only_if_read_only; // Otherwise we do the asking.
 	} hint;
 
-	dialect_fn *dialect; // For the names that it gives in files and in objects for debuggers.
+	name_parser_fn *parse_name; // For the names that it gives in files and in objects for debuggers.
 
 	/** Switches on what helps, keeping the user's own settings. Not called under --read-only. */
 	void (*prepare_launch)(struct launch_setup *setup);
@@ -117,7 +117,7 @@ struct runtime_ops {
 	void (*mapped)(struct runtime *runtime, const struct mapping *mapping);
 
 	/**
-	 * Called before the process's samples of each drain are unwound, now and then while it is idle, and
+	 * Called before the process's samples of each batch are unwound, now and then while it is idle, and
 	 * with @p last when it has exited or the recording ends.
 	 */
 	void (*poll)(struct runtime *runtime, bool last);

@@ -22,7 +22,7 @@ static size_t keep_sample(struct sample_event *sample, void **storage_out)
 	return size;
 }
 
-void batch_add(struct batch *batch, const struct event *event)
+void event_batch_add(struct event_batch *batch, const struct event *event)
 {
 	struct kept_event kept = { *event, batch->events.count };
 	if (event->kind == EVENT_SAMPLE)
@@ -41,12 +41,12 @@ static int by_time(const void *a, const void *b)
 	return COMPARE(x->event.time_ns, y->event.time_ns) ?: COMPARE(x->arrival, y->arrival);
 }
 
-void batch_sort(struct batch *batch)
+void event_batch_sort(struct event_batch *batch)
 {
 	vec_sort(&batch->events, by_time);
 }
 
-bool batch_has_exec(const struct batch *batch, pid_t pid, uint64_t from_ns)
+bool event_batch_has_exec(const struct event_batch *batch, pid_t pid, uint64_t from_ns)
 {
 	vec_for_each(kept, &batch->events) {
 		if (kept->event.kind == EVENT_EXEC && kept->event.pid == pid &&
@@ -56,7 +56,7 @@ bool batch_has_exec(const struct batch *batch, pid_t pid, uint64_t from_ns)
 	return false;
 }
 
-void batch_destroy(struct batch *batch)
+void event_batch_destroy(struct event_batch *batch)
 {
 	vec_for_each(kept, &batch->events)
 		free(kept->storage);

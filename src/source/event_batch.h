@@ -10,15 +10,15 @@ struct kept_event {
 	void *storage;
 };
 
-struct batch {
+struct event_batch {
 	VEC(struct kept_event) events;
 	size_t bytes;
 };
 
-void batch_add(struct batch *batch, const struct event *event);
+void event_batch_add(struct event_batch *batch, const struct event *event);
 
 /** By time; events with the same time stay in their order. */
-void batch_sort(struct batch *batch);
-bool batch_has_exec(const struct batch *batch, pid_t pid, uint64_t from_ns);
-void batch_destroy(struct batch *batch);
-DEFINE_SCOPED(batch);
+void event_batch_sort(struct event_batch *batch);
+bool event_batch_has_exec(const struct event_batch *batch, pid_t pid, uint64_t from_ns);
+void event_batch_destroy(struct event_batch *batch);
+DEFINE_SCOPED(event_batch);

@@ -29,7 +29,7 @@ struct check {
 
 struct discovery {
 	struct process *process;
-	struct timeline *versions;
+	struct code_map *versions;
 	size_t tidy_at;
 	struct map check_by_serial;
 	struct map marks; // By the hash of their names.
@@ -38,7 +38,7 @@ struct discovery {
 struct discovery *discovery_create(struct process *process)
 {
 	struct discovery *discovery = NEW(struct discovery);
-	*discovery = (struct discovery){ process, timeline_create(), MIN_VERSIONS_TO_TIDY };
+	*discovery = (struct discovery){ process, code_map_create(), MIN_VERSIONS_TO_TIDY };
 	return discovery;
 }
 
@@ -58,35 +58,35 @@ static void free_checks(struct map *checks)
 
 void discovery_destroy(struct discovery *discovery)
 {
-	timeline_destroy(discovery->versions);
+	code_map_destroy(discovery->versions);
 	free_checks(&discovery->check_by_serial);
 	forget_marks(discovery);
 	free(discovery);
 }
 
-const struct timeline *discovery_versions(const struct discovery *discovery)
+const struct code_map *discovery_versions(const struct discovery *discovery)
 {
 	return discovery->versions;
 }
 
 static void tidy(struct discovery *discovery, uint64_t time_ns)
 {
-	if (timeline_claim_count(discovery->versions) < discovery->tidy_at)
+	if (code_map_claim_count(discovery->versions) < discovery->tidy_at)
 		return;
-	timeline_prune(discovery->versions, time_before(time_ns, NS_PER_S));
+	code_map_prune(discovery->versions, time_before(time_ns, NS_PER_S));
 	struct map old = discovery->check_by_serial;
 	discovery->check_by_serial = (struct map){ 0 };
-	for (size_t i = 0; i < timeline_claim_count(discovery->versions); i++) {
-		const struct code *code = timeline_claim(discovery->versions, i)->code;
+	for (size_t i = 0; i < code_map_claim_count(discovery->versions); i++) {
+		const struct code *code = code_map_claim(discovery->versions, i)->code;
 		if (code)
 			map_insert(&discovery->check_by_serial, code->shared.serial)->pointer =
 				map_remove(&old, code->shared.serial);
 	}
 	free_checks(&old);
-	discovery->tidy_at = MAX(2 * timeline_claim_count(discovery->versions), MIN_VERSIONS_TO_TIDY);
+	discovery->tidy_at = MAX(2 * code_map_claim_count(discovery->versions), MIN_VERSIONS_TO_TIDY);
 }
 
-/* Compares a version with memory once in each drain. Memory that cannot be read is no news. */
+/* Compares a version with memory once in each batch. Memory that cannot be read is no news. */
 static struct check *check_version(struct discovery *discovery, const struct code *code)
 {
 	struct memory *memory = discovery->process->memory;
@@ -195,7 +195,7 @@ static void add_version(struct discovery *discovery, uint64_t pc, bool returns, 
 	struct check check = { memory_epoch(memory), before_ns, hash_bytes(code->bytes, code->size, 0) };
 	map_insert(&discovery->check_by_serial, code->shared.serial)->pointer =
 		xmemdup(&check, sizeof(check));
-	timeline_add(discovery->versions, &(struct claim){ .untimed = true,
+	code_map_add(discovery->versions, &(struct claim){ .untimed = true,
 							   .start = code->start,
 							   .size = code->size,
 							   .since_ns = memory_now_ns(memory),
@@ -210,14 +210,14 @@ struct verdict discovery_find(struct discovery *discovery, const struct sighting
 	tidy(discovery, sighting->time_ns);
 
 	const struct claim *newest =
-		timeline_find(discovery->versions, sighting->remote_addr, UINT64_MAX).before;
+		code_map_find(discovery->versions, sighting->remote_addr, UINT64_MAX).before;
 	const struct check *check = newest ? check_version(discovery, newest->code) : NULL;
 	if (!check || check->gone)
 		add_version(discovery, sighting->remote_addr + returns, returns, check ? check->time_ns : 0);
 
 	struct sighting own = *sighting;
 	own.witness = sighting->witness_is_later ? NULL : sighting->witness;
-	struct candidates found = timeline_find(discovery->versions, own.remote_addr, own.time_ns);
+	struct candidates found = code_map_find(discovery->versions, own.remote_addr, own.time_ns);
 	struct verdict verdict = verdict_of(&found, &own);
 	if (!verdict.count)
 		return verdict;

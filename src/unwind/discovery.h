@@ -9,7 +9,7 @@ struct discovery;
 struct discovery *discovery_create(struct process *process);
 void discovery_destroy(struct discovery *discovery);
 
-const struct timeline *discovery_versions(const struct discovery *discovery);
+const struct code_map *discovery_versions(const struct discovery *discovery);
 
 /**
  * Looks at the memory as it is now, and judges which versions the sighting may have been in.

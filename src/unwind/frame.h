@@ -9,7 +9,7 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_CODE, // An address in code that a runtime reader identified.
 	FRAME_SOURCE, // A function and line with no machine code of their own, or a mark such as [broken].
-	FRAME_GENERATED, // An address that the code timeline names when the recording is read.
+	FRAME_GENERATED, // An address that the code map names when the recording is read.
 };
 
 /* Holds its image, code or function. */

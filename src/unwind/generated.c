@@ -43,7 +43,7 @@ const struct suspects *generated_suspects(struct walk *walk)
 	uint8_t witness[WITNESS_SIZE];
 	if (is_sampled_pc(walk))
 		sighting_add_witness(&sighting, &walk->event->sample, walk->process->memory, witness);
-	struct candidates found = timeline_find(unwinder->timeline, sighting.remote_addr, sighting.time_ns);
+	struct candidates found = code_map_find(unwinder->code_map, sighting.remote_addr, sighting.time_ns);
 	struct verdict verdict = verdict_of(&found, &sighting);
 	add_suspects(suspects, &verdict);
 	if (!verdict.count || verdict.overwritten) {

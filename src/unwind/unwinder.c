@@ -3,11 +3,11 @@
 /* A frame may take no stack, as when a return address is in a register, but not many in a row. */
 enum { MAX_STEPS_IN_PLACE = 4 };
 
-struct unwinder *unwinder_create(struct process *process, const struct timeline *timeline)
+struct unwinder *unwinder_create(struct process *process, const struct code_map *code_map)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 	unwinder->process = process;
-	unwinder->timeline = timeline;
+	unwinder->code_map = code_map;
 	unwinder->discovery = discovery_create(process);
 	return unwinder;
 }
@@ -19,7 +19,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	discovery_destroy(unwinder->discovery);
 	unwinder_forget_steps(unwinder);
 	vec_free(&unwinder->steppers);
-	vec_free(&unwinder->guests);
+	vec_free(&unwinder->interp_frames);
 	free(unwinder);
 }
 

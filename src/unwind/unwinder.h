@@ -5,7 +5,7 @@
 #include "unwind/walk.h"
 
 /** Both must outlive the unwinder. */
-struct unwinder *unwinder_create(struct process *process, const struct timeline *timeline);
+struct unwinder *unwinder_create(struct process *process, const struct code_map *code_map);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /** Steppers are asked by rising @p rank. */

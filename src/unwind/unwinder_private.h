@@ -25,18 +25,18 @@ struct suspects {
 };
 
 /* An interpreted frame that waits for its place in the stack. */
-struct guest {
+struct interp_frame {
 	struct frame frame;
-	struct host_frame host;
+	struct native_anchor anchor;
 };
 
 struct unwinder {
 	struct process *process;
-	const struct timeline *timeline;
+	const struct code_map *code_map;
 	VEC(struct ranked_stepper) steppers;
 	struct function *marks[MARK_COUNT];
-	VEC(struct guest) guests; // Of this walk.
-	size_t guests_seated;
+	VEC(struct interp_frame) interp_frames; // Of this walk.
+	size_t interp_frames_placed;
 
 	struct discovery *discovery;
 	struct suspects suspects;
@@ -62,6 +62,7 @@ enum step_result walk_step_without_fp(struct walk *walk, const struct cfi_row *r
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect);
 void unwinder_forget_steps(struct unwinder *unwinder);
 
-/** Seats the guests of the frame just left, which began at @p host_index and at @p host_sp. */
-void interleave_after_step(struct walk *walk, size_t host_index, uint64_t host_sp);
+/** Places the frames that were anchored to the one just left, which began at @p anchor_index and at @p
+ * anchor_sp. */
+void interleave_after_step(struct walk *walk, size_t anchor_index, uint64_t anchor_sp);
 void interleave_finish(struct walk *walk);

@@ -63,9 +63,9 @@ size_t walk_read_code(struct walk *walk, uint64_t remote_addr, uint8_t *bytes, s
 }
 
 /* Memory may have been reused since the sample, so the code that was there then counts too. */
-static bool followed_call(struct walk *walk, const struct timeline *timeline, uint64_t remote_addr)
+static bool followed_call(struct walk *walk, const struct code_map *code_map, uint64_t remote_addr)
 {
-	const struct claim *claim = timeline_find(timeline, remote_addr - 1, walk->event->time_ns).before;
+	const struct claim *claim = code_map_find(code_map, remote_addr - 1, walk->event->time_ns).before;
 	return claim && claim->code && claim->code->bytes &&
 	       remote_addr - claim->start <= claim->code->size &&
 	       insn_ends_with_call(claim->code->bytes, remote_addr - claim->start);
@@ -95,7 +95,7 @@ bool walk_is_return_address(struct walk *walk, uint64_t signed_address)
 	if (!mapping)
 		return false;
 	if (!mapping->image)
-		return followed_call(walk, walk->unwinder->timeline, remote_addr) ||
+		return followed_call(walk, walk->unwinder->code_map, remote_addr) ||
 		       followed_call(walk, discovery_versions(walk->unwinder->discovery), remote_addr) ||
 		       follows_call(walk, mapping, remote_addr);
 

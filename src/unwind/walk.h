@@ -97,7 +97,7 @@ void walk_push_code_at(struct walk *walk, struct code *code, uint64_t remote_add
 void walk_push_source(struct walk *walk, struct function *function, uint32_t line, struct tier tier);
 void walk_push_mark(struct walk *walk, enum walk_mark mark);
 
-/** Pushes the current pc as the walk itself would: by its file, or for the code timeline to name. */
+/** Pushes the current pc as the walk itself would: by its file, or for the code map to name. */
 void walk_push_pc(struct walk *walk);
 
 /** Takes the step that the walk itself would take, pushing nothing. */

@@ -30,7 +30,7 @@ struct browser {
 	struct annotate_options annotate_options;
 	struct profile *profile;
 	struct tally *tally;
-	struct tier_census *census;
+	struct tier_usage *usage;
 
 	VEC(struct view) views; // The last one is shown.
 	enum function_order order;
@@ -92,7 +92,7 @@ static void put_functions(struct browser *browser)
 			functions.items[kept++] = *function;
 	}
 	functions.count = kept;
-	report_functions(browser->census, &functions, MAX_FUNCTIONS, &browser->body);
+	report_functions(browser->usage, &functions, MAX_FUNCTIONS, &browser->body);
 	if (!kept && browser->filter.count)
 		page_line(&browser->body, STYLE_WARM, "No function matches.");
 }
@@ -127,7 +127,7 @@ static void put_body(struct browser *browser)
 	} else if (view->kind == VIEW_TREE) {
 		call_tree_report(browser->tally, &whole_tree, &browser->body);
 	} else if (view->kind == VIEW_JIT) {
-		jit_report(browser->census, MAX_JIT_FUNCTIONS, &browser->body);
+		jit_report(browser->usage, MAX_JIT_FUNCTIONS, &browser->body);
 	} else {
 		for (size_t i = 0; i < ARRAY_SIZE(help_lines); i++)
 			page_line(&browser->body, STYLE_PLAIN, "  %s", help_lines[i]);
@@ -166,7 +166,7 @@ static void drop_profile(struct browser *browser)
 {
 	if (!browser->profile)
 		return;
-	tier_census_destroy(browser->census);
+	tier_usage_destroy(browser->usage);
 	tally_destroy(browser->tally);
 	profile_destroy(browser->profile);
 }
@@ -176,7 +176,7 @@ void browser_show(struct browser *browser, struct profile *profile)
 	drop_profile(browser);
 	browser->profile = profile;
 	browser->tally = tally_create(profile);
-	browser->census = tier_census_create(browser->tally);
+	browser->usage = tier_usage_create(browser->tally);
 	rebuild(browser);
 }
 
@@ -375,7 +375,7 @@ static void put_header(struct browser *browser)
 	} else {
 		page_line(page, STYLE_PLAIN, "waiting for samples");
 	}
-	report_tiers(browser->census, page);
+	report_tiers(browser->usage, page);
 
 	// There is room for the first of the warnings.
 	if (profile->samples.count)

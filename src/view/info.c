@@ -28,30 +28,30 @@ static void list_flaws(const struct health *health, struct flaw flaws_out[FLAW_C
 }
 
 /* Samples by stream, process and thread. */
-struct census {
+struct sample_totals {
 	uint64_t *streams, *processes, *threads;
 };
 
-static struct census census_of(const struct profile *profile)
+static struct sample_totals totals_of(const struct profile *profile)
 {
-	struct census census = {
+	struct sample_totals totals = {
 		.streams = xcalloc(profile->streams.count, sizeof(uint64_t)),
 		.processes = xcalloc(profile->processes.count, sizeof(uint64_t)),
 		.threads = xcalloc(profile->threads.count, sizeof(uint64_t)),
 	};
 	vec_for_each(sample, &profile->samples) {
-		census.streams[sample->stream]++;
-		census.processes[profile->threads.items[sample->thread].process]++;
-		census.threads[sample->thread]++;
+		totals.streams[sample->stream]++;
+		totals.processes[profile->threads.items[sample->thread].process]++;
+		totals.threads[sample->thread]++;
 	}
-	return census;
+	return totals;
 }
 
-static void census_deinit(struct census *census)
+static void census_deinit(struct sample_totals *totals)
 {
-	free(census->streams);
-	free(census->processes);
-	free(census->threads);
+	free(totals->streams);
+	free(totals->processes);
+	free(totals->threads);
 }
 
 static const char *machine_name(uint16_t machine)
@@ -127,24 +127,24 @@ static int compare_busiest(const void *left, const void *right, void *counts_poi
 	return COMPARE(counts[b], counts[a]) ?: COMPARE(a, b);
 }
 
-static void print_threads(const struct profile *profile, const struct census *census,
+static void print_threads(const struct profile *profile, const struct sample_totals *totals,
 			  const struct health *health, FILE *out)
 {
 	AUTO_VEC(uint32_t) order = { 0 };
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
-		if (census->threads[i])
+		if (totals->threads[i])
 			vec_push(&order, i);
 	}
 	if (!order.count)
 		return;
-	qsort_r(order.items, order.count, sizeof(*order.items), compare_busiest, census->threads);
+	qsort_r(order.items, order.count, sizeof(*order.items), compare_busiest, totals->threads);
 
 	fprintf(out, "\nThreads\n  %9s %7s %8s %8s  %s\n", "samples", "share", "pid", "tid",
 		"process: thread");
 	for (size_t i = 0; i < MIN(order.count, MAX_LISTED); i++) {
 		const struct profile_thread *thread = &profile->threads.items[order.items[i]];
 		const struct profile_process *process = &profile->processes.items[thread->process];
-		uint64_t count = census->threads[order.items[i]];
+		uint64_t count = totals->threads[order.items[i]];
 		fprintf(out, "  %9" PRIu64 " %6.2f%% %8d %8d  %s: %s%s%.*s\n", count,
 			health_percent(health, count), process->pid, thread->tid, process->name, thread->name,
 			*process->container ? ", in container " : "",
@@ -155,7 +155,7 @@ static void print_threads(const struct profile *profile, const struct census *ce
 }
 
 /* A merged file has the same stream once for each run. */
-static void print_streams(const struct profile *profile, const struct census *census, FILE *out)
+static void print_streams(const struct profile *profile, const struct sample_totals *totals, FILE *out)
 {
 	CLEANUP(intern_table_deinit) struct intern_table texts = { 0 };
 	AUTO_FREE uint64_t *counts = xcalloc(profile->streams.count, sizeof(*counts));
@@ -164,7 +164,7 @@ static void print_streams(const struct profile *profile, const struct census *ce
 		AUTO_FREE char *rate = xasprintf(" at %u Hz", stream->frequency_hz);
 		AUTO_FREE char *text = xasprintf("%s%s, by the %s sampler", stream->event,
 						 stream->frequency_hz ? rate : "", stream->sampler);
-		counts[intern_string(&texts, text)] += census->streams[i];
+		counts[intern_string(&texts, text)] += totals->streams[i];
 	}
 	for (uint32_t i = 0; i < texts.keys.count; i++)
 		fprintf(out, "Samples:   %" PRIu64 " of %s\n", counts[i], intern_get(&texts, i));
@@ -172,12 +172,12 @@ static void print_streams(const struct profile *profile, const struct census *ce
 
 void info_print(const struct profile *profile, FILE *out)
 {
-	CLEANUP(census_deinit) struct census census = census_of(profile);
+	CLEANUP(census_deinit) struct sample_totals totals = totals_of(profile);
 	struct health health = health_of(profile);
 	print_runs(profile, out);
-	print_streams(profile, &census, out);
+	print_streams(profile, &totals, out);
 	print_health(&health, out);
-	print_threads(profile, &census, &health, out);
+	print_threads(profile, &totals, &health, out);
 
 	if (profile->counters.count)
 		fputs("\nCounters\n", out);
@@ -223,7 +223,7 @@ static void json_runs(struct json *json, const struct profile *profile)
 	json_end_array(json);
 }
 
-static void json_streams(struct json *json, const struct profile *profile, const struct census *census)
+static void json_streams(struct json *json, const struct profile *profile, const struct sample_totals *totals)
 {
 	json_begin_array(json, "streams");
 	vec_for_each(stream, &profile->streams) {
@@ -232,13 +232,13 @@ static void json_streams(struct json *json, const struct profile *profile, const
 		json_string(json, "unit", stream->unit);
 		json_string(json, "sampler", stream->sampler);
 		json_uint(json, "frequency_hz", stream->frequency_hz);
-		json_uint(json, "samples", census->streams[stream - profile->streams.items]);
+		json_uint(json, "samples", totals->streams[stream - profile->streams.items]);
 		json_end_object(json);
 	}
 	json_end_array(json);
 }
 
-static void json_tasks(struct json *json, const struct profile *profile, const struct census *census)
+static void json_tasks(struct json *json, const struct profile *profile, const struct sample_totals *totals)
 {
 	json_begin_array(json, "processes");
 	vec_for_each(process, &profile->processes) {
@@ -247,7 +247,7 @@ static void json_tasks(struct json *json, const struct profile *profile, const s
 		json_string(json, "name", process->name);
 		json_string(json, "container", process->container);
 		json_uint(json, "run", process->run);
-		json_uint(json, "samples", census->processes[process - profile->processes.items]);
+		json_uint(json, "samples", totals->processes[process - profile->processes.items]);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -259,7 +259,7 @@ static void json_tasks(struct json *json, const struct profile *profile, const s
 		json_int(json, "pid", profile->processes.items[thread->process].pid);
 		json_string(json, "name", thread->name);
 		json_uint(json, "process", thread->process);
-		json_uint(json, "samples", census->threads[thread - profile->threads.items]);
+		json_uint(json, "samples", totals->threads[thread - profile->threads.items]);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -286,7 +286,7 @@ static void json_remarks(struct json *json, const struct profile *profile, const
 
 void info_write_json(const struct profile *profile, FILE *out)
 {
-	CLEANUP(census_deinit) struct census census = census_of(profile);
+	CLEANUP(census_deinit) struct sample_totals totals = totals_of(profile);
 	struct health health = health_of(profile);
 	struct json json = { .out = out };
 	json_begin_object(&json, NULL);
@@ -305,8 +305,8 @@ void info_write_json(const struct profile *profile, FILE *out)
 
 	json_remarks(&json, profile, &health);
 	json_runs(&json, profile);
-	json_streams(&json, profile, &census);
-	json_tasks(&json, profile, &census);
+	json_streams(&json, profile, &totals);
+	json_tasks(&json, profile, &totals);
 	json_end_object(&json);
 	fputc('\n', out);
 }

@@ -9,23 +9,23 @@ enum { BAR_WIDTH = 30 };
 /* A function that is in less of the samples than this is not hot, however often it was compiled. */
 static const double HOT_PERCENT = 0.1;
 
-struct finding {
+struct jit_finding {
 	uint32_t function;
 	uint64_t amount; // Compilations, or interpreted self.
 	uint64_t self;
 	uint32_t process; // The key of the one with that many compilations.
 };
 
-struct findings {
-	struct finding *items;
+struct jit_findings {
+	struct jit_finding *items;
 	size_t count, capacity;
 };
 
-#define AUTO_FINDINGS AUTO_FREE struct findings
+#define AUTO_FINDINGS AUTO_FREE struct jit_findings
 
 static int compare_findings(const void *left, const void *right)
 {
-	const struct finding *a = left, *b = right;
+	const struct jit_finding *a = left, *b = right;
 	return COMPARE(b->amount, a->amount) ?: COMPARE(b->self, a->self) ?: COMPARE(a->function, b->function);
 }
 
@@ -55,10 +55,10 @@ static uint32_t process_key(const struct profile *profile, const struct profile_
 }
 
 /* Counted within a process, since each one has to compile a function once. */
-static struct findings find_recompiled(const struct tally *tally)
+static struct jit_findings find_recompiled(const struct tally *tally)
 {
 	const struct profile *profile = tally->profile;
-	AUTO_FREE struct finding *most = xcalloc(profile->functions.count, sizeof(*most));
+	AUTO_FREE struct jit_finding *most = xcalloc(profile->functions.count, sizeof(*most));
 	CLEANUP(map_deinit) struct map counts = { 0 };
 	vec_for_each(code, &profile->codes) {
 		if (!is_sampled_compilation(tally, code))
@@ -67,11 +67,11 @@ static struct findings find_recompiled(const struct tally *tally)
 		uint64_t count = ++map_insert(&counts, map_pair(code->function, process))->value;
 		if (count > most[code->function].amount)
 			most[code->function] =
-				(struct finding){ code->function, count,
-						  tally->functions[code->function].self, process };
+				(struct jit_finding){ code->function, count,
+						      tally->functions[code->function].self, process };
 	}
 
-	struct findings found = { 0 };
+	struct jit_findings found = { 0 };
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		if (most[i].amount > 1 && is_hot(tally, tally->functions[i].total))
 			vec_push(&found, most[i]);
@@ -81,13 +81,14 @@ static struct findings find_recompiled(const struct tally *tally)
 }
 
 /* Those that spent most of their own time in an interpreter. */
-static struct findings find_interpreted(const struct tier_census *census)
+static struct jit_findings find_interpreted(const struct tier_usage *usage)
 {
-	const struct tally *tally = census->tally;
-	struct findings found = { 0 };
+	const struct tally *tally = usage->tally;
+	struct jit_findings found = { 0 };
 	for (uint32_t function = 0; function < tally->profile->functions.count; function++) {
-		struct finding finding = { .function = function, .self = tally->functions[function].self };
-		struct tier_uses uses = tier_census_find(census, function);
+		struct jit_finding finding = { .function = function,
+					       .self = tally->functions[function].self };
+		struct tier_uses uses = tier_usage_find(usage, function);
 		vec_for_each(use, &uses)
 			finding.amount += kind_of(tally, use->tier) == CODE_INTERPRETED ? use->cost.self : 0;
 		if (finding.amount > finding.self / 2 && is_hot(tally, finding.amount))
@@ -97,12 +98,12 @@ static struct findings find_interpreted(const struct tier_census *census)
 	return found;
 }
 
-static void put_tiers(const struct tier_census *census, struct page *page)
+static void put_tiers(const struct tier_usage *usage, struct page *page)
 {
-	const struct tally *tally = census->tally;
+	const struct tally *tally = usage->tally;
 	page_line(page, STYLE_TITLE, "Time by tier");
 	page_line(page, STYLE_TITLE, "%8s %9s  %-22s %s", "self", tally->measure.unit, "tier", "kind");
-	vec_for_each(share, &census->shares) {
+	vec_for_each(share, &usage->shares) {
 		const struct tier *tier = &tally->profile->tiers.items[share->tier];
 		page_share(page, share->self, tally->measure.total, false);
 		page_put(page, STYLE_PLAIN, " %9" PRIu64 "  ", share->self);
@@ -116,7 +117,7 @@ static void put_tiers(const struct tier_census *census, struct page *page)
 }
 
 /* Such as "1 C1, 3 C2". */
-static void put_compilations(const struct tally *tally, const struct finding *finding, struct page *page)
+static void put_compilations(const struct tally *tally, const struct jit_finding *finding, struct page *page)
 {
 	const struct profile *profile = tally->profile;
 	AUTO_FREE uint32_t *counts = xcalloc(profile->tiers.count, sizeof(*counts));
@@ -146,7 +147,7 @@ static void put_recompiled(const struct tally *tally, size_t limit, struct page 
 	}
 	page_line(page, STYLE_TITLE, "%8s%8s %6s  %-26s  function", "self", "total", "count", "tiers");
 	for (size_t i = 0; i < limited(found.count, limit); i++) {
-		const struct finding *finding = &found.items[i];
+		const struct jit_finding *finding = &found.items[i];
 		page_share(page, finding->self, tally->measure.total, true);
 		page_share(page, tally->functions[finding->function].total, tally->measure.total, false);
 		page_put(page, STYLE_PLAIN, " %6" PRIu64 "  ", finding->amount);
@@ -156,10 +157,10 @@ static void put_recompiled(const struct tally *tally, size_t limit, struct page 
 	}
 }
 
-static void put_interpreted(const struct tier_census *census, size_t limit, struct page *page)
+static void put_interpreted(const struct tier_usage *usage, size_t limit, struct page *page)
 {
-	const struct tally *tally = census->tally;
-	AUTO_FINDINGS found = find_interpreted(census);
+	const struct tally *tally = usage->tally;
+	AUTO_FINDINGS found = find_interpreted(usage);
 	page_line(page, STYLE_TITLE, "Stayed interpreted");
 	if (!found.count) {
 		page_line(page, STYLE_FAINT, "  No hot function spent most of its time in an interpreter.");
@@ -167,28 +168,28 @@ static void put_interpreted(const struct tier_census *census, size_t limit, stru
 	}
 	page_line(page, STYLE_TITLE, "%8s %12s  %-13s  function", "self", "interpreted", "seen compiled");
 	for (size_t i = 0; i < limited(found.count, limit); i++) {
-		const struct finding *finding = &found.items[i];
+		const struct jit_finding *finding = &found.items[i];
 		page_share(page, finding->self, tally->measure.total, true);
 		page_put(page, STYLE_PLAIN, "%5s", "");
 		page_share(page, finding->amount, tally->measure.total, false);
 		page_put(page, STYLE_SOURCE, "  %-13s  ",
-			 tier_census_saw_compiled(census, finding->function) ? "yes" : "no");
+			 tier_usage_saw_compiled(usage, finding->function) ? "yes" : "no");
 		page_function(page, &tally->profile->functions.items[finding->function]);
 		page_end_line_of(page, finding->function);
 	}
 }
 
-void jit_report(const struct tier_census *census, size_t limit, struct page *page)
+void jit_report(const struct tier_usage *usage, size_t limit, struct page *page)
 {
-	put_tiers(census, page);
+	put_tiers(usage, page);
 	page_end_line(page);
-	put_recompiled(census->tally, limit, page);
+	put_recompiled(usage->tally, limit, page);
 	page_end_line(page);
-	put_interpreted(census, limit, page);
+	put_interpreted(usage, limit, page);
 }
 
 static void write_findings(const struct tally *tally, const char *key, const char *amount_key,
-			   const struct findings *found, size_t limit, struct json *json)
+			   const struct jit_findings *found, size_t limit, struct json *json)
 {
 	json_begin_array(json, key);
 	for (size_t i = 0; i < limited(found->count, limit); i++) {
@@ -201,10 +202,10 @@ static void write_findings(const struct tally *tally, const char *key, const cha
 	json_end_array(json);
 }
 
-void jit_report_json(const struct tier_census *census, size_t limit, struct json *json)
+void jit_report_json(const struct tier_usage *usage, size_t limit, struct json *json)
 {
-	AUTO_FINDINGS recompiled = find_recompiled(census->tally);
-	AUTO_FINDINGS interpreted = find_interpreted(census);
-	write_findings(census->tally, "recompiled", "compilations", &recompiled, limit, json);
-	write_findings(census->tally, "interpreted", "interpreted_self", &interpreted, limit, json);
+	AUTO_FINDINGS recompiled = find_recompiled(usage->tally);
+	AUTO_FINDINGS interpreted = find_interpreted(usage);
+	write_findings(usage->tally, "recompiled", "compilations", &recompiled, limit, json);
+	write_findings(usage->tally, "interpreted", "interpreted_self", &interpreted, limit, json);
 }

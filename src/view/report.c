@@ -47,11 +47,11 @@ void report_totals(const struct tally *tally, struct page *page)
 	page_end_line(page);
 }
 
-void report_tiers(const struct tier_census *census, struct page *page)
+void report_tiers(const struct tier_usage *usage, struct page *page)
 {
-	const struct tally *tally = census->tally;
-	for (size_t i = 0; i < MIN(census->shares.count, MAX_TIERS_IN_HEADING); i++) {
-		const struct tier_share *share = &census->shares.items[i];
+	const struct tally *tally = usage->tally;
+	for (size_t i = 0; i < MIN(usage->shares.count, MAX_TIERS_IN_HEADING); i++) {
+		const struct tier_share *share = &usage->shares.items[i];
 		page_put(page, STYLE_PLAIN, "%s%s %.1f%%", i ? ", " : "",
 			 tier_name(&tally->profile->tiers.items[share->tier]),
 			 measure_percent(&tally->measure, share->self));
@@ -72,20 +72,20 @@ void report_warnings(const struct profile *profile, struct page *page)
 		page_line(page, STYLE_WARM, "%s", advice[i]);
 }
 
-void report_heading(const struct tier_census *census, struct page *page)
+void report_heading(const struct tier_usage *usage, struct page *page)
 {
-	put_command(census->tally->profile, page);
-	report_totals(census->tally, page);
-	if (census->shares.count)
-		report_tiers(census, page);
-	report_warnings(census->tally->profile, page);
+	put_command(usage->tally->profile, page);
+	report_totals(usage->tally, page);
+	if (usage->shares.count)
+		report_tiers(usage, page);
+	report_warnings(usage->tally->profile, page);
 	page_end_line(page);
 }
 
 /* The main tier, marked if the function was inlined there or also ran in others. The caller frees it. */
-static char *describe_tier(const struct tier_census *census, uint32_t function)
+static char *describe_tier(const struct tier_usage *usage, uint32_t function)
 {
-	struct tier_uses uses = tier_census_find(census, function);
+	struct tier_uses uses = tier_usage_find(usage, function);
 	const struct tier_use *first = uses.items;
 	uint64_t all = 0, elsewhere = 0;
 	vec_for_each(use, &uses) {
@@ -93,19 +93,19 @@ static char *describe_tier(const struct tier_census *census, uint32_t function)
 		all += value;
 		elsewhere += use->tier == first->tier ? 0 : value;
 	}
-	return xasprintf("%s%s%s", tier_name(&census->tally->profile->tiers.items[first->tier]),
+	return xasprintf("%s%s%s", tier_name(&usage->tally->profile->tiers.items[first->tier]),
 			 (double)elsewhere >= MIXED_SHARE * (double)all ? "+" : "",
 			 first->inlined ? " inlined" : "");
 }
 
-void report_functions(const struct tier_census *census, const struct function_list *functions, size_t limit,
+void report_functions(const struct tier_usage *usage, const struct function_list *functions, size_t limit,
 		      struct page *page)
 {
-	const struct tally *tally = census->tally;
+	const struct tally *tally = usage->tally;
 	size_t shown = limited(functions->count, limit);
 	int tier_width = (int)strlen("tier");
 	for (size_t i = 0; i < shown; i++) {
-		AUTO_FREE char *tier = describe_tier(census, functions->items[i]);
+		AUTO_FREE char *tier = describe_tier(usage, functions->items[i]);
 		tier_width = MAX(tier_width, (int)strlen(tier));
 	}
 
@@ -113,7 +113,7 @@ void report_functions(const struct tier_census *census, const struct function_li
 		  tier_width, "tier");
 	for (size_t i = 0; i < shown; i++) {
 		uint32_t function = functions->items[i];
-		AUTO_FREE char *tier = describe_tier(census, function);
+		AUTO_FREE char *tier = describe_tier(usage, function);
 		page_share(page, tally->functions[function].self, tally->measure.total, true);
 		page_share(page, tally->functions[function].total, tally->measure.total, false);
 		page_put(page, STYLE_PLAIN, " %9" PRIu64 "  ", tally->functions[function].self);
@@ -138,9 +138,9 @@ void tier_write_json(const struct tier *tier, struct json *json)
 	json_string(json, "kind", code_kind_name(tier->kind));
 }
 
-void report_heading_json(const struct tier_census *census, struct json *json)
+void report_heading_json(const struct tier_usage *usage, struct json *json)
 {
-	const struct tally *tally = census->tally;
+	const struct tally *tally = usage->tally;
 	struct health health = health_of(tally->profile);
 	info_json_health(json, &health);
 	json_string(json, "event", tally->measure.event);
@@ -148,7 +148,7 @@ void report_heading_json(const struct tier_census *census, struct json *json)
 	json_uint(json, "total", tally->measure.total);
 
 	json_begin_array(json, "tiers");
-	vec_for_each(share, &census->shares) {
+	vec_for_each(share, &usage->shares) {
 		json_begin_object(json, NULL);
 		tier_write_json(&tally->profile->tiers.items[share->tier], json);
 		json_uint(json, "self", share->self);
@@ -157,13 +157,13 @@ void report_heading_json(const struct tier_census *census, struct json *json)
 	json_end_array(json);
 }
 
-static void write_uses(const struct tier_census *census, uint32_t function, struct json *json)
+static void write_uses(const struct tier_usage *usage, uint32_t function, struct json *json)
 {
-	struct tier_uses uses = tier_census_find(census, function);
+	struct tier_uses uses = tier_usage_find(usage, function);
 	json_begin_array(json, "tiers");
 	vec_for_each(use, &uses) {
 		json_begin_object(json, NULL);
-		tier_write_json(&census->tally->profile->tiers.items[use->tier], json);
+		tier_write_json(&usage->tally->profile->tiers.items[use->tier], json);
 		json_bool(json, "inlined", use->inlined);
 		cost_write_json(use->cost, json);
 		json_end_object(json);
@@ -171,16 +171,16 @@ static void write_uses(const struct tier_census *census, uint32_t function, stru
 	json_end_array(json);
 }
 
-void report_functions_json(const struct tier_census *census, const struct function_list *functions,
+void report_functions_json(const struct tier_usage *usage, const struct function_list *functions,
 			   size_t limit, struct json *json)
 {
 	json_begin_array(json, "functions");
 	for (size_t i = 0; i < limited(functions->count, limit); i++) {
 		uint32_t function = functions->items[i];
 		json_begin_object(json, NULL);
-		function_write_json(&census->tally->profile->functions.items[function], json);
-		cost_write_json(census->tally->functions[function], json);
-		write_uses(census, function, json);
+		function_write_json(&usage->tally->profile->functions.items[function], json);
+		cost_write_json(usage->tally->functions[function], json);
+		write_uses(usage, function, json);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -6,20 +6,20 @@
 #include "view/page.h"
 
 /** What was sampled, in which tiers, and any warning. */
-void report_heading(const struct tier_census *census, struct page *page);
+void report_heading(const struct tier_usage *usage, struct page *page);
 
 /* Parts of that. */
 void report_totals(const struct tally *tally, struct page *page);
-void report_tiers(const struct tier_census *census, struct page *page);
+void report_tiers(const struct tier_usage *usage, struct page *page);
 void report_warnings(const struct profile *profile, struct page *page);
 
 /** A table of @p functions: the first @p limit, or all for 0. */
-void report_functions(const struct tier_census *census, const struct function_list *functions, size_t limit,
+void report_functions(const struct tier_usage *usage, const struct function_list *functions, size_t limit,
 		      struct page *page);
 
 /* The same, as members of the open object. */
-void report_heading_json(const struct tier_census *census, struct json *json);
-void report_functions_json(const struct tier_census *census, const struct function_list *functions,
+void report_heading_json(const struct tier_usage *usage, struct json *json);
+void report_functions_json(const struct tier_usage *usage, const struct function_list *functions,
 			   size_t limit, struct json *json);
 
 /** Adds "tier" and "kind". */

@@ -34,7 +34,7 @@ static struct {
 	bool listing;
 	struct map listed;
 	VEC(uint64_t *) words; // In pages, stack copies and registers.
-	struct space_context context;
+	struct process_context context;
 } subject;
 
 static void list_word(const void *word)
@@ -132,35 +132,36 @@ static void visit_code(UNUSED void *context, UNUSED struct code *code)
 /* @return How many frames were named by something else than a file. */
 static size_t unwind_samples(bool list_code)
 {
-	SCOPED(findings) findings = subject.context.findings = NEW(struct findings);
-	struct space *space = space_create(&subject.context, subject.pid, NULL, false, clock_now_ns());
-	space->target.process->attached = true;
-	space_read_proc(space, clock_now_ns());
+	SCOPED(record_batch) records = subject.context.records = NEW(struct record_batch);
+	struct process_state *state =
+		process_state_create(&subject.context, subject.pid, NULL, false, clock_now_ns());
+	state->target.process->attached = true;
+	process_state_read_proc(state, clock_now_ns());
 	uint64_t batch = 0;
 	vec_for_each(sample, &subject.samples) {
-		space_prepare(space, ++batch);
+		process_state_prepare(state, ++batch);
 		sample->time_ns = clock_now_ns();
-		space_add_sample(space, sample);
+		process_state_add_sample(state, sample);
 	}
-	vec_for_each(slot, &space->runtimes) {
+	vec_for_each(slot, &state->runtimes) {
 		if (list_code && slot->runtime && slot->runtime->ops->list_code)
 			error_destroy(slot->runtime->ops->list_code(slot->runtime, visit_code, NULL));
 	}
-	space_destroy(space);
+	process_state_destroy(state);
 
 	size_t named = 0;
-	vec_for_each(frame, &findings->frames)
+	vec_for_each(frame, &records->frames)
 		named += frame->kind == FRAME_CODE ||
 			 (frame->kind == FRAME_SOURCE && frame->function->name[0] != '[');
-	vec_for_each(finding, &findings->list)
-		named += finding->kind == FINDING_CLAIM;
+	vec_for_each(record, &records->list)
+		named += record->kind == BATCH_CLAIM;
 	return named;
 }
 
 int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 {
 	static const struct runtime_options options = { .read_only = true };
-	subject.context = (struct space_context){ &options, .live = true };
+	subject.context = (struct process_context){ &options, .live = true };
 	subject.pid = (pid_t)strtol(getenv("JITSIGHT_FUZZ_PID") ?: "0", NULL, 10);
 	subject.memory = __real_memory_open(subject.pid);
 	struct error *error = take_samples();

@@ -24,15 +24,15 @@ static void remove_pack(const struct pack *pack)
 	unlink(pack->path);
 }
 
-static struct replay_options open_perf_data(void)
+static struct perf_playback_options open_perf_data(void)
 {
-	return (struct replay_options){ open("perf.data", O_RDONLY | O_CLOEXEC), "perf.data", "perf.data",
-					.runtimes.jit_dir = ".", .on_warning = ignore };
+	return (struct perf_playback_options){ open("perf.data", O_RDONLY | O_CLOEXEC), "perf.data",
+					       "perf.data", .runtimes.jit_dir = ".", .on_warning = ignore };
 }
 
 static void try_import(void)
 {
-	struct replay_options input = open_perf_data();
+	struct perf_playback_options input = open_perf_data();
 	AUTO_FD recording = -1;
 	SCOPED(profile) profile = profile_create();
 	error_destroy(import_perf_data(&input, &recording) ?: profile_read(profile, recording, "the import"));

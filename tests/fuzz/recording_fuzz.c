@@ -17,13 +17,13 @@ DEFINE_SCOPED(chunk_encoder);
 static void show_views(const struct profile *profile, FILE *out)
 {
 	SCOPED(tally) tally = tally_create(profile);
-	SCOPED(tier_census) census = tier_census_create(tally);
+	SCOPED(tier_usage) usage = tier_usage_create(tally);
 	SCOPED(sources) sources = sources_create(NULL, 0);
 	AUTO_FUNCTION_LIST functions = functions_sampled(tally, ORDER_BY_SELF);
 	AUTO_PAGE page = { 0 };
-	report_heading(census, &page);
-	report_functions(census, &functions, 0, &page);
-	jit_report(census, 0, &page);
+	report_heading(usage, &page);
+	report_functions(usage, &functions, 0, &page);
+	jit_report(usage, 0, &page);
 	call_tree_report(tally, &(struct call_tree_options){ .callers = true }, &page);
 	for (size_t i = 0; i < limited(functions.count, FUNCTIONS_ANNOTATED); i++) {
 		SCOPED(annotation) annotation = annotation_create(tally, functions.items[i]);

@@ -33,7 +33,7 @@ static struct {
 	pid_t pid;
 	int root_fd;
 	size_t samples_wanted;
-	struct tracker *tracker;
+	struct converter *converter;
 	struct event_sink *readers;
 	VEC(struct mapped_file) files;
 	struct mmap_event vdso; // A replay would see another kernel's.
@@ -191,7 +191,7 @@ static void on_sample(const struct event *real)
 	map_clear(&run.stack_words);
 	run.readers->handle(run.readers, &event);
 	put_sample(&run.batch_events, &event);
-	print_stacks(run.tracker, run.now_ns);
+	print_stacks(run.converter, run.now_ns);
 }
 
 static void put_news(void)
@@ -316,8 +316,9 @@ int main(int argc, char **argv)
 
 	struct memory_source memory = { read_memory, read_clock };
 	struct past_run past = { open_file, &memory };
-	run.tracker = tracker_create(&(struct tracker_options){ .runtimes.read_only = true, .past = &past });
-	run.readers = tracker_sink(run.tracker);
+	run.converter =
+		converter_create(&(struct converter_options){ .runtimes.read_only = true, .past = &past });
+	run.readers = converter_sink(run.converter);
 	struct error *error = take_samples(strcmp(argv[2], "stop") == 0 ? SAMPLER_STOP : SAMPLER_PERF);
 	if (error)
 		errx(1, "%s", error->message);

@@ -62,22 +62,22 @@ static void print_sample(const char *thread, const struct frame *frames, size_t 
 	       age_ns / NS_PER_US);
 }
 
-void print_stacks(struct tracker *tracker, uint64_t now_ns)
+void print_stacks(struct converter *converter, uint64_t now_ns)
 {
 	static struct intern_table names;
 	static struct map name_by_thread;
-	SCOPED(findings) findings = tracker_take_findings(tracker);
-	vec_for_each(finding, &findings->list) {
-		const struct found_sample *sample = &finding->sample;
-		if (finding->kind == FINDING_THREAD)
-			map_insert(&name_by_thread, finding->task.number)->value =
-				intern_string(&names, finding->text);
-		else if (finding->kind == FINDING_SAMPLE)
+	SCOPED(record_batch) records = converter_take_records(converter);
+	vec_for_each(record, &records->list) {
+		const struct sample_record *sample = &record->sample;
+		if (record->kind == BATCH_THREAD)
+			map_insert(&name_by_thread, record->task.number)->value =
+				intern_string(&names, record->text);
+		else if (record->kind == BATCH_SAMPLE)
 			print_sample(intern_get(&names,
 						(uint32_t)map_find(&name_by_thread, sample->thread)->value),
-				     &findings->frames.items[sample->first_frame], sample->frame_count,
+				     &records->frames.items[sample->first_frame], sample->frame_count,
 				     time_before(now_ns, sample->time_ns));
-		else if (finding->kind == FINDING_NOTE)
-			fprintf(stderr, "%s\n", finding->text);
+		else if (record->kind == BATCH_NOTE)
+			fprintf(stderr, "%s\n", record->text);
 	}
 }

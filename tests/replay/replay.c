@@ -156,11 +156,11 @@ int main(int argc, char **argv)
 
 	struct memory_source memory = { read_memory, read_clock };
 	struct past_run past = { open_file, &memory };
-	struct tracker_options options = { .runtimes.read_only = true, .past = &past };
-	SCOPED(tracker) tracker = tracker_create(&options);
+	struct converter_options options = { .runtimes.read_only = true, .past = &past };
+	SCOPED(converter) converter = converter_create(&options);
 	for (struct cursor c = buffer_cursor(&records); c.left && !c.overrun;) {
-		play_record(&c, tracker_sink(tracker));
-		print_stacks(tracker, saved.now_ns);
+		play_record(&c, converter_sink(converter));
+		print_stacks(converter, saved.now_ns);
 	}
 	return 0;
 }

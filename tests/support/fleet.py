@@ -18,7 +18,7 @@ def start_recorder(work, *arguments, output="jitsight.rec", **options):
 
 def is_sampling(pid):
     with suppress(OSError):
-        return {"drain\n", "stop\n"} & {path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm")}
+        return {"rings\n", "stop\n"} & {path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm")}
 
 
 def stop_recorder(recorder):

@@ -1,4 +1,4 @@
-/* The timeline against a list that is searched from end to end. */
+/* The code map against a list that is searched from end to end. */
 #include "code/code_map.h"
 #include "unit.h"
 
@@ -20,12 +20,12 @@ static struct claim random_claim(uint64_t *seed, struct code *code)
 	return claim;
 }
 
-static void add_to_both(struct timeline *timeline, struct model *model, const struct claim *claim)
+static void add_to_both(struct code_map *code_map, struct model *model, const struct claim *claim)
 {
 	size_t at = model->count++;
 	for (; at && model->claims[at - 1].since_ns > claim->since_ns; at--)
 		model->claims[at] = model->claims[at - 1];
-	model->claims[at] = *timeline_add(timeline, claim);
+	model->claims[at] = *code_map_add(code_map, claim);
 }
 
 static struct candidates model_find(struct model *model, uint64_t address, uint64_t time_ns)
@@ -55,12 +55,12 @@ static uint64_t identity(const struct claim *claim)
 	return claim ? claim->order : UINT64_MAX;
 }
 
-static void compare(const struct timeline *timeline, struct model *model, uint64_t *seed, uint64_t from_ns)
+static void compare(const struct code_map *code_map, struct model *model, uint64_t *seed, uint64_t from_ns)
 {
 	for (int i = 0; i < 500; i++) {
 		uint64_t address = BASE - 8 + random_below(seed, SPAN + 64);
 		uint64_t time_ns = from_ns + random_below(seed, END_NS + 1 - from_ns);
-		struct candidates got = timeline_find(timeline, address, time_ns);
+		struct candidates got = code_map_find(code_map, address, time_ns);
 		struct candidates expected = model_find(model, address, time_ns);
 
 		assert_int_equal(identity(got.before), identity(expected.before));
@@ -84,19 +84,19 @@ TEST(lookups_agree_with_the_model_before_and_after_pruning)
 	size_t pruned = 0;
 
 	for (uint64_t round = 1; round <= 100; round++) {
-		SCOPED(timeline) timeline = timeline_create();
+		SCOPED(code_map) code_map = code_map_create();
 		struct model model = { 0 };
 		uint64_t seed = round;
 		for (uint64_t count = 1 + random_below(&seed, CLAIMS); count; count--) {
 			struct claim claim = random_claim(&seed, code);
-			add_to_both(timeline, &model, &claim);
+			add_to_both(code_map, &model, &claim);
 		}
-		compare(timeline, &model, &seed, 0);
+		compare(code_map, &model, &seed, 0);
 
 		uint64_t now_ns = random_below(&seed, END_NS);
-		timeline_prune(timeline, now_ns);
-		pruned += model.count - timeline_claim_count(timeline);
-		compare(timeline, &model, &seed, now_ns);
+		code_map_prune(code_map, now_ns);
+		pruned += model.count - code_map_claim_count(code_map);
+		compare(code_map, &model, &seed, now_ns);
 	}
 	assert_true(pruned > 1000);
 }
@@ -104,23 +104,23 @@ TEST(lookups_agree_with_the_model_before_and_after_pruning)
 TEST(one_address_used_for_ever_prunes_to_one_claim)
 {
 	SCOPED(code) code = some_code();
-	SCOPED(timeline) timeline = timeline_create();
+	SCOPED(code_map) code_map = code_map_create();
 	for (uint64_t i = 0; i < 100000; i++)
-		timeline_add(timeline,
+		code_map_add(code_map,
 			     &(struct claim){ .start = BASE, .size = 100, .since_ns = i, .code = code });
-	assert_int_equal(timeline_find(timeline, BASE + 99, 777).before->since_ns, 777);
-	timeline_prune(timeline, 100000);
-	assert_int_equal(timeline_claim_count(timeline), 1);
+	assert_int_equal(code_map_find(code_map, BASE + 99, 777).before->since_ns, 777);
+	code_map_prune(code_map, 100000);
+	assert_int_equal(code_map_claim_count(code_map), 1);
 }
 
 TEST(impossible_ranges_are_refused)
 {
 	SCOPED(code) code = some_code();
-	SCOPED(timeline) timeline = timeline_create();
-	assert_null(timeline_add(timeline, &(struct claim){ .start = BASE, .size = 0, .code = code }));
+	SCOPED(code_map) code_map = code_map_create();
+	assert_null(code_map_add(code_map, &(struct claim){ .start = BASE, .size = 0, .code = code }));
 	assert_null(
-		timeline_add(timeline, &(struct claim){ .start = BASE, .size = -BASE + 1, .code = code }));
-	assert_null(timeline_add(timeline, &(struct claim){ .start = BASE, .size = 1 }));
+		code_map_add(code_map, &(struct claim){ .start = BASE, .size = -BASE + 1, .code = code }));
+	assert_null(code_map_add(code_map, &(struct claim){ .start = BASE, .size = 1 }));
 }
 
 int main(void)

@@ -4,7 +4,7 @@
 
 static void check(const char *announced, const char *name, enum code_kind kind)
 {
-	SCOPED(code) code = dialect_make_code(announced, NULL, 0x1000, 16);
+	SCOPED(code) code = name_parser_make_code(announced, NULL, 0x1000, 16);
 	assert_string_equal(code->function->name, name);
 	assert_int_equal(code->tier.kind, kind);
 }

@@ -49,32 +49,32 @@ static struct code *code_of(const char *name, const struct body *bytes)
 }
 
 /* A function's bytes depend on the first letter of its name. */
-static void load(struct timeline *timeline, const char *name, uint64_t earliest_ns, uint64_t since_ns)
+static void load(struct code_map *code_map, const char *name, uint64_t earliest_ns, uint64_t since_ns)
 {
 	struct body bytes = body((uint8_t)name[0]);
 	SCOPED(code) code = code_of(name, &bytes);
-	timeline_add(timeline, &(struct claim){ CLAIM_CODE, .start = AT, .size = SIZE, .since_ns = since_ns,
+	code_map_add(code_map, &(struct claim){ CLAIM_CODE, .start = AT, .size = SIZE, .since_ns = since_ns,
 						.earliest_ns = earliest_ns, .code = code });
 }
 
-static void end(struct timeline *timeline, enum claim_kind kind, uint64_t time_ns)
+static void end(struct code_map *code_map, enum claim_kind kind, uint64_t time_ns)
 {
-	timeline_add(timeline, &(struct claim){ kind, .start = AT, .size = SIZE, .since_ns = time_ns,
+	code_map_add(code_map, &(struct claim){ kind, .start = AT, .size = SIZE, .since_ns = time_ns,
 						.earliest_ns = time_ns });
 }
 
-static struct verdict judge(const struct timeline *timeline, struct sighting sighting)
+static struct verdict judge(const struct code_map *code_map, struct sighting sighting)
 {
 	sighting.machine = EM_X86_64;
 	sighting.remote_addr = AT;
-	struct candidates found = timeline_find(timeline, AT, sighting.time_ns);
+	struct candidates found = code_map_find(code_map, AT, sighting.time_ns);
 	return verdict_of(&found, &sighting);
 }
 
-static void expect(const struct timeline *timeline, struct sighting sighting, const char *name,
+static void expect(const struct code_map *code_map, struct sighting sighting, const char *name,
 		   enum evidence evidence)
 {
-	struct verdict verdict = judge(timeline, sighting);
+	struct verdict verdict = judge(code_map, sighting);
 	AUTO_FREE char *got = verdict.evidence == EVIDENCE_AMBIGUOUS
 				      ? verdict_ambiguous_name(&verdict)
 				      : xstrdup(verdict.count ? verdict.claims[0]->code->function->name : "");
@@ -86,68 +86,68 @@ static void expect(const struct timeline *timeline, struct sighting sighting, co
 
 TEST(time_decides_outside_the_late_window)
 {
-	SCOPED(timeline) timeline = timeline_create();
-	load(timeline, "a", 100, 100);
-	load(timeline, "b", 180, 200);
-	expect(timeline, AT_TIME(50), "a", EVIDENCE_FIRST_OWNER);
-	expect(timeline, AT_TIME(179), "a", EVIDENCE_TIME);
-	expect(timeline, AT_TIME(180), "[ambiguous: a | b]", EVIDENCE_AMBIGUOUS);
-	expect(timeline, AT_TIME(200), "b", EVIDENCE_TIME);
-	expect(timeline, AT_TIME(150, .proven_lateness_ns = 50), "[ambiguous: a | b]", EVIDENCE_AMBIGUOUS);
+	SCOPED(code_map) code_map = code_map_create();
+	load(code_map, "a", 100, 100);
+	load(code_map, "b", 180, 200);
+	expect(code_map, AT_TIME(50), "a", EVIDENCE_FIRST_OWNER);
+	expect(code_map, AT_TIME(179), "a", EVIDENCE_TIME);
+	expect(code_map, AT_TIME(180), "[ambiguous: a | b]", EVIDENCE_AMBIGUOUS);
+	expect(code_map, AT_TIME(200), "b", EVIDENCE_TIME);
+	expect(code_map, AT_TIME(150, .proven_lateness_ns = 50), "[ambiguous: a | b]", EVIDENCE_AMBIGUOUS);
 }
 
 TEST(unload_lets_the_next_name_reach_back)
 {
-	SCOPED(timeline) timeline = timeline_create();
-	load(timeline, "a", 100, 100);
-	end(timeline, CLAIM_VACATED, 150);
-	load(timeline, "b", 200, 200);
-	expect(timeline, AT_TIME(149), "a", EVIDENCE_TIME);
-	expect(timeline, AT_TIME(160), "b", EVIDENCE_FIRST_OWNER);
+	SCOPED(code_map) code_map = code_map_create();
+	load(code_map, "a", 100, 100);
+	end(code_map, CLAIM_VACATED, 150);
+	load(code_map, "b", 200, 200);
+	expect(code_map, AT_TIME(149), "a", EVIDENCE_TIME);
+	expect(code_map, AT_TIME(160), "b", EVIDENCE_FIRST_OWNER);
 }
 
 TEST(no_name_crosses_other_memory)
 {
-	SCOPED(timeline) timeline = timeline_create();
-	end(timeline, CLAIM_REMAPPED, 50);
-	load(timeline, "a", 100, 100);
-	end(timeline, CLAIM_REMAPPED, 150);
-	expect(timeline, AT_TIME(10), "", EVIDENCE_NONE);
-	expect(timeline, AT_TIME(160), "", EVIDENCE_NONE);
+	SCOPED(code_map) code_map = code_map_create();
+	end(code_map, CLAIM_REMAPPED, 50);
+	load(code_map, "a", 100, 100);
+	end(code_map, CLAIM_REMAPPED, 150);
+	expect(code_map, AT_TIME(10), "", EVIDENCE_NONE);
+	expect(code_map, AT_TIME(160), "", EVIDENCE_NONE);
 }
 
 TEST(witness_overrules_time)
 {
 	need_decoder();
-	SCOPED(timeline) timeline = timeline_create();
+	SCOPED(code_map) code_map = code_map_create();
 	struct body a = body('a'), b = body('b'), c = body('c');
-	load(timeline, "a", 100, 100);
-	load(timeline, "b", 180, 200);
-	expect(timeline, AT_TIME(190, .witness = a.bytes), "a", EVIDENCE_WITNESS);
-	expect(timeline, AT_TIME(120, .witness = b.bytes), "b", EVIDENCE_WITNESS);
-	expect(timeline, AT_TIME(120, .witness = c.bytes), "", EVIDENCE_NONE);
-	assert_int_equal(judge(timeline, AT_TIME(120, .witness = b.bytes)).lateness_ns, 80);
+	load(code_map, "a", 100, 100);
+	load(code_map, "b", 180, 200);
+	expect(code_map, AT_TIME(190, .witness = a.bytes), "a", EVIDENCE_WITNESS);
+	expect(code_map, AT_TIME(120, .witness = b.bytes), "b", EVIDENCE_WITNESS);
+	expect(code_map, AT_TIME(120, .witness = c.bytes), "", EVIDENCE_NONE);
+	assert_int_equal(judge(code_map, AT_TIME(120, .witness = b.bytes)).lateness_ns, 80);
 }
 
 TEST(witness_cannot_tell_twins_apart)
 {
-	SCOPED(timeline) timeline = timeline_create();
+	SCOPED(code_map) code_map = code_map_create();
 	struct body a = body('a');
-	load(timeline, "a1", 100, 100);
-	load(timeline, "a2", 180, 200);
-	expect(timeline, AT_TIME(190, .witness = a.bytes), "[ambiguous: a1 | a2]", EVIDENCE_AMBIGUOUS);
+	load(code_map, "a1", 100, 100);
+	load(code_map, "a2", 180, 200);
+	expect(code_map, AT_TIME(190, .witness = a.bytes), "[ambiguous: a1 | a2]", EVIDENCE_AMBIGUOUS);
 }
 
 TEST(later_bytes_rule_out_only_what_came_after_them)
 {
 	need_decoder();
-	SCOPED(timeline) timeline = timeline_create();
+	SCOPED(code_map) code_map = code_map_create();
 	struct body a = body('a'), b = body('b');
-	load(timeline, "a", 100, 100);
-	load(timeline, "b", 180, 200);
-	expect(timeline, AT_TIME(190, .witness = a.bytes, .witness_is_later = true), "a",
+	load(code_map, "a", 100, 100);
+	load(code_map, "b", 180, 200);
+	expect(code_map, AT_TIME(190, .witness = a.bytes, .witness_is_later = true), "a",
 	       EVIDENCE_LATER_BYTES);
-	expect(timeline, AT_TIME(190, .witness = b.bytes, .witness_is_later = true), "[ambiguous: a | b]",
+	expect(code_map, AT_TIME(190, .witness = b.bytes, .witness_is_later = true), "[ambiguous: a | b]",
 	       EVIDENCE_AMBIGUOUS);
 }
 

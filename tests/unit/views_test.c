@@ -361,9 +361,9 @@ TEST(the_jit_view_counts_distinct_compilations)
 	add_at(profile, stack_in_code(profile, add_compilation(profile, 0x8000), LOOP, false), 50);
 
 	SCOPED(tally) tally = tally_create(profile);
-	SCOPED(tier_census) census = tier_census_create(tally);
+	SCOPED(tier_usage) usage = tier_usage_create(tally);
 	struct page page = { 0 };
-	jit_report(census, 0, &page);
+	jit_report(usage, 0, &page);
 	AUTO_FREE char *text = text_of(&page);
 	assert_holds(text, "  75.00%       150  top ");
 	assert_holds(text, "  25.00%        50  interpreted ");

@@ -9,35 +9,36 @@
 
 enum { OFFSET_BITS = 40 }; // A place is a file's number above an offset.
 
-struct error *packs_init(struct packs *packs, const char *folder)
+struct error *elf_files_init(struct elf_files *elf_files, const char *folder)
 {
-	*packs = (struct packs){ realpath(folder, NULL), -1 };
-	if (packs->folder)
-		packs->folder_fd = open(packs->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return packs->folder_fd < 0 ? error_from_errno(errno, "cannot open the folder %s", folder) : NULL;
+	*elf_files = (struct elf_files){ realpath(folder, NULL), -1 };
+	if (elf_files->folder)
+		elf_files->folder_fd = open(elf_files->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return elf_files->folder_fd < 0 ? error_from_errno(errno, "cannot open the folder %s", folder) : NULL;
 }
 
-void packs_deinit(struct packs *packs)
+void elf_files_deinit(struct elf_files *elf_files)
 {
-	vec_for_each(pack, &packs->files)
-		free(pack->path);
-	vec_free(&packs->files);
-	map_deinit(&packs->place_by_serial);
-	if (packs->folder)
-		fd_close(&packs->folder_fd);
-	free(packs->folder);
+	vec_for_each(elf, &elf_files->files)
+		free(elf->path);
+	vec_free(&elf_files->files);
+	map_deinit(&elf_files->place_by_serial);
+	if (elf_files->folder)
+		fd_close(&elf_files->folder_fd);
+	free(elf_files->folder);
 }
 
-static bool packs_hold(const struct packs *packs, const struct code *code)
+static bool elf_files_hold(const struct elf_files *elf_files, const struct code *code)
 {
-	return map_find(&packs->place_by_serial, code->shared.serial) != NULL;
+	return map_find(&elf_files->place_by_serial, code->shared.serial) != NULL;
 }
 
-const char *packs_locate(const struct packs *packs, const struct code *code, uint64_t *file_offset_out)
+const char *elf_files_locate(const struct elf_files *elf_files, const struct code *code,
+			     uint64_t *file_offset_out)
 {
-	uint64_t place = map_find(&packs->place_by_serial, code->shared.serial)->value;
+	uint64_t place = map_find(&elf_files->place_by_serial, code->shared.serial)->value;
 	*file_offset_out = place & ((UINT64_C(1) << OFFSET_BITS) - 1);
-	return packs->files.items[place >> OFFSET_BITS].path;
+	return elf_files->files.items[place >> OFFSET_BITS].path;
 }
 
 static uint64_t add_code(struct elf_pack *elf, const struct code *code, struct source_map *source)
@@ -51,26 +52,27 @@ static uint64_t add_code(struct elf_pack *elf, const struct code *code, struct s
 					 code->eh_frame.bytes, code->eh_frame.size, code->eh_frame.address });
 }
 
-static bool has_unpacked(const struct packs *packs, const struct code_list *codes)
+static bool has_unpacked(const struct elf_files *elf_files, const struct code_list *codes)
 {
 	vec_for_each(code, codes) {
-		if (!packs_hold(packs, *code))
+		if (!elf_files_hold(elf_files, *code))
 			return true;
 	}
 	return false;
 }
 
-struct error *packs_write(struct packs *packs, pid_t pid, uint16_t machine, const struct code_list *codes)
+struct error *elf_files_write(struct elf_files *elf_files, pid_t pid, uint16_t machine,
+			      const struct code_list *codes)
 {
-	if (!has_unpacked(packs, codes))
+	if (!has_unpacked(elf_files, codes))
 		return NULL;
 	AUTO_STAGED_FILE(file);
-	TRY(staged_file_open(&file, packs->folder_fd, packs->folder, 0600));
+	TRY(staged_file_open(&file, elf_files->folder_fd, elf_files->folder, 0600));
 	SCOPED(elf_pack) elf = elf_pack_create(file.fd, machine);
-	struct pack pack = { 0 };
+	struct packed_elf packed = { 0 };
 	CLEANUP(source_map_deinit) struct source_map source = { 0 };
 	vec_for_each(code, codes) {
-		if (packs_hold(packs, *code))
+		if (elf_files_hold(elf_files, *code))
 			continue;
 		uint64_t offset = add_code(elf, *code, &source);
 		if (offset >> OFFSET_BITS)
@@ -78,19 +80,19 @@ struct error *packs_write(struct packs *packs, pid_t pid, uint16_t machine, cons
 					 "process %d announced more than a terabyte of code; "
 					 "check its jitdump or map with `jitsight inspect`",
 					 pid);
-		map_insert(&packs->place_by_serial, (*code)->shared.serial)->value =
-			packs->files.count << OFFSET_BITS | offset;
-		pack.function_count++;
+		map_insert(&elf_files->place_by_serial, (*code)->shared.serial)->value =
+			elf_files->files.count << OFFSET_BITS | offset;
+		packed.function_count++;
 	}
-	int status = elf_pack_finish(elf, pack.build_id);
+	int status = elf_pack_finish(elf, packed.build_id);
 	if (status < 0)
-		return error_from_errno(-status, "cannot write an ELF file in %s", packs->folder);
+		return error_from_errno(-status, "cannot write an ELF file in %s", elf_files->folder);
 
 	// Named by its contents, so that it never replaces a file that another output needs.
-	const uint8_t *id = pack.build_id;
+	const uint8_t *id = packed.build_id;
 	AUTO_FREE char *name = xasprintf("jitted-%d-%02x%02x%02x%02x.so", pid, id[0], id[1], id[2], id[3]);
 	TRY(staged_file_commit(&file, name));
-	pack.path = xasprintf("%s/%s", packs->folder[1] ? packs->folder : "", name);
-	vec_push(&packs->files, pack);
+	packed.path = xasprintf("%s/%s", elf_files->folder[1] ? elf_files->folder : "", name);
+	vec_push(&elf_files->files, packed);
 	return NULL;
 }

@@ -9,18 +9,18 @@ enum { SHOWS_NOTHING = 0 };
 struct stretch {
 	uint64_t start;
 	uint64_t shows; // What perf believes: the fingerprint of a verdict.
-	enum ground ground;
+	enum mapped_as mapped_as;
 };
 
 /* A moment at which a range needs another look. */
 struct review {
 	uint64_t time_ns, start, end;
 	bool maps;
-	enum ground ground; // That it maps.
+	enum mapped_as mapped_as; // That it maps.
 };
 
-struct plan {
-	struct timeline *timeline;
+struct mmap_plan {
+	struct code_map *code_map;
 	VEC(struct stretch) stretches;
 	VEC(uint64_t) new_edges;
 	VEC(struct review) reviews;
@@ -35,37 +35,37 @@ void placements_deinit(struct placements *placements)
 	vec_free(placements);
 }
 
-struct plan *plan_create(uint64_t begin_ns)
+struct mmap_plan *mmap_plan_create(uint64_t begin_ns)
 {
-	struct plan *plan = NEW(struct plan);
-	plan->timeline = timeline_create();
+	struct mmap_plan *plan = NEW(struct mmap_plan);
+	plan->code_map = code_map_create();
 	plan->now_ns = begin_ns;
 	return plan;
 }
 
-void plan_destroy(struct plan *plan)
+void mmap_plan_destroy(struct mmap_plan *plan)
 {
-	timeline_destroy(plan->timeline);
+	code_map_destroy(plan->code_map);
 	vec_free(&plan->stretches);
 	vec_free(&plan->new_edges);
 	vec_free(&plan->reviews);
 	free(plan);
 }
 
-static void add_review(struct plan *plan, uint64_t time_ns, uint64_t start, uint64_t size)
+static void add_review(struct mmap_plan *plan, uint64_t time_ns, uint64_t start, uint64_t size)
 {
 	vec_push(&plan->reviews, (struct review){ MAX(time_ns, plan->now_ns), start, start + size });
 }
 
-static void add_edges(struct plan *plan, uint64_t start, uint64_t size)
+static void add_edges(struct mmap_plan *plan, uint64_t start, uint64_t size)
 {
 	vec_push(&plan->new_edges, start);
 	vec_push(&plan->new_edges, start + size);
 }
 
-void plan_add_claim(struct plan *plan, const struct claim *claim)
+void mmap_plan_add_claim(struct mmap_plan *plan, const struct claim *claim)
 {
-	claim = timeline_add(plan->timeline, claim);
+	claim = code_map_add(plan->code_map, claim);
 	if (!claim)
 		return;
 	add_edges(plan, claim->start, claim->size);
@@ -77,19 +77,20 @@ void plan_add_claim(struct plan *plan, const struct claim *claim)
 		add_review(plan, plan->now_ns, claim->start, claim->size);
 }
 
-void plan_add_mapping(struct plan *plan, uint64_t time_ns, uint64_t start, uint64_t size, enum ground ground)
+void mmap_plan_add_mapping(struct mmap_plan *plan, uint64_t time_ns, uint64_t start, uint64_t size,
+			   enum mapped_as mapped_as)
 {
 	if (start + size <= start)
 		return;
 	add_edges(plan, start, size);
 	add_review(plan, time_ns, start, size);
 	vec_last(&plan->reviews)->maps = true;
-	vec_last(&plan->reviews)->ground = ground;
+	vec_last(&plan->reviews)->mapped_as = mapped_as;
 }
 
-static struct verdict judge(const struct plan *plan, uint64_t remote_addr, uint64_t time_ns)
+static struct verdict judge(const struct mmap_plan *plan, uint64_t remote_addr, uint64_t time_ns)
 {
-	struct candidates candidates = timeline_find(plan->timeline, remote_addr, time_ns);
+	struct candidates candidates = code_map_find(plan->code_map, remote_addr, time_ns);
 	struct verdict verdict =
 		verdict_of(&candidates, &(struct sighting){ .remote_addr = remote_addr, .time_ns = time_ns });
 	if (verdict.evidence != EVIDENCE_AMBIGUOUS)
@@ -97,19 +98,20 @@ static struct verdict judge(const struct plan *plan, uint64_t remote_addr, uint6
 	return verdict;
 }
 
-static struct verdict judge_stretch(const struct plan *plan, const struct stretch *stretch, uint64_t time_ns)
+static struct verdict judge_stretch(const struct mmap_plan *plan, const struct stretch *stretch,
+				    uint64_t time_ns)
 {
-	if (stretch->ground == GROUND_FILE)
+	if (stretch->mapped_as == MAPPED_FILE)
 		return (struct verdict){ 0 };
 	struct verdict verdict = judge(plan, stretch->start, time_ns);
 	bool reaches_back = verdict.count && verdict.claims[0]->since_ns > time_ns;
-	if (reaches_back && stretch->ground != GROUND_GENERATED &&
-	    !(stretch->ground == GROUND_INHERITED && verdict.claims[0]->untimed))
+	if (reaches_back && stretch->mapped_as != MAPPED_GENERATED &&
+	    !(stretch->mapped_as == MAPPED_INHERITED && verdict.claims[0]->untimed))
 		verdict.count = 0;
 	return verdict;
 }
 
-bool plan_names(const struct plan *plan, uint64_t remote_addr, uint64_t time_ns)
+bool mmap_plan_names(const struct mmap_plan *plan, uint64_t remote_addr, uint64_t time_ns)
 {
 	return judge(plan, remote_addr, time_ns).count > 0;
 }
@@ -128,7 +130,7 @@ static int compare_addresses(const void *a, const void *b)
 }
 
 /* Both parts of a stretch that is cut show what the whole did. */
-static void cut_stretches(struct plan *plan)
+static void cut_stretches(struct mmap_plan *plan)
 {
 	__auto_type old = plan->stretches;
 	plan->stretches = (__typeof__(old)){ 0 };
@@ -141,7 +143,7 @@ static void cut_stretches(struct plan *plan)
 		struct stretch last =
 			plan->stretches.count ? *vec_last(&plan->stretches) : (struct stretch){ 0 };
 		if (!plan->stretches.count || last.start != *edge)
-			vec_push(&plan->stretches, (struct stretch){ *edge, last.shows, last.ground });
+			vec_push(&plan->stretches, (struct stretch){ *edge, last.shows, last.mapped_as });
 	}
 	while (next_old < old.count)
 		vec_push(&plan->stretches, old.items[next_old++]);
@@ -164,7 +166,7 @@ static void place(const struct verdict *verdict, struct placement placement, str
 	vec_push(out, placement);
 }
 
-static void carry_out(struct plan *plan, const struct review *review, struct placements *out)
+static void carry_out(struct mmap_plan *plan, const struct review *review, struct placements *out)
 {
 	// Neighbouring stretches that change to the same thing share a placement.
 	struct placement run = { review->time_ns };
@@ -173,8 +175,8 @@ static void carry_out(struct plan *plan, const struct review *review, struct pla
 	size_t at = vec_partition_point(&plan->stretches, stretch, stretch->start < review->start);
 	for (; at < plan->stretches.count && plan->stretches.items[at].start < review->end; at++) {
 		struct stretch *stretch = &plan->stretches.items[at];
-		if (review->ground != GROUND_UNKNOWN)
-			stretch->ground = review->ground;
+		if (review->mapped_as != MAPPED_UNKNOWN)
+			stretch->mapped_as = review->mapped_as;
 		struct verdict verdict = judge_stretch(plan, stretch, review->time_ns);
 		uint64_t before = review->maps ? SHOWS_NOTHING : stretch->shows;
 		stretch->shows = fingerprint(&verdict);
@@ -202,9 +204,9 @@ static int compare_reviews(const void *a, const void *b)
 							   COMPARE(second->end, first->end);
 }
 
-void plan_advance(struct plan *plan, uint64_t until_ns, struct placements *out)
+void mmap_plan_advance(struct mmap_plan *plan, uint64_t until_ns, struct placements *out)
 {
-	if (!timeline_claim_count(plan->timeline))
+	if (!code_map_claim_count(plan->code_map))
 		return;
 	cut_stretches(plan);
 	vec_sort(&plan->reviews, compare_reviews);
@@ -216,7 +218,7 @@ void plan_advance(struct plan *plan, uint64_t until_ns, struct placements *out)
 	plan->advanced = true;
 }
 
-void plan_forget_past(struct plan *plan)
+void mmap_plan_forget_past(struct mmap_plan *plan)
 {
-	timeline_prune(plan->timeline, plan->now_ns);
+	code_map_prune(plan->code_map, plan->now_ns);
 }

@@ -1,8 +1,8 @@
 /*
- * Turns the code timeline of one address space into mapping records.
+ * Turns the code map of one address space into mapping records.
  *
  * perf knows one rule: the newest mapping of an address holds. So the plan keeps what perf believes about
- * each stretch of addresses, asks the timeline again at every moment when its verdict can change, and
+ * each stretch of addresses, asks the code map again at every moment when its verdict can change, and
  * places code wherever the two differ. Dating back, unloading and doubt all follow from that.
  */
 #pragma once
@@ -24,28 +24,29 @@ struct placements {
 
 void placements_deinit(struct placements *placements);
 
-struct plan;
+struct mmap_plan;
 
 /** Nothing is placed before @p begin_ns. */
-struct plan *plan_create(uint64_t begin_ns);
-void plan_destroy(struct plan *plan);
+struct mmap_plan *mmap_plan_create(uint64_t begin_ns);
+void mmap_plan_destroy(struct mmap_plan *plan);
 
-void plan_add_claim(struct plan *plan, const struct claim *claim);
+void mmap_plan_add_claim(struct mmap_plan *plan, const struct claim *claim);
 
-enum ground {
-	GROUND_UNKNOWN, // No executable mapping has been seen here. It takes code only once that is loaded.
-	GROUND_GENERATED,
-	GROUND_INHERITED, // Generated memory from a fork, where perf already has the parent's names.
-	GROUND_FILE, // It has names of its own.
+enum mapped_as {
+	MAPPED_UNKNOWN, // No executable mapping has been seen here. It takes code only once that is loaded.
+	MAPPED_GENERATED,
+	MAPPED_INHERITED, // Generated memory from a fork, where perf already has the parent's names.
+	MAPPED_FILE, // It has names of its own.
 };
 
 /** Says what the input maps in a range. Unless that is inherited, perf will forget the names there. */
-void plan_add_mapping(struct plan *plan, uint64_t time_ns, uint64_t start, uint64_t size, enum ground ground);
+void mmap_plan_add_mapping(struct mmap_plan *plan, uint64_t time_ns, uint64_t start, uint64_t size,
+			   enum mapped_as mapped_as);
 
-bool plan_names(const struct plan *plan, uint64_t remote_addr, uint64_t time_ns);
+bool mmap_plan_names(const struct mmap_plan *plan, uint64_t remote_addr, uint64_t time_ns);
 
 /** Appends the placements since the last call and up to @p until_ns, in the order of time. */
-void plan_advance(struct plan *plan, uint64_t until_ns, struct placements *out);
+void mmap_plan_advance(struct mmap_plan *plan, uint64_t until_ns, struct placements *out);
 
 /** Frees what only the time up to the last advance needed. */
-void plan_forget_past(struct plan *plan);
+void mmap_plan_forget_past(struct mmap_plan *plan);

@@ -22,7 +22,7 @@ static const struct mapping *same_memory(const struct process *process, const st
 	return strcmp(old->path, is_anonymous ? "" : new->path) == 0 ? old : NULL;
 }
 
-struct address_range amend_new_part(const struct process *process, const struct mmap_event *mapping)
+struct address_range patch_new_part(const struct process *process, const struct mmap_event *mapping)
 {
 	uint64_t start = mapping->start, end = start + mapping->size;
 	for (const struct mapping *old; start < end && (old = same_memory(process, mapping, start));)
@@ -32,7 +32,7 @@ struct address_range amend_new_part(const struct process *process, const struct 
 	return (struct address_range){ start, start < end ? end - start : 0 };
 }
 
-void amend_narrow_mapping(struct perf_event_header *record, struct address_range part)
+void patch_narrow_mapping(struct perf_event_header *record, struct address_range part)
 {
 	struct mapping_record *mapping = (struct mapping_record *)record;
 	mapping->file_offset += part.start - mapping->start;
@@ -84,15 +84,15 @@ static void frames_deinit(struct frames *frames)
 	vec_free(frames);
 }
 
-bool amend_unwind_sample(struct space *space, const struct feed_item *item, struct buffer *out)
+bool patch_unwind_sample(struct process_state *state, const struct sorted_record *item, struct buffer *out)
 {
 	const struct sample_event *sample = &item->event.sample;
 	const uint64_t *chain = item->origin.chain;
 	if (!chain || !sample->stack)
 		return false;
 	CLEANUP(frames_deinit) struct frames frames = { 0 };
-	unwinder_walk(space->unwinder, &item->event, &frames);
-	if (!is_worth_keeping(space->target.process, &frames))
+	unwinder_walk(state->unwinder, &item->event, &frames);
+	if (!is_worth_keeping(state->target.process, &frames))
 		return false;
 
 	// The copy lies between two words: the room that it has, and how much of that is filled.

@@ -2,146 +2,151 @@
 
 #include "base/clock.h"
 
-static void subject_destroy(struct subject *subject)
+static void process_code_destroy(struct process_code *owner)
 {
-	plan_destroy(subject->plan);
-	code_list_deinit(&subject->new_code);
-	map_deinit(&subject->first_sampled);
-	map_deinit(&subject->checked);
-	free(subject);
+	mmap_plan_destroy(owner->plan);
+	code_list_deinit(&owner->new_code);
+	map_deinit(&owner->first_sampled);
+	map_deinit(&owner->checked);
+	free(owner);
 }
 
-void subjects_deinit(struct subjects *subjects)
+void process_codes_deinit(struct process_codes *codes_by_process)
 {
-	map_for_each(entry, &subjects->by_number)
-		subject_destroy(entry->pointer);
-	map_deinit(&subjects->by_number);
-	map_deinit(&subjects->current_by_pid);
+	map_for_each(entry, &codes_by_process->by_number)
+		process_code_destroy(entry->pointer);
+	map_deinit(&codes_by_process->by_number);
+	map_deinit(&codes_by_process->current_by_pid);
 }
 
-static void inherit(struct subject *child, const struct process *process, uint64_t time_ns)
+static void inherit(struct process_code *child, const struct process *process, uint64_t time_ns)
 {
 	vec_for_each(mapping, &process->mappings) {
 		if (mapping->kind != MAPPING_GENERATED)
 			continue;
 		child->may_inherit_code = true;
-		plan_add_mapping(child->plan, time_ns, mapping->start, mapping->end - mapping->start,
-				 GROUND_INHERITED);
+		mmap_plan_add_mapping(child->plan, time_ns, mapping->start, mapping->end - mapping->start,
+				      MAPPED_INHERITED);
 	}
 }
 
-void subjects_note_change(struct subjects *subjects, const struct event *event)
+void process_codes_note_change(struct process_codes *codes_by_process, const struct event *event)
 {
-	const struct space *space = tracker_space(subjects->tracker, event->pid);
-	if (!space || map_find(&subjects->by_number, space->number))
+	const struct process_state *state = converter_process(codes_by_process->converter, event->pid);
+	if (!state || map_find(&codes_by_process->by_number, state->number))
 		return;
 
-	struct subject *subject = NEW(struct subject);
-	*subject = (struct subject){ event->pid, space->number, UINT64_MAX, plan_create(event->time_ns) };
+	struct process_code *owner = NEW(struct process_code);
+	*owner = (struct process_code){ event->pid, state->number, UINT64_MAX,
+					mmap_plan_create(event->time_ns) };
 	if (event->kind == EVENT_FORK)
-		inherit(subject, space->target.process, event->time_ns);
+		inherit(owner, state->target.process, event->time_ns);
 
-	struct map_entry *current = map_insert(&subjects->current_by_pid, (uint32_t)event->pid);
+	struct map_entry *current = map_insert(&codes_by_process->current_by_pid, (uint32_t)event->pid);
 	if (current->pointer)
-		((struct subject *)current->pointer)->end_ns = time_before(event->time_ns, 1);
-	current->pointer = subject;
-	map_insert(&subjects->by_number, space->number)->pointer = subject;
+		((struct process_code *)current->pointer)->end_ns = time_before(event->time_ns, 1);
+	current->pointer = owner;
+	map_insert(&codes_by_process->by_number, state->number)->pointer = owner;
 }
 
-struct address_range subjects_new_part(const struct subjects *subjects, const struct event *event)
+struct address_range process_codes_new_part(const struct process_codes *codes_by_process,
+					    const struct event *event)
 {
-	const struct space *space = tracker_space(subjects->tracker, event->pid);
-	return space ? amend_new_part(space->target.process, &event->mmap)
+	const struct process_state *state = converter_process(codes_by_process->converter, event->pid);
+	return state ? patch_new_part(state->target.process, &event->mmap)
 		     : (struct address_range){ event->mmap.start, event->mmap.size };
 }
 
-void subjects_note_mapping(struct subjects *subjects, const struct event *event, struct address_range part,
-			   bool executable)
+void process_codes_note_mapping(struct process_codes *codes_by_process, const struct event *event,
+				struct address_range part, bool executable)
 {
-	const struct space *space = tracker_space(subjects->tracker, event->pid);
-	struct subject *subject = space ? map_get(&subjects->by_number, space->number) : NULL;
-	if (!subject)
+	const struct process_state *state = converter_process(codes_by_process->converter, event->pid);
+	struct process_code *owner = state ? map_get(&codes_by_process->by_number, state->number) : NULL;
+	if (!owner)
 		return;
 	const struct mapping *mapping =
-		executable ? process_mapping_at(space->target.process, part.start) : NULL;
-	enum ground ground = !mapping				  ? GROUND_UNKNOWN
-			     : mapping->kind == MAPPING_GENERATED ? GROUND_GENERATED
-								  : GROUND_FILE;
-	plan_add_mapping(subject->plan, event->time_ns, part.start, part.size, ground);
+		executable ? process_mapping_at(state->target.process, part.start) : NULL;
+	enum mapped_as mapped_as = !mapping				? MAPPED_UNKNOWN
+				   : mapping->kind == MAPPING_GENERATED ? MAPPED_GENERATED
+									: MAPPED_FILE;
+	mmap_plan_add_mapping(owner->plan, event->time_ns, part.start, part.size, mapped_as);
 }
 
-void subjects_note_sample(struct subjects *subjects, const struct space *space, const struct event *event)
+void process_codes_note_sample(struct process_codes *codes_by_process, const struct process_state *state,
+			       const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
-	struct subject *subject = map_get(&subjects->by_number, space->number);
-	if (!subject || (subject->ran_generated_code && !subjects->await_names))
+	struct process_code *owner = map_get(&codes_by_process->by_number, state->number);
+	if (!owner || (owner->ran_generated_code && !codes_by_process->await_names))
 		return;
 	uint64_t pc = sample->user_depth ? sample->user_chain[0] : sample->regs.value[REG_PC];
-	const struct mapping *mapping = process_mapping_at(space->target.process, pc);
+	const struct mapping *mapping = process_mapping_at(state->target.process, pc);
 	if (!mapping || mapping->kind != MAPPING_GENERATED)
 		return;
 
-	subject->ran_generated_code = true;
-	if (subjects->await_names && !map_find(&subject->checked, pc)) {
-		struct map_entry *first = map_insert(&subject->first_sampled, pc);
+	owner->ran_generated_code = true;
+	if (codes_by_process->await_names && !map_find(&owner->checked, pc)) {
+		struct map_entry *first = map_insert(&owner->first_sampled, pc);
 		first->value = first->value ?: event->time_ns;
 	}
 }
 
-void subjects_add_claim(struct subjects *subjects, uint32_t number, const struct claim *claim)
+void process_codes_add_claim(struct process_codes *codes_by_process, uint32_t number,
+			     const struct claim *claim)
 {
-	struct subject *subject = map_get(&subjects->by_number, number);
-	if (!subject)
+	struct process_code *owner = map_get(&codes_by_process->by_number, number);
+	if (!owner)
 		return;
-	plan_add_claim(subject->plan, claim);
+	mmap_plan_add_claim(owner->plan, claim);
 	if (claim->code) {
-		subject->has_own_code = true;
-		vec_push(&subject->new_code, code_hold(claim->code));
+		owner->has_own_code = true;
+		vec_push(&owner->new_code, code_hold(claim->code));
 	}
 }
 
-bool subjects_have_new_code(const struct subjects *subjects)
+bool process_codes_have_new_code(const struct process_codes *codes_by_process)
 {
-	map_for_each(entry, &subjects->by_number) {
-		if (((const struct subject *)entry->pointer)->new_code.count)
+	map_for_each(entry, &codes_by_process->by_number) {
+		if (((const struct process_code *)entry->pointer)->new_code.count)
 			return true;
 	}
 	return false;
 }
 
-bool subjects_lack_names(const struct subjects *subjects)
+bool process_codes_lack_names(const struct process_codes *codes_by_process)
 {
-	map_for_each(entry, &subjects->by_number) {
-		const struct subject *subject = entry->pointer;
-		map_for_each(sampled, &subject->first_sampled) {
-			if (subject->has_own_code &&
-			    !plan_names(subject->plan, map_key(sampled), sampled->value))
+	map_for_each(entry, &codes_by_process->by_number) {
+		const struct process_code *owner = entry->pointer;
+		map_for_each(sampled, &owner->first_sampled) {
+			if (owner->has_own_code &&
+			    !mmap_plan_names(owner->plan, map_key(sampled), sampled->value))
 				return true;
 		}
 	}
 	return false;
 }
 
-void subjects_end_batch(struct subjects *subjects)
+void process_codes_end_batch(struct process_codes *codes_by_process)
 {
-	AUTO_VEC(struct subject *) gone = { 0 };
-	map_for_each(entry, &subjects->by_number) {
-		struct subject *subject = entry->pointer;
-		map_for_each(sampled, &subject->first_sampled)
-			map_insert(&subject->checked, map_key(sampled));
-		map_deinit(&subject->first_sampled);
-		if (subject->new_code.count)
-			plan_forget_past(subject->plan);
-		code_list_deinit(&subject->new_code);
+	AUTO_VEC(struct process_code *) gone = { 0 };
+	map_for_each(entry, &codes_by_process->by_number) {
+		struct process_code *owner = entry->pointer;
+		map_for_each(sampled, &owner->first_sampled)
+			map_insert(&owner->checked, map_key(sampled));
+		map_deinit(&owner->first_sampled);
+		if (owner->new_code.count)
+			mmap_plan_forget_past(owner->plan);
+		code_list_deinit(&owner->new_code);
 
-		const struct space *space = tracker_space(subjects->tracker, subject->pid);
-		if (!space || space->number != subject->number)
-			vec_push(&gone, subject);
+		const struct process_state *state =
+			converter_process(codes_by_process->converter, owner->pid);
+		if (!state || state->number != owner->number)
+			vec_push(&gone, owner);
 	}
-	vec_for_each(subject, &gone) {
-		map_remove(&subjects->by_number, (*subject)->number);
-		if ((*subject)->end_ns == UINT64_MAX)
-			map_remove(&subjects->current_by_pid, (uint32_t)(*subject)->pid);
-		subject_destroy(*subject);
+	vec_for_each(owner, &gone) {
+		map_remove(&codes_by_process->by_number, (*owner)->number);
+		if ((*owner)->end_ns == UINT64_MAX)
+			map_remove(&codes_by_process->current_by_pid, (uint32_t)(*owner)->pid);
+		process_code_destroy(*owner);
 	}
 }

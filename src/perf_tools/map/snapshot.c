@@ -30,12 +30,12 @@ static void drop_repeats(struct code_list *codes)
 }
 
 /* A runtime that was recognised and could not be read has left a warning that says why. */
-static struct error *explain_no_runtime(struct tracker *tracker, const struct process *process)
+static struct error *explain_no_runtime(struct converter *converter, const struct process *process)
 {
-	SCOPED(findings) findings = tracker_take_findings(tracker);
-	vec_for_each(finding, &findings->list) {
-		if (finding->kind == FINDING_NOTE && finding->level == NOTE_WARNING)
-			return error_new(ERROR_UNSUPPORTED, "%s", finding->text);
+	SCOPED(record_batch) records = converter_take_records(converter);
+	vec_for_each(record, &records->list) {
+		if (record->kind == BATCH_NOTE && record->level == NOTE_WARNING)
+			return error_new(ERROR_UNSUPPORTED, "%s", record->text);
 	}
 	return error_new(ERROR_UNSUPPORTED,
 			 "process %d runs no JIT whose code can be listed, such as HotSpot or V8; "
@@ -49,29 +49,29 @@ struct error *snapshot_take(struct snapshot *snapshot, pid_t pid)
 	if (!proc_read_status(pid, &status))
 		return error_new(ERROR_NOT_FOUND, "there is no process %d; check the pid", pid);
 
-	snapshot->tracker = tracker_create(&(struct tracker_options){
+	snapshot->converter = converter_create(&(struct converter_options){
 		.runtimes = { .read_only = true, .wake_dormant = true }, .live = true });
 	snapshot->time_ns = clock_now_ns();
-	struct event_sink *sink = tracker_sink(snapshot->tracker);
+	struct event_sink *sink = converter_sink(snapshot->converter);
 	sink->handle(sink, &(struct event){ EVENT_ATTACH, snapshot->time_ns, status.tgid, status.tgid });
-	const struct space *space = tracker_space(snapshot->tracker, status.tgid);
-	snapshot->process = space->target.process;
+	const struct process_state *state = converter_process(snapshot->converter, status.tgid);
+	snapshot->process = state->target.process;
 	int denial = memory_access_error(snapshot->process->memory);
 	if (denial)
 		return error_from_errno(denial, "cannot read the memory of process %d", pid);
 
-	vec_for_each(slot, &space->runtimes) {
+	vec_for_each(slot, &state->runtimes) {
 		if (slot->runtime && slot->runtime->ops->list_code)
 			TRY(slot->runtime->ops->list_code(slot->runtime, keep_code, &snapshot->codes));
 	}
 	vec_sort(&snapshot->codes, compare_starts);
 	drop_repeats(&snapshot->codes);
-	return snapshot->codes.count ? NULL : explain_no_runtime(snapshot->tracker, snapshot->process);
+	return snapshot->codes.count ? NULL : explain_no_runtime(snapshot->converter, snapshot->process);
 }
 
 void snapshot_deinit(struct snapshot *snapshot)
 {
 	code_list_deinit(&snapshot->codes);
-	if (snapshot->tracker)
-		tracker_destroy(snapshot->tracker);
+	if (snapshot->converter)
+		converter_destroy(snapshot->converter);
 }

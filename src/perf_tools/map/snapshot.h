@@ -11,7 +11,7 @@ enum snapshot_form {
 };
 
 struct snapshot {
-	struct tracker *tracker;
+	struct converter *converter;
 	const struct process *process;
 	uint64_t time_ns;
 	struct code_list codes; // By address.

@@ -33,7 +33,7 @@ enum {
 struct pusher {
 	const struct push_options *options;
 	struct http *http;
-	struct archive *archive; // NULL until the thread runs.
+	struct rotation *rotation; // NULL until the thread runs.
 	pthread_t thread;
 	int stop_fd;
 	_Atomic uint64_t deadline_ns; // NEVER until it is told to stop.
@@ -55,7 +55,7 @@ static struct error *make_headers(const struct push_options *options, struct htt
 }
 
 /* The body stays empty if there are no samples. */
-static struct error *make_body(const struct push_options *options, const struct archive_loan *loan,
+static struct error *make_body(const struct push_options *options, const struct rotation_loan *loan,
 			       struct buffer *body)
 {
 	if (loan->fd < 0)
@@ -114,7 +114,7 @@ static struct error *judge(struct pusher *pusher, struct http_reply *reply, bool
 }
 
 /* @param final_out Whether another try would be of no use. */
-static struct error *send_recording(struct pusher *pusher, const struct archive_loan *loan, bool *final_out)
+static struct error *send_recording(struct pusher *pusher, const struct rotation_loan *loan, bool *final_out)
 {
 	AUTO_BUFFER body = { 0 };
 	*final_out = true;
@@ -147,18 +147,18 @@ static void back_off(struct pusher *pusher)
 }
 
 /* @return Whether the recording has left the spool. */
-static bool try_to_send(struct pusher *pusher, struct archive_loan *loan)
+static bool try_to_send(struct pusher *pusher, struct rotation_loan *loan)
 {
 	bool final;
 	SCOPED(error) err = send_recording(pusher, loan, &final);
 	if (final) {
 		pusher->server_errors = 0;
-		archive_return(pusher->archive, loan, err ? LOAN_DROPPED : LOAN_SENT,
-			       err ? err->message : NULL);
+		rotation_return(pusher->rotation, loan, err ? LOAN_DROPPED : LOAN_SENT,
+				err ? err->message : NULL);
 		return true;
 	}
 
-	archive_return(pusher->archive, loan, LOAN_RETRY, NULL);
+	rotation_return(pusher->rotation, loan, LOAN_RETRY, NULL);
 	back_off(pusher);
 	if (pusher->deadline_ns == NEVER)
 		pusher->options->say("push: %s (next try in %.1f s)", err->message,
@@ -179,21 +179,21 @@ static void wait_until(const struct pusher *pusher, uint64_t until_ns, int fd)
 static void *run(void *argument)
 {
 	struct pusher *pusher = argument;
-	int news_fd = archive_news_fd(pusher->archive);
-	struct archive_loan loan;
+	int news_fd = rotation_news_fd(pusher->rotation);
+	struct rotation_loan loan;
 	while (pusher->deadline_ns == NEVER) {
 		wakeup_clear(news_fd);
 		uint64_t ready_ns = MAX(pusher->retry_at_ns, pusher->barred_until_ns);
 		if (clock_now_ns() < ready_ns)
 			wait_until(pusher, ready_ns, -1);
-		else if (archive_lend(pusher->archive, &loan))
+		else if (rotation_lend(pusher->rotation, &loan))
 			try_to_send(pusher, &loan);
 		else
 			wait_until(pusher, NEVER, news_fd);
 	}
 
 	while (clock_now_ns() < pusher->deadline_ns && clock_now_ns() >= pusher->barred_until_ns &&
-	       archive_lend(pusher->archive, &loan) && try_to_send(pusher, &loan)) {
+	       rotation_lend(pusher->rotation, &loan) && try_to_send(pusher, &loan)) {
 	}
 	return NULL;
 }
@@ -213,12 +213,12 @@ struct error *pusher_create(const struct push_options *options, struct pusher **
 	return NULL;
 }
 
-struct error *pusher_start(struct pusher *pusher, struct archive *archive)
+struct error *pusher_start(struct pusher *pusher, struct rotation *rotation)
 {
-	pusher->archive = archive;
+	pusher->rotation = rotation;
 	struct error *err = thread_start("push", run, pusher, &pusher->thread);
 	if (err)
-		pusher->archive = NULL;
+		pusher->rotation = NULL;
 	return err;
 }
 
@@ -226,7 +226,7 @@ void pusher_destroy(struct pusher *pusher)
 {
 	pusher->deadline_ns = clock_now_ns() + PARTING_NS;
 	wakeup_signal(pusher->stop_fd);
-	if (pusher->archive)
+	if (pusher->rotation)
 		pthread_join(pusher->thread, NULL);
 	if (pusher->http)
 		http_destroy(pusher->http);

@@ -22,8 +22,8 @@ struct pusher;
 /** Checks all that can be checked without the server. @p options must outlive the pusher. */
 struct error *pusher_create(const struct push_options *options, struct pusher **pusher_out);
 
-/** @p archive must outlive the pusher. */
-struct error *pusher_start(struct pusher *pusher, struct archive *archive);
+/** @p rotation must outlive the pusher. */
+struct error *pusher_start(struct pusher *pusher, struct rotation *rotation);
 
 /** Takes a few seconds at most to send what is waiting. The rest stays in the spool. */
 void pusher_destroy(struct pusher *pusher);

@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
-struct unpacked dialect_stub(const char *name)
+struct parsed_name name_parser_stub(const char *name)
 {
 	AUTO_FREE char *bracketed = xasprintf("[stub %s]", name);
-	return (struct unpacked){ function_create(bracketed, NULL, 0, NULL), { CODE_STUB } };
+	return (struct parsed_name){ function_create(bracketed, NULL, 0, NULL), { CODE_STUB } };
 }
 
 static char *after_any(char *text, const char *const *prefixes)
@@ -28,7 +28,7 @@ static uint32_t cut_number(char *text)
 	return (uint32_t)number;
 }
 
-struct function *dialect_javascript_function(const char *name, const char *file, uint32_t line)
+struct function *name_parser_javascript_function(const char *name, const char *file, uint32_t line)
 {
 	AUTO_FREE char *made = *name ? NULL : xasprintf("(anonymous) %s:%u", path_base(file), line);
 	return function_create(made ?: name, file, line, NULL);
@@ -50,7 +50,7 @@ static struct tier v8_tier(char **name)
 }
 
 /* JS:*fib /path/hot.js:1:13 */
-static struct unpacked v8(char *text, UNUSED const char *file)
+static struct parsed_name v8(char *text, UNUSED const char *file)
 {
 	static const char *const functions[] = {
 		"JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:", NULL
@@ -59,12 +59,12 @@ static struct unpacked v8(char *text, UNUSED const char *file)
 
 	char *name = after_any(text, stubs);
 	if (name)
-		return dialect_stub(name);
+		return name_parser_stub(name);
 	if (text_after(text, "RegExp:") || text_after(text, "RegExp."))
-		return (struct unpacked){ function_create("[regexp]", NULL, 0, NULL), { CODE_STUB } };
+		return (struct parsed_name){ function_create("[regexp]", NULL, 0, NULL), { CODE_STUB } };
 	name = after_any(text, functions);
 	if (!name || *name == ':')
-		return (struct unpacked){ 0 };
+		return (struct parsed_name){ 0 };
 
 	struct tier tier = v8_tier(&name);
 	uint32_t line = cut_number(name) ? cut_number(name) : 0;
@@ -73,73 +73,75 @@ static struct unpacked v8(char *text, UNUSED const char *file)
 	char *space = line ? strstr(name, " /") ?: strrchr(name, ' ') : NULL;
 	if (space)
 		*space = '\0';
-	return (struct unpacked){ dialect_javascript_function(name, space ? space + 1 : "", line), tier };
+	return (struct parsed_name){ name_parser_javascript_function(name, space ? space + 1 : "", line),
+				     tier };
 }
 
 /* py::Class.method:/path/file.py */
-static struct unpacked cpython(char *text, UNUSED const char *file)
+static struct parsed_name cpython(char *text, UNUSED const char *file)
 {
 	char *rest = (char *)text_after(text, "py::");
 	if (!rest || !strchr(rest, ':') || strstr(rest, "::"))
-		return (struct unpacked){ 0 };
+		return (struct parsed_name){ 0 };
 	const char *name = strsep(&rest, ":");
-	return (struct unpacked){ function_create(name, rest, 0, NULL), { CODE_INTERPRETED } };
+	return (struct parsed_name){ function_create(name, rest, 0, NULL), { CODE_INTERPRETED } };
 }
 
 /* int pkg.Class.method(int, long) */
-static struct unpacked hotspot(char *text, const char *file)
+static struct parsed_name hotspot(char *text, const char *file)
 {
 	char *space = strchr(text, ' '), *open = strchr(text, '(');
 	if (!space || !open || space > open || !text_ends_with(text, ")") || strchr(text, ':') ||
 	    space + 1 + strcspn(space + 1, " (") != open || !memchr(space, '.', (size_t)(open - space)))
-		return (struct unpacked){ 0 };
+		return (struct parsed_name){ 0 };
 	*open = '\0';
-	return (struct unpacked){ function_create(space + 1, file, 0, NULL), { CODE_GENERATED } };
+	return (struct parsed_name){ function_create(space + 1, file, 0, NULL), { CODE_GENERATED } };
 }
 
-static struct unpacked plain(char *text, const char *file)
+static struct parsed_name plain(char *text, const char *file)
 {
 	if (!*text)
-		return (struct unpacked){ function_create("[unnamed]", file, 0, NULL), { CODE_UNNAMED } };
-	return (struct unpacked){ function_create(text, file, 0, NULL),
-				  { text_after(text, "[stub ") ? CODE_STUB : CODE_GENERATED } };
+		return (struct parsed_name){ function_create("[unnamed]", file, 0, NULL), { CODE_UNNAMED } };
+	return (struct parsed_name){ function_create(text, file, 0, NULL),
+				     { text_after(text, "[stub ") ? CODE_STUB : CODE_GENERATED } };
 }
 
-static struct unpacked unpack(const char *announced_name, const char *file)
+static struct parsed_name unpack(const char *announced_name, const char *file)
 {
 	AUTO_FREE char *text = xstrndup(announced_name, (size_t)2 * FUNCTION_MAX_TEXT);
-	struct unpacked unpacked = v8(text, file);
-	if (!unpacked.function)
-		unpacked = cpython(text, file);
-	for (const struct runtime_ops *const *ops = runtime_table; *ops && !unpacked.function; ops++) {
-		if ((*ops)->dialect)
-			unpacked = (*ops)->dialect(text, file);
+	struct parsed_name parsed = v8(text, file);
+	if (!parsed.function)
+		parsed = cpython(text, file);
+	for (const struct runtime_ops *const *ops = runtime_table; *ops && !parsed.function; ops++) {
+		if ((*ops)->parse_name)
+			parsed = (*ops)->parse_name(text, file);
 	}
-	if (!unpacked.function)
-		unpacked = hotspot(text, file);
-	return unpacked.function ? unpacked : plain(text, file);
+	if (!parsed.function)
+		parsed = hotspot(text, file);
+	return parsed.function ? parsed : plain(text, file);
 }
 
-struct code *dialect_make_code(const char *announced_name, const char *file, uint64_t start, uint32_t size)
+struct code *name_parser_make_code(const char *announced_name, const char *file, uint64_t start,
+				   uint32_t size)
 {
-	struct unpacked unpacked = unpack(announced_name, file);
-	SCOPED(function) function = unpacked.function;
-	struct code *code = code_create(function, unpacked.tier, start, size);
+	struct parsed_name parsed = unpack(announced_name, file);
+	SCOPED(function) function = parsed.function;
+	struct code *code = code_create(function, parsed.tier, start, size);
 	if (*announced_name && strcmp(announced_name, function->name) != 0)
 		code->announced_name = xstrndup(announced_name, FUNCTION_MAX_TEXT);
 	return code;
 }
 
-void dialect_rename(struct code *code)
+void name_parser_rename(struct code *code)
 {
-	struct unpacked unpacked = unpack(code->function->name, code->function->file);
-	SCOPED(function) named = unpacked.function;
+	struct parsed_name parsed = unpack(code->function->name, code->function->file);
+	SCOPED(function) named = parsed.function;
 	if (strcmp(named->name, code->function->name) == 0)
 		return;
 
 	SCOPED(function) old = code->function;
 	code->function = function_create(named->name, named->file, named->line ?: old->line, old->module);
-	code->tier = unpacked.tier;
+	code->tier = parsed.tier;
 	code->announced_name = xstrdup(old->name);
 	vec_for_each(site, &code->sites) {
 		if (site->function == old) {

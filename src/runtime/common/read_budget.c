@@ -11,29 +11,29 @@ struct allowance {
 static const struct allowance among_strangers = { 50 * NS_PER_MS, 5, (size_t)256 << 20 };
 static const struct allowance when_chosen = { 10 * NS_PER_S, 2, (size_t)4 << 30 };
 
-static void set_behind(struct ration *ration, bool behind)
+static void set_behind(struct read_budget *budget, bool behind)
 {
-	if (behind != ration->behind)
-		ration->target->files_behind += behind ? 1 : -1;
-	ration->behind = behind;
+	if (behind != budget->behind)
+		budget->target->files_behind += behind ? 1 : -1;
+	budget->behind = behind;
 }
 
-bool ration_allows(struct ration *ration)
+bool read_budget_allows(struct read_budget *budget)
 {
-	struct target *target = ration->target;
+	struct target *target = budget->target;
 	if (!target->process->live)
 		return true;
 	const struct allowance *allowance = target->options->shared_host ? &among_strangers : &when_chosen;
 	uint64_t now_ns = clock_now_ns();
-	if (ration->busy_since_cpu_ns) {
-		uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - ration->busy_since_cpu_ns;
-		ration->paid_at_ns =
-			MAX(ration->paid_at_ns, now_ns - used_ns) + used_ns * allowance->time_part;
-		ration->busy_since_cpu_ns = 0;
+	if (budget->busy_since_cpu_ns) {
+		uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - budget->busy_since_cpu_ns;
+		budget->paid_at_ns =
+			MAX(budget->paid_at_ns, now_ns - used_ns) + used_ns * allowance->time_part;
+		budget->busy_since_cpu_ns = 0;
 	}
 
-	bool has_time = ration->paid_at_ns <= now_ns + allowance->burst_ns * (allowance->time_part - 1);
-	bool has_room = timeline_bytes(target->timeline) <= allowance->max_bytes;
+	bool has_time = budget->paid_at_ns <= now_ns + allowance->burst_ns * (allowance->time_part - 1);
+	bool has_room = code_map_bytes(target->code_map) <= allowance->max_bytes;
 	if (has_time && has_room)
 		return true;
 	target_note(target, NOTE_WARNING,
@@ -43,14 +43,14 @@ bool ration_allows(struct ration *ration)
 			     : "more code than its share of the memory holds",
 		    target->options->shared_host ? "record it alone, with -p"
 						 : "check its map or dump with `jitsight inspect`");
-	set_behind(ration, true);
+	set_behind(budget, true);
 	return false;
 }
 
-void ration_note_read(struct ration *ration, bool got_some)
+void read_budget_note_read(struct read_budget *budget, bool got_some)
 {
 	if (got_some)
-		ration->busy_since_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+		budget->busy_since_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	else
-		set_behind(ration, false);
+		set_behind(budget, false);
 }

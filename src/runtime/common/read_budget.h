@@ -6,7 +6,7 @@
 
 #include "runtime/runtime.h"
 
-struct ration {
+struct read_budget {
 	struct target *target;
 	uint64_t busy_since_cpu_ns; // 0 unless the caller is parsing what was read.
 	uint64_t paid_at_ns; // When the time used so far will have been earned back.
@@ -15,7 +15,7 @@ struct ration {
 
 /** Ask before each read. A refusal warns, and counts among the target's files_behind until the end is
  * reached. */
-bool ration_allows(struct ration *ration);
+bool read_budget_allows(struct read_budget *budget);
 
 /** Call after each read. If it @p got_some, the time until the next question is charged. */
-void ration_note_read(struct ration *ration, bool got_some);
+void read_budget_note_read(struct read_budget *budget, bool got_some);

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "runtime/common/read_budget.h"
 
-struct followed_file {
+struct tail_file {
 	int fd; // -1 while there is none.
 	uint64_t offset; // Of the first byte not yet read.
 	struct buffer unparsed; // The caller drops what it has used.
@@ -18,33 +18,33 @@ struct followed_file {
 	uint8_t tail[32];
 	size_t tail_size;
 
-	struct ration ration;
+	struct read_budget budget;
 };
 
-enum follow_result { FOLLOW_NOTHING, FOLLOW_MORE, FOLLOW_RESTARTED };
+enum tail_file_result { TAIL_NOTHING, TAIL_MORE, TAIL_RESTARTED };
 
 /** Takes @p fd over, in place of any earlier file, if the target's user or root owns it. Otherwise it warns.
  */
-bool follow_open(struct followed_file *file, struct target *target, int fd, const char *path);
+bool tail_file_open(struct tail_file *file, struct target *target, int fd, const char *path);
 
 /** Goes on from @p offset, without reading what is before it. */
-void follow_skip_to(struct followed_file *file, uint64_t offset);
+void tail_file_skip_to(struct tail_file *file, uint64_t offset);
 
 /**
- * Reads a bounded amount; call until there is nothing, which is also the answer when the ration is used up.
+ * Reads a bounded amount; call until there is nothing, which is also the answer when the budget is used up.
  * After a restart, unparsed is empty.
  */
-enum follow_result follow_read(struct followed_file *file);
+enum tail_file_result tail_file_read(struct tail_file *file);
 
 /** Sets absent_ns and present_ns, for a caller that has just read the file in its own way. */
-void follow_date_read(struct followed_file *file);
-void follow_close(struct followed_file *file);
+void tail_file_date_read(struct tail_file *file);
+void tail_file_close(struct tail_file *file);
 
 /** Opens the file of that base name in the folder that the user named, or gives a negative errno. */
-int follow_open_moved(const struct target *target, const char *path);
+int tail_file_open_moved(const struct target *target, const char *path);
 
 /** The same, beside the file of a past run. */
-int follow_open_beside(const struct target *target, const char *path);
+int tail_file_open_beside(const struct target *target, const char *path);
 
 /** Finds a file that goes by its name alone, such as a perf map, in any of those places or its own. */
-int follow_find(const struct target *target, const char *path);
+int tail_file_find(const struct target *target, const char *path);

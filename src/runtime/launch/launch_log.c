@@ -33,9 +33,9 @@ void launch_log_read(struct launch_log *log, void (*visit)(struct launch_log *lo
 		if (fd < 0)
 			log->file.looked_ns = now_ns;
 		else
-			log->refused = !follow_open(&log->file, log->target, fd, log->path);
+			log->refused = !tail_file_open(&log->file, log->target, fd, log->path);
 	}
-	while (follow_read(&log->file) != FOLLOW_NOTHING)
+	while (tail_file_read(&log->file) != TAIL_NOTHING)
 		visit_lines(log, visit);
 }
 
@@ -49,6 +49,6 @@ void launch_log_deinit(struct launch_log *log)
 	AUTO_FREE char *folder = xstrdup(log->path);
 	if (log->file.fd >= 0)
 		rooted_unlink(log->target->process->root_fd, dirname(folder), path_base(log->path));
-	follow_close(&log->file);
+	tail_file_close(&log->file);
 	free(log->path);
 }

@@ -6,7 +6,7 @@
 struct launch_log {
 	struct target *target;
 	char *path; // From xmalloc. The file need not exist yet.
-	struct followed_file file;
+	struct tail_file file;
 	bool refused;
 };
 

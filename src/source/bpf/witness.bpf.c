@@ -18,7 +18,7 @@ static __always_inline int keep_bytes_at(__u64 pc)
 	struct witness_entry entry = { bpf_ktime_get_ns(), pc, bpf_get_smp_processor_id() };
 	const void *block = (const void *)(pc & -sizeof(entry.bytes));
 
-	// The drain goes by the clock and needs no waking.
+	// The ring reader goes by the clock and needs no waking.
 	if (bpf_probe_read_user(entry.bytes, sizeof(entry.bytes), block) == 0)
 		bpf_ringbuf_output(&entries, &entry, sizeof(entry), BPF_RB_NO_WAKEUP);
 	return KEEP_SAMPLE;

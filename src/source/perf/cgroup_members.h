@@ -1,6 +1,6 @@
 /*
  * The processes of a cgroup that the sink knows. The kernel says nothing when one moves in or out, so a
- * process is introduced with its first event, and dismissed when a roll call has missed it. One that stays
+ * process is attached at its first event, and detached when a listing has missed it. One that stays
  * idle costs nothing.
  */
 #pragma once
@@ -9,16 +9,17 @@
 #include "source/perf/ring_reader.h"
 #include "source/sampler.h"
 
-struct roster {
+struct cgroup_members {
 	struct event_sink *sink;
 	int cgroup_fd; // Borrowed.
-	struct map members; // By pid; the value says that the last roll call missed it.
-	uint64_t call_at_ns;
+	struct map by_pid; // The value says that the last listing missed it.
+	uint64_t list_at_ns;
 };
 
-/** Gives the sink the events of @p batch, which is the latest from @p drain. */
-void roster_deliver(struct roster *roster, struct drain *drain, struct batch *batch);
+/** Gives the sink the events of @p batch, which is the latest from @p reader. */
+void cgroup_members_deliver(struct cgroup_members *members, struct ring_reader *reader,
+			    struct event_batch *batch);
 
-/** Takes a roll call if it is time. Call it only when no events are waiting. */
-void roster_tend(struct roster *roster);
-void roster_deinit(struct roster *roster);
+/** Lists the cgroup if it is time. Call it only when no events are waiting. */
+void cgroup_members_update(struct cgroup_members *members);
+void cgroup_members_deinit(struct cgroup_members *members);

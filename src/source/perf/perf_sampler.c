@@ -33,12 +33,12 @@ struct perf_sampler {
 	struct event_sink *sink;
 	const char *event_name;
 	uint32_t stream;
-	struct drain_source source;
-	struct drain *drain;
+	struct ring_set source;
+	struct ring_reader *reader;
 	VEC(int) fds[RING_ROLES];
 	VEC(int) waiting_fds; // Sample events that start enables.
 	struct map followed; // The threads that have events of their own.
-	struct roster roster; // It has a sink only if the target is a cgroup.
+	struct cgroup_members members; // It has a sink only if the target is a cgroup.
 };
 
 static struct perf_sampler *self(struct sampler *sampler)
@@ -46,14 +46,14 @@ static struct perf_sampler *self(struct sampler *sampler)
 	return container_of(sampler, struct perf_sampler, sampler);
 }
 
-static void close_rings(struct drain_source *source)
+static void close_rings(struct ring_set *source)
 {
 	vec_for_each(ring, &source->rings)
 		perf_ring_close(ring);
 	vec_free(&source->rings);
 }
 
-static int open_rings(struct drain_source *source, uint64_t size)
+static int open_rings(struct ring_set *source, uint64_t size)
 {
 	uint64_t sizes[RING_ROLES] = { size,
 				       MAX(size / SAMPLE_TO_CHANGE_RING_RATIO, (uint64_t)getpagesize()) };
@@ -261,7 +261,7 @@ static void add_new_children(struct pid_list *family, pid_t first_pid)
 
 /*
  * A thread or child that starts meanwhile inherits events only if its parent had them by then. There is
- * no way to ask, so each gets its own too, and the drain drops what it then hears twice.
+ * no way to ask, so each gets its own too, and the ring reader drops what it then hears twice.
  */
 static struct error *attach(struct sampler *sampler, pid_t pid)
 {
@@ -295,7 +295,7 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 static struct error *add_cgroup(struct sampler *sampler, int fd)
 {
 	struct perf_sampler *perf = self(sampler);
-	perf->roster = (struct roster){ perf->sink, fd };
+	perf->members = (struct cgroup_members){ perf->sink, fd };
 	int status = follow(perf, fd, PERF_FLAG_PID_CGROUP, false);
 	if (status == -EACCES || status == -EPERM)
 		return error_new(ERROR_DENIED,
@@ -311,7 +311,7 @@ static struct error *add_cgroup(struct sampler *sampler, int fd)
 static struct error *start(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
-	TRY(drain_start(&perf->source, &perf->drain));
+	TRY(ring_reader_start(&perf->source, &perf->reader));
 	vec_for_each(fd, &perf->waiting_fds)
 		ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
 	return NULL;
@@ -319,31 +319,31 @@ static struct error *start(struct sampler *sampler)
 
 static uint64_t due_ns(struct sampler *sampler)
 {
-	return drain_due_ns(self(sampler)->drain);
+	return ring_reader_due_ns(self(sampler)->reader);
 }
 
 static int ready_fd(struct sampler *sampler)
 {
-	return drain_fd(self(sampler)->drain);
+	return ring_reader_fd(self(sampler)->reader);
 }
 
 static bool deliver(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
-	SCOPED(batch) batch = drain_next(perf->drain);
-	if (!batch && perf->roster.sink)
-		roster_tend(&perf->roster);
+	SCOPED(event_batch) batch = ring_reader_next(perf->reader);
+	if (!batch && perf->members.sink)
+		cgroup_members_update(&perf->members);
 	if (!batch)
 		return false;
 	perf->sink->begin_batch(perf->sink);
 	vec_for_each(kept, &batch->events) {
 		if (kept->event.kind == EVENT_SAMPLE)
 			kept->event.sample.stream = perf->stream;
-		if (!perf->roster.sink)
+		if (!perf->members.sink)
 			perf->sink->handle(perf->sink, &kept->event);
 	}
-	if (perf->roster.sink)
-		roster_deliver(&perf->roster, perf->drain, batch);
+	if (perf->members.sink)
+		cgroup_members_deliver(&perf->members, perf->reader, batch);
 	return true;
 }
 
@@ -358,15 +358,15 @@ static void stop(struct sampler *sampler)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 		lost += read(*fd, &counts, sizeof(counts)) == sizeof(counts) ? counts.lost : 0;
 	}
-	drain_stop(perf->drain);
-	drain_settle_losses(perf->drain, lost);
+	ring_reader_stop(perf->reader);
+	ring_reader_settle_losses(perf->reader, lost);
 }
 
 static void destroy(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
-	if (perf->drain)
-		drain_destroy(perf->drain);
+	if (perf->reader)
+		ring_reader_destroy(perf->reader);
 	for (enum ring_role role = 0; role < RING_ROLES; role++) {
 		vec_for_each(fd, &perf->fds[role])
 			close(*fd);
@@ -377,7 +377,7 @@ static void destroy(struct sampler *sampler)
 		witnesses_destroy(perf->source.witnesses);
 	vec_free(&perf->waiting_fds);
 	map_deinit(&perf->followed);
-	roster_deinit(&perf->roster);
+	cgroup_members_deinit(&perf->members);
 	free(perf);
 }
 

@@ -12,8 +12,8 @@
 
 enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, MAX_QUEUED_BYTES = 32 << 20, LONG_CHANGE_SIZE = 1024 };
 
-struct drain {
-	struct drain_source *source;
+struct ring_reader {
+	struct ring_set *source;
 	pthread_t thread;
 	pthread_mutex_t lock; // Of whoever empties the rings.
 	bool running;
@@ -27,36 +27,36 @@ struct drain {
 };
 
 /* Of the events that a thread has for one ring, only the first that was heard from counts. */
-static bool is_repeat(struct drain *drain, uint32_t ring, const struct event *event,
+static bool is_repeat(struct ring_reader *reader, uint32_t ring, const struct event *event,
 		      const struct perf_origin *origin)
 {
 	struct map_entry *first =
-		map_insert(&drain->id_by_thread_and_ring, map_pair((uint32_t)origin->tid, ring));
+		map_insert(&reader->id_by_thread_and_ring, map_pair((uint32_t)origin->tid, ring));
 	if (first->value && first->value != origin->id)
 		return true;
 	first->value = origin->id;
 
 	// A tid is used again.
 	bool fresh = event->kind == EVENT_FORK || event->kind == EVENT_EXIT;
-	for (uint32_t i = 0; fresh && i < drain->source->rings.count; i++)
-		map_remove(&drain->id_by_thread_and_ring, map_pair((uint32_t)event->tid, i));
+	for (uint32_t i = 0; fresh && i < reader->source->rings.count; i++)
+		map_remove(&reader->id_by_thread_and_ring, map_pair((uint32_t)event->tid, i));
 	return false;
 }
 
 /* @return How many samples it dropped. */
-static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_ns, bool drop_samples,
-			   struct batch *batch)
+static uint64_t read_ring(struct ring_reader *reader, uint32_t index, uint64_t until_ns, bool drop_samples,
+			  struct event_batch *batch)
 {
-	struct perf_ring *ring = &drain->source->rings.items[index];
+	struct perf_ring *ring = &reader->source->rings.items[index];
 	enum ring_role role = index % RING_ROLES;
 	uint64_t dropped = 0, last_ns = until_ns;
 	bool was_full = ring->size - (ring->head - ring->tail) < LONG_CHANGE_SIZE;
 
-	for (const struct perf_event_header *record; (record = perf_ring_peek(ring, &drain->scratch));
+	for (const struct perf_event_header *record; (record = perf_ring_peek(ring, &reader->scratch));
 	     perf_ring_consume(ring, record)) {
 		struct event event;
 		struct perf_origin origin;
-		if (!perf_decode(&drain->source->attrs[role], record, &event, &origin))
+		if (!perf_decode(&reader->source->attrs[role], record, &event, &origin))
 			continue;
 		if (event.time_ns > until_ns)
 			break;
@@ -64,21 +64,21 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
 		if (event.kind == EVENT_LOST_SAMPLES && role == RING_CHANGES)
 			event.kind = EVENT_LOST_CHANGES;
 		else if (event.kind == EVENT_LOST_SAMPLES)
-			drain->lost_by_kernel += event.lost;
-		else if (drain->source->may_repeat && is_repeat(drain, index, &event, &origin))
+			reader->lost_by_kernel += event.lost;
+		else if (reader->source->may_repeat && is_repeat(reader, index, &event, &origin))
 			continue;
 
-		if (event.kind == EVENT_SAMPLE && drain->source->witnesses)
-			event.sample.witness = witnesses_match(drain->source->witnesses, ring->cpu, &event);
+		if (event.kind == EVENT_SAMPLE && reader->source->witnesses)
+			event.sample.witness = witnesses_match(reader->source->witnesses, ring->cpu, &event);
 		if (event.kind == EVENT_SAMPLE && drop_samples)
 			dropped++;
 		else
-			batch_add(batch, &event);
+			event_batch_add(batch, &event);
 	}
 
 	// The kernel owns up to a loss only with the ring's next record, which may never come.
 	if (was_full && role == RING_CHANGES)
-		batch_add(batch, &(struct event){ EVENT_LOST_CHANGES, last_ns });
+		event_batch_add(batch, &(struct event){ EVENT_LOST_CHANGES, last_ns });
 	return dropped;
 }
 
@@ -86,136 +86,136 @@ static uint64_t drain_ring(struct drain *drain, uint32_t index, uint64_t until_n
  * A change is in its ring before the call that made it returns, and so before any sample that depends on
  * it is taken. Reading the clock first therefore gives a time up to which no ring has more to say.
  */
-static bool drain_rings_locked(struct drain *drain)
+static bool read_rings_locked(struct ring_reader *reader)
 {
 	uint64_t now_ns = clock_now_ns(), dropped = 0;
-	bool behind = queue_is_full(drain->batches);
-	vec_for_each(ring, &drain->source->rings)
+	bool behind = queue_is_full(reader->batches);
+	vec_for_each(ring, &reader->source->rings)
 		perf_ring_look(ring);
-	if (drain->source->witnesses)
-		witnesses_collect(drain->source->witnesses);
+	if (reader->source->witnesses)
+		witnesses_collect(reader->source->witnesses);
 
-	SCOPED(batch) batch = NEW(struct batch);
-	for (uint32_t i = 0; i < drain->source->rings.count; i++)
-		dropped += drain_ring(drain, i, now_ns, behind, batch);
+	SCOPED(event_batch) batch = NEW(struct event_batch);
+	for (uint32_t i = 0; i < reader->source->rings.count; i++)
+		dropped += read_ring(reader, i, now_ns, behind, batch);
 	if (dropped)
-		batch_add(batch, &(struct event){ EVENT_LOST_SAMPLES, now_ns, .lost = dropped });
+		event_batch_add(batch, &(struct event){ EVENT_LOST_SAMPLES, now_ns, .lost = dropped });
 	if (!batch->events.count)
 		return false;
 
-	batch_sort(batch);
+	event_batch_sort(batch);
 	size_t bytes = batch->bytes;
-	queue_push(drain->batches, TAKE(batch), bytes);
+	queue_push(reader->batches, TAKE(batch), bytes);
 	return true;
 }
 
-static bool drain_rings(struct drain *drain)
+static bool read_rings(struct ring_reader *reader)
 {
-	pthread_mutex_lock(&drain->lock);
-	bool any = drain_rings_locked(drain);
-	pthread_mutex_unlock(&drain->lock);
+	pthread_mutex_lock(&reader->lock);
+	bool any = read_rings_locked(reader);
+	pthread_mutex_unlock(&reader->lock);
 	return any;
 }
 
 static void *run(void *argument)
 {
-	struct drain *drain = argument;
+	struct ring_reader *reader = argument;
 	AUTO_VEC(struct pollfd) fds = { 0 };
-	vec_push(&fds, (struct pollfd){ drain->stop_fd, POLLIN });
-	vec_for_each(ring, &drain->source->rings)
+	vec_push(&fds, (struct pollfd){ reader->stop_fd, POLLIN });
+	vec_for_each(ring, &reader->source->rings)
 		vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
 
 	thread_hurry();
-	while (!drain->stopping) {
+	while (!reader->stopping) {
 		poll(fds.items, fds.count, -1);
-		if (drain_rings(drain))
-			wakeup_signal(drain->ready_fd);
+		if (read_rings(reader))
+			wakeup_signal(reader->ready_fd);
 	}
-	drain_rings(drain);
+	read_rings(reader);
 	return NULL;
 }
 
-struct error *drain_start(struct drain_source *source, struct drain **drain_out)
+struct error *ring_reader_start(struct ring_set *source, struct ring_reader **reader_out)
 {
-	struct drain *drain = NEW(struct drain);
-	drain->source = source;
-	pthread_mutex_init(&drain->lock, NULL);
-	drain->stop_fd = wakeup_create();
-	drain->ready_fd = wakeup_create();
-	drain->batches = queue_create(MAX_QUEUED_BYTES);
-	struct error *err = thread_start("drain", run, drain, &drain->thread);
-	drain->running = !err;
+	struct ring_reader *reader = NEW(struct ring_reader);
+	reader->source = source;
+	pthread_mutex_init(&reader->lock, NULL);
+	reader->stop_fd = wakeup_create();
+	reader->ready_fd = wakeup_create();
+	reader->batches = queue_create(MAX_QUEUED_BYTES);
+	struct error *err = thread_start("rings", run, reader, &reader->thread);
+	reader->running = !err;
 	if (err)
-		drain_destroy(drain);
+		ring_reader_destroy(reader);
 	else
-		*drain_out = drain;
+		*reader_out = reader;
 	return err;
 }
 
-int drain_fd(const struct drain *drain)
+int ring_reader_fd(const struct ring_reader *reader)
 {
-	return drain->ready_fd;
+	return reader->ready_fd;
 }
 
-uint64_t drain_due_ns(const struct drain *drain)
+uint64_t ring_reader_due_ns(const struct ring_reader *reader)
 {
-	return drain->running ? drain->due_ns : UINT64_MAX;
+	return reader->running ? reader->due_ns : UINT64_MAX;
 }
 
-struct batch *drain_next(struct drain *drain)
+struct event_batch *ring_reader_next(struct ring_reader *reader)
 {
-	struct batch *batch = queue_pop(drain->batches, false);
+	struct event_batch *batch = queue_pop(reader->batches, false);
 	uint64_t now_ns = clock_now_ns();
-	if (!batch && now_ns < drain_due_ns(drain))
+	if (!batch && now_ns < ring_reader_due_ns(reader))
 		return NULL;
-	if (!batch && drain_rings(drain))
-		batch = queue_pop(drain->batches, false);
-	drain->interval_ms = batch ? BUSY_INTERVAL_MS : MIN(drain->interval_ms + 1, IDLE_INTERVAL_MS);
-	drain->due_ns = now_ns + drain->interval_ms * NS_PER_MS;
+	if (!batch && read_rings(reader))
+		batch = queue_pop(reader->batches, false);
+	reader->interval_ms = batch ? BUSY_INTERVAL_MS : MIN(reader->interval_ms + 1, IDLE_INTERVAL_MS);
+	reader->due_ns = now_ns + reader->interval_ms * NS_PER_MS;
 	return batch;
 }
 
 static bool has_exec(const void *batch, const void *pid)
 {
-	return batch_has_exec(batch, *(const pid_t *)pid, 0);
+	return event_batch_has_exec(batch, *(const pid_t *)pid, 0);
 }
 
-bool drain_has_exec(struct drain *drain, pid_t pid)
+bool ring_reader_has_exec(struct ring_reader *reader, pid_t pid)
 {
-	drain_rings(drain);
-	return queue_has(drain->batches, has_exec, &pid);
+	read_rings(reader);
+	return queue_has(reader->batches, has_exec, &pid);
 }
 
-void drain_stop(struct drain *drain)
+void ring_reader_stop(struct ring_reader *reader)
 {
-	if (!drain->running)
+	if (!reader->running)
 		return;
-	drain->stopping = true;
-	wakeup_signal(drain->stop_fd);
-	pthread_join(drain->thread, NULL);
-	drain->running = false;
+	reader->stopping = true;
+	wakeup_signal(reader->stop_fd);
+	pthread_join(reader->thread, NULL);
+	reader->running = false;
 }
 
-void drain_settle_losses(struct drain *drain, uint64_t lost_in_all)
+void ring_reader_settle_losses(struct ring_reader *reader, uint64_t lost_in_all)
 {
-	if (lost_in_all <= drain->lost_by_kernel)
+	if (lost_in_all <= reader->lost_by_kernel)
 		return;
-	struct batch *batch = NEW(struct batch);
-	batch_add(batch, &(struct event){ EVENT_LOST_SAMPLES, clock_now_ns(),
-					  .lost = lost_in_all - drain->lost_by_kernel });
-	queue_push(drain->batches, batch, batch->bytes);
+	struct event_batch *batch = NEW(struct event_batch);
+	event_batch_add(batch, &(struct event){ EVENT_LOST_SAMPLES, clock_now_ns(),
+						.lost = lost_in_all - reader->lost_by_kernel });
+	queue_push(reader->batches, batch, batch->bytes);
 }
 
-void drain_destroy(struct drain *drain)
+void ring_reader_destroy(struct ring_reader *reader)
 {
-	drain_stop(drain);
-	for (struct batch *batch; (batch = drain_next(drain));)
-		batch_destroy(batch);
-	queue_destroy(drain->batches);
-	pthread_mutex_destroy(&drain->lock);
-	fd_close(&drain->stop_fd);
-	fd_close(&drain->ready_fd);
-	buffer_deinit(&drain->scratch);
-	map_deinit(&drain->id_by_thread_and_ring);
-	free(drain);
+	ring_reader_stop(reader);
+	for (struct event_batch *batch; (batch = ring_reader_next(reader));)
+		event_batch_destroy(batch);
+	queue_destroy(reader->batches);
+	pthread_mutex_destroy(&reader->lock);
+	fd_close(&reader->stop_fd);
+	fd_close(&reader->ready_fd);
+	buffer_deinit(&reader->scratch);
+	map_deinit(&reader->id_by_thread_and_ring);
+	free(reader);
 }

@@ -12,31 +12,31 @@
 /* Each CPU has two rings, so that a flood of samples cannot push out the changes that give them meaning. */
 enum ring_role { RING_SAMPLES, RING_CHANGES, RING_ROLES };
 
-struct drain_source {
+struct ring_set {
 	VEC(struct perf_ring) rings; // RING_ROLES for each CPU.
 	struct perf_event_attr attrs[RING_ROLES];
 	struct witnesses *witnesses; // May be NULL.
 	bool may_repeat; // Some thread may have inherited an event and been given one of its own too.
 };
 
-struct drain;
+struct ring_reader;
 
-/** @p source must not change until the drain is stopped. */
-struct error *drain_start(struct drain_source *source, struct drain **drain_out);
+/** @p source must not change until the ring reader is stopped. */
+struct error *ring_reader_start(struct ring_set *source, struct ring_reader **reader_out);
 
-/** Call drain_next when the first is readable, and at the second. */
-int drain_fd(const struct drain *drain);
-uint64_t drain_due_ns(const struct drain *drain);
+/** Call ring_reader_next when the first is readable, and at the second. */
+int ring_reader_fd(const struct ring_reader *reader);
+uint64_t ring_reader_due_ns(const struct ring_reader *reader);
 
 /** The next batch, for the caller to destroy, or NULL. Its events come after all earlier ones. */
-struct batch *drain_next(struct drain *drain);
+struct event_batch *ring_reader_next(struct ring_reader *reader);
 
 /** Whether an exec of @p pid is among the events that have happened by now and have not been taken. */
-bool drain_has_exec(struct drain *drain, pid_t pid);
+bool ring_reader_has_exec(struct ring_reader *reader, pid_t pid);
 
 /** Empties the rings once more, and ends the thread. */
-void drain_stop(struct drain *drain);
+void ring_reader_stop(struct ring_reader *reader);
 
 /** Once it is stopped: queues the part of the kernel's count of lost samples that no record has told of. */
-void drain_settle_losses(struct drain *drain, uint64_t lost_in_all);
-void drain_destroy(struct drain *drain);
+void ring_reader_settle_losses(struct ring_reader *reader, uint64_t lost_in_all);
+void ring_reader_destroy(struct ring_reader *reader);

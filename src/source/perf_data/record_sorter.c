@@ -8,7 +8,7 @@ struct held {
 	struct perf_data_record *record;
 };
 
-struct feed {
+struct record_sorter {
 	struct perf_data_reader *reader;
 	const struct perf_data_header *header;
 	VEC(struct held) held;
@@ -20,37 +20,37 @@ struct feed {
 	uint64_t count, newest_ns, newest_of_last_round_ns, now_ns;
 };
 
-struct feed *feed_create(struct perf_data_reader *reader)
+struct record_sorter *record_sorter_create(struct perf_data_reader *reader)
 {
-	struct feed *feed = NEW(struct feed);
-	*feed = (struct feed){ reader, perf_data_header(reader), .in_order = true };
-	return feed;
+	struct record_sorter *sorter = NEW(struct record_sorter);
+	*sorter = (struct record_sorter){ reader, perf_data_header(reader), .in_order = true };
+	return sorter;
 }
 
-void feed_destroy(struct feed *feed)
+void record_sorter_destroy(struct record_sorter *sorter)
 {
-	for (size_t i = feed->next; i < feed->held.count; i++)
-		free(feed->held.items[i].record);
-	vec_free(&feed->held);
-	free(feed->following);
-	free(feed->current);
-	free(feed);
+	for (size_t i = sorter->next; i < sorter->held.count; i++)
+		free(sorter->held.items[i].record);
+	vec_free(&sorter->held);
+	free(sorter->following);
+	free(sorter->current);
+	free(sorter);
 }
 
-static bool is_from_kernel(const struct feed *feed, const struct perf_data_record *record)
+static bool is_from_kernel(const struct record_sorter *sorter, const struct perf_data_record *record)
 {
-	return record->header.type < PERF_DATA_FIRST_OWN_TYPE && feed->header->events.count;
+	return record->header.type < PERF_DATA_FIRST_OWN_TYPE && sorter->header->events.count;
 }
 
 /* @return 0 for a record that is not to be ordered. */
-static uint64_t time_of(const struct feed *feed, const struct perf_data_record *record)
+static uint64_t time_of(const struct record_sorter *sorter, const struct perf_data_record *record)
 {
-	if (!is_from_kernel(feed, record))
+	if (!is_from_kernel(sorter, record))
 		return 0;
 	const struct perf_event_attr *attr =
-		&feed->header->events.items[perf_data_event_of(feed->header, &record->header)].attr;
+		&sorter->header->events.items[perf_data_event_of(sorter->header, &record->header)].attr;
 	if (!(attr->sample_type & PERF_SAMPLE_TIME))
-		return feed->newest_ns + 1; // Their sequence is all the order that these have.
+		return sorter->newest_ns + 1; // Their sequence is all the order that these have.
 	uint64_t time_ns = perf_record_time(attr, &record->header);
 	return time_ns <= INT64_MAX ? time_ns : 0;
 }
@@ -61,75 +61,75 @@ static int compare_held(const void *a, const void *b)
 	return COMPARE(first->time_ns, second->time_ns) ?: COMPARE(first->number, second->number);
 }
 
-static void release_until(struct feed *feed, uint64_t time_ns)
+static void release_until(struct record_sorter *sorter, uint64_t time_ns)
 {
-	if (!feed->in_order)
-		vec_sort(&feed->held, compare_held);
-	feed->in_order = true;
-	feed->released = vec_partition_point(&feed->held, held, held->time_ns <= time_ns);
+	if (!sorter->in_order)
+		vec_sort(&sorter->held, compare_held);
+	sorter->in_order = true;
+	sorter->released = vec_partition_point(&sorter->held, held, held->time_ns <= time_ns);
 }
 
-static void hold(struct feed *feed, struct perf_data_record *record, uint64_t time_ns)
+static void hold(struct record_sorter *sorter, struct perf_data_record *record, uint64_t time_ns)
 {
-	feed->in_order &= time_ns >= feed->newest_ns;
-	feed->newest_ns = MAX(feed->newest_ns, time_ns);
-	vec_push(&feed->held, (struct held){ time_ns, feed->count++, record });
-	feed->held_bytes += record->size + sizeof(struct held);
-	if (feed->held_bytes > MAX_HELD_BYTES) {
-		release_until(feed, UINT64_MAX);
-		feed->released -= feed->released / 2;
+	sorter->in_order &= time_ns >= sorter->newest_ns;
+	sorter->newest_ns = MAX(sorter->newest_ns, time_ns);
+	vec_push(&sorter->held, (struct held){ time_ns, sorter->count++, record });
+	sorter->held_bytes += record->size + sizeof(struct held);
+	if (sorter->held_bytes > MAX_HELD_BYTES) {
+		release_until(sorter, UINT64_MAX);
+		sorter->released -= sorter->released / 2;
 	}
 }
 
-static void read_one(struct feed *feed)
+static void read_one(struct record_sorter *sorter)
 {
-	if (feed->next)
-		vec_splice(&feed->held, 0, feed->next, 0);
-	feed->next = feed->released = 0;
+	if (sorter->next)
+		vec_splice(&sorter->held, 0, sorter->next, 0);
+	sorter->next = sorter->released = 0;
 
-	struct perf_data_record *record = perf_data_next(feed->reader);
-	uint64_t time_ns = record ? time_of(feed, record) : 0;
+	struct perf_data_record *record = perf_data_next(sorter->reader);
+	uint64_t time_ns = record ? time_of(sorter, record) : 0;
 	if (!record) {
-		feed->ended = true;
-		release_until(feed, UINT64_MAX);
+		sorter->ended = true;
+		release_until(sorter, UINT64_MAX);
 	} else if (time_ns) {
-		hold(feed, record, time_ns);
+		hold(sorter, record, time_ns);
 	} else {
-		feed->following = record;
+		sorter->following = record;
 		if (record->header.type == PERF_DATA_FINISHED_ROUND) {
-			release_until(feed, feed->newest_of_last_round_ns);
-			feed->newest_of_last_round_ns = feed->newest_ns;
+			release_until(sorter, sorter->newest_of_last_round_ns);
+			sorter->newest_of_last_round_ns = sorter->newest_ns;
 		}
 	}
 }
 
-bool feed_next(struct feed *feed, struct feed_item *item_out)
+bool record_sorter_next(struct record_sorter *sorter, struct sorted_record *item_out)
 {
-	free(TAKE(feed->current));
-	while (feed->next == feed->released && !feed->following) {
-		if (feed->ended)
+	free(TAKE(sorter->current));
+	while (sorter->next == sorter->released && !sorter->following) {
+		if (sorter->ended)
 			return false;
-		read_one(feed);
+		read_one(sorter);
 	}
-	if (feed->next < feed->released) {
-		const struct held *held = &feed->held.items[feed->next++];
-		feed->current = held->record;
-		feed->held_bytes -= held->record->size + sizeof(*held);
-		feed->now_ns = MAX(feed->now_ns, held->time_ns);
+	if (sorter->next < sorter->released) {
+		const struct held *held = &sorter->held.items[sorter->next++];
+		sorter->current = held->record;
+		sorter->held_bytes -= held->record->size + sizeof(*held);
+		sorter->now_ns = MAX(sorter->now_ns, held->time_ns);
 	} else {
-		feed->current = TAKE(feed->following);
+		sorter->current = TAKE(sorter->following);
 	}
 
-	const struct perf_event_header *record = &feed->current->header;
-	item_out->record = feed->current;
-	item_out->time_ns = feed->now_ns;
+	const struct perf_event_header *record = &sorter->current->header;
+	item_out->record = sorter->current;
+	item_out->time_ns = sorter->now_ns;
 	item_out->is_event = false;
 	item_out->event.kind = EVENT_SAMPLE;
-	if (is_from_kernel(feed, feed->current)) {
-		item_out->source = perf_data_event_of(feed->header, record);
-		item_out->is_event = perf_decode(&feed->header->events.items[item_out->source].attr, record,
+	if (is_from_kernel(sorter, sorter->current)) {
+		item_out->source = perf_data_event_of(sorter->header, record);
+		item_out->is_event = perf_decode(&sorter->header->events.items[item_out->source].attr, record,
 						 &item_out->event, &item_out->origin);
-		item_out->event.time_ns = feed->now_ns;
+		item_out->event.time_ns = sorter->now_ns;
 	}
 	return true;
 }

@@ -10,7 +10,7 @@
 #include "source/perf/decode.h"
 
 /* Valid until the next one is taken. */
-struct feed_item {
+struct sorted_record {
 	const struct perf_data_record *record;
 	uint64_t time_ns; // It never goes back. A record that has no time gets that of the one before.
 	size_t source; // The index of the perf event that made it.
@@ -19,11 +19,11 @@ struct feed_item {
 	struct perf_origin origin;
 };
 
-struct feed;
+struct record_sorter;
 
 /** Borrows @p reader. */
-struct feed *feed_create(struct perf_data_reader *reader);
-void feed_destroy(struct feed *feed);
+struct record_sorter *record_sorter_create(struct perf_data_reader *reader);
+void record_sorter_destroy(struct record_sorter *sorter);
 
 /** @return False at the end. */
-bool feed_next(struct feed *feed, struct feed_item *item_out);
+bool record_sorter_next(struct record_sorter *sorter, struct sorted_record *item_out);

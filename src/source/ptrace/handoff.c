@@ -11,9 +11,9 @@
 
 enum { MAX_QUEUED_BYTES = 32 << 20 };
 
-struct courier {
+struct handoff {
 	int ready_fd;
-	struct batch *unsent;
+	struct event_batch *unsent;
 	struct queue *batches, *notes;
 	atomic_size_t unhandled_batches;
 
@@ -23,111 +23,111 @@ struct courier {
 	bool accepted;
 };
 
-struct courier *courier_create(int ready_fd)
+struct handoff *handoff_create(int ready_fd)
 {
-	struct courier *courier = NEW(struct courier);
-	courier->ready_fd = ready_fd;
-	courier->unsent = NEW(struct batch);
-	courier->batches = queue_create(MAX_QUEUED_BYTES);
-	courier->notes = queue_create(MAX_QUEUED_BYTES);
-	pthread_mutex_init(&courier->lock, NULL);
-	pthread_cond_init(&courier->handled, NULL);
-	return courier;
+	struct handoff *handoff = NEW(struct handoff);
+	handoff->ready_fd = ready_fd;
+	handoff->unsent = NEW(struct event_batch);
+	handoff->batches = queue_create(MAX_QUEUED_BYTES);
+	handoff->notes = queue_create(MAX_QUEUED_BYTES);
+	pthread_mutex_init(&handoff->lock, NULL);
+	pthread_cond_init(&handoff->handled, NULL);
+	return handoff;
 }
 
-void courier_destroy(struct courier *courier)
+void handoff_destroy(struct handoff *handoff)
 {
-	for (struct batch *batch = courier->unsent; batch; batch = queue_pop(courier->batches, false))
-		batch_destroy(batch);
-	for (char *text; (text = queue_pop(courier->notes, false));)
+	for (struct event_batch *batch = handoff->unsent; batch; batch = queue_pop(handoff->batches, false))
+		event_batch_destroy(batch);
+	for (char *text; (text = queue_pop(handoff->notes, false));)
 		free(text);
-	queue_destroy(courier->batches);
-	queue_destroy(courier->notes);
-	pthread_mutex_destroy(&courier->lock);
-	pthread_cond_destroy(&courier->handled);
-	free(courier);
+	queue_destroy(handoff->batches);
+	queue_destroy(handoff->notes);
+	pthread_mutex_destroy(&handoff->lock);
+	pthread_cond_destroy(&handoff->handled);
+	free(handoff);
 }
 
-void courier_add(struct courier *courier, const struct event *event)
+void handoff_add(struct handoff *handoff, const struct event *event)
 {
-	batch_add(courier->unsent, event);
+	event_batch_add(handoff->unsent, event);
 }
 
-void courier_flush(struct courier *courier)
+void handoff_flush(struct handoff *handoff)
 {
-	if (!courier->unsent->events.count)
+	if (!handoff->unsent->events.count)
 		return;
-	courier->unhandled_batches++;
-	queue_push(courier->batches, courier->unsent, courier->unsent->bytes);
-	courier->unsent = NEW(struct batch);
-	wakeup_signal(courier->ready_fd);
+	handoff->unhandled_batches++;
+	queue_push(handoff->batches, handoff->unsent, handoff->unsent->bytes);
+	handoff->unsent = NEW(struct event_batch);
+	wakeup_signal(handoff->ready_fd);
 }
 
-void courier_note(struct courier *courier, const char *text)
+void handoff_note(struct handoff *handoff, const char *text)
 {
-	queue_push(courier->notes, xstrdup(text), strlen(text));
+	queue_push(handoff->notes, xstrdup(text), strlen(text));
 }
 
-bool courier_is_idle(struct courier *courier)
+bool handoff_is_idle(struct handoff *handoff)
 {
-	return !courier->unhandled_batches;
+	return !handoff->unhandled_batches;
 }
 
-bool courier_is_full(struct courier *courier)
+bool handoff_is_full(struct handoff *handoff)
 {
-	return queue_is_full(courier->batches);
+	return queue_is_full(handoff->batches);
 }
 
-bool courier_hand_over(struct courier *courier, const struct event *event)
+bool handoff_offer(struct handoff *handoff, const struct event *event)
 {
-	courier_flush(courier);
+	handoff_flush(handoff);
 	struct timespec deadline = ns_timespec(clock_now_ns() + PATIENCE_NS);
-	pthread_mutex_lock(&courier->lock);
-	courier->offer = event;
-	courier->accepted = false;
-	pthread_mutex_unlock(&courier->lock);
-	wakeup_signal(courier->ready_fd);
+	pthread_mutex_lock(&handoff->lock);
+	handoff->offer = event;
+	handoff->accepted = false;
+	pthread_mutex_unlock(&handoff->lock);
+	wakeup_signal(handoff->ready_fd);
 
-	pthread_mutex_lock(&courier->lock);
-	for (int late = 0; courier->offer && !late;)
-		late = pthread_cond_clockwait(&courier->handled, &courier->lock, CLOCK_MONOTONIC, &deadline);
-	while (courier->offer && courier->accepted)
-		pthread_cond_wait(&courier->handled, &courier->lock);
-	courier->offer = NULL;
-	bool accepted = courier->accepted;
-	pthread_mutex_unlock(&courier->lock);
+	pthread_mutex_lock(&handoff->lock);
+	for (int late = 0; handoff->offer && !late;)
+		late = pthread_cond_clockwait(&handoff->handled, &handoff->lock, CLOCK_MONOTONIC, &deadline);
+	while (handoff->offer && handoff->accepted)
+		pthread_cond_wait(&handoff->handled, &handoff->lock);
+	handoff->offer = NULL;
+	bool accepted = handoff->accepted;
+	pthread_mutex_unlock(&handoff->lock);
 	return accepted;
 }
 
-static bool deliver_offer(struct courier *courier, struct event_sink *sink)
+static bool deliver_offer(struct handoff *handoff, struct event_sink *sink)
 {
-	pthread_mutex_lock(&courier->lock);
-	const struct event *event = courier_is_idle(courier) ? courier->offer : NULL;
-	courier->accepted |= event != NULL;
-	pthread_mutex_unlock(&courier->lock);
+	pthread_mutex_lock(&handoff->lock);
+	const struct event *event = handoff_is_idle(handoff) ? handoff->offer : NULL;
+	handoff->accepted |= event != NULL;
+	pthread_mutex_unlock(&handoff->lock);
 	if (!event)
 		return false;
 
 	sink->begin_batch(sink);
 	sink->handle(sink, event);
-	pthread_mutex_lock(&courier->lock);
-	courier->offer = NULL;
-	pthread_mutex_unlock(&courier->lock);
-	pthread_cond_signal(&courier->handled);
+	pthread_mutex_lock(&handoff->lock);
+	handoff->offer = NULL;
+	pthread_mutex_unlock(&handoff->lock);
+	pthread_cond_signal(&handoff->handled);
 	return true;
 }
 
-bool courier_deliver(struct courier *courier, struct event_sink *sink)
+bool handoff_deliver(struct handoff *handoff, struct event_sink *sink)
 {
-	for (char *text; (text = queue_pop(courier->notes, false)); free(text))
+	for (char *text; (text = queue_pop(handoff->notes, false)); free(text))
 		sink->note(sink, text);
 
-	SCOPED(batch) batch = queue_pop(courier->batches, false);
+	SCOPED(event_batch) batch = queue_pop(handoff->batches, false);
 	if (!batch)
-		return deliver_offer(courier, sink);
+		return deliver_offer(handoff, sink);
 	sink->begin_batch(sink);
 	vec_for_each(kept, &batch->events)
 		sink->handle(sink, &kept->event);
-	courier->unhandled_batches--;
+	handoff->unhandled_batches--;
 	return true;
 }

@@ -6,23 +6,23 @@
 
 #include "source/sampler.h"
 
-struct courier;
+struct handoff;
 
 /** @param ready_fd An eventfd, which is signalled when there is something to deliver. */
-struct courier *courier_create(int ready_fd);
-void courier_destroy(struct courier *courier);
+struct handoff *handoff_create(int ready_fd);
+void handoff_destroy(struct handoff *handoff);
 
 /** Keeps a copy, which goes out with the next flush. */
-void courier_add(struct courier *courier, const struct event *event);
-void courier_flush(struct courier *courier);
-void courier_note(struct courier *courier, const char *text);
+void handoff_add(struct handoff *handoff, const struct event *event);
+void handoff_flush(struct handoff *handoff);
+void handoff_note(struct handoff *handoff, const char *text);
 
 /** Whether all that was flushed has been handled. */
-bool courier_is_idle(struct courier *courier);
-bool courier_is_full(struct courier *courier);
+bool handoff_is_idle(struct handoff *handoff);
+bool handoff_is_full(struct handoff *handoff);
 
 /** Flushes, and waits while the sink handles @p event. @return False if it could not begin soon. */
-bool courier_hand_over(struct courier *courier, const struct event *event);
+bool handoff_offer(struct handoff *handoff, const struct event *event);
 
 /** For the receiving thread. @return False if nothing was waiting. */
-bool courier_deliver(struct courier *courier, struct event_sink *sink);
+bool handoff_deliver(struct handoff *handoff, struct event_sink *sink);

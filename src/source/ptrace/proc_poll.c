@@ -11,19 +11,19 @@
 enum { LINKS_OF_EMPTY_FOLDER = 2 };
 
 /* Listing a cgroup may take one part in this many of the time. */
-enum { ROLL_CALL_TIME_SHARE = 100 };
+enum { LISTING_TIME_SHARE = 100 };
 
-uint64_t census_draw(struct census *census)
+uint64_t proc_poll_draw(struct proc_poll *poll)
 {
-	census->draws++;
-	return hash_bytes(&census->draws, sizeof(census->draws), 0) % census->period_ns;
+	poll->draws++;
+	return hash_bytes(&poll->draws, sizeof(poll->draws), 0) % poll->period_ns;
 }
 
-static void tell(struct census *census, struct event event)
+static void tell(struct proc_poll *poll, struct event event)
 {
 	event.time_ns = clock_now_ns();
-	if (!census->samples_only || event.kind == EVENT_LOST_SAMPLES)
-		courier_add(census->courier, &event);
+	if (!poll->samples_only || event.kind == EVENT_LOST_SAMPLES)
+		handoff_add(poll->handoff, &event);
 }
 
 static size_t thread_index(const struct watched_process *process, pid_t tid)
@@ -31,58 +31,58 @@ static size_t thread_index(const struct watched_process *process, pid_t tid)
 	return vec_partition_point(&process->threads, thread, thread->tid < tid);
 }
 
-struct watched_thread *census_find_thread(const struct watched_process *process, pid_t tid)
+struct watched_thread *proc_poll_find_thread(const struct watched_process *process, pid_t tid)
 {
 	size_t at = thread_index(process, tid);
 	bool found = at < process->threads.count && process->threads.items[at].tid == tid;
 	return found ? &process->threads.items[at] : NULL;
 }
 
-static void credit_cpu(const struct census *census, struct watched_process *process,
+static void credit_cpu(const struct proc_poll *poll, struct watched_process *process,
 		       struct watched_thread *thread, int64_t cpu_ns)
 {
-	if (census->wall)
+	if (poll->wall)
 		return;
 	thread->owed_ns += cpu_ns;
 	process->credited_ns += cpu_ns;
 }
 
-static struct watched_thread *add_thread(struct census *census, struct watched_process *process, pid_t tid)
+static struct watched_thread *add_thread(struct proc_poll *poll, struct watched_process *process, pid_t tid)
 {
 	AUTO_FD fd = task_open_usage(process->tasks_fd, tid);
-	struct watched_thread thread = { tid, .phase_ns = (int64_t)census_draw(census) };
+	struct watched_thread thread = { tid, .phase_ns = (int64_t)proc_poll_draw(poll) };
 	if (!task_read_usage(fd, &thread.usage))
 		return NULL;
 	thread.usage_fd = fd_take(&fd);
 	thread.has_run = thread.usage.cpu_ns > 0;
-	thread.owed_ns = census->wall ? 0 : -thread.phase_ns;
+	thread.owed_ns = poll->wall ? 0 : -thread.phase_ns;
 	struct watched_thread *slot = vec_splice(&process->threads, thread_index(process, tid), 0, 1);
 	*slot = thread;
 	return slot;
 }
 
 /* The time of threads that ended before they could be sampled goes to the next new one, as their like. */
-static void add_new_threads(struct census *census, struct watched_process *process)
+static void add_new_threads(struct proc_poll *poll, struct watched_process *process)
 {
 	AUTO_FREE struct pid_list tids = { 0 };
 	proc_list_threads(process->pid, &tids);
 	struct watched_thread *newest = NULL;
 	vec_for_each(tid, &tids) {
 		struct watched_thread *thread =
-			census_find_thread(process, *tid) ? NULL : add_thread(census, process, *tid);
+			proc_poll_find_thread(process, *tid) ? NULL : add_thread(poll, process, *tid);
 		if (!thread)
 			continue;
 		newest = thread;
-		credit_cpu(census, process, thread, (int64_t)thread->usage.cpu_ns);
+		credit_cpu(poll, process, thread, (int64_t)thread->usage.cpu_ns);
 		if (*tid != process->pid)
-			tell(census, (struct event){ EVENT_FORK, 0, process->pid, *tid,
-						     .parent = { process->pid, process->pid } });
+			tell(poll, (struct event){ EVENT_FORK, 0, process->pid, *tid,
+						   .parent = { process->pid, process->pid } });
 	}
 	if (newest)
-		credit_cpu(census, process, newest, MAX((int64_t)process->cpu_ns - process->credited_ns, 0));
+		credit_cpu(poll, process, newest, MAX((int64_t)process->cpu_ns - process->credited_ns, 0));
 }
 
-static struct watched_process *add_process(struct census *census, pid_t pid)
+static struct watched_process *add_process(struct proc_poll *poll, pid_t pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
 	AUTO_FD fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -91,47 +91,47 @@ static struct watched_process *add_process(struct census *census, pid_t pid)
 		return NULL;
 	struct watched_process *process = NEW(struct watched_process);
 	*process = (struct watched_process){ pid, fd_take(&fd), clock };
-	return map_insert(&census->processes, (uint32_t)pid)->pointer = process;
+	return map_insert(&poll->processes, (uint32_t)pid)->pointer = process;
 }
 
-struct watched_process *census_add(struct census *census, pid_t pid)
+struct watched_process *proc_poll_add(struct proc_poll *poll, pid_t pid)
 {
-	struct watched_process *process = map_get(&census->processes, (uint32_t)pid);
-	if (process || !(process = add_process(census, pid)))
+	struct watched_process *process = map_get(&poll->processes, (uint32_t)pid);
+	if (process || !(process = add_process(poll, pid)))
 		return process;
 
 	AUTO_FREE struct pid_list tids = { 0 };
 	AUTO_FREE struct pid_list children = { 0 };
 	proc_list_threads(pid, &tids);
 	vec_for_each(tid, &tids) {
-		add_thread(census, process, *tid);
+		add_thread(poll, process, *tid);
 		task_list_children(process->tasks_fd, *tid, &children);
 		struct task_stat stat;
 		if (!process->program && task_read_stat(process->tasks_fd, *tid, &stat))
 			process->program = stat.program;
 	}
 	vec_for_each(child, &children)
-		map_insert(&census->strangers, (uint32_t)*child);
+		map_insert(&poll->older_children, (uint32_t)*child);
 	process->cpu_ns = clock_read_ns(process->cpu_clock);
 	process->credited_ns = (int64_t)process->cpu_ns;
 	return process;
 }
 
-static void add_child(struct census *census, struct event fork)
+static void add_child(struct proc_poll *poll, struct event fork)
 {
-	if (map_find(&census->processes, (uint32_t)fork.pid) ||
-	    map_find(&census->strangers, (uint32_t)fork.pid))
+	if (map_find(&poll->processes, (uint32_t)fork.pid) ||
+	    map_find(&poll->older_children, (uint32_t)fork.pid))
 		return;
-	struct watched_process *child = add_process(census, fork.pid);
+	struct watched_process *child = add_process(poll, fork.pid);
 	if (!child)
 		return;
-	const struct watched_process *parent = map_get(&census->processes, (uint32_t)fork.parent.pid);
+	const struct watched_process *parent = map_get(&poll->processes, (uint32_t)fork.parent.pid);
 	child->held = parent->held;
 	child->program = parent->program;
 	vec_for_each(mapping, &parent->mappings)
 		vec_push(&child->mappings, *mapping);
-	tell(census, fork);
-	add_new_threads(census, child);
+	tell(poll, fork);
+	add_new_threads(poll, child);
 }
 
 static void end_thread(struct watched_process *process, struct watched_thread *thread)
@@ -140,42 +140,42 @@ static void end_thread(struct watched_process *process, struct watched_thread *t
 	fd_close(&thread->usage_fd);
 }
 
-void census_remove(struct census *census, pid_t pid)
+void proc_poll_remove(struct proc_poll *poll, pid_t pid)
 {
-	AUTO_FREE struct watched_process *process = map_remove(&census->processes, (uint32_t)pid);
+	AUTO_FREE struct watched_process *process = map_remove(&poll->processes, (uint32_t)pid);
 	if (!process)
 		return;
 	vec_for_each(thread, &process->threads)
 		end_thread(process, thread);
 
 	// Up to a period or two is only the rounding of samples.
-	int64_t missed = ((int64_t)process->cpu_ns - process->credited_ns) / (int64_t)census->period_ns - 2;
-	if (!census->wall && missed > 0)
-		tell(census, (struct event){ EVENT_LOST_SAMPLES, .lost = (uint64_t)missed });
+	int64_t missed = ((int64_t)process->cpu_ns - process->credited_ns) / (int64_t)poll->period_ns - 2;
+	if (!poll->wall && missed > 0)
+		tell(poll, (struct event){ EVENT_LOST_SAMPLES, .lost = (uint64_t)missed });
 	vec_free(&process->threads);
 	vec_free(&process->mappings);
 	fd_close(&process->tasks_fd);
 }
 
-static struct pid_list list_processes(const struct census *census)
+static struct pid_list list_processes(const struct proc_poll *poll)
 {
 	struct pid_list pids = { 0 };
-	map_for_each(entry, &census->processes)
+	map_for_each(entry, &poll->processes)
 		vec_push(&pids, (pid_t)map_key(entry));
 	return pids;
 }
 
-void census_deinit(struct census *census)
+void proc_poll_deinit(struct proc_poll *poll)
 {
-	AUTO_FREE struct pid_list pids = list_processes(census);
+	AUTO_FREE struct pid_list pids = list_processes(poll);
 	vec_for_each(pid, &pids)
-		census_remove(census, *pid);
-	map_deinit(&census->processes);
-	map_deinit(&census->strangers);
+		proc_poll_remove(poll, *pid);
+	map_deinit(&poll->processes);
+	map_deinit(&poll->older_children);
 }
 
 /* @return False if it has gone. */
-static bool update_thread(struct census *census, struct watched_process *process,
+static bool update_thread(struct proc_poll *poll, struct watched_process *process,
 			  struct watched_thread *thread)
 {
 	struct task_usage usage;
@@ -183,17 +183,17 @@ static bool update_thread(struct census *census, struct watched_process *process
 		return false;
 	thread->has_run = usage.cpu_ns != thread->usage.cpu_ns || usage.turns != thread->usage.turns;
 	thread->wait_is_known &= !thread->has_run;
-	credit_cpu(census, process, thread, (int64_t)time_before(usage.cpu_ns, thread->usage.cpu_ns));
+	credit_cpu(poll, process, thread, (int64_t)time_before(usage.cpu_ns, thread->usage.cpu_ns));
 	thread->usage = usage;
 	return true;
 }
 
-static void update_threads(struct census *census, struct watched_process *process)
+static void update_threads(struct proc_poll *poll, struct watched_process *process)
 {
 	AUTO_FREE struct pid_list ended = { 0 };
 	size_t kept = 0;
 	vec_for_each(thread, &process->threads) {
-		if (update_thread(census, process, thread)) {
+		if (update_thread(poll, process, thread)) {
 			process->threads.items[kept++] = *thread;
 		} else {
 			vec_push(&ended, thread->tid);
@@ -204,12 +204,12 @@ static void update_threads(struct census *census, struct watched_process *proces
 
 	struct stat folder;
 	if (fstat(process->tasks_fd, &folder) == 0 && kept && folder.st_nlink != kept + LINKS_OF_EMPTY_FOLDER)
-		add_new_threads(census, process);
+		add_new_threads(poll, process);
 	vec_for_each(tid, &ended)
-		tell(census, (struct event){ EVENT_EXIT, 0, process->pid, *tid });
+		tell(poll, (struct event){ EVENT_EXIT, 0, process->pid, *tid });
 }
 
-static void find_children(struct census *census, struct watched_process *process)
+static void find_children(struct proc_poll *poll, struct watched_process *process)
 {
 	vec_for_each(thread, &process->threads) {
 		AUTO_FREE struct pid_list children = { 0 };
@@ -218,61 +218,61 @@ static void find_children(struct census *census, struct watched_process *process
 
 		// A child begins with what its parent has now.
 		struct task_stat stat;
-		if (children.count && !census_inspect(census, process, thread, &stat))
+		if (children.count && !proc_poll_inspect(poll, process, thread, &stat))
 			continue;
 		vec_for_each(pid, &children)
-			add_child(census, (struct event){ EVENT_FORK, 0, *pid, *pid,
-							  .parent = { process->pid, thread->tid } });
+			add_child(poll, (struct event){ EVENT_FORK, 0, *pid, *pid,
+							.parent = { process->pid, thread->tid } });
 	}
 }
 
-static void survey_process(struct census *census, struct watched_process *process, uint64_t elapsed_ns)
+static void survey_process(struct proc_poll *poll, struct watched_process *process, uint64_t elapsed_ns)
 {
 	// One clock tells that all the threads of an idle process are. It reads 0 once the process has gone.
 	uint64_t cpu_ns = clock_read_ns(process->cpu_clock);
-	if (cpu_ns && cpu_ns == process->cpu_ns && !census->wall)
+	if (cpu_ns && cpu_ns == process->cpu_ns && !poll->wall)
 		return;
 	process->cpu_ns = cpu_ns ?: process->cpu_ns;
-	update_threads(census, process);
-	if (!census->samples_only && !census->has_cgroup)
-		find_children(census, process);
+	update_threads(poll, process);
+	if (!poll->samples_only && !poll->has_cgroup)
+		find_children(poll, process);
 	vec_for_each(thread, &process->threads)
-		thread->owed_ns += census->wall ? (int64_t)elapsed_ns : 0;
+		thread->owed_ns += poll->wall ? (int64_t)elapsed_ns : 0;
 	if (!process->threads.count)
-		census_remove(census, process->pid);
+		proc_poll_remove(poll, process->pid);
 }
 
-static void take_roll_call(struct census *census)
+static void list_members(struct proc_poll *poll)
 {
 	uint64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	AUTO_FREE struct pid_list listed = { 0 };
-	cgroup_list_processes(census->cgroup_fd, &listed);
+	cgroup_list_processes(poll->cgroup_fd, &listed);
 	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-	census->roll_call_at_ns = clock_now_ns() + cost_ns * ROLL_CALL_TIME_SHARE;
+	poll->list_at_ns = clock_now_ns() + cost_ns * LISTING_TIME_SHARE;
 
 	CLEANUP(map_deinit) struct map present = { 0 };
 	vec_for_each(pid, &listed) {
 		map_insert(&present, (uint32_t)*pid);
-		if (!map_find(&census->processes, (uint32_t)*pid) && *pid != getpid() &&
-		    census_add(census, *pid))
-			tell(census, (struct event){ EVENT_ATTACH, 0, *pid, *pid });
+		if (!map_find(&poll->processes, (uint32_t)*pid) && *pid != getpid() &&
+		    proc_poll_add(poll, *pid))
+			tell(poll, (struct event){ EVENT_ATTACH, 0, *pid, *pid });
 	}
-	map_clear(&census->strangers);
+	map_clear(&poll->older_children);
 
-	AUTO_FREE struct pid_list known = list_processes(census);
+	AUTO_FREE struct pid_list known = list_processes(poll);
 	vec_for_each(pid, &known) {
 		if (map_find(&present, (uint32_t)*pid))
 			continue;
-		census_remove(census, *pid);
-		tell(census, (struct event){ EVENT_DETACH, 0, *pid, *pid });
+		proc_poll_remove(poll, *pid);
+		tell(poll, (struct event){ EVENT_DETACH, 0, *pid, *pid });
 	}
 }
 
-void census_survey(struct census *census, uint64_t elapsed_ns)
+void proc_poll_update(struct proc_poll *poll, uint64_t elapsed_ns)
 {
-	if (census->has_cgroup && clock_now_ns() >= census->roll_call_at_ns)
-		take_roll_call(census);
-	AUTO_FREE struct pid_list pids = list_processes(census);
+	if (poll->has_cgroup && clock_now_ns() >= poll->list_at_ns)
+		list_members(poll);
+	AUTO_FREE struct pid_list pids = list_processes(poll);
 	vec_for_each(pid, &pids)
-		survey_process(census, map_get(&census->processes, (uint32_t)*pid), elapsed_ns);
+		survey_process(poll, map_get(&poll->processes, (uint32_t)*pid), elapsed_ns);
 }

@@ -43,39 +43,39 @@ struct watched_process {
 	VEC(struct watched_mapping) mappings; // The executable ones, by address.
 };
 
-struct census {
-	struct courier *courier;
+struct proc_poll {
+	struct handoff *handoff;
 	uint64_t period_ns;
 	bool wall; // Threads are owed all time, and not only their CPU time.
 	bool samples_only; // Another sampler tells the changes, and follows children.
 	struct map processes; // By pid.
-	struct map strangers; // Children from before an attach, which are not followed.
+	struct map older_children; // Children from before an attach, which are not followed.
 	uint64_t draws;
 
 	bool has_cgroup; // Its members are followed, in place of children.
 	int cgroup_fd;
-	uint64_t roll_call_at_ns;
+	uint64_t list_at_ns;
 };
 
 /** Follows a process from now on. @return NULL if it has gone. */
-struct watched_process *census_add(struct census *census, pid_t pid);
-void census_remove(struct census *census, pid_t pid);
-void census_deinit(struct census *census);
+struct watched_process *proc_poll_add(struct proc_poll *poll, pid_t pid);
+void proc_poll_remove(struct proc_poll *poll, pid_t pid);
+void proc_poll_deinit(struct proc_poll *poll);
 
 /** Brings the lists and accounts up to date. @param elapsed_ns Since the last survey. */
-void census_survey(struct census *census, uint64_t elapsed_ns);
+void proc_poll_update(struct proc_poll *poll, uint64_t elapsed_ns);
 
-struct watched_thread *census_find_thread(const struct watched_process *process, pid_t tid);
+struct watched_thread *proc_poll_find_thread(const struct watched_process *process, pid_t tid);
 
 /**
  * Call before a sample, to tell what has become of the thread's name, program and mappings.
  * @return False if it cannot be sampled now.
  */
-bool census_inspect(struct census *census, struct watched_process *process, struct watched_thread *thread,
-		    struct task_stat *stat_out);
+bool proc_poll_inspect(struct proc_poll *poll, struct watched_process *process, struct watched_thread *thread,
+		       struct task_stat *stat_out);
 
 /** Whether the sink can know the mapping of @p pc. If not, the next inspection reads them all again. */
-bool census_knows_pc(const struct census *census, struct watched_process *process, uint64_t pc);
+bool proc_poll_knows_pc(const struct proc_poll *poll, struct watched_process *process, uint64_t pc);
 
 /** A random time below the period. */
-uint64_t census_draw(struct census *census);
+uint64_t proc_poll_draw(struct proc_poll *poll);

@@ -10,7 +10,7 @@
 enum { MAPPINGS_TIME_SHARE = 20 };
 
 struct mappings_reading {
-	struct census *census;
+	struct proc_poll *poll;
 	const struct watched_process *process;
 	uint64_t time_ns;
 	VEC(struct watched_mapping) found;
@@ -37,11 +37,11 @@ static void on_mapping(void *context, const struct mmap_event *mapping, bool exe
 	pid_t pid = reading->process->pid;
 	const struct watched_mapping *known = mapping_at(reading->process, mapping->start);
 	if (!known || known->hash != hash)
-		courier_add(reading->census->courier,
+		handoff_add(reading->poll->handoff,
 			    &(struct event){ EVENT_MMAP, reading->time_ns, pid, pid, .mmap = *mapping });
 }
 
-static void update_mappings(struct census *census, struct watched_process *process, pid_t tid)
+static void update_mappings(struct proc_poll *poll, struct watched_process *process, pid_t tid)
 {
 	uint64_t now_ns = clock_now_ns(), age_ns = now_ns - process->mappings_read_ns;
 	if (age_ns < process->mappings_cost_ns * MAPPINGS_TIME_SHARE)
@@ -51,7 +51,7 @@ static void update_mappings(struct census *census, struct watched_process *proce
 		return;
 
 	uint64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	struct mappings_reading reading = { census, process, now_ns };
+	struct mappings_reading reading = { poll, process, now_ns };
 	proc_visit_mappings(tid, on_mapping, &reading);
 	process->mappings.count = 0;
 	vec_for_each(mapping, &reading.found)
@@ -62,7 +62,7 @@ static void update_mappings(struct census *census, struct watched_process *proce
 	process->mappings_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 }
 
-static void begin_program(struct census *census, struct watched_process *process,
+static void begin_program(struct proc_poll *poll, struct watched_process *process,
 			  const struct task_stat *stat)
 {
 	process->program = stat->program;
@@ -73,35 +73,35 @@ static void begin_program(struct census *census, struct watched_process *process
 		thread->name_hash = 0;
 		thread->wait_is_known = false;
 	}
-	courier_add(census->courier, &(struct event){ EVENT_EXEC, clock_now_ns(), process->pid, process->pid,
-						      .name = stat->name });
+	handoff_add(poll->handoff, &(struct event){ EVENT_EXEC, clock_now_ns(), process->pid, process->pid,
+						    .name = stat->name });
 }
 
-bool census_inspect(struct census *census, struct watched_process *process, struct watched_thread *thread,
-		    struct task_stat *stat_out)
+bool proc_poll_inspect(struct proc_poll *poll, struct watched_process *process, struct watched_thread *thread,
+		       struct task_stat *stat_out)
 {
 	if (!task_read_stat(process->tasks_fd, thread->tid, stat_out) || !stat_out->program)
 		return false;
-	if (census->samples_only)
+	if (poll->samples_only)
 		return true;
 
 	if (stat_out->program != process->program)
-		begin_program(census, process, stat_out);
+		begin_program(poll, process, stat_out);
 	if (process->awaits_exec)
 		return false;
 
 	uint64_t name_hash = hash_bytes(stat_out->name, strlen(stat_out->name), 0);
 	if (name_hash != thread->name_hash)
-		courier_add(census->courier, &(struct event){ EVENT_RENAME, clock_now_ns(), process->pid,
-							      thread->tid, .name = stat_out->name });
+		handoff_add(poll->handoff, &(struct event){ EVENT_RENAME, clock_now_ns(), process->pid,
+							    thread->tid, .name = stat_out->name });
 	thread->name_hash = name_hash;
-	update_mappings(census, process, thread->tid);
+	update_mappings(poll, process, thread->tid);
 	return true;
 }
 
-bool census_knows_pc(const struct census *census, struct watched_process *process, uint64_t pc)
+bool proc_poll_knows_pc(const struct proc_poll *poll, struct watched_process *process, uint64_t pc)
 {
-	if (census->samples_only || mapping_at(process, pc))
+	if (poll->samples_only || mapping_at(process, pc))
 		return true;
 	process->mappings_read_ns = 0;
 	return false;

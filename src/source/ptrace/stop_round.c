@@ -9,7 +9,7 @@
 #include "base/file.h"
 
 /* A thread that is on a CPU stops well within this. The next one is not asked before. */
-#define PROMPT_STOP_NS (200 * NS_PER_US)
+#define QUICK_STOP_NS (200 * NS_PER_US)
 
 /* Another tracer may have the thread for a moment, so one refusal means nothing. */
 enum { REFUSALS_WORTH_A_NOTE = 20 };
@@ -33,7 +33,7 @@ static size_t read_remote(pid_t tid, uint64_t remote_addr, void *bytes, size_t s
 static struct event sample_of(const struct rounds *rounds, const struct watched_process *process,
 			      const struct watched_thread *thread)
 {
-	uint64_t period_ns = rounds->census.period_ns;
+	uint64_t period_ns = rounds->poll.period_ns;
 	uint64_t periods = MAX(thread->owed_ns / (int64_t)period_ns, 1);
 	return (struct event){ EVENT_SAMPLE, clock_now_ns(), process->pid, thread->tid,
 			       .sample = { rounds->stream, periods * period_ns } };
@@ -49,11 +49,11 @@ static bool send_stack(struct rounds *rounds, const struct watched_process *proc
 	sample->stack_cut = sample->stack_size == rounds->stack_size;
 	sample->held = process->held;
 	if (sample->held)
-		return courier_hand_over(rounds->census.courier, event);
+		return handoff_offer(rounds->poll.handoff, event);
 
 	if (read_remote(event->tid, witness_start(sample->regs.value[REG_PC]), rounds->witness, WITNESS_SIZE))
 		sample->witness = rounds->witness;
-	courier_add(rounds->census.courier, event);
+	handoff_add(rounds->poll.handoff, event);
 	return true;
 }
 
@@ -61,8 +61,8 @@ static bool send_stack(struct rounds *rounds, const struct watched_process *proc
 static bool was_only_queueing(const struct rounds *rounds, const struct watched_thread *thread, long syscall)
 {
 	struct task_usage usage;
-	return !rounds->census.wall && syscall_gives_way(syscall) &&
-	       thread->owed_ns < (int64_t)(MAX_PERIODS_DEFERRED * rounds->census.period_ns) &&
+	return !rounds->poll.wall && syscall_gives_way(syscall) &&
+	       thread->owed_ns < (int64_t)(MAX_PERIODS_DEFERRED * rounds->poll.period_ns) &&
 	       task_read_usage(thread->usage_fd, &usage) && usage.turns != thread->turns_when_asked;
 }
 
@@ -74,7 +74,7 @@ static void note_cut_write(struct rounds *rounds, struct watched_process *proces
 	if (fd < 0 || process->had_write_cut || !task_fd_blocks(process->tasks_fd, stopped->id.tid, fd))
 		return;
 	process->had_write_cut = true;
-	courier_note(rounds->census.courier,
+	handoff_note(rounds->poll.handoff,
 		     "a stop made a large write return early, as a signal would; if the program does not "
 		     "write the "
 		     "rest, as `python -u` does not, buffer its output or use --sampler perf");
@@ -83,11 +83,11 @@ static void note_cut_write(struct rounds *rounds, struct watched_process *proces
 static void on_stop(struct tracer *tracer, const struct stopped_thread *stopped)
 {
 	struct rounds *rounds = container_of(tracer, struct rounds, tracer);
-	struct watched_process *process = map_get(&rounds->census.processes, (uint32_t)stopped->id.pid);
-	struct watched_thread *thread = process ? census_find_thread(process, stopped->id.tid) : NULL;
+	struct watched_process *process = map_get(&rounds->poll.processes, (uint32_t)stopped->id.pid);
+	struct watched_thread *thread = process ? proc_poll_find_thread(process, stopped->id.tid) : NULL;
 	if (thread)
 		note_cut_write(rounds, process, stopped);
-	if (!thread || !census_knows_pc(&rounds->census, process, stopped->regs.value[REG_PC]) ||
+	if (!thread || !proc_poll_knows_pc(&rounds->poll, process, stopped->regs.value[REG_PC]) ||
 	    was_only_queueing(rounds, thread, stopped->syscall))
 		return;
 
@@ -106,7 +106,7 @@ static void count_refusal(struct rounds *rounds, struct watched_process *process
 						 "cannot stop process %d to sample it; end the debugger or "
 						 "tracer that has it",
 						 process->pid);
-	courier_note(rounds->census.courier, err->message);
+	handoff_note(rounds->poll.handoff, err->message);
 }
 
 /* A stop begins the timeout of some waits again, so a thread must be seen to run at the last moment. */
@@ -123,7 +123,7 @@ static void stop_if_running(struct rounds *rounds, struct watched_process *proce
 	if (status < 0)
 		return;
 	process->refusals = 0;
-	for (uint64_t until_ns = clock_now_ns() + PROMPT_STOP_NS;
+	for (uint64_t until_ns = clock_now_ns() + QUICK_STOP_NS;
 	     tracer_awaits(&rounds->tracer, thread->tid) && clock_now_ns() < until_ns;)
 		tracer_wait(&rounds->tracer, until_ns);
 }
@@ -140,7 +140,7 @@ static enum task_place preview_wait(struct rounds *rounds, struct watched_proces
 		return TASK_UNREADABLE;
 	enum task_place place = task_locate(process->tasks_fd, thread->tid, &event.sample.regs);
 	thread->wait_is_known = place == TASK_BLOCKED &&
-				census_knows_pc(&rounds->census, process, event.sample.regs.value[REG_PC]) &&
+				proc_poll_knows_pc(&rounds->poll, process, event.sample.regs.value[REG_PC]) &&
 				send_stack(rounds, process, &event) &&
 				task_read_usage(thread->usage_fd, &after) &&
 				after.turns == thread->usage.turns;
@@ -150,7 +150,7 @@ static enum task_place preview_wait(struct rounds *rounds, struct watched_proces
 static void sample_wall(struct rounds *rounds, struct watched_process *process, struct watched_thread *thread)
 {
 	struct task_stat stat;
-	if (!thread->wait_is_known && census_inspect(&rounds->census, process, thread, &stat)) {
+	if (!thread->wait_is_known && proc_poll_inspect(&rounds->poll, process, thread, &stat)) {
 		if (preview_wait(rounds, process, thread) == TASK_UNREADABLE)
 			count_refusal(rounds, process);
 		else if (!thread->wait_is_known)
@@ -161,26 +161,25 @@ static void sample_wall(struct rounds *rounds, struct watched_process *process, 
 	struct event event = sample_of(rounds, process, thread);
 	event.sample.waiting = true;
 	event.sample.role = SAMPLE_REPEAT;
-	courier_add(rounds->census.courier, &event);
+	handoff_add(rounds->poll.handoff, &event);
 	thread->owed_ns -= (int64_t)event.sample.weight;
 }
 
 static void sample_cpu(struct rounds *rounds, struct watched_process *process, struct watched_thread *thread)
 {
 	struct task_stat stat;
-	if (thread->has_run && census_inspect(&rounds->census, process, thread, &stat) && stat.state == 'R')
+	if (thread->has_run && proc_poll_inspect(&rounds->poll, process, thread, &stat) && stat.state == 'R')
 		stop_if_running(rounds, process, thread);
 }
 
 void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 {
-	struct census *census = &rounds->census;
-	bool sink_is_ready = courier_is_idle(census->courier),
-	     sink_has_room = !courier_is_full(census->courier);
-	census_survey(census, elapsed_ns);
+	struct proc_poll *poll = &rounds->poll;
+	bool sink_is_ready = handoff_is_idle(poll->handoff), sink_has_room = !handoff_is_full(poll->handoff);
+	proc_poll_update(poll, elapsed_ns);
 
 	// What cannot be sampled now stays owed.
-	map_for_each(entry, &census->processes) {
+	map_for_each(entry, &poll->processes) {
 		struct watched_process *process = entry->pointer;
 		if (!(process->held ? sink_is_ready : sink_has_room))
 			continue;
@@ -189,7 +188,7 @@ void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 				continue;
 			if (!thread->wait_is_known)
 				tracer_collect(&rounds->tracer);
-			(census->wall ? sample_wall : sample_cpu)(rounds, process, thread);
+			(poll->wall ? sample_wall : sample_cpu)(rounds, process, thread);
 		}
 	}
 }
@@ -202,7 +201,7 @@ void rounds_init(struct rounds *rounds)
 
 void rounds_deinit(struct rounds *rounds)
 {
-	census_deinit(&rounds->census);
+	proc_poll_deinit(&rounds->poll);
 	vec_free(&rounds->tracer.awaited);
 	pthread_mutex_destroy(&rounds->tracer.lock);
 }

@@ -6,13 +6,13 @@
 
 struct rounds {
 	struct tracer tracer;
-	struct census census;
+	struct proc_poll poll;
 	uint32_t stream;
 	uint32_t stack_size;
 	uint8_t stack[MAX_STACK_COPY], witness[WITNESS_SIZE];
 };
 
-/** The caller sets the census up, and gives the stream and stack size. */
+/** The caller sets the poll up, and gives the stream and stack size. */
 void rounds_init(struct rounds *rounds);
 void rounds_deinit(struct rounds *rounds);
 

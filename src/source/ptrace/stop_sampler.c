@@ -42,14 +42,14 @@ static struct stop_sampler *self(struct sampler *sampler)
 	return container_of(sampler, struct stop_sampler, sampler);
 }
 
-static void obey(struct census *census, const struct hold_request *request)
+static void obey(struct proc_poll *poll, const struct hold_request *request)
 {
-	if (census->samples_only && !request->held)
-		census_remove(census, request->pid);
-	else if (census->samples_only)
-		census_add(census, request->pid);
+	if (poll->samples_only && !request->held)
+		proc_poll_remove(poll, request->pid);
+	else if (poll->samples_only)
+		proc_poll_add(poll, request->pid);
 
-	struct watched_process *process = map_get(&census->processes, (uint32_t)request->pid);
+	struct watched_process *process = map_get(&poll->processes, (uint32_t)request->pid);
 	if (!process)
 		return;
 	process->held = request->held;
@@ -62,8 +62,8 @@ static void wait_until(struct stop_sampler *stop, uint64_t until_ns)
 	do {
 		for (struct hold_request *request; (request = queue_pop(stop->requests, false));
 		     free(request))
-			obey(&stop->rounds.census, request);
-		courier_flush(stop->rounds.census.courier);
+			obey(&stop->rounds.poll, request);
+		handoff_flush(stop->rounds.poll.handoff);
 		tracer_wait(&stop->rounds.tracer, until_ns);
 	} while (!stop->stopping && clock_now_ns() < until_ns);
 }
@@ -109,25 +109,25 @@ static void allow_suspension(struct stop_sampler *stop)
 static void *run(void *argument)
 {
 	struct stop_sampler *stop = argument;
-	struct census *census = &stop->rounds.census;
+	struct proc_poll *poll = &stop->rounds.poll;
 	thread_hurry();
 	prctl(PR_SET_TIMERSLACK, 1); // Or our timer would tend to fire together with the target's.
 
 	// Each round comes at a random moment of its period, so as not to keep step with the target.
 	for (uint64_t period_start_ns = clock_now_ns();;) {
 		allow_suspension(stop);
-		wait_until(stop, period_start_ns + census_draw(census));
+		wait_until(stop, period_start_ns + proc_poll_draw(poll));
 		if (stop->stopping)
 			break;
-		uint64_t periods = (clock_now_ns() - period_start_ns) / census->period_ns + 1;
-		period_start_ns += periods * census->period_ns;
-		rounds_run_one(&stop->rounds, periods * census->period_ns);
+		uint64_t periods = (clock_now_ns() - period_start_ns) / poll->period_ns + 1;
+		period_start_ns += periods * poll->period_ns;
+		rounds_run_one(&stop->rounds, periods * poll->period_ns);
 	}
 
 	// A thread that has still not stopped after this is released by the end of ours.
 	finish_stops(&stop->rounds.tracer);
-	census_deinit(census);
-	courier_flush(census->courier);
+	proc_poll_deinit(poll);
+	handoff_flush(poll->handoff);
 	return NULL;
 }
 
@@ -174,7 +174,7 @@ static struct error *add_child(struct sampler *sampler, pid_t pid)
 {
 	TRY(tracer_check(pid));
 	stop_sampler_spare_child(sampler, pid);
-	struct watched_process *process = census_add(&self(sampler)->rounds.census, pid);
+	struct watched_process *process = proc_poll_add(&self(sampler)->rounds.poll, pid);
 	if (process)
 		process->awaits_exec = true;
 	return NULL;
@@ -186,14 +186,14 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 	TRY(tracer_check(pid));
 	stop->sink->begin_batch(stop->sink);
 	relay_event(&stop->relay, &(struct event){ EVENT_ATTACH, clock_now_ns(), pid, pid });
-	census_add(&stop->rounds.census, pid);
+	proc_poll_add(&stop->rounds.poll, pid);
 	return NULL;
 }
 
 static struct error *add_cgroup(struct sampler *sampler, int fd)
 {
-	self(sampler)->rounds.census.cgroup_fd = fd;
-	self(sampler)->rounds.census.has_cgroup = true;
+	self(sampler)->rounds.poll.cgroup_fd = fd;
+	self(sampler)->rounds.poll.has_cgroup = true;
 	return NULL;
 }
 
@@ -215,7 +215,7 @@ static int ready_fd(struct sampler *sampler)
 static bool deliver(struct sampler *sampler)
 {
 	struct stop_sampler *stop = self(sampler);
-	if (courier_deliver(stop->rounds.census.courier, &stop->relay))
+	if (handoff_deliver(stop->rounds.poll.handoff, &stop->relay))
 		return true;
 	uint64_t now_ns = clock_now_ns();
 	if (stop->running && now_ns >= stop->unblock_at_ns) {
@@ -245,11 +245,11 @@ static void destroy(struct sampler *sampler)
 	struct stop_sampler *stop = self(sampler);
 	stop_sampling(sampler);
 	rounds_deinit(&stop->rounds);
-	courier_destroy(stop->rounds.census.courier);
+	handoff_destroy(stop->rounds.poll.handoff);
 	for (struct hold_request *request; (request = queue_pop(stop->requests, false));)
 		free(request);
 	queue_destroy(stop->requests);
-	if (!stop->rounds.census.samples_only)
+	if (!stop->rounds.poll.samples_only)
 		fd_close(&stop->ready_fd);
 	free(stop);
 }
@@ -303,8 +303,9 @@ struct error *stop_sampler_create_beside(const struct sampling_options *options,
 	bool wall = sampling_is_wall(options);
 	struct stream stream = { options->event ?: "cpu-clock", "nanoseconds", "stop",
 				 (uint32_t)(NS_PER_S / period_ns) };
-	stop->rounds.census = (struct census){ courier_create(stop->ready_fd), period_ns, wall,
-					       .samples_only = other_ready_fd >= 0, .draws = clock_now_ns() };
+	stop->rounds.poll =
+		(struct proc_poll){ handoff_create(stop->ready_fd), period_ns, wall,
+				    .samples_only = other_ready_fd >= 0, .draws = clock_now_ns() };
 	stop->rounds.stream = sink->add_stream(sink, &stream);
 	stop->rounds.stack_size = options->stack_size ?: MAX_STACK_COPY;
 	rounds_init(&stop->rounds);

@@ -181,11 +181,11 @@ static void fence_mapping(struct dotnet *dotnet, const struct mapping *mapping)
  */
 static void fence_dynamic_code(struct dotnet *dotnet)
 {
-	const struct timeline *timeline = dotnet->target->timeline;
+	const struct code_map *code_map = dotnet->target->code_map;
 	AUTO_VEC(uint64_t) starts = { 0 };
 	uint64_t first_order = dotnet->next_order;
-	for (size_t i = timeline_claim_count(timeline); i--;) {
-		const struct claim *claim = timeline_claim(timeline, i);
+	for (size_t i = code_map_claim_count(code_map); i--;) {
+		const struct claim *claim = code_map_claim(code_map, i);
 		if (claim->order < first_order)
 			break;
 		dotnet->next_order = MAX(dotnet->next_order, claim->order + 1);
@@ -266,7 +266,7 @@ const struct runtime_ops dotnet_ops = {
 	.name = ".NET",
 	.hint = { SYMBOL, "record without --read-only, or start it with DOTNET_PerfMapEnabled=1",
 		  .only_if_read_only = true },
-	.dialect = dotnet_dialect,
+	.parse_name = dotnet_parse_name,
 	.prepare_launch = prepare_launch,
 	.attach = attach,
 	.poll = poll_runtime,

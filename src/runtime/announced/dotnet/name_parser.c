@@ -24,16 +24,16 @@ static struct tier tier_of(const char *mark)
 }
 
 /* stub Allocate<FixupPrecode>, or with a serial number: stub<12> Allocate<FixupPrecode> */
-static struct unpacked stub(const char *text)
+static struct parsed_name stub(const char *text)
 {
 	const char *space = strchr(text, ' ');
 	bool is_stub = (text_after(text, "stub ") || text_after(text, "stub<")) && space &&
 		       text_ends_with(text, ">");
-	return is_stub ? dialect_stub(space + 1) : (struct unpacked){ 0 };
+	return is_stub ? name_parser_stub(space + 1) : (struct parsed_name){ 0 };
 }
 
 /* instance int32 [Assembly] Space.Class::Method(int32)[OptimizedTier1] */
-struct unpacked dotnet_dialect(char *text, const char *file)
+struct parsed_name dotnet_parse_name(char *text, const char *file)
 {
 	char *colons = strstr(text, "::"), *parameters = colons ? strchr(colons, '(') : NULL, *type = NULL;
 	for (char *at = text; parameters && (at = strstr(at, "] ")) && at < colons; at++)
@@ -50,6 +50,6 @@ struct unpacked dotnet_dialect(char *text, const char *file)
 	*colons = *parameters = '\0';
 	AUTO_FREE char *name = xasprintf("%s.%s", type, colons + 2);
 	if (text_after(colons + 2, "IL_STUB_"))
-		return dialect_stub(colons + 2);
-	return (struct unpacked){ function_create(name, file, 0, NULL), tier };
+		return name_parser_stub(colons + 2);
+	return (struct parsed_name){ function_create(name, file, 0, NULL), tier };
 }

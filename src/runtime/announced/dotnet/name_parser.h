@@ -3,4 +3,4 @@
 
 #include "runtime/common/name_parser.h"
 
-dialect_fn dotnet_dialect;
+name_parser_fn dotnet_parse_name;

@@ -30,12 +30,12 @@ static struct code *make_code(const char *name, struct line first, uint64_t star
 {
 	const char *header = strstr(name, "-CodeInfoPrologue");
 	AUTO_FREE char *own = xstrndup(name, header ? (size_t)(header - name) : FUNCTION_MAX_TEXT);
-	struct unpacked unpacked =
-		strchr(own, '/') ? (struct unpacked){ function_create(own, first.file, first.number, NULL),
-						      { CODE_BASELINE, "BeamAsm" } }
-				 : dialect_stub(text_after(own, "global::") ?: own);
-	SCOPED(function) function = unpacked.function;
-	return code_create(function, unpacked.tier, start, size);
+	struct parsed_name parsed =
+		strchr(own, '/') ? (struct parsed_name){ function_create(own, first.file, first.number, NULL),
+							 { CODE_BASELINE, "BeamAsm" } }
+				 : name_parser_stub(text_after(own, "global::") ?: own);
+	SCOPED(function) function = parsed.function;
+	return code_create(function, parsed.tier, start, size);
 }
 
 static struct code *read_range(struct cursor *c, uint64_t base)

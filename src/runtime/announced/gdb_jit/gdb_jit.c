@@ -13,7 +13,7 @@ struct gdb_jit {
 
 static void claim_function(void *object, struct code *code)
 {
-	dialect_rename(code);
+	name_parser_rename(code);
 	registry_claim(object, code);
 }
 

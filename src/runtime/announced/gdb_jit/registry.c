@@ -61,7 +61,7 @@ static void retire(struct registry *registry, struct registry_object *object, ui
 {
 	vec_for_each(range, &object->ranges) {
 		const struct claim *newest =
-			timeline_find(registry->target->timeline, range->start, UINT64_MAX).before;
+			code_map_find(registry->target->code_map, range->start, UINT64_MAX).before;
 		if (!newest || !newest->code || newest->code->shared.serial != range->serial)
 			continue;
 		struct claim claim = claim_over(registry, newest->code, registry->looked_ns, now_ns);

@@ -12,7 +12,7 @@ enum dump_state { AT_HEADER, AT_RECORD, IN_DAMAGE, NOT_A_DUMP };
 struct dump {
 	struct target *target;
 	char *path;
-	struct followed_file file;
+	struct tail_file file;
 	enum dump_state state;
 	bool big_endian, preallocated;
 	struct map jit_by_address; // Which JIT announced each piece of live code, where the dump says.
@@ -23,8 +23,8 @@ struct dump {
 
 struct dump *dump_open(struct target *target, int fd, const char *path)
 {
-	struct followed_file file = { .fd = -1 };
-	if (!follow_open(&file, target, fd, path))
+	struct tail_file file = { .fd = -1 };
+	if (!tail_file_open(&file, target, fd, path))
 		return NULL;
 	struct dump *dump = NEW(struct dump);
 	*dump = (struct dump){ target, xstrdup(path), file };
@@ -33,7 +33,7 @@ struct dump *dump_open(struct target *target, int fd, const char *path)
 
 void dump_destroy(struct dump *dump)
 {
-	follow_close(&dump->file);
+	tail_file_close(&dump->file);
 	load_context_deinit(&dump->loads);
 	map_deinit(&dump->jit_by_address);
 	free(dump->path);
@@ -59,7 +59,7 @@ static struct claim claim_at(struct dump *dump, uint64_t stamp, uint64_t late_ns
 static bool is_better_known(const struct dump *dump, const struct claim *claim)
 {
 	const struct claim *known =
-		timeline_find(dump->target->timeline, claim->start, claim->since_ns).before;
+		code_map_find(dump->target->code_map, claim->start, claim->since_ns).before;
 	if (!known || !known->code || !known->untimed || known->start != claim->start ||
 	    known->size != claim->size || claim->since_ns - known->since_ns > SUSPECTED_LATENESS_NS ||
 	    strcmp(known->code->function->name, claim->code->function->name) != 0)
@@ -90,7 +90,7 @@ static void on_load(struct dump *dump, const struct jitdump_record *record)
 /* The code that began at @p address by then, for the caller to drop, or NULL. */
 static struct code *hold_code_at(const struct dump *dump, uint64_t address, uint64_t time_ns)
 {
-	const struct claim *claim = timeline_find(dump->target->timeline, address, time_ns).before;
+	const struct claim *claim = code_map_find(dump->target->code_map, address, time_ns).before;
 	return claim && claim->code && claim->start == address ? code_hold(claim->code) : NULL;
 }
 
@@ -259,21 +259,21 @@ static void parse(struct dump *dump, bool last)
 	dump->load_count = dump->damage_count = 0;
 }
 
-static enum follow_result read_more(struct dump *dump, bool last)
+static enum tail_file_result read_more(struct dump *dump, bool last)
 {
 	if (!dump->preallocated)
-		return follow_read(&dump->file);
-	if (!ration_allows(&dump->file.ration))
-		return FOLLOW_NOTHING;
-	enum follow_result result = preallocated_read(&dump->file, dump->big_endian, last);
-	ration_note_read(&dump->file.ration, result != FOLLOW_NOTHING);
+		return tail_file_read(&dump->file);
+	if (!read_budget_allows(&dump->file.budget))
+		return TAIL_NOTHING;
+	enum tail_file_result result = preallocated_read(&dump->file, dump->big_endian, last);
+	read_budget_note_read(&dump->file.budget, result != TAIL_NOTHING);
 	return result;
 }
 
 void dump_read(struct dump *dump, bool last)
 {
-	for (enum follow_result result; (result = read_more(dump, last)) != FOLLOW_NOTHING;) {
-		if (result == FOLLOW_RESTARTED) {
+	for (enum tail_file_result result; (result = read_more(dump, last)) != TAIL_NOTHING;) {
+		if (result == TAIL_RESTARTED) {
 			target_count(dump->target, "jitdump_restarts", 1);
 			dump->state = AT_HEADER;
 		}

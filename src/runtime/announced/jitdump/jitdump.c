@@ -54,12 +54,12 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 			return;
 	}
 
-	int fd = follow_open_moved(target, mapping->path);
+	int fd = tail_file_open_moved(target, mapping->path);
 	if (fd < 0)
 		fd = mapping_open_file(target->process, mapping);
 	int cause = -fd;
 	if (fd < 0)
-		fd = follow_open_beside(target, mapping->path);
+		fd = tail_file_open_beside(target, mapping->path);
 	if (fd < 0 && target->process->live && text_ends_with(mapping->path, " (deleted)"))
 		reader->removed_path = mapping->path;
 	else if (fd < 0)
@@ -86,7 +86,7 @@ static void find_unmarked_dump(struct dump_reader *reader)
 {
 	struct target *target = reader->target;
 	AUTO_FREE char *path = xasprintf("/tmp/jit-%d.dump", target->process->own_pid);
-	AUTO_FD fd = follow_find(target, path);
+	AUTO_FD fd = tail_file_find(target, path);
 	struct stat status;
 	if (fd >= 0 && fstat(fd, &status) == 0 &&
 	    timespec_ns(status.st_mtim) >= target->process->began_wall_ns)

@@ -6,12 +6,12 @@
 struct listing {
 	struct target target;
 	struct target *real;
-	struct timeline *timeline;
+	struct code_map *code_map;
 };
 
 static void on_claim(struct target *target, const struct claim *claim)
 {
-	timeline_add(container_of(target, struct listing, target)->timeline, claim);
+	code_map_add(container_of(target, struct listing, target)->code_map, claim);
 }
 
 static void on_note(struct target *target, enum note_level level, const char *text)
@@ -26,18 +26,18 @@ static void on_count(UNUSED struct target *target, UNUSED const char *counter, U
 void dump_list_code(struct target *target, int fd, const char *path,
 		    void (*visit)(void *context, struct code *code), void *context)
 {
-	static const struct target_host host = { on_claim, on_note, on_count };
-	SCOPED(timeline) timeline = timeline_create();
-	struct listing listing = { { target->process, target->options, timeline, &host }, target, timeline };
+	static const struct target_ops ops = { on_claim, on_note, on_count };
+	SCOPED(code_map) code_map = code_map_create();
+	struct listing listing = { { target->process, target->options, code_map, &ops }, target, code_map };
 	struct dump *dump = dump_open(&listing.target, fd, path);
 	if (!dump)
 		return;
 	dump_read(dump, true);
 	dump_destroy(dump);
 
-	for (size_t i = 0; i < timeline_claim_count(timeline); i++) {
-		const struct claim *claim = timeline_claim(timeline, i);
-		if (claim->code && timeline_find(timeline, claim->start, UINT64_MAX).before == claim)
+	for (size_t i = 0; i < code_map_claim_count(code_map); i++) {
+		const struct claim *claim = code_map_claim(code_map, i);
+		if (claim->code && code_map_find(code_map, claim->start, UINT64_MAX).before == claim)
 			visit(context, claim->code);
 	}
 }

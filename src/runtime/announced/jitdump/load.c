@@ -113,8 +113,8 @@ static struct code *guess_code(struct load_context *context, const struct jitdum
 	struct cursor peek = lines;
 	struct jitdump_line first = { 0 };
 	bool has_lines = jitdump_next_line(&peek, &first);
-	struct code *code = dialect_make_code(load->name, first.file, load->address,
-					      (uint32_t)MIN(load->size, UINT32_MAX));
+	struct code *code = name_parser_make_code(load->name, first.file, load->address,
+						  (uint32_t)MIN(load->size, UINT32_MAX));
 	if (has_lines)
 		add_lines(context, lines, code);
 	return code;

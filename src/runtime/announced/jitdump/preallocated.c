@@ -19,7 +19,7 @@ static size_t settled_size(struct cursor c, bool last)
 }
 
 /* Reads into the room after what is unparsed. */
-static struct cursor peek(struct followed_file *file, size_t size, bool big_endian)
+static struct cursor peek(struct tail_file *file, size_t size, bool big_endian)
 {
 	vec_reserve(&file->unparsed, file->unparsed.count + size);
 	uint8_t *room = file->unparsed.items + file->unparsed.count;
@@ -27,12 +27,12 @@ static struct cursor peek(struct followed_file *file, size_t size, bool big_endi
 				.big_endian = big_endian };
 }
 
-enum follow_result preallocated_read(struct followed_file *file, bool big_endian, bool last)
+enum tail_file_result preallocated_read(struct tail_file *file, bool big_endian, bool last)
 {
 	size_t extent = settled_size(peek(file, JITDUMP_RECORD_HEADER_SIZE, big_endian), last);
 	if (!extent) {
 		file->looked_ns = clock_now_ns();
-		return FOLLOW_NOTHING;
+		return TAIL_NOTHING;
 	}
 
 	struct cursor ahead = peek(file, READ_SIZE, big_endian);
@@ -42,8 +42,8 @@ enum follow_result preallocated_read(struct followed_file *file, bool big_endian
 	// A copy need not run from front to back, so the one that showed a record to be finished may not hold
 	// all of it. A second one does.
 	size_t got = peek(file, extent, big_endian).left;
-	follow_date_read(file);
+	tail_file_date_read(file);
 	file->unparsed.count += got;
 	file->offset += got;
-	return got ? FOLLOW_MORE : FOLLOW_NOTHING;
+	return got ? TAIL_MORE : TAIL_NOTHING;
 }

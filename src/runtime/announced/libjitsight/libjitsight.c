@@ -9,7 +9,7 @@ enum { MAX_HANDLES = 64 };
 
 struct handle {
 	uint64_t inode;
-	struct waker waker;
+	struct wake_client client;
 	bool answered;
 };
 
@@ -22,7 +22,7 @@ struct handles {
 static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 {
 	struct handles *handles = container_of(runtime, struct handles, runtime);
-	if (!waker_recognises(mapping) || handles->awake.count == MAX_HANDLES ||
+	if (!wake_client_recognises(mapping) || handles->awake.count == MAX_HANDLES ||
 	    handles->target->options->rehearsal)
 		return;
 	vec_for_each(known, &handles->awake) {
@@ -30,17 +30,17 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 			return;
 	}
 	struct handle handle = { mapping->inode };
-	SCOPED(error) err = waker_init(handles->target->process, mapping, &handle.waker);
+	SCOPED(error) err = wake_client_init(handles->target->process, mapping, &handle.client);
 	if (err)
 		target_note(handles->target, NOTE_WARNING, "%s", err->message);
-	if (handle.waker.page)
+	if (handle.client.page)
 		vec_push(&handles->awake, handle);
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
-	if (!waker_recognises(mapping) || !target->process->live)
+	if (!wake_client_recognises(mapping) || !target->process->live)
 		return NULL;
 	if (target->options->read_only && !target->options->wake_dormant && !target->options->rehearsal)
 		return error_new(ERROR_DENIED,
@@ -54,9 +54,9 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	return NULL;
 }
 
-static struct error *check_answer(const struct target *target, const struct waker *waker)
+static struct error *check_answer(const struct target *target, const struct wake_client *client)
 {
-	int error = waker_error(waker);
+	int error = wake_client_error(client);
 	return error ? error_from_errno(error, "libjitsight in process %d woke, but cannot write its jitdump",
 					target->process->pid)
 		     : NULL;
@@ -67,10 +67,10 @@ static void poll_answers(struct runtime *runtime, UNUSED bool last)
 {
 	struct handles *handles = container_of(runtime, struct handles, runtime);
 	vec_for_each(handle, &handles->awake) {
-		if (handle->answered || !waker_wait(&handle->waker, 0))
+		if (handle->answered || !wake_client_wait(&handle->client, 0))
 			continue;
 		handle->answered = true;
-		SCOPED(error) err = check_answer(handles->target, &handle->waker);
+		SCOPED(error) err = check_answer(handles->target, &handle->client);
 		if (err)
 			target_note(handles->target, NOTE_WARNING, "%s", err->message);
 	}
@@ -82,18 +82,18 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 	struct handles *handles = container_of(runtime, struct handles, runtime);
 	struct target *target = handles->target;
 	vec_for_each(handle, &handles->awake) {
-		if (!waker_wait(&handle->waker, REPLAY_TIMEOUT_NS))
+		if (!wake_client_wait(&handle->client, REPLAY_TIMEOUT_NS))
 			return error_new(ERROR_SYSTEM,
 					 "libjitsight in process %d does not answer; check that the process "
 					 "is not stopped",
 					 target->process->pid);
-		TRY(check_answer(target, &handle->waker));
+		TRY(check_answer(target, &handle->client));
 	}
 	if (!handles->awake.count)
 		return NULL;
 
 	// All the handles of a process share one dump.
-	AUTO_FREE char *path = waker_dump_path(&handles->awake.items[0].waker);
+	AUTO_FREE char *path = wake_client_dump_path(&handles->awake.items[0].client);
 	int fd = process_open_file(target->process, path);
 	if (fd < 0)
 		return error_from_errno(-fd, "cannot read the jitdump %s", path);
@@ -105,7 +105,7 @@ static void detach(struct runtime *runtime)
 {
 	struct handles *handles = container_of(runtime, struct handles, runtime);
 	vec_for_each(handle, &handles->awake)
-		waker_deinit(&handle->waker);
+		wake_client_deinit(&handle->client);
 	vec_free(&handles->awake);
 	free(handles);
 }

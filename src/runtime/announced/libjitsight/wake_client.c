@@ -12,7 +12,7 @@
 
 #define PAGE_PATH "/memfd:" WAKE_PAGE_NAME
 
-bool waker_recognises(const struct mapping *mapping)
+bool wake_client_recognises(const struct mapping *mapping)
 {
 	return !mapping->inherited && text_after(mapping->path, PAGE_PATH);
 }
@@ -57,19 +57,19 @@ static int open_page(pid_t pid, uint64_t inode)
 	return fd;
 }
 
-static bool ask(struct waker *waker, short lock_type)
+static bool ask(struct wake_client *client, short lock_type)
 {
-	if (fcntl(waker->fd, F_OFD_SETLK, &(struct flock){ .l_type = lock_type }) < 0)
+	if (fcntl(client->fd, F_OFD_SETLK, &(struct flock){ .l_type = lock_type }) < 0)
 		return false;
-	waker->question = ++waker->page->asked;
-	wake_page_notify(&waker->page->asked);
+	client->question = ++client->page->asked;
+	wake_page_notify(&client->page->asked);
 	return true;
 }
 
-struct error *waker_init(const struct process *process, const struct mapping *mapping,
-			 struct waker *waker_out)
+struct error *wake_client_init(const struct process *process, const struct mapping *mapping,
+			       struct wake_client *client_out)
 {
-	*waker_out = (struct waker){ .fd = -1 };
+	*client_out = (struct wake_client){ .fd = -1 };
 	AUTO_FD fd = open_page(process->pid, mapping->inode);
 	if (fd == -ENOENT)
 		return NULL;
@@ -77,50 +77,50 @@ struct error *waker_init(const struct process *process, const struct mapping *ma
 		return error_from_errno(-fd, "only its own user or root can wake libjitsight in process %d",
 					process->pid);
 
-	struct waker waker = { fd,
-			       mmap(NULL, sizeof(*waker.page), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) };
-	if (waker.page == MAP_FAILED)
+	struct wake_client client = { fd, mmap(NULL, sizeof(*client.page), PROT_READ | PROT_WRITE, MAP_SHARED,
+					       fd, 0) };
+	if (client.page == MAP_FAILED)
 		return error_from_errno(errno, "cannot wake libjitsight in process %d", process->pid);
-	if (waker.page->magic != WAKE_PAGE_MAGIC || !ask(&waker, F_RDLCK)) {
-		munmap(waker.page, sizeof(*waker.page));
+	if (client.page->magic != WAKE_PAGE_MAGIC || !ask(&client, F_RDLCK)) {
+		munmap(client.page, sizeof(*client.page));
 		return error_new(
 			ERROR_UNSUPPORTED,
 			"process %d has a libjitsight that this version cannot wake; upgrade jitsight",
 			process->pid);
 	}
 	fd_take(&fd);
-	*waker_out = waker;
+	*client_out = client;
 	return NULL;
 }
 
-void waker_deinit(struct waker *waker)
+void wake_client_deinit(struct wake_client *client)
 {
-	ask(waker, F_UNLCK);
-	munmap(waker->page, sizeof(*waker->page));
-	fd_close(&waker->fd);
+	ask(client, F_UNLCK);
+	munmap(client->page, sizeof(*client->page));
+	fd_close(&client->fd);
 }
 
-bool waker_wait(const struct waker *waker, uint64_t timeout_ns)
+bool wake_client_wait(const struct wake_client *client, uint64_t timeout_ns)
 {
 	for (uint64_t deadline_ns = clock_now_ns() + timeout_ns;;) {
-		uint32_t answered = waker->page->answered;
-		if ((int32_t)(answered - waker->question) >= 0)
+		uint32_t answered = client->page->answered;
+		if ((int32_t)(answered - client->question) >= 0)
 			return true;
 		struct timespec left = ns_timespec(time_before(deadline_ns, clock_now_ns()));
 		if (timespec_ns(left) == 0)
 			return false;
-		wake_page_wait(&waker->page->answered, answered, &left);
+		wake_page_wait(&client->page->answered, answered, &left);
 	}
 }
 
-int waker_error(const struct waker *waker)
+int wake_client_error(const struct wake_client *client)
 {
-	return waker->page->error;
+	return client->page->error;
 }
 
-char *waker_dump_path(const struct waker *waker)
+char *wake_client_dump_path(const struct wake_client *client)
 {
-	char path[sizeof(waker->page->dump_path)];
-	memcpy(path, waker->page->dump_path, sizeof(path));
+	char path[sizeof(client->page->dump_path)];
+	memcpy(path, client->page->dump_path, sizeof(path));
 	return xstrndup(path, sizeof(path));
 }

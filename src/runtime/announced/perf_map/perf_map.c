@@ -17,7 +17,7 @@ struct map_reader {
 	struct runtime runtime;
 	struct target *target;
 	char *path;
-	struct followed_file file;
+	struct tail_file file;
 	ino_t inode; // Of the last file found, even if it was refused.
 	uint64_t searched_ns;
 };
@@ -26,7 +26,7 @@ static void claim_entry(struct map_reader *reader, const struct perf_map_entry *
 {
 	AUTO_FREE char *name = xstrndup(entry->name, entry->name_length);
 	SCOPED(code) code =
-		dialect_make_code(name, NULL, entry->start, (uint32_t)MIN(entry->size, UINT32_MAX));
+		name_parser_make_code(name, NULL, entry->start, (uint32_t)MIN(entry->size, UINT32_MAX));
 
 	// Read after the run, a map says nothing of when: all that shared an address are candidates.
 	target_claim_seen(reader->target, code, reader->file.absent_ns, reader->file.present_ns);
@@ -55,8 +55,8 @@ static void parse(struct map_reader *reader, bool at_end)
 
 static void read_new_entries(struct map_reader *reader)
 {
-	for (enum follow_result result; (result = follow_read(&reader->file)) != FOLLOW_NOTHING;) {
-		target_count(reader->target, "perf_map_restarts", result == FOLLOW_RESTARTED);
+	for (enum tail_file_result result; (result = tail_file_read(&reader->file)) != TAIL_NOTHING;) {
+		target_count(reader->target, "perf_map_restarts", result == TAIL_RESTARTED);
 		parse(reader, false);
 	}
 }
@@ -66,7 +66,7 @@ static void search(struct map_reader *reader)
 {
 	struct target *target = reader->target;
 	uint64_t now_ns = reader->searched_ns = clock_now_ns();
-	AUTO_FD fd = follow_find(target, reader->path);
+	AUTO_FD fd = tail_file_find(target, reader->path);
 	if (fd < 0 && reader->file.fd < 0)
 		reader->file.looked_ns = now_ns;
 
@@ -74,14 +74,14 @@ static void search(struct map_reader *reader)
 	if (fd < 0 || fstat(fd, &status) != 0 || status.st_ino == reader->inode)
 		return;
 	reader->inode = status.st_ino;
-	if (!follow_open(&reader->file, target, fd_take(&fd), reader->path))
+	if (!tail_file_open(&reader->file, target, fd_take(&fd), reader->path))
 		return;
 	if (status.st_size &&
 	    timespec_ns(status.st_mtim) + FILE_TIME_SLACK_NS < target->process->began_wall_ns) {
 		target_note(target, NOTE_INFO,
 			    "%s was left by an older process with the same pid, so its entries were not used",
 			    reader->path);
-		follow_skip_to(&reader->file, (uint64_t)status.st_size);
+		tail_file_skip_to(&reader->file, (uint64_t)status.st_size);
 	}
 }
 
@@ -113,7 +113,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 static void detach(struct runtime *runtime)
 {
 	struct map_reader *reader = container_of(runtime, struct map_reader, runtime);
-	follow_close(&reader->file);
+	tail_file_close(&reader->file);
 	free(reader->path);
 	free(reader);
 }

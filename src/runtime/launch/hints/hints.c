@@ -26,7 +26,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	if (mapping->kind != MAPPING_GENERATED)
 		return NULL;
 	struct watcher *watcher = NEW(struct watcher);
-	*watcher = (struct watcher){ { .stepper.step = step, .is_patient = true }, target };
+	*watcher = (struct watcher){ { .stepper.step = step, .tolerates_late_read = true }, target };
 	*runtime_out = &watcher->runtime;
 	return NULL;
 }
@@ -35,7 +35,7 @@ static bool is_mostly_unnamed(const struct watcher *watcher)
 {
 	size_t count = MIN(watcher->sample_count, KEPT_SAMPLES), unnamed = 0;
 	for (size_t i = 0; i < count; i++)
-		unnamed += !timeline_find(watcher->target->timeline, watcher->sampled[i], UINT64_MAX).before;
+		unnamed += !code_map_find(watcher->target->code_map, watcher->sampled[i], UINT64_MAX).before;
 	return unnamed >= MIN_UNNAMED && unnamed > count / 2;
 }
 

@@ -102,7 +102,7 @@ static void claim_pending(struct mono *mono, uint64_t absent_ns)
 	struct perf_map_entry entry;
 	while (perf_map_next(&input, false, &entry) == PERF_MAP_OK) {
 		AUTO_FREE char *name = xstrndup(entry.name, entry.name_length);
-		SCOPED(code) code = dialect_make_code(name, NULL, entry.start, (uint32_t)entry.size);
+		SCOPED(code) code = name_parser_make_code(name, NULL, entry.start, (uint32_t)entry.size);
 		target_claim_seen(mono->target, code, absent_ns, clock_now_ns());
 		mono->claimed_size = text_offset + text.count - input.left;
 	}
@@ -129,7 +129,7 @@ static void detach(struct runtime *runtime)
 }
 
 /* Space.Class:method (int,string), perhaps after "(wrapper managed-to-native) ". */
-static struct unpacked unpack_name(char *text, const char *file)
+static struct parsed_name unpack_name(char *text, const char *file)
 {
 	char *kind_end = text_after(text, "(wrapper ") ? strstr(text, ") ") : NULL;
 	char *name = kind_end ? kind_end + 2 : text;
@@ -137,20 +137,20 @@ static struct unpacked unpack_name(char *text, const char *file)
 	if (!colon || !parameters || colon > parameters || colon != strrchr(name, ':') ||
 	    !text_ends_with(name, ")") || strcspn(name, " ") < strcspn(name, ":<") || colon[1] == ' ' ||
 	    (colon[1] >= '0' && colon[1] <= '9'))
-		return (struct unpacked){ 0 };
+		return (struct parsed_name){ 0 };
 	*colon = '.';
 	*parameters = '\0';
 
 	// A DynamicMethod counts as a wrapper, though it is the user's own code.
 	if (kind_end && !text_after(text, "(wrapper dynamic-method)"))
-		return dialect_stub(name);
-	return (struct unpacked){ function_create(name, file, 0, NULL), { CODE_GENERATED } };
+		return name_parser_stub(name);
+	return (struct parsed_name){ function_create(name, file, 0, NULL), { CODE_GENERATED } };
 }
 
 const struct runtime_ops mono_ops = {
 	.name = "Mono",
 	.hint = { SYMBOL, "start it with `" OPTION "`" },
-	.dialect = unpack_name,
+	.parse_name = unpack_name,
 	.prepare_launch = prepare_launch,
 	.attach = attach,
 	.poll = poll_map,

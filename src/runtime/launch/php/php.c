@@ -109,11 +109,11 @@ static void detach(struct runtime *runtime)
 }
 
 /* TRACE-4$fib$2, JIT$fib, JIT$$leave_throw */
-static struct unpacked unpack_name(char *text, const char *file)
+static struct parsed_name unpack_name(char *text, const char *file)
 {
 	const char *name = text_after(text, "JIT$$") ?: text_after(text, "jit$$");
 	if (name)
-		return dialect_stub(name);
+		return name_parser_stub(name);
 
 	const char *tier = "function JIT";
 	char *first = strchr(text, '$'), *last = strrchr(text, '$');
@@ -121,16 +121,16 @@ static struct unpacked unpack_name(char *text, const char *file)
 		tier = "tracing JIT";
 		*last = '\0';
 	} else if (!text_after(text, "JIT$")) {
-		return (struct unpacked){ 0 };
+		return (struct parsed_name){ 0 };
 	}
-	return (struct unpacked){ function_create(first + 1, file, 0, NULL),
-				  tier_make(CODE_OPTIMIZED, tier) };
+	return (struct parsed_name){ function_create(first + 1, file, 0, NULL),
+				     tier_make(CODE_OPTIMIZED, tier) };
 }
 
 const struct runtime_ops php_ops = {
 	.name = "PHP",
 	.hint = { SYMBOL, "start it with `-d opcache.jit_debug=0x100`" },
-	.dialect = unpack_name,
+	.parse_name = unpack_name,
 	.prepare_launch = prepare_launch,
 	.attach = attach,
 	.poll = warn_if_jit_is_off,

@@ -17,7 +17,7 @@ struct blob {
 	uint64_t start, end; // Of its instructions.
 	uint32_t frame_size; // In bytes, with the return address; 0 if it has none or does not say.
 	uint64_t name_addr, compile_id; // One of them differs for the next blob at this address.
-	struct tenure tenure;
+	struct validity validity;
 	struct code *code;
 
 	// Methods only.

@@ -11,15 +11,15 @@ static size_t index_after(const struct vm *vm, uint64_t remote_addr)
 static bool still_serves(struct vm *vm, struct blob *blob, uint64_t pc, bool returns, uint64_t time_ns)
 {
 	struct collections *collections = &vm->collections;
-	if (blob->kind == BLOB_INTERPRETER || tenure_checked_this_drain(&blob->tenure, collections))
+	if (blob->kind == BLOB_INTERPRETER || validity_checked_this_batch(&blob->validity, collections))
 		return true;
 	// The sweeper frees methods without a collection, but another would hardly have a call just here.
 	bool fits = !blob_is_nmethod(blob) || (returns && blob_describes(blob, pc));
-	if (fits && tenure_is_undisturbed(&blob->tenure, collections, time_ns))
+	if (fits && validity_is_undisturbed(&blob->validity, collections, time_ns))
 		return true;
 	if (!blob_is_in_place(vm, blob))
-		return tenure_lasted_until(&blob->tenure, collections, time_ns);
-	tenure_confirm(&blob->tenure, collections, time_ns);
+		return validity_lasted_until(&blob->validity, collections, time_ns);
+	validity_confirm(&blob->validity, collections, time_ns);
 	return true;
 }
 
@@ -35,7 +35,7 @@ static struct blob *read_whole(struct vm *vm, uint64_t remote_addr, uint64_t tim
 		// What was read while a collection began may be part old and part new.
 		collections_poll(&vm->collections);
 		if (epoch == memory_epoch(vm->memory) && blob_is_in_place(vm, blob)) {
-			blob->tenure = tenure_begin(&vm->collections, time_ns);
+			blob->validity = validity_begin(&vm->collections, time_ns);
 			return TAKE(blob);
 		}
 		memory_forget(vm->memory);
@@ -62,7 +62,7 @@ struct blob *code_cache_find(struct vm *vm, uint64_t pc, bool returns, uint64_t 
 			return NULL;
 		insert(vm, blob);
 	}
-	blob->tenure.used_ns = time_ns;
+	blob->validity.used_ns = time_ns;
 	return blob;
 }
 
@@ -77,7 +77,7 @@ void code_cache_expire(struct vm *vm, uint64_t now_ns)
 {
 	size_t kept = 0;
 	vec_for_each(blob, &vm->blobs) {
-		if (tenure_is_idle(&(*blob)->tenure, now_ns))
+		if (validity_is_idle(&(*blob)->validity, now_ns))
 			blob_destroy(*blob);
 		else
 			vm->blobs.items[kept++] = *blob;

@@ -4,7 +4,7 @@
 #include "runtime/vm/hotspot/blob.h"
 
 /**
- * The blob that held @p pc for a sample of @p time_ns, or NULL. Before the start of its tenure, it is only
+ * The blob that held @p pc for a sample of @p time_ns, or NULL. Before the start of its validity, it is only
  * the likeliest one. Valid until the end of the walk.
  *
  * @param returns The pc is a return address.

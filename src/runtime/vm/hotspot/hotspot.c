@@ -146,7 +146,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 
 	struct hotspot *jvm = NEW(struct hotspot);
 	*jvm = (struct hotspot){
-		.runtime = { &hotspot_ops, { begin_walk, step, end_walk }, .is_patient = true },
+		.runtime = { &hotspot_ops, { begin_walk, step, end_walk }, .tolerates_late_read = true },
 		.target = target,
 		.libjvm = image_hold(mapping->image),
 		.bias = mapping->bias,

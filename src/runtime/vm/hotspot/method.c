@@ -94,16 +94,16 @@ static struct method *look_up(struct vm *vm, uint64_t address, uint64_t time_ns,
 {
 	struct collections *collections = &vm->collections;
 	struct method *cached = map_get(&vm->methods, address);
-	if (cached && (tenure_checked_this_drain(&cached->tenure, collections) ||
-		       tenure_is_undisturbed(&cached->tenure, collections, time_ns)))
+	if (cached && (validity_checked_this_batch(&cached->validity, collections) ||
+		       validity_is_undisturbed(&cached->validity, collections, time_ns)))
 		return cached;
 
 	SCOPED(method) present = method_read(vm, address);
 	if (cached && present && is_same(cached, present)) {
-		tenure_confirm(&cached->tenure, collections, time_ns);
+		validity_confirm(&cached->validity, collections, time_ns);
 		return cached;
 	}
-	if (cached && tenure_lasted_until(&cached->tenure, collections, time_ns) && may_be_gone)
+	if (cached && validity_lasted_until(&cached->validity, collections, time_ns) && may_be_gone)
 		return cached;
 	method_destroy(map_remove(&vm->methods, address));
 	if (!present)
@@ -115,7 +115,7 @@ static struct method *look_up(struct vm *vm, uint64_t address, uint64_t time_ns,
 		if (!present || collections_poll(collections))
 			return NULL;
 	}
-	present->tenure = tenure_begin(collections, time_ns);
+	present->validity = validity_begin(collections, time_ns);
 	map_insert(&vm->methods, address)->pointer = present;
 	return TAKE(present);
 }
@@ -123,9 +123,9 @@ static struct method *look_up(struct vm *vm, uint64_t address, uint64_t time_ns,
 const struct method *method_at(struct vm *vm, uint64_t address, uint64_t time_ns)
 {
 	struct method *method = look_up(vm, address, time_ns, true);
-	if (!method || time_ns < method->tenure.from_ns)
+	if (!method || time_ns < method->validity.from_ns)
 		return NULL;
-	method->tenure.used_ns = time_ns;
+	method->validity.used_ns = time_ns;
 	return method;
 }
 
@@ -145,7 +145,7 @@ void methods_expire(struct vm *vm, uint64_t now_ns)
 	struct map kept = { 0 };
 	map_for_each(entry, &vm->methods) {
 		struct method *method = entry->pointer;
-		if (tenure_is_idle(&method->tenure, now_ns))
+		if (validity_is_idle(&method->validity, now_ns))
 			method_destroy(method);
 		else
 			map_insert(&kept, map_key(entry))->pointer = method;

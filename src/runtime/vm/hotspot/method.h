@@ -8,7 +8,7 @@ struct line_start {
 };
 
 struct method {
-	struct tenure tenure;
+	struct validity validity;
 	struct function *function;
 	uint64_t bytecodes; // Their address.
 	uint32_t bytecode_size; // 0 for a native method.

@@ -43,50 +43,50 @@ void collections_note_sample(struct collections *collections, uint64_t time_ns, 
 		collections->possible_ns = time_ns;
 }
 
-struct tenure tenure_begin(const struct collections *collections, uint64_t time_ns)
+struct validity validity_begin(const struct collections *collections, uint64_t time_ns)
 {
 	uint64_t now_ns = memory_now_ns(collections->memory);
-	struct tenure tenure = {
+	struct validity validity = {
 		.from_ns = MIN(collections->full_noticed_ns, time_before(now_ns, QUICKEST_REUSE_NS)),
 		.used_ns = time_ns,
 	};
 	// Most other collections free no code, but the counts do not tell those that start a cycle.
 	if (collections->reuse_seen) {
 		uint64_t cycle_ns = time_before(now_ns, QUICKEST_CONCURRENT_REUSE_NS);
-		tenure.from_ns = MAX(tenure.from_ns, MIN(collections->noticed_ns, cycle_ns));
+		validity.from_ns = MAX(validity.from_ns, MIN(collections->noticed_ns, cycle_ns));
 	}
-	tenure_confirm(&tenure, collections, time_ns);
-	return tenure;
+	validity_confirm(&validity, collections, time_ns);
+	return validity;
 }
 
-void tenure_confirm(struct tenure *tenure, const struct collections *collections, uint64_t time_ns)
+void validity_confirm(struct validity *validity, const struct collections *collections, uint64_t time_ns)
 {
-	tenure->checked_ns = time_ns;
-	tenure->checked_epoch = memory_epoch(collections->memory);
+	validity->checked_ns = time_ns;
+	validity->checked_epoch = memory_epoch(collections->memory);
 }
 
-bool tenure_checked_this_drain(const struct tenure *tenure, const struct collections *collections)
+bool validity_checked_this_batch(const struct validity *validity, const struct collections *collections)
 {
-	return tenure->checked_epoch == memory_epoch(collections->memory);
+	return validity->checked_epoch == memory_epoch(collections->memory);
 }
 
-bool tenure_is_undisturbed(const struct tenure *tenure, const struct collections *collections,
-			   uint64_t time_ns)
+bool validity_is_undisturbed(const struct validity *validity, const struct collections *collections,
+			     uint64_t time_ns)
 {
-	return !collections->exited && tenure->checked_ns > collections->noticed_ns &&
-	       time_ns < tenure->checked_ns + RECHECK_NS;
+	return !collections->exited && validity->checked_ns > collections->noticed_ns &&
+	       time_ns < validity->checked_ns + RECHECK_NS;
 }
 
-bool tenure_lasted_until(const struct tenure *tenure, struct collections *collections, uint64_t time_ns)
+bool validity_lasted_until(const struct validity *validity, struct collections *collections, uint64_t time_ns)
 {
 	if (collections->exited && !collections->reuse_seen)
 		return true;
 	collections->reuse_seen = true;
-	return tenure->used_ns >= tenure->from_ns && tenure->used_ns > collections->possible_ns &&
-	       time_ns < tenure->used_ns + LONGEST_GAP_NS;
+	return validity->used_ns >= validity->from_ns && validity->used_ns > collections->possible_ns &&
+	       time_ns < validity->used_ns + LONGEST_GAP_NS;
 }
 
-bool tenure_is_idle(const struct tenure *tenure, uint64_t now_ns)
+bool validity_is_idle(const struct validity *validity, uint64_t now_ns)
 {
-	return tenure->used_ns < time_before(now_ns, IDLE_NS);
+	return validity->used_ns < time_before(now_ns, IDLE_NS);
 }

@@ -4,7 +4,7 @@
  * Memory is read some time after a sample. By then the JVM may have unloaded a method and put another, all
  * but identical, in its place. But what was on a stack can be freed only by a collection that begins later,
  * and the JVM counts its collections. So the reader notes when the count moves, and gives each thing that it
- * caches a tenure: the stretch of time in which that thing is known to have held its address.
+ * caches a validity: the stretch of time in which that thing is known to have held its address.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct collections {
 	bool exited;
 };
 
-struct tenure {
+struct validity {
 	uint64_t from_ns; // For an earlier sample, the address may have held something else.
 	uint64_t used_ns; // The latest sample that had it on its stack.
 	uint64_t checked_ns, checked_epoch; // The sample for which it was last found in place.
@@ -39,19 +39,20 @@ void collections_note_sample(struct collections *collections, uint64_t time_ns, 
 			     bool ran_java);
 
 /** For what was read just now. Poll between reading it and calling this. */
-struct tenure tenure_begin(const struct collections *collections, uint64_t time_ns);
+struct validity validity_begin(const struct collections *collections, uint64_t time_ns);
 
 /** Records that it was found in place just now. */
-void tenure_confirm(struct tenure *tenure, const struct collections *collections, uint64_t time_ns);
+void validity_confirm(struct validity *validity, const struct collections *collections, uint64_t time_ns);
 
-bool tenure_checked_this_drain(const struct tenure *tenure, const struct collections *collections);
+bool validity_checked_this_batch(const struct validity *validity, const struct collections *collections);
 
 /** Whether no collection can have freed it since it was checked, not long ago. */
-bool tenure_is_undisturbed(const struct tenure *tenure, const struct collections *collections,
-			   uint64_t time_ns);
+bool validity_is_undisturbed(const struct validity *validity, const struct collections *collections,
+			     uint64_t time_ns);
 
 /** For what has been found gone: whether it was still there at @p time_ns. */
-bool tenure_lasted_until(const struct tenure *tenure, struct collections *collections, uint64_t time_ns);
+bool validity_lasted_until(const struct validity *validity, struct collections *collections,
+			   uint64_t time_ns);
 
 /** Whether it has been out of the samples for so long that its cache should let it go. */
-bool tenure_is_idle(const struct tenure *tenure, uint64_t now_ns);
+bool validity_is_idle(const struct validity *validity, uint64_t now_ns);

@@ -67,7 +67,7 @@ static enum step_result step_nmethod(struct vm *vm, struct walk *walk, const str
 	// A method calls the interpreter through a few instructions at its own end, which have no frame.
 	bool in_own_stub = left && caller.sp < walk_sp(walk) + blob->frame_size &&
 			   walk_pc(walk) >= blob->stubs && blob_holds(blob, caller.pc);
-	if (walk->event->time_ns < blob->tenure.from_ns)
+	if (walk->event->time_ns < blob->validity.from_ns)
 		walk_push_mark(walk, MARK_UNNAMED);
 	else if (!in_own_stub)
 		walk_push_code(walk, blob->code);

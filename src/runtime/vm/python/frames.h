@@ -23,7 +23,7 @@ uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state);
 
 /**
  * Appends up to @p limit frames, innermost first. A thread may have stopped while it was linking a frame in
- * or out; the frames in that call of the loop then give way to a gap. @return False if any did.
+ * or out; the frames in that call of the loop are then replaced by a gap. @return False if any did.
  */
 bool python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,
 			struct python_frames *frames);

@@ -1,4 +1,4 @@
-/* CPython: each call of its interpreter loop gives way to the Python functions that it is running. */
+/* CPython: each call of its interpreter loop is replaced by the Python functions that it is running. */
 #include "runtime/runtime.h"
 #include "runtime/vm/python/frames.h"
 #include "runtime/vm/python/objects.h"
@@ -34,13 +34,13 @@ static bool is_shim(const struct function *function)
 
 static void interleave_frame(struct python *python, struct walk *walk, const struct python_frame *frame)
 {
-	struct host_frame host = { frame->loop_addr, .hidden = true };
+	struct native_anchor anchor = { frame->loop_addr, .hidden = true };
 	struct function *function = python_function(&python->functions, &python->vm, frame->code);
 	if (!function)
-		interleave_mark(walk, frame->is_gap ? MARK_PARTIAL : MARK_INTERPRETED, host);
+		interleave_mark(walk, frame->is_gap ? MARK_PARTIAL : MARK_INTERPRETED, anchor);
 	else if (!is_shim(function))
 		interleave_source(walk, function, python_line(&python->vm, frame->code, frame->offset),
-				  (struct tier){ CODE_INTERPRETED }, host);
+				  (struct tier){ CODE_INTERPRETED }, anchor);
 }
 
 static void read_stack(struct python *python, struct walk *walk)
@@ -106,7 +106,7 @@ static bool skip_trace(struct python *python, struct walk *walk, const struct wa
 	read_stack(python, walk);
 	struct walk beyond = loop;
 	struct frame *running =
-		look_ahead(&beyond) ? interleave_guest_of(walk, walk_sp(&loop), walk_sp(&beyond)) : NULL;
+		look_ahead(&beyond) ? interleave_next_in(walk, walk_sp(&loop), walk_sp(&beyond)) : NULL;
 	if (!running)
 		return false;
 	running->tier = (struct tier){ CODE_BASELINE, "JIT" };

@@ -1,4 +1,4 @@
-/* CRuby: each run of its VM gives way to the methods and blocks that it is running. */
+/* CRuby: each run of its VM is replaced by the methods and blocks that it is running. */
 #include <errno.h>
 
 #include "runtime/runtime.h"
@@ -89,8 +89,8 @@ static ptrdiff_t first_run(const struct ruby *ruby)
 }
 
 /* A C method goes just above its function, unless that left no frame by ending in a jump. */
-static struct host_frame host_of_c_method(const struct ruby_machine *machine, struct matching *matching,
-					  uint64_t function)
+static struct native_anchor anchor_of_c_method(const struct ruby_machine *machine, struct matching *matching,
+					       uint64_t function)
 {
 	const struct ruby_run *run = current_run(machine, matching);
 	const struct machine_frame *frames = machine->frames.items;
@@ -98,19 +98,20 @@ static struct host_frame host_of_c_method(const struct ruby_machine *machine, st
 	for (size_t i = matching->machine_frame; i < end && matching->run >= 0; i++) {
 		if (function && frames[i].function == function) {
 			matching->machine_frame = i + 1;
-			return (struct host_frame){ frames[i + 1].sp };
+			return (struct native_anchor){ frames[i + 1].sp };
 		}
 	}
 	bool is_below_runs = !run && matching->run >= 0 && machine->rooted && matching->machine_frame < end;
-	return (struct host_frame){ is_below_runs ? frames[matching->machine_frame].sp : 0 };
+	return (struct native_anchor){ is_below_runs ? frames[matching->machine_frame].sp : 0 };
 }
 
-static struct host_frame host_of_bytecode(const struct ruby_machine *machine, const struct matching *matching)
+static struct native_anchor anchor_of_bytecode(const struct ruby_machine *machine,
+					       const struct matching *matching)
 {
 	const struct ruby_run *run = current_run(machine, matching);
 	if (run)
-		return (struct host_frame){ machine->frames.items[run->last].sp };
-	return (struct host_frame){ matching->run < 0 ? machine->frames.items[0].sp : 0 };
+		return (struct native_anchor){ machine->frames.items[run->last].sp };
+	return (struct native_anchor){ matching->run < 0 ? machine->frames.items[0].sp : 0 };
 }
 
 static struct tier tier_of_bytecode(const struct ruby *ruby, const struct walk *walk,
@@ -138,8 +139,8 @@ static void interleave_frame(struct ruby *ruby, struct walk *walk, const struct 
 		return;
 
 	bool is_c = frame->kind == RUBY_FRAME_C_METHOD;
-	struct host_frame host = is_c ? host_of_c_method(&ruby->machine, matching, place.c_function)
-				      : host_of_bytecode(&ruby->machine, matching);
+	struct native_anchor anchor = is_c ? anchor_of_c_method(&ruby->machine, matching, place.c_function)
+					   : anchor_of_bytecode(&ruby->machine, matching);
 	struct tier tier =
 		is_c ? (struct tier){ CODE_NATIVE } : tier_of_bytecode(ruby, walk, frame, matching);
 
@@ -147,9 +148,9 @@ static void interleave_frame(struct ruby *ruby, struct walk *walk, const struct 
 	if (is_innermost && tier.kind != CODE_INTERPRETED)
 		place.line = 0;
 	if (place.function)
-		interleave_source(walk, place.function, place.line, tier, host);
+		interleave_source(walk, place.function, place.line, tier, anchor);
 	else
-		interleave_mark(walk, MARK_INTERPRETED, host);
+		interleave_mark(walk, MARK_INTERPRETED, anchor);
 }
 
 static void interleave_frames(struct ruby *ruby, struct walk *walk, bool whole)
@@ -163,7 +164,7 @@ static void interleave_frames(struct ruby *ruby, struct walk *walk, bool whole)
 		}
 	}
 	if (!whole)
-		interleave_mark(walk, MARK_PARTIAL, (struct host_frame){ 0 });
+		interleave_mark(walk, MARK_PARTIAL, (struct native_anchor){ 0 });
 }
 
 static void begin(struct stepper *stepper, struct walk *walk)

@@ -9,7 +9,7 @@
  * something else. The limits follow from how long that takes; docs/node.md has the measurements.
  */
 #define UNBROKEN_RUN_NS (2500 * NS_PER_US) // Samples this close together ran the same body.
-#define PROMPT_NS (8 * NS_PER_MS) // A read this soon needs nothing to back it,
+#define EARLY_NS (8 * NS_PER_MS) // A read this soon needs nothing to back it,
 #define LATE_NS (30 * NS_PER_MS) // and one this soon only a little.
 #define SETTLED_NS (500 * NS_PER_MS) // A script that has run for this long is no part of a rapid churn.
 
@@ -32,9 +32,9 @@ static uint64_t age_of(const struct v8_cache *cache, const struct event *event)
 	return event->sample.held ? 0 : time_before(now_of(cache), event->time_ns);
 }
 
-bool v8_is_prompt(const struct v8_cache *cache, const struct event *event)
+bool v8_read_is_early(const struct v8_cache *cache, const struct event *event)
 {
-	return age_of(cache, event) <= PROMPT_NS;
+	return age_of(cache, event) <= EARLY_NS;
 }
 
 static size_t first_ending_after(const struct v8_cache *cache, uint64_t remote_addr)
@@ -128,7 +128,7 @@ static bool reaches_back(const struct v8_cache *cache, const struct v8_body *bod
 	uint64_t time_ns = sighting->event->time_ns, age_ns = age_of(cache, sighting->event);
 	if (time_ns < body->script.absent_ns)
 		return false;
-	if (age_ns <= PROMPT_NS)
+	if (age_ns <= EARLY_NS)
 		return true;
 	if (bytes_disagree(body, sighting))
 		return false;

@@ -30,7 +30,7 @@ struct v8_sighting {
 };
 
 /** Whether a read that ends now is so soon after the sample that the heap cannot have reused an address. */
-bool v8_is_prompt(const struct v8_cache *cache, const struct event *event);
+bool v8_read_is_early(const struct v8_cache *cache, const struct event *event);
 
 /* Bodies are borrowed until the next call. NULL is for none, or for unsure. */
 

@@ -165,7 +165,7 @@ static struct function *function_named(struct v8_scripts *scripts, const char *n
 	uint64_t hash = hash_bytes(name, strlen(name), hash_bytes(path, strlen(path), line));
 	struct map_entry *entry = map_insert(&scripts->function_by_hash, hash);
 	if (!entry->pointer)
-		entry->pointer = dialect_javascript_function(name, path, line);
+		entry->pointer = name_parser_javascript_function(name, path, line);
 	return entry->pointer;
 }
 

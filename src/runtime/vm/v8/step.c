@@ -203,7 +203,7 @@ static enum step_result step_wasm(struct v8 *v8, struct walk *walk)
 {
 	// A jitdump or perf map, if there is one, knows the function's name.
 	uint64_t pc = walk_lookup_pc(walk);
-	struct candidates named = timeline_find(v8->target->timeline, pc, walk->event->time_ns);
+	struct candidates named = code_map_find(v8->target->code_map, pc, walk->event->time_ns);
 	if (named.after_count || (named.before && named.before->kind == CLAIM_CODE))
 		walk_push_pc(walk);
 	else
@@ -267,7 +267,7 @@ static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 		return v8_step(&v8->runtime.stepper, walk);
 
 	// Later on, it could also be code whose page V8 has given back.
-	if (!v8_is_prompt(&v8->cache, walk->event))
+	if (!v8_read_is_early(&v8->cache, walk->event))
 		return STEP_NOT_MINE;
 	bool wasm = is_called_by_v8(v8, walk);
 	map_insert(&v8->outside_heap, page)->value = wasm;
