@@ -11,43 +11,45 @@ const struct hotspot_cpu hotspot_cpu = {
 };
 
 /* JDK 20 moved it to a register that calls preserve. */
-unsigned cpu_sender_sp_reg(const struct vm *vm)
+unsigned hotspot_cpu_sender_sp_reg(const struct hotspot_vm *vm)
 {
 	return vm->layout.jdk >= 20 ? 19 : 13;
 }
 
-struct caller cpu_frameless_caller(const struct lookahead *ahead)
+struct hotspot_caller hotspot_cpu_frameless_caller(const struct hotspot_lookahead *ahead)
 {
 	const struct path *path = &ahead->path;
-	return (struct caller){ path_get(path, A64_LR), path_get(path, REG_SP), path_get(path, REG_FP) };
+	return (struct hotspot_caller){ path_get(path, A64_LR), path_get(path, REG_SP),
+					path_get(path, REG_FP) };
 }
 
 /* A branch reaches only 128 MB. To go further, code builds the address in a register just before @p pc. */
-static uint64_t far_target(const struct vm *vm, const struct blob *blob, uint64_t pc)
+static uint64_t far_target(const struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc)
 {
 	uint8_t bytes[3 * A64_SIZE];
 	struct insn insn;
 	for (size_t size = 2 * (size_t)A64_SIZE; size <= sizeof(bytes); size += A64_SIZE) {
-		if (blob_bytes(vm, blob, pc - size, bytes, size) &&
+		if (hotspot_blob_bytes(vm, blob, pc - size, bytes, size) &&
 		    insn_decode_aarch64(bytes, size, pc - size, &insn) && insn.size == size &&
-		    vm_heap_at(vm, insn.constant))
+		    hotspot_vm_heap_at(vm, insn.constant))
 			return insn.constant;
 	}
 	return 0;
 }
 
-bool cpu_calls_into(const struct vm *vm, const struct blob *caller, uint64_t pc, const struct blob *callee)
+bool hotspot_cpu_calls_into(const struct hotspot_vm *vm, const struct hotspot_blob *caller, uint64_t pc,
+			    const struct hotspot_blob *callee)
 {
 	uint8_t call[A64_SIZE];
-	return blob_bytes(vm, caller, pc - sizeof(call), call, sizeof(call)) &&
-	       blob_holds(callee, insn_last_call_target(call, sizeof(call), pc)
-					  ?: far_target(vm, caller, pc - sizeof(call)));
+	return hotspot_blob_bytes(vm, caller, pc - sizeof(call), call, sizeof(call)) &&
+	       hotspot_blob_holds(callee, insn_last_call_target(call, sizeof(call), pc)
+						  ?: far_target(vm, caller, pc - sizeof(call)));
 }
 
 /* The interpreter stores its frame record and sets fp, and only then stores the sender's sp. */
-size_t cpu_unframed_size(const struct vm *vm, const uint8_t *bytes, size_t size)
+size_t hotspot_cpu_unframed_size(const struct hotspot_vm *vm, const uint8_t *bytes, size_t size)
 {
-	unsigned sender_sp = cpu_sender_sp_reg(vm);
+	unsigned sender_sp = hotspot_cpu_sender_sp_reg(vm);
 	bool has_fp = false;
 	struct a64 insn;
 	for (size_t at = 0; at < size; at += A64_SIZE) {
@@ -81,16 +83,16 @@ static uint64_t result_of(const struct path *path, const struct a64 *insn)
 }
 
 /* Stubs save all registers, which would push the few that matter out of the path's memory. */
-static enum landmark run_store(struct lookahead *ahead, unsigned reg, uint64_t address)
+static enum landmark run_store(struct hotspot_lookahead *ahead, unsigned reg, uint64_t address)
 {
 	struct path *path = &ahead->path;
-	bool is_sender_sp = reg == cpu_sender_sp_reg(ahead->vm);
+	bool is_sender_sp = reg == hotspot_cpu_sender_sp_reg(ahead->vm);
 	if (reg == A64_FP || reg == A64_LR || reg == hotspot_cpu.exception_pc_reg || is_sender_sp)
 		path_store(path, address, path_get(path, reg));
 	return is_sender_sp && address + WORD == path_get(path, REG_FP) ? LANDMARK_ENTER : LANDMARK_NONE;
 }
 
-static enum landmark run(struct lookahead *ahead, const struct a64 *insn)
+static enum landmark run(struct hotspot_lookahead *ahead, const struct a64 *insn)
 {
 	struct path *path = &ahead->path;
 	uint64_t base = path_get(path, insn->base), result = result_of(path, insn);
@@ -99,7 +101,7 @@ static enum landmark run(struct lookahead *ahead, const struct a64 *insn)
 	for (int64_t i = 0; i < 2; i++) {
 		uint64_t address = on_stack ? known_plus(base, (int64_t)insn->value + i * WORD) : 0;
 		if (insn->op == A64_LOAD)
-			path_set(path, insn->regs[i], lookahead_load(ahead, address));
+			path_set(path, insn->regs[i], hotspot_lookahead_load(ahead, address));
 		else if (insn->op != A64_STORE)
 			path_set(path, insn->regs[i], result);
 		else if (address)
@@ -114,10 +116,10 @@ static enum landmark run(struct lookahead *ahead, const struct a64 *insn)
 	return insn->regs[1] == A64_LR ? LANDMARK_LEAVE : LANDMARK_POP;
 }
 
-static struct effect run_indirect(const struct lookahead *ahead, const struct a64 *insn, uint64_t pc)
+static struct effect run_indirect(const struct hotspot_lookahead *ahead, const struct a64 *insn, uint64_t pc)
 {
 	// The interpreter's returns are the jumps whose targets are worth knowing; its others dispatch.
-	const struct blob *blob = ahead->blob;
+	const struct hotspot_blob *blob = ahead->blob;
 	if (insn->base == A64_LR && blob->kind == BLOB_INTERPRETER)
 		return (struct effect){ FLOW_JUMP, .target = path_get(&ahead->path, A64_LR) };
 	if (insn->base == A64_LR || insn->flow == FLOW_RETURN)
@@ -129,7 +131,7 @@ static struct effect run_indirect(const struct lookahead *ahead, const struct a6
 	return (struct effect){ FLOW_JUMP, .target = target, .target_is_fixed = target || is_trampoline };
 }
 
-struct effect cpu_run(struct lookahead *ahead, const uint8_t *bytes, size_t size)
+struct effect hotspot_cpu_run(struct hotspot_lookahead *ahead, const uint8_t *bytes, size_t size)
 {
 	uint64_t pc = ahead->path.regs.value[REG_PC];
 	struct a64 insn;

@@ -16,14 +16,14 @@ enum {
 	LEVEL_TOP = 4,
 };
 
-static bool is_used(const struct vm *vm, uint64_t block)
+static bool is_used(const struct hotspot_vm *vm, uint64_t block)
 {
 	return VM_GET(vm, block, block_used);
 }
 
-uint64_t blob_find(const struct vm *vm, uint64_t remote_addr)
+uint64_t hotspot_blob_find(const struct hotspot_vm *vm, uint64_t remote_addr)
 {
-	const struct code_heap *heap = vm_heap_at(vm, remote_addr);
+	const struct hotspot_code_heap *heap = hotspot_vm_heap_at(vm, remote_addr);
 	if (!heap)
 		return 0;
 	// Each segment's byte in the map says how far to go back towards the start of its block.
@@ -42,13 +42,14 @@ uint64_t blob_find(const struct vm *vm, uint64_t remote_addr)
 	return 0;
 }
 
-static uint64_t block_after(const struct vm *vm, const struct code_heap *heap, uint64_t block)
+static uint64_t block_after(const struct hotspot_vm *vm, const struct hotspot_code_heap *heap, uint64_t block)
 {
 	uint64_t segments = (uint32_t)VM_GET(vm, block, block_segments);
 	return segments ? block + (segments << heap->segment_shift) : heap->end;
 }
 
-uint64_t blob_next(const struct vm *vm, const struct code_heap *heap, uint64_t address)
+uint64_t hotspot_blob_next(const struct hotspot_vm *vm, const struct hotspot_code_heap *heap,
+			   uint64_t address)
 {
 	uint64_t end = VM_GET(vm, heap->address + vm->layout.heap_memory.offset, space_committed_end);
 	uint64_t block = address ? block_after(vm, heap, address - vm->layout.block_size) : heap->start;
@@ -59,13 +60,14 @@ uint64_t blob_next(const struct vm *vm, const struct code_heap *heap, uint64_t a
 	return 0;
 }
 
-uint64_t blob_address_field(const struct vm *vm, const struct blob *blob, struct field field, uint64_t base)
+uint64_t hotspot_blob_address_field(const struct hotspot_vm *vm, const struct hotspot_blob *blob,
+				    struct hotspot_field field, uint64_t base)
 {
-	uint64_t value = field_read(vm->memory, blob->address, field);
+	uint64_t value = hotspot_field_read(vm->memory, blob->address, field);
 	return field.size == WORD || !field.exists ? value : base + (int32_t)value;
 }
 
-struct code *stub_code_create(const char *name, uint64_t start, uint64_t end)
+struct code *hotspot_stub_code_create(const char *name, uint64_t start, uint64_t end)
 {
 	AUTO_FREE char *marked = xasprintf("[stub %s]", name);
 	SCOPED(function) function = function_create(marked, NULL, 0, NULL);
@@ -83,7 +85,7 @@ static enum blob_kind kind_named(const char *name)
 	return text_ends_with(name, " adapters") ? BLOB_ADAPTER : BLOB_STUB;
 }
 
-static struct tier tier_of(const struct vm *vm, const struct blob *blob)
+static struct tier tier_of(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
 {
 	if (blob->kind == BLOB_WRAPPER)
 		return (struct tier){ CODE_STUB, "native wrapper" };
@@ -95,62 +97,63 @@ static struct tier tier_of(const struct vm *vm, const struct blob *blob)
 	return tier_make(level == LEVEL_TOP ? CODE_OPTIMIZED : CODE_BASELINE, name);
 }
 
-static bool read_nmethod(struct vm *vm, struct blob *blob, uint64_t time_ns)
+static bool read_nmethod(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t time_ns)
 {
 	if ((int8_t)VM_GET(vm, blob->address, nmethod_state) == NOT_INSTALLED)
 		return false;
-	const struct method *method = method_now(vm, VM_GET(vm, blob->address, nmethod_method), time_ns);
+	const struct hotspot_method *method =
+		hotspot_method_now(vm, VM_GET(vm, blob->address, nmethod_method), time_ns);
 	if (!method)
 		return false;
 	blob->compile_id = VM_GET(vm, blob->address, nmethod_id);
 	blob->code = code_create(method->function, tier_of(vm, blob), blob->start, blob->end - blob->start);
 	if (blob->kind == BLOB_METHOD) {
 		blob->deopt_handlers[0] =
-			blob_address_field(vm, blob, vm->layout.nmethod_deopt, blob->address);
+			hotspot_blob_address_field(vm, blob, vm->layout.nmethod_deopt, blob->address);
 		blob->deopt_handlers[1] =
-			blob_address_field(vm, blob, vm->layout.nmethod_deopt_twin, blob->address);
+			hotspot_blob_address_field(vm, blob, vm->layout.nmethod_deopt_twin, blob->address);
 		blob->original_pc_offset = VM_GET(vm, blob->address, nmethod_original_pc);
-		blob->stubs = blob_address_field(vm, blob, vm->layout.nmethod_stubs, blob->address);
+		blob->stubs = hotspot_blob_address_field(vm, blob, vm->layout.nmethod_stubs, blob->address);
 	}
 	return true;
 }
 
-struct blob *blob_read(struct vm *vm, uint64_t address, uint64_t time_ns)
+struct hotspot_blob *hotspot_blob_read(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns)
 {
 	uint64_t name_addr = address ? VM_GET(vm, address, blob_name) : 0;
 	AUTO_FREE char *name = name_addr ? memory_string(vm->memory, name_addr, MAX_BLOB_NAME) : NULL;
 	if (!name)
 		return NULL;
-	SCOPED(blob) blob = NEW(struct blob);
+	SCOPED(hotspot_blob) blob = NEW(struct hotspot_blob);
 	blob->kind = kind_named(name);
 	blob->address = address;
 	blob->name_addr = name_addr;
-	blob->start = blob_address_field(vm, blob, vm->layout.blob_code, address);
-	blob->end = blob_address_field(vm, blob, vm->layout.blob_code_end, address);
+	blob->start = hotspot_blob_address_field(vm, blob, vm->layout.blob_code, address);
+	blob->end = hotspot_blob_address_field(vm, blob, vm->layout.blob_code_end, address);
 	if (blob->start <= address || blob->end <= blob->start ||
 	    blob->end > address + VM_GET(vm, address, blob_size))
 		return NULL;
 	uint64_t frame_words = VM_GET(vm, address, blob_frame_words);
 	blob->frame_size = frame_words < MAX_FRAME_WORDS ? frame_words * WORD : 0;
 
-	if (!blob_is_nmethod(blob))
-		blob->code = stub_code_create(name, blob->start, blob->end);
+	if (!hotspot_blob_is_nmethod(blob))
+		blob->code = hotspot_stub_code_create(name, blob->start, blob->end);
 	else if (!read_nmethod(vm, blob, time_ns))
 		return NULL;
 	return TAKE(blob);
 }
 
-void blob_read_details(struct vm *vm, struct blob *blob, uint64_t time_ns)
+void hotspot_blob_read_details(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t time_ns)
 {
 	// A buffer that the JVM fills stub by stub would go out of date.
 	bool is_final = blob->kind != BLOB_STUB || blob->frame_size;
 	if (is_final && blob->code->size <= CODE_MAX_BYTES)
 		blob->code->bytes = memory_copy(vm->memory, blob->start, blob->code->size);
 	if (blob->kind == BLOB_METHOD)
-		scopes_read(vm, blob, time_ns);
+		hotspot_scopes_read(vm, blob, time_ns);
 }
 
-void blob_destroy(struct blob *blob)
+void hotspot_blob_destroy(struct hotspot_blob *blob)
 {
 	if (!blob)
 		return;
@@ -159,18 +162,18 @@ void blob_destroy(struct blob *blob)
 	free(blob);
 }
 
-static bool holds_value(const uint8_t *object, size_t size, struct field field, uint64_t value)
+static bool holds_value(const uint8_t *object, size_t size, struct hotspot_field field, uint64_t value)
 {
 	return (size_t)field.offset + field.size <= size &&
 	       memcmp(object + field.offset, &value, field.size) == 0;
 }
 
 /* Freed memory is not cleared, so the compile id alone can live on in the padding of a newer blob. */
-bool blob_is_in_place(const struct vm *vm, const struct blob *blob)
+bool hotspot_blob_is_in_place(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
 {
 	// One small read, and never a cached one: the answer must also hold for what was read since.
-	const struct layout *layout = &vm->layout;
-	struct field last = blob_is_nmethod(blob) ? layout->nmethod_id : layout->blob_name;
+	const struct hotspot_layout *layout = &vm->layout;
+	struct hotspot_field last = hotspot_blob_is_nmethod(blob) ? layout->nmethod_id : layout->blob_name;
 	uint8_t block[MAX_HEADER_SIZE];
 	size_t size = (size_t)last.offset + last.size, block_size = layout->block_size + size;
 	if (block_size > sizeof(block) ||
@@ -179,12 +182,14 @@ bool blob_is_in_place(const struct vm *vm, const struct blob *blob)
 	const uint8_t *header = block + layout->block_size;
 	return holds_value(block, block_size, layout->block_used, true) &&
 	       holds_value(header, size, layout->blob_name, blob->name_addr) &&
-	       (!blob_is_nmethod(blob) || holds_value(header, size, layout->nmethod_id, blob->compile_id));
+	       (!hotspot_blob_is_nmethod(blob) ||
+		holds_value(header, size, layout->nmethod_id, blob->compile_id));
 }
 
-bool blob_bytes(const struct vm *vm, const struct blob *blob, uint64_t remote_addr, void *bytes, size_t size)
+bool hotspot_blob_bytes(const struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t remote_addr,
+			void *bytes, size_t size)
 {
-	if (!blob_holds(blob, remote_addr) || size > blob->end - remote_addr)
+	if (!hotspot_blob_holds(blob, remote_addr) || size > blob->end - remote_addr)
 		return false;
 	if (!blob->code->bytes)
 		return memory_read(vm->memory, remote_addr, bytes, size);
@@ -192,7 +197,7 @@ bool blob_bytes(const struct vm *vm, const struct blob *blob, uint64_t remote_ad
 	return true;
 }
 
-bool blob_describes(const struct blob *blob, uint64_t pc)
+bool hotspot_blob_describes(const struct hotspot_blob *blob, uint64_t pc)
 {
 	uint64_t wanted = pc - blob->start;
 	size_t at = vec_partition_point(&blob->described, offset, *offset < wanted);

@@ -9,9 +9,10 @@
  *
  * @param returns The pc is a return address.
  */
-struct blob *code_cache_find(struct vm *vm, uint64_t pc, bool returns, uint64_t time_ns);
+struct hotspot_blob *hotspot_code_cache_find(struct hotspot_vm *vm, uint64_t pc, bool returns,
+					     uint64_t time_ns);
 
-void code_cache_end_walk(struct vm *vm);
+void hotspot_code_cache_end_walk(struct hotspot_vm *vm);
 
 /** Drops the blobs that are idle at @p now_ns; UINT64_MAX drops all. */
-void code_cache_expire(struct vm *vm, uint64_t now_ns);
+void hotspot_code_cache_expire(struct hotspot_vm *vm, uint64_t now_ns);

@@ -13,16 +13,17 @@ struct hotspot_cpu {
 extern const struct hotspot_cpu hotspot_cpu;
 
 /** Where a caller tells the interpreter how far its own frame reaches. */
-unsigned cpu_sender_sp_reg(const struct vm *vm);
+unsigned hotspot_cpu_sender_sp_reg(const struct hotspot_vm *vm);
 
 /** The caller of code that has no frame where the lookahead has got to. */
-struct caller cpu_frameless_caller(const struct lookahead *ahead);
+struct hotspot_caller hotspot_cpu_frameless_caller(const struct hotspot_lookahead *ahead);
 
 /** Whether the call in @p caller that returns to @p pc has a fixed target in @p callee. */
-bool cpu_calls_into(const struct vm *vm, const struct blob *caller, uint64_t pc, const struct blob *callee);
+bool hotspot_cpu_calls_into(const struct hotspot_vm *vm, const struct hotspot_blob *caller, uint64_t pc,
+			    const struct hotspot_blob *callee);
 
 /** How many bytes of an interpreter's method entry come before it has a frame; all, if it never does. */
-size_t cpu_unframed_size(const struct vm *vm, const uint8_t *bytes, size_t size);
+size_t hotspot_cpu_unframed_size(const struct hotspot_vm *vm, const uint8_t *bytes, size_t size);
 
 struct effect {
 	enum insn_flow flow;
@@ -32,4 +33,4 @@ struct effect {
 };
 
 /** Runs the instruction at the path's pc, and moves that on. @return FLOW_TRAP if there is none. */
-struct effect cpu_run(struct lookahead *ahead, const uint8_t *bytes, size_t size);
+struct effect hotspot_cpu_run(struct hotspot_lookahead *ahead, const uint8_t *bytes, size_t size);

@@ -21,10 +21,10 @@ enum {
 
 /* The frame that is being left. */
 struct frame_search {
-	struct vm *vm;
+	struct hotspot_vm *vm;
 	struct walk *walk;
-	const struct blob *blob;
-	struct caller *found;
+	const struct hotspot_blob *blob;
+	struct hotspot_caller *found;
 };
 
 static uint64_t stack_word(struct walk *walk, uint64_t remote_addr)
@@ -33,27 +33,27 @@ static uint64_t stack_word(struct walk *walk, uint64_t remote_addr)
 	return walk_read(walk, remote_addr, &value) ? value : 0;
 }
 
-static const struct blob *blob_returned_to(const struct frame_search *search, uint64_t pc)
+static const struct hotspot_blob *blob_returned_to(const struct frame_search *search, uint64_t pc)
 {
 	pc = regs_code_address(pc);
-	if (!vm_heap_at(search->vm, pc))
+	if (!hotspot_vm_heap_at(search->vm, pc))
 		return NULL;
-	return code_cache_find(search->vm, pc, true, search->walk->event->time_ns);
+	return hotspot_code_cache_find(search->vm, pc, true, search->walk->event->time_ns);
 }
 
-static bool follows_call(const struct vm *vm, const struct blob *blob, uint64_t pc)
+static bool follows_call(const struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc)
 {
 	uint8_t before[INSN_MAX_SIZE];
 	size_t size = MIN(sizeof(before), pc - blob->start);
-	return blob_bytes(vm, blob, pc - size, before, size) && insn_ends_with_call(before, size);
+	return hotspot_blob_bytes(vm, blob, pc - size, before, size) && insn_ends_with_call(before, size);
 }
 
-bool frame_is_return_barrier(struct vm *vm, const struct blob *blob, uint64_t pc)
+bool hotspot_frame_is_return_barrier(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc)
 {
 	// It is the one stub that is returned to without having been called from.
 	if (!vm->layout.virtual_thread.exists || blob->kind != BLOB_STUB || blob->frame_size)
 		return false;
-	const struct routine *routine = routine_at(vm, blob, pc);
+	const struct hotspot_routine *routine = hotspot_routine_at(vm, blob, pc);
 	if (routine)
 		return pc == routine->start && strstr(routine->name, "eturn");
 	return strstr(blob->code->function->name, "continuation") && !follows_call(vm, blob, pc);
@@ -62,24 +62,24 @@ bool frame_is_return_barrier(struct vm *vm, const struct blob *blob, uint64_t pc
 static bool is_return_address(const struct frame_search *search, uint64_t pc)
 {
 	// Only stubs are called from native code.
-	const struct blob *blob = blob_returned_to(search, pc);
+	const struct hotspot_blob *blob = blob_returned_to(search, pc);
 	if (!blob)
-		return search->blob && search->blob->kind == BLOB_STUB && !vm_heap_at(search->vm, pc) &&
-		       walk_is_return_address(search->walk, pc);
+		return search->blob && search->blob->kind == BLOB_STUB &&
+		       !hotspot_vm_heap_at(search->vm, pc) && walk_is_return_address(search->walk, pc);
 	// The interpreter pushes the address that it wants to come back to, and jumps.
 	return blob->kind == BLOB_INTERPRETER || pc == search->vm->call_stub_return ||
-	       blob_describes(blob, pc) ||
+	       hotspot_blob_describes(blob, pc) ||
 	       (pc && (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1])) ||
-	       follows_call(search->vm, blob, pc) || frame_is_return_barrier(search->vm, blob, pc);
+	       follows_call(search->vm, blob, pc) || hotspot_frame_is_return_barrier(search->vm, blob, pc);
 }
 
-static bool accept(const struct frame_search *search, struct caller caller)
+static bool accept(const struct frame_search *search, struct hotspot_caller caller)
 {
 	caller.pc = regs_code_address(caller.pc);
 	if (!is_return_address(search, caller.pc))
 		return false;
 	// These callers find their frames by fp, and the stack pointer is only where the callee left it.
-	const struct blob *blob = blob_returned_to(search, caller.pc);
+	const struct hotspot_blob *blob = blob_returned_to(search, caller.pc);
 	uint64_t sp = walk_sp(search->walk);
 	if (caller.pc == search->vm->call_stub_return || (blob && blob->kind == BLOB_INTERPRETER)) {
 		if (caller.fp < sp)
@@ -96,8 +96,8 @@ static bool accept(const struct frame_search *search, struct caller caller)
 static bool try_link(const struct frame_search *search, uint64_t link)
 {
 	struct walk *walk = search->walk;
-	return accept(search, (struct caller){ stack_word(walk, link + WORD), link + LINK_SIZE,
-					       stack_word(walk, link) });
+	return accept(search, (struct hotspot_caller){ stack_word(walk, link + WORD), link + LINK_SIZE,
+						       stack_word(walk, link) });
 }
 
 static bool try_frame_size(const struct frame_search *search)
@@ -107,28 +107,28 @@ static bool try_frame_size(const struct frame_search *search)
 }
 
 /* Taking the frame to be finished where the lookahead has got to. */
-static bool try_finished(const struct frame_search *search, const struct lookahead *ahead)
+static bool try_finished(const struct frame_search *search, const struct hotspot_lookahead *ahead)
 {
 	uint64_t sp = ahead->path.regs.value[REG_SP] + search->blob->frame_size;
 	return search->blob->frame_size &&
-	       accept(search, (struct caller){ lookahead_load(ahead, sp - WORD), sp,
-					       lookahead_load(ahead, sp - LINK_SIZE) });
+	       accept(search, (struct hotspot_caller){ hotspot_lookahead_load(ahead, sp - WORD), sp,
+						       hotspot_lookahead_load(ahead, sp - LINK_SIZE) });
 }
 
-static bool try_frameless(const struct frame_search *search, const struct lookahead *ahead)
+static bool try_frameless(const struct frame_search *search, const struct hotspot_lookahead *ahead)
 {
-	return accept(search, cpu_frameless_caller(ahead));
+	return accept(search, hotspot_cpu_frameless_caller(ahead));
 }
 
 /* An adapter stretches its caller's frame, and then tells the interpreter where that really ends. */
-static bool try_adapted(const struct frame_search *search, const struct lookahead *ahead)
+static bool try_adapted(const struct frame_search *search, const struct hotspot_lookahead *ahead)
 {
-	struct caller caller = cpu_frameless_caller(ahead);
-	caller.sp = ahead->path.regs.value[cpu_sender_sp_reg(search->vm)];
+	struct hotspot_caller caller = hotspot_cpu_frameless_caller(ahead);
+	caller.sp = ahead->path.regs.value[hotspot_cpu_sender_sp_reg(search->vm)];
 	return accept(search, caller);
 }
 
-static bool try_landmark(const struct frame_search *search, const struct lookahead *ahead,
+static bool try_landmark(const struct frame_search *search, const struct hotspot_lookahead *ahead,
 			 enum landmark landmark)
 {
 	bool is_method = search->blob->kind == BLOB_METHOD;
@@ -144,7 +144,7 @@ static bool try_landmark(const struct frame_search *search, const struct lookahe
 		return is_method ? try_finished(search, ahead) : try_frameless(search, ahead);
 	case LANDMARK_CALL:
 		// Other calls, such as those of GC barriers, are made with registers pushed.
-		return blob_describes(search->blob, ahead->path.regs.value[REG_PC]) &&
+		return hotspot_blob_describes(search->blob, ahead->path.regs.value[REG_PC]) &&
 		       try_finished(search, ahead);
 	case LANDMARK_STEADY:
 		return is_method && try_finished(search, ahead);
@@ -155,20 +155,21 @@ static bool try_landmark(const struct frame_search *search, const struct lookahe
 
 static bool try_lookahead(const struct frame_search *search, unsigned budget)
 {
-	struct lookahead ahead;
-	lookahead_begin(&ahead, search->vm, search->walk, search->blob, budget);
-	for (enum landmark landmark; (landmark = lookahead_next(&ahead)) != LANDMARK_NONE;) {
+	struct hotspot_lookahead ahead;
+	hotspot_lookahead_begin(&ahead, search->vm, search->walk, search->blob, budget);
+	for (enum landmark landmark; (landmark = hotspot_lookahead_next(&ahead)) != LANDMARK_NONE;) {
 		if (try_landmark(search, &ahead, landmark))
 			return true;
 	}
 	return false;
 }
 
-bool frame_leave_nmethod(struct vm *vm, struct walk *walk, const struct blob *blob, struct caller *caller_out)
+bool hotspot_frame_leave_nmethod(struct hotspot_vm *vm, struct walk *walk, const struct hotspot_blob *blob,
+				 struct hotspot_caller *caller_out)
 {
 	struct frame_search search = { vm, walk, blob, caller_out };
-	bool at_call =
-		!walk->interrupted && (blob->kind == BLOB_WRAPPER || blob_describes(blob, walk_pc(walk)));
+	bool at_call = !walk->interrupted &&
+		       (blob->kind == BLOB_WRAPPER || hotspot_blob_describes(blob, walk_pc(walk)));
 	if (at_call && try_frame_size(&search))
 		return true;
 	return try_lookahead(&search, LONG_LOOK) || try_frame_size(&search);
@@ -177,8 +178,8 @@ bool frame_leave_nmethod(struct vm *vm, struct walk *walk, const struct blob *bl
 /* Whether the instruction before @p pc calls straight into the blob that is being left. */
 static bool is_called_from(const struct frame_search *search, uint64_t pc)
 {
-	const struct blob *caller = blob_returned_to(search, pc);
-	return caller && cpu_calls_into(search->vm, caller, regs_code_address(pc), search->blob);
+	const struct hotspot_blob *caller = blob_returned_to(search, pc);
+	return caller && hotspot_cpu_calls_into(search->vm, caller, regs_code_address(pc), search->blob);
 }
 
 /* In a stub without a frame fp belongs to some older frame, and following it would skip those between. */
@@ -192,20 +193,21 @@ static bool try_own_fp(const struct frame_search *search)
 /* The stubs that dispatch exceptions do not return: they pop the pc that threw, and jump to a handler. */
 static bool try_exception_dispatch(const struct frame_search *search)
 {
-	struct lookahead ahead;
-	lookahead_begin(&ahead, search->vm, search->walk, search->blob, LONG_LOOK);
+	struct hotspot_lookahead ahead;
+	hotspot_lookahead_begin(&ahead, search->vm, search->walk, search->blob, LONG_LOOK);
 	const uint64_t *regs = ahead.path.regs.value;
 	uint64_t threw = search->walk->interrupted ? regs[hotspot_cpu.exception_pc_reg] : 0;
-	for (enum landmark landmark; (landmark = lookahead_next(&ahead)) != LANDMARK_NONE;) {
+	for (enum landmark landmark; (landmark = hotspot_lookahead_next(&ahead)) != LANDMARK_NONE;) {
 		if (landmark == LANDMARK_POP && ahead.popped_reg == hotspot_cpu.exception_pc_reg)
 			threw = regs[hotspot_cpu.exception_pc_reg];
 		if (landmark == LANDMARK_JUMP_INDIRECT)
-			return accept(search, (struct caller){ threw, regs[REG_SP], regs[REG_FP] });
+			return accept(search, (struct hotspot_caller){ threw, regs[REG_SP], regs[REG_FP] });
 	}
 	return false;
 }
 
-bool frame_leave_stub(struct vm *vm, struct walk *walk, const struct blob *blob, struct caller *caller_out)
+bool hotspot_frame_leave_stub(struct hotspot_vm *vm, struct walk *walk, const struct hotspot_blob *blob,
+			      struct hotspot_caller *caller_out)
 {
 	struct frame_search search = { vm, walk, blob, caller_out };
 	if (!walk->interrupted && try_frame_size(&search))
@@ -219,43 +221,45 @@ bool frame_leave_stub(struct vm *vm, struct walk *walk, const struct blob *blob,
 }
 
 /* Where a method entry has made its frame. Some never do. */
-static uint64_t framed_from(const struct frame_search *search, const struct routine *entry)
+static uint64_t framed_from(const struct frame_search *search, const struct hotspot_routine *entry)
 {
-	const struct blob *blob = search->blob;
+	const struct hotspot_blob *blob = search->blob;
 	if (!blob->code->bytes || entry->start < blob->start || entry->end > blob->end)
 		return entry->start;
 	const uint8_t *bytes = blob->code->bytes + (entry->start - blob->start);
-	return entry->start + cpu_unframed_size(search->vm, bytes, entry->end - entry->start);
+	return entry->start + hotspot_cpu_unframed_size(search->vm, bytes, entry->end - entry->start);
 }
 
 /* For the stretches of the interpreter in which fp is the caller's. False if this is not one. */
-static bool try_unframed(const struct frame_search *search, const struct routine *routine,
-			 struct interpreted *frame)
+static bool try_unframed(const struct frame_search *search, const struct hotspot_routine *routine,
+			 struct hotspot_interpreted *frame)
 {
 	bool entering =
 		routine->role == ROUTINE_METHOD_ENTRY && walk_pc(search->walk) < framed_from(search, routine);
 	if (!entering && !search->walk->interrupted)
 		return false;
 
-	struct lookahead ahead;
-	lookahead_begin(&ahead, search->vm, search->walk, search->blob, entering ? LONG_LOOK : SHORT_LOOK);
+	struct hotspot_lookahead ahead;
+	hotspot_lookahead_begin(&ahead, search->vm, search->walk, search->blob,
+				entering ? LONG_LOOK : SHORT_LOOK);
 	ahead.start = routine->start;
 	ahead.end = routine->end;
 	const uint64_t *regs = ahead.path.regs.value;
-	for (enum landmark landmark; (landmark = lookahead_next(&ahead)) != LANDMARK_NONE;) {
+	for (enum landmark landmark; (landmark = hotspot_lookahead_next(&ahead)) != LANDMARK_NONE;) {
 		// Where leaving takes two instructions, the frame's slots are gone after the first.
 		bool has_slots = walk_sp(search->walk) != walk_fp(search->walk);
 		if (((landmark == LANDMARK_LEAVE && has_slots) || landmark == LANDMARK_CALL) && !entering)
 			break;
 		if (landmark == LANDMARK_ENTER && entering) {
-			*frame = (struct interpreted){ .method = regs[hotspot_cpu.method_reg],
-						       .starting = true };
-			return accept(search, (struct caller){ lookahead_load(&ahead, regs[REG_FP] + WORD),
-							       regs[cpu_sender_sp_reg(search->vm)],
-							       lookahead_load(&ahead, regs[REG_FP]) });
+			*frame = (struct hotspot_interpreted){ .method = regs[hotspot_cpu.method_reg],
+							       .starting = true };
+			return accept(search, (struct hotspot_caller){
+						      hotspot_lookahead_load(&ahead, regs[REG_FP] + WORD),
+						      regs[hotspot_cpu_sender_sp_reg(search->vm)],
+						      hotspot_lookahead_load(&ahead, regs[REG_FP]) });
 		}
 		if (landmark == LANDMARK_JUMP_INDIRECT &&
-		    accept(search, (struct caller){ ahead.target, regs[REG_SP], regs[REG_FP] }))
+		    accept(search, (struct hotspot_caller){ ahead.target, regs[REG_SP], regs[REG_FP] }))
 			return true;
 	}
 	return false;
@@ -268,14 +272,15 @@ static uint64_t slot_or_register(struct walk *walk, int slot, unsigned reg)
 	return address >= walk_sp(walk) ? stack_word(walk, address) : walk->regs.value[reg];
 }
 
-bool frame_leave_interpreter(struct vm *vm, struct walk *walk, const struct blob *blob,
-			     struct interpreted *frame_out, struct caller *caller_out)
+bool hotspot_frame_leave_interpreter(struct hotspot_vm *vm, struct walk *walk,
+				     const struct hotspot_blob *blob, struct hotspot_interpreted *frame_out,
+				     struct hotspot_caller *caller_out)
 {
 	struct frame_search search = { vm, walk, blob, caller_out };
-	*frame_out = (struct interpreted){ 0 };
-	const struct routine *known = routine_at(vm, blob, walk_lookup_pc(walk));
+	*frame_out = (struct hotspot_interpreted){ 0 };
+	const struct hotspot_routine *known = hotspot_routine_at(vm, blob, walk_lookup_pc(walk));
 	if (known) {
-		struct routine routine = *known;
+		struct hotspot_routine routine = *known;
 		if (try_unframed(&search, &routine, frame_out))
 			return true;
 		if (routine.role == ROUTINE_METHOD_ENTRY && walk_pc(walk) < framed_from(&search, &routine))
@@ -287,30 +292,32 @@ bool frame_leave_interpreter(struct vm *vm, struct walk *walk, const struct blob
 		return false;
 	uint64_t bytecode_slot = fp + (vm->layout.only_code_heap.exists ? hotspot_cpu.bytecode_slot_jdk8
 									: hotspot_cpu.bytecode_slot);
-	*frame_out = (struct interpreted){
+	*frame_out = (struct hotspot_interpreted){
 		.method = slot_or_register(walk, METHOD_SLOT, hotspot_cpu.method_reg),
 		.bytecodes = { walk->interrupted ? walk->regs.value[hotspot_cpu.bytecode_reg] : 0,
 			       stack_word(walk, bytecode_slot) },
 		.starting = bytecode_slot < walk_sp(walk),
 	};
-	return accept(&search, (struct caller){ stack_word(walk, fp + WORD),
-						slot_or_register(walk, SENDER_SP_SLOT, cpu_sender_sp_reg(vm)),
-						stack_word(walk, fp) });
+	return accept(&search, (struct hotspot_caller){
+				       stack_word(walk, fp + WORD),
+				       slot_or_register(walk, SENDER_SP_SLOT, hotspot_cpu_sender_sp_reg(vm)),
+				       stack_word(walk, fp) });
 }
 
-bool frame_leave_continuation(struct vm *vm, struct walk *walk, struct caller *caller_out)
+bool hotspot_frame_leave_continuation(struct hotspot_vm *vm, struct walk *walk,
+				      struct hotspot_caller *caller_out)
 {
 	// Above the arguments lies the frame of Continuation.enterSpecial, which its caller called directly.
 	struct frame_search search = { vm, walk, NULL, caller_out };
 	for (uint64_t link = walk_sp(walk); link < walk_sp(walk) + MAX_SCAN; link += WORD) {
-		const struct blob *blob = blob_returned_to(&search, stack_word(walk, link + WORD));
+		const struct hotspot_blob *blob = blob_returned_to(&search, stack_word(walk, link + WORD));
 		if (blob && blob->kind != BLOB_STUB && try_link(&search, link))
 			return true;
 	}
 	return false;
 }
 
-uint64_t frame_call_wrapper(struct walk *walk)
+uint64_t hotspot_frame_call_wrapper(struct walk *walk)
 {
 	return stack_word(walk, walk_fp(walk) + hotspot_cpu.call_wrapper_slot);
 }

@@ -27,9 +27,9 @@ struct hotspot {
 	uint64_t found_ns, next_look_ns, next_expiry_ns;
 	uint64_t changed_flag_addr; // DebugNonSafepoints, if it was switched on from here.
 
-	struct vm vm;
-	struct threads threads;
-	struct walker walker;
+	struct hotspot_vm vm;
+	struct hotspot_threads threads;
+	struct hotspot_walker walker;
 };
 
 static struct hotspot *of_runtime(struct runtime *runtime)
@@ -51,7 +51,7 @@ static void ask_for_precise_inlining(struct hotspot *jvm)
 	const struct runtime_options *options = jvm->target->options;
 	if (options->read_only || !(options->launch || options->precise_inlining))
 		return;
-	struct vm_flag flag = vm_find_flag(&jvm->vm, "DebugNonSafepoints");
+	struct hotspot_vm_flag flag = hotspot_vm_find_flag(&jvm->vm, "DebugNonSafepoints");
 	if (flag.on || (flag.value_addr && !flag.is_default && !options->precise_inlining))
 		return;
 	if (flag.value_addr && memory_write(jvm->vm.memory, flag.value_addr, &(bool){ true }, sizeof(bool)))
@@ -74,16 +74,16 @@ static bool may_have_code_cache(const struct process *process)
 
 static struct error *try_to_start(struct hotspot *jvm)
 {
-	struct vm *vm = &jvm->vm;
-	CLEANUP(vmstructs_deinit) struct vmstructs tables = { 0 };
-	if (!vmstructs_read(&tables, vm->memory, jvm->libjvm, jvm->bias))
+	struct hotspot_vm *vm = &jvm->vm;
+	CLEANUP(hotspot_vmstructs_deinit) struct hotspot_vmstructs tables = { 0 };
+	if (!hotspot_vmstructs_read(&tables, vm->memory, jvm->libjvm, jvm->bias))
 		return NULL;
-	TRY(layout_load(&vm->layout, &tables, vm->memory));
-	if (!vm_start(vm))
+	TRY(hotspot_layout_load(&vm->layout, &tables, vm->memory));
+	if (!hotspot_vm_start(vm))
 		return NULL;
 	jvm->state = JVM_RUNNING;
 	ask_for_precise_inlining(jvm);
-	routines_init(vm, jvm->libjvm, jvm->bias);
+	hotspot_routines_init(vm, jvm->libjvm, jvm->bias);
 	return NULL;
 }
 
@@ -105,7 +105,7 @@ static bool is_running(struct hotspot *jvm)
 
 static void begin_walk(struct stepper *stepper, __attribute__((unused)) struct walk *walk)
 {
-	of_stepper(stepper)->walker = (struct walker){ 0 };
+	of_stepper(stepper)->walker = (struct hotspot_walker){ 0 };
 }
 
 static enum step_result step(struct stepper *stepper, struct walk *walk)
@@ -114,16 +114,16 @@ static enum step_result step(struct stepper *stepper, struct walk *walk)
 	bool is_generated = walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
 	if (jvm->state == JVM_STARTING && is_generated)
 		is_running(jvm);
-	return jvm->state == JVM_RUNNING ? walker_step(&jvm->walker, &jvm->vm, walk) : STEP_NOT_MINE;
+	return jvm->state == JVM_RUNNING ? hotspot_walker_step(&jvm->walker, &jvm->vm, walk) : STEP_NOT_MINE;
 }
 
 static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enum step_result result)
 {
 	struct hotspot *jvm = of_stepper(stepper);
 	const struct event *event = walk->event;
-	collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.weight,
-				jvm->walker.ran_java);
-	code_cache_end_walk(&jvm->vm);
+	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.weight,
+					jvm->walker.ran_java);
+	hotspot_code_cache_end_walk(&jvm->vm);
 	return result;
 }
 
@@ -158,10 +158,10 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	return NULL;
 }
 
-static void expire(struct vm *vm, uint64_t now_ns)
+static void expire(struct hotspot_vm *vm, uint64_t now_ns)
 {
-	code_cache_expire(vm, now_ns);
-	methods_expire(vm, now_ns);
+	hotspot_code_cache_expire(vm, now_ns);
+	hotspot_methods_expire(vm, now_ns);
 }
 
 static void poll(struct runtime *runtime, bool last)
@@ -169,7 +169,7 @@ static void poll(struct runtime *runtime, bool last)
 	struct hotspot *jvm = of_runtime(runtime);
 	if (!last && !is_running(jvm))
 		return;
-	collections_poll(&jvm->vm.collections);
+	hotspot_collections_poll(&jvm->vm.collections);
 	uint64_t now_ns = memory_now_ns(jvm->vm.memory);
 	if (now_ns >= jvm->next_expiry_ns) {
 		expire(&jvm->vm, now_ns);
@@ -190,17 +190,17 @@ static char *thread_name(struct runtime *runtime, pid_t tid)
 {
 	struct hotspot *jvm = of_runtime(runtime);
 	pid_t own = is_running(jvm) ? own_tid(jvm->target->process, tid) : 0;
-	return own ? threads_name(&jvm->threads, &jvm->vm, own) : NULL;
+	return own ? hotspot_threads_name(&jvm->threads, &jvm->vm, own) : NULL;
 }
 
 static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
 {
-	struct vm *vm = &of_runtime(runtime)->vm;
-	SCOPED(blob) blob = blob_read(vm, blob_find(vm, remote_addr), NO_SAMPLE);
+	struct hotspot_vm *vm = &of_runtime(runtime)->vm;
+	SCOPED(hotspot_blob) blob = hotspot_blob_read(vm, hotspot_blob_find(vm, remote_addr), NO_SAMPLE);
 	if (!blob)
 		return NULL;
-	struct routine *routine = routine_at(vm, blob, remote_addr);
-	return xstrdup((routine ? routine_code(vm, routine) : blob->code)->function->name);
+	struct hotspot_routine *routine = hotspot_routine_at(vm, blob, remote_addr);
+	return xstrdup((routine ? hotspot_routine_code(vm, routine) : blob->code)->function->name);
 }
 
 struct listing {
@@ -209,9 +209,9 @@ struct listing {
 };
 
 /* A blob of stubs is listed as its routines, and what lies between them, so that nothing overlaps. */
-static void list_stubs(struct vm *vm, const struct blob *blob, const struct listing *listing)
+static void list_stubs(struct hotspot_vm *vm, const struct hotspot_blob *blob, const struct listing *listing)
 {
-	routines_update(vm, blob);
+	hotspot_routines_update(vm, blob);
 	uint64_t done = blob->start;
 	vec_for_each(routine, &vm->routines.known) {
 		if (routine->start < done || routine->end > blob->end)
@@ -221,7 +221,7 @@ static void list_stubs(struct vm *vm, const struct blob *blob, const struct list
 						       routine->start - done);
 			listing->visit(listing->context, gap);
 		}
-		listing->visit(listing->context, routine_code(vm, routine));
+		listing->visit(listing->context, hotspot_routine_code(vm, routine));
 		done = routine->end;
 	}
 	if (done < blob->end) {
@@ -231,14 +231,14 @@ static void list_stubs(struct vm *vm, const struct blob *blob, const struct list
 	}
 }
 
-static void list_blob(struct vm *vm, uint64_t address, const struct listing *listing)
+static void list_blob(struct hotspot_vm *vm, uint64_t address, const struct listing *listing)
 {
-	SCOPED(blob) blob = blob_read(vm, address, NO_SAMPLE);
+	SCOPED(hotspot_blob) blob = hotspot_blob_read(vm, address, NO_SAMPLE);
 	if (blob && blob->kind == BLOB_STUB && !blob->frame_size) {
 		list_stubs(vm, blob, listing);
 	} else if (blob) {
-		blob_read_details(vm, blob, NO_SAMPLE);
-		if (blob_is_in_place(vm, blob))
+		hotspot_blob_read_details(vm, blob, NO_SAMPLE);
+		if (hotspot_blob_is_in_place(vm, blob))
 			listing->visit(listing->context, blob->code);
 	}
 }
@@ -253,9 +253,9 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 		return error_new(ERROR_NOT_FOUND,
 				 "JVM %d has no code cache yet; try again once it has started",
 				 jvm->target->process->pid);
-	struct vm *vm = &jvm->vm;
+	struct hotspot_vm *vm = &jvm->vm;
 	vec_for_each(heap, &vm->heaps) {
-		for (uint64_t address = 0; (address = blob_next(vm, heap, address));)
+		for (uint64_t address = 0; (address = hotspot_blob_next(vm, heap, address));)
 			list_blob(vm, address, &(struct listing){ visit, context });
 	}
 	return NULL;
@@ -264,15 +264,15 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 static void detach(struct runtime *runtime)
 {
 	struct hotspot *jvm = of_runtime(runtime);
-	struct vm *vm = &jvm->vm;
+	struct hotspot_vm *vm = &jvm->vm;
 	if (jvm->changed_flag_addr)
 		memory_write(vm->memory, jvm->changed_flag_addr, &(bool){ false }, sizeof(bool));
 	expire(vm, UINT64_MAX);
-	routines_deinit(vm);
+	hotspot_routines_deinit(vm);
 	vec_free(&vm->blobs);
 	vec_free(&vm->replaced_blobs);
 	vec_free(&vm->heaps);
-	threads_deinit(&jvm->threads);
+	hotspot_threads_deinit(&jvm->threads);
 	image_drop(jvm->libjvm);
 	free(jvm);
 }

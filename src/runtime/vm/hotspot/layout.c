@@ -9,15 +9,17 @@ enum {
 	FIRST_JDK_WITH_BIAS = 20, // It adds 1 to each byte, to keep 0 out of the stream.
 };
 
-static struct field find(struct vmstructs *tables, enum need need, const char *names, const char **missing)
+static struct hotspot_field find(struct hotspot_vmstructs *tables, enum need need, const char *names,
+				 const char **missing)
 {
-	struct field field = vmstructs_find(tables, names);
+	struct hotspot_field field = hotspot_vmstructs_find(tables, names);
 	if (!field.exists && need == REQUIRED && !*missing)
 		*missing = names;
 	return field;
 }
 
-struct error *layout_load(struct layout *layout, struct vmstructs *tables, struct memory *memory)
+struct error *hotspot_layout_load(struct hotspot_layout *layout, struct hotspot_vmstructs *tables,
+				  struct memory *memory)
 {
 	const char *missing = NULL;
 #define FIELD(member, need, names) layout->member = find(tables, need, names, &missing);
@@ -32,11 +34,12 @@ struct error *layout_load(struct layout *layout, struct vmstructs *tables, struc
 				 (int)strcspn(missing, "|"), missing);
 
 	// JDK 8, which has no security version, calls itself HotSpot 25.
-	layout->jdk = layout->security_version.exists ? field_read(memory, 0, layout->major_version) : 8;
+	layout->jdk =
+		layout->security_version.exists ? hotspot_field_read(memory, 0, layout->major_version) : 8;
 	return NULL;
 }
 
-uint32_t layout_unpack(const struct layout *layout, struct cursor *stream)
+uint32_t hotspot_layout_unpack(const struct hotspot_layout *layout, struct cursor *stream)
 {
 	uint32_t value = 0, bias = layout->jdk >= FIRST_JDK_WITH_BIAS;
 	for (unsigned i = 0; i < PACKED_MAX_BYTES; i++) {

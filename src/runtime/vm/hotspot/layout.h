@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "runtime/vm/hotspot/vmstructs.h"
 
-struct layout {
-#define FIELD(member, need, names) struct field member;
+struct hotspot_layout {
+#define FIELD(member, need, names) struct hotspot_field member;
 #define SIZE(member, need, names) uint32_t member;
 #include "runtime/vm/hotspot/layout.def"
 #undef FIELD
@@ -16,7 +16,8 @@ struct layout {
 };
 
 /** Fails, naming it, if a required field is missing. */
-struct error *layout_load(struct layout *layout, struct vmstructs *tables, struct memory *memory);
+struct error *hotspot_layout_load(struct hotspot_layout *layout, struct hotspot_vmstructs *tables,
+				  struct memory *memory);
 
 /** Reads an integer in HotSpot's UNSIGNED5 packing, as in scopes, line tables and field lists. */
-uint32_t layout_unpack(const struct layout *layout, struct cursor *stream);
+uint32_t hotspot_layout_unpack(const struct hotspot_layout *layout, struct cursor *stream);

@@ -4,7 +4,7 @@
 
 enum { STEADY_AFTER = 12, MAX_FRAME_REACH = 1 << 16 };
 
-uint64_t lookahead_load(const struct lookahead *ahead, uint64_t remote_addr)
+uint64_t hotspot_lookahead_load(const struct hotspot_lookahead *ahead, uint64_t remote_addr)
 {
 	const struct path *path = &ahead->path;
 	for (unsigned age = 1; age <= MIN(path->store_count, LOOKAHEAD_STORES); age++) {
@@ -17,12 +17,12 @@ uint64_t lookahead_load(const struct lookahead *ahead, uint64_t remote_addr)
 	return in_reach && walk_read(ahead->walk, remote_addr, &value) ? value : 0;
 }
 
-static bool is_inside(const struct lookahead *ahead, uint64_t remote_addr)
+static bool is_inside(const struct hotspot_lookahead *ahead, uint64_t remote_addr)
 {
 	return remote_addr >= ahead->start && remote_addr < ahead->end;
 }
 
-static bool is_first_visit(struct lookahead *ahead, uint64_t jump)
+static bool is_first_visit(struct hotspot_lookahead *ahead, uint64_t jump)
 {
 	for (unsigned i = 0; i < ahead->jump_count; i++) {
 		if (ahead->jumps[i] == jump)
@@ -33,13 +33,13 @@ static bool is_first_visit(struct lookahead *ahead, uint64_t jump)
 	return true;
 }
 
-static enum landmark end_path(struct lookahead *ahead, enum landmark landmark)
+static enum landmark end_path(struct hotspot_lookahead *ahead, enum landmark landmark)
 {
 	ahead->path_ended = true;
 	return landmark;
 }
 
-static enum landmark jump(struct lookahead *ahead, const struct effect *effect)
+static enum landmark jump(struct hotspot_lookahead *ahead, const struct effect *effect)
 {
 	struct path *path = &ahead->path;
 	if (!is_first_visit(ahead, path->regs.value[REG_PC]))
@@ -60,15 +60,15 @@ static enum landmark jump(struct lookahead *ahead, const struct effect *effect)
 	return LANDMARK_NONE;
 }
 
-static enum landmark run_one(struct lookahead *ahead)
+static enum landmark run_one(struct hotspot_lookahead *ahead)
 {
 	uint64_t pc = ahead->path.regs.value[REG_PC];
 	uint8_t bytes[INSN_MAX_SIZE];
 	size_t size = MIN(sizeof(bytes), ahead->end - pc);
-	if (!is_inside(ahead, pc) || !blob_bytes(ahead->vm, ahead->blob, pc, bytes, size))
+	if (!is_inside(ahead, pc) || !hotspot_blob_bytes(ahead->vm, ahead->blob, pc, bytes, size))
 		return end_path(ahead, LANDMARK_NONE);
 
-	struct effect effect = cpu_run(ahead, bytes, size);
+	struct effect effect = hotspot_cpu_run(ahead, bytes, size);
 	switch (effect.flow) {
 	case FLOW_NEXT:
 		if (effect.landmark != LANDMARK_NONE)
@@ -88,8 +88,8 @@ static enum landmark run_one(struct lookahead *ahead)
 	}
 }
 
-void lookahead_begin(struct lookahead *ahead, const struct vm *vm, struct walk *walk, const struct blob *blob,
-		     unsigned budget)
+void hotspot_lookahead_begin(struct hotspot_lookahead *ahead, const struct hotspot_vm *vm, struct walk *walk,
+			     const struct hotspot_blob *blob, unsigned budget)
 {
 	// The arrays are large and this is done for most samples, so they are not cleared.
 	ahead->vm = vm;
@@ -103,7 +103,7 @@ void lookahead_begin(struct lookahead *ahead, const struct vm *vm, struct walk *
 	ahead->fork_count = ahead->jump_count = 0;
 }
 
-enum landmark lookahead_next(struct lookahead *ahead)
+enum landmark hotspot_lookahead_next(struct hotspot_lookahead *ahead)
 {
 	while (ahead->budget && (!ahead->path_ended || ahead->fork_count)) {
 		if (ahead->path_ended)

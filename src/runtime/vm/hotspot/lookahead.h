@@ -34,10 +34,10 @@ struct path {
 	} stores[LOOKAHEAD_STORES]; // The latest, as a ring.
 };
 
-struct lookahead {
-	const struct vm *vm;
+struct hotspot_lookahead {
+	const struct hotspot_vm *vm;
 	struct walk *walk;
-	const struct blob *blob;
+	const struct hotspot_blob *blob;
 	uint64_t start, end; // The code to stay in: the blob, unless the caller narrows it.
 	unsigned budget; // Instructions.
 
@@ -50,14 +50,14 @@ struct lookahead {
 	uint64_t jumps[LOOKAHEAD_JUMPS]; // Those already met.
 };
 
-void lookahead_begin(struct lookahead *ahead, const struct vm *vm, struct walk *walk, const struct blob *blob,
-		     unsigned budget);
+void hotspot_lookahead_begin(struct hotspot_lookahead *ahead, const struct hotspot_vm *vm, struct walk *walk,
+			     const struct hotspot_blob *blob, unsigned budget);
 
 /** Runs to the next landmark, and leaves the registers of that moment in the path. */
-enum landmark lookahead_next(struct lookahead *ahead);
+enum landmark hotspot_lookahead_next(struct hotspot_lookahead *ahead);
 
 /** A word of the stack as it would be by now, or 0. */
-uint64_t lookahead_load(const struct lookahead *ahead, uint64_t remote_addr);
+uint64_t hotspot_lookahead_load(const struct hotspot_lookahead *ahead, uint64_t remote_addr);
 
 /* For the CPU's file. A register whose value is not known holds 0, which is no address. */
 

@@ -10,7 +10,7 @@ enum {
 	LINE_SHORT_BITS = 3, // The short form is one byte: the step in bci above the step in line.
 };
 
-static void method_destroy(struct method *method)
+static void hotspot_method_destroy(struct hotspot_method *method)
 {
 	if (!method)
 		return;
@@ -18,11 +18,11 @@ static void method_destroy(struct method *method)
 	vec_free(&method->lines);
 	free(method);
 }
-DEFINE_SCOPED(method);
+DEFINE_SCOPED(hotspot_method);
 
-static uint32_t unpack_signed(const struct vm *vm, struct cursor *stream)
+static uint32_t unpack_signed(const struct hotspot_vm *vm, struct cursor *stream)
 {
-	uint32_t value = layout_unpack(&vm->layout, stream);
+	uint32_t value = hotspot_layout_unpack(&vm->layout, stream);
 	return value >> 1 ^ -(value & 1);
 }
 
@@ -32,7 +32,7 @@ static int compare_bci(const void *a, const void *b)
 }
 
 /* The table follows the bytecodes. @return The lowest line, or 0. */
-static uint32_t read_lines(const struct vm *vm, uint64_t body, struct method *method)
+static uint32_t read_lines(const struct hotspot_vm *vm, uint64_t body, struct hotspot_method *method)
 {
 	uint64_t start = method->bytecodes + method->bytecode_size;
 	uint64_t end = body + VM_GET(vm, body, body_words) * WORD;
@@ -56,27 +56,27 @@ static uint32_t read_lines(const struct vm *vm, uint64_t body, struct method *me
 }
 
 /* A redefined class has a new pool, while its old methods run on with the old one. */
-static bool is_class(const struct vm *vm, uint64_t class)
+static bool is_class(const struct hotspot_vm *vm, uint64_t class)
 {
 	return class && VM_GET(vm, VM_GET(vm, class, class_pool), pool_class) == class;
 }
 
-static struct method *method_read(const struct vm *vm, uint64_t address)
+static struct hotspot_method *method_read(const struct hotspot_vm *vm, uint64_t address)
 {
 	uint64_t body = address % WORD ? 0 : VM_GET(vm, address, method_body);
 	uint64_t pool = VM_GET(vm, body, body_pool), class = VM_GET(vm, pool, pool_class);
 	if (!is_class(vm, class))
 		return NULL;
-	AUTO_FREE char *class_name = java_symbol(vm, VM_GET(vm, class, class_name));
-	AUTO_FREE char *own_name = java_pool_symbol(vm, pool, VM_GET(vm, body, body_name));
+	AUTO_FREE char *class_name = hotspot_symbol(vm, VM_GET(vm, class, class_name));
+	AUTO_FREE char *own_name = hotspot_pool_symbol(vm, pool, VM_GET(vm, body, body_name));
 	if (!class_name || !own_name)
 		return NULL;
 	uint64_t file_index = VM_GET(vm, pool, pool_source_file) ?: VM_GET(vm, class, class_source_file);
-	AUTO_FREE char *file = java_pool_symbol(vm, pool, file_index);
-	AUTO_FREE char *path = file ? java_source_path(class_name, file) : NULL;
-	AUTO_FREE char *name = java_method_name(class_name, own_name);
+	AUTO_FREE char *file = hotspot_pool_symbol(vm, pool, file_index);
+	AUTO_FREE char *path = file ? hotspot_source_path(class_name, file) : NULL;
+	AUTO_FREE char *name = hotspot_method_name(class_name, own_name);
 
-	struct method *method = NEW(struct method);
+	struct hotspot_method *method = NEW(struct hotspot_method);
 	method->bytecodes = body + vm->layout.body_size;
 	method->bytecode_size = VM_GET(vm, body, body_code_size);
 	method->function = function_create(name, path, read_lines(vm, body, method), NULL);
@@ -84,69 +84,70 @@ static struct method *method_read(const struct vm *vm, uint64_t address)
 }
 
 /* A class that replaces another can have all the same addresses, so only the names tell them apart. */
-static bool is_same(const struct method *a, const struct method *b)
+static bool is_same(const struct hotspot_method *a, const struct hotspot_method *b)
 {
 	return a->bytecodes == b->bytecodes && a->bytecode_size == b->bytecode_size &&
 	       a->function->line == b->function->line && strcmp(a->function->name, b->function->name) == 0;
 }
 
-static struct method *look_up(struct vm *vm, uint64_t address, uint64_t time_ns, bool may_be_gone)
+static struct hotspot_method *look_up(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns,
+				      bool may_be_gone)
 {
-	struct collections *collections = &vm->collections;
-	struct method *cached = map_get(&vm->methods, address);
-	if (cached && (validity_checked_this_batch(&cached->validity, collections) ||
-		       validity_is_undisturbed(&cached->validity, collections, time_ns)))
+	struct hotspot_collections *collections = &vm->collections;
+	struct hotspot_method *cached = map_get(&vm->methods, address);
+	if (cached && (hotspot_validity_checked_this_batch(&cached->validity, collections) ||
+		       hotspot_validity_is_undisturbed(&cached->validity, collections, time_ns)))
 		return cached;
 
-	SCOPED(method) present = method_read(vm, address);
+	SCOPED(hotspot_method) present = method_read(vm, address);
 	if (cached && present && is_same(cached, present)) {
-		validity_confirm(&cached->validity, collections, time_ns);
+		hotspot_validity_confirm(&cached->validity, collections, time_ns);
 		return cached;
 	}
-	if (cached && validity_lasted_until(&cached->validity, collections, time_ns) && may_be_gone)
+	if (cached && hotspot_validity_lasted_until(&cached->validity, collections, time_ns) && may_be_gone)
 		return cached;
-	method_destroy(map_remove(&vm->methods, address));
+	hotspot_method_destroy(map_remove(&vm->methods, address));
 	if (!present)
 		return NULL;
 	// What was read while a collection began may be part old and part new.
-	if (collections_poll(collections)) {
-		method_destroy(present);
+	if (hotspot_collections_poll(collections)) {
+		hotspot_method_destroy(present);
 		present = method_read(vm, address);
-		if (!present || collections_poll(collections))
+		if (!present || hotspot_collections_poll(collections))
 			return NULL;
 	}
-	present->validity = validity_begin(collections, time_ns);
+	present->validity = hotspot_validity_begin(collections, time_ns);
 	map_insert(&vm->methods, address)->pointer = present;
 	return TAKE(present);
 }
 
-const struct method *method_at(struct vm *vm, uint64_t address, uint64_t time_ns)
+const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns)
 {
-	struct method *method = look_up(vm, address, time_ns, true);
+	struct hotspot_method *method = look_up(vm, address, time_ns, true);
 	if (!method || time_ns < method->validity.from_ns)
 		return NULL;
 	method->validity.used_ns = time_ns;
 	return method;
 }
 
-const struct method *method_now(struct vm *vm, uint64_t address, uint64_t time_ns)
+const struct hotspot_method *hotspot_method_now(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns)
 {
 	return look_up(vm, address, time_ns, false);
 }
 
-uint32_t method_line(const struct method *method, uint32_t bci)
+uint32_t hotspot_method_line(const struct hotspot_method *method, uint32_t bci)
 {
 	size_t before = vec_partition_point(&method->lines, start, start->bci <= bci);
 	return before ? method->lines.items[before - 1].line : 0;
 }
 
-void methods_expire(struct vm *vm, uint64_t now_ns)
+void hotspot_methods_expire(struct hotspot_vm *vm, uint64_t now_ns)
 {
 	struct map kept = { 0 };
 	map_for_each(entry, &vm->methods) {
-		struct method *method = entry->pointer;
-		if (validity_is_idle(&method->validity, now_ns))
-			method_destroy(method);
+		struct hotspot_method *method = entry->pointer;
+		if (hotspot_validity_is_idle(&method->validity, now_ns))
+			hotspot_method_destroy(method);
 		else
 			map_insert(&kept, map_key(entry))->pointer = method;
 	}

@@ -7,8 +7,8 @@ struct line_start {
 	uint32_t bci, line;
 };
 
-struct method {
-	struct validity validity;
+struct hotspot_method {
+	struct hotspot_validity validity;
 	struct function *function;
 	uint64_t bytecodes; // Their address.
 	uint32_t bytecode_size; // 0 for a native method.
@@ -17,15 +17,15 @@ struct method {
 
 /**
  * The method that was at @p address for a sample of @p time_ns, or NULL if that cannot be told.
- * Like the result of method_now, it is valid until the next call.
+ * Like the result of hotspot_method_now, it is valid until the next call.
  */
-const struct method *method_at(struct vm *vm, uint64_t address, uint64_t time_ns);
+const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns);
 
 /** The method that is at @p address, as code that still exists refers to it. */
-const struct method *method_now(struct vm *vm, uint64_t address, uint64_t time_ns);
+const struct hotspot_method *hotspot_method_now(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns);
 
 /** The source line of a bytecode index, or 0. */
-uint32_t method_line(const struct method *method, uint32_t bci);
+uint32_t hotspot_method_line(const struct hotspot_method *method, uint32_t bci);
 
 /** Drops the methods that are idle at @p now_ns; UINT64_MAX drops all. */
-void methods_expire(struct vm *vm, uint64_t now_ns);
+void hotspot_methods_expire(struct hotspot_vm *vm, uint64_t now_ns);

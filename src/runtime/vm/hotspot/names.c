@@ -10,7 +10,7 @@ enum {
 	POOL_ENTRY_TAG = 1, // JDK 8 marks some symbols in their lowest bit.
 };
 
-char *java_text_from_utf16(const uint16_t *units, size_t count)
+char *hotspot_text_from_utf16(const uint16_t *units, size_t count)
 {
 	struct buffer text = { 0 };
 	for (size_t i = 0; i < count; i++) {
@@ -34,10 +34,10 @@ static char *from_modified_utf8(const uint8_t *bytes, size_t size)
 		else
 			units[count++] = bytes[i] < 0x80 ? bytes[i] : bytes[i] & 0x1f;
 	}
-	return java_text_from_utf16(units, count);
+	return hotspot_text_from_utf16(units, count);
 }
 
-char *java_symbol(const struct vm *vm, uint64_t symbol)
+char *hotspot_symbol(const struct hotspot_vm *vm, uint64_t symbol)
 {
 	size_t size = MIN((uint16_t)VM_GET(vm, symbol, symbol_length), FUNCTION_MAX_TEXT);
 	AUTO_FREE uint8_t *bytes =
@@ -45,12 +45,12 @@ char *java_symbol(const struct vm *vm, uint64_t symbol)
 	return bytes && !memchr(bytes, 0, size) ? from_modified_utf8(bytes, size) : NULL;
 }
 
-char *java_pool_symbol(const struct vm *vm, uint64_t pool, uint64_t index)
+char *hotspot_pool_symbol(const struct hotspot_vm *vm, uint64_t pool, uint64_t index)
 {
 	if (!index || index >= VM_GET(vm, pool, pool_length))
 		return NULL;
 	uint64_t entry = memory_u64(vm->memory, pool + vm->layout.pool_size + index * WORD);
-	return java_symbol(vm, entry & ~(uint64_t)POOL_ENTRY_TAG);
+	return hotspot_symbol(vm, entry & ~(uint64_t)POOL_ENTRY_TAG);
 }
 
 /* The length of the first @p length bytes of @p name without an ending of @p mark and some @p digits. */
@@ -72,7 +72,7 @@ static size_t stable_length(const char *class)
 	return without_number(class, length, "$$Lambda$", "0123456789", strlen("$$Lambda"));
 }
 
-char *java_method_name(const char *class, const char *method)
+char *hotspot_method_name(const char *class, const char *method)
 {
 	char *name = xasprintf("%.*s.%s", (int)stable_length(class), class, method);
 	for (char *slash = name; (slash = strchr(slash, '/'));)
@@ -80,7 +80,7 @@ char *java_method_name(const char *class, const char *method)
 	return name;
 }
 
-char *java_source_path(const char *class, const char *file)
+char *hotspot_source_path(const char *class, const char *file)
 {
 	return xasprintf("%.*s%s", (int)(path_base(class) - class), class, file);
 }

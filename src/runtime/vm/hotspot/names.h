@@ -4,15 +4,15 @@
 #include "runtime/vm/hotspot/vm.h"
 
 /** The text of a Symbol as UTF-8, or NULL. */
-char *java_symbol(const struct vm *vm, uint64_t symbol);
+char *hotspot_symbol(const struct hotspot_vm *vm, uint64_t symbol);
 
 /** The text of entry @p index of a constant pool, or NULL. */
-char *java_pool_symbol(const struct vm *vm, uint64_t pool, uint64_t index);
+char *hotspot_pool_symbol(const struct hotspot_vm *vm, uint64_t pool, uint64_t index);
 
 /** "pkg.Class.method" for the class "pkg/Class", without the numbers that differ from run to run. */
-char *java_method_name(const char *class, const char *method);
+char *hotspot_method_name(const char *class, const char *method);
 
 /** "pkg/File.java", which is where source trees and source archives keep it. */
-char *java_source_path(const char *class, const char *file);
+char *hotspot_source_path(const char *class, const char *file);
 
-char *java_text_from_utf16(const uint16_t *units, size_t count);
+char *hotspot_text_from_utf16(const uint16_t *units, size_t count);

@@ -16,14 +16,14 @@ enum {
 /* A field's flags in the stream. Each of these adds one integer to its record. */
 enum { FIELD_INITIALIZED = 1 << 0, FIELD_GENERIC = 1 << 2, FIELD_CONTENDED = 1 << 4 };
 
-static bool is_named(const struct vm *vm, uint64_t class, uint32_t name_index, const char *name)
+static bool is_named(const struct hotspot_vm *vm, uint64_t class, uint32_t name_index, const char *name)
 {
-	AUTO_FREE char *found = java_pool_symbol(vm, VM_GET(vm, class, class_pool), name_index);
+	AUTO_FREE char *found = hotspot_pool_symbol(vm, VM_GET(vm, class, class_pool), name_index);
 	return found && strcmp(found, name) == 0;
 }
 
 /* Up to JDK 20. */
-static uint32_t offset_from_array(const struct vm *vm, uint64_t class, const char *name)
+static uint32_t offset_from_array(const struct hotspot_vm *vm, uint64_t class, const char *name)
 {
 	struct {
 		uint16_t access, name, signature, initial_value;
@@ -39,55 +39,55 @@ static uint32_t offset_from_array(const struct vm *vm, uint64_t class, const cha
 	return 0;
 }
 
-static uint32_t offset_from_stream(const struct vm *vm, uint64_t class, const char *name)
+static uint32_t offset_from_stream(const struct hotspot_vm *vm, uint64_t class, const char *name)
 {
-	const struct layout *layout = &vm->layout;
+	const struct hotspot_layout *layout = &vm->layout;
 	uint64_t array = VM_GET(vm, class, class_field_stream);
 	size_t size = memory_u32(vm->memory, array);
 	AUTO_FREE uint8_t *bytes =
 		size <= MAX_FIELD_STREAM ? memory_copy(vm->memory, array + METADATA_ARRAY_ITEMS, size) : NULL;
 	struct cursor stream = cursor_over(bytes, bytes ? size : 0);
-	uint32_t declared = layout_unpack(layout, &stream);
-	layout_unpack(layout, &stream); // The number of fields that the VM adds, which come last.
+	uint32_t declared = hotspot_layout_unpack(layout, &stream);
+	hotspot_layout_unpack(layout, &stream); // The number of fields that the VM adds, which come last.
 	for (uint32_t i = 0; i < declared && !stream.overrun; i++) {
 		enum { NAME, SIGNATURE, OFFSET, ACCESS, FLAGS, RECORD_SIZE };
 		uint32_t record[RECORD_SIZE];
 		for (unsigned item = 0; item < RECORD_SIZE; item++)
-			record[item] = layout_unpack(layout, &stream);
+			record[item] = hotspot_layout_unpack(layout, &stream);
 		if (is_named(vm, class, record[NAME], name))
 			return record[OFFSET];
 		uint32_t extras = record[FLAGS] & (FIELD_INITIALIZED | FIELD_GENERIC | FIELD_CONTENDED);
 		for (; extras; extras &= extras - 1)
-			layout_unpack(layout, &stream);
+			hotspot_layout_unpack(layout, &stream);
 	}
 	return 0;
 }
 
-uint32_t object_field_offset(const struct vm *vm, uint64_t class, const char *name)
+uint32_t hotspot_object_field_offset(const struct hotspot_vm *vm, uint64_t class, const char *name)
 {
 	return vm->layout.class_field_stream.exists ? offset_from_stream(vm, class, name)
 						    : offset_from_array(vm, class, name);
 }
 
-bool object_format_load(const struct vm *vm, struct object_format *format)
+bool hotspot_object_format_load(const struct hotspot_vm *vm, struct hotspot_object_format *format)
 {
 	uint64_t string_class = VM_STATIC(vm, string_class);
-	format->string_value = object_field_offset(vm, string_class, "value");
-	format->string_coder = object_field_offset(vm, string_class, "coder");
+	format->string_value = hotspot_object_field_offset(vm, string_class, "value");
+	format->string_coder = hotspot_object_field_offset(vm, string_class, "coder");
 	if (!format->string_value)
 		return false;
-	format->narrow_references = vm_find_flag(vm, "UseCompressedOops").on;
-	format->narrow_classes = vm_find_flag(vm, "UseCompressedClassPointers").on;
-	format->compact_headers = vm_find_flag(vm, "UseCompactObjectHeaders").on;
-	if (vm->layout.shifted_pointers.exists && vm_find_flag(vm, "UseZGC").on) {
-		struct vm_flag generational =
-			vm_find_flag(vm, "ZGenerational"); // Gone once it was the only kind.
+	format->narrow_references = hotspot_vm_find_flag(vm, "UseCompressedOops").on;
+	format->narrow_classes = hotspot_vm_find_flag(vm, "UseCompressedClassPointers").on;
+	format->compact_headers = hotspot_vm_find_flag(vm, "UseCompactObjectHeaders").on;
+	if (vm->layout.shifted_pointers.exists && hotspot_vm_find_flag(vm, "UseZGC").on) {
+		struct hotspot_vm_flag generational =
+			hotspot_vm_find_flag(vm, "ZGenerational"); // Gone once it was the only kind.
 		format->shifted_references = generational.on || !generational.value_addr;
 	}
 	return true;
 }
 
-uint64_t object_from_root(const struct object_format *format, uint64_t root)
+uint64_t hotspot_object_from_root(const struct hotspot_object_format *format, uint64_t root)
 {
 	// One of four remap bits is set, and the address begins just above it.
 	unsigned remap = root >> Z_REMAP_SHIFT & Z_REMAP_MASK;
@@ -101,14 +101,16 @@ static uint64_t widen(uint64_t narrow, uint64_t base, uint64_t shift)
 	return narrow && shift < 32 ? base + (narrow << shift) : 0;
 }
 
-uint64_t object_from_field(const struct vm *vm, const struct object_format *format, uint64_t field_addr)
+uint64_t hotspot_object_from_field(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+				   uint64_t field_addr)
 {
 	if (!format->narrow_references)
-		return object_from_root(format, memory_u64(vm->memory, field_addr));
+		return hotspot_object_from_root(format, memory_u64(vm->memory, field_addr));
 	return widen(memory_u32(vm->memory, field_addr), VM_STATIC(vm, oop_base), VM_STATIC(vm, oop_shift));
 }
 
-static uint64_t class_of(const struct vm *vm, const struct object_format *format, uint64_t object)
+static uint64_t class_of(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+			 uint64_t object)
 {
 	if (!format->narrow_classes)
 		return memory_u64(vm->memory, object + WORD);
@@ -117,16 +119,16 @@ static uint64_t class_of(const struct vm *vm, const struct object_format *format
 	return widen(narrow, VM_STATIC(vm, class_base), VM_STATIC(vm, class_shift));
 }
 
-static bool is_instance(const struct vm *vm, const struct object_format *format, uint64_t object,
-			const char *class_name)
+static bool is_instance(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+			uint64_t object, const char *class_name)
 {
-	AUTO_FREE char *found = java_symbol(vm, VM_GET(vm, class_of(vm, format, object), class_name));
+	AUTO_FREE char *found = hotspot_symbol(vm, VM_GET(vm, class_of(vm, format, object), class_name));
 	return found && strcmp(found, class_name) == 0;
 }
 
 /* @return The address of the elements of an array of bytes or chars. */
-static uint64_t array_elements(const struct vm *vm, const struct object_format *format, uint64_t array,
-			       uint32_t *length_out)
+static uint64_t array_elements(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+			       uint64_t array, uint32_t *length_out)
 {
 	unsigned class_size = format->compact_headers ? 0 : format->narrow_classes ? sizeof(uint32_t) : WORD;
 	uint64_t length_addr = array + WORD + class_size, elements = length_addr + sizeof(uint32_t);
@@ -134,9 +136,10 @@ static uint64_t array_elements(const struct vm *vm, const struct object_format *
 	return vm->layout.jdk >= FIRST_JDK_WITH_UNALIGNED_ARRAYS ? elements : roundup(elements, WORD);
 }
 
-char *object_string(const struct vm *vm, const struct object_format *format, uint64_t string)
+char *hotspot_object_string(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+			    uint64_t string)
 {
-	uint64_t array = object_from_field(vm, format, string + format->string_value);
+	uint64_t array = hotspot_object_from_field(vm, format, string + format->string_value);
 	if (!is_instance(vm, format, string, "java/lang/String") ||
 	    !is_instance(vm, format, array, format->string_coder ? "[B" : "[C"))
 		return NULL;
@@ -151,5 +154,5 @@ char *object_string(const struct vm *vm, const struct object_format *format, uin
 	for (uint32_t i = 0; i < length; i++)
 		units[i] = latin1 ? memory_u8(vm->memory, elements + i)
 				  : memory_u16(vm->memory, elements + i * sizeof(*units));
-	return java_text_from_utf16(units, length);
+	return hotspot_text_from_utf16(units, length);
 }

@@ -4,23 +4,25 @@
 #include "runtime/vm/hotspot/vm.h"
 
 /* How this JVM's options lay objects out. */
-struct object_format {
+struct hotspot_object_format {
 	bool narrow_references, narrow_classes, compact_headers;
 	bool shifted_references; // Generational ZGC keeps colour bits below the address.
 	uint32_t string_value, string_coder; // Offsets; JDK 8 has no coder.
 };
 
 /** False until the JVM has loaded its first classes. */
-bool object_format_load(const struct vm *vm, struct object_format *format);
+bool hotspot_object_format_load(const struct hotspot_vm *vm, struct hotspot_object_format *format);
 
 /** The offset of a field that @p class declares, or 0. */
-uint32_t object_field_offset(const struct vm *vm, uint64_t class, const char *name);
+uint32_t hotspot_object_field_offset(const struct hotspot_vm *vm, uint64_t class, const char *name);
 
 /** The object that a word outside the heap refers to. */
-uint64_t object_from_root(const struct object_format *format, uint64_t root);
+uint64_t hotspot_object_from_root(const struct hotspot_object_format *format, uint64_t root);
 
 /** The object that the field at @p field_addr refers to. */
-uint64_t object_from_field(const struct vm *vm, const struct object_format *format, uint64_t field_addr);
+uint64_t hotspot_object_from_field(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+				   uint64_t field_addr);
 
 /** The start of a java.lang.String as UTF-8, for the caller to free, or NULL if it is none. */
-char *object_string(const struct vm *vm, const struct object_format *format, uint64_t string);
+char *hotspot_object_string(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+			    uint64_t string);

@@ -10,14 +10,14 @@ struct stub_description {
 	uint64_t range[3];
 };
 
-void routines_init(struct vm *vm, struct image *libjvm, uint64_t bias)
+void hotspot_routines_init(struct hotspot_vm *vm, struct image *libjvm, uint64_t bias)
 {
 	struct symbol list;
 	if (image_find_symbol(libjvm, "_ZN12StubCodeDesc5_listE", true, &list))
 		vm->routines.list_addr = bias + list.elf_vaddr;
 }
 
-void routines_deinit(struct vm *vm)
+void hotspot_routines_deinit(struct hotspot_vm *vm)
 {
 	vec_for_each(routine, &vm->routines.known) {
 		free(routine->name);
@@ -26,21 +26,21 @@ void routines_deinit(struct vm *vm)
 	vec_free(&vm->routines.known);
 }
 
-static size_t index_after(const struct vm *vm, uint64_t remote_addr)
+static size_t index_after(const struct hotspot_vm *vm, uint64_t remote_addr)
 {
 	return vec_partition_point(&vm->routines.known, routine, routine->start <= remote_addr);
 }
 
-static void add(struct vm *vm, uint64_t start, uint64_t end, enum routine_role role, const char *name)
+static void add(struct hotspot_vm *vm, uint64_t start, uint64_t end, enum routine_role role, const char *name)
 {
 	size_t at = index_after(vm, start);
 	bool is_new = !at || vm->routines.known.items[at - 1].start != start;
 	if (is_new && start < end && end - start <= CODE_MAX_BYTES && vm->routines.known.count < MAX_ROUTINES)
 		*vec_splice(&vm->routines.known, at, 0, 1) =
-			(struct routine){ start, end, role, xstrdup(name) };
+			(struct hotspot_routine){ start, end, role, xstrdup(name) };
 }
 
-static void add_codelet(struct vm *vm, uint64_t start, uint64_t end, char *description)
+static void add_codelet(struct hotspot_vm *vm, uint64_t start, uint64_t end, char *description)
 {
 	const char *entry_kind = text_after(description, "method entry point (kind = ");
 	if (entry_kind) {
@@ -52,7 +52,7 @@ static void add_codelet(struct vm *vm, uint64_t start, uint64_t end, char *descr
 }
 
 /* Only the codelets in which a frame may be incomplete are of interest. */
-static void read_codelets(struct vm *vm)
+static void read_codelets(struct hotspot_vm *vm)
 {
 	uint64_t queue = VM_STATIC(vm, interpreter);
 	uint64_t codelet = VM_GET(vm, queue, queue_buffer), end = codelet + VM_GET(vm, queue, queue_end);
@@ -68,7 +68,7 @@ static void read_codelets(struct vm *vm)
 }
 
 /* The list has the newest first, and that one has no end while it is being made. */
-static void read_stubs(struct vm *vm)
+static void read_stubs(struct hotspot_vm *vm)
 {
 	uint64_t newest = vm->routines.list_addr ? memory_u64(vm->memory, vm->routines.list_addr) : 0;
 	uint64_t address = newest, done = vm->routines.newest;
@@ -76,9 +76,9 @@ static void read_stubs(struct vm *vm)
 	for (unsigned i = 0; address && address != done && i < MAX_ROUTINES; i++, address = stub.next) {
 		if (!memory_read(vm->memory, address, &stub, sizeof(stub)))
 			return;
-		const uint64_t *range = stub.range + !vm_heap_at(vm, stub.range[0]);
+		const uint64_t *range = stub.range + !hotspot_vm_heap_at(vm, stub.range[0]);
 		AUTO_FREE char *name = memory_string(vm->memory, stub.name, MAX_ROUTINE_NAME);
-		if (name && vm_heap_at(vm, range[0]) && vm_heap_at(vm, range[1]))
+		if (name && hotspot_vm_heap_at(vm, range[0]) && hotspot_vm_heap_at(vm, range[1]))
 			add(vm, range[0], range[1], ROUTINE_STUB, name);
 		else if (address == newest)
 			newest = stub.next;
@@ -86,7 +86,7 @@ static void read_stubs(struct vm *vm)
 	vm->routines.newest = newest;
 }
 
-void routines_update(struct vm *vm, const struct blob *blob)
+void hotspot_routines_update(struct hotspot_vm *vm, const struct hotspot_blob *blob)
 {
 	if (blob->kind != BLOB_INTERPRETER)
 		read_stubs(vm);
@@ -94,26 +94,27 @@ void routines_update(struct vm *vm, const struct blob *blob)
 		read_codelets(vm);
 }
 
-static struct routine *find_known(const struct vm *vm, uint64_t remote_addr)
+static struct hotspot_routine *find_known(const struct hotspot_vm *vm, uint64_t remote_addr)
 {
 	size_t after = index_after(vm, remote_addr);
-	struct routine *routine = after ? &vm->routines.known.items[after - 1] : NULL;
+	struct hotspot_routine *routine = after ? &vm->routines.known.items[after - 1] : NULL;
 	return routine && remote_addr < routine->end ? routine : NULL;
 }
 
-struct routine *routine_at(struct vm *vm, const struct blob *blob, uint64_t remote_addr)
+struct hotspot_routine *hotspot_routine_at(struct hotspot_vm *vm, const struct hotspot_blob *blob,
+					   uint64_t remote_addr)
 {
-	if (blob_is_nmethod(blob) || blob->frame_size)
+	if (hotspot_blob_is_nmethod(blob) || blob->frame_size)
 		return NULL;
 	if (!find_known(vm, remote_addr))
-		routines_update(vm, blob);
+		hotspot_routines_update(vm, blob);
 	return find_known(vm, remote_addr);
 }
 
-struct code *routine_code(const struct vm *vm, struct routine *routine)
+struct code *hotspot_routine_code(const struct hotspot_vm *vm, struct hotspot_routine *routine)
 {
 	if (!routine->code) {
-		routine->code = stub_code_create(routine->name, routine->start, routine->end);
+		routine->code = hotspot_stub_code_create(routine->name, routine->start, routine->end);
 		routine->code->bytes = memory_copy(vm->memory, routine->start, routine->code->size);
 	}
 	return routine->code;

@@ -9,7 +9,7 @@ enum {
 };
 
 struct decoder {
-	struct vm *vm;
+	struct hotspot_vm *vm;
 	struct code *code;
 	uint64_t time_ns;
 	uint64_t scopes, metadata; // Their addresses.
@@ -30,10 +30,10 @@ static bool read_scope(const struct decoder *decoder, uint32_t offset, struct sc
 	if (!memory_read(decoder->vm->memory, decoder->scopes + offset, head, sizeof(head)))
 		return false;
 	struct cursor stream = cursor_over(head, sizeof(head));
-	const struct layout *layout = &decoder->vm->layout;
-	scope_out->caller = layout_unpack(layout, &stream);
-	scope_out->method_index = layout_unpack(layout, &stream);
-	uint32_t bci_plus_one = layout_unpack(layout, &stream); // 0 is the method's entry.
+	const struct hotspot_layout *layout = &decoder->vm->layout;
+	scope_out->caller = hotspot_layout_unpack(layout, &stream);
+	scope_out->method_index = hotspot_layout_unpack(layout, &stream);
+	uint32_t bci_plus_one = hotspot_layout_unpack(layout, &stream); // 0 is the method's entry.
 	scope_out->bci = bci_plus_one ? bci_plus_one - 1 : 0;
 	return scope_out->method_index > 0;
 }
@@ -41,11 +41,11 @@ static bool read_scope(const struct decoder *decoder, uint32_t offset, struct sc
 static uint32_t site_in(struct decoder *decoder, const struct scope *scope, uint32_t caller)
 {
 	uint64_t slot = decoder->metadata + (uint64_t)(scope->method_index - 1) * WORD;
-	const struct method *method =
-		method_now(decoder->vm, memory_u64(decoder->vm->memory, slot), decoder->time_ns);
+	const struct hotspot_method *method =
+		hotspot_method_now(decoder->vm, memory_u64(decoder->vm->memory, slot), decoder->time_ns);
 	if (!method)
 		return NO_SITE;
-	uint32_t line = method_line(method, scope->bci);
+	uint32_t line = hotspot_method_line(method, scope->bci);
 	if (line > UINT16_MAX || scope->method_index > UINT16_MAX)
 		return code_add_site(decoder->code, method->function, line, caller);
 
@@ -73,27 +73,28 @@ static uint32_t site_of(struct decoder *decoder, uint32_t offset, unsigned depth
 }
 
 /* JDK 23 moved the debug information out of the blob, and JDK 25 the metadata too. */
-static uint64_t metadata_base(const struct vm *vm, const struct blob *blob)
+static uint64_t metadata_base(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
 {
 	if (vm->layout.blob_mutable_data.exists)
 		return VM_GET(vm, blob->address, blob_mutable_data);
 	return vm->layout.nmethod_immutable_data.exists ? blob->end : blob->address;
 }
 
-void scopes_read(struct vm *vm, struct blob *blob, uint64_t time_ns)
+void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t time_ns)
 {
-	const struct layout *layout = &vm->layout;
+	const struct hotspot_layout *layout = &vm->layout;
 	uint64_t base = VM_GET(vm, blob->address, nmethod_immutable_data) ?: blob->address;
-	uint64_t pcs = blob_address_field(vm, blob, layout->nmethod_pcs, base);
-	uint64_t pcs_end = blob_address_field(vm, blob, layout->nmethod_pcs_end, base);
+	uint64_t pcs = hotspot_blob_address_field(vm, blob, layout->nmethod_pcs, base);
+	uint64_t pcs_end = hotspot_blob_address_field(vm, blob, layout->nmethod_pcs_end, base);
 	if (pcs_end - pcs > MAX_PCS_SIZE || !layout->pc_size)
 		return;
 	struct decoder decoder = {
 		.vm = vm,
 		.code = blob->code,
 		.time_ns = time_ns,
-		.scopes = blob_address_field(vm, blob, layout->nmethod_scopes, base),
-		.metadata = blob_address_field(vm, blob, layout->nmethod_metadata, metadata_base(vm, blob)),
+		.scopes = hotspot_blob_address_field(vm, blob, layout->nmethod_scopes, base),
+		.metadata = hotspot_blob_address_field(vm, blob, layout->nmethod_metadata,
+						       metadata_base(vm, blob)),
 	};
 
 	// A PcDesc describes the instructions that end at its offset.

@@ -4,4 +4,4 @@
 #include "runtime/vm/hotspot/blob.h"
 
 /** Fills in the sites and spans of the blob's code, and its described offsets. */
-void scopes_read(struct vm *vm, struct blob *blob, uint64_t time_ns);
+void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t time_ns);

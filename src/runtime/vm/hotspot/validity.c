@@ -17,7 +17,7 @@
 
 #define IDLE_NS (120 * NS_PER_S)
 
-bool collections_poll(struct collections *collections)
+bool hotspot_collections_poll(struct hotspot_collections *collections)
 {
 	struct collection_counts counts;
 	if (!collections->counts_addr)
@@ -35,18 +35,19 @@ bool collections_poll(struct collections *collections)
 	return true;
 }
 
-void collections_note_sample(struct collections *collections, uint64_t time_ns, uint64_t period_ns,
-			     bool ran_java)
+void hotspot_collections_note_sample(struct hotspot_collections *collections, uint64_t time_ns,
+				     uint64_t period_ns, bool ran_java)
 {
 	// A collection shows as samples of the VM's own threads, unless it fits between two samples.
 	if (!ran_java || period_ns > QUICKEST_REUSE_NS)
 		collections->possible_ns = time_ns;
 }
 
-struct validity validity_begin(const struct collections *collections, uint64_t time_ns)
+struct hotspot_validity hotspot_validity_begin(const struct hotspot_collections *collections,
+					       uint64_t time_ns)
 {
 	uint64_t now_ns = memory_now_ns(collections->memory);
-	struct validity validity = {
+	struct hotspot_validity validity = {
 		.from_ns = MIN(collections->full_noticed_ns, time_before(now_ns, QUICKEST_REUSE_NS)),
 		.used_ns = time_ns,
 	};
@@ -55,29 +56,32 @@ struct validity validity_begin(const struct collections *collections, uint64_t t
 		uint64_t cycle_ns = time_before(now_ns, QUICKEST_CONCURRENT_REUSE_NS);
 		validity.from_ns = MAX(validity.from_ns, MIN(collections->noticed_ns, cycle_ns));
 	}
-	validity_confirm(&validity, collections, time_ns);
+	hotspot_validity_confirm(&validity, collections, time_ns);
 	return validity;
 }
 
-void validity_confirm(struct validity *validity, const struct collections *collections, uint64_t time_ns)
+void hotspot_validity_confirm(struct hotspot_validity *validity,
+			      const struct hotspot_collections *collections, uint64_t time_ns)
 {
 	validity->checked_ns = time_ns;
 	validity->checked_epoch = memory_epoch(collections->memory);
 }
 
-bool validity_checked_this_batch(const struct validity *validity, const struct collections *collections)
+bool hotspot_validity_checked_this_batch(const struct hotspot_validity *validity,
+					 const struct hotspot_collections *collections)
 {
 	return validity->checked_epoch == memory_epoch(collections->memory);
 }
 
-bool validity_is_undisturbed(const struct validity *validity, const struct collections *collections,
-			     uint64_t time_ns)
+bool hotspot_validity_is_undisturbed(const struct hotspot_validity *validity,
+				     const struct hotspot_collections *collections, uint64_t time_ns)
 {
 	return !collections->exited && validity->checked_ns > collections->noticed_ns &&
 	       time_ns < validity->checked_ns + RECHECK_NS;
 }
 
-bool validity_lasted_until(const struct validity *validity, struct collections *collections, uint64_t time_ns)
+bool hotspot_validity_lasted_until(const struct hotspot_validity *validity,
+				   struct hotspot_collections *collections, uint64_t time_ns)
 {
 	if (collections->exited && !collections->reuse_seen)
 		return true;
@@ -86,7 +90,7 @@ bool validity_lasted_until(const struct validity *validity, struct collections *
 	       time_ns < validity->used_ns + LONGEST_GAP_NS;
 }
 
-bool validity_is_idle(const struct validity *validity, uint64_t now_ns)
+bool hotspot_validity_is_idle(const struct hotspot_validity *validity, uint64_t now_ns)
 {
 	return validity->used_ns < time_before(now_ns, IDLE_NS);
 }

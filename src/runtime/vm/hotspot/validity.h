@@ -13,7 +13,7 @@
 /* In place of a sample's time, for what is looked up without being on a stack. */
 enum { NO_SAMPLE = 0 };
 
-struct collections {
+struct hotspot_collections {
 	struct memory *memory;
 	uint64_t counts_addr; // 0 until the JVM has a heap.
 	struct collection_counts {
@@ -25,34 +25,37 @@ struct collections {
 	bool exited;
 };
 
-struct validity {
+struct hotspot_validity {
 	uint64_t from_ns; // For an earlier sample, the address may have held something else.
 	uint64_t used_ns; // The latest sample that had it on its stack.
 	uint64_t checked_ns, checked_epoch; // The sample for which it was last found in place.
 };
 
 /** Reads the counts. If they moved, the cached memory is dropped and the result is true. */
-bool collections_poll(struct collections *collections);
+bool hotspot_collections_poll(struct hotspot_collections *collections);
 
 /** Tells of each sample, after it has been walked. */
-void collections_note_sample(struct collections *collections, uint64_t time_ns, uint64_t period_ns,
-			     bool ran_java);
+void hotspot_collections_note_sample(struct hotspot_collections *collections, uint64_t time_ns,
+				     uint64_t period_ns, bool ran_java);
 
 /** For what was read just now. Poll between reading it and calling this. */
-struct validity validity_begin(const struct collections *collections, uint64_t time_ns);
+struct hotspot_validity hotspot_validity_begin(const struct hotspot_collections *collections,
+					       uint64_t time_ns);
 
 /** Records that it was found in place just now. */
-void validity_confirm(struct validity *validity, const struct collections *collections, uint64_t time_ns);
+void hotspot_validity_confirm(struct hotspot_validity *validity,
+			      const struct hotspot_collections *collections, uint64_t time_ns);
 
-bool validity_checked_this_batch(const struct validity *validity, const struct collections *collections);
+bool hotspot_validity_checked_this_batch(const struct hotspot_validity *validity,
+					 const struct hotspot_collections *collections);
 
 /** Whether no collection can have freed it since it was checked, not long ago. */
-bool validity_is_undisturbed(const struct validity *validity, const struct collections *collections,
-			     uint64_t time_ns);
+bool hotspot_validity_is_undisturbed(const struct hotspot_validity *validity,
+				     const struct hotspot_collections *collections, uint64_t time_ns);
 
 /** For what has been found gone: whether it was still there at @p time_ns. */
-bool validity_lasted_until(const struct validity *validity, struct collections *collections,
-			   uint64_t time_ns);
+bool hotspot_validity_lasted_until(const struct hotspot_validity *validity,
+				   struct hotspot_collections *collections, uint64_t time_ns);
 
 /** Whether it has been out of the samples for so long that its cache should let it go. */
-bool validity_is_idle(const struct validity *validity, uint64_t now_ns);
+bool hotspot_validity_is_idle(const struct hotspot_validity *validity, uint64_t now_ns);

@@ -8,7 +8,7 @@ enum {
 	FLAG_ORIGIN_MASK = 0xf,
 };
 
-struct vm_flag vm_find_flag(const struct vm *vm, const char *name)
+struct hotspot_vm_flag hotspot_vm_find_flag(const struct hotspot_vm *vm, const char *name)
 {
 	uint64_t flag = VM_STATIC(vm, flags), count = VM_STATIC(vm, flag_count);
 	for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++, flag += vm->layout.flag_size) {
@@ -16,19 +16,19 @@ struct vm_flag vm_find_flag(const struct vm *vm, const char *name)
 		if (!found || strcmp(found, name) != 0)
 			continue;
 		uint64_t value_addr = VM_GET(vm, flag, flag_value);
-		return (struct vm_flag){
+		return (struct hotspot_vm_flag){
 			.value_addr = value_addr,
 			.on = memory_u8(vm->memory, value_addr),
 			.is_default = !(VM_GET(vm, flag, flag_origin) & FLAG_ORIGIN_MASK),
 		};
 	}
-	return (struct vm_flag){ 0 };
+	return (struct hotspot_vm_flag){ 0 };
 }
 
-static void add_heap(struct vm *vm, uint64_t address)
+static void add_heap(struct hotspot_vm *vm, uint64_t address)
 {
 	uint64_t space = address + vm->layout.heap_memory.offset;
-	struct code_heap heap = {
+	struct hotspot_code_heap heap = {
 		.address = address,
 		.start = VM_GET(vm, space, space_start),
 		.end = VM_GET(vm, space, space_end),
@@ -39,7 +39,7 @@ static void add_heap(struct vm *vm, uint64_t address)
 		vec_push(&vm->heaps, heap);
 }
 
-bool vm_start(struct vm *vm)
+bool hotspot_vm_start(struct hotspot_vm *vm)
 {
 	// Both of these are made after the code cache.
 	uint64_t java_heap = VM_STATIC(vm, java_heap);
@@ -60,12 +60,12 @@ bool vm_start(struct vm *vm)
 	// The count of full collections is not described, but has always been the next member.
 	vm->collections.memory = vm->memory;
 	vm->collections.counts_addr = java_heap + vm->layout.collections.offset;
-	collections_poll(&vm->collections);
-	vm->jvmci = vm_find_flag(vm, "UseJVMCICompiler").on;
+	hotspot_collections_poll(&vm->collections);
+	vm->jvmci = hotspot_vm_find_flag(vm, "UseJVMCICompiler").on;
 	return vm->heaps.count > 0;
 }
 
-const struct code_heap *vm_heap_at(const struct vm *vm, uint64_t remote_addr)
+const struct hotspot_code_heap *hotspot_vm_heap_at(const struct hotspot_vm *vm, uint64_t remote_addr)
 {
 	vec_for_each(heap, &vm->heaps) {
 		if (remote_addr >= heap->start && remote_addr < heap->end)

@@ -26,14 +26,14 @@ static char *string_at(struct memory *memory, uint64_t pointer_addr)
 	return text ? memory_string(memory, text, MAX_NAME) : NULL;
 }
 
-static struct field *entry_named(struct vmstructs *tables, const char *name, size_t length)
+static struct hotspot_field *entry_named(struct hotspot_vmstructs *tables, const char *name, size_t length)
 {
 	uint32_t id = intern(&tables->names, name, length, NULL);
 	vec_extend_to(&tables->fields, id + 1);
 	return &tables->fields.items[id];
 }
 
-static bool read_types(struct vmstructs *tables, const struct library *libjvm)
+static bool read_types(struct hotspot_vmstructs *tables, const struct library *libjvm)
 {
 	uint64_t entry = exported(libjvm, "Types"), stride = exported(libjvm, "TypeEntryArrayStride");
 	uint64_t name_at = exported(libjvm, "TypeEntryTypeNameOffset");
@@ -43,14 +43,14 @@ static bool read_types(struct vmstructs *tables, const struct library *libjvm)
 		if (!name)
 			return i > 0;
 		*entry_named(tables, name, strlen(name)) =
-			(struct field){ .exists = true,
-					.offset = memory_u32(libjvm->memory, entry + size_at) };
+			(struct hotspot_field){ .exists = true,
+						.offset = memory_u32(libjvm->memory, entry + size_at) };
 	}
 	return false;
 }
 
 /* Integers change width between versions. Anything else is read as a pointer, if at all. */
-static uint8_t width_of(struct vmstructs *tables, const char *type)
+static uint8_t width_of(struct hotspot_vmstructs *tables, const char *type)
 {
 	if (!type)
 		return sizeof(uint64_t);
@@ -60,7 +60,7 @@ static uint8_t width_of(struct vmstructs *tables, const char *type)
 	return size && size < sizeof(uint64_t) ? size : sizeof(uint64_t);
 }
 
-static bool read_fields(struct vmstructs *tables, const struct library *libjvm)
+static bool read_fields(struct hotspot_vmstructs *tables, const struct library *libjvm)
 {
 	struct memory *memory = libjvm->memory;
 	uint64_t entry = exported(libjvm, "Structs"), stride = exported(libjvm, "StructEntryArrayStride");
@@ -76,7 +76,7 @@ static bool read_fields(struct vmstructs *tables, const struct library *libjvm)
 			return i > 0;
 		AUTO_FREE char *type = string_at(memory, entry + type_at);
 		AUTO_FREE char *name = xasprintf("%s::%s", class, member);
-		struct field field = {
+		struct hotspot_field field = {
 			.exists = true,
 			.size = width_of(tables, type),
 			.offset = memory_u32(memory, entry + offset_at),
@@ -87,23 +87,24 @@ static bool read_fields(struct vmstructs *tables, const struct library *libjvm)
 	return false;
 }
 
-bool vmstructs_read(struct vmstructs *tables, struct memory *memory, struct image *libjvm, uint64_t bias)
+bool hotspot_vmstructs_read(struct hotspot_vmstructs *tables, struct memory *memory, struct image *libjvm,
+			    uint64_t bias)
 {
 	struct library library = { memory, libjvm, bias };
 	return read_types(tables, &library) && read_fields(tables, &library);
 }
 
-void vmstructs_deinit(struct vmstructs *tables)
+void hotspot_vmstructs_deinit(struct hotspot_vmstructs *tables)
 {
 	intern_table_deinit(&tables->names);
 	vec_free(&tables->fields);
 }
 
-struct field vmstructs_find(struct vmstructs *tables, const char *names)
+struct hotspot_field hotspot_vmstructs_find(struct hotspot_vmstructs *tables, const char *names)
 {
 	for (;;) {
 		size_t length = strcspn(names, "|");
-		struct field field = *entry_named(tables, names, length);
+		struct hotspot_field field = *entry_named(tables, names, length);
 		if (field.exists || !names[length])
 			return field;
 		names += length + 1;

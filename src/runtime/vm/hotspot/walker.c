@@ -6,13 +6,14 @@
 
 static const struct tier interpreted_tier = { CODE_INTERPRETED, "interpreter" };
 
-static enum step_result return_to(struct walk *walk, const struct caller *caller)
+static enum step_result return_to(struct walk *walk, const struct hotspot_caller *caller)
 {
 	return walk_return_to(walk, caller->pc, caller->sp, caller->fp);
 }
 
 /* A frame whose bytecode is not its method's is half built, or the method has been replaced. */
-static bool find_bci(const struct interpreted *frame, const struct method *method, uint32_t *bci_out)
+static bool find_bci(const struct hotspot_interpreted *frame, const struct hotspot_method *method,
+		     uint32_t *bci_out)
 {
 	*bci_out = 0;
 	if (frame->starting || !method->bytecode_size)
@@ -26,47 +27,51 @@ static bool find_bci(const struct interpreted *frame, const struct method *metho
 	return false;
 }
 
-static void push_stub(struct vm *vm, struct walk *walk, const struct blob *blob)
+static void push_stub(struct hotspot_vm *vm, struct walk *walk, const struct hotspot_blob *blob)
 {
-	struct routine *routine = routine_at(vm, blob, walk_lookup_pc(walk));
-	walk_push_code(walk, routine ? routine_code(vm, routine) : blob->code);
+	struct hotspot_routine *routine = hotspot_routine_at(vm, blob, walk_lookup_pc(walk));
+	walk_push_code(walk, routine ? hotspot_routine_code(vm, routine) : blob->code);
 }
 
-static enum step_result step_interpreted(struct vm *vm, struct walk *walk, const struct blob *blob)
+static enum step_result step_interpreted(struct hotspot_vm *vm, struct walk *walk,
+					 const struct hotspot_blob *blob)
 {
-	struct interpreted frame;
-	struct caller caller;
-	bool left = frame_leave_interpreter(vm, walk, blob, &frame, &caller);
-	const struct method *method = frame.method ? method_at(vm, frame.method, walk->event->time_ns) : NULL;
+	struct hotspot_interpreted frame;
+	struct hotspot_caller caller;
+	bool left = hotspot_frame_leave_interpreter(vm, walk, blob, &frame, &caller);
+	const struct hotspot_method *method =
+		frame.method ? hotspot_method_at(vm, frame.method, walk->event->time_ns) : NULL;
 	uint32_t bci;
 	if (method && find_bci(&frame, method, &bci))
-		walk_push_source(walk, method->function, method_line(method, bci), interpreted_tier);
-	else if (!frame.method && routine_at(vm, blob, walk_lookup_pc(walk)))
+		walk_push_source(walk, method->function, hotspot_method_line(method, bci), interpreted_tier);
+	else if (!frame.method && hotspot_routine_at(vm, blob, walk_lookup_pc(walk)))
 		push_stub(vm, walk, blob); // An intrinsic, or the last instructions of a return.
 	else
 		walk_push_mark(walk, MARK_INTERPRETED);
 	return left ? return_to(walk, &caller) : STEP_BROKEN;
 }
 
-static void undo_deoptimization(struct walk *walk, const struct blob *blob)
+static void undo_deoptimization(struct walk *walk, const struct hotspot_blob *blob)
 {
 	uint64_t pc = walk_pc(walk);
 	if ((pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1]) &&
-	    walk_read(walk, walk_sp(walk) + blob->original_pc_offset, &pc) && blob_holds(blob, pc - 1)) {
+	    walk_read(walk, walk_sp(walk) + blob->original_pc_offset, &pc) &&
+	    hotspot_blob_holds(blob, pc - 1)) {
 		regs_set(&walk->regs, REG_PC, pc);
 		walk->interrupted = false;
 	}
 }
 
-static enum step_result step_nmethod(struct vm *vm, struct walk *walk, const struct blob *blob)
+static enum step_result step_nmethod(struct hotspot_vm *vm, struct walk *walk,
+				     const struct hotspot_blob *blob)
 {
 	undo_deoptimization(walk, blob);
-	struct caller caller;
-	bool left = frame_leave_nmethod(vm, walk, blob, &caller);
+	struct hotspot_caller caller;
+	bool left = hotspot_frame_leave_nmethod(vm, walk, blob, &caller);
 
 	// A method calls the interpreter through a few instructions at its own end, which have no frame.
 	bool in_own_stub = left && caller.sp < walk_sp(walk) + blob->frame_size &&
-			   walk_pc(walk) >= blob->stubs && blob_holds(blob, caller.pc);
+			   walk_pc(walk) >= blob->stubs && hotspot_blob_holds(blob, caller.pc);
 	if (walk->event->time_ns < blob->validity.from_ns)
 		walk_push_mark(walk, MARK_UNNAMED);
 	else if (!in_own_stub)
@@ -75,11 +80,12 @@ static enum step_result step_nmethod(struct vm *vm, struct walk *walk, const str
 }
 
 /* The VM called Java here, and saved where the thread had last been in Java. */
-static enum step_result step_call_stub(struct walker *walker, const struct vm *vm, struct walk *walk)
+static enum step_result step_call_stub(struct hotspot_walker *walker, const struct hotspot_vm *vm,
+				       struct walk *walk)
 {
-	const struct layout *layout = &vm->layout;
-	uint64_t anchor = frame_call_wrapper(walk) + layout->call_anchor.offset;
-	struct caller last;
+	const struct hotspot_layout *layout = &vm->layout;
+	uint64_t anchor = hotspot_frame_call_wrapper(walk) + layout->call_anchor.offset;
+	struct hotspot_caller last;
 	if (walk_read(walk, anchor + layout->anchor_sp.offset, &last.sp) && last.sp > walk_sp(walk) &&
 	    walk_read(walk, anchor + layout->anchor_fp.offset, &last.fp) &&
 	    walk_read(walk, anchor + layout->anchor_pc.offset, &last.pc) &&
@@ -88,18 +94,18 @@ static enum step_result step_call_stub(struct walker *walker, const struct vm *v
 	return walk_return_by_fp(walk);
 }
 
-static enum step_result step_stub(struct walker *walker, struct vm *vm, struct walk *walk,
-				  const struct blob *blob)
+static enum step_result step_stub(struct hotspot_walker *walker, struct hotspot_vm *vm, struct walk *walk,
+				  const struct hotspot_blob *blob)
 {
-	struct caller caller;
+	struct hotspot_caller caller;
 	push_stub(vm, walk, blob);
 	if (walk_pc(walk) == vm->call_stub_return)
 		return step_call_stub(walker, vm, walk);
-	return frame_leave_stub(vm, walk, blob, &caller) ? return_to(walk, &caller) : STEP_BROKEN;
+	return hotspot_frame_leave_stub(vm, walk, blob, &caller) ? return_to(walk, &caller) : STEP_BROKEN;
 }
 
 /* Native code between two Java frames. If it cannot be crossed, the frames beyond it need not be lost. */
-static enum step_result step_towards_anchor(struct walker *walker, struct walk *walk)
+static enum step_result step_towards_anchor(struct hotspot_walker *walker, struct walk *walk)
 {
 	struct regs before = walk->regs;
 	walk_push_pc(walk);
@@ -107,32 +113,34 @@ static enum step_result step_towards_anchor(struct walker *walker, struct walk *
 		return STEP_CALLER;
 	if (walk->ran_out)
 		return STEP_BROKEN;
-	struct caller anchor = walker->anchor;
-	walker->anchor = (struct caller){ 0 };
+	struct hotspot_caller anchor = walker->anchor;
+	walker->anchor = (struct hotspot_caller){ 0 };
 	walk->regs = before;
 	walk_push_mark(walk, MARK_PARTIAL);
 	return return_to(walk, &anchor);
 }
 
-enum step_result walker_step(struct walker *walker, struct vm *vm, struct walk *walk)
+enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotspot_vm *vm, struct walk *walk)
 {
 	uint64_t pc = walk_pc(walk), time_ns = walk->event->time_ns;
-	if (!vm_heap_at(vm, pc))
+	if (!hotspot_vm_heap_at(vm, pc))
 		return walker->anchor.sp ? step_towards_anchor(walker, walk) : STEP_NOT_MINE;
-	walker->anchor = (struct caller){ 0 };
+	walker->anchor = (struct hotspot_caller){ 0 };
 
-	const struct blob *blob = code_cache_find(vm, pc, !walk->interrupted, time_ns);
+	const struct hotspot_blob *blob = hotspot_code_cache_find(vm, pc, !walk->interrupted, time_ns);
 	if (!blob) {
 		walk_push_mark(walk, MARK_UNNAMED);
 		return STEP_BROKEN;
 	}
-	if (!walk->interrupted && frame_is_return_barrier(vm, blob, pc)) {
-		struct caller caller;
+	if (!walk->interrupted && hotspot_frame_is_return_barrier(vm, blob, pc)) {
+		struct hotspot_caller caller;
 		walk_push_mark(walk, MARK_PARTIAL);
-		return frame_leave_continuation(vm, walk, &caller) ? return_to(walk, &caller) : STEP_BROKEN;
+		return hotspot_frame_leave_continuation(vm, walk, &caller) ? return_to(walk, &caller)
+									   : STEP_BROKEN;
 	}
-	if (blob->kind != BLOB_INTERPRETER && !blob_is_nmethod(blob))
+	if (blob->kind != BLOB_INTERPRETER && !hotspot_blob_is_nmethod(blob))
 		return step_stub(walker, vm, walk, blob);
 	walker->ran_java = true;
-	return blob_is_nmethod(blob) ? step_nmethod(vm, walk, blob) : step_interpreted(vm, walk, blob);
+	return hotspot_blob_is_nmethod(blob) ? step_nmethod(vm, walk, blob)
+					     : step_interpreted(vm, walk, blob);
 }

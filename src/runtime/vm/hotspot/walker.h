@@ -4,11 +4,11 @@
 #include "runtime/vm/hotspot/frames.h"
 
 /* What is remembered during one walk. Begin each with all zeroes. */
-struct walker {
+struct hotspot_walker {
 	bool ran_java;
 
 	// After native code that called Java: the Java frame that had called that native code. Else all 0.
-	struct caller anchor;
+	struct hotspot_caller anchor;
 };
 
-enum step_result walker_step(struct walker *walker, struct vm *vm, struct walk *walk);
+enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotspot_vm *vm, struct walk *walk);

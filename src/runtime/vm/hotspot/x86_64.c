@@ -97,11 +97,11 @@ static void push(struct path *path, uint64_t value)
 	path_store(path, path_get(path, X86_RSP), value);
 }
 
-static void pop(struct lookahead *ahead, unsigned reg)
+static void pop(struct hotspot_lookahead *ahead, unsigned reg)
 {
 	uint64_t top = path_get(&ahead->path, X86_RSP);
 	path_set(&ahead->path, X86_RSP, known_plus(top, WORD));
-	path_set(&ahead->path, reg, lookahead_load(ahead, top));
+	path_set(&ahead->path, reg, hotspot_lookahead_load(ahead, top));
 }
 
 static uint64_t arithmetic(const struct operation *op, uint64_t value)
@@ -118,14 +118,15 @@ static uint64_t arithmetic(const struct operation *op, uint64_t value)
 	}
 }
 
-static void run_wide(struct lookahead *ahead, const struct operation *op)
+static void run_wide(struct hotspot_lookahead *ahead, const struct operation *op)
 {
 	struct path *path = &ahead->path;
 	uint64_t address = known_plus(path_get(path, op->base), op->offset);
 	bool on_stack = op->base == X86_RSP || op->base == X86_RBP;
 	switch (op->opcode) {
 	case OP_MOVE_TO_REG:
-		path_set(path, op->reg, on_stack ? lookahead_load(ahead, address) : path_get(path, op->rm));
+		path_set(path, op->reg,
+			 on_stack ? hotspot_lookahead_load(ahead, address) : path_get(path, op->rm));
 		break;
 	case OP_MOVE_TO_RM:
 		path_set(path, op->rm, path_get(path, op->reg));
@@ -161,7 +162,7 @@ static bool is_enter(const struct operation *op)
 }
 
 /* For an instruction that does not change the flow. */
-static enum landmark run(struct lookahead *ahead, const struct operation *op)
+static enum landmark run(struct hotspot_lookahead *ahead, const struct operation *op)
 {
 	struct path *path = &ahead->path;
 	if ((op->opcode & ~7) == OP_PUSH_REG) {
@@ -185,7 +186,7 @@ static enum landmark run(struct lookahead *ahead, const struct operation *op)
 	return is_enter(op) ? LANDMARK_ENTER : LANDMARK_NONE;
 }
 
-struct effect cpu_run(struct lookahead *ahead, const uint8_t *bytes, size_t size)
+struct effect hotspot_cpu_run(struct hotspot_lookahead *ahead, const uint8_t *bytes, size_t size)
 {
 	struct path *path = &ahead->path;
 	struct insn insn;
@@ -200,28 +201,30 @@ struct effect cpu_run(struct lookahead *ahead, const uint8_t *bytes, size_t size
 				.target_is_fixed = insn.target };
 }
 
-unsigned cpu_sender_sp_reg(UNUSED const struct vm *vm)
+unsigned hotspot_cpu_sender_sp_reg(UNUSED const struct hotspot_vm *vm)
 {
 	return X86_R13;
 }
 
-struct caller cpu_frameless_caller(const struct lookahead *ahead)
+struct hotspot_caller hotspot_cpu_frameless_caller(const struct hotspot_lookahead *ahead)
 {
 	const uint64_t *regs = ahead->path.regs.value;
-	return (struct caller){ lookahead_load(ahead, regs[REG_SP]), regs[REG_SP] + WORD, regs[REG_FP] };
+	return (struct hotspot_caller){ hotspot_lookahead_load(ahead, regs[REG_SP]), regs[REG_SP] + WORD,
+					regs[REG_FP] };
 }
 
-bool cpu_calls_into(const struct vm *vm, const struct blob *caller, uint64_t pc, const struct blob *callee)
+bool hotspot_cpu_calls_into(const struct hotspot_vm *vm, const struct hotspot_blob *caller, uint64_t pc,
+			    const struct hotspot_blob *callee)
 {
 	uint8_t call[13]; // mov r10, TARGET; call r10
-	if (!blob_bytes(vm, caller, pc - sizeof(call), call, sizeof(call)))
+	if (!hotspot_blob_bytes(vm, caller, pc - sizeof(call), call, sizeof(call)))
 		return false;
 	struct cursor far = cursor_over(call + 2, WORD);
-	return blob_holds(callee, insn_last_call_target(call, sizeof(call), pc)) ||
-	       blob_holds(callee, cursor_u64(&far));
+	return hotspot_blob_holds(callee, insn_last_call_target(call, sizeof(call), pc)) ||
+	       hotspot_blob_holds(callee, cursor_u64(&far));
 }
 
-size_t cpu_unframed_size(UNUSED const struct vm *vm, const uint8_t *bytes, size_t size)
+size_t hotspot_cpu_unframed_size(UNUSED const struct hotspot_vm *vm, const uint8_t *bytes, size_t size)
 {
 	// push rax; push rbp; mov rbp, rsp
 	static const uint8_t enter[] = { 0x50, 0x55, 0x48, 0x8b, 0xec };
