@@ -25,19 +25,19 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct request {
+struct annotate_request {
 	struct display display;
 	struct annotate_options options;
 	const char *pattern;
 	VEC(const char *) source_roots;
 };
 
-static void request_deinit(struct request *request)
+static void request_deinit(struct annotate_request *request)
 {
 	vec_free(&request->source_roots);
 }
 
-static struct error *take_option(struct request *request, int option)
+static struct error *take_option(struct annotate_request *request, int option)
 {
 	struct annotate_options *options = &request->options;
 	uint64_t number = 0;
@@ -89,7 +89,7 @@ static void put_table(const struct tally *tally, const struct function_list *fun
 	report_functions(usage, functions, limit, page);
 }
 
-static struct error *refuse_many(const struct request *request, const struct tally *tally,
+static struct error *refuse_many(const struct annotate_request *request, const struct tally *tally,
 				 const struct function_list *functions)
 {
 	AUTO_PAGE page = { 0 };
@@ -118,7 +118,7 @@ static uint32_t choose_default(const struct tally *tally, const struct function_
 	return functions->items[0];
 }
 
-static struct error *check_version(const struct request *request, const struct tally *tally,
+static struct error *check_version(const struct annotate_request *request, const struct tally *tally,
 				   uint32_t function)
 {
 	SCOPED(annotation) annotation = annotation_create(tally, function);
@@ -129,7 +129,7 @@ static struct error *check_version(const struct request *request, const struct t
 	return NULL;
 }
 
-static struct error *choose_functions(const struct request *request, const struct tally *tally,
+static struct error *choose_functions(const struct annotate_request *request, const struct tally *tally,
 				      struct function_list *functions)
 {
 	if (!tally->measure.total)
@@ -164,7 +164,7 @@ static void point_to_compiled(const struct tally *tally, uint32_t chosen, struct
 	}
 }
 
-static struct error *show_page(const struct request *request, const struct tally *tally,
+static struct error *show_page(const struct annotate_request *request, const struct tally *tally,
 			       const struct function_list *functions, size_t shown)
 {
 	AUTO_PAGE page = { 0 };
@@ -186,7 +186,7 @@ static struct error *show_page(const struct request *request, const struct tally
 	return display_page(&request->display, &page);
 }
 
-static struct error *write_json(const struct request *request, const struct tally *tally,
+static struct error *write_json(const struct annotate_request *request, const struct tally *tally,
 				const struct function_list *functions, size_t shown)
 {
 	struct json json = display_begin_json();
@@ -206,7 +206,7 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 	(void)exit_status_out;
 	AUTO_FILTER filter = { 0 };
 	CLEANUP(request_deinit)
-	struct request request = { .options.min_percent = ANNOTATE_DEFAULT_MIN_PERCENT };
+	struct annotate_request request = { .options.min_percent = ANNOTATE_DEFAULT_MIN_PERCENT };
 	for (int option = 0; option != -1;) {
 		TRY(display_next_option(argc, argv, "s:c:", long_options, &filter, &request.display,
 					&option));

@@ -15,7 +15,7 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct request {
+struct diff_request {
 	struct display display;
 	struct diff_options options;
 	const char *paths[DIFF_SIDES];
@@ -24,7 +24,7 @@ struct request {
 	const struct exporter *graph_format;
 };
 
-static struct error *parse_graph(const char *path, struct request *request)
+static struct error *parse_graph(const char *path, struct diff_request *request)
 {
 	request->graph_path = path;
 	request->graph_format = exporter_by_suffix(path);
@@ -33,7 +33,7 @@ static struct error *parse_graph(const char *path, struct request *request)
 	return NULL;
 }
 
-static struct error *parse(int argc, char **argv, struct filter *filter, struct request *request)
+static struct error *parse(int argc, char **argv, struct filter *filter, struct diff_request *request)
 {
 	bool has_limit = false;
 	for (int option = 0; option != -1;) {
@@ -59,7 +59,7 @@ static struct error *parse(int argc, char **argv, struct filter *filter, struct 
 	return input_check_operands(argc, argv);
 }
 
-static struct error *write_graph(const struct request *request, const struct diff *diff)
+static struct error *write_graph(const struct diff_request *request, const struct diff *diff)
 {
 	AUTO_FREE char *before = text_printable(input_name(request->paths[DIFF_BEFORE]));
 	AUTO_FREE char *after = text_printable(input_name(request->paths[DIFF_AFTER]));
@@ -71,7 +71,7 @@ static struct error *write_graph(const struct request *request, const struct dif
 	return output_commit(&output);
 }
 
-static struct error *show(const struct request *request, const struct diff *diff)
+static struct error *show(const struct diff_request *request, const struct diff *diff)
 {
 	if (request->display.as_json) {
 		struct json json = display_begin_json();
@@ -89,7 +89,7 @@ static struct error *run_diff(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
 	AUTO_FILTER filter = { 0 };
-	struct request request = { 0 };
+	struct diff_request request = { 0 };
 	TRY(parse(argc, argv, &filter, &request));
 
 	SCOPED(profile) before = NULL;

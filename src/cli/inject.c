@@ -26,7 +26,7 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct request {
+struct inject_request {
 	const char *input_path, *output_path;
 	struct inject_options options;
 };
@@ -42,7 +42,7 @@ static bool is_pipe(int fd)
 	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-static struct error *parse_request(int argc, char **argv, struct request *request)
+static struct error *parse_request(int argc, char **argv, struct inject_request *request)
 {
 	struct inject_options *options = &request->options;
 	for (int option = 0; option != -1;) {
@@ -84,7 +84,7 @@ static void say_totals(const struct inject_totals *totals, const struct output *
 static struct error *run_inject(int argc, char **argv, UNUSED int *exit_status_out)
 {
 	AUTO_FREE char *default_cache = build_cache_default();
-	struct request request = {
+	struct inject_request request = {
 		.input_path = is_pipe(STDIN_FILENO) ? "-" : "perf.data",
 		.output_path = "-",
 		.options = { .input = { .build_cache = default_cache, .on_warning = input_say_warning },

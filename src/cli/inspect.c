@@ -18,7 +18,7 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct listing {
+struct entry_printer {
 	const struct inspection *inspection;
 	struct json json;
 	bool as_json, begun;
@@ -29,7 +29,7 @@ static const char *position_unit(const struct inspection *inspection)
 	return inspection->is_jitdump ? "offset" : "line";
 }
 
-static void print_entry(struct listing *listing, const struct inspected_entry *entry)
+static void print_entry(struct entry_printer *listing, const struct inspected_entry *entry)
 {
 	bool timed = listing->inspection->is_jitdump;
 	if (!listing->begun)
@@ -43,7 +43,7 @@ static void print_entry(struct listing *listing, const struct inspected_entry *e
 }
 
 /* Not before it is needed, so that an input that is refused leaves no half of an object. */
-static void begin_json(struct listing *listing)
+static void begin_json(struct entry_printer *listing)
 {
 	if (listing->begun)
 		return;
@@ -52,7 +52,7 @@ static void begin_json(struct listing *listing)
 		json_begin_array(&listing->json, "entries");
 }
 
-static void write_entry(struct listing *listing, const struct inspected_entry *entry)
+static void write_entry(struct entry_printer *listing, const struct inspected_entry *entry)
 {
 	struct json *json = &listing->json;
 	begin_json(listing);
@@ -71,7 +71,7 @@ static void write_entry(struct listing *listing, const struct inspected_entry *e
 
 static void list_entry(void *context, const struct inspected_entry *entry)
 {
-	struct listing *listing = context;
+	struct entry_printer *listing = context;
 	(listing->as_json ? write_entry : print_entry)(listing, entry);
 	listing->begun = true;
 }
@@ -110,7 +110,7 @@ static void write_flaws(struct json *json, const char *key, const struct inspect
 	json_end_array(json);
 }
 
-static void write_summary(struct listing *listing)
+static void write_summary(struct entry_printer *listing)
 {
 	const struct inspection *inspection = listing->inspection;
 	struct json *json = &listing->json;
@@ -154,7 +154,7 @@ static void print_flaws(const char *label, const struct inspection *inspection, 
 	}
 }
 
-static void print_summary(struct listing *listing)
+static void print_summary(struct entry_printer *listing)
 {
 	const struct inspection *inspection = listing->inspection;
 	const struct jitdump_header *header = &inspection->header;
@@ -184,7 +184,7 @@ static void print_summary(struct listing *listing)
 static struct error *run_inspect(int argc, char **argv, int *exit_status_out)
 {
 	struct inspection inspection = { .visit = list_entry };
-	struct listing listing = { &inspection, { stdout } };
+	struct entry_printer listing = { &inspection, { stdout } };
 	inspection.context = &listing;
 	bool strict = false;
 	for (int option = 0; option != -1;) {

@@ -11,13 +11,13 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct request {
+struct map_request {
 	uint64_t pid;
 	const char *output_path;
 	enum snapshot_form form;
 };
 
-static struct error *parse_request(int argc, char **argv, struct request *request)
+static struct error *parse_request(int argc, char **argv, struct map_request *request)
 {
 	bool unfold = false, jitdump = false;
 	for (int option = 0; option != -1;) {
@@ -46,7 +46,7 @@ static struct error *write_to(const char *path, const struct buffer *contents)
 
 static struct error *run_map(int argc, char **argv, UNUSED int *exit_status_out)
 {
-	struct request request = { 0 };
+	struct map_request request = { 0 };
 	TRY(parse_request(argc, argv, &request));
 
 	CLEANUP(snapshot_deinit) struct snapshot snapshot = { 0 };

@@ -31,7 +31,7 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-struct request {
+struct report_request {
 	struct display display;
 	int view; // Its option, or 0 for the table of functions.
 	const char *root_pattern;
@@ -41,7 +41,7 @@ struct request {
 	bool has_limit, has_min_percent;
 };
 
-static struct error *take_option(struct request *request, int option)
+static struct error *take_option(struct report_request *request, int option)
 {
 	if (option >= OPTION_TREE && option <= OPTION_JIT) {
 		if (request->view)
@@ -64,7 +64,7 @@ static struct error *take_option(struct request *request, int option)
 }
 
 /* A script gets everything unless it asks for less. */
-static void apply_defaults(struct request *request)
+static void apply_defaults(struct report_request *request)
 {
 	if (!request->display.as_json && !request->has_limit)
 		request->limit = request->view == OPTION_JIT ? DEFAULT_JIT_LIMIT : DEFAULT_LIMIT;
@@ -72,7 +72,8 @@ static void apply_defaults(struct request *request)
 		request->min_percent = DEFAULT_MIN_PERCENT;
 }
 
-static struct call_tree_options tree_options(const struct request *request, const struct function_list *roots)
+static struct call_tree_options tree_options(const struct report_request *request,
+					     const struct function_list *roots)
 {
 	return (struct call_tree_options){
 		.callers = request->view == OPTION_BOTTOM_UP || request->view == OPTION_CALLERS,
@@ -81,7 +82,7 @@ static struct call_tree_options tree_options(const struct request *request, cons
 	};
 }
 
-static struct error *show_page(const struct request *request, const struct tier_usage *usage,
+static struct error *show_page(const struct report_request *request, const struct tier_usage *usage,
 			       const struct function_list *functions)
 {
 	struct call_tree_options tree = tree_options(request, functions);
@@ -98,7 +99,7 @@ static struct error *show_page(const struct request *request, const struct tier_
 	return display_page(&request->display, &page);
 }
 
-static struct error *write_json(const struct request *request, const struct tier_usage *usage,
+static struct error *write_json(const struct report_request *request, const struct tier_usage *usage,
 				const struct function_list *functions)
 {
 	struct call_tree_options tree = tree_options(request, functions);
@@ -119,7 +120,7 @@ static struct error *run_report(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
 	AUTO_FILTER filter = { 0 };
-	struct request request = { 0 };
+	struct report_request request = { 0 };
 	for (int option = 0; option != -1;) {
 		TRY(display_next_option(argc, argv, "n:", long_options, &filter, &request.display, &option));
 		TRY(take_option(&request, option));

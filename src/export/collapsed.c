@@ -6,7 +6,7 @@
 #include "profile/measure.h"
 #include "profile/path.h"
 
-struct line {
+struct collapsed_line {
 	const char *frames;
 	uint64_t value;
 };
@@ -22,7 +22,7 @@ static void put_name(struct buffer *text, const char *name)
 	}
 }
 
-static void put_frames(struct buffer *text, const struct profile *profile, const struct path *path)
+static void put_frames(struct buffer *text, const struct profile *profile, const struct call_path *path)
 {
 	vec_for_each(step, path) {
 		const struct profile_function *function = &profile->functions.items[step->function];
@@ -36,7 +36,7 @@ static void put_frames(struct buffer *text, const struct profile *profile, const
 
 static int compare_lines(const void *a, const void *b)
 {
-	return strcmp(((const struct line *)a)->frames, ((const struct line *)b)->frames);
+	return strcmp(((const struct collapsed_line *)a)->frames, ((const struct collapsed_line *)b)->frames);
 }
 
 static struct error *write_collapsed(const struct profile *profile, const struct export_options *options,
@@ -52,7 +52,7 @@ static struct error *write_collapsed(const struct profile *profile, const struct
 	// Stacks that differ only in addresses or tiers make one line.
 	CLEANUP(intern_table_deinit) struct intern_table texts = { 0 };
 	CLEANUP(intern_table_deinit) struct intern_table owner_names = { 0 };
-	AUTO_VEC(struct line) lines = { 0 };
+	AUTO_VEC(struct collapsed_line) lines = { 0 };
 	AUTO_BUFFER text = { 0 };
 	AUTO_PATH path = { 0 };
 	map_for_each(entry, &values) {
@@ -63,12 +63,12 @@ static struct error *write_collapsed(const struct profile *profile, const struct
 			put_name(&text, owners.items[i]);
 			buffer_u8(&text, ';');
 		}
-		path_of_stack(profile, (uint32_t)map_key(entry), &path);
+		call_path_of_stack(profile, (uint32_t)map_key(entry), &path);
 		put_frames(&text, profile, &path);
 
 		uint32_t id = intern_string(&texts, buffer_text(&text));
 		if (id >= lines.count)
-			vec_push(&lines, (struct line){ intern_get(&texts, id) });
+			vec_push(&lines, (struct collapsed_line){ intern_get(&texts, id) });
 		lines.items[id].value += entry->value;
 	}
 

@@ -21,14 +21,14 @@ struct strands {
 	size_t count, capacity;
 };
 
-struct builder {
+struct flame_builder {
 	const struct profile *profile;
 	const struct flame_options *options;
 	struct flame_tree tree;
 	VEC(struct strands) strands_of_node;
 };
 
-static struct strand strand_of(struct builder *builder, uint32_t thread, const struct path *path)
+static struct strand strand_of(struct flame_builder *builder, uint32_t thread, const struct call_path *path)
 {
 	const struct profile *profile = builder->profile;
 	struct owner_frames owners =
@@ -60,7 +60,7 @@ static int compare_strands(const void *left, const void *right)
 	return COMPARE(b->length, a->length);
 }
 
-static struct strands all_strands(struct builder *builder)
+static struct strands all_strands(struct flame_builder *builder)
 {
 	const struct diff *diff = builder->options->diff;
 	struct measure measure = diff ? (struct measure){ .quantum = 1 } : measure_of(builder->profile);
@@ -75,7 +75,7 @@ static struct strands all_strands(struct builder *builder)
 	double whole = 0;
 	map_for_each(entry, &values) {
 		uint32_t owner = map_key(entry) >> 32;
-		path_of_stack(builder->profile, (uint32_t)map_key(entry), &path);
+		call_path_of_stack(builder->profile, (uint32_t)map_key(entry), &path);
 		struct strand strand = strand_of(builder, owner, &path);
 		strand.side = diff ? owner : 0;
 		strand.value = entry->value;
@@ -89,7 +89,8 @@ static struct strands all_strands(struct builder *builder)
 	return strands;
 }
 
-static uint32_t heaviest_tier(const struct builder *builder, const struct strands *strands, uint32_t step)
+static uint32_t heaviest_tier(const struct flame_builder *builder, const struct strands *strands,
+			      uint32_t step)
 {
 	AUTO_FREE uint64_t *values = xcalloc(builder->profile->tiers.count, sizeof(*values));
 	uint32_t best = PROFILE_NONE;
@@ -105,7 +106,7 @@ static uint32_t heaviest_tier(const struct builder *builder, const struct strand
 }
 
 /* @return The node's width, even if that is too little to keep it. */
-static double add_node(struct builder *builder, struct strands strands, uint32_t depth, double left)
+static double add_node(struct flame_builder *builder, struct strands strands, uint32_t depth, double left)
 {
 	struct flame_node node = { .name = "all", .depth = depth, .left = left, .tier = PROFILE_NONE };
 	vec_for_each(strand, &strands) {
@@ -123,7 +124,7 @@ static double add_node(struct builder *builder, struct strands strands, uint32_t
 	return node.width;
 }
 
-static void add_children(struct builder *builder, size_t parent)
+static void add_children(struct flame_builder *builder, size_t parent)
 {
 	struct strands strands = builder->strands_of_node.items[parent];
 	uint32_t depth = builder->tree.nodes.items[parent].depth;
@@ -140,7 +141,7 @@ static void add_children(struct builder *builder, size_t parent)
 
 struct flame_tree flame_tree_of(const struct profile *profile, const struct flame_options *options)
 {
-	struct builder builder = { profile, options };
+	struct flame_builder builder = { profile, options };
 	struct strands strands = all_strands(&builder);
 	add_node(&builder, strands, 0, 0);
 	for (size_t node = 0; node < builder.tree.nodes.count; node++)

@@ -8,7 +8,7 @@
 
 /* Field numbers of profiles.proto and common.proto. */
 enum { DATA_RESOURCE_PROFILES = 1, DATA_DICTIONARY };
-enum table { MAPPINGS = 1, LOCATIONS, FUNCTIONS, LINKS, STRINGS, ATTRIBUTES, STACKS, TABLE_END };
+enum otlp_table { MAPPINGS = 1, LOCATIONS, FUNCTIONS, LINKS, STRINGS, ATTRIBUTES, STACKS, TABLE_END };
 enum { RESOURCE_PROFILES_RESOURCE = 1, RESOURCE_PROFILES_SCOPE_PROFILES };
 enum { RESOURCE_ATTRIBUTES = 1 };
 enum { SCOPE_PROFILES_SCOPE = 1, SCOPE_PROFILES_PROFILES };
@@ -31,7 +31,7 @@ enum { FUNCTION_NAME = 1, FUNCTION_FILENAME = 3, FUNCTION_START_LINE = 4 };
 enum { KEY_VALUE_KEY = 1, KEY_VALUE_VALUE }; // KeyValueAndUnit has the same.
 enum { ANY_STRING = 1, ANY_INT = 3 };
 
-struct encoder {
+struct otlp_encoder {
 	const struct profile *profile;
 	const struct labels *labels;
 	struct measure measure;
@@ -47,12 +47,12 @@ struct attribute {
 	uint64_t number;
 };
 
-static uint32_t add_entry(struct encoder *encoder, enum table table, struct buffer *entry)
+static uint32_t add_entry(struct otlp_encoder *encoder, enum otlp_table table, struct buffer *entry)
 {
 	return intern(&encoder->tables[table], buffer_text(entry), entry->count, NULL);
 }
 
-static void put_string(struct encoder *encoder, struct buffer *out, unsigned field, const char *text)
+static void put_string(struct otlp_encoder *encoder, struct buffer *out, unsigned field, const char *text)
 {
 	protobuf_uint(out, field, intern_string(&encoder->tables[STRINGS], text));
 }
@@ -67,7 +67,7 @@ static void put_value(struct buffer *out, struct attribute attribute)
 	protobuf_end(out, mark);
 }
 
-static uint32_t add_attribute(struct encoder *encoder, struct attribute attribute)
+static uint32_t add_attribute(struct otlp_encoder *encoder, struct attribute attribute)
 {
 	AUTO_BUFFER entry = { 0 };
 	put_string(encoder, &entry, KEY_VALUE_KEY, attribute.key);
@@ -75,14 +75,14 @@ static uint32_t add_attribute(struct encoder *encoder, struct attribute attribut
 	return add_entry(encoder, ATTRIBUTES, &entry);
 }
 
-static uint32_t add_mapping(struct encoder *encoder, const char *name)
+static uint32_t add_mapping(struct otlp_encoder *encoder, const char *name)
 {
 	AUTO_BUFFER entry = { 0 };
 	put_string(encoder, &entry, MAPPING_FILENAME, name);
 	return add_entry(encoder, MAPPINGS, &entry);
 }
 
-static uint32_t add_function(struct encoder *encoder, const struct profile_function *function)
+static uint32_t add_function(struct otlp_encoder *encoder, const struct profile_function *function)
 {
 	AUTO_BUFFER entry = { 0 };
 	put_string(encoder, &entry, FUNCTION_NAME, function->name);
@@ -91,7 +91,7 @@ static uint32_t add_function(struct encoder *encoder, const struct profile_funct
 	return add_entry(encoder, FUNCTIONS, &entry);
 }
 
-static uint32_t add_location(struct encoder *encoder, const struct profile_location *location)
+static uint32_t add_location(struct otlp_encoder *encoder, const struct profile_location *location)
 {
 	const struct profile *profile = encoder->profile;
 	AUTO_BUFFER entry = { 0 };
@@ -118,7 +118,7 @@ static uint32_t add_location(struct encoder *encoder, const struct profile_locat
 	return add_entry(encoder, LOCATIONS, &entry);
 }
 
-static uint32_t add_stack(struct encoder *encoder, uint32_t stack)
+static uint32_t add_stack(struct otlp_encoder *encoder, uint32_t stack)
 {
 	const struct profile *profile = encoder->profile;
 	AUTO_BUFFER entry = { 0 };
@@ -133,7 +133,7 @@ static uint32_t add_stack(struct encoder *encoder, uint32_t stack)
 	return add_entry(encoder, STACKS, &entry);
 }
 
-static void put_sample(struct encoder *encoder, const struct sample_group *group)
+static void put_sample(struct otlp_encoder *encoder, const struct sample_group *group)
 {
 	const struct profile_sample *first = group->items[0];
 	const struct profile_thread *thread = &encoder->profile->threads.items[first->thread];
@@ -163,7 +163,7 @@ static void put_sample(struct encoder *encoder, const struct sample_group *group
 	protobuf_end(out, mark);
 }
 
-static void put_type(struct encoder *encoder, unsigned field, struct pprof_type type)
+static void put_type(struct otlp_encoder *encoder, unsigned field, struct pprof_type type)
 {
 	size_t mark = protobuf_begin(encoder->out, field);
 	put_string(encoder, encoder->out, VALUE_TYPE_TYPE, type.name);
@@ -171,7 +171,7 @@ static void put_type(struct encoder *encoder, unsigned field, struct pprof_type 
 	protobuf_end(encoder->out, mark);
 }
 
-static void put_profile(struct encoder *encoder, const struct profile_run *run,
+static void put_profile(struct otlp_encoder *encoder, const struct profile_run *run,
 			const struct sample_groups *groups)
 {
 	struct buffer *out = encoder->out;
@@ -195,7 +195,7 @@ static void put_resource_attribute(struct buffer *out, struct attribute attribut
 	protobuf_end(out, mark);
 }
 
-static void put_resource(struct encoder *encoder, const struct profile_process *process,
+static void put_resource(struct otlp_encoder *encoder, const struct profile_process *process,
 			 const struct profile_run *run)
 {
 	struct attribute attributes[] = {
@@ -223,7 +223,7 @@ static void put_resource(struct encoder *encoder, const struct profile_process *
 	protobuf_end(encoder->out, mark);
 }
 
-static void put_process(struct encoder *encoder, const struct profile_process *process,
+static void put_process(struct otlp_encoder *encoder, const struct profile_process *process,
 			const struct sample_groups *groups)
 {
 	const struct profile_run *run = &encoder->profile->runs.items[process->run];
@@ -250,14 +250,14 @@ static const struct profile_process *process_of(const struct profile *profile,
 void otlp_encode(const struct profile *profile, const struct labels *labels, struct buffer *out)
 {
 	AUTO_FREE uint32_t *location_entries = xcalloc(profile->locations.count, sizeof(uint32_t));
-	struct encoder encoder = { .profile = profile,
-				   .labels = labels,
-				   .measure = measure_of(profile),
-				   .location_entries = location_entries,
-				   .out = out };
+	struct otlp_encoder encoder = { .profile = profile,
+					.labels = labels,
+					.measure = measure_of(profile),
+					.location_entries = location_entries,
+					.out = out };
 	encoder.weight_type = pprof_weight_type(profile, &encoder.measure);
 	// Each table begins with an empty entry, so that index 0 can mean none.
-	for (enum table table = MAPPINGS; table < TABLE_END; table++)
+	for (enum otlp_table table = MAPPINGS; table < TABLE_END; table++)
 		intern_string(&encoder.tables[table], "");
 
 	AUTO_SAMPLE_GROUPS groups = sample_groups_of(profile, GROUP_BY_STACK);
@@ -269,7 +269,7 @@ void otlp_encode(const struct profile *profile, const struct labels *labels, str
 	}
 
 	size_t mark = protobuf_begin(out, DATA_DICTIONARY);
-	for (enum table table = MAPPINGS; table < TABLE_END; table++) {
+	for (enum otlp_table table = MAPPINGS; table < TABLE_END; table++) {
 		vec_for_each(entry, &encoder.tables[table].keys)
 			protobuf_bytes(out, table, entry->bytes, entry->size);
 		intern_table_deinit(&encoder.tables[table]);

@@ -35,7 +35,7 @@ enum { LINE_FUNCTION_ID = 1, LINE_LINE };
 enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILENAME = 4, FUNCTION_START_LINE = 5 };
 
 /* Ids count from 1. */
-struct encoder {
+struct pprof_encoder {
 	const struct profile *profile;
 	const struct used *used;
 	enum pprof_labels labels;
@@ -79,12 +79,12 @@ uint64_t pprof_wall_ns(const struct profile *profile, const struct profile_sampl
 	return run->wall_ns + (sample->time_ns - run->start_ns);
 }
 
-static void put_string(struct encoder *encoder, unsigned field, const char *text)
+static void put_string(struct pprof_encoder *encoder, unsigned field, const char *text)
 {
 	protobuf_uint(encoder->out, field, intern_string(&encoder->strings, text));
 }
 
-static void put_type(struct encoder *encoder, unsigned field, struct pprof_type type)
+static void put_type(struct pprof_encoder *encoder, unsigned field, struct pprof_type type)
 {
 	size_t mark = protobuf_begin(encoder->out, field);
 	put_string(encoder, VALUE_TYPE_TYPE, type.name);
@@ -92,7 +92,7 @@ static void put_type(struct encoder *encoder, unsigned field, struct pprof_type 
 	protobuf_end(encoder->out, mark);
 }
 
-static void put_label(struct encoder *encoder, const char *key, const char *value)
+static void put_label(struct pprof_encoder *encoder, const char *key, const char *value)
 {
 	if (!*value)
 		return;
@@ -102,7 +102,7 @@ static void put_label(struct encoder *encoder, const char *key, const char *valu
 	protobuf_end(encoder->out, mark);
 }
 
-static void put_owner_labels(struct encoder *encoder, const struct profile_thread *thread)
+static void put_owner_labels(struct pprof_encoder *encoder, const struct profile_thread *thread)
 {
 	const struct profile_process *process = &encoder->profile->processes.items[thread->process];
 	// As text, because pprof takes a numeric label for a quantity and scales it.
@@ -114,7 +114,7 @@ static void put_owner_labels(struct encoder *encoder, const struct profile_threa
 	put_label(encoder, "tid", tid);
 }
 
-static void put_labels(struct encoder *encoder, const struct profile_sample *sample)
+static void put_labels(struct pprof_encoder *encoder, const struct profile_sample *sample)
 {
 	const struct profile *profile = encoder->profile;
 	bool all = encoder->labels == PPROF_ALL_LABELS;
@@ -125,7 +125,7 @@ static void put_labels(struct encoder *encoder, const struct profile_sample *sam
 		  tier_name(&profile->tiers.items[profile_stack_location(profile, sample->stack)->tier]));
 }
 
-static void put_sample(struct encoder *encoder, const struct sample_group *group)
+static void put_sample(struct pprof_encoder *encoder, const struct sample_group *group)
 {
 	const struct profile_stack *stacks = encoder->profile->stacks.items;
 	struct buffer *out = encoder->out;
@@ -150,7 +150,7 @@ static void put_sample(struct encoder *encoder, const struct sample_group *group
 	protobuf_end(out, mark);
 }
 
-static void put_location(struct encoder *encoder, uint32_t index)
+static void put_location(struct pprof_encoder *encoder, uint32_t index)
 {
 	const struct profile *profile = encoder->profile;
 	const struct profile_location *location = &profile->locations.items[index];
@@ -171,7 +171,7 @@ static void put_location(struct encoder *encoder, uint32_t index)
 }
 
 /* It has no system name: given one that equals the name, pprof would strip all that is in brackets. */
-static void put_function(struct encoder *encoder, uint32_t index)
+static void put_function(struct pprof_encoder *encoder, uint32_t index)
 {
 	const struct profile_function *function = &encoder->profile->functions.items[index];
 	size_t mark = protobuf_begin(encoder->out, PROFILE_FUNCTION);
@@ -182,7 +182,7 @@ static void put_function(struct encoder *encoder, uint32_t index)
 	protobuf_end(encoder->out, mark);
 }
 
-static void put_mapping(struct encoder *encoder, uint32_t number)
+static void put_mapping(struct pprof_encoder *encoder, uint32_t number)
 {
 	size_t mark = protobuf_begin(encoder->out, PROFILE_MAPPING);
 	protobuf_uint(encoder->out, MAPPING_ID, number + 1);
@@ -194,7 +194,7 @@ static void put_mapping(struct encoder *encoder, uint32_t number)
 	protobuf_end(encoder->out, mark);
 }
 
-static void put_header(struct encoder *encoder)
+static void put_header(struct pprof_encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
 	struct pprof_type weight_type = pprof_weight_type(profile, &encoder->measure);
@@ -215,11 +215,11 @@ void pprof_encode(const struct profile *profile, enum pprof_labels labels, struc
 {
 	AUTO_USED used = used_of(profile);
 	AUTO_SAMPLE_GROUPS groups = sample_groups_of(profile, GROUP_BY_STACK);
-	struct encoder encoder = { .profile = profile,
-				   .used = &used,
-				   .labels = labels,
-				   .measure = measure_of(profile),
-				   .out = out };
+	struct pprof_encoder encoder = { .profile = profile,
+					 .used = &used,
+					 .labels = labels,
+					 .measure = measure_of(profile),
+					 .out = out };
 	intern_string(&encoder.strings, "");
 
 	put_header(&encoder);

@@ -40,7 +40,7 @@ static void put_thread(struct json *json, const struct profile *profile, const s
 	AUTO_PATH path = { 0 };
 	json_begin_array(json, "samples");
 	vec_for_each(sample, samples) {
-		path_of_stack(profile, (*sample)->stack, &path);
+		call_path_of_stack(profile, (*sample)->stack, &path);
 		json_begin_array(json, NULL);
 		vec_for_each(step, &path)
 			json_uint(json, NULL, used->functions.numbers[step->function]);

@@ -21,7 +21,7 @@ enum {
 #define USED_THE_REST "; what comes before is used"
 
 /* Bytes that have been read and not yet taken. */
-struct window {
+struct read_ahead {
 	struct buffer bytes;
 	size_t taken;
 };
@@ -33,7 +33,7 @@ struct perf_data_reader {
 	struct perf_data_header header;
 	uint64_t file_size, header_bytes;
 
-	struct window stored;
+	struct read_ahead stored;
 	uint64_t offset, end; // Of the next read, and of the records. Without a known end, UINT64_MAX.
 	bool ended;
 	char *damage;
@@ -42,7 +42,7 @@ struct perf_data_reader {
 	ZSTD_DStream *zstd;
 	struct perf_data_record *packed; // The one being unpacked.
 	ZSTD_inBuffer packed_left;
-	struct window unpacked;
+	struct read_ahead unpacked;
 	uint64_t unpacked_bytes;
 };
 
@@ -80,14 +80,14 @@ PRINTF(2, 3) static void note_damage(struct perf_data_reader *reader, const char
 	reader->damage = xasprintf("%s %s", reader->name, what);
 }
 
-static struct cursor window_cursor(const struct window *window)
+static struct cursor window_cursor(const struct read_ahead *window)
 {
 	size_t left = window->bytes.count - window->taken;
 	return cursor_over(left ? window->bytes.items + window->taken : NULL, left);
 }
 
 /* @return Room for READ_SIZE bytes, which do not count yet. */
-static uint8_t *window_make_room(struct window *window)
+static uint8_t *window_make_room(struct read_ahead *window)
 {
 	if (window->taken)
 		buffer_drop_front(&window->bytes, window->taken);
@@ -263,7 +263,7 @@ const char *perf_data_damage(const struct perf_data_reader *reader)
 }
 
 /* @return NULL if the window holds no whole record, or if the reader has come to damage. */
-static struct perf_data_record *take_record(struct perf_data_reader *reader, struct window *window)
+static struct perf_data_record *take_record(struct perf_data_reader *reader, struct read_ahead *window)
 {
 	struct cursor c = window_cursor(window), whole = c;
 	uint32_t type = cursor_u32(&c);

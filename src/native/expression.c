@@ -2,40 +2,40 @@
 
 #include <dwarf.h>
 
-struct machine {
+struct operand_stack {
 	uint64_t stack[16];
 	size_t depth;
 	bool failed;
 };
 
-static void push(struct machine *m, uint64_t value)
+static void push(struct operand_stack *m, uint64_t value)
 {
 	m->failed |= m->depth == ARRAY_SIZE(m->stack);
 	if (!m->failed)
 		m->stack[m->depth++] = value;
 }
 
-static uint64_t pop(struct machine *m)
+static uint64_t pop(struct operand_stack *m)
 {
 	m->failed |= m->depth == 0;
 	return m->failed ? 0 : m->stack[--m->depth];
 }
 
-static void push_register(struct machine *m, const struct regs *regs, uint64_t reg, uint64_t offset)
+static void push_register(struct operand_stack *m, const struct regs *regs, uint64_t reg, uint64_t offset)
 {
 	m->failed |= reg >= REG_COUNT || !regs_has(regs, (unsigned)reg);
 	if (!m->failed)
 		push(m, regs->value[reg] + offset);
 }
 
-static void dereference(struct machine *m, struct stack_reader stack)
+static void dereference(struct operand_stack *m, struct stack_reader stack)
 {
 	uint64_t address = pop(m), value = 0;
 	m->failed = m->failed || !stack.read(stack.context, address, &value);
 	push(m, value);
 }
 
-static uint64_t combine(struct machine *m, uint8_t atom)
+static uint64_t combine(struct operand_stack *m, uint8_t atom)
 {
 	uint64_t b = pop(m), a = pop(m);
 	switch (atom) {
@@ -66,7 +66,7 @@ static uint64_t combine(struct machine *m, uint8_t atom)
 bool expression_evaluate(const Dwarf_Op *ops, size_t count, const struct expression_frame *frame,
 			 bool is_location, uint64_t *value_out)
 {
-	struct machine m = { .depth = 0 };
+	struct operand_stack m = { .depth = 0 };
 	for (const Dwarf_Op *op = ops; op < ops + count && !m.failed; op++) {
 		if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
 			push(&m, op->atom - DW_OP_lit0);

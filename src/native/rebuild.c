@@ -2,13 +2,13 @@
 
 #include <elf.h>
 
-struct layout {
+struct rebuilt_file {
 	struct buffer *file;
 	Elf64_Ehdr header;
 	uint64_t bias;
 };
 
-static bool read_at(const struct layout *layout, uint64_t offset, void *out, size_t size)
+static bool read_at(const struct rebuilt_file *layout, uint64_t offset, void *out, size_t size)
 {
 	struct cursor c = buffer_cursor(layout->file);
 	cursor_bytes(&c, offset);
@@ -16,14 +16,14 @@ static bool read_at(const struct layout *layout, uint64_t offset, void *out, siz
 	return bytes && memcpy(out, bytes, size);
 }
 
-static bool read_segment(const struct layout *layout, unsigned index, Elf64_Phdr *out)
+static bool read_segment(const struct rebuilt_file *layout, unsigned index, Elf64_Phdr *out)
 {
 	return index < layout->header.e_phnum &&
 	       read_at(layout, layout->header.e_phoff + index * sizeof(*out), out, sizeof(*out));
 }
 
 /* glibc's loader has added the bias to the addresses in the dynamic section; musl's has not. */
-static uint64_t offset_of(const struct layout *layout, uint64_t address)
+static uint64_t offset_of(const struct rebuilt_file *layout, uint64_t address)
 {
 	uint64_t vaddr = address >= layout->bias ? address - layout->bias : address;
 	Elf64_Phdr segment;
@@ -35,7 +35,7 @@ static uint64_t offset_of(const struct layout *layout, uint64_t address)
 }
 
 /* Section headers are never mapped, so make those of .dynsym and .dynstr from the dynamic section. */
-static void add_symbol_sections(struct layout *layout, uint64_t dynamic_offset)
+static void add_symbol_sections(struct rebuilt_file *layout, uint64_t dynamic_offset)
 {
 	Elf64_Shdr sections[] = {
 		{ 0 },
@@ -75,7 +75,7 @@ static void add_symbol_sections(struct layout *layout, uint64_t dynamic_offset)
 
 struct image *image_rebuild(struct buffer *file, uint64_t load_address, const char *path)
 {
-	struct layout layout = { .file = file };
+	struct rebuilt_file layout = { .file = file };
 	if (read_at(&layout, 0, &layout.header, sizeof(layout.header))) {
 		layout.header.e_shoff = layout.header.e_shnum = layout.header.e_shstrndx = 0;
 		uint64_t dynamic_offset = 0;

@@ -6,7 +6,7 @@
 #include "native/image_private.h"
 
 /* .dynsym or .symtab, as the file has it. */
-struct table {
+struct symbol_table {
 	struct elf_file file;
 	const Elf64_Sym *symbols;
 	size_t count;
@@ -26,7 +26,7 @@ struct functions {
 	VEC(char *) made_names;
 };
 
-static bool find_table(struct table *table, uint32_t type)
+static bool find_table(struct symbol_table *table, uint32_t type)
 {
 	Elf *elf = table->file.elf;
 	GElf_Shdr header;
@@ -38,8 +38,9 @@ static bool find_table(struct table *table, uint32_t type)
 		if (!symbols || !symbols->d_buf || symbols->d_type != ELF_T_SYM || !names || !names->d_buf ||
 		    !names->d_size || ((const char *)names->d_buf)[names->d_size - 1])
 			return false;
-		*table = (struct table){ table->file, symbols->d_buf, symbols->d_size / sizeof(Elf64_Sym),
-					 names->d_buf, names->d_size };
+		*table = (struct symbol_table){ table->file, symbols->d_buf,
+						symbols->d_size / sizeof(Elf64_Sym), names->d_buf,
+						names->d_size };
 		return true;
 	}
 	return false;
@@ -47,7 +48,7 @@ static bool find_table(struct table *table, uint32_t type)
 
 static void *load_exported(struct image *image)
 {
-	struct table *table = NEW(struct table);
+	struct symbol_table *table = NEW(struct symbol_table);
 	table->file = image_open_elf(image);
 	find_table(table, SHT_DYNSYM);
 	return table;
@@ -55,7 +56,7 @@ static void *load_exported(struct image *image)
 
 static void *load_symtab(struct image *image)
 {
-	struct table *table = NEW(struct table);
+	struct symbol_table *table = NEW(struct symbol_table);
 	table->file = image_open_elf(image);
 	if (table->file.elf && !find_table(table, SHT_SYMTAB)) {
 		struct elf_file debug = image_open_debug_file(image, table->file.elf);
@@ -68,17 +69,17 @@ static void *load_symtab(struct image *image)
 
 static void destroy_table(void *table)
 {
-	elf_file_close(&((struct table *)table)->file);
+	elf_file_close(&((struct symbol_table *)table)->file);
 	free(table);
 }
 
-static const struct table *get_table(struct image *image, enum image_part_id id)
+static const struct symbol_table *get_table(struct image *image, enum image_part_id id)
 {
 	return image_part(image, id, id == PART_EXPORTED ? load_exported : load_symtab, destroy_table);
 }
 
 /* NULL unless the symbol is defined here. */
-static const char *name_of(const struct table *table, const Elf64_Sym *symbol)
+static const char *name_of(const struct symbol_table *table, const Elf64_Sym *symbol)
 {
 	bool usable = symbol->st_shndx != SHN_UNDEF && symbol->st_name && symbol->st_name < table->names_size;
 	return usable ? table->names + symbol->st_name : NULL;
@@ -89,7 +90,7 @@ void image_visit_symbols(struct image *image, const char *prefix, bool unexporte
 {
 	size_t length = strlen(prefix);
 	for (enum image_part_id id = PART_EXPORTED; id <= (unexported ? PART_SYMTAB : PART_EXPORTED); id++) {
-		const struct table *table = get_table(image, id);
+		const struct symbol_table *table = get_table(image, id);
 		for (size_t i = 0; i < table->count; i++) {
 			const Elf64_Sym *symbol = &table->symbols[i];
 			const char *name = name_of(table, symbol);
@@ -100,14 +101,14 @@ void image_visit_symbols(struct image *image, const char *prefix, bool unexporte
 	}
 }
 
-struct search {
+struct symbol_search {
 	size_t length;
 	struct symbol found;
 };
 
 static bool keep_if_whole(void *context, const struct symbol *symbol)
 {
-	struct search *search = context;
+	struct symbol_search *search = context;
 	char next = symbol->name[search->length];
 	if (next == '\0' || next == '@')
 		search->found = *symbol;
@@ -117,7 +118,7 @@ static bool keep_if_whole(void *context, const struct symbol *symbol)
 /* Each runtime looks for its symbols in every file of every process, so the answers are kept. */
 struct answers {
 	pthread_mutex_t lock;
-	struct map by_question; // To a struct search.
+	struct map by_question; // To a struct symbol_search.
 };
 
 static void *create_answers(UNUSED struct image *image)
@@ -141,10 +142,11 @@ bool image_find_symbol(struct image *image, const char *name, bool unexported, s
 	struct map_entry *entry =
 		map_insert(&answers->by_question, hash_bytes(name, strlen(name), unexported));
 	if (!entry->pointer) {
-		entry->pointer = xmemdup(&(struct search){ strlen(name) }, sizeof(struct search));
+		entry->pointer =
+			xmemdup(&(struct symbol_search){ strlen(name) }, sizeof(struct symbol_search));
 		image_visit_symbols(image, name, unexported, keep_if_whole, entry->pointer);
 	}
-	const struct search *search = entry->pointer;
+	const struct symbol_search *search = entry->pointer;
 	pthread_mutex_unlock(&answers->lock);
 
 	if (search->found.name)
@@ -175,7 +177,8 @@ static uint32_t rank_of(const Elf64_Sym *symbol, const char *name)
 	       (uint32_t)(ELF64_ST_BIND(symbol->st_info) == STB_LOCAL) << 12 | underscores << 8 | length;
 }
 
-static void add_table(struct functions *functions, const struct image *image, const struct table *table)
+static void add_table(struct functions *functions, const struct image *image,
+		      const struct symbol_table *table)
 {
 	for (size_t i = 0; i < table->count; i++) {
 		const Elf64_Sym *symbol = &table->symbols[i];
@@ -242,7 +245,7 @@ static void settle_extents(struct functions *functions, struct image *image)
 static void *load_functions(struct image *image)
 {
 	struct functions *functions = NEW(struct functions);
-	const struct table *symtab = get_table(image, PART_SYMTAB);
+	const struct symbol_table *symtab = get_table(image, PART_SYMTAB);
 	add_table(functions, image, symtab->count ? symtab : get_table(image, PART_EXPORTED));
 	if (strcmp(image->path, IMAGE_VDSO_NAME) == 0)
 		follow_vdso_jumps(functions, image);

@@ -68,7 +68,7 @@ static void count_line(struct collector *collector, uint32_t stack, const struct
 	}
 }
 
-static void count_path(struct collector *collector, uint32_t stack, const struct path *path)
+static void count_path(struct collector *collector, uint32_t stack, const struct call_path *path)
 {
 	const struct tally *tally = collector->annotation->tally;
 	size_t leaf_frames = profile_stack_location(tally->profile, stack)->frame_count;

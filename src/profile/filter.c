@@ -6,23 +6,23 @@
 #include "profile/pattern.h"
 
 /* The processes, threads or functions of a profile, as a filter's terms see them. */
-struct candidates {
+struct choices {
 	const char *noun;
 	VEC(const char *) names;
 	VEC(pid_t) ids; // Empty for functions.
 };
 
-static void candidates_deinit(struct candidates *candidates)
+static void candidates_deinit(struct choices *candidates)
 {
 	vec_free(&candidates->names);
 	vec_free(&candidates->ids);
 }
 
-#define AUTO_CANDIDATES CLEANUP(candidates_deinit) struct candidates
+#define AUTO_CANDIDATES CLEANUP(candidates_deinit) struct choices
 
-static struct candidates processes_of(const struct profile *profile)
+static struct choices processes_of(const struct profile *profile)
 {
-	struct candidates all = { .noun = "process" };
+	struct choices all = { .noun = "process" };
 	vec_for_each(process, &profile->processes) {
 		vec_push(&all.names, process->name);
 		vec_push(&all.ids, process->pid);
@@ -31,17 +31,17 @@ static struct candidates processes_of(const struct profile *profile)
 }
 
 /* That of each process. */
-static struct candidates containers_of(const struct profile *profile)
+static struct choices containers_of(const struct profile *profile)
 {
-	struct candidates all = { .noun = "container" };
+	struct choices all = { .noun = "container" };
 	vec_for_each(process, &profile->processes)
 		vec_push(&all.names, process->container);
 	return all;
 }
 
-static struct candidates threads_of(const struct profile *profile)
+static struct choices threads_of(const struct profile *profile)
 {
-	struct candidates all = { .noun = "thread" };
+	struct choices all = { .noun = "thread" };
 	vec_for_each(thread, &profile->threads) {
 		vec_push(&all.names, thread->name);
 		vec_push(&all.ids, thread->tid);
@@ -49,15 +49,15 @@ static struct candidates threads_of(const struct profile *profile)
 	return all;
 }
 
-static struct candidates functions_of(const struct profile *profile)
+static struct choices functions_of(const struct profile *profile)
 {
-	struct candidates all = { .noun = "function" };
+	struct choices all = { .noun = "function" };
 	vec_for_each(function, &profile->functions)
 		vec_push(&all.names, function->name);
 	return all;
 }
 
-static bool is_id_list(const struct candidates *candidates, const char *term)
+static bool is_id_list(const struct choices *candidates, const char *term)
 {
 	return candidates->ids.count && isdigit((uint8_t)term[0]) && !term[strspn(term, "0123456789,")];
 }
@@ -72,7 +72,7 @@ static bool id_list_holds(const char *list, pid_t id)
 }
 
 /* Sets the flag of each candidate that @p term matches. @return Whether there is one. */
-static bool mark_term(const struct candidates *candidates, const char *term, bool *flags)
+static bool mark_term(const struct choices *candidates, const char *term, bool *flags)
 {
 	AUTO_PATTERN pattern;
 	pattern_init(&pattern, term);
@@ -86,7 +86,7 @@ static bool mark_term(const struct candidates *candidates, const char *term, boo
 }
 
 /* A flag for each candidate that one of @p terms matches, for the caller to free. */
-static bool *mark_terms(const struct candidates *candidates, const struct filter_terms *terms)
+static bool *mark_terms(const struct choices *candidates, const struct filter_terms *terms)
 {
 	bool *flags = xcalloc(candidates->names.count, sizeof(*flags));
 	vec_for_each(term, terms)
@@ -94,7 +94,7 @@ static bool *mark_terms(const struct candidates *candidates, const struct filter
 	return flags;
 }
 
-static struct error *check_terms(const struct candidates *candidates, const struct filter_terms *terms)
+static struct error *check_terms(const struct choices *candidates, const struct filter_terms *terms)
 {
 	AUTO_FREE bool *flags = xcalloc(candidates->names.count, sizeof(*flags));
 	bool any = terms->count == 0;

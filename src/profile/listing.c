@@ -12,7 +12,7 @@ struct operand_address {
 	bool is_direct;
 };
 
-struct builder {
+struct listing_builder {
 	struct listing *listing;
 	const struct tally *tally;
 	uint32_t code_index;
@@ -40,7 +40,7 @@ static int compare_offsets(const void *a, const void *b)
  * Data amid the code, or a patch, can put a decoder out of step. An instruction is known to begin wherever
  * a sample stopped or a call returned, so none is allowed to reach across such a place.
  */
-static void decode_rows(struct builder *builder, struct disassembler *disassembler)
+static void decode_rows(struct listing_builder *builder, struct disassembler *disassembler)
 {
 	const struct tally *tally = builder->tally;
 	const struct code *code = builder->code;
@@ -76,7 +76,7 @@ static void decode_rows(struct builder *builder, struct disassembler *disassembl
 	}
 }
 
-static void add_samples(const struct builder *builder)
+static void add_samples(const struct listing_builder *builder)
 {
 	const struct tally *tally = builder->tally;
 	for (uint32_t at = tally->first_location_of_code[builder->code_index]; at != PROFILE_NONE;
@@ -90,7 +90,7 @@ static void add_samples(const struct builder *builder)
 	}
 }
 
-static void place_labels(const struct builder *builder)
+static void place_labels(const struct listing_builder *builder)
 {
 	struct listing *listing = builder->listing;
 	for (size_t i = 0; i < listing->rows.count; i++) {
@@ -110,7 +110,7 @@ static void place_labels(const struct builder *builder)
 		row->label = row->label ? ++labels : 0;
 }
 
-static const char *name_of_address(const struct builder *builder, uint64_t address)
+static const char *name_of_address(const struct listing_builder *builder, uint64_t address)
 {
 	const struct call_targets *calls = &builder->listing->code->calls;
 	size_t at = vec_partition_point(calls, call, call->address < address);
@@ -119,7 +119,7 @@ static const char *name_of_address(const struct builder *builder, uint64_t addre
 	return address == builder->code->start ? builder->code->function->name : NULL;
 }
 
-static void name_addresses(const struct builder *builder)
+static void name_addresses(const struct listing_builder *builder)
 {
 	struct listing *listing = builder->listing;
 	AUTO_BUFFER text = { 0 };
@@ -146,19 +146,20 @@ static void name_addresses(const struct builder *builder)
 }
 
 /* Samples that were under one row, in one function. */
-struct callee {
+struct row_callee {
 	uint32_t row, function;
 	uint64_t value;
 };
 
 static int compare_callees(const void *left, const void *right)
 {
-	const struct callee *a = left, *b = right;
+	const struct row_callee *a = left, *b = right;
 	return COMPARE(a->row, b->row) ?: COMPARE(b->value, a->value) ?: COMPARE(a->function, b->function);
 }
 
 /* Such as "a 70%, b 20%, 4 more", or just the name if there is one. */
-static void describe_callees(const struct builder *builder, const struct callee *callees, size_t count)
+static void describe_callees(const struct listing_builder *builder, const struct row_callee *callees,
+			     size_t count)
 {
 	const struct profile *profile = builder->tally->profile;
 	struct listing_row *row = &builder->listing->rows.items[callees->row];
@@ -184,7 +185,7 @@ static void describe_callees(const struct builder *builder, const struct callee 
 }
 
 /* The bytes cannot say where a virtual call or an inline cache leads, but the stacks can. */
-static void name_sampled_callees(const struct builder *builder)
+static void name_sampled_callees(const struct listing_builder *builder)
 {
 	const struct tally *tally = builder->tally;
 	const struct profile *profile = tally->profile;
@@ -204,10 +205,10 @@ static void name_sampled_callees(const struct builder *builder)
 		}
 	}
 
-	AUTO_VEC(struct callee) callees = { 0 };
+	AUTO_VEC(struct row_callee) callees = { 0 };
 	map_for_each(entry, &values)
 		vec_push(&callees,
-			 (struct callee){ map_key(entry) >> 32, (uint32_t)map_key(entry), entry->value });
+			 (struct row_callee){ map_key(entry) >> 32, (uint32_t)map_key(entry), entry->value });
 	vec_sort(&callees, compare_callees);
 	for (size_t first = 0, end = 0; first < callees.count; first = end) {
 		while (end < callees.count && callees.items[end].row == callees.items[first].row)
@@ -216,7 +217,7 @@ static void name_sampled_callees(const struct builder *builder)
 	}
 }
 
-static bool was_running(const struct builder *builder)
+static bool was_running(const struct listing_builder *builder)
 {
 	const struct tally *tally = builder->tally;
 	for (uint32_t at = tally->first_location_of_code[builder->code_index]; at != PROFILE_NONE;
@@ -227,7 +228,7 @@ static bool was_running(const struct builder *builder)
 	return false;
 }
 
-static const char *why_no_bytes(const struct builder *builder)
+static const char *why_no_bytes(const struct listing_builder *builder)
 {
 	const struct code *code = builder->code;
 	if (code->size > CODE_MAX_BYTES)
@@ -247,7 +248,7 @@ struct listing *listing_create(const struct tally *tally, uint32_t code, enum di
 {
 	struct listing *listing = NEW(struct listing);
 	listing->code = &tally->profile->codes.items[code];
-	struct builder builder = { listing, tally, code, listing->code->code };
+	struct listing_builder builder = { listing, tally, code, listing->code->code };
 	if (!builder.code->bytes || !builder.code->size) {
 		listing->problem = why_no_bytes(&builder);
 		return listing;

@@ -1,6 +1,6 @@
 #include "profile/path.h"
 
-void path_of_stack(const struct profile *profile, uint32_t stack, struct path *path)
+void call_path_of_stack(const struct profile *profile, uint32_t stack, struct call_path *path)
 {
 	size_t depth = 0;
 	for (uint32_t at = stack; at != PROFILE_NONE; at = profile->stacks.items[at].caller)

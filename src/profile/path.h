@@ -10,12 +10,12 @@ struct path_step {
 };
 
 /* The root comes first. All zeroes is an empty one. */
-struct path {
+struct call_path {
 	struct path_step *items;
 	size_t count, capacity;
 };
 
-#define AUTO_PATH AUTO_FREE struct path
+#define AUTO_PATH AUTO_FREE struct call_path
 
 /** Replaces the contents of @p path, whose memory is used again. */
-void path_of_stack(const struct profile *profile, uint32_t stack, struct path *path);
+void call_path_of_stack(const struct profile *profile, uint32_t stack, struct call_path *path);

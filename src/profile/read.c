@@ -4,7 +4,7 @@
 #include "runtime/runtime.h"
 
 /* Each map leads from a stored number to an index in the profile, plus one. */
-struct import {
+struct run_numbers {
 	struct profile *profile;
 	uint32_t run;
 	struct map streams, processes, threads;
@@ -12,7 +12,7 @@ struct import {
 
 /* Each of these adds a blank entry if there is none, since damage may have cost its description. */
 
-static uint32_t stream_index(struct import *import, uint32_t number)
+static uint32_t stream_index(struct run_numbers *import, uint32_t number)
 {
 	struct map_entry *entry = map_insert(&import->streams, number);
 	if (!entry->value) {
@@ -22,7 +22,7 @@ static uint32_t stream_index(struct import *import, uint32_t number)
 	return (uint32_t)entry->value - 1;
 }
 
-static uint32_t process_index(struct import *import, uint32_t number)
+static uint32_t process_index(struct run_numbers *import, uint32_t number)
 {
 	struct map_entry *entry = map_insert(&import->processes, number);
 	if (!entry->value) {
@@ -32,7 +32,7 @@ static uint32_t process_index(struct import *import, uint32_t number)
 	return (uint32_t)entry->value - 1;
 }
 
-static uint32_t thread_index(struct import *import, uint32_t number, uint32_t process)
+static uint32_t thread_index(struct run_numbers *import, uint32_t number, uint32_t process)
 {
 	struct map_entry *entry = map_insert(&import->threads, number);
 	if (!entry->value) {
@@ -44,7 +44,7 @@ static uint32_t thread_index(struct import *import, uint32_t number, uint32_t pr
 }
 
 /* Runs with the same event share a stream, so that their samples add up. */
-static void add_stream(struct import *import, const struct stored_stream *stored)
+static void add_stream(struct run_numbers *import, const struct stored_stream *stored)
 {
 	struct profile *profile = import->profile;
 	struct profile_stream stream = { profile_string(profile, stored->stream.event),
@@ -63,7 +63,7 @@ static void add_stream(struct import *import, const struct stored_stream *stored
 	map_insert(&import->streams, stored->number)->value = at + 1;
 }
 
-static void add_tasks(struct import *import, const struct recording *recording)
+static void add_tasks(struct run_numbers *import, const struct recording *recording)
 {
 	struct profile *profile = import->profile;
 	vec_for_each(stored, &recording->processes) {
@@ -155,7 +155,7 @@ static struct profile_run describe_run(struct profile *profile, struct recording
 static void add_recording(void *context, struct recording *recording)
 {
 	struct profile *profile = context;
-	struct import import = { profile, (uint32_t)profile->runs.count };
+	struct run_numbers import = { profile, (uint32_t)profile->runs.count };
 
 	vec_sort(&recording->samples, by_time);
 	struct profile_run run = describe_run(profile, recording);

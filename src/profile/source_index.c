@@ -14,14 +14,14 @@
 
 enum { MAX_FILE_SIZE = 64 << 20, MAX_ENTRIES = 1000000 };
 
-struct archive {
+struct zip_root {
 	void *mapping; // NULL for a root that is none.
 	size_t size;
 	struct cursor directory;
 	uint64_t changed_wall_ns;
 };
 
-struct entry {
+struct indexed_file {
 	const char *path; // Within its root.
 	size_t root;
 	struct zip_entry zipped;
@@ -30,19 +30,19 @@ struct entry {
 struct source_index {
 	const char *const *roots;
 	size_t root_count;
-	struct archive *archives; // One for each root, once they are indexed.
-	VEC(struct entry) entries; // By base name, and then by root.
+	struct zip_root *archives; // One for each root, once they are indexed.
+	VEC(struct indexed_file) entries; // By base name, and then by root.
 	struct intern_table paths;
 };
 
-static void archive_deinit(struct archive *archive)
+static void archive_deinit(struct zip_root *archive)
 {
 	if (archive->mapping)
 		munmap(archive->mapping, archive->size);
 	archive->mapping = NULL;
 }
 
-static struct error *open_root(const char *root, struct archive *archive)
+static struct error *open_root(const char *root, struct zip_root *archive)
 {
 	struct stat status;
 	AUTO_FD fd = open(root, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -54,7 +54,7 @@ static struct error *open_root(const char *root, struct archive *archive)
 	size_t size = (size_t)status.st_size;
 	void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (mapping != MAP_FAILED)
-		*archive = (struct archive){ mapping, size, .changed_wall_ns = timespec_ns(status.st_mtim) };
+		*archive = (struct zip_root){ mapping, size, .changed_wall_ns = timespec_ns(status.st_mtim) };
 	if (archive->mapping && zip_directory(cursor_over(mapping, size), &archive->directory))
 		return NULL;
 	archive_deinit(archive);
@@ -64,7 +64,7 @@ static struct error *open_root(const char *root, struct archive *archive)
 
 struct error *source_root_check(const char *root)
 {
-	CLEANUP(archive_deinit) struct archive archive = { 0 };
+	CLEANUP(archive_deinit) struct zip_root archive = { 0 };
 	return open_root(root, &archive);
 }
 
@@ -91,7 +91,8 @@ static void add_archive(struct source_index *index, size_t root)
 	struct cursor directory = index->archives[root].directory;
 	for (struct zip_entry zipped; index->entries.count < MAX_ENTRIES && zip_next(&directory, &zipped);) {
 		uint32_t path = intern(&index->paths, zipped.name.next, zipped.name.left, NULL);
-		vec_push(&index->entries, (struct entry){ intern_get(&index->paths, path), root, zipped });
+		vec_push(&index->entries,
+			 (struct indexed_file){ intern_get(&index->paths, path), root, zipped });
 	}
 }
 
@@ -106,7 +107,8 @@ static void add_folder(struct source_index *index, size_t root)
 			continue;
 		const char *path = found->fts_path + strlen(top) + 1;
 		if (found->fts_info != FTS_D)
-			vec_push(&index->entries, (struct entry){ intern_copy(&index->paths, path), root });
+			vec_push(&index->entries,
+				 (struct indexed_file){ intern_copy(&index->paths, path), root });
 		else if (found->fts_name[0] == '.')
 			fts_set(walk, found, FTS_SKIP);
 	}
@@ -115,7 +117,7 @@ static void add_folder(struct source_index *index, size_t root)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct entry *a = left, *b = right;
+	const struct indexed_file *a = left, *b = right;
 	return strcmp(path_base(a->path), path_base(b->path)) ?: COMPARE(a->root, b->root);
 }
 
@@ -146,7 +148,7 @@ static size_t likeness(const char *candidate, const char *wanted)
 }
 
 /* NULL also if two in one root fit equally well: no text is better than another file's. */
-static const struct entry *find(struct source_index *index, const char *path)
+static const struct indexed_file *find(struct source_index *index, const char *path)
 {
 	if (!index->archives)
 		add_roots(index);
@@ -156,10 +158,10 @@ static const struct entry *find(struct source_index *index, const char *path)
 	const char *base = path_base(path);
 	size_t first = vec_partition_point(&index->entries, entry, strcmp(path_base(entry->path), base) < 0);
 	size_t end = vec_partition_point(&index->entries, entry, strcmp(path_base(entry->path), base) <= 0);
-	const struct entry *best = NULL;
+	const struct indexed_file *best = NULL;
 	size_t most = 0;
 	for (size_t i = first; i < end; i++) {
-		const struct entry *entry = &index->entries.items[i];
+		const struct indexed_file *entry = &index->entries.items[i];
 		size_t names = likeness(entry->path, path);
 		if (names > most)
 			best = entry;
@@ -189,11 +191,11 @@ bool source_index_read(struct source_index *index, const char *path, struct buff
 {
 	if (read_plain_file(path, text_out, changed_wall_ns_out))
 		return true;
-	const struct entry *entry = find(index, path);
+	const struct indexed_file *entry = find(index, path);
 	if (!entry)
 		return false;
 
-	const struct archive *archive = &index->archives[entry->root];
+	const struct zip_root *archive = &index->archives[entry->root];
 	if (!archive->mapping) {
 		AUTO_FREE char *found = xasprintf("%s/%s", index->roots[entry->root], entry->path);
 		return read_plain_file(found, text_out, changed_wall_ns_out);

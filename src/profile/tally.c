@@ -40,13 +40,13 @@ static void add_up_stacks(struct tally *tally)
 	}
 }
 
-bool tally_next_path(const struct tally *tally, uint32_t *stack, struct path *path)
+bool tally_next_path(const struct tally *tally, uint32_t *stack, struct call_path *path)
 {
 	while (*stack < tally->profile->stacks.count && !tally->stacks[*stack].self)
 		++*stack;
 	if (*stack >= tally->profile->stacks.count)
 		return false;
-	path_of_stack(tally->profile, *stack, path);
+	call_path_of_stack(tally->profile, *stack, path);
 	return true;
 }
 

@@ -34,7 +34,7 @@ void tally_destroy(struct tally *tally);
 DEFINE_SCOPED(tally);
 
 /** Moves @p stack on to the first from there that has samples of its own, and gives its path. */
-bool tally_next_path(const struct tally *tally, uint32_t *stack, struct path *path);
+bool tally_next_path(const struct tally *tally, uint32_t *stack, struct call_path *path);
 
 /** The code of a location as the tally counts it, or PROFILE_NONE. */
 static inline uint32_t tally_code_of(const struct tally *tally, const struct profile_location *location)

@@ -28,7 +28,7 @@ enum state { OPEN, UNSENT, KEPT, STATE_COUNT };
 
 static const char *const suffixes[STATE_COUNT] = { ".open", ".unsent.rec", ".rec" };
 
-struct entry {
+struct rotated_file {
 	uint64_t wall_ms; // Its name.
 	enum state state;
 	uint64_t size;
@@ -41,7 +41,7 @@ struct rotation {
 	struct rotation_options options;
 	int folder_fd, news_fd;
 	pthread_mutex_t lock; // Of what follows.
-	VEC(struct entry) entries; // Oldest first.
+	VEC(struct rotated_file) entries; // Oldest first.
 	struct rotation_totals totals;
 };
 
@@ -61,7 +61,7 @@ static struct name name_of(uint64_t wall_ms, enum state state)
 }
 
 /* Only a name that we could have given is ours to delete. */
-static bool parse_name(const char *text, struct entry *entry)
+static bool parse_name(const char *text, struct rotated_file *entry)
 {
 	struct tm date = { 0 };
 	const char *rest = strptime(text, NAME_DATE, &date);
@@ -80,7 +80,7 @@ static uint64_t disk_size(const struct stat *status)
 	return roundup((uint64_t)status->st_size + 1, BLOCK_SIZE);
 }
 
-static void change_state(struct rotation *rotation, struct entry *entry, enum state state)
+static void change_state(struct rotation *rotation, struct rotated_file *entry, enum state state)
 {
 	struct name old = name_of(entry->wall_ms, entry->state), new = name_of(entry->wall_ms, state);
 	if (renameat(rotation->folder_fd, old.text, rotation->folder_fd, new.text) != 0 && errno != ENOENT)
@@ -88,7 +88,7 @@ static void change_state(struct rotation *rotation, struct entry *entry, enum st
 	entry->state = state;
 }
 
-static void finish(struct rotation *rotation, struct entry *entry)
+static void finish(struct rotation *rotation, struct rotated_file *entry)
 {
 	fd_close(&entry->fd);
 	change_state(rotation, entry, rotation->options.spools ? UNSENT : KEPT);
@@ -117,7 +117,7 @@ static uint64_t make_room(struct rotation *rotation)
 	size_t gone = 0;
 	struct name dropped_name = { "" };
 	for (; gone < rotation->entries.count && used > allowed; gone++) {
-		const struct entry *entry = &rotation->entries.items[gone];
+		const struct rotated_file *entry = &rotation->entries.items[gone];
 		if (entry->state == OPEN)
 			break;
 		unlinkat(rotation->folder_fd, name_of(entry->wall_ms, entry->state).text, 0);
@@ -153,7 +153,7 @@ static uint64_t unused_time(const struct rotation *rotation)
 static struct error *begin(struct recording_output *output, struct output_file *file_out)
 {
 	struct rotation *rotation = container_of(output, struct rotation, output);
-	struct entry entry = { unused_time(rotation), OPEN };
+	struct rotated_file entry = { unused_time(rotation), OPEN };
 	entry.fd = openat(rotation->folder_fd, name_of(entry.wall_ms, OPEN).text,
 			  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (entry.fd < 0)
@@ -193,7 +193,7 @@ static void warn(struct recording_output *output, const char *text)
 
 static int oldest_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct entry *)a)->wall_ms, ((const struct entry *)b)->wall_ms);
+	return COMPARE(((const struct rotated_file *)a)->wall_ms, ((const struct rotated_file *)b)->wall_ms);
 }
 
 /* A file that is still open was cut short, and is valid as far as it goes. */
@@ -203,7 +203,7 @@ static struct error *adopt_recordings(struct rotation *rotation)
 	if (!folder)
 		return error_from_errno(errno, "cannot list %s", rotation->options.folder);
 	for (const struct dirent *item; (item = readdir(folder));) {
-		struct entry entry = { .fd = -1 };
+		struct rotated_file entry = { .fd = -1 };
 		struct stat status;
 		if (!parse_name(item->d_name, &entry) ||
 		    fstatat(rotation->folder_fd, item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||

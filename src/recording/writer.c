@@ -13,7 +13,7 @@ enum {
 		1 << 20, // Beyond it a table is forgotten, and its entries are written again as needed.
 };
 
-struct table {
+struct chunk_table {
 	struct buffer records;
 	uint32_t count, flushed_count;
 	struct map known; // From the hash or the serial of an entry to its number.
@@ -24,7 +24,7 @@ struct writer {
 	char *name;
 	uint32_t id;
 	struct chunk_encoder *encoder;
-	struct table tables[CHUNK_KIND_COUNT];
+	struct chunk_table tables[CHUNK_KIND_COUNT];
 	struct buffer record, output;
 	uint64_t last_sample_ns;
 };
@@ -49,7 +49,7 @@ static void put_numbers(struct buffer *record, const uint64_t *numbers, size_t c
 static void flush(struct writer *writer)
 {
 	for (uint32_t kind = 0; kind < CHUNK_KIND_COUNT; kind++) {
-		struct table *table = &writer->tables[kind];
+		struct chunk_table *table = &writer->tables[kind];
 		if (!table->records.count)
 			continue;
 		// These two say how many claims went before, since a name is safe only if none is missing.
@@ -75,7 +75,7 @@ static void flush(struct writer *writer)
 /* Files the record in hand, which defines @p entries entries, and gives the number of the last. */
 static uint32_t commit_many(struct writer *writer, enum chunk_kind kind, uint32_t entries)
 {
-	struct table *table = &writer->tables[kind];
+	struct chunk_table *table = &writer->tables[kind];
 	buffer_varint(&table->records, writer->record.count);
 	buffer_put(&table->records, writer->record.items, writer->record.count);
 	writer->record.count = 0;

@@ -21,7 +21,7 @@ enum {
 #define MAX_DELAY_NS (25 * NS_PER_MS)
 
 /* When a version was last known to be in place. */
-struct check {
+struct version_check {
 	uint64_t epoch, time_ns;
 	uint64_t hash; // Of its bytes then, patches included.
 	bool gone;
@@ -87,10 +87,10 @@ static void tidy(struct discovery *discovery, uint64_t time_ns)
 }
 
 /* Compares a version with memory once in each batch. Memory that cannot be read is no news. */
-static struct check *check_version(struct discovery *discovery, const struct code *code)
+static struct version_check *check_version(struct discovery *discovery, const struct code *code)
 {
 	struct memory *memory = discovery->process->memory;
-	struct check *check = map_get(&discovery->check_by_serial, code->shared.serial);
+	struct version_check *check = map_get(&discovery->check_by_serial, code->shared.serial);
 	if (check->gone || check->epoch == memory_epoch(memory))
 		return check;
 	check->epoch = memory_epoch(memory);
@@ -192,7 +192,8 @@ static void add_version(struct discovery *discovery, uint64_t pc, bool returns, 
 	SCOPED(code) code = make_version(discovery, pc, returns);
 	if (!code)
 		return;
-	struct check check = { memory_epoch(memory), before_ns, hash_bytes(code->bytes, code->size, 0) };
+	struct version_check check = { memory_epoch(memory), before_ns,
+				       hash_bytes(code->bytes, code->size, 0) };
 	map_insert(&discovery->check_by_serial, code->shared.serial)->pointer =
 		xmemdup(&check, sizeof(check));
 	code_map_add(discovery->versions, &(struct claim){ .untimed = true,
@@ -211,7 +212,7 @@ struct verdict discovery_find(struct discovery *discovery, const struct sighting
 
 	const struct claim *newest =
 		code_map_find(discovery->versions, sighting->remote_addr, UINT64_MAX).before;
-	const struct check *check = newest ? check_version(discovery, newest->code) : NULL;
+	const struct version_check *check = newest ? check_version(discovery, newest->code) : NULL;
 	if (!check || check->gone)
 		add_version(discovery, sighting->remote_addr + returns, returns, check ? check->time_ns : 0);
 

@@ -9,18 +9,18 @@ struct node {
 	bool called; // Not every sample had it inlined.
 };
 
-struct tree {
+struct call_tree {
 	VEC(struct node) nodes;
 	struct map child_ids;
 };
 
-static void tree_deinit(struct tree *tree)
+static void tree_deinit(struct call_tree *tree)
 {
 	vec_free(&tree->nodes);
 	map_deinit(&tree->child_ids);
 }
 
-static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t function)
+static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t function)
 {
 	struct map_entry *entry = map_insert(&tree->child_ids, map_pair(parent, function));
 	if (!entry->value) {
@@ -32,7 +32,7 @@ static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t function)
 }
 
 /* In a recursion, the walk starts at the first root that it meets, so that it covers all the others. */
-static void add_path(struct tree *tree, const struct path *path, uint64_t value, bool callers,
+static void add_path(struct call_tree *tree, const struct call_path *path, uint64_t value, bool callers,
 		     const bool *is_root)
 {
 	uint32_t at = ROOT;
@@ -58,7 +58,7 @@ static int compare_smallest_first(const void *left, const void *right, void *con
 	return COMPARE(a->cost.total, b->cost.total) ?: COMPARE(b->function, a->function);
 }
 
-static void link_shown(struct tree *tree, const struct measure *measure, double min_percent)
+static void link_shown(struct call_tree *tree, const struct measure *measure, double min_percent)
 {
 	struct node *nodes = tree->nodes.items;
 	AUTO_VEC(uint32_t) shown = { 0 };
@@ -74,7 +74,7 @@ static void link_shown(struct tree *tree, const struct measure *measure, double 
 	}
 }
 
-static struct tree build(const struct tally *tally, const struct call_tree_options *options)
+static struct call_tree build(const struct tally *tally, const struct call_tree_options *options)
 {
 	AUTO_FREE bool *is_root = NULL;
 	uint64_t hottest_root = tally->measure.total;
@@ -87,7 +87,7 @@ static struct tree build(const struct tally *tally, const struct call_tree_optio
 		}
 	}
 
-	struct tree tree = { 0 };
+	struct call_tree tree = { 0 };
 	vec_push(&tree.nodes, (struct node){ .function = PROFILE_NONE });
 	AUTO_PATH path = { 0 };
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++)
@@ -97,7 +97,7 @@ static struct tree build(const struct tally *tally, const struct call_tree_optio
 }
 
 /* Stacks can be thousands of frames deep, so there is no recursion. @return ROOT after the last. */
-static uint32_t next_in_preorder(const struct tree *tree, uint32_t at)
+static uint32_t next_in_preorder(const struct call_tree *tree, uint32_t at)
 {
 	const struct node *nodes = tree->nodes.items;
 	if (nodes[at].first_child)
@@ -107,14 +107,14 @@ static uint32_t next_in_preorder(const struct tree *tree, uint32_t at)
 	return nodes[at].next_sibling;
 }
 
-static bool is_only_child(const struct tree *tree, uint32_t id)
+static bool is_only_child(const struct call_tree *tree, uint32_t id)
 {
 	const struct node *nodes = tree->nodes.items;
 	return nodes[nodes[id].parent].first_child == id && !nodes[id].next_sibling;
 }
 
 /* Below the first level only a fork indents, or a deep stack would leave the screen. */
-static void put_branches(const struct tree *tree, uint32_t id, struct page *page)
+static void put_branches(const struct call_tree *tree, uint32_t id, struct page *page)
 {
 	const struct node *nodes = tree->nodes.items;
 	const char *pieces[MAX_INDENT];
@@ -131,7 +131,7 @@ static void put_branches(const struct tree *tree, uint32_t id, struct page *page
 
 void call_tree_report(const struct tally *tally, const struct call_tree_options *options, struct page *page)
 {
-	CLEANUP(tree_deinit) struct tree tree = build(tally, options);
+	CLEANUP(tree_deinit) struct call_tree tree = build(tally, options);
 	page_line(page, STYLE_TITLE, "%8s%8s  function, above its %s", "total", "self",
 		  options->callers ? "callers" : "callees");
 	for (uint32_t id = ROOT; (id = next_in_preorder(&tree, id)) != ROOT;) {
@@ -151,7 +151,7 @@ void call_tree_report(const struct tally *tally, const struct call_tree_options 
 void call_tree_report_json(const struct tally *tally, const struct call_tree_options *options,
 			   struct json *json)
 {
-	CLEANUP(tree_deinit) struct tree tree = build(tally, options);
+	CLEANUP(tree_deinit) struct call_tree tree = build(tally, options);
 	json_begin_array(json, "tree");
 	for (uint32_t id = ROOT; (id = next_in_preorder(&tree, id)) != ROOT;) {
 		const struct node *node = &tree.nodes.items[id];

@@ -8,14 +8,14 @@
 
 enum { MAX_LISTED = 20, FLAW_COUNT = 7 };
 
-struct flaw {
+struct health_flaw {
 	const char *name, *meaning;
 	uint64_t count;
 };
 
-static void list_flaws(const struct health *health, struct flaw flaws_out[FLAW_COUNT])
+static void list_flaws(const struct health *health, struct health_flaw flaws_out[FLAW_COUNT])
 {
-	const struct flaw flaws[FLAW_COUNT] = {
+	const struct health_flaw flaws[FLAW_COUNT] = {
 		{ "unknown", "an address in no mapping", health->unknown },
 		{ "unnamed", "generated code that nobody named", health->unnamed },
 		{ "ambiguous", "more than one function fits", health->ambiguous },
@@ -102,7 +102,7 @@ static void print_count(const char *name, uint64_t count, double percent, const 
 
 static void print_health(const struct health *health, FILE *out)
 {
-	struct flaw flaws[FLAW_COUNT];
+	struct health_flaw flaws[FLAW_COUNT];
 	list_flaws(health, flaws);
 	fputs("\nHealth\n", out);
 	print_count("lost", health->lost, health_lost_percent(health), "taken, but not recorded", out);
@@ -196,7 +196,7 @@ void info_print(const struct profile *profile, FILE *out)
 
 void info_json_health(struct json *json, const struct health *health)
 {
-	struct flaw flaws[FLAW_COUNT];
+	struct health_flaw flaws[FLAW_COUNT];
 	list_flaws(health, flaws);
 	json_uint(json, "samples", health->samples);
 	json_uint(json, "lost", health->lost);

@@ -11,7 +11,7 @@ enum { LINE_SHIFT = 0x40 };
 /* Thirty years. No machine has been up for so long, and the time of day is beyond it. */
 #define MAX_UPTIME_NS (NS_PER_S * 3600 * 24 * 365 * 30)
 
-struct line_table {
+struct debug_record {
 	uint64_t position, lowest, highest;
 };
 
@@ -75,7 +75,7 @@ static void check_load(struct checker *checker, const struct jitdump_load *load,
 	flag_if(checker, map_find(&checker->address_by_index, load->index), FLAW_REPEATED_INDEX);
 	map_insert(&checker->address_by_index, load->index)->value = load->address;
 
-	AUTO_FREE struct line_table *table = map_remove(&checker->tables_by_address, load->address);
+	AUTO_FREE struct debug_record *table = map_remove(&checker->tables_by_address, load->address);
 	if (table && table->lowest <= table->highest &&
 	    (table->highest < load->address || table->lowest > load->address + load->size + LINE_SHIFT))
 		inspection_flag(checker->inspection, FLAW_LINES_OUTSIDE, table->position);
@@ -95,7 +95,7 @@ static void check_move(struct checker *checker, const struct jitdump_move *move,
 		loaded->value = move->to;
 }
 
-static void abandon_table(struct checker *checker, struct line_table *table)
+static void abandon_table(struct checker *checker, struct debug_record *table)
 {
 	if (table)
 		inspection_flag(checker->inspection, FLAW_STRAY_DEBUG_INFO, table->position);
@@ -105,7 +105,7 @@ static void abandon_table(struct checker *checker, struct line_table *table)
 static void check_lines(struct checker *checker, const struct jitdump_debug_info *info,
 			struct inspected_entry *entry)
 {
-	struct line_table table = { checker->position, .lowest = UINT64_MAX };
+	struct debug_record table = { checker->position, .lowest = UINT64_MAX };
 	struct jitdump_line line = { 0 };
 	bool unsorted = false;
 	for (struct cursor lines = info->lines; lines.left && jitdump_next_line(&lines, &line);) {

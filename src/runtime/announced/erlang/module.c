@@ -7,7 +7,7 @@
 /* Each record is a C struct that ends in a name. The struct's own padding comes after that name. */
 enum { MODULE_PADDING = 6, RANGE_PADDING = 2, LINE_PADDING = 2 };
 
-struct line {
+struct module_line {
 	uint32_t offset, number;
 	const char *file;
 };
@@ -19,14 +19,14 @@ static const char *read_name(struct cursor *c, size_t padding)
 	return cursor_string(&name);
 }
 
-static struct line read_line(struct cursor *c)
+static struct module_line read_line(struct cursor *c)
 {
 	uint32_t offset = cursor_u32(c), number = cursor_u32(c);
-	return (struct line){ offset, number, read_name(c, LINE_PADDING) };
+	return (struct module_line){ offset, number, read_name(c, LINE_PADDING) };
 }
 
 /* hot:fib/1, hot:fib/1-CodeInfoPrologue for its header, and hot::codeFooter or global::apply_fun_shared. */
-static struct code *make_code(const char *name, struct line first, uint64_t start, uint32_t size)
+static struct code *make_code(const char *name, struct module_line first, uint64_t start, uint32_t size)
 {
 	const char *header = strstr(name, "-CodeInfoPrologue");
 	AUTO_FREE char *own = xstrndup(name, header ? (size_t)(header - name) : FUNCTION_MAX_TEXT);
@@ -43,12 +43,12 @@ static struct code *read_range(struct cursor *c, uint64_t base)
 	uint32_t start = cursor_u32(c), end = cursor_u32(c), line_count = cursor_u32(c);
 	const char *name = read_name(c, RANGE_PADDING);
 	struct cursor peek = *c;
-	struct line first = line_count ? read_line(&peek) : (struct line){ 0 };
+	struct module_line first = line_count ? read_line(&peek) : (struct module_line){ 0 };
 	SCOPED(code) code = make_code(name, first, base + start, end - start);
 
 	CLEANUP(map_deinit) struct map site_by_line = { 0 };
 	for (uint32_t i = 0; i < line_count && !c->overrun; i++) {
-		struct line line = read_line(c);
+		struct module_line line = read_line(c);
 		struct map_entry *site =
 			map_insert(&site_by_line, strcmp(line.file, first.file) == 0 ? line.number : 0);
 		if (!site->value)

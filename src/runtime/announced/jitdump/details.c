@@ -8,13 +8,13 @@ struct call {
 	uint32_t call_site;
 };
 
-struct tree {
+struct inline_tree {
 	struct code *code;
 	VEC(struct call) calls;
 	struct map sites; // By call and line.
 };
 
-static void tree_deinit(struct tree *tree)
+static void tree_deinit(struct inline_tree *tree)
 {
 	vec_for_each(call, &tree->calls)
 		function_drop(call->function);
@@ -22,7 +22,7 @@ static void tree_deinit(struct tree *tree)
 	map_deinit(&tree->sites);
 }
 
-static uint32_t find_site(struct tree *tree, uint32_t number, uint32_t line)
+static uint32_t find_site(struct inline_tree *tree, uint32_t number, uint32_t line)
 {
 	const struct call *call = &tree->calls.items[number];
 	struct map_entry *site = map_insert(&tree->sites, map_pair(number, line));
@@ -31,7 +31,7 @@ static uint32_t find_site(struct tree *tree, uint32_t number, uint32_t line)
 	return (uint32_t)(site->value - 1);
 }
 
-static void add_calls(struct tree *tree, const struct jitdump_details *details)
+static void add_calls(struct inline_tree *tree, const struct jitdump_details *details)
 {
 	vec_push(&tree->calls, (struct call){ function_hold(tree->code->function), NO_SITE });
 	struct cursor inlines = details->inlines;
@@ -43,7 +43,7 @@ static void add_calls(struct tree *tree, const struct jitdump_details *details)
 	}
 }
 
-static uint32_t site_of_line(struct tree *tree, uint32_t number, const struct jitdump_line *line)
+static uint32_t site_of_line(struct inline_tree *tree, uint32_t number, const struct jitdump_line *line)
 {
 	const struct call *call = &tree->calls.items[number];
 	if (strcmp(line->file, call->function->file) == 0)
@@ -72,7 +72,7 @@ static struct code *create_code(const struct jitdump_details *details, const str
 struct code *details_make_code(const struct jitdump_details *details, const struct jitdump_load *load,
 			       struct cursor lines)
 {
-	CLEANUP(tree_deinit) struct tree tree = { create_code(details, load) };
+	CLEANUP(tree_deinit) struct inline_tree tree = { create_code(details, load) };
 	add_calls(&tree, details);
 	struct cursor numbers = details->line_calls;
 	for (struct jitdump_line line = { 0 }; jitdump_next_line(&lines, &line);) {

@@ -3,7 +3,7 @@
 #include "runtime/announced/jitdump/dump.h"
 
 /* Stands in for the real target, and keeps the claims to itself. */
-struct listing {
+struct claim_collector {
 	struct target target;
 	struct target *real;
 	struct code_map *code_map;
@@ -11,12 +11,12 @@ struct listing {
 
 static void on_claim(struct target *target, const struct claim *claim)
 {
-	code_map_add(container_of(target, struct listing, target)->code_map, claim);
+	code_map_add(container_of(target, struct claim_collector, target)->code_map, claim);
 }
 
 static void on_note(struct target *target, enum note_level level, const char *text)
 {
-	target_note(container_of(target, struct listing, target)->real, level, "%s", text);
+	target_note(container_of(target, struct claim_collector, target)->real, level, "%s", text);
 }
 
 static void on_count(UNUSED struct target *target, UNUSED const char *counter, UNUSED uint64_t amount)
@@ -28,7 +28,9 @@ void dump_list_code(struct target *target, int fd, const char *path,
 {
 	static const struct target_ops ops = { on_claim, on_note, on_count };
 	SCOPED(code_map) code_map = code_map_create();
-	struct listing listing = { { target->process, target->options, code_map, &ops }, target, code_map };
+	struct claim_collector listing = { { target->process, target->options, code_map, &ops },
+					   target,
+					   code_map };
 	struct dump *dump = dump_open(&listing.target, fd, path);
 	if (!dump)
 		return;

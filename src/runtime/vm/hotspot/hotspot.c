@@ -203,13 +203,14 @@ static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
 	return xstrdup((routine ? hotspot_routine_code(vm, routine) : blob->code)->function->name);
 }
 
-struct listing {
+struct code_visitor {
 	void (*visit)(void *context, struct code *code);
 	void *context;
 };
 
 /* A blob of stubs is listed as its routines, and what lies between them, so that nothing overlaps. */
-static void list_stubs(struct hotspot_vm *vm, const struct hotspot_blob *blob, const struct listing *listing)
+static void list_stubs(struct hotspot_vm *vm, const struct hotspot_blob *blob,
+		       const struct code_visitor *visitor)
 {
 	hotspot_routines_update(vm, blob);
 	uint64_t done = blob->start;
@@ -219,27 +220,27 @@ static void list_stubs(struct hotspot_vm *vm, const struct hotspot_blob *blob, c
 		if (routine->start > done) {
 			SCOPED(code) gap = code_create(blob->code->function, blob->code->tier, done,
 						       routine->start - done);
-			listing->visit(listing->context, gap);
+			visitor->visit(visitor->context, gap);
 		}
-		listing->visit(listing->context, hotspot_routine_code(vm, routine));
+		visitor->visit(visitor->context, hotspot_routine_code(vm, routine));
 		done = routine->end;
 	}
 	if (done < blob->end) {
 		SCOPED(code) rest =
 			code_create(blob->code->function, blob->code->tier, done, blob->end - done);
-		listing->visit(listing->context, rest);
+		visitor->visit(visitor->context, rest);
 	}
 }
 
-static void list_blob(struct hotspot_vm *vm, uint64_t address, const struct listing *listing)
+static void list_blob(struct hotspot_vm *vm, uint64_t address, const struct code_visitor *visitor)
 {
 	SCOPED(hotspot_blob) blob = hotspot_blob_read(vm, address, NO_SAMPLE);
 	if (blob && blob->kind == BLOB_STUB && !blob->frame_size) {
-		list_stubs(vm, blob, listing);
+		list_stubs(vm, blob, visitor);
 	} else if (blob) {
 		hotspot_blob_read_details(vm, blob, NO_SAMPLE);
 		if (hotspot_blob_is_in_place(vm, blob))
-			listing->visit(listing->context, blob->code);
+			visitor->visit(visitor->context, blob->code);
 	}
 }
 
@@ -256,7 +257,7 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 	struct hotspot_vm *vm = &jvm->vm;
 	vec_for_each(heap, &vm->heaps) {
 		for (uint64_t address = 0; (address = hotspot_blob_next(vm, heap, address));)
-			list_blob(vm, address, &(struct listing){ visit, context });
+			list_blob(vm, address, &(struct code_visitor){ visit, context });
 	}
 	return NULL;
 }

@@ -18,13 +18,13 @@ struct decoder {
 };
 
 /* One level of an inlined call chain. */
-struct scope {
+struct scope_desc {
 	uint32_t caller; // The offset of its scope.
 	uint32_t method_index; // In the metadata, counting from 1.
 	uint32_t bci;
 };
 
-static bool read_scope(const struct decoder *decoder, uint32_t offset, struct scope *scope_out)
+static bool read_scope(const struct decoder *decoder, uint32_t offset, struct scope_desc *scope_out)
 {
 	uint8_t head[MAX_SCOPE_HEAD];
 	if (!memory_read(decoder->vm->memory, decoder->scopes + offset, head, sizeof(head)))
@@ -38,7 +38,7 @@ static bool read_scope(const struct decoder *decoder, uint32_t offset, struct sc
 	return scope_out->method_index > 0;
 }
 
-static uint32_t site_in(struct decoder *decoder, const struct scope *scope, uint32_t caller)
+static uint32_t site_in(struct decoder *decoder, const struct scope_desc *scope, uint32_t caller)
 {
 	uint64_t slot = decoder->metadata + (uint64_t)(scope->method_index - 1) * WORD;
 	const struct hotspot_method *method =
@@ -62,7 +62,7 @@ static uint32_t site_of(struct decoder *decoder, uint32_t offset, unsigned depth
 	const struct map_entry *known = map_find(&decoder->site_by_scope, offset);
 	if (known)
 		return known->value;
-	struct scope scope;
+	struct scope_desc scope;
 	if (depth == CODE_MAX_INLINE_DEPTH || !read_scope(decoder, offset, &scope))
 		return NO_SITE;
 	uint32_t caller = scope.caller == NO_SCOPE ? NO_SITE : site_of(decoder, scope.caller, depth + 1);

@@ -19,16 +19,16 @@ enum {
 	REPEAT = ARRAY_SIZE(operand_counts) - 1,
 };
 
-struct operation {
+struct deopt_operation {
 	uint8_t opcode;
 	uint32_t operands[2]; // The first ones. A signed one has its sign in the lowest bit.
 };
 
-static struct operation read_operation(struct cursor *stream)
+static struct deopt_operation read_operation(struct cursor *stream)
 {
-	struct operation operation = { cursor_u8(stream) };
+	struct deopt_operation operation = { cursor_u8(stream) };
 	if (operation.opcode > REPEAT)
-		return (struct operation){ REPEAT, { operation.opcode - ARRAY_SIZE(operand_counts) } };
+		return (struct deopt_operation){ REPEAT, { operation.opcode - ARRAY_SIZE(operand_counts) } };
 	for (size_t i = 0; i < operand_counts[operation.opcode]; i++) {
 		uint32_t operand = (uint32_t)cursor_varint(stream);
 		if (i < ARRAY_SIZE(operation.operands))
@@ -37,7 +37,7 @@ static struct operation read_operation(struct cursor *stream)
 	return operation;
 }
 
-static bool is_beginning(struct operation operation)
+static bool is_beginning(struct deopt_operation operation)
 {
 	return operation.opcode == BEGIN || operation.opcode == BEGIN_WITH_FEEDBACK;
 }
@@ -48,9 +48,9 @@ struct translation {
 	uint32_t repeats_left;
 };
 
-static bool next_operation(struct translation *translation, struct operation *operation_out)
+static bool next_operation(struct translation *translation, struct deopt_operation *operation_out)
 {
-	struct operation repeated = read_operation(&translation->basis);
+	struct deopt_operation repeated = read_operation(&translation->basis);
 	if (!translation->repeats_left) {
 		*operation_out = read_operation(&translation->own);
 		if (operation_out->opcode != REPEAT)
@@ -65,7 +65,7 @@ static bool read_frames(struct cursor all, uint32_t offset, struct v8_call_site 
 {
 	struct translation translation = { all, all };
 	cursor_bytes(&translation.own, offset);
-	struct operation operation = read_operation(&translation.own);
+	struct deopt_operation operation = read_operation(&translation.own);
 	cursor_bytes(&translation.basis, offset - operation.operands[0]);
 	if (!is_beginning(operation) || !is_beginning(read_operation(&translation.basis)))
 		return false;

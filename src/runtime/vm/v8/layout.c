@@ -7,7 +7,7 @@ static const struct {
 	int major, minor, node;
 } versions[] = { { 10, 2, 18 }, { 11, 3, 20 }, { 12, 4, 22 }, { 13, 6, 24 }, { 14, 6, 26 } };
 
-static const struct field {
+static const struct layout_field {
 	size_t offset;
 	const char *symbol;
 	int values[ARRAY_SIZE(versions)];
@@ -20,7 +20,7 @@ static const struct field {
 #define CONSTANT_PREFIX "v8dbg_"
 enum { MAX_CONSTANT = UINT16_MAX };
 
-static int *field_in(struct v8_layout *layout, const struct field *field)
+static int *field_in(struct v8_layout *layout, const struct layout_field *field)
 {
 	return (int *)((char *)layout + field->offset);
 }

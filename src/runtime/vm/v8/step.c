@@ -43,7 +43,7 @@ static struct v8_sighting sight(struct walk *walk)
 }
 
 /* The caller of code that has no frame at the moment. A pc of 0 means that it has one. */
-struct caller {
+struct frameless_caller {
 	uint64_t pc, sp;
 };
 
@@ -52,18 +52,18 @@ static bool is_return_address(const struct v8 *v8, struct walk *walk, uint64_t p
 	return v8_cache_covers(&v8->cache, pc) || walk_is_return_address(walk, pc);
 }
 
-static struct caller caller_on_stack(const struct v8 *v8, struct walk *walk, uint64_t remote_addr,
-				     unsigned words)
+static struct frameless_caller caller_on_stack(const struct v8 *v8, struct walk *walk, uint64_t remote_addr,
+					       unsigned words)
 {
 	for (uint64_t pc; words-- && remote_addr != walk_fp(walk) && walk_read(walk, remote_addr, &pc);) {
 		remote_addr += V8_WORD;
 		if (is_return_address(v8, walk, pc))
-			return (struct caller){ pc, remote_addr };
+			return (struct frameless_caller){ pc, remote_addr };
 	}
-	return (struct caller){ 0 };
+	return (struct frameless_caller){ 0 };
 }
 
-static struct caller caller_at(const struct v8 *v8, struct walk *walk, struct v8_return_place place)
+static struct frameless_caller caller_at(const struct v8 *v8, struct walk *walk, struct v8_return_place place)
 {
 	switch (place.where) {
 	case RETURN_ON_STACK:
@@ -73,15 +73,15 @@ static struct caller caller_at(const struct v8 *v8, struct walk *walk, struct v8
 	case RETURN_IN_REGISTER:
 		if (regs_has(&walk->regs, place.at) &&
 		    is_return_address(v8, walk, walk->regs.value[place.at]))
-			return (struct caller){ walk->regs.value[place.at], walk_sp(walk) };
+			return (struct frameless_caller){ walk->regs.value[place.at], walk_sp(walk) };
 		break;
 	case RETURN_IN_FRAME:
 		break;
 	}
-	return (struct caller){ 0 };
+	return (struct frameless_caller){ 0 };
 }
 
-static enum step_result leave(struct walk *walk, struct caller caller)
+static enum step_result leave(struct walk *walk, struct frameless_caller caller)
 {
 	return caller.pc ? walk_return_to(walk, caller.pc, caller.sp, walk_fp(walk))
 			 : walk_return_by_fp(walk);
@@ -117,7 +117,7 @@ static enum step_result step_interpreted(struct v8 *v8, struct walk *walk)
 	return walk_return_by_fp(walk);
 }
 
-static bool has_interpreted_frame(struct walk *walk, struct caller caller)
+static bool has_interpreted_frame(struct walk *walk, struct frameless_caller caller)
 {
 	return !caller.pc && in_javascript_frame(walk) && v8_is_object(read_slot(walk, SLOT_BYTECODE));
 }
@@ -168,7 +168,7 @@ static enum step_result step_builtin(struct v8 *v8, struct walk *walk, struct v8
 	if (builtin->role == BUILTIN_HANDLER)
 		return in_javascript_frame(walk) ? step_interpreted(v8, walk) : walk_return_by_fp(walk);
 
-	struct caller caller = { 0 };
+	struct frameless_caller caller = { 0 };
 	if (walk->interrupted)
 		caller = caller_at(v8, walk, v8_builtin_return(&v8->builtins, place, walk_pc(walk)));
 	if (has_interpreted_frame(walk, caller)) {
@@ -188,7 +188,7 @@ static enum step_result step_builtin(struct v8 *v8, struct walk *walk, struct v8
 static enum step_result step_compiled(struct v8 *v8, struct walk *walk, const struct v8_body *body)
 {
 	struct code *code = body->code;
-	struct caller caller = { 0 };
+	struct frameless_caller caller = { 0 };
 	if (walk->interrupted && code->bytes) {
 		__auto_type find = body->kind == BODY_BASELINE ? v8_find_baseline_return : v8_find_return;
 		caller = caller_at(v8, walk, find(code->bytes, code->size, walk_pc(walk) - code->start));
@@ -209,7 +209,7 @@ static enum step_result step_wasm(struct v8 *v8, struct walk *walk)
 	else
 		walk_push_source(walk, v8->wasm, 0, (struct tier){ CODE_GENERATED, "Wasm" });
 
-	struct caller caller = { 0 };
+	struct frameless_caller caller = { 0 };
 	uint8_t bytes[2 * WASM_WINDOW];
 	uint64_t start = MAX(pc - WASM_WINDOW, walk->mapping->start),
 		 end = MIN(pc + WASM_WINDOW, walk->mapping->end);

@@ -167,32 +167,32 @@ static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
 	return xstrdup(v8_builtin_code(&v8->builtins, place)->function->name);
 }
 
-struct listing {
+struct heap_scan {
 	struct v8 *v8;
 	void (*visit)(void *context, struct code *code);
 	void *context;
 	struct map isolates; // Those whose functions have been indexed.
 };
 
-static void list_builtins(struct listing *listing, uint64_t blob)
+static void list_builtins(struct heap_scan *scan, uint64_t blob)
 {
-	struct v8_builtins *builtins = &listing->v8->builtins;
+	struct v8_builtins *builtins = &scan->v8->builtins;
 	vec_for_each(builtin, &builtins->all) {
 		struct v8_builtin_place place = { builtin, blob + builtin->offset };
 		const struct code *known = v8_builtin_code(builtins, place);
 		SCOPED(code) code = code_create(known->function, known->tier, place.start, known->size);
 		code->bytes = known->bytes ? xmemdup(known->bytes, known->size) : NULL;
-		listing->visit(listing->context, code);
+		scan->visit(scan->context, code);
 	}
 }
 
 /* Baseline code leads only to its bytecode, so the functions of its isolate must be indexed first. */
-static bool index_isolate(struct listing *listing, uint64_t remote_addr)
+static bool index_isolate(struct heap_scan *scan, uint64_t remote_addr)
 {
-	struct v8 *v8 = listing->v8;
+	struct v8 *v8 = scan->v8;
 	if (!v8_meet_isolate(v8, remote_addr))
 		return false;
-	if (!remote_addr || map_insert(&listing->isolates, remote_addr)->value++)
+	if (!remote_addr || map_insert(&scan->isolates, remote_addr)->value++)
 		return true;
 	v8_builtins_add_copy(&v8->builtins, v8->target->process, remote_addr);
 	AUTO_FREE struct v8_isolate *isolate = v8_isolate_read(&v8->heap, remote_addr);
@@ -201,19 +201,19 @@ static bool index_isolate(struct listing *listing, uint64_t remote_addr)
 	return true;
 }
 
-static void list_page(struct listing *listing, uint64_t start, uint64_t end)
+static void list_page(struct heap_scan *scan, uint64_t start, uint64_t end)
 {
 	// Most of the code range is only reserved. A page in use has a header, which need not be executable.
-	struct v8 *v8 = listing->v8;
+	struct v8 *v8 = scan->v8;
 	if (!memory_u64(v8->heap.memory, start - start % V8_PAGE_SIZE))
 		return;
 	uint64_t stream = v8_stream_before(&v8->heap, end - 1, start);
-	if (!stream || !index_isolate(listing, v8_isolate_of_page(&v8->heap, start)))
+	if (!stream || !index_isolate(scan, v8_isolate_of_page(&v8->heap, start)))
 		return;
 	for (; stream; stream = v8_stream_before(&v8->heap, stream - V8_WORD, start)) {
 		SCOPED(v8_body) body = v8_read_compiled(&v8->cache.reader, stream, &(struct v8_hints){ 0 });
 		if (body)
-			listing->visit(listing->context, body->code);
+			scan->visit(scan->context, body->code);
 	}
 }
 
@@ -221,19 +221,19 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 			       void *context)
 {
 	struct v8 *v8 = v8_of(runtime);
-	struct listing listing = { v8, visit, context };
+	struct heap_scan scan = { v8, visit, context };
 	vec_for_each(mapping, &v8->target->process->mappings) {
 		for (uint64_t start = mapping->start, end;
 		     mapping->kind == MAPPING_GENERATED && start < mapping->end; start = end) {
 			end = MIN(start - start % V8_PAGE_SIZE + V8_PAGE_SIZE, mapping->end);
-			list_page(&listing, start, end);
+			list_page(&scan, start, end);
 		}
 	}
-	map_deinit(&listing.isolates);
+	map_deinit(&scan.isolates);
 
 	// Other tools name the builtins that a file is mapped for.
 	vec_for_each(copy, &v8->builtins.copies)
-		list_builtins(&listing, *copy);
+		list_builtins(&scan, *copy);
 	if (v8->status != V8_READY && v8->mismatches)
 		return error_new(ERROR_UNSUPPORTED, "the objects of this V8 are not laid out as expected; "
 						    "try again, or " V8_FALLBACK_ADVICE);
