@@ -1,6 +1,7 @@
 /* Where `record` writes: a recording, a stream, or a recording that becomes an export at the end. */
 #pragma once
 
+#include "base/staged_file.h"
 #include "export/exporter.h"
 #include "record/writer_thread.h"
 
@@ -8,9 +9,9 @@ struct destination {
 	struct recording_output output;
 	const char *path;
 	const struct exporter *exporter; // If the path's suffix names a format.
-	int fd;
-	int readable_fd; // The same bytes, to read back at the end; -1 if there is no room for them.
-	char *temporary_path; // Until the run has started.
+	struct staged_file draft; // Until the run has started.
+	int stream_fd; // A pipe or a device, which gets the recording in place of a file; or -1.
+	int fd; // The file. For a stream, a copy to read back at the end, or -1 if there is no room for one.
 };
 
 /** Touches nothing that is at @p path. */

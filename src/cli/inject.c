@@ -104,10 +104,10 @@ static struct error *run_inject(int argc, char **argv, UNUSED int *exit_status_o
 
 	AUTO_OUTPUT output = { 0 };
 	TRY(output_open(&output, request.output_path, 0600));
-	AUTO_FREE char *beside = xstrdup(output.draft_path ?: ".");
+	AUTO_FREE char *beside = xstrdup(output.path ?: ".");
 	options->output_fd = fileno(output.file);
 	options->output_name = output.name;
-	options->piped = !output.draft_path;
+	options->piped = !output.path;
 	options->elf_folder = options->elf_folder ?: dirname(beside);
 
 	struct inject_totals totals;

@@ -99,7 +99,7 @@ static struct error *run_merge(int argc, char **argv, int *exit_status_out)
 					 argv[i]);
 		TRY(append(argv[i], jit_dir, &seen, &output));
 	}
-	output.keeps_old = true;
+	output.draft.keeps_old = true;
 	return output_commit(&output);
 }
 

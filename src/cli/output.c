@@ -5,24 +5,18 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 static struct error *open_draft(struct output *output, const char *path, mode_t mode, int *fd_out)
 {
 	// The draft lies beside the file that a symbolic link leads to, so that the link survives.
-	AUTO_FREE char *final_path = realpath(path, NULL) ?: xstrdup(path);
-	AUTO_FREE char *draft_path = xasprintf("%s.XXXXXX", final_path);
-	int fd = mkostemp(draft_path, O_CLOEXEC);
-	if (fd < 0)
-		return error_from_errno(errno, "cannot create %s", path);
-
-	mode_t mask = umask(0);
-	umask(mask);
+	output->path = realpath(path, NULL) ?: xstrdup(path);
 	struct stat old;
-	fchmod(fd, stat(final_path, &old) == 0 ? old.st_mode & mode : mode & ~mask);
-
-	output->path = TAKE(final_path);
-	output->draft_path = TAKE(draft_path);
-	*fd_out = fd;
+	bool replaces = stat(output->path, &old) == 0;
+	TRY(staged_file_open_beside(&output->draft, output->path, replaces ? old.st_mode & mode : mode));
+	if (replaces) // Whatever the umask is.
+		fchmod(output->draft.fd, old.st_mode & mode);
+	*fd_out = fcntl(output->draft.fd, F_DUPFD_CLOEXEC, 0);
 	return NULL;
 }
 
@@ -58,27 +52,18 @@ struct error *output_flush(FILE *file, const char *name)
 struct error *output_commit(struct output *output)
 {
 	TRY(output_flush(output->file, output->name));
-	if (!output->draft_path)
+	if (!output->path)
 		return NULL;
 	if (fclose(TAKE(output->file)) != 0)
 		return error_from_errno(errno, "cannot write %s", output->name);
-
-	AUTO_FREE char *old_path = xasprintf("%s.old", output->path);
-	if (output->keeps_old && rename(output->path, old_path) != 0 && errno != ENOENT)
-		return error_from_errno(errno, "cannot keep %s as %s", output->name, old_path);
-	if (rename(output->draft_path, output->path) != 0)
-		return error_from_errno(errno, "cannot write %s", output->name);
-	free(TAKE(output->draft_path));
-	return NULL;
+	return staged_file_commit(&output->draft, path_base(output->path));
 }
 
 void output_deinit(struct output *output)
 {
 	if (output->file && output->file != stdout)
 		fclose(output->file);
-	if (output->draft_path)
-		unlink(output->draft_path);
-	free(output->draft_path);
+	staged_file_deinit(&output->draft);
 	free(output->path);
 }
 

@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/staged_file.h"
 
 struct output {
 	FILE *file;
 	const char *name; // For messages.
-	char *path, *draft_path; // NULL unless a draft is being written.
-	bool keeps_old; // The file that the draft replaces is kept as PATH.old.
+	char *path; // NULL unless a draft is being written.
+	struct staged_file draft;
 };
 
 /**
