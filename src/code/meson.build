@@ -5,6 +5,7 @@ sources += files(
   'extent.c',
   'function.c',
   'match.c',
+  'range_cache.c',
   'tier.c',
   'verdict.c',
 )

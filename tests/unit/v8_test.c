@@ -30,7 +30,7 @@ static int set_up(void **state)
 	used = 0;
 	static struct memory_source source = { read_heap };
 	heap.memory = memory_from_source(&source);
-	cache = (struct v8_cache){ .reader.scripts.heap = &heap };
+	cache = v8_cache_make(&heap);
 	return v8_layout_of_version(13, 6, &heap.layout) != NULL;
 }
 
@@ -179,9 +179,9 @@ TEST(idle_bodies_are_forgotten)
 	struct fake fake = make_function(u"f", u"", 0);
 	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
 	v8_cache_sweep(&cache, clock_now_ns());
-	assert_int_equal(cache.bodies.count, 1);
+	assert_int_equal(cache.bodies.ranges.count, 1);
 	v8_cache_sweep(&cache, clock_now_ns() + 3600 * NS_PER_S);
-	assert_int_equal(cache.bodies.count, 0);
+	assert_int_equal(cache.bodies.ranges.count, 0);
 }
 
 static uint64_t make_bytes(uint64_t *seed)

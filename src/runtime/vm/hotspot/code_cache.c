@@ -2,10 +2,14 @@
 
 enum { READ_ATTEMPTS = 3 };
 
-/* The index of the first blob that ends after @p remote_addr. */
-static size_t index_after(const struct hotspot_vm *vm, uint64_t remote_addr)
+static void destroy_blob(void *blob)
 {
-	return vec_partition_point(&vm->blobs, blob, (*blob)->end <= remote_addr);
+	hotspot_blob_destroy(blob);
+}
+
+void hotspot_code_cache_init(struct hotspot_vm *vm)
+{
+	vm->blobs = (struct range_cache){ destroy_blob };
 }
 
 static bool still_serves(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t pc, bool returns,
@@ -46,45 +50,27 @@ static struct hotspot_blob *read_whole(struct hotspot_vm *vm, uint64_t remote_ad
 	return NULL;
 }
 
-static void insert(struct hotspot_vm *vm, struct hotspot_blob *blob)
-{
-	size_t first = index_after(vm, blob->start), end = first;
-	for (; end < vm->blobs.count && vm->blobs.items[end]->start < blob->end; end++)
-		vec_push(&vm->replaced_blobs, vm->blobs.items[end]);
-	*vec_splice(&vm->blobs, first, end - first, 1) = blob;
-}
-
 struct hotspot_blob *hotspot_code_cache_find(struct hotspot_vm *vm, uint64_t pc, bool returns,
 					     uint64_t time_ns)
 {
 	uint64_t inside = pc - returns;
-	size_t at = index_after(vm, inside);
-	struct hotspot_blob *blob = at < vm->blobs.count ? vm->blobs.items[at] : NULL;
-	if (!blob || !hotspot_blob_holds(blob, inside) || !still_serves(vm, blob, pc, returns, time_ns)) {
+	struct hotspot_blob *blob = range_cache_find(&vm->blobs, inside);
+	if (!blob || !still_serves(vm, blob, pc, returns, time_ns)) {
 		blob = read_whole(vm, inside, time_ns);
 		if (!blob)
 			return NULL;
-		insert(vm, blob);
+		range_cache_insert(&vm->blobs, (struct cached_range){ blob->start, blob->end, blob });
 	}
 	blob->validity.used_ns = time_ns;
 	return blob;
 }
 
-void hotspot_code_cache_end_walk(struct hotspot_vm *vm)
+static bool is_idle(const void *blob, uint64_t now_ns)
 {
-	vec_for_each(blob, &vm->replaced_blobs)
-		hotspot_blob_destroy(*blob);
-	vm->replaced_blobs.count = 0;
+	return hotspot_validity_is_idle(&((const struct hotspot_blob *)blob)->validity, now_ns);
 }
 
 void hotspot_code_cache_expire(struct hotspot_vm *vm, uint64_t now_ns)
 {
-	size_t kept = 0;
-	vec_for_each(blob, &vm->blobs) {
-		if (hotspot_validity_is_idle(&(*blob)->validity, now_ns))
-			hotspot_blob_destroy(*blob);
-		else
-			vm->blobs.items[kept++] = *blob;
-	}
-	vm->blobs.count = kept;
+	range_cache_expire(&vm->blobs, is_idle, now_ns);
 }

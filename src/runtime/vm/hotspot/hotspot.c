@@ -123,7 +123,7 @@ static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enu
 	const struct event *event = walk->event;
 	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.weight,
 					jvm->walker.ran_java);
-	hotspot_code_cache_end_walk(&jvm->vm);
+	range_cache_drop_displaced(&jvm->vm.blobs);
 	return result;
 }
 
@@ -153,6 +153,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.found_ns = memory_now_ns(target->process->memory),
 		.vm.memory = target->process->memory,
 	};
+	hotspot_code_cache_init(&jvm->vm);
 	is_running(jvm);
 	*runtime_out = &jvm->runtime;
 	return NULL;
@@ -270,8 +271,7 @@ static void detach(struct runtime *runtime)
 		memory_write(vm->memory, jvm->changed_flag_addr, &(bool){ false }, sizeof(bool));
 	expire(vm, UINT64_MAX);
 	hotspot_routines_deinit(vm);
-	vec_free(&vm->blobs);
-	vec_free(&vm->replaced_blobs);
+	range_cache_deinit(&vm->blobs);
 	vec_free(&vm->heaps);
 	hotspot_threads_deinit(&jvm->threads);
 	image_drop(jvm->libjvm);

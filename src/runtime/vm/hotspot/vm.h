@@ -1,6 +1,7 @@
 /* One running JVM: what all parts of the reader share. */
 #pragma once
 
+#include "code/range_cache.h"
 #include "runtime/vm/hotspot/layout.h"
 #include "runtime/vm/hotspot/validity.h"
 
@@ -31,8 +32,7 @@ struct hotspot_vm {
 	bool jvmci; // Its top tier is Graal, not C2.
 
 	struct map methods; // method.c: struct hotspot_method by address.
-	VEC(struct hotspot_blob *) blobs; // code_cache.c: by address, none overlapping.
-	VEC(struct hotspot_blob *) replaced_blobs; // A walk may still be using them.
+	struct range_cache blobs; // code_cache.c
 	struct hotspot_routines { // routines.c
 		VEC(struct hotspot_routine) known; // By address.
 		uint64_t list_addr, newest;

@@ -37,36 +37,34 @@ bool v8_read_is_early(const struct v8_cache *cache, const struct event *event)
 	return age_of(cache, event) <= EARLY_NS;
 }
 
-static size_t first_ending_after(const struct v8_cache *cache, uint64_t remote_addr)
+static void destroy_body(void *body)
 {
-	return vec_partition_point(&cache->bodies, cached, cached->end <= remote_addr);
+	v8_body_destroy(body);
 }
 
-static struct v8_body *body_at(const struct v8_cache *cache, uint64_t remote_addr)
+struct v8_cache v8_cache_make(const struct v8_heap *heap)
 {
-	size_t index = first_ending_after(cache, remote_addr);
-	bool found = index < cache->bodies.count && cache->bodies.items[index].start <= remote_addr;
-	return found ? cache->bodies.items[index].body : NULL;
+	return (struct v8_cache){ .reader.scripts.heap = heap, .bodies.destroy = destroy_body };
 }
 
 bool v8_cache_covers(const struct v8_cache *cache, uint64_t remote_addr)
 {
-	const struct v8_body *body = body_at(cache, remote_addr);
+	const struct v8_body *body = range_cache_find(&cache->bodies, remote_addr);
 	return body && body->kind != BODY_BYTECODE;
 }
 
 /* Takes @p body over, and drops those that it overlaps. */
 static void insert(struct v8_cache *cache, struct v8_body *body)
 {
-	struct v8_cached cached = { body->code->start, body->code->start + body->code->size, body };
-	size_t first = first_ending_after(cache, cached.start), end = first;
-	for (; end < cache->bodies.count && cache->bodies.items[end].start < cached.end; end++) {
-		struct v8_body *old = cache->bodies.items[end].body;
-		if (old->code->function != body->code->function && old->shared)
+	const struct code *code = body->code;
+	range_cache_insert(&cache->bodies,
+			   (struct cached_range){ code->start, code->start + code->size, body });
+	vec_for_each(item, &cache->bodies.displaced) {
+		const struct v8_body *old = *item;
+		if (old->code->function != code->function && old->shared)
 			cache->churned_ns = cache->read_ns;
-		v8_body_destroy(old);
 	}
-	*vec_splice(&cache->bodies, first, end - first, 1) = cached;
+	range_cache_drop_displaced(&cache->bodies);
 }
 
 static bool ran_just_before(const struct v8_body *body, uint64_t time_ns)
@@ -207,7 +205,7 @@ static const struct v8_body *succeed(struct v8_cache *cache, struct v8_body *old
 
 const struct v8_body *v8_cache_bytecode(struct v8_cache *cache, const struct v8_sighting *sighting)
 {
-	struct v8_body *old = body_at(cache, sighting->bytecode);
+	struct v8_body *old = range_cache_find(&cache->bodies, sighting->bytecode);
 	if (old && (old->kind != BODY_BYTECODE || old->bytecode != sighting->bytecode))
 		old = NULL;
 	if (old && still_holds(cache, old, sighting))
@@ -220,7 +218,7 @@ const struct v8_body *v8_cache_compiled(struct v8_cache *cache, const struct v8_
 					uint64_t floor, bool *outside_heap_out)
 {
 	const struct v8_heap *heap = cache->reader.scripts.heap;
-	struct v8_body *old = body_at(cache, sighting->pc);
+	struct v8_body *old = range_cache_find(&cache->bodies, sighting->pc);
 	if (old && old->kind == BODY_BYTECODE)
 		old = NULL;
 	if (old && still_holds(cache, old, sighting))
@@ -233,22 +231,23 @@ const struct v8_body *v8_cache_compiled(struct v8_cache *cache, const struct v8_
 		       sighting);
 }
 
+static bool is_idle_since(const void *item, uint64_t time_ns)
+{
+	const struct v8_body *body = item;
+	return MAX(body->ran_ns, body->confirmed_ns) < time_ns;
+}
+
 /* @return About how much memory the rest takes. */
 static size_t forget_bodies(struct v8_cache *cache, uint64_t idle_since_ns)
 {
-	size_t kept = 0, bytes = 0;
-	vec_for_each(cached, &cache->bodies) {
-		const struct code *code = cached->body->code;
-		if (MAX(cached->body->ran_ns, cached->body->confirmed_ns) < idle_since_ns) {
-			v8_body_destroy(cached->body);
-			continue;
-		}
-		cache->bodies.items[kept++] = *cached;
+	range_cache_expire(&cache->bodies, is_idle_since, idle_since_ns);
+	size_t bytes = 0;
+	vec_for_each(range, &cache->bodies.ranges) {
+		const struct code *code = ((const struct v8_body *)range->item)->code;
 		bytes += sizeof(struct v8_body) + sizeof(*code) + code->size +
 			 code->sites.capacity * sizeof(struct code_site) +
 			 code->spans.capacity * sizeof(struct code_span);
 	}
-	cache->bodies.count = kept;
 	return bytes;
 }
 
@@ -262,7 +261,6 @@ void v8_cache_sweep(struct v8_cache *cache, uint64_t now_ns)
 
 void v8_cache_deinit(struct v8_cache *cache)
 {
-	forget_bodies(cache, UINT64_MAX);
-	vec_free(&cache->bodies);
+	range_cache_deinit(&cache->bodies);
 	v8_scripts_deinit(&cache->reader.scripts);
 }

@@ -4,17 +4,13 @@
  */
 #pragma once
 
+#include "code/range_cache.h"
 #include "runtime/vm/v8/body.h"
 #include "source/event.h"
 
-struct v8_cached {
-	uint64_t start, end;
-	struct v8_body *body;
-};
-
 struct v8_cache {
 	struct v8_body_reader reader;
-	VEC(struct v8_cached) bodies; // By address.
+	struct range_cache bodies;
 	uint64_t churned_ns; // When one function was last seen to take the address of another.
 	uint64_t
 		read_ns; // All that is read from the target is at least this new. The owner keeps it current.
@@ -28,6 +24,8 @@ struct v8_sighting {
 	uint64_t pc; // Inside the instruction.
 	bool interrupted;
 };
+
+struct v8_cache v8_cache_make(const struct v8_heap *heap);
 
 /** Whether a read that ends now is so soon after the sample that the heap cannot have reused an address. */
 bool v8_read_is_early(const struct v8_cache *cache, const struct event *event);

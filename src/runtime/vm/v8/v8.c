@@ -128,7 +128,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.target = target,
 		.heap = { process->memory, layout },
 		.builtins = { &v8->heap, image_hold(mapping->image) },
-		.cache.reader.scripts.heap = &v8->heap,
+		.cache = v8_cache_make(&v8->heap),
 		.wasm = function_create("[wasm]", NULL, 0, NULL),
 	};
 	*runtime_out = &v8->runtime;
