@@ -165,10 +165,10 @@ struct candidates code_map_find(const struct code_map *code_map, uint64_t remote
 	found.next_ns = upcoming.count ? upcoming.claims[0]->since_ns : UINT64_MAX;
 	for (size_t i = 0; i < upcoming.count && found.after_count < MAX_CANDIDATES && !found.end; i++) {
 		struct claim *claim = upcoming.claims[i];
-		if (claim->kind == CLAIM_CODE)
-			found.after[found.after_count++] = claim;
-		else if (claim->earliest_ns > time_ns)
+		if (claim->earliest_ns > time_ns && (claim->kind != CLAIM_CODE || claim->code->short_lived))
 			found.end = claim;
+		else if (claim->kind == CLAIM_CODE)
+			found.after[found.after_count++] = claim;
 	}
 	return found;
 }

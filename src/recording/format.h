@@ -46,6 +46,8 @@ struct run_info {
 	const char *command, *host, *kernel, *recorder_version;
 };
 
+enum { STORED_COARSE = 1, STORED_SHORT_LIVED = 2 }; // Flags of code.
+
 enum stored_frame_kind { STORED_SOURCE = 1, STORED_CODE, STORED_GENERATED };
 
 /* Numbers of entries count from 1, and 0 is none. */

@@ -159,7 +159,9 @@ static void parse_code(struct parse *p)
 	uint64_t start = cursor_varint(&p->c);
 	struct code *code = own ? code_create(own, tier, start, number(p)) : NULL;
 	if (code) {
-		code->coarse = number(p) & 1;
+		uint32_t flags = number(p);
+		code->coarse = flags & STORED_COARSE;
+		code->short_lived = flags & STORED_SHORT_LIVED;
 		code->compiled_ns = cursor_varint(&p->c);
 		parse_positions(p, code);
 	}

@@ -227,8 +227,8 @@ uint32_t writer_add_code(struct writer *writer, const struct code *code)
 	uint32_t function = writer_add_function(writer, code->function),
 		 tier = writer_add_string(writer, code->tier.name);
 
-	PUT(writer, function, code->tier.kind, tier, code->start, code->size, code->coarse,
-	    code->compiled_ns);
+	unsigned flags = (code->coarse ? STORED_COARSE : 0) | (code->short_lived ? STORED_SHORT_LIVED : 0);
+	PUT(writer, function, code->tier.kind, tier, code->start, code->size, flags, code->compiled_ns);
 	put_positions(writer, code, functions, site_count);
 	number = remember(writer, CHUNK_CODE, code->shared.serial, commit(writer, CHUNK_CODE));
 	if (code->bytes)

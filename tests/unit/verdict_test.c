@@ -116,6 +116,17 @@ TEST(no_name_crosses_other_memory)
 	expect(code_map, AT_TIME(160), "", EVIDENCE_NONE);
 }
 
+TEST(short_lived_code_does_not_reach_back)
+{
+	SCOPED(code_map) code_map = code_map_create();
+	load(code_map, "a", 90, 100);
+	code_map_claim(code_map, 0)->code->short_lived = true;
+	load(code_map, "b", 200, 200);
+	expect(code_map, AT_TIME(89), "", EVIDENCE_NONE);
+	expect(code_map, AT_TIME(95), "a", EVIDENCE_TIME);
+	expect(code_map, AT_TIME(150), "a", EVIDENCE_TIME);
+}
+
 TEST(witness_overrules_time)
 {
 	need_decoder();
@@ -224,6 +235,7 @@ int main(void)
 		cmocka_unit_test(time_decides_outside_the_late_window),
 		cmocka_unit_test(unload_lets_the_next_name_reach_back),
 		cmocka_unit_test(no_name_crosses_other_memory),
+		cmocka_unit_test(short_lived_code_does_not_reach_back),
 		cmocka_unit_test(witness_overrules_time),
 		cmocka_unit_test(witness_cannot_tell_twins_apart),
 		cmocka_unit_test(later_bytes_rule_out_only_what_came_after_them),

@@ -127,6 +127,7 @@ struct code *name_parser_make_code(const char *announced_name, const char *file,
 	struct parsed_name parsed = unpack(announced_name, file);
 	SCOPED(function) function = parsed.function;
 	struct code *code = code_create(function, parsed.tier, start, size);
+	code->short_lived = parsed.short_lived;
 	if (*announced_name && strcmp(announced_name, function->name) != 0)
 		code->announced_name = xstrndup(announced_name, FUNCTION_MAX_TEXT);
 	return code;

@@ -7,6 +7,7 @@
 struct parsed_name {
 	struct function *function; // NULL if the name is in another format.
 	struct tier tier;
+	bool short_lived; // As in struct code.
 };
 
 /** Gets a copy of the name, which it may cut up only once it has recognised it. */

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/rooted.h"
 #include "base/text.h"
 #include "os/proc.h"
@@ -33,10 +32,6 @@ struct dotnet {
 	int reply_fd; // -1 unless a request is under way.
 	uint64_t check_at_ns, interval_ns;
 	char *folder; // Of its files.
-
-	uint64_t asked_ns, listed_ns; // When we first asked, and when the runtime began to list its code.
-	uint64_t next_order; // Of the claims that fence_dynamic_code has yet to see.
-	struct map fenced; // Mappings, by a hash of their range.
 };
 
 static bool launch_has_setting(const struct launch_setup *setup, const char *name)
@@ -98,7 +93,6 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	*dotnet = (struct dotnet){ .target = target,
 				   .reply_fd = -1,
 				   .interval_ns = FIRST_INTERVAL_NS,
-				   .listed_ns = UINT64_MAX,
 				   .folder = read_setting(process, "PerfMapJitDumpPath") ?: xstrdup("/tmp") };
 	*runtime_out = &dotnet->runtime;
 	return NULL;
@@ -137,8 +131,6 @@ static void request_missing_output(struct dotnet *dotnet)
 	if (find_output(process, DUMP_NAME) >= 0 ||
 	    (!dotnet->switched_on && find_output(process, MAP_NAME) >= 0))
 		return;
-	if (!dotnet->switched_on)
-		dotnet->asked_ns = clock_now_ns();
 	dotnet->reply_fd =
 		ipc_request_output(process, dotnet->switched_on ? DOTNET_DUMP : DOTNET_MAP_AND_DUMP);
 	if (dotnet->reply_fd < 0 && !dotnet->switched_on && has_started(process)) {
@@ -163,45 +155,6 @@ static void collect_reply(struct dotnet *dotnet, int timeout_ms)
 	}
 }
 
-static void fence_mapping(struct dotnet *dotnet, const struct mapping *mapping)
-{
-	uint64_t key = hash_bytes(&mapping->start, sizeof(mapping->start), mapping->end);
-	if (map_find(&dotnet->fenced, key))
-		return;
-	map_insert(&dotnet->fenced, key);
-	uint64_t time_ns = dotnet->listed_ns - 1;
-	target_claim(dotnet->target, &(struct claim){ CLAIM_REMAPPED, .start = mapping->start,
-						      .size = mapping->end - mapping->start,
-						      .since_ns = time_ns, .earliest_ns = time_ns });
-}
-
-/*
- * A name reaches back to the samples that came before the listing, which suits code that is never freed.
- * Dynamic methods come and go, in heaps of their own, so there it must not.
- */
-static void fence_dynamic_code(struct dotnet *dotnet)
-{
-	const struct code_map *code_map = dotnet->target->code_map;
-	AUTO_VEC(uint64_t) starts = { 0 };
-	uint64_t first_order = dotnet->next_order;
-	for (size_t i = code_map_claim_count(code_map); i--;) {
-		const struct claim *claim = code_map_claim(code_map, i);
-		if (claim->order < first_order)
-			break;
-		dotnet->next_order = MAX(dotnet->next_order, claim->order + 1);
-		if (!claim->code || claim->since_ns < dotnet->asked_ns)
-			continue;
-		dotnet->listed_ns = MIN(dotnet->listed_ns, claim->since_ns);
-		if (text_after(claim->code->function->name, "dynamicClass."))
-			vec_push(&starts, claim->start);
-	}
-	vec_for_each(start, &starts) {
-		const struct mapping *mapping = process_mapping_at(dotnet->target->process, *start);
-		if (mapping)
-			fence_mapping(dotnet, mapping);
-	}
-}
-
 static void poll_runtime(struct runtime *runtime, bool last)
 {
 	struct dotnet *dotnet = container_of(runtime, struct dotnet, runtime);
@@ -220,8 +173,6 @@ static void poll_runtime(struct runtime *runtime, bool last)
 			    ".NET is not asked for names in its first half second; record for longer, or "
 			    "start it with DOTNET_PerfMapEnabled=1");
 	collect_reply(dotnet, last ? REPLY_TIMEOUT_MS : 0);
-	if (dotnet->switched_on)
-		fence_dynamic_code(dotnet);
 }
 
 /* .NET 8 never closes its dump, which would hold disk space, and give the next recording stale names. */
@@ -258,7 +209,6 @@ static void detach(struct runtime *runtime)
 	if (dotnet->switched_on)
 		switch_off(dotnet);
 	fd_close(&dotnet->reply_fd);
-	map_deinit(&dotnet->fenced);
 	free(dotnet->folder);
 }
 

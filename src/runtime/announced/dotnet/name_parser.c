@@ -51,5 +51,8 @@ struct parsed_name dotnet_parse_name(char *text, const char *file)
 	AUTO_FREE char *name = xasprintf("%s.%s", type, colons + 2);
 	if (text_after(colons + 2, "IL_STUB_"))
 		return name_parser_stub(colons + 2);
-	return (struct parsed_name){ function_create(name, file, 0, NULL), tier };
+
+	// Only dynamic methods are freed, and those that went before an attach were never listed.
+	return (struct parsed_name){ function_create(name, file, 0, NULL), tier,
+				     strcmp(type, "dynamicClass") == 0 };
 }
