@@ -191,7 +191,7 @@ struct error *input_read(const char *path, const char *jit_dir, struct profile *
 
 static void mention_other_event(const struct profile *profile)
 {
-	const struct profile_stream *shown = &profile->streams.items[profile->samples.items[0].stream];
+	const struct stream *shown = &profile->streams.items[profile->samples.items[0].stream];
 	vec_for_each(stream, &profile->streams) {
 		if (!streams_add_up(stream, shown)) {
 			command_say("showing %s; choose another event, such as %s, with --event",

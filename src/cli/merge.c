@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "profile/measure.h"
 
 enum { COPY_SIZE = 64 * 1024, OPTION_JIT_DIR = FIRST_LONG_OPTION };
 
@@ -13,6 +14,19 @@ static const struct option long_options[] = {
 	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
 	{ 0 },
 };
+
+/* What the inputs so far have brought. */
+struct merged {
+	struct intern_table runs;
+	struct stream
+		first; // The first with a sample, which readers show. Its event is from xmalloc, or NULL.
+};
+
+static void merged_deinit(struct merged *merged)
+{
+	intern_table_deinit(&merged->runs);
+	free((char *)merged->first.event);
+}
 
 static struct error *copy(int from, const char *from_name, int to, const char *to_name)
 {
@@ -56,7 +70,19 @@ static void mention_repeats(const struct profile *profile, const char *name, str
 			    name);
 }
 
-static struct error *append(const char *path, const char *jit_dir, struct intern_table *seen,
+static void mention_other_kind(const struct profile *profile, const char *name, struct merged *merged)
+{
+	struct measure measure = measure_of(profile);
+	if (profile->samples.count && !merged->first.event)
+		merged->first = (struct stream){ measure.kind, xstrdup(measure.event) };
+	else if (profile->samples.count &&
+		 !streams_add_up(&merged->first, &(struct stream){ measure.kind, measure.event }))
+		command_say("warning: %s measures %s, which does not add up with %s; both are kept, and "
+			    "--event chooses",
+			    name, measure.event, merged->first.event);
+}
+
+static struct error *append(const char *path, const char *jit_dir, struct merged *merged,
 			    const struct output *output)
 {
 	const char *name = input_name(path);
@@ -67,7 +93,8 @@ static struct error *append(const char *path, const char *jit_dir, struct intern
 
 	SCOPED(profile) profile = profile_create();
 	TRY(profile_read(profile, fd, name));
-	mention_repeats(profile, name, seen);
+	mention_repeats(profile, name, &merged->runs);
+	mention_other_kind(profile, name, merged);
 	lseek(fd, start, SEEK_SET);
 	return copy(fd, name, fileno(output->file), output->name);
 }
@@ -92,12 +119,12 @@ static struct error *run_merge(int argc, char **argv, int *exit_status_out)
 	if (isatty(fileno(output.file)))
 		return error_new(ERROR_USAGE, "a recording is binary, so name a file with -o");
 
-	CLEANUP(intern_table_deinit) struct intern_table seen = { 0 };
+	CLEANUP(merged_deinit) struct merged merged = { 0 };
 	for (int i = optind; i < argc; i++) {
 		if (output_is_file(&output, argv[i]))
 			return error_new(ERROR_USAGE, "%s is also standard output; to add to it, use -o",
 					 argv[i]);
-		TRY(append(argv[i], jit_dir, &seen, &output));
+		TRY(append(argv[i], jit_dir, &merged, &output));
 	}
 	output.draft.keeps_old = true;
 	return output_commit(&output);

@@ -60,7 +60,7 @@ static struct stream describe_source(struct import *import, size_t source)
 					  : xasprintf("event%zu", source);
 	if (attr->type != PERF_TYPE_TRACEPOINT)
 		name[strcspn(name, ":")] = '\0'; // Modifiers follow.
-	return (struct stream){ intern_copy(&import->event_names, name), is_clock ? "nanoseconds" : "count",
+	return (struct stream){ is_clock ? STREAM_CPU : STREAM_COUNT, intern_copy(&import->event_names, name),
 				"perf.data", attr->freq ? (uint32_t)attr->sample_freq : 0 };
 }
 

@@ -255,7 +255,7 @@ void otlp_encode(const struct profile *profile, const struct labels *labels, str
 					.measure = measure_of(profile),
 					.location_entries = location_entries,
 					.out = out };
-	encoder.weight_type = pprof_weight_type(profile, &encoder.measure);
+	encoder.weight_type = pprof_weight_type(&encoder.measure);
 	// Each table begins with an empty entry, so that index 0 can mean none.
 	for (enum otlp_table table = MAPPINGS; table < TABLE_END; table++)
 		intern_string(&encoder.tables[table], "");

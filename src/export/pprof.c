@@ -44,14 +44,11 @@ struct pprof_encoder {
 	struct buffer *out;
 };
 
-struct pprof_type pprof_weight_type(const struct profile *profile, const struct measure *measure)
+struct pprof_type pprof_weight_type(const struct measure *measure)
 {
-	if (!measure->is_time && profile->samples.count)
-		return (struct pprof_type){ measure->event, "count" };
-	bool wall = strstr(measure->event, "wall");
-	vec_for_each(sample, &profile->samples)
-		wall |= sample->waiting;
-	return (struct pprof_type){ wall ? "wall" : "cpu", "nanoseconds" };
+	return (struct pprof_type){ measure->kind == STREAM_COUNT ? measure->event
+								  : stream_kind_name(measure->kind),
+				    stream_kind_unit(measure->kind) };
 }
 
 uint64_t pprof_address(const struct profile *profile, const struct profile_location *location)
@@ -197,7 +194,7 @@ static void put_mapping(struct pprof_encoder *encoder, uint32_t number)
 static void put_header(struct pprof_encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
-	struct pprof_type weight_type = pprof_weight_type(profile, &encoder->measure);
+	struct pprof_type weight_type = pprof_weight_type(&encoder->measure);
 	put_type(encoder, PROFILE_SAMPLE_TYPE, (struct pprof_type){ "samples", "count" });
 	put_type(encoder, PROFILE_SAMPLE_TYPE, weight_type);
 	put_type(encoder, PROFILE_PERIOD_TYPE, weight_type);

@@ -19,7 +19,7 @@ struct pprof_type {
 };
 
 /** What the weights of the samples measure, such as cpu in nanoseconds. */
-struct pprof_type pprof_weight_type(const struct profile *profile, const struct measure *measure);
+struct pprof_type pprof_weight_type(const struct measure *measure);
 
 /** An address within the instruction of @p location, or 0 if it has none. */
 uint64_t pprof_address(const struct profile *profile, const struct profile_location *location);

@@ -189,8 +189,8 @@ struct error *diff_create(const struct profile *before, const struct profile *af
 			ERROR_BAD_INPUT,
 			"the %s recording has no samples to compare; record for longer, or filter less",
 			before->samples.count ? "second" : "first");
-	const struct profile_stream *a = &before->streams.items[before->samples.items[0].stream];
-	const struct profile_stream *b = &after->streams.items[after->samples.items[0].stream];
+	const struct stream *a = &before->streams.items[before->samples.items[0].stream];
+	const struct stream *b = &after->streams.items[after->samples.items[0].stream];
 	if (!streams_add_up(a, b))
 		return error_new(ERROR_BAD_INPUT, "cannot compare %s with %s; record both with the same -e",
 				 a->event, b->event);

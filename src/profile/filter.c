@@ -180,7 +180,7 @@ static void keep_one_measure(const char *event, struct profile *profile)
 	vec_for_each(sample, &profile->samples)
 		first = MIN(first, sample->stream);
 	vec_for_each(sample, &profile->samples) {
-		const struct profile_stream *stream = &profile->streams.items[sample->stream];
+		const struct stream *stream = &profile->streams.items[sample->stream];
 		if (event ? strcmp(stream->event, event) == 0
 			  : streams_add_up(stream, &profile->streams.items[first]))
 			profile->samples.items[kept++] = *sample;

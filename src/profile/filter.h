@@ -35,6 +35,6 @@ struct error *filter_check(const struct filter *filter, const struct profile *pr
  * Only the samples change; the other tables keep entries that no sample may refer to any more.
  *
  * What remains can be added up: if the filter names no event, it takes the streams that measure the same as
- * the first one with a sample. All streams that measure time do.
+ * the first one with a sample.
  */
 void filter_apply(const struct filter *filter, struct profile *profile);

@@ -2,19 +2,19 @@
 
 #include "base/clock.h"
 
-static bool measures_time(const struct profile_stream *stream)
+static bool measures_time(const struct stream *stream)
 {
-	return strcmp(stream->unit, "nanoseconds") == 0;
+	return strcmp(stream_kind_unit(stream->kind), "nanoseconds") == 0;
 }
 
-bool streams_add_up(const struct profile_stream *a, const struct profile_stream *b)
+bool streams_add_up(const struct stream *a, const struct stream *b)
 {
-	return measures_time(a) == measures_time(b) && (measures_time(a) || strcmp(a->event, b->event) == 0);
+	return a->kind == b->kind && (a->kind != STREAM_COUNT || strcmp(a->event, b->event) == 0);
 }
 
 struct measure measure_of(const struct profile *profile)
 {
-	struct measure measure = { .event = "", .unit = "samples", .quantum = 1 };
+	struct measure measure = { .kind = STREAM_CPU, .event = "", .unit = "samples", .quantum = 1 };
 	if (profile->samples.count == 0)
 		return measure;
 
@@ -26,6 +26,7 @@ struct measure measure_of(const struct profile *profile)
 		first_stream = MIN(first_stream, sample->stream);
 		fastest_hz = MAX(fastest_hz, profile->streams.items[sample->stream].frequency_hz);
 	}
+	measure.kind = profile->streams.items[first_stream].kind;
 	measure.event = profile->streams.items[first_stream].event;
 	measure.is_time = measures_time(&profile->streams.items[first_stream]);
 

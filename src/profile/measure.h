@@ -13,6 +13,7 @@
 #define MEASURE_MAX_VALUE (UINT64_C(1) << 36)
 
 struct measure {
+	enum stream_kind kind;
 	const char *event; // Of the first stream with a sample, or "".
 	const char *unit; // Of values: "samples", or "events" for the last case above.
 	bool is_time; // Weights are nanoseconds.
@@ -39,4 +40,4 @@ static inline double measure_percent(const struct measure *measure, uint64_t val
 uint64_t *measure_by_stack(const struct measure *measure, const struct profile *profile);
 
 /** Whether the two measure the same thing. */
-bool streams_add_up(const struct profile_stream *a, const struct profile_stream *b);
+bool streams_add_up(const struct stream *a, const struct stream *b);

@@ -13,6 +13,7 @@
 #include "base/intern.h"
 #include "code/code.h"
 #include "code/evidence.h"
+#include "source/stream.h"
 
 #define PROFILE_NONE UINT32_MAX
 
@@ -74,11 +75,6 @@ struct profile_sample {
 	bool waiting;
 };
 
-struct profile_stream {
-	const char *event, *unit, *sampler; // The unit is "nanoseconds" or "count".
-	uint32_t frequency_hz;
-};
-
 /* One recording; a merged or rotated file has several. */
 struct profile_run {
 	const char *command, *host, *kernel, *recorder_version;
@@ -121,7 +117,7 @@ struct profile {
 	VEC(struct tier) tiers;
 	VEC(struct profile_thread) threads;
 	VEC(struct profile_process) processes;
-	VEC(struct profile_stream) streams;
+	VEC(struct stream) streams;
 	VEC(struct profile_run) runs;
 	VEC(struct profile_note) notes;
 	VEC(struct profile_counter) counters;

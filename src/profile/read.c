@@ -16,7 +16,7 @@ static uint32_t stream_index(struct run_numbers *import, uint32_t number)
 {
 	struct map_entry *entry = map_insert(&import->streams, number);
 	if (!entry->value) {
-		vec_push(&import->profile->streams, (struct profile_stream){ "unknown", "count", "" });
+		vec_push(&import->profile->streams, (struct stream){ STREAM_COUNT, "unknown", "" });
 		entry->value = import->profile->streams.count;
 	}
 	return (uint32_t)entry->value - 1;
@@ -47,14 +47,13 @@ static uint32_t thread_index(struct run_numbers *import, uint32_t number, uint32
 static void add_stream(struct run_numbers *import, const struct stored_stream *stored)
 {
 	struct profile *profile = import->profile;
-	struct profile_stream stream = { profile_string(profile, stored->stream.event),
-					 profile_string(profile, stored->stream.unit),
-					 profile_string(profile, stored->stream.sampler),
-					 stored->stream.frequency_hz };
+	struct stream stream = { stored->stream.kind, profile_string(profile, stored->stream.event),
+				 profile_string(profile, stored->stream.sampler),
+				 stored->stream.frequency_hz };
 	size_t at = 0;
-	for (const struct profile_stream *known = profile->streams.items;
+	for (const struct stream *known = profile->streams.items;
 	     at < MIN(profile->streams.count, UINT16_MAX); at++) {
-		if (known[at].event == stream.event && known[at].unit == stream.unit &&
+		if (known[at].event == stream.event && known[at].kind == stream.kind &&
 		    known[at].sampler == stream.sampler && known[at].frequency_hz == stream.frequency_hz)
 			break;
 	}

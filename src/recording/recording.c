@@ -93,13 +93,24 @@ static void parse_run(struct parse *p)
 	run->recorder_version = text(p);
 }
 
+/* The first release stored no kind, and a later one may store a new one. */
+static enum stream_kind kind_of_stream(uint32_t stored, const char *event, const char *unit)
+{
+	if (stored)
+		return MIN(stored, STREAM_COUNT);
+	if (strcmp(unit, stream_kind_unit(STREAM_CPU)) != 0)
+		return STREAM_COUNT;
+	return strcmp(event, "wall") == 0 ? STREAM_WALL : STREAM_CPU;
+}
+
 static void parse_stream(struct parse *p)
 {
 	struct stored_stream entry = { number(p) };
 	entry.stream.frequency_hz = number(p);
 	entry.stream.event = text(p);
-	entry.stream.unit = text(p);
+	const char *unit = text(p);
 	entry.stream.sampler = text(p);
+	entry.stream.kind = kind_of_stream(number(p), entry.stream.event, unit);
 	vec_push(&p->to->streams, entry);
 }
 

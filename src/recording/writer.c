@@ -155,8 +155,9 @@ void writer_add_stream(struct writer *writer, uint32_t stream, const struct stre
 {
 	PUT(writer, stream, description->frequency_hz);
 	put_text(&writer->record, description->event);
-	put_text(&writer->record, description->unit);
+	put_text(&writer->record, stream_kind_unit(description->kind));
 	put_text(&writer->record, description->sampler);
+	PUT(writer, description->kind);
 	commit(writer, CHUNK_STREAMS);
 }
 

@@ -7,14 +7,7 @@
 #include "arch/regs.h"
 #include "base/witness.h"
 #include "os/mmap_event.h"
-
-/* One kind of sample. A recording can mix several. */
-struct stream {
-	const char *event; // "cpu-clock", "cycles", "wall" ...
-	const char *unit; // Of a sample's weight: "nanoseconds" or "count".
-	const char *sampler; // "perf", "stop" or "perf.data".
-	uint32_t frequency_hz;
-};
+#include "source/stream.h"
 
 /* A thread that waits is unwound once, however long it waits. */
 enum sample_role {
@@ -26,6 +19,7 @@ enum sample_role {
 struct sample_event {
 	uint32_t stream; // As tracker_add_stream numbered it.
 	uint64_t weight;
+	uint64_t period_ns; // How long a thread can have run without a sample; 0 if no clock sets the pace.
 	enum sample_role role;
 	bool waiting; // The thread was off the CPU.
 	bool held; // The thread stands still while this event is handled, so its memory matches its stack.

@@ -15,6 +15,7 @@ sources += files(
   'ptrace/stop_round.c',
   'ptrace/stop_sampler.c',
   'ptrace/tracer.c',
+  'stream.c',
 )
 
 subdir('bpf')

@@ -160,7 +160,7 @@ static void print_streams(const struct profile *profile, const struct sample_tot
 	CLEANUP(intern_table_deinit) struct intern_table texts = { 0 };
 	AUTO_FREE uint64_t *counts = xcalloc(profile->streams.count, sizeof(*counts));
 	for (size_t i = 0; i < profile->streams.count; i++) {
-		const struct profile_stream *stream = &profile->streams.items[i];
+		const struct stream *stream = &profile->streams.items[i];
 		AUTO_FREE char *rate = xasprintf(" at %u Hz", stream->frequency_hz);
 		AUTO_FREE char *text = xasprintf("%s%s, by the %s sampler", stream->event,
 						 stream->frequency_hz ? rate : "", stream->sampler);
@@ -229,7 +229,8 @@ static void json_streams(struct json *json, const struct profile *profile, const
 	vec_for_each(stream, &profile->streams) {
 		json_begin_object(json, NULL);
 		json_string(json, "event", stream->event);
-		json_string(json, "unit", stream->unit);
+		json_string(json, "kind", stream_kind_name(stream->kind));
+		json_string(json, "unit", stream_kind_unit(stream->kind));
 		json_string(json, "sampler", stream->sampler);
 		json_uint(json, "frequency_hz", stream->frequency_hz);
 		json_uint(json, "samples", totals->streams[stream - profile->streams.items]);

@@ -161,8 +161,8 @@ static int by_value(const void *a, const void *b)
 static void put_sample(struct buffer *out, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
-	FIXTURE_PUT(out, FIXTURE_SAMPLE, event->time_ns, (uint64_t)event->tid, sample->weight, sample->held,
-		    sample->regs.known);
+	FIXTURE_PUT(out, FIXTURE_SAMPLE, event->time_ns, (uint64_t)event->tid, sample->period_ns,
+		    sample->held, sample->regs.known);
 	fixture_put_numbers(out, sample->regs.value, REG_COUNT);
 	FIXTURE_PUT(out, sample->stack_size, sample->stack_cut, run.stack_words.count);
 
@@ -182,7 +182,7 @@ static void on_sample(const struct event *real)
 		return;
 	run.samples_wanted--;
 	struct event event = { EVENT_SAMPLE, real->time_ns, FIXTURE_PID, real->tid,
-			       .sample = { .weight = sample->weight,
+			       .sample = { .period_ns = sample->period_ns,
 					   .held = sample->held,
 					   .regs = sample->regs,
 					   .stack = sample->stack,

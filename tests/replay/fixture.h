@@ -21,7 +21,7 @@ enum fixture_record {
 	FIXTURE_MMAP, // Time, start, size, file offset, path.
 	FIXTURE_ATTACH, // Time.
 
-	// Time, tid, weight, held, a mask of registers and their values, the stack copy's size and whether it
+	// Time, tid, period, held, a mask of registers and their values, the stack copy's size and whether it
 	// is cut; then a count of the words that were read, each as an offset and a value.
 	FIXTURE_SAMPLE,
 };

@@ -86,7 +86,7 @@ static void play_sample(struct cursor *c, struct event_sink *sink)
 	struct event event = begin_event(c, EVENT_SAMPLE);
 	struct sample_event *sample = &event.sample;
 	event.tid = (pid_t)cursor_varint(c);
-	sample->weight = cursor_varint(c);
+	sample->period_ns = cursor_varint(c);
 	sample->held = cursor_varint(c);
 	sample->regs.known = cursor_varint(c);
 	for (unsigned reg = 0; reg < REG_COUNT; reg++)

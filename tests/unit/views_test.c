@@ -16,9 +16,9 @@ enum { FAST_STREAM, SLOW_STREAM, FAULT_STREAM };
 static struct profile *new_profile(void)
 {
 	struct profile *profile = profile_create();
-	vec_push(&profile->streams, (struct profile_stream){ "cpu-clock", "nanoseconds", "perf", 1000 });
-	vec_push(&profile->streams, (struct profile_stream){ "cpu", "nanoseconds", "stop", 100 });
-	vec_push(&profile->streams, (struct profile_stream){ "page-faults", "count", "perf", 1000 });
+	vec_push(&profile->streams, (struct stream){ STREAM_CPU, "cpu-clock", "perf", 1000 });
+	vec_push(&profile->streams, (struct stream){ STREAM_CPU, "cpu", "stop", 100 });
+	vec_push(&profile->streams, (struct stream){ STREAM_COUNT, "page-faults", "perf", 1000 });
 	vec_push(&profile->processes, (struct profile_process){ 10, 0, "server", "" });
 	vec_push(&profile->processes, (struct profile_process){ 20, 0, "client", "" });
 	vec_push(&profile->threads, (struct profile_thread){ 10, 0, "main" });

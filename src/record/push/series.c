@@ -79,7 +79,7 @@ struct error *series_split(struct profile *profile, const struct labels *labels,
 	vec_for_each(stream, &profile->streams)
 		stream->event = plain_name(profile, stream->event);
 	struct measure measure = measure_of(profile);
-	const char *type = pprof_weight_type(profile, &measure).name;
+	const char *type = pprof_weight_type(&measure).name;
 
 	AUTO_PROGRAMS programs = programs_of(profile, &measure);
 	vec_for_each(program, &programs) {

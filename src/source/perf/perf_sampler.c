@@ -33,6 +33,7 @@ struct perf_sampler {
 	struct event_sink *sink;
 	const char *event_name;
 	uint32_t stream;
+	bool counts_time;
 	struct ring_set source;
 	struct ring_reader *reader;
 	VEC(int) fds[RING_ROLES];
@@ -337,8 +338,11 @@ static bool deliver(struct sampler *sampler)
 		return false;
 	perf->sink->begin_batch(perf->sink);
 	vec_for_each(kept, &batch->events) {
-		if (kept->event.kind == EVENT_SAMPLE)
-			kept->event.sample.stream = perf->stream;
+		struct sample_event *sample = &kept->event.sample;
+		if (kept->event.kind == EVENT_SAMPLE) {
+			sample->stream = perf->stream;
+			sample->period_ns = perf->counts_time ? sample->weight : 0;
+		}
 		if (!perf->members.sink)
 			perf->sink->handle(perf->sink, &kept->event);
 	}
@@ -401,7 +405,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 	TRY(perf_event_by_name(name, &kind));
 
 	struct perf_sampler *perf = NEW(struct perf_sampler);
-	*perf = (struct perf_sampler){ { &ops }, sink, name };
+	*perf = (struct perf_sampler){ { &ops }, sink, name, .counts_time = kind.counts_time };
 	describe_events(perf->source.attrs, &kind, options);
 	struct error *err = probe(perf) ?: size_rings(perf, options);
 	if (err) {
@@ -415,7 +419,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 
 	uint32_t hz = options->period ? 0 : options->frequency_hz ?: DEFAULT_HZ;
 	perf->stream = sink->add_stream(
-		sink, &(struct stream){ name, kind.counts_time ? "nanoseconds" : "count", "perf", hz });
+		sink, &(struct stream){ kind.counts_time ? STREAM_CPU : STREAM_COUNT, name, "perf", hz });
 	*sampler_out = &perf->sampler;
 	return NULL;
 }

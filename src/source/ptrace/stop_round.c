@@ -36,7 +36,7 @@ static struct event sample_of(const struct rounds *rounds, const struct watched_
 	uint64_t period_ns = rounds->poll.period_ns;
 	uint64_t periods = MAX(thread->owed_ns / (int64_t)period_ns, 1);
 	return (struct event){ EVENT_SAMPLE, clock_now_ns(), process->pid, thread->tid,
-			       .sample = { rounds->stream, periods * period_ns } };
+			       .sample = { rounds->stream, periods * period_ns, periods * period_ns } };
 }
 
 /* Copies the stack, and sends the sample on. @return False if the sink was too busy to take a held one. */

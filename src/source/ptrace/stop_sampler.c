@@ -301,7 +301,7 @@ struct error *stop_sampler_create_beside(const struct sampling_options *options,
 	stop->requests = queue_create(SIZE_MAX);
 
 	bool wall = sampling_is_wall(options);
-	struct stream stream = { options->event ?: "cpu-clock", "nanoseconds", "stop",
+	struct stream stream = { wall ? STREAM_WALL : STREAM_CPU, options->event ?: "cpu-clock", "stop",
 				 (uint32_t)(NS_PER_S / period_ns) };
 	stop->rounds.poll =
 		(struct proc_poll){ handoff_create(stop->ready_fd), period_ns, wall,

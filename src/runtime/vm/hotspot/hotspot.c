@@ -121,7 +121,7 @@ static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enu
 {
 	struct hotspot *jvm = of_stepper(stepper);
 	const struct event *event = walk->event;
-	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.weight,
+	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.period_ns,
 					jvm->walker.ran_java);
 	range_cache_drop_displaced(&jvm->vm.blobs);
 	return result;

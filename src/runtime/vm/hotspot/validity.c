@@ -39,7 +39,7 @@ void hotspot_collections_note_sample(struct hotspot_collections *collections, ui
 				     uint64_t period_ns, bool ran_java)
 {
 	// A collection shows as samples of the VM's own threads, unless it fits between two samples.
-	if (!ran_java || period_ns > QUICKEST_REUSE_NS)
+	if (!ran_java || !period_ns || period_ns > QUICKEST_REUSE_NS)
 		collections->possible_ns = time_ns;
 }
 

@@ -1,0 +1,27 @@
+/* A stream is the samples of one event from one sampler. A recording can have several. */
+#pragma once
+
+#include <stdint.h>
+
+/* What a sample's weight measures. Only streams of one kind add up. These numbers are stored in recordings.
+ */
+enum stream_kind {
+	STREAM_CPU = 1,
+	STREAM_WALL,
+	STREAM_OFF_CPU,
+	STREAM_ALLOCATION,
+	STREAM_LOCK,
+	STREAM_COUNT, // Of any other event. Counts of two events do not add up either.
+};
+
+struct stream {
+	enum stream_kind kind;
+	const char *event; // "cpu-clock", "cycles", "wall" ...
+	const char *sampler; // "perf", "stop" or "perf.data".
+	uint32_t frequency_hz;
+};
+
+const char *stream_kind_name(enum stream_kind kind);
+
+/** Of a sample's weight: "nanoseconds", "bytes" or "count". */
+const char *stream_kind_unit(enum stream_kind kind);
