@@ -21,12 +21,13 @@ export class Comparison {
    * @param {import("./data.js").ComparisonSettings} settings
    */
   constructor(profile, settings) {
-    const { weight, stream } = profile.samples;
+    const { weight } = profile.samples;
+    const sideOf = settings.side_of_sample;
     const all = Int32Array.from(weight.keys());
     this.profile = profile;
     this.settings = settings;
-    this.sides = [0, 1].map((side) => new Tally(profile, all, (i) => (stream[i] === side ? weight[i] : 0)));
-    for (const i of all) weight[i] *= settings.scales[stream[i]];
+    this.sides = [0, 1].map((side) => new Tally(profile, all, (i) => (sideOf[i] === side ? weight[i] : 0)));
+    for (const i of all) weight[i] *= settings.scales[sideOf[i]];
   }
 
   /**

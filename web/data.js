@@ -13,11 +13,11 @@
  * @property {Record<"function" | "line", Column>} frames
  * @property {Record<"first_frame" | "frame_count" | "tier" | "code" | "offset", Column>} locations
  * @property {Record<"caller" | "location", Column>} stacks
- * @property {Record<"time_us" | "weight" | "stack" | "thread" | "stream" | "waiting", Column>} samples
+ * @property {Record<"time_us" | "weight" | "stack" | "thread" | "waiting", Column>} samples
  * @property {Code[]} codes
  * @property {Listing[]} listings Of the hottest codes.
  * @property {[file: number, line: number, text: string][]} sources
- * @property {ComparisonSettings} [comparison] With one, there are two summaries, and a sample's stream is its side.
+ * @property {ComparisonSettings} [comparison] With one, there are two summaries.
  *
  * @typedef {object} Summary
  * @property {string} title
@@ -54,6 +54,7 @@
  * @typedef {object} ComparisonSettings
  * @property {boolean} absolute Whether amounts are compared, and not shares.
  * @property {number} critical_z
+ * @property {number[]} side_of_sample 0 for before, and 1 for after.
  * @property {number[]} scales For each side, what turns a weight into a width.
  */
 

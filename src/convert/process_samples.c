@@ -65,17 +65,27 @@ static struct code *sight(struct process_state *state, const struct event *event
 
 void process_state_preview_sample(struct process_state *state, const struct event *event)
 {
-	struct frames *previewed = &process_state_thread(state, event->tid)->previewed;
-	frames_truncate(previewed, 0);
-	unwinder_walk(state->unwinder, event, previewed);
+	struct thread *thread = process_state_thread(state, event->tid);
+	frames_truncate(&thread->previewed, 0);
+	labels_free_copies(&thread->previewed_labels);
+	unwinder_walk(state->unwinder, event, &thread->previewed);
+	thread->previewed_labels = labels_copy(unwinder_labels(state->unwinder));
 }
 
-static void repeat_preview(struct process_state *state, pid_t tid, struct frames *frames)
+/* Appends the sample's frames. @return Its labels. */
+static const struct labels *unwind_or_repeat(struct process_state *state, const struct event *event,
+					     struct frames *frames)
 {
-	vec_for_each(frame, &process_state_thread(state, tid)->previewed) {
+	const struct thread *thread = process_state_thread(state, event->tid);
+	if (event->sample.role != SAMPLE_REPEAT || !thread->previewed.count) {
+		unwinder_walk(state->unwinder, event, frames);
+		return unwinder_labels(state->unwinder);
+	}
+	vec_for_each(frame, &thread->previewed) {
 		frame_hold(frame);
 		vec_push(frames, *frame);
 	}
+	return &thread->previewed_labels;
 }
 
 static bool needs_early_reads(const struct process_state *state)
@@ -104,10 +114,7 @@ bool process_state_add_sample(struct process_state *state, const struct event *e
 		.first_frame = (uint32_t)out->frames.count,
 		.waiting = event->sample.waiting,
 	};
-	if (event->sample.role == SAMPLE_REPEAT)
-		repeat_preview(state, event->tid, &out->frames);
-	if (out->frames.count == found.first_frame)
-		unwinder_walk(state->unwinder, event, &out->frames);
+	const struct labels *labels = unwind_or_repeat(state, event, &out->frames);
 	found.frame_count = (uint32_t)out->frames.count - found.first_frame;
 
 	// A sample keeps one witness, for its innermost generated frame.
@@ -123,6 +130,7 @@ bool process_state_add_sample(struct process_state *state, const struct event *e
 			name_call_targets(state, code, event->time_ns);
 		urgent |= is_unsettled(frame);
 	}
-	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .sample = found });
+	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .labels = *labels,
+						      .sample = found });
 	return urgent;
 }

@@ -52,6 +52,18 @@ static void on_note(struct target *target, enum note_level level, const char *te
 	process_context_note(state_of(target)->context, level, text);
 }
 
+static void on_mark(struct target *target, const struct marker *marker)
+{
+	struct process_state *state = state_of(target);
+	process_state_publish(state);
+	uint32_t thread = marker->tid ? process_state_publish_thread(state, marker->tid, marker->time_ns) : 0;
+	record_batch_add(state->context->records,
+			 &(struct batch_record){ BATCH_MARKER, state->number, (char *)marker->kind,
+						 marker->labels,
+						 .marker = { marker->time_ns, marker->duration_ns,
+							     .process = state->number, thread } });
+}
+
 static void on_count(struct target *target, const char *counter, uint64_t amount)
 {
 	record_batch_add(state_of(target)->context->records,
@@ -83,7 +95,7 @@ static void offer_mapping(struct process_state *state, const struct mapping *map
 struct process_state *process_state_create(struct process_context *context, pid_t pid,
 					   const struct process_state *origin, bool forked, uint64_t time_ns)
 {
-	static const struct target_ops ops = { on_claim, on_note, on_count };
+	static const struct target_ops ops = { on_claim, on_note, on_mark, on_count };
 
 	struct process_state *state = NEW(struct process_state);
 	struct process *process = process_create(pid, context->live, origin ? origin->target.process : NULL);

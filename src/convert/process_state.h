@@ -24,6 +24,7 @@ struct thread {
 	char *runtime_name;
 	uint64_t ask_at_ns, ask_interval_ns;
 	struct frames previewed;
+	struct labels previewed_labels;
 };
 
 struct runtime_slot {
@@ -69,7 +70,10 @@ void process_state_rename_thread(struct process_state *state, pid_t tid, const c
 void process_state_end_thread(struct process_state *state, pid_t tid);
 void process_state_forget_ended_threads(struct process_state *state);
 
-/** Makes sure that the recording has the thread, under its best name. @return Its number. */
+/** Makes sure that the recording has the process. */
+void process_state_publish(struct process_state *state);
+
+/** The same for a thread and its process, under its best name. @return Its number. */
 uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns);
 
 /** Unwinds a sample, and keeps the frames for those that repeat it. */

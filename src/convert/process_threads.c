@@ -57,6 +57,7 @@ void process_state_forget_ended_threads(struct process_state *state)
 		AUTO_FREE struct thread *thread = map_remove(&state->threads, *tid);
 		frames_truncate(&thread->previewed, 0);
 		vec_free(&thread->previewed);
+		labels_free_copies(&thread->previewed_labels);
 		free(thread->name);
 		free(thread->runtime_name);
 	}
@@ -77,6 +78,17 @@ static void ask_runtimes(struct process_state *state, struct thread *thread, pid
 	}
 }
 
+void process_state_publish(struct process_state *state)
+{
+	const struct process *process = state->target.process;
+	if (!state->published)
+		record_batch_add(state->context->records,
+				 &(struct batch_record){
+					 BATCH_PROCESS, state->number, state->name,
+					 .task = { state->number, process->pid, process->container } });
+	state->published = true;
+}
+
 uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns)
 {
 	const struct process *process = state->target.process;
@@ -89,14 +101,12 @@ uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, ui
 		thread->ask_interval_ns = MIN(2 * thread->ask_interval_ns, LAST_ASK_INTERVAL_NS);
 	}
 
-	struct record_batch *out = state->context->records;
-	if (!state->published)
-		record_batch_add(out, &(struct batch_record){
-					      BATCH_PROCESS, state->number, state->name,
-					      .task = { state->number, process->pid, process->container } });
+	process_state_publish(state);
+	char *name = thread->runtime_name ?: thread->name;
 	if (!thread->published)
-		record_batch_add(out, &(struct batch_record){ BATCH_THREAD, state->number, thread->runtime_name ?: thread->name ?: state->name,
-						     .task = { thread->number, tid } });
-	state->published = thread->published = true;
+		record_batch_add(state->context->records,
+				 &(struct batch_record){ BATCH_THREAD, state->number, name ?: state->name,
+							 .task = { thread->number, tid } });
+	thread->published = true;
 	return thread->number;
 }

@@ -3,6 +3,7 @@
 void record_batch_add(struct record_batch *records, const struct batch_record *record)
 {
 	vec_push(&records->list, *record);
+	vec_last(&records->list)->labels = labels_copy(&record->labels);
 	if (record->text)
 		vec_last(&records->list)->text = xstrdup(record->text);
 	if (record->kind == BATCH_PROCESS && record->task.container)
@@ -25,6 +26,7 @@ void record_batch_destroy(struct record_batch *records)
 {
 	vec_for_each(record, &records->list) {
 		free(record->text);
+		labels_free_copies(&record->labels);
 		if (record->kind == BATCH_PROCESS)
 			free(record->task.container);
 		if (record->kind == BATCH_CLAIM)

@@ -1,6 +1,7 @@
 /* What the converter has found out, in a batch that owns its contents and so can go to another thread. */
 #pragma once
 
+#include "recording/format.h"
 #include "runtime/runtime.h"
 
 enum batch_record_kind {
@@ -8,6 +9,7 @@ enum batch_record_kind {
 	BATCH_PROCESS,
 	BATCH_THREAD,
 	BATCH_SAMPLE,
+	BATCH_MARKER,
 	BATCH_CLAIM,
 	BATCH_CALL,
 	BATCH_NOTE,
@@ -35,7 +37,8 @@ struct call_record {
 struct batch_record {
 	enum batch_record_kind kind;
 	uint32_t process;
-	char *text; // The name of a process, thread, call or counter; a note.
+	char *text; // The name of a process, thread, call or counter; a marker's kind; a note.
+	struct labels labels; // Of a sample or a marker.
 	bool for_last_period; // A claim that came after the recording of its samples had been rotated.
 	union {
 		struct {
@@ -48,6 +51,7 @@ struct batch_record {
 			char *container; // Of a process, or NULL.
 		} task; // PROCESS, THREAD
 		struct sample_record sample;
+		struct stored_marker marker; // Its kind and labels have no numbers yet.
 		struct claim claim;
 		struct call_record call;
 		enum note_level level;
@@ -60,7 +64,7 @@ struct record_batch {
 	struct frames frames;
 };
 
-/** Copies the text, and takes its own holds. */
+/** Copies the text and the labels, and takes its own holds. */
 void record_batch_add(struct record_batch *records, const struct batch_record *record);
 size_t record_batch_size(const struct record_batch *records);
 void record_batch_destroy(struct record_batch *records);

@@ -159,11 +159,20 @@ static void write_sample(struct symbolizer *symbolizer, const struct batch_recor
 					  symbolizer->stack.count),
 		.witness = sample->has_witness ? writer_add_witness(symbolizer->writer, sample->witness) : 0,
 		.witness_delay_us = sample->witness_delay_us,
+		.labels = writer_add_labels(symbolizer->writer, record->labels.items, record->labels.count),
 		.stream = (uint16_t)sample->stream,
 		.flags = (sample->waiting ? SAMPLE_WAITING : 0) |
 			 (sample->witness_is_later ? SAMPLE_WITNESS_IS_LATER : 0),
 	};
 	writer_add_sample(symbolizer->writer, &stored);
+}
+
+static void write_marker(struct writer *writer, const struct batch_record *record)
+{
+	struct stored_marker marker = record->marker;
+	marker.kind = writer_add_string(writer, record->text);
+	marker.labels = writer_add_labels(writer, record->labels.items, record->labels.count);
+	writer_add_marker(writer, &marker);
 }
 
 static void write_call(struct symbolizer *symbolizer, const struct batch_record *record)
@@ -195,6 +204,9 @@ void symbolizer_write(struct symbolizer *symbolizer, const struct record_batch *
 			break;
 		case BATCH_SAMPLE:
 			write_sample(symbolizer, record, records->frames.items);
+			break;
+		case BATCH_MARKER:
+			write_marker(writer, record);
 			break;
 		case BATCH_CLAIM:
 			if (last_period || !record->for_last_period)

@@ -66,7 +66,8 @@ static struct strands all_strands(struct flame_builder *builder)
 	struct measure measure = diff ? (struct measure){ .quantum = 1 } : measure_of(builder->profile);
 	CLEANUP(map_deinit) struct map values = { 0 };
 	vec_for_each(sample, &builder->profile->samples) {
-		uint32_t owner = diff ? sample->stream : owner_of(sample, builder->options->owners);
+		uint32_t owner = diff ? overlay_side(builder->profile, sample)
+				      : owner_of(sample, builder->options->owners);
 		map_insert(&values, map_pair(owner, sample->stack))->value += measure_value(&measure, sample);
 	}
 

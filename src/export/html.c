@@ -174,8 +174,7 @@ static void put_samples(struct html_writer *writer, const struct measure *measur
 	PUT_COLUMN(json, "weight", sample, &profile->samples, measure_value(measure, sample));
 	PUT_COLUMN(json, "stack", sample, &profile->samples, used_number(&used->stacks, sample->stack));
 	PUT_COLUMN(json, "thread", sample, &profile->samples, used_number(&used->threads, sample->thread));
-	PUT_COLUMN(json, "stream", sample, &profile->samples, sample->stream);
-	PUT_COLUMN(json, "waiting", sample, &profile->samples, sample->waiting);
+	PUT_COLUMN(json, "waiting", sample, &profile->samples, profile_sample_waits(profile, sample));
 	json_end_object(json);
 }
 
@@ -236,6 +235,8 @@ static void write_html_diff(const struct diff *diff, const char *const names[DIF
 	json_begin_object(&json, "comparison");
 	json_bool(&json, "absolute", diff->options.absolute);
 	json_double(&json, "critical_z", diff->critical_z);
+	JSON_ARRAY(&json, "side_of_sample", sample, &overlay->samples,
+		   json_uint(&json, NULL, overlay_side(overlay, sample)));
 	json_begin_array(&json, "scales");
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
 		json_double(&json, NULL, overlay_scale(diff, side));

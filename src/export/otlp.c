@@ -140,7 +140,7 @@ static void put_sample(struct otlp_encoder *encoder, const struct sample_group *
 	const struct attribute attributes[] = {
 		{ "thread.name", thread->name },
 		{ "thread.id", .number = thread->tid },
-		{ "jitsight.state", first->waiting ? "waiting" : "running" },
+		{ "jitsight.state", profile_sample_waits(encoder->profile, first) ? "waiting" : "running" },
 	};
 	struct buffer *out = encoder->out;
 	size_t mark = protobuf_begin(out, PROFILE_SAMPLES);

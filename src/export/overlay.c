@@ -1,9 +1,12 @@
 #include "export/overlay.h"
 
+static const struct label side_labels[DIFF_SIDES] = { { "side", "before" }, { "side", "after" } };
+
 static void add_side(struct profile *overlay, const struct diff *diff, enum diff_side side)
 {
 	const struct tally *tally = diff->tally[side];
 	const struct profile *profile = tally->profile;
+	uint32_t labels = profile_add_labels(overlay, &side_labels[side], 1);
 	AUTO_FREE uint32_t *copies = xcalloc(profile->stacks.count, sizeof(*copies));
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
 		if (!tally->stacks[stack].total)
@@ -23,9 +26,8 @@ static void add_side(struct profile *overlay, const struct diff *diff, enum diff
 			vec_push(&overlay->samples,
 				 (struct profile_sample){ .weight = tally->stacks[stack].self,
 							  .stack = copy,
-							  .stream = side });
+							  .labels = labels });
 	}
-	vec_push(&overlay->streams, profile->streams.items[profile->samples.items[0].stream]);
 }
 
 struct profile *overlay_create(const struct diff *diff)
@@ -36,9 +38,18 @@ struct profile *overlay_create(const struct diff *diff)
 	profile_add_tier(overlay, tier_make(CODE_UNKNOWN, ""));
 	vec_push(&overlay->processes, (struct profile_process){ .name = "", .container = "" });
 	vec_push(&overlay->threads, (struct profile_thread){ .name = "" });
+	const struct profile *before = diff->tally[DIFF_BEFORE]->profile;
+	vec_push(&overlay->streams, before->streams.items[before->samples.items[0].stream]);
 	add_side(overlay, diff, DIFF_BEFORE);
 	add_side(overlay, diff, DIFF_AFTER);
 	return overlay;
+}
+
+enum diff_side overlay_side(const struct profile *overlay, const struct profile_sample *sample)
+{
+	const struct label *after = &side_labels[DIFF_AFTER];
+	return strcmp(profile_sample_label(overlay, sample, after->name), after->value) == 0 ? DIFF_AFTER
+											     : DIFF_BEFORE;
 }
 
 double overlay_scale(const struct diff *diff, enum diff_side side)

@@ -117,7 +117,8 @@ static void put_labels(struct pprof_encoder *encoder, const struct profile_sampl
 	bool all = encoder->labels == PPROF_ALL_LABELS;
 	if (all)
 		put_owner_labels(encoder, &profile->threads.items[sample->thread]);
-	put_label(encoder, all ? "state" : "jitsight_state", sample->waiting ? "waiting" : "running");
+	put_label(encoder, all ? "state" : "jitsight_state",
+		  profile_sample_waits(profile, sample) ? "waiting" : "running");
 	put_label(encoder, all ? "tier" : "jitsight_tier",
 		  tier_name(&profile->tiers.items[profile_stack_location(profile, sample->stack)->tier]));
 }

@@ -13,7 +13,7 @@ static int compare_groups(const struct order *order, const struct profile_sample
 				?: COMPARE(a->thread, b->thread);
 	if (by_thread || order->grouping == GROUP_BY_THREAD)
 		return by_thread;
-	return COMPARE(a->waiting, b->waiting) ?: COMPARE(a->stack, b->stack);
+	return COMPARE(a->labels, b->labels) ?: COMPARE(a->stack, b->stack);
 }
 
 static int compare_samples(const void *left, const void *right, void *order)

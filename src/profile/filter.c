@@ -150,28 +150,40 @@ static bool *mark_stacks(const struct profile *profile, const struct filter_term
 	return flags;
 }
 
-/* A flag for each thread that passes, for the caller to free. */
-static bool *mark_threads(const struct filter *filter, const struct profile *profile)
+/* A flag for each process that passes, for the caller to free. */
+static bool *mark_processes(const struct filter *filter, const struct profile *profile)
 {
 	AUTO_CANDIDATES processes = processes_of(profile);
-	AUTO_CANDIDATES threads = threads_of(profile);
 	AUTO_CANDIDATES containers = containers_of(profile);
 	AUTO_FREE bool *container_matches = mark_terms(&containers, &filter->containers);
-	AUTO_FREE bool *process_matches = mark_terms(&processes, &filter->processes);
-	bool *flags = mark_terms(&threads, &filter->threads);
-	for (size_t i = 0; i < profile->threads.count; i++) {
-		uint32_t process = profile->threads.items[i].process;
-		flags[i] = (!filter->threads.count || flags[i]) &&
-			   (!filter->processes.count || process_matches[process]) &&
-			   (!filter->containers.count || container_matches[process]);
-	}
+	bool *flags = mark_terms(&processes, &filter->processes);
+	for (size_t i = 0; i < profile->processes.count; i++)
+		flags[i] = (!filter->processes.count || flags[i]) &&
+			   (!filter->containers.count || container_matches[i]);
 	return flags;
 }
 
-static bool passes_time_and_state(const struct filter *filter, const struct profile_sample *sample)
+/* Likewise for each thread. */
+static bool *mark_threads(const struct filter *filter, const struct profile *profile,
+			  const bool *process_passes)
 {
-	return sample->time_ns >= filter->from_ns && (!filter->to_ns || sample->time_ns < filter->to_ns) &&
-	       filter->state != (sample->waiting ? FILTER_RUNNING : FILTER_WAITING);
+	AUTO_CANDIDATES threads = threads_of(profile);
+	bool *flags = mark_terms(&threads, &filter->threads);
+	for (size_t i = 0; i < profile->threads.count; i++)
+		flags[i] = (!filter->threads.count || flags[i]) &&
+			   process_passes[profile->threads.items[i].process];
+	return flags;
+}
+
+static bool passes_time(const struct filter *filter, uint64_t time_ns)
+{
+	return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+}
+
+static bool passes_state(const struct filter *filter, const struct profile *profile,
+			 const struct profile_sample *sample)
+{
+	return filter->state != (profile_sample_waits(profile, sample) ? FILTER_RUNNING : FILTER_WAITING);
 }
 
 static void keep_one_measure(const char *event, struct profile *profile)
@@ -190,17 +202,31 @@ static void keep_one_measure(const char *event, struct profile *profile)
 
 void filter_apply(const struct filter *filter, struct profile *profile)
 {
-	AUTO_FREE bool *thread_passes = mark_threads(filter, profile);
+	AUTO_FREE bool *process_passes = mark_processes(filter, profile);
+	AUTO_FREE bool *thread_passes = mark_threads(filter, profile, process_passes);
 	AUTO_FREE bool *focused = mark_stacks(profile, &filter->focus);
 	AUTO_FREE bool *ignored = mark_stacks(profile, &filter->ignore);
 
 	size_t kept = 0;
 	vec_for_each(sample, &profile->samples) {
-		if (thread_passes[sample->thread] && passes_time_and_state(filter, sample) &&
+		if (thread_passes[sample->thread] && passes_time(filter, sample->time_ns) &&
+		    passes_state(filter, profile, sample) &&
 		    (!filter->focus.count || focused[sample->stack]) && !ignored[sample->stack])
 			profile->samples.items[kept++] = *sample;
 	}
 	profile->samples.count = kept;
+
+	// A marker of a whole process bears on each of its threads and stacks.
+	kept = 0;
+	vec_for_each(marker, &profile->markers) {
+		if (process_passes[marker->process] && passes_time(filter, marker->time_ns) &&
+		    (marker->thread == PROFILE_NONE || thread_passes[marker->thread]) &&
+		    (marker->stack == PROFILE_NONE ||
+		     ((!filter->focus.count || focused[marker->stack]) && !ignored[marker->stack])))
+			profile->markers.items[kept++] = *marker;
+	}
+	profile->markers.count = kept;
+
 	uint64_t to_ns = MIN(filter->to_ns ?: UINT64_MAX, profile->duration_ns);
 	profile->cut_start_ns = MIN(filter->from_ns, to_ns);
 	profile->cut_end_ns = profile->duration_ns - to_ns;

@@ -32,7 +32,7 @@ void filter_deinit(struct filter *filter);
 struct error *filter_check(const struct filter *filter, const struct profile *profile);
 
 /**
- * Only the samples change; the other tables keep entries that no sample may refer to any more.
+ * Only the samples and markers change; the other tables keep entries that no sample may refer to any more.
  *
  * What remains can be added up: if the filter names no event, it takes the streams that measure the same as
  * the first one with a sample.

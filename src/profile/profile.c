@@ -4,7 +4,9 @@
 
 struct profile *profile_create(void)
 {
-	return NEW(struct profile);
+	struct profile *profile = NEW(struct profile);
+	vec_extend_to(&profile->label_sets, 1);
+	return profile;
 }
 
 void profile_destroy(struct profile *profile)
@@ -13,7 +15,11 @@ void profile_destroy(struct profile *profile)
 		code_drop(code->code);
 		call_targets_deinit(&code->calls);
 	}
+	vec_for_each(labels, &profile->label_sets)
+		vec_free(labels);
 	vec_free(&profile->samples);
+	vec_free(&profile->markers);
+	vec_free(&profile->label_sets);
 	vec_free(&profile->stacks);
 	vec_free(&profile->locations);
 	vec_free(&profile->frames);
@@ -30,6 +36,7 @@ void profile_destroy(struct profile *profile)
 	intern_table_deinit(&profile->function_ids);
 	intern_table_deinit(&profile->location_ids);
 	intern_table_deinit(&profile->tier_ids);
+	intern_table_deinit(&profile->label_set_ids);
 	map_deinit(&profile->stack_ids);
 	free(profile);
 }
@@ -121,4 +128,33 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t lo
 		entry->value = profile->stacks.count;
 	}
 	return (uint32_t)entry->value - 1;
+}
+
+uint32_t profile_add_labels(struct profile *profile, const struct label *labels, size_t count)
+{
+	AUTO_FREE struct labels set = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		struct label label = { profile_string(profile, labels[i].name),
+				       profile_string(profile, labels[i].value) };
+		size_t at = vec_partition_point(&set, other, strcmp(other->name, label.name) < 0);
+		*vec_splice(&set, at, at < set.count && set.items[at].name == label.name, 1) = label;
+	}
+	if (!count)
+		return 0;
+	bool added;
+	uint32_t id = 1 + intern(&profile->label_set_ids, set.items, set.count * sizeof(*set.items), &added);
+	if (added)
+		vec_push(&profile->label_sets, (struct labels){ TAKE(set.items), set.count, set.capacity });
+	return id;
+}
+
+const char *profile_sample_label(const struct profile *profile, const struct profile_sample *sample,
+				 const char *name)
+{
+	return labels_find(&profile->label_sets.items[sample->labels], name) ?: "";
+}
+
+bool profile_sample_waits(const struct profile *profile, const struct profile_sample *sample)
+{
+	return strcmp(profile_sample_label(profile, sample, LABEL_WAITING.name), LABEL_WAITING.value) == 0;
 }

@@ -11,11 +11,15 @@
 
 #include "base/error.h"
 #include "base/intern.h"
+#include "base/label.h"
 #include "code/code.h"
 #include "code/evidence.h"
 #include "source/stream.h"
 
 #define PROFILE_NONE UINT32_MAX
+
+/* A sample without this label is of a thread that was running. */
+#define LABEL_WAITING ((struct label){ "state", "waiting" })
 
 /* What a function's name stands for. */
 enum name_kind {
@@ -70,9 +74,17 @@ struct profile_sample {
 	uint64_t time_ns; // On the profile's clock, which starts at 0 with the recording.
 	uint64_t weight; // In its stream's unit.
 	uint32_t stack, thread;
+	uint32_t labels; // In profile.label_sets, where the first is empty.
 	uint16_t stream;
 	uint8_t evidence; // enum evidence, for the innermost generated frame.
-	bool waiting;
+};
+
+/* Something that happened, such as a collection. Markers have no weight, and are never added to samples. */
+struct profile_marker {
+	const char *kind;
+	uint64_t time_ns, duration_ns; // On the profile's clock.
+	uint32_t process, labels;
+	uint32_t thread, stack; // Each may be PROFILE_NONE.
 };
 
 /* One recording; a merged or rotated file has several. */
@@ -109,6 +121,8 @@ struct profile_counter {
 
 struct profile {
 	VEC(struct profile_sample) samples; // By time.
+	VEC(struct profile_marker) markers; // Likewise.
+	VEC(struct labels) label_sets; // Each is sorted by name, and has a name only once.
 	VEC(struct profile_stack) stacks;
 	VEC(struct profile_location) locations;
 	VEC(struct profile_frame) frames;
@@ -125,7 +139,7 @@ struct profile {
 	uint64_t cut_start_ns, cut_end_ns; // How much of that a filter has removed, at each end.
 	uint64_t lost; // Samples that were taken but did not reach the recording.
 
-	struct intern_table strings, function_ids, location_ids, tier_ids;
+	struct intern_table strings, function_ids, location_ids, tier_ids, label_set_ids;
 	struct map stack_ids;
 };
 
@@ -141,10 +155,17 @@ const char *profile_string(struct profile *profile, const char *untrusted);
 uint32_t profile_add_function(struct profile *profile, const struct function *function, enum code_kind kind);
 uint32_t profile_add_tier(struct profile *profile, struct tier tier);
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location);
+uint32_t profile_add_labels(struct profile *profile, const struct label *labels, size_t count);
 
 /** Takes all but first_frame from @p location. */
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location,
 			      const struct profile_frame *frames);
+
+/** The value of a sample's label, or "". */
+const char *profile_sample_label(const struct profile *profile, const struct profile_sample *sample,
+				 const char *name);
+
+bool profile_sample_waits(const struct profile *profile, const struct profile_sample *sample);
 
 static inline const struct profile_location *profile_stack_location(const struct profile *profile,
 								    uint32_t stack)

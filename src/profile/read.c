@@ -7,7 +7,7 @@
 struct run_numbers {
 	struct profile *profile;
 	uint32_t run;
-	struct map streams, processes, threads;
+	struct map streams, processes, threads, label_sets;
 };
 
 /* Each of these adds a blank entry if there is none, since damage may have cost its description. */
@@ -39,6 +39,24 @@ static uint32_t thread_index(struct run_numbers *import, uint32_t number, uint32
 		vec_push(&import->profile->threads,
 			 (struct profile_thread){ 0, process_index(import, process), "" });
 		entry->value = import->profile->threads.count;
+	}
+	return (uint32_t)entry->value - 1;
+}
+
+/* The state is stored as a flag, which the first release reads too. */
+static uint32_t labels_index(struct run_numbers *import, const struct recording *recording, uint32_t number,
+			     bool waiting)
+{
+	if (!number && !waiting)
+		return 0;
+	struct map_entry *entry = map_insert(&import->label_sets, map_pair(waiting, number));
+	if (!entry->value) {
+		AUTO_FREE struct labels labels = { 0 };
+		vec_for_each(label, &recording->label_sets.items[number])
+			vec_push(&labels, *label);
+		if (waiting)
+			vec_push(&labels, LABEL_WAITING);
+		entry->value = 1 + profile_add_labels(import->profile, labels.items, labels.count);
 	}
 	return (uint32_t)entry->value - 1;
 }
@@ -126,6 +144,12 @@ static int by_time(const void *a, const void *b)
 	return COMPARE(x->time_ns, y->time_ns) ?: COMPARE(x->thread, y->thread);
 }
 
+static int markers_by_time(const void *a, const void *b)
+{
+	const struct stored_marker *x = a, *y = b;
+	return COMPARE(x->time_ns, y->time_ns) ?: COMPARE(x->thread, y->thread);
+}
+
 static struct profile_run describe_run(struct profile *profile, struct recording *recording)
 {
 	struct run_info *info = &recording->run;
@@ -151,6 +175,31 @@ static struct profile_run describe_run(struct profile *profile, struct recording
 	};
 }
 
+/* One that began before the recording did keeps its end. */
+static void add_markers(struct run_numbers *import, struct recording *recording, struct resolver *resolver)
+{
+	const struct profile_run *run = vec_last(&import->profile->runs);
+	if (recording->markers.count)
+		resolver_rewind(resolver);
+	vec_sort(&recording->markers, markers_by_time);
+	vec_for_each(stored, &recording->markers) {
+		uint64_t start_ns = MAX(stored->time_ns, recording->run.start_ns);
+		struct profile_marker marker = {
+			.kind = profile_string(import->profile,
+					       recording->strings.items[stored->kind] ?: "unknown"),
+			.time_ns = run->start_ns +
+				   MIN(start_ns - recording->run.start_ns, run->end_ns - run->start_ns),
+			.duration_ns = time_before(stored->duration_ns, start_ns - stored->time_ns),
+			.process = process_index(import, stored->process),
+			.labels = labels_index(import, recording, stored->labels, false),
+			.thread = stored->thread ? thread_index(import, stored->thread, stored->process)
+						 : PROFILE_NONE,
+			.stack = resolver_name_stack(resolver, stored->stack, stored->time_ns),
+		};
+		vec_push(&import->profile->markers, marker);
+	}
+}
+
 static void add_recording(void *context, struct recording *recording)
 {
 	struct profile *profile = context;
@@ -173,11 +222,14 @@ static void add_recording(void *context, struct recording *recording)
 			.weight = stored->weight,
 			.thread = thread_index(&import, stored->thread, 0),
 			.stream = (uint16_t)stream_index(&import, stored->stream),
-			.waiting = stored->flags & SAMPLE_WAITING,
+			.labels = labels_index(&import, recording, stored->labels,
+					       stored->flags & SAMPLE_WAITING),
 		};
 		resolver_name_sample(resolver, stored, &sample);
 		vec_push(&profile->samples, sample);
 	}
+	add_markers(&import, recording, resolver);
+	map_deinit(&import.label_sets);
 	map_deinit(&import.streams);
 	map_deinit(&import.processes);
 	map_deinit(&import.threads);

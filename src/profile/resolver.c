@@ -283,6 +283,17 @@ void resolver_name_sample(struct resolver *resolver, const struct stored_sample 
 	sample_out->evidence = answer.evidence;
 }
 
+uint32_t resolver_name_stack(struct resolver *resolver, uint32_t stack, uint64_t time_ns)
+{
+	return name_stack(resolver, stack, time_ns).index;
+}
+
+void resolver_rewind(struct resolver *resolver)
+{
+	memset(resolver->frames, 0, resolver->recording->frames.count * sizeof(struct answer));
+	memset(resolver->stacks, 0, resolver->recording->stacks.count * sizeof(struct answer));
+}
+
 static int by_order(const void *a, const void *b)
 {
 	const struct claim *x = &((const struct stored_claim *)a)->claim,

@@ -14,9 +14,9 @@ enum {
 	CHUNK_HEADER_SIZE = 32,
 	CHUNK_MAX_SIZE = 64 << 20,
 	RECORDING_MAX_DEPTH = 16384, // Of a stack.
+	RECORDING_MAX_LABELS = 64, // In a set.
 };
 
-/* In the order of a flush: a chunk refers only to those before it. */
 enum chunk_kind {
 	CHUNK_RUN = 1,
 	CHUNK_STREAMS,
@@ -35,6 +35,8 @@ enum chunk_kind {
 	CHUNK_NOTES,
 	CHUNK_COUNTERS,
 	CHUNK_END,
+	CHUNK_LABELS,
+	CHUNK_MARKERS,
 	CHUNK_KIND_COUNT,
 };
 
@@ -65,6 +67,12 @@ enum { SAMPLE_WAITING = 1, SAMPLE_WITNESS_IS_LATER = 2 };
 
 struct stored_sample {
 	uint64_t time_ns, weight;
-	uint32_t thread, stack, witness, witness_delay_us;
+	uint32_t thread, stack, witness, witness_delay_us, labels;
 	uint16_t stream, flags;
+};
+
+struct stored_marker {
+	uint64_t time_ns, duration_ns;
+	uint32_t kind; // A string.
+	uint32_t process, thread, labels, stack; // The last three may be 0.
 };

@@ -19,6 +19,7 @@ struct recording *recording_create(void)
 	SCOPED(function) unknown = function_create("[unknown]", NULL, 0, NULL);
 	recording->lost_code = code_create(unknown, (struct tier){ CODE_UNKNOWN }, 0, 0);
 	vec_extend_to(&recording->strings, 1);
+	vec_extend_to(&recording->label_sets, 1);
 	vec_extend_to(&recording->functions, 1);
 	vec_extend_to(&recording->codes, 1);
 	vec_extend_to(&recording->witnesses, 1);
@@ -35,8 +36,11 @@ void recording_destroy(struct recording *recording)
 		code_drop(code->code);
 		call_targets_deinit(&code->calls);
 	}
+	vec_for_each(labels, &recording->label_sets)
+		vec_free(labels);
 	code_drop(recording->lost_code);
 	vec_free(&recording->strings);
+	vec_free(&recording->label_sets);
 	vec_free(&recording->functions);
 	vec_free(&recording->codes);
 	vec_free(&recording->witnesses);
@@ -44,6 +48,7 @@ void recording_destroy(struct recording *recording)
 	vec_free(&recording->stacks);
 	vec_free(&recording->claims);
 	vec_free(&recording->samples);
+	vec_free(&recording->markers);
 	vec_free(&recording->streams);
 	vec_free(&recording->processes);
 	vec_free(&recording->threads);
@@ -135,6 +140,18 @@ static void parse_thread(struct parse *p)
 static void parse_string(struct parse *p)
 {
 	vec_push(&p->to->strings, text(p));
+}
+
+static void parse_labels(struct parse *p)
+{
+	struct labels labels = { 0 };
+	uint32_t count = number(p);
+	for (uint32_t i = 0; i < MIN(count, RECORDING_MAX_LABELS); i++) {
+		const char *name = string(p), *value = string(p);
+		if (*name)
+			vec_push(&labels, (struct label){ name, value });
+	}
+	vec_push(&p->to->label_sets, labels);
 }
 
 static void parse_function(struct parse *p)
@@ -264,7 +281,20 @@ static void parse_sample(struct parse *p)
 	sample.flags = (uint16_t)number(p);
 	sample.witness = reference(p, p->to->witnesses.count);
 	sample.witness_delay_us = number(p);
+	sample.labels = reference(p, p->to->label_sets.count);
 	vec_push(&p->to->samples, sample);
+}
+
+static void parse_marker(struct parse *p)
+{
+	struct stored_marker marker = { cursor_varint(&p->c) };
+	marker.duration_ns = cursor_varint(&p->c);
+	marker.kind = reference(p, p->to->strings.count);
+	marker.process = number(p);
+	marker.thread = number(p);
+	marker.labels = reference(p, p->to->label_sets.count);
+	marker.stack = reference(p, p->to->stacks.count);
+	vec_push(&p->to->markers, marker);
 }
 
 static struct stored_remark remark(struct parse *p)
@@ -308,6 +338,8 @@ static bool begin_chunk(struct recording *recording, const struct chunk *chunk)
 	switch (chunk->kind) {
 	case CHUNK_STRINGS:
 		return SKIP_TO(recording, strings, chunk->first);
+	case CHUNK_LABELS:
+		return SKIP_TO(recording, label_sets, chunk->first);
 	case CHUNK_FUNCTIONS:
 		return SKIP_TO(recording, functions, chunk->first);
 	case CHUNK_CODE:
@@ -338,7 +370,8 @@ void recording_add_chunk(struct recording *recording, const struct chunk *chunk)
 		[CHUNK_WITNESSES] = parse_witness, [CHUNK_FRAMES] = parse_frame,
 		[CHUNK_STACKS] = parse_stacks,	   [CHUNK_SAMPLES] = parse_sample,
 		[CHUNK_NOTES] = parse_note,	   [CHUNK_COUNTERS] = parse_counter,
-		[CHUNK_END] = parse_end,
+		[CHUNK_END] = parse_end,	   [CHUNK_LABELS] = parse_labels,
+		[CHUNK_MARKERS] = parse_marker,
 	};
 
 	if (chunk->kind >= CHUNK_KIND_COUNT || !parsers[chunk->kind])

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/intern.h"
+#include "base/label.h"
 #include "base/witness.h"
 #include "code/code_map.h"
 #include "recording/chunk.h"
@@ -58,6 +59,7 @@ struct recording {
 	struct code *lost_code; // Stands in a claim whose code is missing.
 
 	VEC(const char *) strings;
+	VEC(struct labels) label_sets;
 	VEC(struct function *) functions;
 	VEC(struct stored_code) codes;
 	VEC(struct stored_witness) witnesses;
@@ -67,6 +69,7 @@ struct recording {
 	// These are plain lists.
 	VEC(struct stored_claim) claims;
 	VEC(struct stored_sample) samples;
+	VEC(struct stored_marker) markers;
 	VEC(struct stored_stream) streams;
 	VEC(struct stored_task) processes, threads;
 	VEC(struct stored_remark) notes, counters;

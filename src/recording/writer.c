@@ -48,7 +48,17 @@ static void put_numbers(struct buffer *record, const uint64_t *numbers, size_t c
 
 static void flush(struct writer *writer)
 {
-	for (uint32_t kind = 0; kind < CHUNK_KIND_COUNT; kind++) {
+	// A chunk refers only to those before it.
+	static const enum chunk_kind order[] = {
+		CHUNK_RUN,     CHUNK_STREAMS,	CHUNK_PROCESSES, CHUNK_THREADS, CHUNK_STRINGS,
+		CHUNK_LABELS,  CHUNK_FUNCTIONS, CHUNK_CODE,	 CHUNK_BYTES,	CHUNK_CALLS,
+		CHUNK_CLAIMS,  CHUNK_WITNESSES, CHUNK_FRAMES,	 CHUNK_STACKS,	CHUNK_SAMPLES,
+		CHUNK_MARKERS, CHUNK_NOTES,	CHUNK_COUNTERS,	 CHUNK_END,
+	};
+	_Static_assert(ARRAY_SIZE(order) == CHUNK_KIND_COUNT - 1, "every kind has its place");
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+		enum chunk_kind kind = order[i];
 		struct chunk_table *table = &writer->tables[kind];
 		if (!table->records.count)
 			continue;
@@ -250,6 +260,21 @@ uint32_t writer_add_frame(struct writer *writer, const struct stored_frame *fram
 	return commit_once(writer, CHUNK_FRAMES);
 }
 
+uint32_t writer_add_labels(struct writer *writer, const struct label *labels, size_t count)
+{
+	uint64_t strings[2 * RECORDING_MAX_LABELS];
+	count = MIN(count, RECORDING_MAX_LABELS);
+	for (size_t i = 0; i < count; i++) {
+		strings[2 * i] = writer_add_string(writer, labels[i].name);
+		strings[2 * i + 1] = writer_add_string(writer, labels[i].value);
+	}
+	if (!count)
+		return 0;
+	PUT(writer, count);
+	put_numbers(&writer->record, strings, 2 * count);
+	return commit_once(writer, CHUNK_LABELS);
+}
+
 uint32_t writer_add_stack(struct writer *writer, const uint32_t *frames, size_t count)
 {
 	uint32_t stack = 0, next;
@@ -298,7 +323,16 @@ void writer_add_sample(struct writer *writer, const struct stored_sample *sample
 	writer->last_sample_ns = sample->time_ns;
 	PUT(writer, sample->stack, sample->thread, sample->stream, sample->weight, sample->flags,
 	    sample->witness, sample->witness_delay_us);
+	if (sample->labels) // A missing field reads as 0.
+		PUT(writer, sample->labels);
 	commit(writer, CHUNK_SAMPLES);
+}
+
+void writer_add_marker(struct writer *writer, const struct stored_marker *marker)
+{
+	PUT(writer, marker->time_ns, marker->duration_ns, marker->kind, marker->process, marker->thread,
+	    marker->labels, marker->stack);
+	commit(writer, CHUNK_MARKERS);
 }
 
 void writer_add_note(struct writer *writer, unsigned level, const char *text)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/label.h"
 #include "code/code_map.h"
 #include "recording/format.h"
 #include "source/event.h"
@@ -28,6 +29,7 @@ uint32_t writer_add_function(struct writer *writer, const struct function *funct
 uint32_t writer_add_code(struct writer *writer, const struct code *code);
 uint32_t writer_add_witness(struct writer *writer, const uint8_t *bytes);
 uint32_t writer_add_frame(struct writer *writer, const struct stored_frame *frame);
+uint32_t writer_add_labels(struct writer *writer, const struct label *labels, size_t count);
 
 /** @param frames Root first; at least one. */
 uint32_t writer_add_stack(struct writer *writer, const uint32_t *frames, size_t count);
@@ -37,6 +39,7 @@ void writer_add_bytes(struct writer *writer, uint32_t code, const uint8_t *bytes
 void writer_add_call(struct writer *writer, uint32_t code, uint64_t address, const char *name);
 void writer_add_claim(struct writer *writer, uint32_t process, const struct claim *claim);
 void writer_add_sample(struct writer *writer, const struct stored_sample *sample);
+void writer_add_marker(struct writer *writer, const struct stored_marker *marker);
 void writer_add_note(struct writer *writer, unsigned level, const char *text);
 void writer_add_count(struct writer *writer, const char *counter, uint64_t amount);
 

@@ -38,6 +38,11 @@ void target_note(struct target *target, enum note_level level, const char *forma
 	target->ops->note(target, level, text);
 }
 
+void target_mark(struct target *target, const struct marker *marker)
+{
+	target->ops->mark(target, marker);
+}
+
 void target_count(struct target *target, const char *counter, uint64_t amount)
 {
 	if (amount)

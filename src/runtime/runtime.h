@@ -24,6 +24,14 @@ struct runtime_options {
 
 enum note_level { NOTE_INFO, NOTE_WARNING }; // Stored in recordings.
 
+/* Something that happened in a process, such as a collection. */
+struct marker {
+	const char *kind;
+	uint64_t time_ns, duration_ns;
+	pid_t tid; // 0 if it is the whole process's.
+	struct labels labels;
+};
+
 /* A process as its runtimes see it. */
 struct target {
 	struct process *process;
@@ -34,6 +42,7 @@ struct target {
 	const struct target_ops {
 		void (*claim)(struct target *target, const struct claim *claim);
 		void (*note)(struct target *target, enum note_level level, const char *text);
+		void (*mark)(struct target *target, const struct marker *marker);
 		void (*count)(struct target *target, const char *counter, uint64_t amount);
 	} * ops;
 
@@ -48,6 +57,9 @@ void target_claim_seen(struct target *target, struct code *code, uint64_t absent
 
 /** One line for the user, kept in the recording; a repeated one is dropped. A warning gives the remedy. */
 void target_note(struct target *target, enum note_level level, const char *format, ...) PRINTF(3, 4);
+
+/** Copies it into the recording. */
+void target_mark(struct target *target, const struct marker *marker);
 
 /** Adds to a counter that `info` shows, such as "jitdump_bad_records". */
 void target_count(struct target *target, const char *counter, uint64_t amount);

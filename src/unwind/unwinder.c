@@ -18,6 +18,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 		function_drop(unwinder->marks[i]);
 	discovery_destroy(unwinder->discovery);
 	unwinder_forget_steps(unwinder);
+	labels_free_copies(&unwinder->labels);
 	vec_free(&unwinder->steppers);
 	vec_free(&unwinder->interp_frames);
 	free(unwinder);
@@ -107,6 +108,7 @@ void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct 
 		.first_frame = frames->count,
 		.unwinder = unwinder,
 	};
+	labels_free_copies(&unwinder->labels);
 	unwinder->suspects.remote_addr = 0;
 	for (size_t i = 0; i < sample->kernel_depth; i++)
 		vec_push(frames, (struct frame){ FRAME_KERNEL, .returns = i > 0,
@@ -120,4 +122,9 @@ void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct 
 		copy_chain(&walk, sample->user_chain, sample->user_depth);
 	if (frames->count == walk.first_frame)
 		walk_push_mark(&walk, MARK_UNKNOWN);
+}
+
+const struct labels *unwinder_labels(const struct unwinder *unwinder)
+{
+	return &unwinder->labels;
 }

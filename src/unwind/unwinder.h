@@ -15,6 +15,9 @@ void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, si
  */
 void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct frames *frames);
 
+/** Those that the steppers gave the sample of the last walk. */
+const struct labels *unwinder_labels(const struct unwinder *unwinder);
+
 /** Gives a sighting the best witness there is, kept in @p room. False if there is none. */
 bool sighting_add_witness(struct sighting *sighting, const struct sample_event *sample, struct memory *memory,
 			  uint8_t *room);

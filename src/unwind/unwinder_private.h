@@ -35,6 +35,7 @@ struct unwinder {
 	const struct code_map *code_map;
 	VEC(struct ranked_stepper) steppers;
 	struct function *marks[MARK_COUNT];
+	struct labels labels; // Of the last walk.
 	VEC(struct interp_frame) interp_frames; // Of this walk.
 	size_t interp_frames_placed;
 

@@ -149,6 +149,11 @@ void walk_push_mark(struct walk *walk, enum walk_mark mark)
 	walk_push_source(walk, *function, 0, marks[mark].tier);
 }
 
+void walk_add_label(struct walk *walk, struct label label)
+{
+	labels_add_copy(&walk->unwinder->labels, label);
+}
+
 static void push_lost_file(struct walk *walk)
 {
 	const struct mapping *mapping = walk->mapping;

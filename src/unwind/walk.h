@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/label.h"
 #include "process/process.h"
 #include "unwind/frame.h"
 
@@ -99,6 +100,9 @@ void walk_push_mark(struct walk *walk, enum walk_mark mark);
 
 /** Pushes the current pc as the walk itself would: by its file, or for the code map to name. */
 void walk_push_pc(struct walk *walk);
+
+/** Labels the sample. Both strings are copied. */
+void walk_add_label(struct walk *walk, struct label label);
 
 /** Takes the step that the walk itself would take, pushing nothing. */
 enum step_result walk_step_default(struct walk *walk);

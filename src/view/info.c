@@ -47,7 +47,7 @@ static struct sample_totals totals_of(const struct profile *profile)
 	return totals;
 }
 
-static void census_deinit(struct sample_totals *totals)
+static void sample_totals_deinit(struct sample_totals *totals)
 {
 	free(totals->streams);
 	free(totals->processes);
@@ -170,12 +170,23 @@ static void print_streams(const struct profile *profile, const struct sample_tot
 		fprintf(out, "Samples:   %" PRIu64 " of %s\n", counts[i], intern_get(&texts, i));
 }
 
+static void print_markers(const struct profile *profile, FILE *out)
+{
+	CLEANUP(intern_table_deinit) struct intern_table kinds = { 0 };
+	AUTO_FREE uint64_t *counts = xcalloc(profile->markers.count, sizeof(*counts));
+	vec_for_each(marker, &profile->markers)
+		counts[intern_string(&kinds, marker->kind)]++;
+	for (uint32_t i = 0; i < kinds.keys.count; i++)
+		fprintf(out, "Markers:   %" PRIu64 " of %s\n", counts[i], intern_get(&kinds, i));
+}
+
 void info_print(const struct profile *profile, FILE *out)
 {
-	CLEANUP(census_deinit) struct sample_totals totals = totals_of(profile);
+	CLEANUP(sample_totals_deinit) struct sample_totals totals = totals_of(profile);
 	struct health health = health_of(profile);
 	print_runs(profile, out);
 	print_streams(profile, &totals, out);
+	print_markers(profile, out);
 	print_health(&health, out);
 	print_threads(profile, &totals, &health, out);
 
@@ -287,7 +298,7 @@ static void json_remarks(struct json *json, const struct profile *profile, const
 
 void info_write_json(const struct profile *profile, FILE *out)
 {
-	CLEANUP(census_deinit) struct sample_totals totals = totals_of(profile);
+	CLEANUP(sample_totals_deinit) struct sample_totals totals = totals_of(profile);
 	struct health health = health_of(profile);
 	struct json json = { .out = out };
 	json_begin_object(&json, NULL);

@@ -39,7 +39,8 @@ static void add_samples(uint32_t stack, uint32_t thread, uint64_t second, uint64
 	for (uint64_t i = 0; i < count; i++) {
 		uint64_t time_ns = second * NS_PER_S + i * NS_PER_S / count;
 		vec_push(&profile->samples,
-			 (struct profile_sample){ time_ns, NS_PER_MS, stack, thread, .waiting = waiting });
+			 (struct profile_sample){ time_ns, NS_PER_MS, stack, thread,
+						  profile_add_labels(profile, &LABEL_WAITING, waiting) });
 	}
 }
 

@@ -6,6 +6,7 @@ unit_tests = [
   'disasm',
   'name_parser',
   'recording',
+  'streams',
   'verdict',
   'views',
   'v8',

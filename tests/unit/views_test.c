@@ -107,7 +107,7 @@ static uint64_t passing(struct filter filter)
 	add(profile, "main;parse", 1);
 	add(profile, "main;parse;read", 1)->thread = 1;
 	add(profile, "main;print", 1)->thread = 2;
-	add(profile, "main;sleep", 1)->waiting = true;
+	add(profile, "main;sleep", 1)->labels = profile_add_labels(profile, &LABEL_WAITING, 1);
 	add(profile, "main;touch", 1)->stream = FAULT_STREAM;
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		profile->samples.items[i].time_ns = i;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "export/label.h"
+#include "base/label.h"
 #include "profile/profile.h"
 
 #define PROTOCOL_NAMES "pyroscope, parca or otlp"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "export/label.h"
+#include "base/label.h"
 #include "profile/profile.h"
 
 struct series {

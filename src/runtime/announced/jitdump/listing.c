@@ -26,7 +26,7 @@ static void on_count(UNUSED struct target *target, UNUSED const char *counter, U
 void dump_list_code(struct target *target, int fd, const char *path,
 		    void (*visit)(void *context, struct code *code), void *context)
 {
-	static const struct target_ops ops = { on_claim, on_note, on_count };
+	static const struct target_ops ops = { on_claim, on_note, .count = on_count };
 	SCOPED(code_map) code_map = code_map_create();
 	struct claim_collector listing = { { target->process, target->options, code_map, &ops },
 					   target,

@@ -1,4 +1,4 @@
-/* What the user says of a whole profile, such as its region. */
+/* A name with a value: a sample's state, a collection's cause, the region of a whole profile. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,4 +30,28 @@ static inline const char *labels_find(const struct labels *labels, const char *n
 			return label->value;
 	}
 	return NULL;
+}
+
+/* For labels that own their strings. */
+
+static inline void labels_add_copy(struct labels *labels, struct label label)
+{
+	vec_push(labels, (struct label){ xstrdup(label.name), xstrdup(label.value) });
+}
+
+static inline struct labels labels_copy(const struct labels *labels)
+{
+	struct labels copy = { 0 };
+	vec_for_each(label, labels)
+		labels_add_copy(&copy, *label);
+	return copy;
+}
+
+static inline void labels_free_copies(struct labels *labels)
+{
+	vec_for_each(label, labels) {
+		free((char *)label->name);
+		free((char *)label->value);
+	}
+	vec_free(labels);
 }

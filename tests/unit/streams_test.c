@@ -1,0 +1,196 @@
+/* Streams, labels and markers, from events through a recording to a filtered profile. */
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "convert/converter.h"
+#include "convert/process_state.h"
+#include "convert/symbolizer.h"
+#include "profile/diff.h"
+#include "profile/filter.h"
+#include "unit.h"
+
+enum { PID = 4999999, TID = PID + 1, START_NS = 1000, END_NS = 2000 };
+
+/* A run whose every stack is one frame, named and labelled as the test says. */
+static struct {
+	struct converter *converter;
+	struct event_sink *sink;
+	struct target *target;
+	struct stepper stepper;
+	const char *class;
+} run;
+
+static enum step_result step(UNUSED struct stepper *stepper, struct walk *walk)
+{
+	SCOPED(function) function = function_create("work", NULL, 0, NULL);
+	walk_push_source(walk, function, 0, (struct tier){ CODE_INTERPRETED });
+	if (run.class)
+		walk_add_label(walk, (struct label){ "class", run.class });
+	return STEP_ROOT;
+}
+
+static void begin_run(void)
+{
+	run.converter = converter_create(&(struct converter_options){ 0 });
+	run.sink = converter_sink(run.converter);
+	run.sink->handle(run.sink, &(struct event){ EVENT_ATTACH, START_NS, PID, PID });
+	struct process_state *process = converter_process(run.converter, PID);
+	run.target = &process->target;
+	run.stepper.step = step;
+	run.class = NULL;
+	unwinder_add_stepper(process->unwinder, &run.stepper, 0);
+}
+
+static uint32_t add_stream(enum stream_kind kind, const char *event)
+{
+	return run.sink->add_stream(run.sink, &(struct stream){ kind, event, "test" });
+}
+
+static void add_sample(uint64_t time_ns, struct sample_event sample)
+{
+	regs_set(&sample.regs, REG_PC, 1);
+	run.sink->handle(run.sink, &(struct event){ EVENT_SAMPLE, time_ns, PID, TID, .sample = sample });
+}
+
+static struct writer *begin_file(int fd)
+{
+	return writer_create(fd, "test", &(struct run_info){ START_NS, 0, HOST_MACHINE, "", "", "", "" });
+}
+
+static struct profile *read_file(struct writer *writer, int fd)
+{
+	writer_add_end(writer, END_NS);
+	assert_null(writer_flush(writer));
+	lseek(fd, 0, SEEK_SET);
+	struct profile *profile = profile_create();
+	assert_null(profile_read(profile, fd, "test"));
+	return profile;
+}
+
+static struct profile *end_run(void)
+{
+	AUTO_FD fd = memfd_create("recording", 0);
+	SCOPED(writer) writer = begin_file(fd);
+	SCOPED(symbolizer) symbolizer = symbolizer_create();
+	SCOPED(record_batch) records = converter_take_records(run.converter);
+	symbolizer_begin(symbolizer, writer);
+	symbolizer_write(symbolizer, records, NULL);
+	converter_destroy(run.converter);
+	return read_file(writer, fd);
+}
+
+static struct profile *one_sample_of(enum stream_kind kind, const char *event)
+{
+	begin_run();
+	add_sample(START_NS, (struct sample_event){ add_stream(kind, event), 1 });
+	return end_run();
+}
+
+TEST(only_streams_of_one_kind_add_up)
+{
+	begin_run();
+	add_sample(1100, (struct sample_event){ add_stream(STREAM_CPU, "cpu-clock"), 1 });
+	add_sample(1200, (struct sample_event){ add_stream(STREAM_WALL, "wall"), 2 });
+	add_sample(1300, (struct sample_event){ add_stream(STREAM_LOCK, "lock"), 3 });
+	add_sample(1400, (struct sample_event){ add_stream(STREAM_CPU, "task-clock"), 4 });
+	SCOPED(profile) profile = end_run();
+	filter_apply(&(struct filter){ 0 }, profile);
+	assert_int_equal(profile->samples.count, 2);
+	assert_int_equal(profile->samples.items[1].weight, 4);
+}
+
+TEST(two_kinds_are_not_compared)
+{
+	SCOPED(profile) cpu = one_sample_of(STREAM_CPU, "cpu-clock");
+	SCOPED(profile) wall = one_sample_of(STREAM_WALL, "wall");
+	struct diff *diff;
+	SCOPED(error) err = diff_create(cpu, wall, &(struct diff_options){ 0 }, &diff);
+	assert_non_null(err);
+	assert_non_null(strstr(err->message, "cpu-clock with wall"));
+}
+
+TEST(samples_keep_their_labels)
+{
+	begin_run();
+	uint32_t wall = add_stream(STREAM_WALL, "wall");
+	add_sample(1100, (struct sample_event){ wall, 1 });
+	run.class = "a\033b";
+	add_sample(1200, (struct sample_event){ wall, 1 });
+	add_sample(1300, (struct sample_event){ wall, 1, .role = SAMPLE_PREVIEW });
+	run.class = "other";
+	add_sample(1400, (struct sample_event){ wall, 1 });
+	add_sample(1500, (struct sample_event){ wall, 1, .role = SAMPLE_REPEAT, .waiting = true });
+	add_sample(1600, (struct sample_event){ wall, 1 });
+
+	SCOPED(profile) profile = end_run();
+	const struct profile_sample *samples = profile->samples.items;
+	const char *classes[] = { "", "a\\x1bb", "other", "a\\x1bb", "other" };
+	assert_int_equal(profile->samples.count, ARRAY_SIZE(classes));
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+		assert_string_equal(profile_sample_label(profile, &samples[i], "class"), classes[i]);
+		assert_int_equal(profile_sample_waits(profile, &samples[i]), i == 3);
+	}
+	assert_int_equal(samples[2].labels, samples[4].labels);
+}
+
+TEST(markers_come_in_time_order_and_are_filtered)
+{
+	begin_run();
+	struct label cause = { "cause", "full" };
+	target_mark(run.target, &(struct marker){ "deopt", 1500, .tid = TID });
+	target_mark(run.target, &(struct marker){ "gc", START_NS - 100, 300, .labels = { &cause, 1 } });
+	SCOPED(profile) profile = end_run();
+
+	assert_int_equal(profile->markers.count, 2);
+	const struct profile_marker *gc = &profile->markers.items[0], *deopt = gc + 1;
+	assert_string_equal(gc->kind, "gc");
+	assert_true(gc->time_ns == 0 && gc->duration_ns == 200);
+	assert_true(gc->thread == PROFILE_NONE && gc->stack == PROFILE_NONE);
+	assert_int_equal(profile->processes.items[gc->process].pid, PID);
+	assert_string_equal(labels_find(&profile->label_sets.items[gc->labels], "cause"), "full");
+	assert_int_equal(profile->threads.items[deopt->thread].tid, TID);
+
+	filter_apply(&(struct filter){ .from_ns = 400 }, profile);
+	assert_int_equal(profile->markers.count, 1);
+	assert_string_equal(profile->markers.items[0].kind, "deopt");
+}
+
+/* Its stack is named as of its own time, though a later sample has been named first. */
+TEST(a_marker_has_the_names_of_its_time)
+{
+	AUTO_FD fd = memfd_create("recording", 0);
+	SCOPED(writer) writer = begin_file(fd);
+	const char *names[] = { "old", "new" };
+	for (uint64_t i = 0; i < ARRAY_SIZE(names); i++) {
+		SCOPED(function) function = function_create(names[i], NULL, 0, NULL);
+		SCOPED(code) code = code_create(function, (struct tier){ CODE_GENERATED }, 0x1000, 16);
+		uint64_t time_ns = START_NS + 500 * i;
+		writer_add_claim(writer, 1,
+				 &(struct claim){ .start = 0x1000, 16, time_ns, time_ns, i, code });
+	}
+	uint32_t frame = writer_add_frame(
+		writer, &(struct stored_frame){ STORED_GENERATED, .process = 1, .position = 0x1004 });
+	uint32_t stack = writer_add_stack(writer, &frame, 1);
+	writer_add_sample(writer, &(struct stored_sample){ 1900, 1, .stack = stack });
+	writer_add_marker(writer, &(struct stored_marker){ 1100, .process = 1, .stack = stack });
+
+	SCOPED(profile) profile = read_file(writer, fd);
+	uint32_t stacks[] = { profile->markers.items[0].stack, profile->samples.items[0].stack };
+	for (size_t i = 0; i < ARRAY_SIZE(stacks); i++) {
+		const struct profile_frame *named =
+			profile_location_frames(profile, profile_stack_location(profile, stacks[i]));
+		assert_string_equal(profile->functions.items[named->function].name, names[i]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_streams_of_one_kind_add_up),
+		cmocka_unit_test(two_kinds_are_not_compared),
+		cmocka_unit_test(samples_keep_their_labels),
+		cmocka_unit_test(markers_come_in_time_order_and_are_filtered),
+		cmocka_unit_test(a_marker_has_the_names_of_its_time),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
