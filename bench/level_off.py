@@ -64,13 +64,13 @@ def pace(group: Path, start: float, until: float) -> None:
 
 
 def workloads(rig: Rig, seconds: float) -> list[Command]:
-    errands = rig.compile("tests/workloads/errands.c")
+    spinner = rig.compile("tests/workloads/spin_on_request.c")
     return [
         [*rig.java("tests/oracles/Churn.java", "-Xmx128m"), seconds],
         ["node", ORACLES / "churn.js", seconds],
         ["/usr/bin/python3", ORACLES / "churn.py", seconds],
         [rig.compile("tests/oracles/churn.c"), "--functions", 2 ** 31, "--life-us", 200],
-        ["sh", "-c", f"while {errands} 5000; do sleep 0.05; done"],
+        ["sh", "-c", f"while {spinner} 5000; do sleep 0.05; done"],
     ]
 
 

@@ -5,13 +5,13 @@ import shlex
 import pytest
 
 from cgroups import Cgroup
-from fleet import (build_churn, build_errands, let_run, open_files, run_errand, start_errands, start_recorder,
-                   stop_recorder, wait_for_recorder)
 from harness import (JITSIGHT, ORACLES, OWN_CPU, TIMEOUT, Workspace, need, require_samples, set_cpus, take_own_cpu,
                      wait_until)
+from production import (ask_to_spin, build_churn, build_spinner, let_run, open_files, start_piped, start_recorder,
+                        stop_recorder, wait_for_recorder)
 
 JAVA_BOX, NODE_BOX, BRIEF_COUNT = "1a" * 32, "2b" * 32, 300
-PYTHON_LOOP = "def python_errand():\n    while True: sum(range(1000))\nprint(flush=True)\ninput()\npython_errand()"
+PYTHON_LOOP = "def python_loop():\n    while True: sum(range(1000))\nprint(flush=True)\ninput()\npython_loop()"
 
 
 @pytest.fixture
@@ -29,10 +29,10 @@ def end(process):
 def host(tmp_path_factory):
     """Java is there from the start, Python moves in while it runs, and the rest come and go."""
     with Cgroup.make() as group, Workspace(tmp_path_factory.mktemp("host")) as work:
-        errands = build_errands(work)
+        spinner = build_spinner(work)
         work.run(need("javac"), "-d", ".", ORACLES / "Churn.java")
         java = work.start(*group.child(f"docker-{JAVA_BOX}.scope").command("java", "-cp", ".", "Churn", TIMEOUT))
-        python = start_errands(work, "/usr/bin/python3", "-c", PYTHON_LOOP)
+        python = start_piped(work, "/usr/bin/python3", "-c", PYTHON_LOOP)
         python.stdout.readline()
         let_run(java.pid, 0.3)
 
@@ -49,7 +49,7 @@ def host(tmp_path_factory):
         let_run(node.pid, 0.2)
         wait_until(has_caught_up, "the recorder to take Python up")
         work.warm = ["--from", f"{work.info()['duration_ns'] // 10**6}ms"]
-        loop = work.start(*group.command("sh", "-c", f"for i in $(seq {BRIEF_COUNT}); do {errands} 3000; done"))
+        loop = work.start(*group.command("sh", "-c", f"for i in $(seq {BRIEF_COUNT}); do {spinner} 3000; done"))
         let_run(python.pid, 0.6)
         work.files = open_files(recorder.pid)
         end(python)
@@ -69,15 +69,15 @@ def test_names_each_runtime_of_a_cgroup(host, container):
 
 
 def test_holds_an_interpreter_that_moves_in(host):
-    assert host.stacks("-p", "python", *host.warm).share(lambda stack: "python_errand" in stack) > 0.8
+    assert host.stacks("-p", "python", *host.warm).share(lambda stack: "python_loop" in stack) > 0.8
 
 
 def test_names_hundreds_of_brief_processes(host):
     [row] = [row for row in json.loads(host.jitsight("report", "--processes", "--json").stdout)["processes"]
-             if row["name"] == "errands"]
+             if row["name"] == "spin_on_request"]
     assert row["pids"] >= 0.95 * BRIEF_COUNT and row["container"] == ""
-    assert host.stacks("-p", "errands").share(lambda stack: "brief_errand" in stack and "main" in stack) > 0.6
-    info = host.info("-p", "errands")
+    assert host.stacks("-p", "spin_on_request").share(lambda stack: "spin_briefly" in stack and "main" in stack) > 0.6
+    info = host.info("-p", "spin_on_request")
     assert info["unknown"] + info["broken"] <= 0.02 * info["samples"]
 
 
@@ -89,7 +89,8 @@ def test_shows_processes_and_containers(host):
     assert {(p["name"], p["container"]) for p in host.info()["processes"]} >= {("java", JAVA_BOX), ("node", NODE_BOX)}
     assert f"java  in {JAVA_BOX[:12]}\n" in host.jitsight("report", "--processes").stdout
     roots = {stack[:2] for stack in host.stacks("--processes", "--threads")}
-    assert roots >= {(f"[container {NODE_BOX[:12]}]", "[process node]"), ("[process errands]", "[thread errands]")}
+    assert roots >= {(f"[container {NODE_BOX[:12]}]", "[process node]"),
+                     ("[process spin_on_request]", "[thread spin_on_request]")}
     assert f"[container {JAVA_BOX[:12]}]" in host.jitsight("export", "-f", "svg", "--processes").stdout
     assert "container" in host.jitsight("report", "--container", "nonesuch", status=1).stderr
 
@@ -101,29 +102,29 @@ def test_samples_a_process_only_while_it_is_inside(work, group, sampler):
         return any(path.startswith("mnt:") for path in open_files(recorder.pid))
 
     inner, other = group.child("inner"), group.child("other")
-    target = start_errands(work, *other.command(need("unshare"), "--mount", build_errands(work)))
+    target = start_piped(work, *other.command(need("unshare"), "--mount", build_spinner(work)))
     recorder = start_recorder(work, "--cgroup", inner.name, "--sampler", sampler)
-    run_errand(target, "outside")
+    ask_to_spin(target, "outside")
     for _ in range(2):
         inner.add(target.pid)
-        wait_until(lambda: run_errand(target, "inside") or is_followed(), "jitsight to take the process up")
+        wait_until(lambda: ask_to_spin(target, "inside") or is_followed(), "jitsight to take the process up")
         other.add(target.pid)
         wait_until(lambda: not is_followed(), "jitsight to let it go")
-        run_errand(target, "outside")
+        ask_to_spin(target, "outside")
     inner.path.rmdir()
     wait_for_recorder(recorder)
-    assert work.stacks().share(lambda stack: "errand_inside" in stack) > 0.9
-    assert not work.stacks().where(lambda stack: "errand_outside" in stack)
+    assert work.stacks().share(lambda stack: "spin_inside" in stack) > 0.9
+    assert not work.stacks().where(lambda stack: "spin_outside" in stack)
 
 
 def test_gives_no_sample_to_the_program_that_came_after_it(work, group):
     """Two programs at one address. While jitsight stands still, the first moves in and becomes the second."""
     build_churn(work, "-no-pie")
-    first = start_errands(work, work.compile("errands.c", "-O0", "-no-pie", "-DTHEN=\"./churn\""))
+    first = start_piped(work, work.compile("spin_on_request.c", "-O0", "-no-pie", "-DTHEN=\"./churn\""))
     recorder = start_recorder(work, "--cgroup", group.path, "--stack-size", 1024)
     work.run("kill", "-STOP", recorder.pid)
     group.add(first.pid)
-    run_errand(first, "inside")
+    ask_to_spin(first, "inside")
     first.stdin.close()
     let_run(first.pid, 0.05)
     work.run("kill", "-CONT", recorder.pid)
@@ -137,7 +138,7 @@ def test_gives_no_sample_to_the_program_that_came_after_it(work, group):
 def test_all_is_the_whole_of_a_cgroup_namespace(work, group):
     """The kernel confines the events to the namespace's root, and /proc shows no process but the test's."""
     need("unshare")
-    churn, neighbour = build_churn(work), start_errands(work, *group.command(build_errands(work)))
+    churn, neighbour = build_churn(work), start_piped(work, *group.command(build_spinner(work)))
     script = f"""set -e
         for mount in $(grep -E ' - cgroup2? ' /proc/self/mountinfo | cut -d' ' -f5); do umount "$mount"; done
         mkdir tree && mount -t cgroup2 none tree
@@ -150,9 +151,9 @@ def test_all_is_the_whole_of_a_cgroup_namespace(work, group):
         pytest.skip("perf events follow a hierarchy of version 1")
     group.child("mark")
     contained = ["unshare", "--cgroup", "--pid", "--fork", "--mount-proc"]
-    inside = start_errands(work, *group.command(*contained, "sh", "-c", script))
+    inside = start_piped(work, *group.command(*contained, "sh", "-c", script))
     assert inside.stdout.readline() == "ready\n"
-    run_errand(neighbour, "outside")
+    ask_to_spin(neighbour, "outside")
     inside.communicate("\n", timeout=TIMEOUT)
     assert inside.returncode == 0
 

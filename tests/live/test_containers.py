@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from fleet import build_churn, let_run, start_recorder, wait_for_recorder
 from harness import JITSIGHT, ORACLES, OWN_CPU, TIMEOUT, need, set_cpus, take_own_cpu, wait_until
+from production import build_churn, let_run, start_recorder, wait_for_recorder
 
 CHURN = ["--functions", 150]
 

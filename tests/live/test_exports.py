@@ -16,7 +16,7 @@ from google.protobuf.message_factory import GetMessages
 
 import made_up
 from harness import ROOT, Stacks, Workspace, matrix, need, wait_until
-from store import fields
+from profile_store import fields
 
 PPROF_SCHEMA = Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
 SVG = "{http://www.w3.org/2000/svg}"
@@ -80,7 +80,8 @@ def read_pprof_by_tool(work, path):
 
 def otlp_samples(work, path):
     with path.open("rb") as file:
-        return json.loads(work.run(from_matrix("otlp", "python"), ROOT / "tests/support/read_otlp.py", stdin=file).stdout)
+        decoded = work.run(from_matrix("otlp", "python"), ROOT / "tests/support/read_otlp.py", stdin=file)
+    return json.loads(decoded.stdout)
 
 
 def read_otlp_by_schema(work, path):

@@ -12,8 +12,8 @@ from harness import JITSIGHT, ORACLES, TIMEOUT, cpu_seconds, wait_until
 
 
 @pytest.fixture
-def upheaval(work):
-    return work.compile("upheaval.c", "-O2", "-pthread")
+def disruptor(work):
+    return work.compile("disruptor.c", "-O2", "-pthread")
 
 
 @pytest.fixture
@@ -39,9 +39,9 @@ def finish(recorder):
 
 @pytest.mark.parametrize("sampler", ["perf", "stop"])
 @pytest.mark.parametrize("way, status", [("exit", 0), ("exec", 0), ("kill", -signal.SIGKILL)])
-def test_target_leaves_during_the_attach(work, upheaval, sampler, way, status):
+def test_target_leaves_during_the_attach(work, disruptor, sampler, way, status):
     for delay_ms in (0, 4, 8, 14, 22, 40):
-        target = work.start(upheaval, way, delay_ms, stdout=PIPE)
+        target = work.start(disruptor, way, delay_ms, stdout=PIPE)
         target.stdout.readline()
         result = work.jitsight("record", "--sampler", sampler, "-p", target.pid, status=None)
         assert target.wait(TIMEOUT) == status
@@ -75,9 +75,9 @@ def test_disk_fills(work, churn):
     work.score("--strict", "--min-samples", 50, "--min-right", 90)
 
 
-def test_rings_overflow(work, upheaval):
+def test_rings_overflow(work, disruptor):
     library = work.compile("plugin.c", "-O2", "-shared", "-fPIC", "-DNAME=unheard_of", output="late.so")
-    target = work.start(upheaval, "flood", library, stdout=PIPE)
+    target = work.start(disruptor, "flood", library, stdout=PIPE)
     assert target.stdout.readline() == "ready\n"
     recorder = start_recorder(work, target)
     wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) >= 3, "the recorder's threads")
@@ -116,10 +116,10 @@ def test_two_recorders_watch_one_target(work, churn):
 
 
 @pytest.mark.parametrize("announce", ["map", "dump 0 load"])
-def test_pid_is_used_again(work, upheaval, announce):
+def test_pid_is_used_again(work, disruptor, announce):
     jit = work.compile("scripted_jit.c", "-O1")
     first, second = f"memory anon compile 0 1 {announce} 0 first run 0 0 150", "memory anon compile 0 1 run 0 1 150"
-    result = work.jitsight("record", "--", upheaval, "reuse", jit, *first.split(), "--", jit, *second.split(),
+    result = work.jitsight("record", "--", disruptor, "reuse", jit, *first.split(), "--", jit, *second.split(),
                            status=None)
     pids = result.stdout.split()
     Path(f"/tmp/perf-{pids[0]}.map").unlink(missing_ok=True)

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from fleet import let_run, start_recorder, stop_recorder
 from harness import (ORACLES, OWN_CPU, ROOT, WORKLOADS, cpu_seconds, matrix, need, require_samples, set_cpus,
                      take_own_cpu, wait_until)
+from production import let_run, start_recorder, stop_recorder
 
 SUPPORTED = (18, 20, 22, 24, 26)
 TSC = WORKLOADS / "tsc-loop.js"

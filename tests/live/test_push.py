@@ -6,9 +6,9 @@ from email.utils import formatdate
 
 import pytest
 
-from fleet import build_churn, figure, merge, recordings, start_recorder, stop_recorder
 from harness import JITSIGHT, TIMEOUT, Stacks, matrix, need, require_samples, wait_until
-from store import HANG, HANG_UP, Store, fields, otlp_message, parca_series, pyroscope_series, reply
+from production import build_churn, figure, merge, recordings, start_recorder, stop_recorder
+from profile_store import HANG, HANG_UP, Store, fields, otlp_message, parca_series, pyroscope_series, reply
 from test_exports import otlp_samples, parse_pprof, pprof_samples, read_otlp_by_wire, stacks_of
 
 LABELS = ["--label", "region=eu \"west\"\t1", "--label", "service.name=shop", "--label", "tier=front"]

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from fleet import build_churn, figure, merge, recordings, start_recorder, stop_recorder
 from harness import TIMEOUT, wait_until
+from production import build_churn, figure, merge, recordings, start_recorder, stop_recorder
 
 ROTATE = ["--rotate", "100ms", "-o", "out"]
 

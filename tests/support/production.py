@@ -49,15 +49,15 @@ def build_churn(work, *flags, **options):
     return work.compile(ORACLES / "churn.c", "-O1", "-g", "-fno-omit-frame-pointer", *flags, **options)
 
 
-def build_errands(work):
-    return work.compile("errands.c", "-O0")
+def build_spinner(work):
+    return work.compile("spin_on_request.c", "-O0")
 
 
-def start_errands(work, *command):
+def start_piped(work, *command):
     return work.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def run_errand(process, where):
+def ask_to_spin(process, where):
     print(where, file=process.stdin, flush=True)
     assert process.stdout.readline() == "done\n"
 

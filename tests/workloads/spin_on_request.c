@@ -11,25 +11,25 @@ static long cpu_us(void)
 	return t.tv_sec * 1000000 + t.tv_nsec / 1000;
 }
 
-#define ERRAND(name) \
+#define SPIN(name) \
 	__attribute__((noinline)) static void name(long us) \
 	{ \
 		for (long end = cpu_us() + us; cpu_us() < end;) \
 			for (volatile int i = 0; i < 50000; i++) \
 				; \
 	}
-ERRAND(brief_errand)
-ERRAND(errand_inside)
-ERRAND(errand_outside)
+SPIN(spin_briefly)
+SPIN(spin_inside)
+SPIN(spin_outside)
 
 int main(int argc, char **argv)
 {
 	if (argc > 1) {
-		brief_errand(strtol(argv[1], NULL, 10));
+		spin_briefly(strtol(argv[1], NULL, 10));
 		return 0;
 	}
 	for (char line[16]; fgets(line, sizeof(line), stdin); fflush(stdout)) {
-		(line[0] == 'i' ? errand_inside : errand_outside)(200000);
+		(line[0] == 'i' ? spin_inside : spin_outside)(200000);
 		puts("done");
 	}
 #ifdef THEN
