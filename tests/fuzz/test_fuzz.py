@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import ORACLES, ROOT, TIMEOUT, WORKLOADS, cpu_seconds, need, wait_until
+from harness import ORACLES, ROOT, TIMEOUT, WORKLOADS, need
 from jitfiles import CODE, PID, Dump, PerfData
 from library import link_flags
 from perftool import Perf, refusal
@@ -105,6 +105,5 @@ RUNTIMES = {
 def test_runtime_reader_over_damaged_memory(work, seeds, runtime):
     if os.geteuid() != 0:
         pytest.skip("reading a sibling process may take root")
-    target = work.start(*RUNTIMES[runtime](work), stdout=subprocess.DEVNULL)
-    wait_until(lambda: cpu_seconds(target.pid) > 0.6, "the runtime to start")
+    target = work.start_warm(*RUNTIMES[runtime](work), seconds=0.6, stdout=subprocess.DEVNULL)
     fuzz(work, "memory", 100, "-max_len=512", "-len_control=0", env={"JITSIGHT_FUZZ_PID": str(target.pid)})

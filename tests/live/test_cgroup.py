@@ -1,14 +1,12 @@
 """--cgroup and --all. Both only ever see a cgroup that the test made, with processes that it started."""
-import json
 import shlex
 
 import pytest
 
 from cgroups import Cgroup
-from harness import (JITSIGHT, ORACLES, OWN_CPU, TIMEOUT, Workspace, need, require_samples, set_cpus, take_own_cpu,
-                     wait_until)
-from production import (ask_to_spin, build_churn, build_spinner, let_run, open_files, start_piped, start_recorder,
-                        stop_recorder, wait_for_recorder)
+from harness import (JITSIGHT, ORACLES, OWN_CPU, TIMEOUT, Workspace, build_churn, let_run, need, require_samples,
+                     set_cpus, start_recorder, stop_recorder, take_own_cpu, wait_for_recorder, wait_until)
+from production import ask_to_spin, build_spinner, open_files, start_piped
 
 JAVA_BOX, NODE_BOX, BRIEF_COUNT = "1a" * 32, "2b" * 32, 300
 PYTHON_LOOP = "def python_loop():\n    while True: sum(range(1000))\nprint(flush=True)\ninput()\npython_loop()"
@@ -73,8 +71,7 @@ def test_holds_an_interpreter_that_moves_in(host):
 
 
 def test_names_hundreds_of_brief_processes(host):
-    [row] = [row for row in json.loads(host.jitsight("report", "--processes", "--json").stdout)["processes"]
-             if row["name"] == "spin_on_request"]
+    [row] = [row for row in host.report("--processes")["processes"] if row["name"] == "spin_on_request"]
     assert row["pids"] >= 0.95 * BRIEF_COUNT and row["container"] == ""
     assert host.stacks("-p", "spin_on_request").share(lambda stack: "spin_briefly" in stack and "main" in stack) > 0.6
     info = host.info("-p", "spin_on_request")
@@ -144,7 +141,7 @@ def test_all_is_the_whole_of_a_cgroup_namespace(work, group):
         mkdir tree && mount -t cgroup2 none tree
         test -d tree/mark && test $$ = 1
         {shlex.quote(str(JITSIGHT))} record --all &
-        until grep -qs drain /proc/$!/task/*/comm; do sleep 0.02; done
+        until grep -qs rings /proc/$!/task/*/comm; do sleep 0.02; done
         {churn} --functions 200 --dir . && echo ready && read -r line
         kill $! && wait $!"""
     if not (group.path / "cgroup.type").exists():

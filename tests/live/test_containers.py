@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, OWN_CPU, TIMEOUT, need, set_cpus, take_own_cpu, wait_until
-from production import build_churn, let_run, start_recorder, wait_for_recorder
+from harness import (JITSIGHT, ORACLES, OWN_CPU, TIMEOUT, build_churn, let_run, need, set_cpus, start_recorder,
+                     take_own_cpu, wait_for_recorder, wait_until)
 
 CHURN = ["--functions", 150]
 

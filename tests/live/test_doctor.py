@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, JITSIGHT, ORACLES, WORKLOADS, cpu_seconds, need, need_bpf, wait_until
+from harness import BUILD, JITSIGHT, ORACLES, WORKLOADS, need, need_bpf
 
 MACHINE_CHECKS = ["perf_events", "kernel_frames", "locked_memory", "bpf", "ptrace"]
 
@@ -125,26 +125,22 @@ def test_the_fix_for_ptrace_follows_yama(work, scope, fix):
     assert fix in report["ptrace"]["fix"]
 
 
-def start_busy(work, *command):
-    target = work.start(*command, stdout=subprocess.DEVNULL)
-    wait_until(lambda: cpu_seconds(target.pid) > 0.15, "the target to start")
-    return target
-
-
 @pytest.mark.parametrize("command, runtime, sampler", [
     (["java", "-Xint", WORKLOADS / "Spinner.java"], "HotSpot", "perf"),
     (["node", "-e", "for (;;);"], "V8", "perf"),
     (["/usr/bin/python3", "-c", "while True: pass"], "CPython", "stop"),
 ], ids=["java", "node", "python"])
 def test_a_runtime_is_recognised(work, command, runtime, sampler):
-    report = doctor(work, start_busy(work, need(command[0]), *command[1:]).pid)
+    target = work.start_warm(need(command[0]), *command[1:], seconds=0.15, stdout=subprocess.DEVNULL)
+    report = doctor(work, target.pid)
     assert report.json["runtimes"] == [runtime]
     assert report["runtime"]["status"] == "ok" and report.json["sampler"] == sampler
 
 
 @pytest.mark.parametrize("announce, status", [("jitdump", "ok"), ("map", "ok"), ("none", "warning")])
 def test_an_unknown_jit_is_judged_by_its_names(work, announce, status):
-    target = start_busy(work, work.compile(ORACLES / "churn.c"), "--announce", announce, "--functions", 1000000)
+    target = work.start_warm(work.compile(ORACLES / "churn.c"), "--announce", announce, "--functions", 1000000,
+                             seconds=0.15, stdout=subprocess.DEVNULL)
     report = doctor(work, target.pid)
     Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
     assert report.json["runtimes"] == [] and report["runtime"]["status"] == status

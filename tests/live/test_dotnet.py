@@ -1,5 +1,4 @@
 """.NET, beyond its row of the table: the oracle, precompiled code, and what is asked of a running process."""
-import json
 import os
 import re
 import shutil
@@ -7,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, ORACLES, need, take_priority
-from runtimes import FOREVER, assembly, each, start_settled, warnings
+from harness import FOREVER, NOBODY, ORACLES, need, take_priority
+from runtimes import assembly, each, start_dotnet, warnings
 
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
 
@@ -31,7 +30,7 @@ def test_oracle(work, runtime, mode, options):
     if mode == "launch":
         work.record(*options, "--", *command, 2, preexec_fn=take_priority)
     else:
-        work.attach(start_settled(work, *command, FOREVER), 2, *options, preexec_fn=take_priority)
+        work.attach(start_dotnet(work, *command, FOREVER), 2, *options, preexec_fn=take_priority)
     # Without a witness, samples from before the listing have no name.
     work.score("--min-samples", 300, "--min-right", 98 if (mode, options) == ("attach", ["--no-witness"]) else 99)
 
@@ -42,15 +41,15 @@ def test_precompiled_methods_are_named(work, runtime, mode):
     if mode == "launch":
         work.record("--", *runtime.command(work), 0.5, "library", env=never_recompile)
     else:
-        work.attach(start_settled(work, *runtime.command(work), FOREVER, "library", env=never_recompile), 0.5)
-    report = json.loads(work.jitsight("report", "--json").stdout)
+        work.attach(start_dotnet(work, *runtime.command(work), FOREVER, "library", env=never_recompile), 0.5)
+    report = work.report()
     hottest = report["functions"][0]
     assert "ArraySortHelper" in hottest["name"] and hottest["tiers"][0]["tier"] == "PreJIT"
     assert report["unnamed"] < 0.05 * report["samples"]
 
 
 def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime):
-    target = start_settled(work, runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER)
+    target = start_dotnet(work, runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER)
     for _ in range(2):
         work.attach(target, 1.5, "--no-witness", preexec_fn=take_priority)
         assert not warnings(work)

@@ -8,7 +8,7 @@ from subprocess import PIPE
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, TIMEOUT, cpu_seconds, wait_until
+from harness import JITSIGHT, ORACLES, TIMEOUT, let_run, start_recorder, stop_recorder, wait_until
 
 
 @pytest.fixture
@@ -19,22 +19,6 @@ def disruptor(work):
 @pytest.fixture
 def churn(work):
     return work.start(work.compile(ORACLES / "churn.c", "-O1", "-g"), "--functions", 1000000)
-
-
-def let_run(target, seconds):
-    end = cpu_seconds(target.pid) + seconds
-    wait_until(lambda: cpu_seconds(target.pid) > end, "the target to run")
-
-
-def start_recorder(work, target, output="jitsight.rec"):
-    recorder = work.start(JITSIGHT, "record", "-o", output, "-p", target.pid)
-    wait_until((work.path / output).exists, "the recording to start")
-    return recorder
-
-
-def finish(recorder):
-    recorder.terminate()
-    assert recorder.wait(TIMEOUT) == 0
 
 
 @pytest.mark.parametrize("sampler", ["perf", "stop"])
@@ -58,7 +42,7 @@ def test_recorder_is_killed_at_random_moments(work, churn):
         time.sleep(moments.uniform(limit / 3, limit))
         recorder.kill()
         assert recorder.wait() == -signal.SIGKILL
-        let_run(churn, 0.01)
+        let_run(churn.pid, 0.01)
         if recording.exists():
             assert "damaged_chunks" not in work.info()["counters"]
             work.score("--strict", "--min-samples", 0, "--min-right", 0)
@@ -71,7 +55,7 @@ def test_disk_fills(work, churn):
     if result.returncode == 77 or "unshare:" in result.stderr:
         pytest.skip("mounting a small disk is not permitted")
     assert result.returncode == 1 and "No space left on device; " in result.stderr
-    let_run(churn, 0.01)
+    let_run(churn.pid, 0.01)
     work.score("--strict", "--min-samples", 50, "--min-right", 90)
 
 
@@ -79,16 +63,16 @@ def test_rings_overflow(work, disruptor):
     library = work.compile("plugin.c", "-O2", "-shared", "-fPIC", "-DNAME=unheard_of", output="late.so")
     target = work.start(disruptor, "flood", library, stdout=PIPE)
     assert target.stdout.readline() == "ready\n"
-    recorder = start_recorder(work, target)
+    recorder = start_recorder(work, "-p", target.pid)
     wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) >= 3, "the recorder's threads")
     time.sleep(0.1)
     recorder.send_signal(signal.SIGSTOP)
     target.send_signal(signal.SIGUSR1)
     assert target.stdout.readline() == "loaded\n"
-    let_run(target, 0.6)
+    let_run(target.pid, 0.6)
     recorder.send_signal(signal.SIGCONT)
-    let_run(target, 0.6)
-    finish(recorder)
+    let_run(target.pid, 0.6)
+    stop_recorder(recorder, signal.SIGTERM)
 
     assert work.info()["lost"] > 100
     assert work.stacks().where(lambda s: "unheard_of" in s and "main" in s).total() > 300
@@ -96,10 +80,10 @@ def test_rings_overflow(work, disruptor):
 
 @pytest.mark.skipif(int(os.uname().release.split(".")[0]) < 6, reason="this kernel keeps no count of lost samples")
 def test_loss_that_no_sample_follows_is_counted(work, churn):
-    recorder = start_recorder(work, churn)
-    let_run(churn, 0.05)
+    recorder = start_recorder(work, "-p", churn.pid)
+    let_run(churn.pid, 0.05)
     recorder.send_signal(signal.SIGSTOP)
-    let_run(churn, 0.6)
+    let_run(churn.pid, 0.6)
     churn.kill()
     churn.wait()
     recorder.send_signal(signal.SIGCONT)
@@ -108,10 +92,10 @@ def test_loss_that_no_sample_follows_is_counted(work, churn):
 
 
 def test_two_recorders_watch_one_target(work, churn):
-    recorders = {output: start_recorder(work, churn, output) for output in ("a.rec", "b.rec")}
+    recorders = {output: start_recorder(work, "-p", churn.pid, output=output) for output in ("a.rec", "b.rec")}
     for output, recorder in recorders.items():
-        let_run(churn, 0.7)
-        finish(recorder)
+        let_run(churn.pid, 0.7)
+        stop_recorder(recorder, signal.SIGTERM)
         work.score("--strict", "--min-samples", 300, "--min-right", 95, collapsed=work.collapsed(output))
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from cgroups import Cgroup
-from harness import NOBODY, TIMEOUT, need, wait_until
-from production import build_churn, let_run, open_files, start_recorder, stop_recorder
+from harness import NOBODY, TIMEOUT, build_churn, let_run, need, start_recorder, stop_recorder, wait_until
+from production import open_files
 
 STRANGER = NOBODY - 1
 EVERYWHERE = "".join(f"{high:x}00000000 ffffffff planted\n" for high in range(0x7e00, 0x8000))

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import (JITSIGHT, ORACLES, WORKLOADS, Workspace, cpu_seconds, matrix, require_samples, take_priority,
+from frames import JAVA_CHAIN, has_all_frames, has_run, is_whole
+from harness import (FOREVER, JITSIGHT, ORACLES, WORKLOADS, Workspace, line_of, matrix, require_samples, take_priority,
                      wait_until)
 
 H2_JAR = Path("/usr/share/java/h2.jar")
-CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shapes.fourth")
 OFTEN = ("-F", "2999")
 NO_INLINING = ("-XX:-Inline",)
-FOR_EVER = 1000
 
 
 class Jdk:
@@ -81,7 +80,7 @@ def shapes(work, classes):
 
         def start(self, jdk, name, flags=()):
             with open(work.path / "printed", "w") as printed:
-                target = work.start(*self.command(jdk, flags, FOR_EVER, name), stdout=printed, stderr=printed)
+                target = work.start(*self.command(jdk, flags, FOREVER, name), stdout=printed, stderr=printed)
             wait_until(lambda: self.printed() or target.poll() is not None, "the JVM to start")
             return target
 
@@ -97,30 +96,22 @@ def of_shape(stacks, shape):
     return chosen
 
 
-def has_all_frames(stack):
-    return {"[broken]", "[truncated]", "[partial]"}.isdisjoint(stack)
-
-
-def is_whole(stack):
-    return has_all_frames(stack) and {"[unknown]", "[unnamed]", "[interpreted]"}.isdisjoint(stack)
-
-
-def has_run(stack, *frames):
-    return any(stack[at:at + len(frames)] == frames for at in range(len(stack)))
+def is_whole_and_named(stack):
+    return is_whole(stack) and "[unnamed]" not in stack
 
 
 def keeps_order(stack, start=0):
     """Whether the frames of the chain come in their order, with none left out."""
-    frames = tuple(frame for frame in stack if frame in CHAIN[start:])
-    return frames == CHAIN[start:start + len(frames)]
+    frames = tuple(frame for frame in stack if frame in JAVA_CHAIN[start:])
+    return frames == JAVA_CHAIN[start:start + len(frames)]
 
 
 def assert_sound(stacks, caller, may_break=0.005):
     broken = stacks.where(lambda stack: not has_all_frames(stack))
     assert broken.total() < may_break * stacks.total(), broken.most_common(5)
-    assert stacks.where(has_all_frames).share(is_whole) > 0.99
+    assert stacks.where(has_all_frames).share(is_whole_and_named) > 0.99
     assert stacks.share(lambda stack: has_run(stack, "Shapes.run", "Shapes.runOnce", caller)) > 0.5
-    called = stacks.where(lambda stack: is_whole(stack) and caller in stack)
+    called = stacks.where(lambda stack: is_whole_and_named(stack) and caller in stack)
     assert not called.where(lambda stack: not has_run(stack, "Shapes.runOnce", caller))
 
 
@@ -142,7 +133,7 @@ def test_stubs_and_intrinsics(jdk, shapes):
 def test_tiny_calls_lose_no_frame(matrix_jdk, shapes, flags):
     stacks = of_shape(shapes.record(matrix_jdk, "chain", flags=flags), "chain")
     assert_sound(stacks, "Shapes.chain")
-    assert not stacks.where(lambda stack: is_whole(stack) and not keeps_order(stack))
+    assert not stacks.where(lambda stack: is_whole_and_named(stack) and not keeps_order(stack))
     assert stacks.where(lambda stack: stack[-1] == "Shapes.fourth")
 
 
@@ -153,8 +144,7 @@ def test_launch_gives_inlined_frames_lines_and_stable_names(jdk, shapes, work):
     assert stacks.share(lambda stack: stack[-len(path):] == path) > 0.15
 
     listing = work.jitsight("annotate", "-s", "Shapes.inlined").stdout
-    source = (WORKLOADS / "Shapes.java").read_text().splitlines()
-    hot_line = next(number for number, text in enumerate(source, 1) if "The hot line" in text)
+    hot_line = line_of(WORKLOADS / "Shapes.java", "The hot line")
     assert f"Shapes.java:{hot_line}" in listing
     assert "imul" in listing and re.search(r"\bC[12]\b", listing)
 
@@ -190,7 +180,7 @@ def test_jni_frames_are_interleaved(matrix_jdk, shapes, work):
     flags = [f"-Djni={library}", "-XX:TieredStopAtLevel=1", *NO_INLINING]
     stacks = shapes.record(matrix_jdk, "jni", "opaque", flags=flags)
     called_back = of_shape(stacks, "jni").where(lambda stack: "Shapes.calledBack" in stack)
-    assert called_back.share(lambda stack: is_whole(stack) and has_run(
+    assert called_back.share(lambda stack: is_whole_and_named(stack) and has_run(
         stack, "Shapes.runOnce", "Shapes.throughC", "Java_Shapes_throughC", "call_back")) > 0.99
     called_back = of_shape(stacks, "opaque").where(lambda stack: "Shapes.calledBack" in stack)
     assert called_back.share(lambda stack: has_run(
@@ -205,12 +195,12 @@ def test_deoptimized_frame(matrix_jdk, shapes):
     assert stacks.share(lambda stack: has_run(stack, "Shapes.deoptimized", "Shapes.above", "Shapes.below")) > 0.99
 
 
-def test_virtual_thread_is_whole_or_partial(matrix_jdk, shapes):
+def test_virtual_thread_is_whole_and_named_or_partial(matrix_jdk, shapes):
     if matrix_jdk.version < 21:
         pytest.skip("virtual threads came with JDK 21")
     stacks = shapes.record(matrix_jdk, "virtual", flags=NO_INLINING).where(lambda stack: "Shapes.chain" in stack)
     assert stacks.share(lambda stack: "[partial]" in stack and "java.lang.VirtualThread.runContinuation" in stack) > 0.9
-    assert not stacks.where(lambda stack: is_whole(stack) and stack.count("Shapes.deep") != 41)
+    assert not stacks.where(lambda stack: is_whole_and_named(stack) and stack.count("Shapes.deep") != 41)
 
 
 COLLECTORS = [
@@ -232,8 +222,7 @@ def test_collectors(matrix_jdk, shapes, work, flags):
 
 
 def test_unloaded_classes_keep_their_names(jdk, work, classes):
-    target = work.start(jdk.java, "-cp", classes, "Churn", FOR_EVER)
-    wait_until(lambda: cpu_seconds(target.pid) > 0.5, "the JVM to start")
+    target = work.start_warm(jdk.java, "-cp", classes, "Churn", FOREVER, seconds=0.5)
     work.attach(target, 4, prompt=True)
     work.score("--min-samples", 300)
 
@@ -241,12 +230,11 @@ def test_unloaded_classes_keep_their_names(jdk, work, classes):
 def test_database(matrix_jdk, work, classes):
     if matrix_jdk.version < 11 or not H2_JAR.exists():
         pytest.skip("needs libh2-java, and JDK 11 or later")
-    target = work.start(matrix_jdk.java, "-cp", f"{H2_JAR}:{classes}", "H2Loop", 1000000)
-    wait_until(lambda: cpu_seconds(target.pid) > 1, "the JVM to start")
+    target = work.start_warm(matrix_jdk.java, "-cp", f"{H2_JAR}:{classes}", "H2Loop", 1000000, seconds=1)
     work.attach(target, 2, *OFTEN)
     stacks = work.stacks("--threads").where(lambda stack: stack[0] == "[thread main]")
     assert stacks.share(lambda stack: "H2Loop.main" in stack and has_all_frames(stack)) >= 0.998
-    assert stacks.share(is_whole) >= 0.99
+    assert stacks.share(is_whole_and_named) >= 0.99
 
 
 def private_copy(jdk, work):

@@ -1,12 +1,10 @@
 """JITs that use libjitsight or libopagent, as jitsight and perf then show them."""
-import json
-import signal
 from collections import Counter
 from subprocess import PIPE
 
 import pytest
 
-from harness import BUILD, JITSIGHT, ROOT, TIMEOUT, Workspace, require_samples, wait_until
+from harness import BUILD, ROOT, Workspace, require_samples, start_recorder, stop_recorder, wait_until
 from library import Dump, link_flags, perf_inject, perf_record
 
 FORTH = BUILD / "examples/forth"
@@ -28,7 +26,7 @@ def below(stacks, caller):
 
 
 def hottest_line(work, function):
-    [annotation] = json.loads(work.jitsight("annotate", "--json", "-s", function).stdout)["functions"]
+    [annotation] = work.annotations(function)
     line = max(annotation["lines"], key=lambda line: line["self"])
     return f"{annotation['file']}:{line['line']}"
 
@@ -53,20 +51,6 @@ class Forth:
         return Dump.read(self.dump) if self.dump.exists() and self.dump.stat().st_size else Dump()
 
 
-def attach(work, forth, *options):
-    (work.path / "jitsight.rec").unlink(missing_ok=True)
-    recorder = work.start(JITSIGHT, "record", "-p", forth.process.pid, *options, stderr=PIPE)
-    wait_until((work.path / "jitsight.rec").exists, "the recording to start")
-    return recorder
-
-
-def stop(recorder):
-    recorder.send_signal(signal.SIGINT)
-    summary = recorder.communicate(timeout=TIMEOUT)[1]
-    assert recorder.returncode == 0, summary
-    return summary
-
-
 def test_the_example_is_named_with_its_inlined_words_and_lines(work):
     shares = below(work.record("--", FORTH, COLLATZ, env=HERE), "total")
     assert {"steps", "steps;next", "steps;next;halve", "steps;next;triple", "steps;next;odd?"} <= set(shares)
@@ -78,19 +62,19 @@ def test_a_dormant_jit_is_woken_while_idle_and_sleeps_afterwards(work):
     forth = Forth(work)
     assert not list(work.path.glob("jit-*"))
 
-    recorder = attach(work, forth)
+    recorder = start_recorder(work, "-p", forth.process.pid)
     wait_until(lambda: forth.announced().names() == ["odd?", "halve", "triple", "next", "steps", "total"], "a replay")
     forth.tell(": early 0 drop 0 drop 300000 total drop ; early")
-    stop(recorder)
+    stop_recorder(recorder)
     assert below(work.stacks(), "early")["total;steps"] > 0.1
     wait_until(lambda: forth.announced().stops == [0], "sleep")
 
     # The same address gets another word, unseen.
     forth.tell("forget early : late 0 drop 0 drop 300000 total drop ;")
     assert "late" not in forth.announced().names()
-    recorder = attach(work, forth)
+    recorder = start_recorder(work, "-p", forth.process.pid)
     forth.tell("late")
-    stop(recorder)
+    stop_recorder(recorder)
     stacks = work.stacks()
     assert stacks.share(lambda stack: "late" in stack) > 0.9
     assert not any("early" in frame or frame.startswith("[jit") for stack in stacks for frame in stack)
@@ -107,7 +91,7 @@ def test_map_wakes_it_and_lists_the_code_that_exists_now(work):
 
 def test_it_sleeps_when_the_recorder_is_killed(work):
     forth = Forth(work)
-    recorder = attach(work, forth)
+    recorder = start_recorder(work, "-p", forth.process.pid)
     wait_until(lambda: forth.announced().loads, "a replay")
     recorder.kill()
     wait_until(lambda: forth.announced().stops == [0], "sleep")
@@ -117,9 +101,9 @@ def test_it_sleeps_when_the_recorder_is_killed(work):
 
 def test_read_only_wakes_nothing(work):
     forth = Forth(work)
-    recorder = attach(work, forth, "--read-only")
+    recorder = start_recorder(work, "-p", forth.process.pid, "--read-only")
     forth.tell("100000 total")
-    assert "left dormant" in stop(recorder)
+    assert "left dormant" in stop_recorder(recorder)
     assert not list(work.path.glob("jit-*"))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, NOBODY, TIMEOUT, WORKLOADS, Workspace, cpu_seconds, matrix, need, wait_until
+from harness import BUILD, NOBODY, TIMEOUT, WORKLOADS, Workspace, let_run, matrix, need, wait_until
 
 pytest_plugins = ["perftool"]
 
@@ -26,11 +26,6 @@ def listing(work, pid, *arguments):
     return work.jitsight("map", "-o", "-", pid, *arguments, status=None).stdout
 
 
-def run_for(pid, seconds):
-    end = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) >= end, "the target to run")
-
-
 @pytest.fixture
 def start(work):
     """Starts a target, waits until its hot function is compiled, and at the end removes its files in /tmp."""
@@ -39,7 +34,7 @@ def start(work):
     def start_target(*command, **options):
         pids.append(work.start(*command, **options).pid)
         wait_until(lambda: re.search(r"[ .]spin$", listing(work, pids[-1]), re.M), "the hot function")
-        run_for(pids[-1], 0.5)
+        let_run(pids[-1], 0.5)
         return pids[-1]
 
     yield start_target
@@ -53,7 +48,7 @@ def record(work, perf, pid):
     recorder = work.start(*perf.RECORD, "-k", "mono", "-o", "perf.data", "-p", pid)
     wait_until(lambda: (work.path / "perf.data").exists() and (work.path / "perf.data").stat().st_size > 2000,
                "perf to start")
-    run_for(pid, 0.4)
+    let_run(pid, 0.4)
     recorder.send_signal(signal.SIGINT)
     recorder.wait(TIMEOUT)
 
@@ -142,7 +137,7 @@ def test_writes_into_a_container_as_its_user(work, perf):
                        cwd="/").pid
     pid = int(wait_until(Path(f"/proc/{outer}/task/{outer}/children").read_text, "the container"))
     wait_until(lambda: " spin\n" in listing(work, pid), "the hot function")
-    run_for(pid, 0.5)
+    let_run(pid, 0.5)
     record(work, perf, pid)
 
     assert "/tmp/perf-1.map in the target's container" in work.jitsight("map", pid).stderr

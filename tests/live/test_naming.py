@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ORACLES, need_bpf
+from harness import ORACLES, build_churn, need_bpf
 
 # The window is wide enough that a stall on a busy machine does not make an announcement later than promised.
 SLOW_AND_LATE = "--late-us 10000 --life-us 50000 --functions 32 --slots 8"
@@ -12,7 +12,7 @@ UNANNOUNCED = "--announce none --life-us 50000 --functions 40"
 
 
 def judge(work, recording, churning, scoring):
-    churn = work.compile(ORACLES / "churn.c", "-O1", "-g", "-fno-omit-frame-pointer")
+    churn = build_churn(work)
     work.compile(ORACLES / "image.S", "-shared", "-nostdlib", output="image.so")
     work.jitsight("record", *recording.split(), "--", churn, *churning.split())
     for process in work.info()["processes"]:

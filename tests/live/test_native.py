@@ -1,5 +1,4 @@
 """Native frames, without frame pointers."""
-import json
 import shutil
 import subprocess
 
@@ -37,7 +36,7 @@ def test_signal_frame(recorded):
 
 def test_vdso(recorded):
     assert under(recorded, "reads_clock").share(lambda s: s[0] == "_start") > 0.99
-    functions = json.loads(recorded.jitsight("report", "--json", "--focus", "reads_clock").stdout)["functions"]
+    functions = recorded.functions("--focus", "reads_clock")
     assert any(f["module"] == "vdso" and "clock_gettime" in f["name"] for f in functions)
 
 

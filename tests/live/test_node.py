@@ -11,16 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ORACLES, OWN_CPU, ROOT, WORKLOADS, cpu_seconds, matrix, need, require_samples, set_cpus,
-                     take_own_cpu, wait_until)
-from production import let_run, start_recorder, stop_recorder
+from frames import has_calls, is_rooted
+from harness import (FOREVER, ORACLES, OWN_CPU, ROOT, WORKLOADS, cpu_seconds, let_run, line_of, matrix, need,
+                     require_samples, set_cpus, start_recorder, stop_recorder, take_own_cpu)
 
 SUPPORTED = (18, 20, 22, 24, 26)
 TSC = WORKLOADS / "tsc-loop.js"
 TIERS = WORKLOADS / "node-tiers.js"
 PINNED = ["--allow-natives-syntax", "--sparkplug", "--sparkplug-filter=baseline", "--turbo-filter=optimized"]
 UNNAMED = ("[interpreted]", "[jit ", "[unnamed]", "[ambiguous", "[unknown]")
-FOREVER = 1000
 
 
 @dataclass
@@ -55,36 +54,17 @@ def typescript():
         pytest.skip("typescript is not installed; run make node_modules")
 
 
-def start_warm(work, *command, seconds=0.3, **options):
-    target = work.start(*command, **options)
-    wait_until(lambda: target.poll() is not None or cpu_seconds(target.pid) >= seconds, "node to start")
-    assert target.returncode is None
-    return target
-
-
-def is_rooted(stack):
-    return stack[0] not in ("[broken]", "[truncated]")
-
-
 def calls(stacks, *chain):
     """How many samples have these frames in a row, not counting V8's stubs."""
-    def has_chain(stack):
-        frames = [frame for frame in stack if not frame.startswith("[stub ")]
-        return any(tuple(frames[at:at + len(chain)]) == chain for at in range(len(frames)))
-    return stacks.where(has_chain).total()
+    return stacks.where(lambda stack: has_calls(stack, *chain)).total()
 
 
 def javascript_functions(work):
-    functions = json.loads(work.jitsight("report", "--json").stdout)["functions"]
-    return [function for function in functions if function["file"].startswith("node:") or ".js" in function["file"]]
-
-
-def line_of(text):
-    return next(n for n, line in enumerate(TIERS.read_text().splitlines(), 1) if text in line)
+    return [each for each in work.functions() if each["file"].startswith("node:") or ".js" in each["file"]]
 
 
 def annotation(work, name):
-    return json.loads(work.jitsight("annotate", "--json", "-s", f"^{name}$").stdout)["functions"][0]
+    return work.annotations(f"^{name}$")[0]
 
 
 def hottest_line(function):
@@ -95,14 +75,14 @@ def check_tiers_workload(node, stacks):
     top = "(anonymous) node-tiers.js:1"
     for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("maglev", "format"),
                   ("matching", "[regexp]"), ("toWasm", "[wasm]"),
-                  ("naming.inferred", f"(anonymous) node-tiers.js:{line_of('naming.inferred =')}", "größe𝒳")]:
+                  ("naming.inferred", f"(anonymous) node-tiers.js:{line_of(TIERS, 'naming.inferred =')}", "größe𝒳")]:
         assert calls(stacks, top, *chain) > 0, chain
     assert calls(stacks.where(lambda stack: "toWasm" in stack), "[wasm]", "fromWasm", "optimized") > 0
     assert stacks.where(lambda stack: "[wasm]" in stack or "[regexp]" in stack).share(is_rooted) >= 0.99
 
 
 def test_typescript_is_named_and_undisturbed(work, node, typescript):
-    target = start_warm(work, node.program, TSC, FOREVER, seconds=1, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    target = work.start_warm(node.program, TSC, FOREVER, seconds=1, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     threads = len(os.listdir(f"/proc/{target.pid}/task"))
     work.attach(target, 3)
 
@@ -125,7 +105,7 @@ def test_typescript_is_named_and_undisturbed(work, node, typescript):
 @pytest.mark.parametrize("flags", [[], ["--jitless"]], ids=["jit", "jitless"])
 @pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
 def test_oracle(work, node, oracle, flags):
-    target = start_warm(work, node.program, *flags, ORACLES / oracle, FOREVER, stderr=subprocess.DEVNULL)
+    target = work.start_warm(node.program, *flags, ORACLES / oracle, FOREVER, stderr=subprocess.DEVNULL)
     work.attach(target, 2, prompt=True)
     work.score("--min-samples", 200)
 
@@ -133,7 +113,7 @@ def test_oracle(work, node, oracle, flags):
 @pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
 def test_late_reads_give_no_wrong_name(work, node, oracle):
     """The recorder stands still for about half of the time. What it samples in the rest must have its name."""
-    target = start_warm(work, node.program, ORACLES / oracle, FOREVER)
+    target = work.start_warm(node.program, ORACLES / oracle, FOREVER)
     set_cpus(target.pid, OWN_CPU)
     recorder = start_recorder(work, "-p", target.pid, preexec_fn=take_own_cpu)
     used = Counter()
@@ -149,14 +129,14 @@ def test_late_reads_give_no_wrong_name(work, node, oracle):
 
 
 def test_every_tier_has_its_name_lines_and_bytes(work, node):
-    check_tiers_workload(node, work.attach(start_warm(work, *node.tiers_command(FOREVER)), 1))
+    check_tiers_workload(node, work.attach(work.start_warm(*node.tiers_command(FOREVER)), 1))
 
     tiers = {"interpreted": "Ignition", "baseline": "Sparkplug", "optimized": "TurboFan", "middle": "TurboFan",
              "inlined": "TurboFan", **({"maglev": "Maglev", "format": "Maglev"} if node.has_maglev else {})}
     for name, tier in tiers.items():
         function = annotation(work, name)
-        assert (function["file"], function["line"]) == (str(TIERS), line_of(f"function {name}("))
-        assert hottest_line(function) == line_of(f"hot: {name}")
+        assert (function["file"], function["line"]) == (str(TIERS), line_of(TIERS, f"function {name}("))
+        assert hottest_line(function) == line_of(TIERS, f"hot: {name}")
         compilation = max(function["compilations"], key=lambda compilation: compilation["total"])
         assert compilation["tier"] == tier
         assert tier == "Ignition" or compilation["instructions"]
@@ -166,7 +146,7 @@ def test_every_tier_has_its_name_lines_and_bytes(work, node):
 
 
 def test_deoptimizer_keeps_the_outer_frames(work, node):
-    target = start_warm(work, node.program, "--allow-natives-syntax", WORKLOADS / "node-deopt.js", FOREVER)
+    target = work.start_warm(node.program, "--allow-natives-syntax", WORKLOADS / "node-deopt.js", FOREVER)
     stacks = work.attach(target, 1, "-F", 2999).where(lambda stack: any("OutputFrames" in frame for frame in stack))
     require_samples(stacks.total(), 11)
     assert stacks.share(is_rooted) > 0.9
@@ -183,7 +163,7 @@ def test_workers_and_children(work, node):
 @pytest.mark.parametrize("flags", [["--perf-prof"], ["--perf-basic-prof", "--interpreted-frames-native-stack"]],
                          ids=["jitdump", "perf-map"])
 def test_one_name_beside_the_files_for_perf(work, node, flags):
-    target = start_warm(work, *node.tiers_command(FOREVER, *flags))
+    target = work.start_warm(*node.tiers_command(FOREVER, *flags))
     try:
         stacks = work.attach(target, 0.7)
     finally:
@@ -224,11 +204,11 @@ def test_stripped_binary_without_constants(work, node):
     bare, options = copied(work, node)
     work.run("strip", bare.v8_file)
     bare.v8_file.write_bytes(bare.v8_file.read_bytes().replace(b"v8dbg_", b"hidden"))
-    stacks = work.attach(start_warm(work, *bare.tiers_command(FOREVER), **options), 1)
+    stacks = work.attach(work.start_warm(*bare.tiers_command(FOREVER), **options), 1)
     bare.v8_file.unlink()
     check_tiers_workload(node, stacks)
     assert calls(stacks, "baseline") > 0 and any("[stub builtin-" in frame for stack in stacks for frame in stack)
-    assert hottest_line(annotation(work, "baseline")) == line_of("hot: baseline")
+    assert hottest_line(annotation(work, "baseline")) == line_of(TIERS, "hot: baseline")
 
 
 @pytest.mark.parametrize("symbol, other, complaint", [
@@ -240,7 +220,7 @@ def test_unknown_v8_falls_back_to_the_perf_map(work, node, symbol, other, compla
     strange, options = copied(work, node)
     if not node.is_shared:
         redirect(work, strange.v8_file, symbol, other)
-    target = start_warm(work, *strange.tiers_command(FOREVER, "--perf-basic-prof"), **options)
+    target = work.start_warm(*strange.tiers_command(FOREVER, "--perf-basic-prof"), **options)
     if node.is_shared:
         redirect(work, strange.v8_file, symbol, other)
     try:

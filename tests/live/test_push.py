@@ -6,8 +6,9 @@ from email.utils import formatdate
 
 import pytest
 
-from harness import JITSIGHT, TIMEOUT, Stacks, matrix, need, require_samples, wait_until
-from production import build_churn, figure, merge, recordings, start_recorder, stop_recorder
+from harness import (JITSIGHT, TIMEOUT, Stacks, build_churn, matrix, need, require_samples, start_recorder,
+                     stop_recorder, wait_until)
+from production import figure, merge, recordings
 from profile_store import HANG, HANG_UP, Store, fields, otlp_message, parca_series, pyroscope_series, reply
 from test_exports import otlp_samples, parse_pprof, pprof_samples, read_otlp_by_wire, stacks_of
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, WORKLOADS, cpu_seconds, matrix, need, require_samples, wait_until
-from interpreters import FAST, FOREVER, chains, check_calls, functions, in_order, is_whole, line_share, tier_share
+from frames import in_order, is_whole
+from harness import FOREVER, JITSIGHT, ORACLES, WORKLOADS, matrix, need, require_samples
+from interpreters import FAST, chains, check_calls, line_share, tier_share
 
 SHAPES = WORKLOADS / "shapes.py"
 MAIN = ("<module> shapes.py", "main")
@@ -87,8 +88,7 @@ def test_oracle(work, python, mode, threads):
     if mode == "launch":
         work.record(*FAST, "--", *command, 0.8, threads)
     else:
-        target = work.start(*command, FOREVER, threads)
-        wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Python to start")
+        target = work.start_warm(*command, FOREVER, threads, seconds=0.1)
         work.attach(target, 0.8, *FAST)
     work.score("--min-right", 98)
 
@@ -174,4 +174,4 @@ def test_without_stops_it_shows_native_frames_and_says_why(work, denied_calls, o
     message = record_as_nobody(work, denied_calls, *options)
     assert "frames are missing" in message and remedy in message
     assert work.stacks().share(lambda s: "_PyEval_EvalFrameDefault" in s) > 0.5
-    assert "spin" not in {function["name"] for function in functions(work)}
+    assert "spin" not in {function["name"] for function in work.functions()}

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, WORKLOADS, Stacks, Workspace
+from harness import JITSIGHT, WORKLOADS, Stacks, Workspace, line_of
 from terminal import Terminal
 
 ROUNDS = 80
+KNOWN_COSTS = WORKLOADS / "known_costs.c"
 READERS = [["report"], ["report", "--tree"], ["report", "--jit"], ["report", "--json"], ["annotate"],
            ["annotate", "--json"], ["info"], ["info", "--json"], ["export", "-f", "collapsed", "--threads"]]
 
@@ -44,11 +45,6 @@ def read_json(work, *arguments):
 
 def by_name(report):
     return {function["name"]: function for function in report["functions"]}
-
-
-def line_of(comment):
-    lines = (WORKLOADS / "known_costs.c").read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if comment in line)
 
 
 def test_report_gives_self_and_total(work):
@@ -145,7 +141,7 @@ def test_annotate_finds_the_loop_and_its_line(work):
     branch = next(row for row in instructions if row["operands"].endswith(head["label"]))
     in_loop = [row for row in instructions if head["offset"] <= row["offset"] <= branch["offset"]]
     assert sum(row["self"] for row in in_loop) > 0.9 * function["self"]
-    assert max(function["lines"], key=lambda line: line["self"])["line"] == line_of("// in parse_text")
+    assert max(function["lines"], key=lambda line: line["self"])["line"] == line_of(KNOWN_COSTS, "// in parse_text")
 
 
 def test_annotate_names_calls_and_shows_inlining_and_source(work):
@@ -155,7 +151,8 @@ def test_annotate_names_calls_and_shows_inlining_and_source(work):
     assert bare.startswith("mix_bits") and "inlined in hash_keys" in bare and "--source" in bare
     assert "GRIND" not in bare
     found = work.jitsight("annotate", "-s", "hash_keys", "--source", WORKLOADS.parent).stdout
-    assert re.search(rf";   mix_bits known_costs.c:{line_of('// in mix_bits')}  GRIND\(state, count\);", found)
+    inlined_line = line_of(KNOWN_COSTS, "// in mix_bits")
+    assert re.search(rf";   mix_bits known_costs.c:{inlined_line}  GRIND\(state, count\);", found)
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED], ids=["stored", "deflated"])

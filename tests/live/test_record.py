@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, cpu_seconds, wait_until
+from harness import JITSIGHT, ORACLES, cpu_seconds, let_run, start_recorder, wait_until
 
 
 @pytest.fixture
@@ -29,8 +29,7 @@ def test_follows_threads_children_and_exec(work, family):
 
 
 def test_attach_counts_threads_that_start_meanwhile_once(work, family):
-    target = work.start(family, "relay")
-    wait_until(lambda: cpu_seconds(target.pid) > 0.2, "the relay to start")
+    target = work.start_warm(family, "relay", seconds=0.2)
     few_files = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 8192))}
     before = cpu_seconds(target.pid)
     stacks = work.record("-p", target.pid, "-d", "1.5", **few_files)
@@ -40,18 +39,15 @@ def test_attach_counts_threads_that_start_meanwhile_once(work, family):
 
 
 def test_attach_to_a_process_whose_first_thread_has_left(work, family):
-    target = work.start(family, "orphan")
-    wait_until(lambda: cpu_seconds(target.pid) > 0.05, "the thread to start")
+    target = work.start_warm(family, "orphan", seconds=0.05)
     assert work.attach(target, 0.2).share(lambda s: "for_ever" in s) > 0.95
 
 
 def test_attach_to_several_ends_with_the_last(work, family):
     targets = [work.start(family, "forever") for _ in range(2)]
-    recorder = work.start(JITSIGHT, "record", "-p", ",".join(str(t.pid) for t in targets))
-    wait_until((work.path / "jitsight.rec").exists, "the recording to start")
+    recorder = start_recorder(work, "-p", ",".join(str(t.pid) for t in targets))
     for target in targets:
-        end = cpu_seconds(target.pid) + 0.1
-        wait_until(lambda: cpu_seconds(target.pid) > end, "the target to run")
+        let_run(target.pid, 0.11)
         assert recorder.poll() is None
         target.kill()
     assert recorder.wait(60) == 0
@@ -181,7 +177,6 @@ def test_killed_recorder_leaves_the_target_and_a_named_recording(work):
     recorder.kill()
     recorder.wait()
 
-    used = cpu_seconds(target.pid)
-    wait_until(lambda: cpu_seconds(target.pid) > used + 0.05, "the target to go on")
+    let_run(target.pid, 0.06)
     assert not work.info()["runs"][0]["complete"]
     work.score("--strict")

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from harness import TIMEOUT, wait_until
-from production import build_churn, figure, merge, recordings, start_recorder, stop_recorder
+from harness import TIMEOUT, build_churn, start_recorder, stop_recorder, wait_until
+from production import figure, merge, recordings
 
 ROTATE = ["--rotate", "100ms", "-o", "out"]
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness import ORACLES, WORKLOADS, cpu_seconds, matrix, need, require_samples, wait_until
-from interpreters import FAST, FOREVER, chains, check_calls, in_order, is_whole, line_share, tier_share
+from frames import in_order, is_whole
+from harness import FOREVER, ORACLES, WORKLOADS, matrix, need, require_samples
+from interpreters import FAST, chains, check_calls, line_share, tier_share
 
 SHAPES = WORKLOADS / "shapes.rb"
 HOT = "Shop::Pricing#discount"
@@ -81,8 +82,7 @@ def test_attach_shows_every_kind_of_frame_among_the_native_ones(work, ruby):
 
 
 def test_oracle(work, ruby):
-    target = work.start(*ruby.command, ORACLES / "churn.rb", FOREVER)
-    wait_until(lambda: cpu_seconds(target.pid) > 0.1, "Ruby to start")
+    target = work.start_warm(*ruby.command, ORACLES / "churn.rb", FOREVER, seconds=0.1)
     work.attach(target, 0.8, *FAST)
     work.score()
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, TIMEOUT, need
-from runtimes import FOREVER, PHP_JIT, PROGRAMS, each, erlang_module, start_settled, warnings
+from harness import FOREVER, JITSIGHT, ORACLES, TIMEOUT, need
+from runtimes import PHP_JIT, PROGRAMS, each, erlang_module, start_dotnet, warnings
 
 pytestmark = pytest.mark.usefixtures("tmp")
 slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
@@ -38,7 +38,7 @@ def check_named(runtime, stacks):
 
 
 def check_details(work, runtime, stacks):
-    function, = json.loads(work.jitsight("annotate", "--json", "-s", runtime.family.hot).stdout)["functions"]
+    function, = work.annotations(runtime.family.hot)
     hottest = max(function["lines"], key=lambda line: line["total"], default={})
     assert ("The hot line." in hottest.get("text", "")) == runtime.claims("Lines")
     assert (stacks.share(lambda s: "mix" in s) > 0.5) == runtime.claims("Inlining")
@@ -82,7 +82,7 @@ def test_launch_under_the_stop_sampler(work, tmp, runtime):
 @each()
 def test_attach(work, runtime):
     command = [*runtime.command(work), float(FOREVER)]
-    target = start_settled(work, *command) if runtime.family.name == ".NET" else work.start_ready(*command)
+    target = start_dotnet(work, *command) if runtime.family.name == ".NET" else work.start_ready(*command)
     stacks = work.attach(target, 0.3)
     names, check = doctor_on_runtime(work, target)
     assert names == [runtime.family.name]
@@ -118,7 +118,7 @@ def test_forked_workers_are_named(work, tmp, runtime):
     _, *workers = sorted(work.info()["processes"], key=lambda process: process["samples"])[-3:]
     for worker in workers:
         assert work.stacks("--process", worker["pid"]).share(lambda s: "crunch" in s) > 0.7
-    function, = json.loads(work.jitsight("annotate", "--json", "-s", "crunch").stdout)["functions"]
+    function, = work.annotations("crunch")
     assert max(function["compilations"], key=lambda compilation: compilation["total"])["instructions"]
     assert files_left(work, tmp) == []
 

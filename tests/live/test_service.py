@@ -4,8 +4,8 @@ import shlex
 import subprocess
 
 from cgroups import Cgroup
-from harness import BUILD, JITSIGHT, TIMEOUT, need, wait_until
-from production import build_churn, is_sampling, let_run, merge, recordings, wait_for_recorder
+from harness import BUILD, JITSIGHT, TIMEOUT, build_churn, is_sampling, let_run, need, wait_for_recorder, wait_until
+from production import merge, recordings
 
 UNIT = BUILD / "packaging/jitsight.service"
 

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ROOT, TIMEOUT, WORKLOADS, Workspace, cpu_seconds, need, require_samples, wait_until
+from frames import is_rooted
+from harness import (FOREVER, JITSIGHT, ROOT, TIMEOUT, WORKLOADS, Workspace, cpu_seconds, need, require_samples,
+                     wait_until)
 
-FOREVER = 1000
 STOP = ("--sampler", "stop")
 RELENTLESS = (*STOP, "-F", 10000)  # Keeps the target in a stop for much of the time.
 
@@ -67,10 +68,6 @@ def await_progress(pid):
 def last_words(target):
     target.terminate()
     return target.communicate(timeout=TIMEOUT)[0]
-
-
-def is_rooted(stack):
-    return stack[0] not in ("[broken]", "[truncated]", "[unknown]")
 
 
 def test_demo_gives_full_java_stacks_without_perf_events(public, programs):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, cpu_seconds, wait_until
+from harness import JITSIGHT, let_run, wait_until
 from terminal import Terminal
 
 
@@ -21,11 +21,6 @@ def watch(work, *arguments, **options):
 def pid_of_top(terminal):
     shell = terminal.send("display-message", "-p", "#{pane_pid}").strip()
     return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
-
-
-def run_for(target, seconds):
-    end = cpu_seconds(target.pid) + seconds
-    wait_until(lambda: cpu_seconds(target.pid) >= end, "the target to run")
 
 
 def test_keys_filter_pause_and_descend(work, program):
@@ -44,7 +39,7 @@ def test_keys_filter_pause_and_descend(work, program):
 
     terminal.press("p")
     frozen = terminal.wait_for("[paused]", "q quit")
-    run_for(target, 0.5)
+    let_run(target.pid, 0.5)
     assert terminal.text() == frozen
     terminal.press("p", "BSpace", "BSpace", "BSpace", "Escape")
     assert terminal.wait_for("parse_text", "/ filter", without="filter:") != frozen

@@ -4,10 +4,9 @@ import re
 import pytest
 from guest import Guest, later_runtimes
 
-from harness import ORACLES, WORKLOADS, Workspace, need
+from frames import JAVA_CHAIN, has_calls, is_whole
+from harness import FOREVER, ORACLES, WORKLOADS, Workspace, need
 
-CHAIN = ("Shapes.chain", "Shapes.first", "Shapes.second", "Shapes.third", "Shapes.fourth")
-FLAWS = {"[broken]", "[truncated]", "[partial]", "[unknown]", "[interpreted]"}
 JAVAS = {"jdk": "java", **{"jdk" + path.split("-")[1]: f"chroot /opt/{release} {path}"
                            for release, path in later_runtimes("usr/lib/jvm/java-??-openjdk-arm64/bin/java")}}
 NODES = {"node": "node", **{release: f"chroot /opt/{release} {path}"
@@ -19,7 +18,6 @@ CALL_FLAGS = {
     "c2": "-XX:-TieredCompilation -XX:-Inline",
     "adapters": f"{SIGNED} -XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::second -XX:-Inline",
 }
-FOR_EVER = 1000
 
 
 @pytest.fixture(scope="module")
@@ -63,15 +61,6 @@ def score(work, recording, *arguments):
     work.score(*arguments, collapsed=work.collapsed(recording))
 
 
-def is_whole(stack):
-    return not FLAWS & set(stack)
-
-
-def has_run(stack, *frames):
-    frames_only = tuple(frame for frame in stack if not frame.startswith("[stub "))
-    return any(frames_only[at:at + len(frames)] == frames for at in range(len(frames_only)))
-
-
 def assert_whole(stacks, least):
     print(f"{stacks.share(is_whole):.2%} of {stacks.total()} stacks are whole")
     share = stacks.share(is_whole)
@@ -88,7 +77,7 @@ def test_jit_with_a_jitdump(work, guest, name, churn, churning):
 def test_attaching_to_a_jit(work, guest, name, churn):
     """tests/recordings/aarch64.rec is one of these in which no sample stopped in libc, so it holds only our code."""
     guest.run(f"cp {churn} .")
-    command = f"./churn --no-frame-pointer --life-us 50000 --slots 2 --functions {FOR_EVER}"
+    command = f"./churn --no-frame-pointer --life-us 50000 --slots 2 --functions {FOREVER}"
     score(work, guest.attach(name, command, after=0.2, seconds=1), "--strict", "--min-samples", 200)
 
 
@@ -113,7 +102,7 @@ def test_native_frames_with_signed_return_addresses(work, guest, name):
 
 
 def test_java_with_code_churn(work, guest, name, java):
-    score(work, guest.attach(name, f"{java} Churn {FOR_EVER}", after=3, seconds=4))
+    score(work, guest.attach(name, f"{java} Churn {FOREVER}", after=3, seconds=4))
 
 
 @pytest.mark.parametrize("tier", CALL_FLAGS)
@@ -121,10 +110,10 @@ def test_java_loses_no_frame_in_tiny_calls(work, guest, name, java, tier):
     recording = guest.record(name, f"-- {java} {CALL_FLAGS[tier]} Shapes 1 chain")
     stacks = work.stacks("--thread", "the thread", recording)
     assert_whole(stacks, 0.995)
-    assert stacks.where(lambda stack: has_run(stack, "Shapes.runOnce", *CHAIN))
-    for depth, method in enumerate(CHAIN, 1):
+    assert stacks.where(lambda stack: has_calls(stack, "Shapes.runOnce", *JAVA_CHAIN))
+    for depth, method in enumerate(JAVA_CHAIN, 1):
         inside = stacks.where(lambda stack: is_whole(stack) and method in stack)
-        assert not inside.where(lambda stack: not has_run(stack, "Shapes.runOnce", *CHAIN[:depth]))
+        assert not inside.where(lambda stack: not has_calls(stack, "Shapes.runOnce", *JAVA_CHAIN[:depth]))
 
 
 def test_java_stubs_and_inlining(work, guest, name, java):
@@ -134,14 +123,14 @@ def test_java_stubs_and_inlining(work, guest, name, java):
     assert_whole(stacks, 0.99)
     for shape in shapes:
         inside = stacks.where(lambda stack: f"Shapes.{shape}" in stack)
-        assert inside.share(lambda stack: has_run(stack, "Shapes.run", "Shapes.runOnce", f"Shapes.{shape}")) > 0.99
+        assert inside.share(lambda stack: has_calls(stack, "Shapes.run", "Shapes.runOnce", f"Shapes.{shape}")) > 0.99
     assert stacks.where(lambda stack: stack[-2:] == ("Shapes.inlined", "Shapes.mix")).total() > 100
     assert "sdiv" in work.jitsight("annotate", "--all", "-s", "Shapes.inlined", recording).stdout
 
 
 @pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
 def test_node_with_code_churn(work, guest, name, node, oracle):
-    command = f"{node} /source/tests/oracles/{oracle} {FOR_EVER}"
+    command = f"{node} /source/tests/oracles/{oracle} {FOREVER}"
     recording = guest.attach(name, command, after=4, seconds=5)
 
     # On this slow CPU the attach takes up to 2 s. Samples that wait for it may go unnamed, but never wrong.
@@ -161,15 +150,15 @@ def test_node_in_every_tier(work, guest, name, node):
     top = "(anonymous) node-tiers.js:1"
     for chain in [("interpreted",), ("baseline",), ("maglev",), ("optimized", "middle", "inlined"),
                   ("matching", "[regexp]"), ("toWasm", "[wasm]")]:
-        assert stacks.where(lambda stack: chain[0] in stack and has_run(stack, top, *chain)), chain
+        assert stacks.where(lambda stack: chain[0] in stack and has_calls(stack, top, *chain)), chain
     for callee in ("interpreted", "baseline", "matching", "toWasm"):
-        assert stacks.where(lambda stack: callee in stack).share(lambda stack: has_run(stack, top, callee)) > 0.99
+        assert stacks.where(lambda stack: callee in stack).share(lambda stack: has_calls(stack, top, callee)) > 0.99
     assert "fsqrt" in work.jitsight("annotate", "-s", "^optimized$", recording).stdout
 
 
 @pytest.mark.parametrize("command", ["python3 churn.py", "ruby churn.rb"])
 def test_interpreter_with_code_churn(work, guest, name, command):
-    recording = guest.attach(name, command.replace(" ", " /source/tests/oracles/") + f" {FOR_EVER}", after=4, seconds=4)
+    recording = guest.attach(name, command.replace(" ", " /source/tests/oracles/") + f" {FOREVER}", after=4, seconds=4)
     score(work, recording, "--min-samples", 200)
 
 

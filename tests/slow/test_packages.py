@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness import OWN_CPU, ROOT, Workspace, cpu_seconds, need, set_cpus, take_own_cpu, wait_until
+from harness import OWN_CPU, ROOT, Workspace, need, set_cpus, take_own_cpu
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +28,7 @@ def check_profiles_java(work, made, program):
     assert " mov " in work.run(program, "annotate", "--full").stdout
     assert "WordStats.main" in work.run(program, "export", "-f", "collapsed").stdout
 
-    target = work.start("java", "-cp", made, "Churn", 1000)
-    wait_until(lambda: cpu_seconds(target.pid) > 1, "the JVM to warm up")
+    target = work.start_warm("java", "-cp", made, "Churn", 1000, seconds=1)
     set_cpus(target.pid, OWN_CPU)
     work.run(program, "record", "-p", target.pid, "-d", 10, preexec_fn=take_own_cpu)
     collapsed = work.run(program, "export", "-f", "collapsed").stdout

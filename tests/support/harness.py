@@ -21,6 +21,7 @@ JITSIGHT = BUILD / "jitsight"
 WORKLOADS = ROOT / "tests/workloads"
 ORACLES = ROOT / "tests/oracles"
 TIMEOUT = 180
+FOREVER = 1000  # Seconds or rounds of a workload that its test ends.
 NOBODY = 65534
 CPUS = sorted(os.sched_getaffinity(0))
 OWN_CPU = {CPUS[int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % len(CPUS)]}
@@ -69,6 +70,43 @@ def cpu_seconds(pid):
     """Waiting for CPU time, and not for the clock, keeps a test sound on a busy machine."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def let_run(pid, seconds):
+    end = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= end, "the target to run")
+
+
+def line_of(source, text):
+    return next(number for number, line in enumerate(source.read_text().splitlines(), 1) if text in line)
+
+
+def is_sampling(pid):
+    with suppress(OSError):
+        return {"rings\n", "stop\n"} & {path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm")}
+
+
+def start_recorder(work, *arguments, output="jitsight.rec", **options):
+    """Gives it once it is sampling."""
+    recorder = work.start(JITSIGHT, "record", "-o", output, *arguments, stderr=subprocess.PIPE, **options)
+    wait_until(lambda: is_sampling(recorder.pid) or recorder.poll() is not None, "the recording to start")
+    return recorder
+
+
+def stop_recorder(recorder, signal_number=signal.SIGINT):
+    """Gives its messages."""
+    recorder.send_signal(signal_number)
+    return wait_for_recorder(recorder)
+
+
+def wait_for_recorder(recorder):
+    messages = recorder.communicate(timeout=TIMEOUT)[1]
+    assert recorder.returncode == 0, messages
+    return messages
+
+
+def build_churn(work, *flags, **options):
+    return work.compile(ORACLES / "churn.c", "-O1", "-g", "-fno-omit-frame-pointer", *flags, **options)
 
 
 def take_priority():
@@ -151,6 +189,13 @@ class Workspace:
         assert process.stdout.readline() == "ready\n"
         return process
 
+    def start_warm(self, *command, seconds=0.3, ready=False, **options):
+        """Starts a workload, and waits until it has used that much CPU time, and with `ready` has also said so."""
+        process = (self.start_ready if ready else self.start)(*command, **options)
+        wait_until(lambda: process.poll() is not None or cpu_seconds(process.pid) > seconds, "the target to warm up")
+        assert process.returncode is None
+        return process
+
     def run(self, *command, status=0, **options):
         result = subprocess.run([str(word) for word in command], capture_output=True, timeout=TIMEOUT,
                                 **self._options(options))
@@ -197,10 +242,8 @@ class Workspace:
         if prompt:
             set_cpus(target.pid, OWN_CPU)
             options["preexec_fn"] = take_own_cpu
-        output = self.path / "jitsight.rec"
-        output.unlink(missing_ok=True)
-        recorder = self.start(JITSIGHT, "record", "-p", target.pid, *arguments, stderr=subprocess.PIPE, **options)
-        wait_until(lambda: output.exists() or recorder.poll() is not None, "the recording to start")
+        (self.path / "jitsight.rec").unlink(missing_ok=True)
+        recorder = start_recorder(self, "-p", target.pid, *arguments, **options)
         end = cpu_seconds(target.pid) + seconds
 
         def run_until(used):
@@ -210,9 +253,7 @@ class Workspace:
             run_until(end - seconds / 2)
             set_cpus(target.pid, CPUS)
         run_until(end)
-        recorder.send_signal(signal.SIGINT)
-        self.summary = recorder.communicate(timeout=TIMEOUT)[1]
-        assert recorder.returncode == 0, self.summary
+        self.summary = stop_recorder(recorder)
         return self.stacks()
 
     def collapsed(self, *arguments):
@@ -223,6 +264,15 @@ class Workspace:
 
     def info(self, *arguments):
         return json.loads(self.jitsight("info", "--json", *arguments).stdout)
+
+    def report(self, *arguments):
+        return json.loads(self.jitsight("report", "--json", *arguments).stdout)
+
+    def functions(self, *arguments):
+        return self.report(*arguments)["functions"]
+
+    def annotations(self, pattern, *arguments):
+        return json.loads(self.jitsight("annotate", "--json", "-s", pattern, *arguments).stdout)["functions"]
 
     def score(self, *arguments, collapsed=None):
         """Fails unless the oracle's judge accepts the recording, or the given collapsed text."""

@@ -1,38 +1,24 @@
 """What the tests of Python and Ruby share."""
-import json
 import re
 
+from frames import is_whole
 from harness import Stacks
 
-FOREVER = 1000
 FAST = ("-F", 1999)  # Enough samples from little CPU time.
-
-
-def functions(work):
-    return json.loads(work.jitsight("report", "--json").stdout)["functions"]
 
 
 def chains(work, source, *filters):
     """The stacks, with only the frames that were written in that file."""
-    names = {function["name"] for function in functions(work) if function["file"].endswith(source.name)}
+    names = {function["name"] for function in work.functions() if function["file"].endswith(source.name)}
     reduced = Stacks()
     for stack, count in work.stacks(*filters).items():
         reduced[tuple(frame for frame in stack if frame in names)] += count
     return reduced
 
 
-def in_order(stack, *frames):
-    rest = iter(stack)
-    return all(frame in rest for frame in frames)
-
-
-def is_whole(stack):
-    return not {"[broken]", "[truncated]", "[partial]", "[interpreted]", "[unknown]"} & set(stack)
-
-
 def line_share(work, source, function, *marks, filters=()):
     """How much of a function's total is on the lines that end in "# line: MARK"."""
-    annotation = json.loads(work.jitsight("annotate", "--json", "-s", function, *filters).stdout)["functions"][0]
+    annotation = work.annotations(function, *filters)[0]
     text = source.read_text().splitlines()
     marked = [line for line in annotation["lines"] if text[line["line"] - 1].partition("# line: ")[2] in marks]
     assert all(line["text"] == text[line["line"] - 1] for line in marked)
@@ -40,7 +26,7 @@ def line_share(work, source, function, *marks, filters=()):
 
 
 def tier_share(work, function, tier):
-    found = next(each for each in functions(work) if each["name"] == function)
+    found = next(each for each in work.functions() if each["name"] == function)
     return sum(each["total"] for each in found["tiers"] if each["tier"] == tier) / found["total"]
 
 

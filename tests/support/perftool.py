@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import ORACLES, Workspace, need
+from harness import ORACLES, Workspace, build_churn, need
 
 
 @functools.cache
@@ -18,8 +18,7 @@ def refusal():
 @pytest.fixture(scope="session")
 def built_churn(tmp_path_factory):
     built = Workspace(tmp_path_factory.mktemp("churn"))
-    return (built.compile(ORACLES / "churn.c", "-O1", "-g", "-fno-omit-frame-pointer"),
-            built.compile(ORACLES / "image.S", "-shared", "-nostdlib", output="image.so"))
+    return build_churn(built), built.compile(ORACLES / "image.S", "-shared", "-nostdlib", output="image.so")
 
 
 @pytest.fixture

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WORKLOADS, cpu_seconds, matrix, need, wait_until
+from harness import ROOT, WORKLOADS, matrix, need
 
 PROGRAMS = WORKLOADS / "runtimes"
-FOREVER = 1000
 PHP_JIT = ("-d", "opcache.enable_cli=1", "-d", "opcache.jit=tracing", "-d", "opcache.jit_buffer_size=16M",
            "-d", "opcache.file_update_protection=0")
 
@@ -90,11 +89,9 @@ def each(*families):
     return pytest.mark.parametrize("runtime", cases)
 
 
-def start_settled(work, *command, **options):
+def start_dotnet(work, *command, **options):
     """jitsight asks nothing of a .NET that is still starting."""
-    target = work.start_ready(*command, **options)
-    wait_until(lambda: cpu_seconds(target.pid) > 0.6, "the runtime to settle")
-    return target
+    return work.start_warm(*command, seconds=0.6, ready=True, **options)
 
 
 def warnings(work):
