@@ -1,4 +1,4 @@
-# In the order of the layers: a folder includes only those before it. docs/architecture.md says why.
+# In the order of the layers: a folder includes only those before it. docs/dev/architecture.md says why.
 layers = [
   'base', 'arch', 'format', 'os', 'source', 'code', 'native', 'process', 'unwind', 'runtime', 'recording', 'convert',
   'perf_tools', 'profile', 'view', 'export', 'record', 'cli',

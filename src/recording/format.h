@@ -1,4 +1,4 @@
-/* The constants of the recording format, which docs/format.md specifies. */
+/* The constants of the recording format, which docs/dev/format.md specifies. */
 #pragma once
 
 #include <stdint.h>

@@ -42,7 +42,7 @@ def varint(value):
 
 
 def chunk(kind, first, record):
-    """As docs/format.md has it."""
+    """As docs/dev/format.md has it."""
     plain = varint(len(record)) + record
     stored = compress(plain)
     fields = struct.pack("<5I", 1, kind, first, len(stored), len(plain))
