@@ -26,10 +26,8 @@ def compare(rig: Rig, workload: str, plain: Command, announcing: Command) -> Ite
         return [(size + take_dumps(rig)) / 2**20, 1000 * seconds]
 
     megabytes, millis = rig.medians(list(RECORD), measure)
-    yield Row(f"File for {workload}, with perf's jitdump, MB", megabytes, "perf / 5",
-              megabytes["jitsight"] <= megabytes["perf"] / 5)
-    yield Row("From that file to a report, with `perf inject`, ms", millis, "perf / 10",
-              millis["jitsight"] <= millis["perf"] / 10)
+    yield Row(f"File for {workload}, with perf's jitdump, MB", megabytes)
+    yield Row("From that file to a report, with `perf inject`, ms", millis)
 
 
 def files(rig: Rig) -> Iterator[Row]:

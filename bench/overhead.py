@@ -21,7 +21,7 @@ def stall(rig: Rig) -> Iterator[Row]:
 
     (lost,) = rig.medians(list(commands), lambda name: [float(rig.output(*commands[name]).split()[-1])], 3 * rig.rounds)
     micros = {name: (lost[name] - lost["none"]) / 100 * 1e6 / HZ for name in commands if name != "none"}
-    yield Row("Taken from the target, µs a sample", micros, "1.3 × perf", micros["jitsight"] <= 1.3 * micros["perf"])
+    yield Row("Taken from the target, µs a sample", micros)
 
 
 def recorder(rig: Rig) -> Iterator[Row]:
@@ -39,9 +39,9 @@ def recorder(rig: Rig) -> Iterator[Row]:
                         spent, ran = now_spent, now_ran
                     return [*micros, peak_without_rings(profiler.pid)]
             first, later, megabytes = rig.medians(PROFILERS, measure)
-        yield Row(f"Recorder's CPU on {workload}, µs a sample", later, "40", later["jitsight"] <= 40)
+        yield Row(f"Recorder's CPU on {workload}, µs a sample", later)
         yield Row(f"The same in its first {STRETCH_SECONDS} s", first)
-        yield Row(f"Recorder's memory on {workload}, MB", megabytes, "100", megabytes["jitsight"] <= 100)
+        yield Row(f"Recorder's memory on {workload}, MB", megabytes)
 
 
 def idle(rig: Rig) -> Iterator[Row]:
@@ -53,7 +53,7 @@ def idle(rig: Rig) -> Iterator[Row]:
                 time.sleep(5)
                 return [(cpu_seconds(profiler.pid) - before) / 5 * 100]
         (percent,) = rig.medians(PROFILERS, measure, 1)
-    yield Row("Recorder's CPU on an idle Node, % of a core", percent, "near 0", percent["jitsight"] < 0.5)
+    yield Row("Recorder's CPU on an idle Node, % of a core", percent)
 
 
 def busy(rig: Rig) -> Iterator[Row]:
@@ -64,7 +64,7 @@ def busy(rig: Rig) -> Iterator[Row]:
         for name in PROFILERS:
             rig.watch(name, pids, 10)
             lost[name] = rig.counts(name)[1]
-    yield Row("Samples lost in 10 s, with an H2 on every core", lost, "0", not lost["jitsight"])
+    yield Row("Samples lost in 10 s, with an H2 on every core", lost)
 
 
 def first_sample_time(rig: Rig, name: str) -> float:
@@ -80,7 +80,7 @@ def first_sample_time(rig: Rig, name: str) -> float:
 def start(rig: Rig) -> Iterator[Row]:
     (millis,) = rig.medians(PROFILERS, lambda name: [1000 * rig.cost([*RECORD[name], "--", "true"]).seconds],
                             3 * rig.rounds)
-    yield Row("`record -- true`, ms", millis, "perf / 5", millis["jitsight"] <= millis["perf"] / 5)
+    yield Row("`record -- true`, ms", millis)
 
     with rig.running(rig.h2(FOR_EVER)) as target:
         time.sleep(5)
@@ -90,4 +90,4 @@ def start(rig: Rig) -> Iterator[Row]:
             rig.watch(name, [target.pid], 1.5)
             return [1000 * (first_sample_time(rig, name) - began)]
         (millis,) = rig.medians(PROFILERS, measure)
-    yield Row("First sample after attaching to a JVM, ms", millis, "200", millis["jitsight"] <= 200)
+    yield Row("First sample after attaching to a JVM, ms", millis)

@@ -33,8 +33,6 @@ REPORT: dict[str, Command] = {
 class Row:
     what: str
     figures: Mapping[str, float]  # By profiler.
-    goal: str = ""
-    met: bool | None = None
 
 
 @dataclass

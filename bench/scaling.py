@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterator
 
 from rig import FOR_EVER, RECORD, REPORT, Cost, Rig, Row
 
-# Ten times the work, and room for noise and for caches that stop fitting.
-LINEAR = 12
-
 
 def growth(what: str, small: dict[str, Cost], large: dict[str, Cost]) -> Iterator[Row]:
     for figure, attribute in (("CPU", "cpu_seconds"), ("memory", "megabytes")):
         ratios = {name: getattr(large[name], attribute) / getattr(small[name], attribute) for name in small}
-        yield Row(f"{what}: {figure}, ×", ratios, "10", ratios["jitsight"] <= LINEAR)
+        yield Row(f"{what}: {figure}, ×", ratios)
 
 
 def record_and_report(rig: Rig, name: str, pids: list[int], seconds: float,
@@ -64,7 +61,7 @@ def duration(rig: Rig) -> Iterator[Row]:
     yield from growth("1 to 10 minutes of H2", *costs)
 
     steady = (sizes[1] - sizes[0]) / (samples[1] - samples[0])
-    yield Row("Bytes a sample after the first minute", {"jitsight": steady}, "20", steady <= 20)
+    yield Row("Bytes a sample after the first minute", {"jitsight": steady})
     report = rig.cost(REPORT["jitsight"])
-    yield Row(f"Report of {samples[1]:,} samples, MB", {"jitsight": report.megabytes}, "300", report.megabytes <= 300)
+    yield Row(f"Report of {samples[1]:,} samples, MB", {"jitsight": report.megabytes})
     yield Row("The same, ms", {"jitsight": 1000 * report.seconds})

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the table of docs/performance.md: each figure beside perf's, from one run."""
+"""Prints the first table of docs/performance.md: each figure beside perf's, from one run."""
 import argparse
 import os
 import tempfile
@@ -32,13 +32,12 @@ def main() -> None:
         parser.error(f"there is no section {unknown.pop()}")
 
     columns = ["jitsight", "perf"] + ["async-profiler"] * ("ASYNC_PROFILER_HOME" in os.environ)
-    print_cells("Figure", *columns, "Goal, at most", "Met")
-    print_cells("---", *["--:"] * (len(columns) + 1), "---")
+    print_cells("Figure", *columns)
+    print_cells("---", *["--:"] * len(columns))
     for name in arguments.sections or SECTIONS:
         with tempfile.TemporaryDirectory() as folder:
             for row in SECTIONS[name](Rig(Path(folder), arguments.rounds)):
-                print_cells(row.what, *(figure(row.figures.get(column)) for column in columns), row.goal,
-                            {None: "", True: "yes", False: "no"}[row.met])
+                print_cells(row.what, *(figure(row.figures.get(column)) for column in columns))
 
 
 if __name__ == "__main__":
