@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the figures of docs/java.md: how whole and how right the stacks of an attached JVM are."""
+"""Prints the Java figures of docs/performance.md: how whole and how right the stacks of an attached JVM are."""
 import re
 import zipfile
 from collections.abc import Iterator

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the table of docs/naming.md: how jitsight and perf name the oracle's samples."""
+"""Prints the naming table of docs/performance.md: how jitsight and perf name the oracle's samples."""
 import re
 import subprocess
 import sys
@@ -36,7 +36,7 @@ def score(collapsed: str, churning: str) -> str:
     options = ["--anonymous", "40"] if UNANNOUNCED in churning else []
     verdict = subprocess.run([sys.executable, str(ROOT / "tests/oracles/score.py"), "--strict", *options],
                              input=collapsed, capture_output=True, text=True).stdout
-    return " / ".join(re.findall(r"([\d.]+)%", verdict))
+    return "/".join(re.findall(r"([\d.]+)%", verdict))
 
 
 def by_jitsight(rig: Rig, churning: str, recording: str) -> str:

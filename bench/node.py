@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the figures of docs/node.md: how whole and how right the stacks of an attached Node.js are."""
+"""Prints the Node figures of docs/performance.md: how whole and how right the stacks of an attached Node are."""
 import json
 import re
 from collections import Counter

@@ -21,7 +21,7 @@ def stall(rig: Rig) -> Iterator[Row]:
 
     (lost,) = rig.medians(list(commands), lambda name: [float(rig.output(*commands[name]).split()[-1])], 3 * rig.rounds)
     micros = {name: (lost[name] - lost["none"]) / 100 * 1e6 / HZ for name in commands if name != "none"}
-    yield Row("Taken from the target, µs a sample", micros)
+    yield Row("Time taken from the target, µs per sample", micros)
 
 
 def recorder(rig: Rig) -> Iterator[Row]:
@@ -39,7 +39,7 @@ def recorder(rig: Rig) -> Iterator[Row]:
                         spent, ran = now_spent, now_ran
                     return [*micros, peak_without_rings(profiler.pid)]
             first, later, megabytes = rig.medians(PROFILERS, measure)
-        yield Row(f"Recorder's CPU on {workload}, µs a sample", later)
+        yield Row(f"Recorder's CPU on {workload}, µs per sample", later)
         yield Row(f"The same in its first {STRETCH_SECONDS} s", first)
         yield Row(f"Recorder's memory on {workload}, MB", megabytes)
 

@@ -9,7 +9,7 @@ from rig import FOR_EVER, RECORD, REPORT, Cost, Rig, Row
 def growth(what: str, small: dict[str, Cost], large: dict[str, Cost]) -> Iterator[Row]:
     for figure, attribute in (("CPU", "cpu_seconds"), ("memory", "megabytes")):
         ratios = {name: getattr(large[name], attribute) / getattr(small[name], attribute) for name in small}
-        yield Row(f"{what}: {figure}, ×", ratios)
+        yield Row(f"{what}: growth in {figure}, ×", ratios)
 
 
 def record_and_report(rig: Rig, name: str, pids: list[int], seconds: float,
@@ -61,7 +61,7 @@ def duration(rig: Rig) -> Iterator[Row]:
     yield from growth("1 to 10 minutes of H2", *costs)
 
     steady = (sizes[1] - sizes[0]) / (samples[1] - samples[0])
-    yield Row("Bytes a sample after the first minute", {"jitsight": steady})
+    yield Row("File growth per sample after the first minute, bytes", {"jitsight": steady})
     report = rig.cost(REPORT["jitsight"])
-    yield Row(f"Report of {samples[1]:,} samples, MB", {"jitsight": report.megabytes})
-    yield Row("The same, ms", {"jitsight": 1000 * report.seconds})
+    yield Row(f"Memory for a report of {samples[1]:,} samples, MB", {"jitsight": report.megabytes})
+    yield Row("Time for that report, ms", {"jitsight": 1000 * report.seconds})
