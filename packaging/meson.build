@@ -1,5 +1,5 @@
 datadir = get_option('datadir')
-install_subdir('../docs', strip_directory: true, install_dir: datadir / 'doc/jitsight')
+install_subdir('../docs', strip_directory: true, install_dir: datadir / 'doc/jitsight', install_tag: 'doc')
 
 # systemd does not look in a libdir such as lib64.
 configure_file(
