@@ -6,7 +6,7 @@
 
 /*
  * For an address to be reused, its body must stop running, a full collection must pass, and V8 must compile
- * something else. The limits follow from how long that takes; docs/node.md has the measurements.
+ * something else. The limits follow from how long that takes; docs/performance.md has the measurements.
  */
 #define UNBROKEN_RUN_NS (2500 * NS_PER_US) // Samples this close together ran the same body.
 #define EARLY_NS (8 * NS_PER_MS) // A read this soon needs nothing to back it,

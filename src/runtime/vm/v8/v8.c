@@ -1,4 +1,4 @@
-/* Reads V8, as Node.js embeds it, from outside its process. docs/node.md describes the method. */
+/* Reads V8, as Node.js embeds it, from outside its process. docs/dev/runtime-readers.md says how. */
 #include <errno.h>
 
 #include "base/clock.h"
