@@ -20,6 +20,13 @@ TEST(dotnet_names_lose_signature_and_tier)
 	check("stub<12> Allocate<FixupPrecode>", "[stub Allocate<FixupPrecode>]", CODE_STUB);
 }
 
+TEST(v8_names_lose_their_place_with_or_without_a_column)
+{
+	check("JS:*fib /app/hot.js:29:13", "fib", CODE_OPTIMIZED);
+	check("LazyCompile:*fib /app/hot.js:29", "fib", CODE_OPTIMIZED);
+	check("LazyCompile:~ /app/hot.js:29", "(anonymous) hot.js:29", CODE_INTERPRETED);
+}
+
 TEST(julia_names_lose_their_serial)
 {
 	check("julia_mul_add!_38", "mul_add!", CODE_OPTIMIZED);
@@ -65,6 +72,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(dotnet_names_lose_signature_and_tier),
+		cmocka_unit_test(v8_names_lose_their_place_with_or_without_a_column),
 		cmocka_unit_test(julia_names_lose_their_serial),
 		cmocka_unit_test(php_names_lose_their_trace),
 		cmocka_unit_test(mono_wrappers_are_stubs_unless_the_user_wrote_them),

@@ -49,7 +49,7 @@ static struct tier v8_tier(char **name)
 	return tiers[mark - marks];
 }
 
-/* JS:*fib /path/hot.js:1:13 */
+/* JS:*fib /path/hot.js:1:13, or from Node 18 without the column. */
 static struct parsed_name v8(char *text, UNUSED const char *file)
 {
 	static const char *const functions[] = {
@@ -67,7 +67,7 @@ static struct parsed_name v8(char *text, UNUSED const char *file)
 		return (struct parsed_name){ 0 };
 
 	struct tier tier = v8_tier(&name);
-	uint32_t line = cut_number(name) ? cut_number(name) : 0;
+	uint32_t last = cut_number(name), line = last ? cut_number(name) ?: last : 0;
 
 	// Both the name and the path may hold spaces.
 	char *space = line ? strstr(name, " /") ?: strrchr(name, ' ') : NULL;
