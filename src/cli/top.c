@@ -109,7 +109,7 @@ static struct error *show_news(struct top *top, struct browser *browser)
 
 static struct error *browse(struct top *top)
 {
-	SCOPED(sources) sources = sources_create(top->source_roots.items, top->source_roots.count);
+	SCOPED(source_files) sources = source_files_create(top->source_roots.items, top->source_roots.count);
 	SCOPED(browser) browser = browser_create(
 		&(struct annotate_options){ sources, .min_percent = ANNOTATE_DEFAULT_MIN_PERCENT });
 

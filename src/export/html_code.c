@@ -53,11 +53,12 @@ static void put_sources(struct code_writer *writer, const struct export_options 
 		vec_push(&keys, map_key(entry));
 	vec_sort(&keys, compare_keys);
 
-	SCOPED(sources) sources = sources_create(options->source_folders, options->source_folder_count);
+	SCOPED(source_files) sources =
+		source_files_create(options->source_folders, options->source_folder_count);
 	json_begin_array(writer->json, "sources");
 	vec_for_each(key, &keys) {
 		uint32_t file = *key >> 32, line = (uint32_t)*key;
-		const char *text = sources_line(sources, intern_get(&writer->html->strings, file), line);
+		const char *text = source_files_line(sources, intern_get(&writer->html->strings, file), line);
 		if (!text)
 			continue;
 		json_begin_array(writer->json, NULL);

@@ -12,20 +12,20 @@ struct source_file {
 	uint64_t changed_wall_ns;
 };
 
-struct sources {
+struct source_files {
 	struct source_index *index;
 	struct intern_table strings;
 	struct map files; // By the id of the recorded name.
 };
 
-struct sources *sources_create(const char *const *roots, size_t root_count)
+struct source_files *source_files_create(const char *const *roots, size_t root_count)
 {
-	struct sources *sources = NEW(struct sources);
+	struct source_files *sources = NEW(struct source_files);
 	sources->index = source_index_create(roots, root_count);
 	return sources;
 }
 
-void sources_destroy(struct sources *sources)
+void source_files_destroy(struct source_files *sources)
 {
 	map_for_each(entry, &sources->files) {
 		struct source_file *file = entry->pointer;
@@ -56,7 +56,7 @@ static struct source_file *read_source(struct source_index *index, const char *p
 	return file;
 }
 
-static const struct source_file *find_source(struct sources *sources, const char *name)
+static const struct source_file *find_source(struct source_files *sources, const char *name)
 {
 	struct map_entry *entry = map_insert(&sources->files, intern_string(&sources->strings, name));
 	if (!entry->pointer)
@@ -64,7 +64,7 @@ static const struct source_file *find_source(struct sources *sources, const char
 	return entry->pointer;
 }
 
-const char *sources_line(struct sources *sources, const char *file, uint32_t line)
+const char *source_files_line(struct source_files *sources, const char *file, uint32_t line)
 {
 	const struct source_file *source = find_source(sources, file);
 	if (line == 0 || line > source->line_starts.count)
@@ -87,7 +87,7 @@ const char *sources_line(struct sources *sources, const char *file, uint32_t lin
 	return intern_copy(&sources->strings, printable);
 }
 
-uint64_t sources_changed_wall_ns(struct sources *sources, const char *file)
+uint64_t source_files_changed_wall_ns(struct source_files *sources, const char *file)
 {
 	return find_source(sources, file)->changed_wall_ns;
 }

@@ -124,10 +124,11 @@ static uint64_t last_recorded_wall_ns(const struct profile *profile)
 	return last;
 }
 
-static void put_lines_heading(const struct annotation *annotation, struct sources *sources, struct page *page)
+static void put_lines_heading(const struct annotation *annotation, struct source_files *sources,
+			      struct page *page)
 {
 	const char *file = function_of(annotation)->file;
-	uint64_t changed_wall_ns = sources_changed_wall_ns(sources, file);
+	uint64_t changed_wall_ns = source_files_changed_wall_ns(sources, file);
 	page_put(page, STYLE_TITLE, "Lines");
 	page_line(page, STYLE_FAINT, "  shares of the function's self and total, in all compilations");
 	if (*file && !changed_wall_ns)
@@ -152,7 +153,7 @@ static void put_lines(const struct annotation *annotation, const struct annotate
 		if (!is_warm(line, whole, options->min_percent))
 			continue;
 		uint32_t context =
-			sources_line(options->sources, function->file, line->line) ? CONTEXT_LINES : 0;
+			source_files_line(options->sources, function->file, line->line) ? CONTEXT_LINES : 0;
 		uint64_t first = line->line - MIN(line->line - 1, context);
 		if (line->line >= function->line)
 			first = MAX(first, function->line);
@@ -162,7 +163,8 @@ static void put_lines(const struct annotation *annotation, const struct annotate
 			first = next;
 
 		for (next = first; next <= (uint64_t)line->line + context; next++) {
-			const char *text = sources_line(options->sources, function->file, (uint32_t)next);
+			const char *text =
+				source_files_line(options->sources, function->file, (uint32_t)next);
 			if (text || !context)
 				put_line(annotation, (uint32_t)next, text, page);
 		}

@@ -10,7 +10,7 @@
 #define ANNOTATE_DEFAULT_MIN_PERCENT 1.0
 
 struct annotate_options {
-	struct sources *sources;
+	struct source_files *sources;
 	enum disasm_syntax syntax;
 	double min_percent; // Colder lines and instructions are folded.
 	bool show_bytes;

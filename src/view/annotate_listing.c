@@ -95,7 +95,7 @@ static void put_site(const struct printer *printer, uint32_t row, const struct c
 		page_put(page, STYLE_FAINT, "%s%s%u  ", path_base(function->file),
 			 *function->file ? ":" : "line ", site->line);
 
-	const char *text = sources_line(printer->options->sources, function->file, site->line);
+	const char *text = source_files_line(printer->options->sources, function->file, site->line);
 	if (text)
 		page_put(page, STYLE_SOURCE, "%s", text + strspn(text, " "));
 	page_end_line(page);

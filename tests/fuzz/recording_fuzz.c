@@ -18,7 +18,7 @@ static void show_views(const struct profile *profile, FILE *out)
 {
 	SCOPED(tally) tally = tally_create(profile);
 	SCOPED(tier_usage) usage = tier_usage_create(tally);
-	SCOPED(sources) sources = sources_create(NULL, 0);
+	SCOPED(source_files) sources = source_files_create(NULL, 0);
 	AUTO_FUNCTION_LIST functions = functions_sampled(tally, ORDER_BY_SELF);
 	AUTO_PAGE page = { 0 };
 	report_heading(usage, &page);

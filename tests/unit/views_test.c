@@ -295,7 +295,7 @@ static char *annotate(struct profile *profile, const char *name)
 	uint32_t function = function_named(profile, name);
 	SCOPED(tally) tally = tally_create(profile);
 	SCOPED(annotation) annotation = annotation_create(tally, function);
-	SCOPED(sources) sources = sources_create(NULL, 0);
+	SCOPED(source_files) sources = source_files_create(NULL, 0);
 	struct page page = { 0 };
 	annotate_report(annotation, &(struct annotate_options){ sources, .min_percent = 1 }, &page);
 	return text_of(&page);
