@@ -85,7 +85,7 @@ static struct error *take_option(int *option, struct recorder_options *options)
 	case 'c':
 		return command_parse_number("-c", optarg, 1, INT64_MAX, &options->sampling.period);
 	case OPTION_SAMPLER:
-		return parse_sampler(optarg, &options->sampling.sampler);
+		return parse_sampler(optarg, &options->sampler);
 	case OPTION_STACK_SIZE:
 		return parse_u32("--stack-size", MIN_STACK_COPY, MAX_STACK_COPY,
 				 &options->sampling.stack_size);

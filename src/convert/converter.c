@@ -128,9 +128,9 @@ static void on_sample(struct converter *converter, const struct event *event)
 	converter->totals.samples++;
 }
 
-static bool needs_held_samples(struct event_sink *sink, pid_t pid)
+bool converter_needs_held_samples(const struct converter *converter, pid_t pid)
 {
-	const struct process_state *state = converter_process(self(sink), pid);
+	const struct process_state *state = converter_process(converter, pid);
 	if (!state)
 		return false;
 	vec_for_each(slot, &state->runtimes) {
@@ -198,7 +198,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 struct converter *converter_create(const struct converter_options *options)
 {
 	struct converter *converter = NEW(struct converter);
-	converter->sink = (struct event_sink){ add_stream, begin_batch, handle, note, needs_held_samples };
+	converter->sink = (struct event_sink){ add_stream, begin_batch, handle, note };
 	converter->options = *options;
 	converter->context =
 		(struct process_context){ &converter->options.runtimes, options->live, options->all_claims,

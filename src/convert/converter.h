@@ -27,6 +27,9 @@ struct event_sink *converter_sink(struct converter *converter);
 struct process_state *converter_process(const struct converter *converter, pid_t pid);
 void converter_note(struct converter *converter, enum note_level level, const char *text);
 
+/** Whether, as of the events so far, the process has frames that only a held sample shows. */
+bool converter_needs_held_samples(const struct converter *converter, pid_t pid);
+
 /** Whether the events of late would have been handled just as well after a delay. */
 bool converter_can_batch(const struct converter *converter);
 

@@ -9,6 +9,7 @@
 #include "native/kernel.h"
 #include "record/recorder.h"
 #include "source/bpf/witness.h"
+#include "source/perf/perf_sampler.h"
 #include "source/ptrace/tracer.h"
 
 /* As in an error, what follows a semicolon in @p text is the fix. */
@@ -101,31 +102,15 @@ static void check_runtime(struct doctor *doctor, struct converter *converter)
 		describe_runtimes(doctor, state->target.process);
 }
 
-static const char *first_sampler(struct converter *converter)
-{
-	SCOPED(record_batch) records = converter_take_records(converter);
-	vec_for_each(record, &records->list) {
-		if (record->kind == BATCH_STREAM)
-			return record->stream.description.sampler;
-	}
-	return NULL;
-}
-
 /* Does all that a recording does before it takes its first sample. */
 static struct error *rehearse(struct converter *converter, pid_t pid, const char **sampler_out)
 {
 	static const struct sampling_options options = { .no_witness = true };
 
-	struct event_sink *sink = converter_sink(converter);
-	struct sampler *sampler;
-	TRY(sampler_create(&options, sink, &sampler));
-	const char *name = first_sampler(converter);
-	struct error *err = sampler->ops->attach(sampler, pid);
-	sampler->ops->destroy(sampler);
-	TRY(err);
-
-	SCOPED(error) denial = tracer_check(pid);
-	*sampler_out = sink->needs_held_samples(sink, pid) && !denial ? "stop" : name;
+	SCOPED(sources) sources = NULL;
+	TRY(sources_create(&options, SAMPLER_BEST, converter, &sources));
+	TRY(sources_attach(sources, pid));
+	*sampler_out = sources_sampler_of(sources, pid);
 	return NULL;
 }
 

@@ -7,7 +7,7 @@ sources += files(
   'push/series.c',
   'recorder.c',
   'rotation.c',
-  'sampler_choice.c',
+  'sources.c',
   'writer_thread.c',
 )
 

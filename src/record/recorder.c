@@ -25,14 +25,14 @@
 enum { MAX_BATCH_SIZE = 2 << 20, SHELL_SIGNAL_STATUS = 128 };
 
 /* The descriptors that the loop waits on. One for each target follows. */
-enum { WAIT_STOP, WAIT_SAMPLER, WAIT_TARGETS };
+enum { WAIT_STOP, WAIT_SOURCES, WAIT_TARGETS };
 
 struct recorder {
 	const struct recorder_options *options;
 	struct launch_setup setup;
 	struct child child;
 	struct converter *converter;
-	struct sampler *sampler;
+	struct sources *sources;
 	struct writer_thread *writer;
 	struct pid_list targets; // 0 in place of one that has ended.
 	int cgroup_fd; // The target in their place, or -1.
@@ -120,17 +120,16 @@ static struct error *start(struct recorder *recorder, struct recording_output *o
 	TRY(options->command ? fork_command(recorder, &title) : find_targets(recorder, &title));
 	recorder_raise_descriptor_limit();
 
-	TRY(sampler_create(&options->sampling, converter_sink(recorder->converter), &recorder->sampler));
-	struct sampler *sampler = recorder->sampler;
+	TRY(sources_create(&options->sampling, options->sampler, recorder->converter, &recorder->sources));
 	vec_for_each(pid, &recorder->targets)
-		TRY((options->command ? sampler->ops->add_child : sampler->ops->attach)(sampler, *pid));
+		TRY((options->command ? sources_add_child : sources_attach)(recorder->sources, *pid));
 	if (recorder->cgroup_fd >= 0)
-		TRY(sampler->ops->add_cgroup(sampler, recorder->cgroup_fd));
+		TRY(sources_add_cgroup(recorder->sources, recorder->cgroup_fd));
 
 	TRY(writer_thread_create(output, buffer_text(&title), &recorder->writer));
 	recorder->start_ns = clock_now_ns();
-	TRY(sampler->ops->start(sampler));
-	recorder->waits.items[WAIT_SAMPLER].fd = sampler->ops->fd(sampler);
+	TRY(sources_start(recorder->sources));
+	recorder->waits.items[WAIT_SOURCES].fd = sources_fd(recorder->sources);
 	return options->command ? child_release(&recorder->child, options->command[0]) : NULL;
 }
 
@@ -160,7 +159,7 @@ static void submit(struct recorder *recorder, enum writer_thread_action action)
 /* @return False if more is waiting when @p until_ns comes. */
 static bool deliver(struct recorder *recorder, uint64_t until_ns)
 {
-	while (recorder->sampler->ops->deliver(recorder->sampler)) {
+	while (sources_deliver(recorder->sources)) {
 		if (converter_records_size(recorder->converter) > MAX_BATCH_SIZE)
 			submit(recorder, WRITER_ADD);
 		if (clock_now_ns() >= until_ns)
@@ -214,8 +213,7 @@ static bool targets_remain(struct recorder *recorder, bool is_tick)
 
 static uint64_t delivery_due_ns(const struct recorder *recorder)
 {
-	struct sampler *sampler = recorder->sampler;
-	uint64_t due_ns = sampler->ops->due_ns ? sampler->ops->due_ns(sampler) : UINT64_MAX;
+	uint64_t due_ns = sources_due_ns(recorder->sources);
 	return due_ns != UINT64_MAX && converter_can_batch(recorder->converter) ? due_ns + BATCH_DELAY_NS
 										: due_ns;
 }
@@ -235,8 +233,8 @@ static void record_until(struct recorder *recorder, uint64_t end_ns,
 			wakeup_clear(recorder->waits.items[WAIT_STOP].fd);
 			return;
 		}
-		if (recorder->waits.items[WAIT_SAMPLER].revents)
-			wakeup_clear(recorder->waits.items[WAIT_SAMPLER].fd);
+		if (recorder->waits.items[WAIT_SOURCES].revents)
+			wakeup_clear(recorder->waits.items[WAIT_SOURCES].fd);
 		caught_up = deliver(recorder, wake_ns);
 
 		now_ns = clock_now_ns();
@@ -284,7 +282,7 @@ struct error *recorder_run(struct recorder *recorder,
 	record_until(recorder, options->duration_ns ? recorder->start_ns + options->duration_ns : UINT64_MAX,
 		     on_progress);
 
-	recorder->sampler->ops->stop(recorder->sampler);
+	sources_stop(recorder->sources);
 	deliver(recorder, UINT64_MAX);
 	uint64_t end_ns = clock_now_ns();
 	*result_out = options->command ? end_command(recorder) : (struct recorder_result){ 0 };
@@ -310,14 +308,14 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (recorder->writer)
 		error_destroy(writer_thread_finish(recorder->writer));
-	if (recorder->sampler)
-		recorder->sampler->ops->destroy(recorder->sampler);
+	if (recorder->sources)
+		sources_destroy(recorder->sources);
 	converter_destroy(recorder->converter);
 	fd_close(&recorder->cgroup_fd);
 	child_deinit(&recorder->child);
 	launch_setup_deinit(&recorder->setup);
 
-	recorder->waits.items[WAIT_SAMPLER].fd = -1;
+	recorder->waits.items[WAIT_SOURCES].fd = -1;
 	vec_for_each(wait, &recorder->waits)
 		fd_close(&wait->fd);
 	vec_free(&recorder->waits);

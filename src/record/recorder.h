@@ -1,8 +1,8 @@
-/* Joins the stages: a sampler, the converter and the writer thread. Create and run it on one thread. */
+/* Joins the stages: the samplers, the converter and the writer thread. Create and run it on one thread. */
 #pragma once
 
-#include "convert/converter.h"
 #include "os/proc.h"
+#include "record/sources.h"
 #include "record/writer_thread.h"
 
 struct recorder_options {
@@ -14,6 +14,7 @@ struct recorder_options {
 
 	int command_stdout_fd; // 0 leaves it as ours.
 	struct sampling_options sampling;
+	enum sampler_choice sampler;
 	struct runtime_options runtimes;
 	uint64_t duration_ns; // 0: until the targets exit.
 	uint64_t period_ns; // If not 0, begin a new, self-contained recording this often.

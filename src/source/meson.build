@@ -15,6 +15,7 @@ sources += files(
   'ptrace/stop_round.c',
   'ptrace/stop_sampler.c',
   'ptrace/tracer.c',
+  'sampler.c',
   'stream.c',
 )
 

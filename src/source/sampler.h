@@ -6,19 +6,15 @@
 
 enum { MAX_STACK_COPY = 65528 };
 
-enum sampler_choice { SAMPLER_BEST, SAMPLER_PERF, SAMPLER_STOP };
-
 struct sampling_options {
 	const char *event; // NULL for CPU time.
 	uint32_t frequency_hz; // 0 for the sampler's default.
 	uint64_t period; // If not 0, one sample in this many events, in place of a frequency.
 	uint32_t stack_size; // 0 for as much as fits.
 	bool no_witness;
-	enum sampler_choice sampler;
 };
 
-bool sampling_is_cpu_time(const struct sampling_options *options);
-bool sampling_is_wall(const struct sampling_options *options);
+enum stream_kind sampling_kind(const struct sampling_options *options);
 
 /* Where a sampler's events go. */
 struct event_sink {
@@ -32,8 +28,7 @@ struct event_sink {
 	/** One line for the user about a limit of this recording. */
 	void (*note)(struct event_sink *sink, const char *text);
 
-	/** Whether, as of the events so far, the process has frames that only a held sample shows. */
-	bool (*needs_held_samples)(struct event_sink *sink, pid_t pid);
+	int ready_fd; // An eventfd, which a sampler signals when its deliver has work.
 };
 
 struct sampler {
@@ -52,10 +47,7 @@ struct sampler_ops {
 	struct error *(*add_cgroup)(struct sampler *sampler, int fd);
 	struct error *(*start)(struct sampler *sampler);
 
-	/** An eventfd or the like, which is readable when deliver has work. */
-	int (*fd)(struct sampler *sampler);
-
-	/** When to call deliver even so. May be NULL. */
+	/** When to call deliver though it has not signalled. May be NULL. */
 	uint64_t (*due_ns)(struct sampler *sampler);
 
 	/** Gives the sink a bounded share of the waiting events. @return False if there were none. */
@@ -65,17 +57,3 @@ struct sampler_ops {
 	void (*stop)(struct sampler *sampler);
 	void (*destroy)(struct sampler *sampler);
 };
-
-/** The sampler that @p options ask for, or else the best one for each process. They must outlive it. */
-struct error *sampler_create(const struct sampling_options *options, struct event_sink *sink,
-			     struct sampler **sampler_out);
-
-/** The error is ERROR_DENIED if perf events are not permitted at all. */
-struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,
-				  struct sampler **sampler_out);
-
-enum perf_need { PERF_NEEDS_EVENTS, PERF_NEEDS_KERNEL, PERF_NEEDS_MEMORY };
-
-/** Tries what the perf sampler needs to do its best with the default options. The error says how to get it.
- */
-struct error *perf_sampler_check(enum perf_need need);

@@ -10,9 +10,10 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "convert/process_state.h"
 #include "fuzz.h"
-#include "source/sampler.h"
+#include "source/ptrace/stop_sampler.h"
 
 enum { SAMPLES = 12, WORD = 8, PAGE = 4096, STACK_WORDS_LISTED = 256, READ_WORDS_LISTED = 64 };
 
@@ -105,17 +106,13 @@ static void note(UNUSED struct event_sink *sink, UNUSED const char *text)
 {
 }
 
-static bool needs_held_samples(UNUSED struct event_sink *sink, UNUSED pid_t pid)
-{
-	return true;
-}
-
 static struct error *take_samples(void)
 {
-	struct event_sink sink = { add_stream, begin_batch, keep_sample, note, needs_held_samples };
-	struct sampling_options options = { .sampler = SAMPLER_STOP };
+	struct event_sink sink = { add_stream, begin_batch, keep_sample, note, .ready_fd = wakeup_create() };
+	struct sampling_options options = { 0 };
 	struct sampler *sampler;
-	TRY(sampler_create(&options, &sink, &sampler));
+	TRY(stop_sampler_create(&options, &sink, STOP_ALONE, &sampler));
+	stop_sampler_hold(sampler, subject.pid, true);
 	struct error *error = sampler->ops->attach(sampler, subject.pid) ?: sampler->ops->start(sampler);
 	while (!error && subject.samples.count < SAMPLES) {
 		if (!sampler->ops->deliver(sampler))

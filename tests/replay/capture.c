@@ -13,10 +13,13 @@
 #include "base/file.h"
 #include "base/rooted.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "elf_excerpt.h"
 #include "fixture.h"
 #include "os/proc.h"
 #include "print_stacks.h"
+#include "source/perf/perf_sampler.h"
+#include "source/ptrace/stop_sampler.h"
 #include "sparse_memory.h"
 
 enum { FREQUENCY_HZ = 999, COMPRESSION_LEVEL = 19, MIN_TEXT_SIZE = 256 };
@@ -247,11 +250,6 @@ static void note(UNUSED struct event_sink *sink, const char *text)
 	warnx("%s", text);
 }
 
-static bool needs_held_samples(UNUSED struct event_sink *sink, UNUSED pid_t pid)
-{
-	return run.readers->needs_held_samples(run.readers, FIXTURE_PID);
-}
-
 static void stop_target(void)
 {
 	AUTO_FREE struct pid_list tids = { 0 };
@@ -265,18 +263,19 @@ static void stop_target(void)
 }
 
 /* The stop sampler holds the thread while its sample is handled. For perf, that is done here. */
-static struct error *take_samples(enum sampler_choice choice)
+static struct error *take_samples(bool held)
 {
-	struct event_sink sink = { add_stream, begin_batch, handle, note, needs_held_samples };
-	struct sampling_options options = { .frequency_hz = FREQUENCY_HZ,
-					    .no_witness = true,
-					    .sampler = choice };
+	struct event_sink sink = { add_stream, begin_batch, handle, note, .ready_fd = wakeup_create() };
+	struct sampling_options options = { .frequency_hz = FREQUENCY_HZ, .no_witness = true };
 	struct sampler *sampler;
-	TRY(sampler_create(&options, &sink, &sampler));
+	TRY(held ? stop_sampler_create(&options, &sink, STOP_ALONE, &sampler)
+		 : perf_sampler_create(&options, &sink, &sampler));
+	if (held)
+		stop_sampler_hold(sampler, run.pid, true);
 	stop_target();
 	struct error *err = sampler->ops->attach(sampler, run.pid) ?: sampler->ops->start(sampler);
 	for (unsigned round = 1; !err && run.samples_wanted && kill(run.pid, SIGCONT) == 0; round++) {
-		if (choice == SAMPLER_PERF) {
+		if (!held) {
 			poll(NULL, 0, round % LONG_DELAY_EVERY ? USUAL_DELAY_MS : LONG_DELAY_MS);
 			stop_target();
 		}
@@ -319,7 +318,7 @@ int main(int argc, char **argv)
 	run.converter =
 		converter_create(&(struct converter_options){ .runtimes.read_only = true, .past = &past });
 	run.readers = converter_sink(run.converter);
-	struct error *error = take_samples(strcmp(argv[2], "stop") == 0 ? SAMPLER_STOP : SAMPLER_PERF);
+	struct error *error = take_samples(strcmp(argv[2], "stop") == 0);
 	if (error)
 		errx(1, "%s", error->message);
 

@@ -2,6 +2,8 @@
  * Samples through perf events: one for each thread, CPU and role, which new threads and children inherit.
  * A cgroup takes one for each CPU and role.
  */
+#include "source/perf/perf_sampler.h"
+
 #include <errno.h>
 #include <sys/ioctl.h>
 
@@ -312,7 +314,7 @@ static struct error *add_cgroup(struct sampler *sampler, int fd)
 static struct error *start(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
-	TRY(ring_reader_start(&perf->source, &perf->reader));
+	TRY(ring_reader_start(&perf->source, perf->sink->ready_fd, &perf->reader));
 	vec_for_each(fd, &perf->waiting_fds)
 		ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
 	return NULL;
@@ -321,11 +323,6 @@ static struct error *start(struct sampler *sampler)
 static uint64_t due_ns(struct sampler *sampler)
 {
 	return ring_reader_due_ns(self(sampler)->reader);
-}
-
-static int ready_fd(struct sampler *sampler)
-{
-	return ring_reader_fd(self(sampler)->reader);
 }
 
 static bool deliver(struct sampler *sampler)
@@ -393,7 +390,6 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		.attach = attach,
 		.add_cgroup = add_cgroup,
 		.start = start,
-		.fd = ready_fd,
 		.due_ns = due_ns,
 		.deliver = deliver,
 		.stop = stop,

@@ -135,13 +135,13 @@ static void *run(void *argument)
 	return NULL;
 }
 
-struct error *ring_reader_start(struct ring_set *source, struct ring_reader **reader_out)
+struct error *ring_reader_start(struct ring_set *source, int ready_fd, struct ring_reader **reader_out)
 {
 	struct ring_reader *reader = NEW(struct ring_reader);
 	reader->source = source;
 	pthread_mutex_init(&reader->lock, NULL);
 	reader->stop_fd = wakeup_create();
-	reader->ready_fd = wakeup_create();
+	reader->ready_fd = ready_fd;
 	reader->batches = queue_create(MAX_QUEUED_BYTES);
 	struct error *err = thread_start("rings", run, reader, &reader->thread);
 	reader->running = !err;
@@ -150,11 +150,6 @@ struct error *ring_reader_start(struct ring_set *source, struct ring_reader **re
 	else
 		*reader_out = reader;
 	return err;
-}
-
-int ring_reader_fd(const struct ring_reader *reader)
-{
-	return reader->ready_fd;
 }
 
 uint64_t ring_reader_due_ns(const struct ring_reader *reader)
@@ -214,7 +209,6 @@ void ring_reader_destroy(struct ring_reader *reader)
 	queue_destroy(reader->batches);
 	pthread_mutex_destroy(&reader->lock);
 	fd_close(&reader->stop_fd);
-	fd_close(&reader->ready_fd);
 	buffer_deinit(&reader->scratch);
 	map_deinit(&reader->id_by_thread_and_ring);
 	free(reader);

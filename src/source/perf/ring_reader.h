@@ -22,10 +22,9 @@ struct ring_set {
 struct ring_reader;
 
 /** @p source must not change until the ring reader is stopped. */
-struct error *ring_reader_start(struct ring_set *source, struct ring_reader **reader_out);
+struct error *ring_reader_start(struct ring_set *source, int ready_fd, struct ring_reader **reader_out);
 
-/** Call ring_reader_next when the first is readable, and at the second. */
-int ring_reader_fd(const struct ring_reader *reader);
+/** Call ring_reader_next by then, or once the eventfd has been signalled. */
 uint64_t ring_reader_due_ns(const struct ring_reader *reader);
 
 /** The next batch, for the caller to destroy, or NULL. Its events come after all earlier ones. */

@@ -25,8 +25,6 @@ struct hold_request {
 struct stop_sampler {
 	struct sampler sampler;
 	struct event_sink *sink;
-	struct event_sink relay; // Watches what the sink makes of each event.
-	int ready_fd;
 	uint64_t unblock_at_ns;
 
 	pthread_t thread;
@@ -140,31 +138,6 @@ void stop_sampler_hold(struct sampler *sampler, pid_t pid, bool held)
 		pthread_kill(stop->thread, SIGCHLD);
 }
 
-static void relay_batch(struct event_sink *relay)
-{
-	struct event_sink *sink = container_of(relay, struct stop_sampler, relay)->sink;
-	sink->begin_batch(sink);
-}
-
-static void relay_note(struct event_sink *relay, const char *text)
-{
-	struct event_sink *sink = container_of(relay, struct stop_sampler, relay)->sink;
-	sink->note(sink, text);
-}
-
-static void relay_event(struct event_sink *relay, const struct event *event)
-{
-	struct stop_sampler *stop = container_of(relay, struct stop_sampler, relay);
-	stop->sink->handle(stop->sink, event);
-	bool shows_need = event->kind == EVENT_ATTACH ||
-			  (event->kind == EVENT_SAMPLE && event->sample.role != SAMPLE_REPEAT);
-	if (!shows_need)
-		return;
-	bool needed = stop->sink->needs_held_samples(stop->sink, event->pid);
-	if (needed != (event->kind == EVENT_SAMPLE && event->sample.held))
-		stop_sampler_hold(&stop->sampler, event->pid, needed);
-}
-
 void stop_sampler_spare_child(struct sampler *sampler, pid_t pid)
 {
 	self(sampler)->rounds.tracer.own_child = pid;
@@ -185,7 +158,7 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 	struct stop_sampler *stop = self(sampler);
 	TRY(tracer_check(pid));
 	stop->sink->begin_batch(stop->sink);
-	relay_event(&stop->relay, &(struct event){ EVENT_ATTACH, clock_now_ns(), pid, pid });
+	stop->sink->handle(stop->sink, &(struct event){ EVENT_ATTACH, clock_now_ns(), pid, pid });
 	proc_poll_add(&stop->rounds.poll, pid);
 	return NULL;
 }
@@ -207,15 +180,10 @@ static struct error *start(struct sampler *sampler)
 	return NULL;
 }
 
-static int ready_fd(struct sampler *sampler)
-{
-	return self(sampler)->ready_fd;
-}
-
 static bool deliver(struct sampler *sampler)
 {
 	struct stop_sampler *stop = self(sampler);
-	if (handoff_deliver(stop->rounds.poll.handoff, &stop->relay))
+	if (handoff_deliver(stop->rounds.poll.handoff, stop->sink))
 		return true;
 	uint64_t now_ns = clock_now_ns();
 	if (stop->running && now_ns >= stop->unblock_at_ns) {
@@ -249,14 +217,12 @@ static void destroy(struct sampler *sampler)
 	for (struct hold_request *request; (request = queue_pop(stop->requests, false));)
 		free(request);
 	queue_destroy(stop->requests);
-	if (!stop->rounds.poll.samples_only)
-		fd_close(&stop->ready_fd);
 	free(stop);
 }
 
 static struct error *check(const struct sampling_options *options, uint64_t period_ns)
 {
-	if (!sampling_is_wall(options) && !sampling_is_cpu_time(options))
+	if (sampling_kind(options) == STREAM_COUNT)
 		return error_new(ERROR_USAGE,
 				 "the stop sampler takes CPU time or wall time, and not %s; "
 				 "that needs perf events",
@@ -274,15 +240,14 @@ static struct error *check(const struct sampling_options *options, uint64_t peri
 	return NULL;
 }
 
-struct error *stop_sampler_create_beside(const struct sampling_options *options, struct event_sink *sink,
-					 int other_ready_fd, struct sampler **sampler_out)
+struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,
+				  enum stop_role role, struct sampler **sampler_out)
 {
 	static const struct sampler_ops ops = {
 		.add_child = add_child,
 		.attach = attach,
 		.add_cgroup = add_cgroup,
 		.start = start,
-		.fd = ready_fd,
 		.deliver = deliver,
 		.stop = stop_sampling,
 		.destroy = destroy,
@@ -295,26 +260,17 @@ struct error *stop_sampler_create_beside(const struct sampling_options *options,
 	struct stop_sampler *stop = NEW(struct stop_sampler);
 	stop->sampler.ops = &ops;
 	stop->sink = sink;
-	stop->relay =
-		(struct event_sink){ .begin_batch = relay_batch, .handle = relay_event, .note = relay_note };
-	stop->ready_fd = other_ready_fd >= 0 ? other_ready_fd : wakeup_create();
 	stop->requests = queue_create(SIZE_MAX);
 
-	bool wall = sampling_is_wall(options);
-	struct stream stream = { wall ? STREAM_WALL : STREAM_CPU, options->event ?: "cpu-clock", "stop",
+	enum stream_kind kind = sampling_kind(options);
+	struct stream stream = { kind, options->event ?: "cpu-clock", "stop",
 				 (uint32_t)(NS_PER_S / period_ns) };
 	stop->rounds.poll =
-		(struct proc_poll){ handoff_create(stop->ready_fd), period_ns, wall,
-				    .samples_only = other_ready_fd >= 0, .draws = clock_now_ns() };
+		(struct proc_poll){ handoff_create(sink->ready_fd), period_ns, kind == STREAM_WALL,
+				    .samples_only = role == STOP_BESIDE_ANOTHER, .draws = clock_now_ns() };
 	stop->rounds.stream = sink->add_stream(sink, &stream);
 	stop->rounds.stack_size = options->stack_size ?: MAX_STACK_COPY;
 	rounds_init(&stop->rounds);
 	*sampler_out = &stop->sampler;
 	return NULL;
-}
-
-struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,
-				  struct sampler **sampler_out)
-{
-	return stop_sampler_create_beside(options, sink, -1, sampler_out);
 }

@@ -3,15 +3,14 @@
 
 #include "source/sampler.h"
 
-struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,
-				  struct sampler **sampler_out);
+enum stop_role {
+	STOP_ALONE,
+	STOP_BESIDE_ANOTHER, // That one tells the sink all changes. This samples only what it is told to
+			     // hold.
+};
 
-/**
- * One that works beside another sampler, which tells the sink all changes. It samples only what it is told to
- * hold. @param ready_fd The other's eventfd, which serves both.
- */
-struct error *stop_sampler_create_beside(const struct sampling_options *options, struct event_sink *sink,
-					 int ready_fd, struct sampler **sampler_out);
+struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,
+				  enum stop_role role, struct sampler **sampler_out);
 
 /** Before the start: the exit status of @p pid is for our caller to collect. */
 void stop_sampler_spare_child(struct sampler *sampler, pid_t pid);
