@@ -58,7 +58,7 @@ test: test-build
 # Captures the replay fixtures of RUNTIME, such as /usr/bin/ruby. Without it, renews the expected stacks.
 fixtures: test-build
 	@scripts/install-packages fixtures
-	@JITSIGHT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/replay/add_fixtures.py $(RUNTIME)
+	@JITSIGHT_BUILD=$(BUILD) PYTHONPATH=tests/support $(PYTHON) tests/replay/add_fixtures.py $(RUNTIME)
 
 fuzzers:
 	@scripts/install-packages build fuzz

@@ -111,6 +111,13 @@ static void on_fork(struct converter *converter, const struct event *event)
 		process_state_rename_thread(state, event->tid, name);
 }
 
+static void capture(struct event_sink *sink, const struct event *event, struct event_batch *captured)
+{
+	struct process_state *state = state_of(self(sink), event);
+	process_state_prepare(state, self(sink)->batch);
+	unwinder_capture(state->unwinder, event, captured);
+}
+
 static void on_sample(struct converter *converter, const struct event *event)
 {
 	struct process_state *state = state_of(converter, event);
@@ -198,7 +205,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 struct converter *converter_create(const struct converter_options *options)
 {
 	struct converter *converter = NEW(struct converter);
-	converter->sink = (struct event_sink){ add_stream, begin_batch, handle, note };
+	converter->sink = (struct event_sink){ add_stream, begin_batch, handle, note, capture };
 	converter->options = *options;
 	converter->context =
 		(struct process_context){ &converter->options.runtimes, options->live, options->all_claims,

@@ -191,7 +191,7 @@ static void correct_event(const struct perf_playback *playback, struct sorted_re
 
 	if (event->kind == EVENT_SAMPLE && playback->machine != HOST_MACHINE) {
 		event->sample.regs.known = 0;
-		event->sample.stack = NULL;
+		event->sample.stack[0].bytes = NULL;
 	}
 }
 

@@ -137,6 +137,11 @@ static void note(struct event_sink *sink, const char *text)
 	next(sink)->note(next(sink), text);
 }
 
+static void capture(struct event_sink *sink, const struct event *event, struct event_batch *captured)
+{
+	next(sink)->capture(next(sink), event, captured);
+}
+
 static struct error *create_first_sampler(struct sources *sources)
 {
 	const struct sampling_options *options = sources->options;
@@ -166,7 +171,7 @@ struct error *sources_create(const struct sampling_options *options, enum sample
 	*sources = (struct sources){ options,
 				     choice,
 				     converter,
-				     { add_stream, begin_batch, handle, note, .ready_fd = wakeup_create() } };
+				     { add_stream, begin_batch, handle, note, capture, wakeup_create() } };
 	TRY(create_first_sampler(sources));
 	vec_push(&sources->samplers, sources->perf ?: sources->stop);
 	*sources_out = TAKE(sources);

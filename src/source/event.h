@@ -16,26 +16,55 @@ enum sample_role {
 	SAMPLE_REPEAT, // Has no registers or stack: it counts for those of the thread's last preview.
 };
 
+enum { MAX_STACK_SEGMENTS = 4 };
+
+/* A copy of a part of a stack. */
+struct stack_segment {
+	uint64_t remote_addr;
+	const uint8_t *bytes; // NULL past the last segment.
+	size_t size;
+};
+
+/* Each type is a constant of whoever makes such attachments, and is known by its address. */
+struct attachment_type {
+	size_t item_size;
+};
+
+/* An array that was copied with a sample because it would soon be gone, such as an interpreter's frames. */
+struct attachment {
+	const struct attachment_type *type;
+	const void *items; // They point to nothing of ours, so a plain copy will do.
+	size_t count;
+};
+
 struct sample_event {
 	uint32_t stream; // As tracker_add_stream numbered it.
 	uint64_t weight;
 	uint64_t period_ns; // How long a thread can have run without a sample; 0 if no clock sets the pace.
 	enum sample_role role;
 	bool waiting; // The thread was off the CPU.
-	bool held; // The thread stands still while this event is handled, so its memory matches its stack.
+	bool held; // The thread stood still while the sink captured what it needs.
 
 	struct regs regs; // In user mode. None is known for a kernel thread.
-	const uint8_t *stack; // A copy from the stack pointer up.
-	size_t stack_size;
+	struct stack_segment stack[MAX_STACK_SEGMENTS]; // By address. The first begins at the stack pointer.
 	bool stack_cut; // The stack may go on beyond the copy.
 
 	// Innermost first. The user chain is used only when there is no stack copy to unwind.
 	const uint64_t *kernel_chain, *user_chain;
 	size_t kernel_depth, user_depth;
 
-	const uint8_t
-		*witness; // NULL, or the WITNESS_SIZE aligned bytes around the pc, copied with the sample.
+	// NULL, or the WITNESS_SIZE aligned bytes around the pc, copied with the sample.
+	const uint8_t *witness;
+
+	const struct attachment *attachments;
+	size_t attachment_count;
 };
+
+/** Where the last segment of the stack ends. */
+uint64_t sample_stack_end(const struct sample_event *sample);
+
+/** All zeroes if the sample has none of that type. */
+struct attachment sample_attachment(const struct sample_event *sample, const struct attachment_type *type);
 
 /** False unless the whole word was copied with the sample. */
 bool sample_read_stack(const struct sample_event *sample, uint64_t remote_addr, uint64_t *value_out);

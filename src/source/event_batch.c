@@ -1,25 +1,46 @@
 #include "source/event_batch.h"
 
-static const void *keep(uint8_t **room, const void *bytes, size_t size)
+/* One allocation holds all that a sample points to. A first pass, without it, only adds up the sizes. */
+struct storage {
+	uint8_t *bytes;
+	size_t size;
+};
+
+static void *keep(struct storage *storage, const void *bytes, size_t size)
 {
-	if (!bytes)
-		return NULL;
-	const void *copy = memcpy(*room, bytes, size);
-	*room += size;
+	size_t at = storage->size;
+	storage->size += bytes ? roundup(size, sizeof(uint64_t)) : 0;
+	return bytes && storage->bytes ? memcpy(storage->bytes + at, bytes, size) : NULL;
+}
+
+static struct sample_event copy_sample(const struct sample_event *sample, struct storage *storage)
+{
+	struct sample_event copy = *sample;
+	copy.kernel_chain = keep(storage, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
+	copy.user_chain = keep(storage, sample->user_chain, sample->user_depth * sizeof(uint64_t));
+	copy.witness = keep(storage, sample->witness, WITNESS_SIZE);
+	for (size_t i = 0; i < MAX_STACK_SEGMENTS; i++)
+		copy.stack[i].bytes = keep(storage, sample->stack[i].bytes, sample->stack[i].size);
+
+	struct attachment *attachments =
+		keep(storage, sample->attachments, sample->attachment_count * sizeof(*attachments));
+	for (size_t i = 0; i < sample->attachment_count; i++) {
+		const struct attachment *old = &sample->attachments[i];
+		const void *items = keep(storage, old->items, old->count * old->type->item_size);
+		if (attachments)
+			attachments[i].items = items;
+	}
+	copy.attachments = attachments;
 	return copy;
 }
 
 static size_t keep_sample(struct sample_event *sample, void **storage_out)
 {
-	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t),
-	       user_size = sample->user_depth * sizeof(uint64_t);
-	size_t size = kernel_size + user_size + WITNESS_SIZE + sample->stack_size;
-	uint8_t *room = *storage_out = xmalloc(size);
-	sample->kernel_chain = keep(&room, sample->kernel_chain, kernel_size);
-	sample->user_chain = keep(&room, sample->user_chain, user_size);
-	sample->witness = keep(&room, sample->witness, WITNESS_SIZE);
-	sample->stack = keep(&room, sample->stack, sample->stack_size);
-	return size;
+	struct storage storage = { 0 };
+	copy_sample(sample, &storage);
+	storage = (struct storage){ *storage_out = xmalloc(storage.size) };
+	*sample = copy_sample(sample, &storage);
+	return storage.size;
 }
 
 void event_batch_add(struct event_batch *batch, const struct event *event)

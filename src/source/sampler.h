@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "source/event.h"
+#include "source/event_batch.h"
 
 enum { MAX_STACK_COPY = 65528 };
 
@@ -27,6 +27,12 @@ struct event_sink {
 
 	/** One line for the user about a limit of this recording. */
 	void (*note)(struct event_sink *sink, const char *text);
+
+	/**
+	 * Comes before a held sample is handled, while its thread stands still. Adds the sample to @p
+	 * captured, with copies of all that will be gone once the thread runs.
+	 */
+	void (*capture)(struct event_sink *sink, const struct event *event, struct event_batch *captured);
 
 	int ready_fd; // An eventfd, which a sampler signals when its deliver has work.
 };

@@ -18,7 +18,7 @@ bool sighting_add_witness(struct sighting *sighting, const struct sample_event *
 	else if (!memory_read(memory, witness_start(sighting->remote_addr), room, WITNESS_SIZE))
 		return false;
 	sighting->witness = room;
-	sighting->witness_is_later = !at_pc && !sample->held;
+	sighting->witness_is_later = !at_pc;
 	return true;
 }
 

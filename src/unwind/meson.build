@@ -1,5 +1,6 @@
 sources += files(
   'analysis.c',
+  'capture.c',
   'discovery.c',
   'frame.c',
   'generated.c',

@@ -67,7 +67,7 @@ static bool bridge_gap(struct walk *walk)
 {
 	const struct sample_event *sample = &walk->event->sample;
 	uint64_t sp = sample->regs.value[REG_SP], page = (uint64_t)getpagesize(),
-		 at = sp + sample->stack_size;
+		 at = sample_stack_end(sample);
 	if (sample->stack_cut || walk->missed_addr < at || walk->missed_addr - sp >= MAX_STACK_COPY)
 		return false;
 	for (uint8_t byte; (at & -page) <= walk->missed_addr; at += page) {
@@ -193,4 +193,13 @@ enum step_result walk_step_default(struct walk *walk)
 	}
 	enum step_result result = walk_step_by_analysis(walk, NULL);
 	return result == STEP_BROKEN && mapping->image && goes_on_to_exit(walk) ? STEP_ROOT : result;
+}
+
+enum step_result walk_skip_frame(struct walk *walk)
+{
+	enum step_result result = walk_step_default(walk);
+	if (result != STEP_CALLER)
+		return result;
+	walk->mapping = process_mapping_at(walk->process, walk_lookup_pc(walk));
+	return walk_pc(walk) ? STEP_CALLER : STEP_ROOT;
 }

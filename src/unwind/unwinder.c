@@ -19,6 +19,8 @@ void unwinder_destroy(struct unwinder *unwinder)
 	discovery_destroy(unwinder->discovery);
 	unwinder_forget_steps(unwinder);
 	labels_free_copies(&unwinder->labels);
+	vec_for_each(entry, &unwinder->steppers)
+		free(entry->state);
 	vec_free(&unwinder->steppers);
 	vec_free(&unwinder->interp_frames);
 	free(unwinder);
@@ -27,12 +29,14 @@ void unwinder_destroy(struct unwinder *unwinder)
 void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, size_t rank)
 {
 	size_t at = vec_partition_point(&unwinder->steppers, other, other->rank <= rank);
-	*vec_splice(&unwinder->steppers, at, 0, 1) = (struct ranked_stepper){ stepper, rank };
+	*vec_splice(&unwinder->steppers, at, 0, 1) =
+		(struct ranked_stepper){ stepper, rank, xcalloc(1, stepper->state_size) };
 }
 
 static enum step_result take_step(struct walk *walk)
 {
 	vec_for_each(entry, &walk->unwinder->steppers) {
+		walk->state = entry->state;
 		enum step_result result = entry->stepper->step(entry->stepper, walk);
 		if (result != STEP_NOT_MINE)
 			return result;
@@ -69,11 +73,13 @@ static enum step_result climb(struct walk *walk)
 static void unwind_copy(struct walk *walk)
 {
 	vec_for_each(entry, &walk->unwinder->steppers) {
+		walk->state = memset(entry->state, 0, entry->stepper->state_size);
 		if (entry->stepper->begin)
 			entry->stepper->begin(entry->stepper, walk);
 	}
 	enum step_result result = climb(walk);
 	vec_for_each(entry, &walk->unwinder->steppers) {
+		walk->state = entry->state;
 		if (entry->stepper->end)
 			result = entry->stepper->end(entry->stepper, walk, result);
 	}
@@ -95,28 +101,33 @@ static void copy_chain(struct walk *walk, const uint64_t *chain, size_t depth)
 	}
 }
 
+struct walk walk_of_sample(struct unwinder *unwinder, const struct event *event)
+{
+	unwinder->suspects.remote_addr = 0;
+	return (struct walk){
+		.process = unwinder->process,
+		.event = event,
+		.regs = event->sample.regs,
+		.interrupted = true,
+		.mapping = process_mapping_at(unwinder->process, event->sample.regs.value[REG_PC]),
+		.unwinder = unwinder,
+	};
+}
+
 void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct frames *frames)
 {
 	const struct sample_event *sample = &event->sample;
-	struct walk walk = {
-		.process = unwinder->process,
-		.event = event,
-		.regs = sample->regs,
-		.interrupted = true,
-		.mapping = process_mapping_at(unwinder->process, sample->regs.value[REG_PC]),
-		.frames = frames,
-		.first_frame = frames->count,
-		.unwinder = unwinder,
-	};
+	struct walk walk = walk_of_sample(unwinder, event);
+	walk.frames = frames;
+	walk.first_frame = frames->count;
 	labels_free_copies(&unwinder->labels);
-	unwinder->suspects.remote_addr = 0;
 	for (size_t i = 0; i < sample->kernel_depth; i++)
 		vec_push(frames, (struct frame){ FRAME_KERNEL, .returns = i > 0,
 						 .address = sample->kernel_chain[i] });
 
 	// During an exec the registers still belong to the program that has gone.
 	bool has_user_stack = regs_has(&walk.regs, REG_PC) && (walk.mapping || !sample->kernel_depth);
-	if (has_user_stack && (sample->stack || sample->user_depth <= 1))
+	if (has_user_stack && (sample->stack[0].bytes || sample->user_depth <= 1))
 		unwind_copy(&walk);
 	else
 		copy_chain(&walk, sample->user_chain, sample->user_depth);

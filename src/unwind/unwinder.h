@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/verdict.h"
+#include "source/event_batch.h"
 #include "unwind/walk.h"
 
 /** Both must outlive the unwinder. */
@@ -10,6 +11,10 @@ void unwinder_destroy(struct unwinder *unwinder);
 
 /** Steppers are asked by rising @p rank. */
 void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, size_t rank);
+
+/** While the thread of a sample stands still: adds the sample to @p captured, with all that its walk needs.
+ */
+void unwinder_capture(struct unwinder *unwinder, const struct event *event, struct event_batch *captured);
 
 /** Appends the sample's frames, innermost first: at least one, and a mark last unless the root was reached.
  */

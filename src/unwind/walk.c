@@ -15,13 +15,10 @@ bool walk_read(struct walk *walk, uint64_t remote_addr, uint64_t *value_out)
 	if (sample_read_stack(sample, remote_addr, value_out))
 		return true;
 
-	// The stack of a thread that stands still need not fit in the copy.
-	bool may_be_stack = remote_addr - sample->regs.value[REG_SP] < MAX_STACK_SIZE;
-	if (sample->held && may_be_stack &&
-	    memory_read(walk->process->memory, remote_addr, value_out, sizeof(*value_out)))
-		return true;
+	if (walk->capture && capture_more_stack(walk, remote_addr))
+		return sample_read_stack(sample, remote_addr, value_out);
 	walk->missed_addr = remote_addr;
-	walk->ran_out |= sample->stack_cut && may_be_stack;
+	walk->ran_out |= sample->stack_cut && remote_addr - sample->regs.value[REG_SP] < MAX_STACK_SIZE;
 	return false;
 }
 

@@ -80,12 +80,14 @@ struct memory *__wrap_memory_open(UNUSED pid_t pid)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-static void keep_sample(UNUSED struct event_sink *sink, const struct event *event)
+static void keep_sample(UNUSED struct event_sink *sink, const struct event *event,
+			UNUSED struct event_batch *captured)
 {
-	if (event->kind != EVENT_SAMPLE || !event->sample.stack || subject.samples.count == SAMPLES)
+	if (subject.samples.count == SAMPLES)
 		return;
 	struct event copy = *event;
-	copy.sample.stack = xmemdup(event->sample.stack, event->sample.stack_size);
+	copy.sample.stack[0].bytes = xmemdup(event->sample.stack[0].bytes, event->sample.stack[0].size);
+	copy.sample.witness = NULL;
 	vec_push(&subject.samples, copy);
 
 	// The thread is held, so it stops just where this sample shows it.
@@ -102,13 +104,17 @@ static void begin_batch(UNUSED struct event_sink *sink)
 {
 }
 
+static void handle(UNUSED struct event_sink *sink, UNUSED const struct event *event)
+{
+}
+
 static void note(UNUSED struct event_sink *sink, UNUSED const char *text)
 {
 }
 
 static struct error *take_samples(void)
 {
-	struct event_sink sink = { add_stream, begin_batch, keep_sample, note, .ready_fd = wakeup_create() };
+	struct event_sink sink = { add_stream, begin_batch, handle, note, keep_sample, wakeup_create() };
 	struct sampling_options options = { 0 };
 	struct sampler *sampler;
 	TRY(stop_sampler_create(&options, &sink, STOP_ALONE, &sampler));
@@ -138,7 +144,9 @@ static size_t unwind_samples(bool list_code)
 	vec_for_each(sample, &subject.samples) {
 		process_state_prepare(state, ++batch);
 		sample->time_ns = clock_now_ns();
-		process_state_add_sample(state, sample);
+		SCOPED(event_batch) captured = NEW(struct event_batch);
+		unwinder_capture(state->unwinder, sample, captured);
+		process_state_add_sample(state, &captured->events.items->event);
 	}
 	vec_for_each(slot, &state->runtimes) {
 		if (list_code && slot->runtime && slot->runtime->ops->list_code)
@@ -169,8 +177,8 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 	vec_for_each(event, &subject.samples) {
 		for (size_t reg = 0; reg < REG_COUNT; reg++)
 			list_word(&event->sample.regs.value[reg]);
-		for (size_t i = 0; i < MIN(event->sample.stack_size / WORD, STACK_WORDS_LISTED); i++)
-			list_word(event->sample.stack + i * WORD);
+		for (size_t i = 0; i < MIN(event->sample.stack[0].size / WORD, STACK_WORDS_LISTED); i++)
+			list_word(event->sample.stack[0].bytes + i * WORD);
 	}
 	size_t named = unwind_samples(false);
 	subject.listing = false;

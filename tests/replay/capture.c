@@ -38,6 +38,8 @@ static struct {
 	size_t samples_wanted;
 	struct converter *converter;
 	struct event_sink *readers;
+	struct event_sink *late_readers; // What they make of the samples is not needed, only what they read.
+	struct event_batch late_samples;
 	VEC(struct mapped_file) files;
 	struct mmap_event vdso; // A replay would see another kernel's.
 
@@ -104,8 +106,9 @@ __typeof__(sample_read_stack) __real_sample_read_stack, __wrap_sample_read_stack
 bool __wrap_sample_read_stack(const struct sample_event *sample, uint64_t remote_addr, uint64_t *value_out)
 {
 	bool read = __real_sample_read_stack(sample, remote_addr, value_out);
-	if (read)
-		map_insert(&run.stack_words, remote_addr - sample->regs.value[REG_SP])->value = *value_out;
+	uint64_t offset = remote_addr - sample->stack[0].remote_addr;
+	if (read && offset < sample->stack[0].size) // The rest is copied from memory, which is saved as such.
+		map_insert(&run.stack_words, offset)->value = *value_out;
 	return read;
 }
 
@@ -133,6 +136,12 @@ static const char *add_file(const char *path)
 	return strrchr(path, '/');
 }
 
+static void tell_readers(const struct event *event)
+{
+	run.readers->handle(run.readers, event);
+	run.late_readers->handle(run.late_readers, event);
+}
+
 static void on_mapping(UNUSED void *context, const struct mmap_event *real, bool executable)
 {
 	if (strcmp(real->path, "[vdso]") == 0)
@@ -144,16 +153,14 @@ static void on_mapping(UNUSED void *context, const struct mmap_event *real, bool
 	FIXTURE_PUT(&run.batch_events, FIXTURE_MMAP, run.now_ns, mapping.start, mapping.size,
 		    mapping.file_offset);
 	fixture_put_path(&run.batch_events, mapping.path);
-	run.readers->handle(run.readers, &(struct event){ EVENT_MMAP, run.now_ns, FIXTURE_PID, FIXTURE_PID,
-							  .mmap = mapping });
+	tell_readers(&(struct event){ EVENT_MMAP, run.now_ns, FIXTURE_PID, FIXTURE_PID, .mmap = mapping });
 }
 
 static void on_attach(void)
 {
 	proc_visit_mappings(run.pid, on_mapping, NULL);
 	FIXTURE_PUT(&run.batch_events, FIXTURE_ATTACH, run.now_ns);
-	run.readers->handle(run.readers,
-			    &(struct event){ EVENT_ATTACH, run.now_ns, FIXTURE_PID, FIXTURE_PID });
+	tell_readers(&(struct event){ EVENT_ATTACH, run.now_ns, FIXTURE_PID, FIXTURE_PID });
 }
 
 static int by_value(const void *a, const void *b)
@@ -167,7 +174,7 @@ static void put_sample(struct buffer *out, const struct event *event)
 	FIXTURE_PUT(out, FIXTURE_SAMPLE, event->time_ns, (uint64_t)event->tid, sample->period_ns,
 		    sample->held, sample->regs.known);
 	fixture_put_numbers(out, sample->regs.value, REG_COUNT);
-	FIXTURE_PUT(out, sample->stack_size, sample->stack_cut, run.stack_words.count);
+	FIXTURE_PUT(out, sample->stack[0].size, sample->stack_cut, run.stack_words.count);
 
 	AUTO_VEC(uint64_t) offsets = { 0 };
 	map_for_each(entry, &run.stack_words)
@@ -180,7 +187,7 @@ static void put_sample(struct buffer *out, const struct event *event)
 static void on_sample(const struct event *real)
 {
 	const struct sample_event *sample = &real->sample;
-	if (!run.samples_wanted || !sample->stack ||
+	if (!run.samples_wanted || !sample->stack[0].bytes ||
 	    sample->regs.value[REG_PC] - run.vdso.start < run.vdso.size)
 		return;
 	run.samples_wanted--;
@@ -188,13 +195,21 @@ static void on_sample(const struct event *real)
 			       .sample = { .period_ns = sample->period_ns,
 					   .held = sample->held,
 					   .regs = sample->regs,
-					   .stack = sample->stack,
-					   .stack_size = sample->stack_size,
+					   .stack = { sample->stack[0] },
 					   .stack_cut = sample->stack_cut } };
 	map_clear(&run.stack_words);
-	run.readers->handle(run.readers, &event);
+	SCOPED(event_batch) captured = NEW(struct event_batch);
+	if (sample->held)
+		run.readers->capture(run.readers, &event, captured);
+	run.readers->handle(run.readers, sample->held ? &captured->events.items->event : &event);
 	put_sample(&run.batch_events, &event);
 	print_stacks(run.converter, run.now_ns);
+
+	if (sample->held)
+		run.late_readers->capture(run.late_readers, &event, &run.late_samples);
+	if (run.late_samples.events.count > FIXTURE_LATE_SAMPLES)
+		run.late_readers->handle(run.late_readers,
+					 &(vec_last(&run.late_samples.events) - FIXTURE_LATE_SAMPLES)->event);
 }
 
 static void put_news(void)
@@ -224,6 +239,7 @@ static void begin_batch(UNUSED struct event_sink *sink)
 	run.now_ns = clock_now_ns();
 	FIXTURE_PUT(&run.records, FIXTURE_BATCH, run.now_ns);
 	run.readers->begin_batch(run.readers);
+	run.late_readers->begin_batch(run.late_readers);
 }
 
 static void handle(struct event_sink *sink, const struct event *event)
@@ -238,6 +254,12 @@ static void handle(struct event_sink *sink, const struct event *event)
 		on_mapping(NULL, &event->mmap, true);
 	else if (event->kind == EVENT_SAMPLE)
 		on_sample(event);
+}
+
+/* The readers both capture and name a held sample here, so that all they read is of one moment. */
+static void capture(struct event_sink *sink, const struct event *event, UNUSED struct event_batch *captured)
+{
+	handle(sink, event);
 }
 
 static uint32_t add_stream(UNUSED struct event_sink *sink, const struct stream *stream)
@@ -265,7 +287,7 @@ static void stop_target(void)
 /* The stop sampler holds the thread while its sample is handled. For perf, that is done here. */
 static struct error *take_samples(bool held)
 {
-	struct event_sink sink = { add_stream, begin_batch, handle, note, .ready_fd = wakeup_create() };
+	struct event_sink sink = { add_stream, begin_batch, handle, note, capture, wakeup_create() };
 	struct sampling_options options = { .frequency_hz = FREQUENCY_HZ, .no_witness = true };
 	struct sampler *sampler;
 	TRY(held ? stop_sampler_create(&options, &sink, STOP_ALONE, &sampler)
@@ -315,9 +337,10 @@ int main(int argc, char **argv)
 
 	struct memory_source memory = { read_memory, read_clock };
 	struct past_run past = { open_file, &memory };
-	run.converter =
-		converter_create(&(struct converter_options){ .runtimes.read_only = true, .past = &past });
+	struct converter_options options = { .runtimes.read_only = true, .past = &past };
+	run.converter = converter_create(&options);
 	run.readers = converter_sink(run.converter);
+	run.late_readers = converter_sink(converter_create(&options));
 	struct error *error = take_samples(strcmp(argv[2], "stop") == 0);
 	if (error)
 		errx(1, "%s", error->message);

@@ -11,6 +11,9 @@
 /* Above any real pid, so that no file of a real process is taken for the target's. */
 enum { FIXTURE_PID = 4999999 };
 
+/* A fixture also has the bytes that naming a held sample takes once this many more have been captured. */
+enum { FIXTURE_LATE_SAMPLES = 200 };
+
 enum fixture_record {
 	FIXTURE_MACHINE, // Its ELF number. This comes first.
 	FIXTURE_FILE, // Size, path. It is all zeroes but for what follows.

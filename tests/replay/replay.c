@@ -1,4 +1,7 @@
-/* Plays a fixture to the readers, and prints the stacks. Usage: replay FIXTURE */
+/*
+ * Plays a fixture to the readers, and prints the stacks. Usage: replay FIXTURE [late]
+ * With "late", a held sample is named only after many more have been captured, in their memory.
+ */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +25,9 @@ static struct {
 	struct sparse_memory memory;
 	uint64_t now_ns;
 } saved;
+
+static struct event_batch *captured;
+static size_t naming_delay;
 
 static int open_file(UNUSED struct past_run *past, UNUSED int root_fd, const char *path)
 {
@@ -91,16 +97,22 @@ static void play_sample(struct cursor *c, struct event_sink *sink)
 	sample->regs.known = cursor_varint(c);
 	for (unsigned reg = 0; reg < REG_COUNT; reg++)
 		sample->regs.value[reg] = cursor_varint(c);
-	sample->stack_size = cursor_varint(c);
+	size_t stack_size = cursor_varint(c);
 	sample->stack_cut = cursor_varint(c);
 
-	AUTO_FREE uint8_t *stack = xcalloc(1, sample->stack_size);
+	AUTO_FREE uint8_t *stack = xcalloc(1, stack_size);
 	for (uint64_t count = cursor_varint(c); count; count--) {
 		uint64_t offset = cursor_varint(c), value = cursor_varint(c);
 		memcpy(stack + offset, &value, sizeof(value));
 	}
-	sample->stack = stack;
-	sink->handle(sink, &event);
+	sample->stack[0] = (struct stack_segment){ sample->regs.value[REG_SP], stack, stack_size };
+	if (!sample->held) {
+		sink->handle(sink, &event);
+		return;
+	}
+	sink->capture(sink, &event, captured);
+	if (captured->events.count > naming_delay)
+		sink->handle(sink, &(vec_last(&captured->events) - naming_delay)->event);
 }
 
 static void play_record(struct cursor *c, struct event_sink *sink)
@@ -149,8 +161,10 @@ static void unpack(const char *path, struct buffer *out)
 
 int main(int argc, char **argv)
 {
-	if (argc != 2)
-		errx(2, "usage: replay FIXTURE");
+	if (argc != 2 && (argc != 3 || strcmp(argv[2], "late") != 0))
+		errx(2, "usage: replay FIXTURE [late]");
+	naming_delay = argc == 3 ? FIXTURE_LATE_SAMPLES : 0;
+	captured = NEW(struct event_batch);
 	AUTO_BUFFER records = { 0 };
 	unpack(argv[1], &records);
 

@@ -25,8 +25,8 @@ def parse(output):
     return [Sample(thread, tuple(stack.split(";")), *map(int, numbers)) for thread, stack, *numbers in rows]
 
 
-def replay(fixture):
-    return subprocess.run([REPLAY, fixture], capture_output=True, text=True, timeout=TIMEOUT)
+def replay(fixture, *options):
+    return subprocess.run([REPLAY, fixture, *options], capture_output=True, text=True, timeout=TIMEOUT)
 
 
 def collapsed(samples):

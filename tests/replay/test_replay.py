@@ -19,8 +19,8 @@ def each(pattern="*", families=FAMILIES):
 
 
 @functools.cache
-def samples_of(fixture):
-    result = replay(fixture)
+def samples_of(fixture, *options):
+    result = replay(fixture, *options)
     if result.returncode == OTHER_CPU:
         pytest.skip(result.stderr)
     assert (result.returncode, result.stderr) == (0, "")
@@ -44,6 +44,16 @@ def test_no_name_is_wrong(work, fixture):
     work.score("--min-samples", 150, "--min-right", 50, collapsed=collapsed(samples))
     in_time = [sample for sample in samples if sample.age_us <= IN_TIME_US]
     work.score("--min-samples", 20, "--min-right", 100, collapsed=collapsed(in_time))
+
+
+@each("*-churn", ("python", "ruby"))
+def test_frames_that_are_named_late_get_a_mark_and_no_other_name(work, fixture):
+    late = samples_of(fixture, "late")
+    work.score("--min-samples", 150, "--min-right", 0, collapsed=collapsed(late))
+    changed = {(was, now) for early, sample in zip(samples_of(fixture), late, strict=False)
+               for was, now in zip(early.stack, sample.stack, strict=True) if was != now}
+    assert changed, "no address was reused in time"
+    assert {now for _, now in changed} == {"[interpreted] (interpreted)"}
 
 
 @each("*-calls")

@@ -98,9 +98,9 @@ static void read_user_stack(struct cursor *c, struct sample_event *sample)
 	uint64_t room = cursor_u64(c);
 	if (!room)
 		return;
-	sample->stack = cursor_bytes(c, room);
+	const uint8_t *bytes = cursor_bytes(c, room);
 	uint64_t copied = cursor_u64(c);
-	sample->stack_size = MIN(copied, room);
+	sample->stack[0] = (struct stack_segment){ sample->regs.value[REG_SP], bytes, MIN(copied, room) };
 	sample->stack_cut = copied >= room;
 }
 

@@ -18,8 +18,8 @@ struct handoff {
 	atomic_size_t unhandled_batches;
 
 	pthread_mutex_t lock;
-	pthread_cond_t handled;
-	const struct event *offer; // Until it has been handled, or is taken back.
+	pthread_cond_t captured;
+	const struct event *offer; // Until it has been captured, or is taken back.
 	bool accepted;
 };
 
@@ -31,7 +31,7 @@ struct handoff *handoff_create(int ready_fd)
 	handoff->batches = queue_create(MAX_QUEUED_BYTES);
 	handoff->notes = queue_create(MAX_QUEUED_BYTES);
 	pthread_mutex_init(&handoff->lock, NULL);
-	pthread_cond_init(&handoff->handled, NULL);
+	pthread_cond_init(&handoff->captured, NULL);
 	return handoff;
 }
 
@@ -44,7 +44,7 @@ void handoff_destroy(struct handoff *handoff)
 	queue_destroy(handoff->batches);
 	queue_destroy(handoff->notes);
 	pthread_mutex_destroy(&handoff->lock);
-	pthread_cond_destroy(&handoff->handled);
+	pthread_cond_destroy(&handoff->captured);
 	free(handoff);
 }
 
@@ -90,9 +90,9 @@ bool handoff_offer(struct handoff *handoff, const struct event *event)
 
 	pthread_mutex_lock(&handoff->lock);
 	for (int late = 0; handoff->offer && !late;)
-		late = pthread_cond_clockwait(&handoff->handled, &handoff->lock, CLOCK_MONOTONIC, &deadline);
+		late = pthread_cond_clockwait(&handoff->captured, &handoff->lock, CLOCK_MONOTONIC, &deadline);
 	while (handoff->offer && handoff->accepted)
-		pthread_cond_wait(&handoff->handled, &handoff->lock);
+		pthread_cond_wait(&handoff->captured, &handoff->lock);
 	handoff->offer = NULL;
 	bool accepted = handoff->accepted;
 	pthread_mutex_unlock(&handoff->lock);
@@ -108,12 +108,16 @@ static bool deliver_offer(struct handoff *handoff, struct event_sink *sink)
 	if (!event)
 		return false;
 
+	SCOPED(event_batch) captured = NEW(struct event_batch);
 	sink->begin_batch(sink);
-	sink->handle(sink, event);
+	sink->capture(sink, event, captured);
 	pthread_mutex_lock(&handoff->lock);
 	handoff->offer = NULL;
 	pthread_mutex_unlock(&handoff->lock);
-	pthread_cond_signal(&handoff->handled);
+	pthread_cond_signal(&handoff->captured);
+
+	vec_for_each(kept, &captured->events)
+		sink->handle(sink, &kept->event);
 	return true;
 }
 

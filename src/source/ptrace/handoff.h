@@ -21,7 +21,7 @@ void handoff_note(struct handoff *handoff, const char *text);
 bool handoff_is_idle(struct handoff *handoff);
 bool handoff_is_full(struct handoff *handoff);
 
-/** Flushes, and waits while the sink handles @p event. @return False if it could not begin soon. */
+/** Flushes, and waits while the sink captures @p event. @return False if it could not begin soon. */
 bool handoff_offer(struct handoff *handoff, const struct event *event);
 
 /** For the receiving thread. @return False if nothing was waiting. */

@@ -43,16 +43,16 @@ static struct event sample_of(const struct rounds *rounds, const struct watched_
 static bool send_stack(struct rounds *rounds, const struct watched_process *process, struct event *event)
 {
 	struct sample_event *sample = &event->sample;
-	sample->stack = rounds->stack;
-	sample->stack_size =
-		read_remote(event->tid, sample->regs.value[REG_SP], rounds->stack, rounds->stack_size);
-	sample->stack_cut = sample->stack_size == rounds->stack_size;
+	uint64_t sp = sample->regs.value[REG_SP];
+	size_t size = read_remote(event->tid, sp, rounds->stack, rounds->stack_size);
+	sample->stack[0] = (struct stack_segment){ sp, rounds->stack, size };
+	sample->stack_cut = size == rounds->stack_size;
+	if (read_remote(event->tid, witness_start(sample->regs.value[REG_PC]), rounds->witness, WITNESS_SIZE))
+		sample->witness = rounds->witness;
+
 	sample->held = process->held;
 	if (sample->held)
 		return handoff_offer(rounds->poll.handoff, event);
-
-	if (read_remote(event->tid, witness_start(sample->regs.value[REG_PC]), rounds->witness, WITNESS_SIZE))
-		sample->witness = rounds->witness;
 	handoff_add(rounds->poll.handoff, event);
 	return true;
 }

@@ -29,7 +29,6 @@ struct hotspot {
 
 	struct hotspot_vm vm;
 	struct hotspot_threads threads;
-	struct hotspot_walker walker;
 };
 
 static struct hotspot *of_runtime(struct runtime *runtime)
@@ -103,26 +102,22 @@ static bool is_running(struct hotspot *jvm)
 	return jvm->state == JVM_RUNNING;
 }
 
-static void begin_walk(struct stepper *stepper, __attribute__((unused)) struct walk *walk)
-{
-	of_stepper(stepper)->walker = (struct hotspot_walker){ 0 };
-}
-
 static enum step_result step(struct stepper *stepper, struct walk *walk)
 {
 	struct hotspot *jvm = of_stepper(stepper);
 	bool is_generated = walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
 	if (jvm->state == JVM_STARTING && is_generated)
 		is_running(jvm);
-	return jvm->state == JVM_RUNNING ? hotspot_walker_step(&jvm->walker, &jvm->vm, walk) : STEP_NOT_MINE;
+	return jvm->state == JVM_RUNNING ? hotspot_walker_step(walk->state, &jvm->vm, walk) : STEP_NOT_MINE;
 }
 
 static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enum step_result result)
 {
 	struct hotspot *jvm = of_stepper(stepper);
+	const struct hotspot_walker *walker = walk->state;
 	const struct event *event = walk->event;
 	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.period_ns,
-					jvm->walker.ran_java);
+					walker->ran_java);
 	range_cache_drop_displaced(&jvm->vm.blobs);
 	return result;
 }
@@ -146,7 +141,9 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 
 	struct hotspot *jvm = NEW(struct hotspot);
 	*jvm = (struct hotspot){
-		.runtime = { &hotspot_ops, { begin_walk, step, end_walk }, .tolerates_late_read = true },
+		.runtime = { &hotspot_ops,
+			     { .step = step, end_walk, .state_size = sizeof(struct hotspot_walker) },
+			     .tolerates_late_read = true },
 		.target = target,
 		.libjvm = image_hold(mapping->image),
 		.bias = mapping->bias,

@@ -3,7 +3,7 @@
 
 #include "runtime/vm/hotspot/frames.h"
 
-/* What is remembered during one walk. Begin each with all zeroes. */
+/* What is remembered during one walk. */
 struct hotspot_walker {
 	bool ran_java;
 

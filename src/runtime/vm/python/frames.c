@@ -35,7 +35,7 @@ static void add_frame(const struct python_vm *vm, uint64_t frame, struct python_
 	// Before 3.13, a frame that has yet to start points just before its bytecode.
 	uint64_t code = PYTHON_WORD(vm, frame, frame_code) & ~(uint64_t)REFERENCE_TAG;
 	uint64_t start = bytecode_of(vm, frame, code), at = PYTHON_WORD(vm, frame, frame_instruction);
-	vec_push(frames, (struct python_frame){ code, MAX(at, start) - start });
+	vec_push(frames, (struct python_frame){ code, .offset = MAX(at, start) - start });
 }
 
 /* A link that has yet to be written holds whatever was on the stack, and may lead back into the chain. */

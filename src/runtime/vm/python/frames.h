@@ -4,7 +4,7 @@
 #include "runtime/vm/python/layout.h"
 
 struct python_frame {
-	uint64_t code;
+	uint64_t code, stamp; // The stamp is left to the caller: see objects.h.
 	uint64_t offset; // Of the current instruction in the bytecode, in bytes.
 
 	// The outermost frame in each call of the interpreter loop has the address of one of that call's

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { MAX_FUNCTIONS = 1 << 16, MAX_LINE_TABLE_SIZE = 1 << 20, CODE_UNIT_SIZE = 2 };
+enum { MAX_CODES = 1 << 16, MAX_KEPT_BYTES = 16 << 20, MAX_LINE_TABLE_SIZE = 1 << 20, CODE_UNIT_SIZE = 2 };
 
 /* A string's state, after the bits that say how it is interned. Its kind is the size of a character. */
 enum { INTERNED_BITS = 2, STRING_KIND = 7, STRING_COMPACT = 8, STRING_ASCII = 16 };
@@ -49,28 +49,68 @@ static char *read_string(const struct python_vm *vm, uint64_t string)
 }
 
 /* The symbol will not do, since a program may have its own copy of the type. */
-static bool is_code(struct python_functions *functions, const struct python_vm *vm, uint64_t object)
+static bool is_code(struct python_codes *codes, const struct python_vm *vm, uint64_t object)
 {
 	uint64_t type = PYTHON_WORD(vm, object, object_type);
-	if (type && !functions->code_type) {
+	if (type && !codes->code_type) {
 		AUTO_FREE char *name =
 			memory_string(vm->memory, PYTHON_WORD(vm, type, type_name), strlen("code"));
 		if (name && strcmp(name, "code") == 0)
-			functions->code_type = type;
+			codes->code_type = type;
 	}
-	return type && type == functions->code_type;
+	return type && type == codes->code_type;
 }
 
-static uint32_t first_line(const struct python_vm *vm, uint64_t code)
+/* What a code object says. */
+struct code_text {
+	char *name, *file;
+	uint32_t first_line;
+	uint8_t *line_table;
+	size_t line_table_size;
+};
+
+static void code_text_deinit(struct code_text *text)
 {
-	return memory_u32(vm->memory, code + (uint64_t)vm->layout.code_first_line);
+	free(text->name);
+	free(text->file);
+	free(text->line_table);
 }
 
-void python_functions_deinit(struct python_functions *functions)
+/* @return Its stamp, or 0. */
+static uint64_t read_code(struct python_codes *codes, const struct python_vm *vm, uint64_t code,
+			  struct code_text *text)
 {
-	map_for_each(entry, &functions->by_content)
-		function_drop(entry->pointer);
-	map_deinit(&functions->by_content);
+	if (!is_code(codes, vm, code))
+		return 0;
+	text->name = read_string(vm, PYTHON_WORD(vm, code, code_name));
+	text->file = read_string(vm, PYTHON_WORD(vm, code, code_file));
+	if (!text->name || !*text->name || !text->file)
+		return 0;
+	text->first_line = memory_u32(vm->memory, code + (uint64_t)vm->layout.code_first_line);
+
+	uint64_t lines = PYTHON_WORD(vm, code, code_lines);
+	size_t size = MIN(PYTHON_WORD(vm, lines, bytes_size), MAX_LINE_TABLE_SIZE);
+	text->line_table = memory_copy(vm->memory, lines + (uint64_t)vm->layout.bytes_data, size);
+	text->line_table_size = text->line_table ? size : 0;
+
+	uint64_t stamp = hash_bytes(text->line_table, text->line_table_size, text->first_line);
+	return hash_bytes(text->name, strlen(text->name), hash_bytes(text->file, strlen(text->file), stamp));
+}
+
+uint64_t python_code_stamp(struct python_codes *codes, const struct python_vm *vm, uint64_t remote_addr)
+{
+	CLEANUP(code_text_deinit) struct code_text text = { 0 };
+	return read_code(codes, vm, remote_addr, &text);
+}
+
+void python_codes_deinit(struct python_codes *codes)
+{
+	map_for_each(entry, &codes->by_stamp) {
+		AUTO_FREE struct python_code *code = entry->pointer;
+		function_drop(code->function);
+	}
+	map_deinit(&codes->by_stamp);
+	codes->bytes = 0;
 }
 
 /* Every module's body has the same name, and so has every lambda at its top level. */
@@ -84,24 +124,23 @@ static struct function *create_function(const char *name, const char *file, uint
 	return function_create(placed ?: name, file, line, NULL);
 }
 
-struct function *python_function(struct python_functions *functions, const struct python_vm *vm,
-				 uint64_t code)
+const struct python_code *python_code_find(struct python_codes *codes, const struct python_vm *vm,
+					   uint64_t remote_addr, uint64_t stamp)
 {
-	if (!is_code(functions, vm, code))
-		return NULL;
-	AUTO_FREE char *name = read_string(vm, PYTHON_WORD(vm, code, code_name));
-	AUTO_FREE char *file = read_string(vm, PYTHON_WORD(vm, code, code_file));
-	if (!name || !*name || !file)
-		return NULL;
+	struct python_code *code = map_get(&codes->by_stamp, stamp);
+	CLEANUP(code_text_deinit) struct code_text text = { 0 };
+	if (code || !stamp || read_code(codes, vm, remote_addr, &text) != stamp)
+		return code;
 
-	if (functions->by_content.count == MAX_FUNCTIONS)
-		python_functions_deinit(functions);
-	uint32_t line = first_line(vm, code);
-	struct map_entry *entry = map_insert(
-		&functions->by_content, hash_bytes(name, strlen(name), hash_bytes(file, strlen(file), line)));
-	if (!entry->pointer)
-		entry->pointer = create_function(name, file, line);
-	return entry->pointer;
+	if (codes->by_stamp.count == MAX_CODES || codes->bytes > MAX_KEPT_BYTES)
+		python_codes_deinit(codes);
+	code = xmalloc(sizeof(*code) + text.line_table_size);
+	*code = (struct python_code){ create_function(text.name, text.file, text.first_line),
+				      text.line_table_size };
+	if (text.line_table)
+		memcpy(code->line_table, text.line_table, text.line_table_size);
+	codes->bytes += text.line_table_size;
+	return map_insert(&codes->by_stamp, stamp)->pointer = code;
 }
 
 static uint32_t read_line_step(struct cursor *table)
@@ -115,14 +154,10 @@ static uint32_t read_line_step(struct cursor *table)
 	return value & 1 ? -(value >> 1) : value >> 1;
 }
 
-uint32_t python_line(const struct python_vm *vm, uint64_t code, uint64_t offset)
+uint32_t python_line(const struct python_code *code, uint64_t offset)
 {
-	uint64_t lines = PYTHON_WORD(vm, code, code_lines);
-	size_t size = MIN(PYTHON_WORD(vm, lines, bytes_size), MAX_LINE_TABLE_SIZE);
-	AUTO_FREE uint8_t *bytes = memory_copy(vm->memory, lines + (uint64_t)vm->layout.bytes_data, size);
-	struct cursor table = cursor_over(bytes, bytes ? size : 0);
-
-	uint32_t line = first_line(vm, code);
+	struct cursor table = cursor_over(code->line_table, code->line_table_size);
+	uint32_t line = code->function->line;
 	for (uint64_t end = 0; table.left;) {
 		uint8_t head = cursor_u8(&table);
 		if (!(head & ENTRY_START)) // Part of the last entry's columns.

@@ -14,16 +14,48 @@ struct python {
 	uint64_t image_serial;
 	struct python_vm vm;
 	struct python_threads threads;
-	struct python_functions functions;
-
-	// Of the current walk.
-	bool is_due; // Its Python frames can be read, and have not been yet.
-	struct python_frames frames;
+	struct python_codes codes;
 };
+
+static const struct attachment_type frames_type = { sizeof(struct python_frame) };
 
 static struct python *self(struct stepper *stepper)
 {
 	return container_of(stepper, struct python, runtime.stepper);
+}
+
+static bool is_in_cpython(const struct python *python, const struct walk *walk)
+{
+	return walk->mapping && walk->mapping->image &&
+	       image_serial(walk->mapping->image) == python->image_serial;
+}
+
+/* Threads that never enter CPython, such as a library's workers, cost no search for their state. */
+static bool may_run_python(const struct python *python, struct walk *walk)
+{
+	enum step_result result = STEP_CALLER;
+	for (unsigned steps = 0;
+	     steps < WALK_MAX_FRAMES && result == STEP_CALLER && !is_in_cpython(python, walk); steps++)
+		result = walk_skip_frame(walk);
+	return result != STEP_ROOT;
+}
+
+static void capture(struct stepper *stepper, struct walk *walk)
+{
+	struct python *python = self(stepper);
+	if (!may_run_python(python, walk))
+		return;
+	AUTO_FREE struct python_frames frames = { 0 };
+	struct thread_states states =
+		python_thread_states(&python->threads, &python->vm, walk->process, walk->event->tid);
+	for (size_t i = 0; i < states.count; i++) {
+		if (!python_read_frames(&python->vm, states.items[i], WALK_MAX_FRAMES - frames.count,
+					&frames))
+			target_count(python->target, "python_torn_stacks", 1);
+	}
+	vec_for_each(frame, &frames)
+		frame->stamp = python_code_stamp(&python->codes, &python->vm, frame->code);
+	walk_attach(walk, &frames_type, frames.items, frames.count);
 }
 
 /* From 3.13, a frame of the interpreter's own checks what __init__ returned. */
@@ -35,40 +67,20 @@ static bool is_shim(const struct function *function)
 static void interleave_frame(struct python *python, struct walk *walk, const struct python_frame *frame)
 {
 	struct native_anchor anchor = { frame->loop_addr, .hidden = true };
-	struct function *function = python_function(&python->functions, &python->vm, frame->code);
-	if (!function)
+	const struct python_code *code =
+		python_code_find(&python->codes, &python->vm, frame->code, frame->stamp);
+	if (!code)
 		interleave_mark(walk, frame->is_gap ? MARK_PARTIAL : MARK_INTERPRETED, anchor);
-	else if (!is_shim(function))
-		interleave_source(walk, function, python_line(&python->vm, frame->code, frame->offset),
+	else if (!is_shim(code->function))
+		interleave_source(walk, code->function, python_line(code, frame->offset),
 				  (struct tier){ CODE_INTERPRETED }, anchor);
-}
-
-static void read_stack(struct python *python, struct walk *walk)
-{
-	if (!python->is_due)
-		return;
-	python->is_due = false;
-	struct thread_states states =
-		python_thread_states(&python->threads, &python->vm, walk->process, walk->event->tid);
-	for (size_t i = 0; i < states.count; i++) {
-		if (!python_read_frames(&python->vm, states.items[i], WALK_MAX_FRAMES - python->frames.count,
-					&python->frames))
-			target_count(python->target, "python_torn_stacks", 1);
-	}
-	vec_for_each(frame, &python->frames)
-		interleave_frame(python, walk, frame);
 }
 
 static void begin(struct stepper *stepper, struct walk *walk)
 {
-	self(stepper)->is_due = walk->event->sample.held;
-	self(stepper)->frames.count = 0;
-}
-
-static bool is_in_cpython(const struct python *python, const struct walk *walk)
-{
-	return walk->mapping && walk->mapping->image &&
-	       image_serial(walk->mapping->image) == python->image_serial;
+	struct attachment frames = sample_attachment(&walk->event->sample, &frames_type);
+	for (size_t i = 0; i < frames.count; i++)
+		interleave_frame(self(stepper), walk, (const struct python_frame *)frames.items + i);
 }
 
 static bool is_generated(const struct walk *walk)
@@ -78,10 +90,7 @@ static bool is_generated(const struct walk *walk)
 
 static bool look_ahead(struct walk *trial)
 {
-	if (walk_step_default(trial) != STEP_CALLER)
-		return false;
-	trial->mapping = process_mapping_at(trial->process, walk_lookup_pc(trial));
-	return true;
+	return walk_skip_frame(trial) == STEP_CALLER;
 }
 
 /* It stands for the function that was just pushed, which would otherwise show twice. */
@@ -103,7 +112,6 @@ static bool skip_trace(struct python *python, struct walk *walk, const struct wa
 	struct walk loop = *shim;
 	if (!is_generated(shim) || !look_ahead(&loop) || !is_in_cpython(python, &loop))
 		return false;
-	read_stack(python, walk);
 	struct walk beyond = loop;
 	struct frame *running =
 		look_ahead(&beyond) ? interleave_next_in(walk, walk_sp(&loop), walk_sp(&beyond)) : NULL;
@@ -114,26 +122,14 @@ static bool skip_trace(struct python *python, struct walk *walk, const struct wa
 	return true;
 }
 
-/* Threads that never enter CPython, such as a library's workers, cost no search for their state. */
 static enum step_result step(struct stepper *stepper, struct walk *walk)
 {
-	struct python *python = self(stepper);
-	if (is_in_cpython(python, walk))
-		read_stack(python, walk);
-	if (!is_generated(walk) || !walk->event->sample.held)
+	if (!is_generated(walk) || !sample_attachment(&walk->event->sample, &frames_type).count)
 		return STEP_NOT_MINE;
-
 	struct walk caller = *walk;
-	bool skipped = look_ahead(&caller) && ((python->frames.count && skip_trampoline(walk, &caller)) ||
-					       skip_trace(python, walk, &caller));
+	bool skipped = look_ahead(&caller) &&
+		       (skip_trampoline(walk, &caller) || skip_trace(self(stepper), walk, &caller));
 	return skipped ? STEP_CALLER : STEP_NOT_MINE;
-}
-
-static enum step_result end(struct stepper *stepper, struct walk *walk, enum step_result result)
-{
-	if (result == STEP_BROKEN)
-		read_stack(self(stepper), walk);
-	return result;
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
@@ -145,7 +141,8 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	TRY(python_vm_init(&vm, target->process->memory, mapping));
 
 	struct python *python = NEW(struct python);
-	*python = (struct python){ { .stepper = { begin, step, end }, .needs_held_samples = true },
+	*python = (struct python){ { .stepper = { begin, step, .capture = capture },
+				     .needs_held_samples = true },
 				   target,
 				   image_serial(mapping->image),
 				   vm };
@@ -157,8 +154,7 @@ static void detach(struct runtime *runtime)
 {
 	struct python *python = container_of(runtime, struct python, runtime);
 	python_threads_deinit(&python->threads);
-	python_functions_deinit(&python->functions);
-	vec_free(&python->frames);
+	python_codes_deinit(&python->codes);
 	free(python);
 }
 

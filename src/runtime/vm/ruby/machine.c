@@ -24,11 +24,9 @@ void ruby_machine_init(struct ruby_machine *machine, const struct ruby_vm *vm, c
 void ruby_machine_deinit(struct ruby_machine *machine)
 {
 	image_drop(machine->image);
-	vec_free(&machine->frames);
-	vec_free(&machine->runs);
 }
 
-enum step_result ruby_step(const struct ruby_machine *machine, struct walk *walk)
+static enum step_result step_out(const struct ruby_machine *machine, struct walk *walk)
 {
 	bool generated = walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
 	return generated ? ruby_step_generated(machine, walk) : walk_step_default(walk);
@@ -37,7 +35,8 @@ enum step_result ruby_step(const struct ruby_machine *machine, struct walk *walk
 static struct machine_frame describe(const struct ruby_machine *machine, const struct walk *walk)
 {
 	const struct mapping *mapping = walk->mapping;
-	struct machine_frame frame = { walk_sp(walk), .in_ruby = mapping->image == machine->image,
+	struct machine_frame frame = { walk->regs, walk->interrupted, walk->sp_is_low,
+				       .in_ruby = mapping->image == machine->image,
 				       .in_jit = mapping->kind == MAPPING_GENERATED };
 	uint64_t start, end;
 	if (mapping->image &&
@@ -47,22 +46,22 @@ static struct machine_frame describe(const struct ruby_machine *machine, const s
 }
 
 /* Generated code that an extension called is not Ruby's. */
-static void disown_foreign_code(struct ruby_machine *machine)
+static void disown_foreign_code(struct machine_stack *stack)
 {
 	bool called_by_ruby = false;
-	for (size_t i = machine->frames.count; i-- > 0;) {
-		struct machine_frame *frame = &machine->frames.items[i];
+	for (size_t i = stack->frames.count; i-- > 0;) {
+		struct machine_frame *frame = &stack->frames.items[i];
 		frame->in_jit &= called_by_ruby;
 		called_by_ruby = frame->in_ruby || frame->in_jit;
 	}
 }
 
-static void find_runs(struct ruby_machine *machine)
+static void find_runs(const struct ruby_machine *machine, struct machine_stack *stack)
 {
 	struct ruby_run run = { SIZE_MAX };
-	machine->runs.count = 0;
-	for (size_t i = 0; i < machine->frames.count; i++) {
-		struct machine_frame *frame = &machine->frames.items[i];
+	stack->runs.count = 0;
+	for (size_t i = 0; i < stack->frames.count; i++) {
+		struct machine_frame *frame = &stack->frames.items[i];
 		bool is_exec = frame->function && frame->function == machine->exec_function;
 		frame->hidden = is_exec || frame->in_jit ||
 				(frame->function && frame->function == machine->loop_function);
@@ -71,37 +70,38 @@ static void find_runs(struct ruby_machine *machine)
 		if (!is_exec)
 			continue;
 		for (size_t inner = run.first; inner < i; inner++)
-			machine->frames.items[inner].hidden = true;
+			stack->frames.items[inner].hidden = true;
 		run.last = i;
-		vec_push(&machine->runs, run);
+		vec_push(&stack->runs, run);
 		run = (struct ruby_run){ SIZE_MAX };
 	}
 }
 
-void ruby_survey(struct ruby_machine *machine, const struct walk *walk)
+void ruby_read_machine_stack(const struct ruby_machine *machine, const struct walk *walk,
+			     struct machine_stack *stack)
 {
 	struct walk trial = *walk;
-	machine->frames.count = 0;
-	machine->rooted = false;
-	while (trial.mapping && machine->frames.count < WALK_MAX_FRAMES) {
-		vec_push(&machine->frames, describe(machine, &trial));
-		enum step_result result = ruby_step(machine, &trial);
-		machine->rooted = result == STEP_ROOT || (result == STEP_CALLER && !walk_pc(&trial));
-		if (result != STEP_CALLER || machine->rooted)
+	while (trial.mapping && stack->frames.count < WALK_MAX_FRAMES) {
+		vec_push(&stack->frames, describe(machine, &trial));
+		trial.ran_out = false;
+		enum step_result result = step_out(machine, &trial);
+		stack->rooted = result == STEP_ROOT || (result == STEP_CALLER && !walk_pc(&trial));
+		if (result != STEP_CALLER || stack->rooted)
 			break;
 		trial.mapping = process_mapping_at(trial.process, walk_lookup_pc(&trial));
 	}
-	disown_foreign_code(machine);
-	find_runs(machine);
+	stack->ran_out = trial.ran_out;
+	disown_foreign_code(stack);
+	find_runs(machine, stack);
 }
 
 /* Only the context of this fiber has a jump buffer on this stack. */
-static bool owns_stack(const struct ruby_machine *machine, const struct walk *walk, uint64_t ec,
-		       struct ruby_context *context_out)
+static bool owns_stack(const struct ruby_machine *machine, const struct machine_stack *stack,
+		       const struct walk *walk, uint64_t ec, struct ruby_context *context_out)
 {
-	uint64_t sp = walk_sp(walk), size = vec_last(&machine->frames)->sp - sp;
-	if (!machine->rooted)
-		size = MAX(size, walk->event->sample.stack_size);
+	uint64_t sp = walk_sp(walk), size = machine_frame_sp(vec_last(&stack->frames)) - sp;
+	if (!stack->rooted)
+		size = MAX(size, walk->event->sample.stack[0].size);
 	return ec >= MIN_POINTER && ruby_read_context(machine->vm, ec, context_out) &&
 	       context_out->tag - sp < size;
 }
@@ -110,19 +110,20 @@ static bool owns_stack(const struct ruby_machine *machine, const struct walk *wa
  * Ruby keeps the context in thread-local storage, under a symbol that stripped builds lack. But it is an
  * argument of most of the VM's functions, and rb_vm_exec must keep it in its frame.
  */
-uint64_t ruby_find_context(struct ruby_machine *machine, struct walk *walk, struct ruby_context *context_out)
+uint64_t ruby_find_context(struct ruby_machine *machine, const struct machine_stack *stack, struct walk *walk,
+			   struct ruby_context *context_out)
 {
-	if (machine->frames.count && owns_stack(machine, walk, machine->last_ec, context_out))
+	if (stack->frames.count && owns_stack(machine, stack, walk, machine->last_ec, context_out))
 		return machine->last_ec;
 
 	unsigned probes = 0;
-	for (size_t i = machine->runs.count ? machine->runs.items[0].last : 0; i + 1 < machine->frames.count;
-	     i++) {
-		const struct machine_frame *frame = &machine->frames.items[i];
+	for (size_t i = stack->runs.count ? stack->runs.items[0].last : 0; i + 1 < stack->frames.count; i++) {
+		const struct machine_frame *frame = &stack->frames.items[i];
 		uint64_t ec;
-		for (uint64_t at = frame->sp;
-		     frame->in_ruby && at < frame[1].sp && probes++ < MAX_PROBED_WORDS; at += RUBY_WORD) {
-			if (walk_read(walk, at, &ec) && owns_stack(machine, walk, ec, context_out))
+		for (uint64_t at = machine_frame_sp(frame);
+		     frame->in_ruby && at < machine_frame_sp(frame + 1) && probes++ < MAX_PROBED_WORDS;
+		     at += RUBY_WORD) {
+			if (walk_read(walk, at, &ec) && owns_stack(machine, stack, walk, ec, context_out))
 				return machine->last_ec = ec;
 		}
 	}
@@ -130,7 +131,7 @@ uint64_t ruby_find_context(struct ruby_machine *machine, struct walk *walk, stru
 }
 
 /* Bytecode consists of addresses in the interpreter's loop, and only rb_vm_exec calls that. */
-void ruby_learn_functions(struct ruby_machine *machine, uint64_t iseq)
+void ruby_learn_functions(struct ruby_machine *machine, struct machine_stack *stack, uint64_t iseq)
 {
 	if (machine->exec_function && machine->loop_function)
 		return;
@@ -142,10 +143,10 @@ void ruby_learn_functions(struct ruby_machine *machine, uint64_t iseq)
 	    end - start >= MIN_LOOP_SIZE)
 		machine->loop_function = start + machine->bias;
 
-	for (size_t i = 1; i < machine->frames.count && machine->loop_function && !machine->exec_function;
+	for (size_t i = 1; i < stack->frames.count && machine->loop_function && !machine->exec_function;
 	     i++) {
-		if (machine->frames.items[i - 1].function == machine->loop_function)
-			machine->exec_function = machine->frames.items[i].function;
+		if (stack->frames.items[i - 1].function == machine->loop_function)
+			machine->exec_function = stack->frames.items[i].function;
 	}
-	find_runs(machine);
+	find_runs(machine, stack);
 }

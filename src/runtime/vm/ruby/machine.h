@@ -10,7 +10,8 @@
 #include "unwind/walk.h"
 
 struct machine_frame {
-	uint64_t sp;
+	struct regs regs; // These three are the walk's, on reaching the frame.
+	bool interrupted, sp_is_low;
 	uint64_t function; // Where it starts, or 0.
 	bool in_ruby; // In Ruby's own file.
 	bool in_jit; // In generated code that Ruby called.
@@ -22,33 +23,39 @@ struct ruby_run {
 	size_t jit_frames;
 };
 
+/* That of one sample, innermost first. */
+struct machine_stack {
+	VEC(struct machine_frame) frames;
+	VEC(struct ruby_run) runs;
+	bool rooted, ran_out;
+};
+
 struct ruby_machine {
 	const struct ruby_vm *vm;
 	struct image *image;
 	uint64_t bias;
 	uint64_t exec_function, loop_function; // rb_vm_exec and vm_exec_core; 0 until known.
 	uint64_t last_ec;
-
-	// Of the current sample, innermost first.
-	VEC(struct machine_frame) frames;
-	VEC(struct ruby_run) runs;
-	bool rooted;
 };
 
 void ruby_machine_init(struct ruby_machine *machine, const struct ruby_vm *vm, const struct mapping *mapping);
 void ruby_machine_deinit(struct ruby_machine *machine);
 
 /** Lists the frames and runs of a walk that has not begun, and leaves it so. */
-void ruby_survey(struct ruby_machine *machine, const struct walk *walk);
+void ruby_read_machine_stack(const struct ruby_machine *machine, const struct walk *walk,
+			     struct machine_stack *stack);
 
 /** The execution context of the fiber that owns this stack, or 0. */
-uint64_t ruby_find_context(struct ruby_machine *machine, struct walk *walk, struct ruby_context *context_out);
+uint64_t ruby_find_context(struct ruby_machine *machine, const struct machine_stack *stack, struct walk *walk,
+			   struct ruby_context *context_out);
 
 /** In a stripped Ruby, learns the two functions from the bytecode of @p iseq, and finds the runs again. */
-void ruby_learn_functions(struct ruby_machine *machine, uint64_t iseq);
+void ruby_learn_functions(struct ruby_machine *machine, struct machine_stack *stack, uint64_t iseq);
 
-/** Steps out of the current frame, pushing nothing. */
-enum step_result ruby_step(const struct ruby_machine *machine, struct walk *walk);
+static inline uint64_t machine_frame_sp(const struct machine_frame *frame)
+{
+	return frame->regs.value[REG_SP];
+}
 
 static inline bool ruby_is_generated(const struct walk *walk, uint64_t remote_addr)
 {

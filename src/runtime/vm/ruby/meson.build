@@ -1,4 +1,5 @@
 sources += files(
+  'capture.c',
   'classes.c',
   'layout.c',
   'machine.c',

@@ -107,10 +107,16 @@ static bool is_written_in(const struct ruby_vm *vm, const char *base_label, uint
 	return label && strcmp(label, base_label) == 0;
 }
 
-static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
-			  uint64_t method, struct ruby_place *place_out)
+static uint32_t first_line_of(const struct ruby_vm *vm, uint64_t body)
 {
-	uint64_t body = body_of(vm, frame->iseq);
+	int32_t line = (int32_t)memory_u32(vm->memory, body + RUBY_BODY_FIRST_LINE);
+	return (uint32_t)MAX(line, 0) >> vm->layout->tagged_first_line;
+}
+
+static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
+			  struct ruby_place *place_out)
+{
+	uint64_t method = frame->method, body = body_of(vm, frame->iseq);
 	AUTO_FREE char *label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_LABEL));
 	AUTO_FREE char *base_label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_BASE_LABEL));
 	AUTO_FREE char *path = path_of(vm, body);
@@ -127,41 +133,60 @@ static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, co
 	AUTO_FREE char *name = owner ? xasprintf("%.*s%s%s", (int)(strlen(label) - strlen(base_label)), label,
 						 owner, base_label)
 				     : TAKE(label);
-	int32_t first_line = (int32_t)memory_u32(vm->memory, body + RUBY_BODY_FIRST_LINE);
-	*place_out = (struct ruby_place){
-		intern_function(names, name, path,
-				(uint32_t)MAX(first_line, 0) >> vm->layout->tagged_first_line),
-		line_at(vm, body, frame->pc),
-	};
+	*place_out = (struct ruby_place){ intern_function(names, name, path, first_line_of(vm, body)),
+					  line_at(vm, body, frame->pc) };
 	return true;
 }
 
-/* Other code can be freed while its method lives on, as that of an eval is, so it is read each time. */
-static uint64_t lasting_key(const struct ruby_vm *vm, const struct ruby_frame *frame, uint64_t method)
+static uint64_t hash_bytecode(const struct ruby_vm *vm, const struct ruby_frame *frame)
 {
-	if (frame->kind == RUBY_FRAME_CODE || !method)
+	uint64_t body = body_of(vm, frame->iseq);
+	AUTO_FREE char *label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_LABEL)),
+		       *path = path_of(vm, body);
+	if (!label || !path)
 		return 0;
-	uint64_t serial =
-		ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_SERIAL);
-	uint64_t key[] = { serial, ruby_word(vm, method + RUBY_ENTRY_OWNER), frame->iseq,
-			   frame->kind == RUBY_FRAME_METHOD ? frame->pc : 0 };
-	return serial ? hash_bytes(key, sizeof(key), frame->kind) : 0;
+	uint64_t lines = map_pair(first_line_of(vm, body), line_at(vm, body, frame->pc));
+	return hash_bytes(label, strlen(label), hash_bytes(path, strlen(path), lines));
+}
+
+/*
+ * Ruby never uses a method's serial number twice, and a method that lives keeps its code. Other code can be
+ * freed while its method lives on, as that of an eval is, so it goes by what it says.
+ */
+uint64_t ruby_frame_stamp(const struct ruby_vm *vm, const struct ruby_frame *frame)
+{
+	bool has_method = frame->method && ruby_is(vm, frame->method, RUBY_METHOD_ENTRY);
+	uint64_t definition = has_method ? ruby_word(vm, frame->method + RUBY_ENTRY_DEFINITION) : 0;
+	uint64_t serial = definition ? ruby_word(vm, definition + RUBY_DEFINITION_SERIAL) : 0;
+	uint64_t owner = definition ? ruby_word(vm, frame->method + RUBY_ENTRY_OWNER) : 0, code = frame->pc;
+	if (frame->kind == RUBY_FRAME_C_METHOD)
+		code = serial ? 0 : ruby_word(vm, definition + RUBY_DEFINITION_ID);
+	else if (frame->kind == RUBY_FRAME_CODE || !serial)
+		code = hash_bytecode(vm, frame);
+	uint64_t key[] = { serial, owner, frame->iseq, code };
+	return hash_bytes(key, sizeof(key), frame->kind);
 }
 
 bool ruby_name_frame(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
 		     struct ruby_place *place_out)
 {
-	uint64_t method = ruby_frame_method(vm, frame), key = lasting_key(vm, frame, method);
-	const struct ruby_place *known = map_get(&names->places, key);
+	const struct ruby_place *known = map_get(&names->places, frame->stamp);
 	if (known) {
 		*place_out = *known;
 		return true;
 	}
-	bool named = frame->kind == RUBY_FRAME_C_METHOD ? name_c_method(names, vm, method, place_out)
-							: name_bytecode(names, vm, frame, method, place_out);
-	if (named && key)
-		map_insert(&names->places, key)->pointer = xmemdup(place_out, sizeof(*place_out));
-	return named;
+	struct ruby_place place;
+	bool named = frame->kind == RUBY_FRAME_C_METHOD ? name_c_method(names, vm, frame->method, &place)
+							: name_bytecode(names, vm, frame, &place);
+
+	// The thread has run on, so what was just read counts only if the objects are still the same after
+	// it.
+	memory_forget(vm->memory);
+	if (!named || ruby_frame_stamp(vm, frame) != frame->stamp)
+		return false;
+	map_insert(&names->places, frame->stamp)->pointer = xmemdup(&place, sizeof(place));
+	*place_out = place;
+	return true;
 }
 
 void ruby_names_trim(struct ruby_names *names)

@@ -13,10 +13,16 @@ struct ruby_place {
 /* All zeroes is an empty one. */
 struct ruby_names {
 	struct map functions; // By their text.
-	struct map places; // Of methods, by a serial number that Ruby never uses twice.
+	struct map places; // By stamp.
 };
 
-/** False if the frame is half written, or its objects are being moved. The function is held by @p names. */
+/** Equal stamps mean the same name and line. Take it while the frame is on its stack. */
+uint64_t ruby_frame_stamp(const struct ruby_vm *vm, const struct ruby_frame *frame);
+
+/**
+ * False if the frame is half written, or its objects are being moved or no longer fit its stamp. The function
+ * is held by @p names.
+ */
 bool ruby_name_frame(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
 		     struct ruby_place *place_out);
 

@@ -1,27 +1,11 @@
 /* CRuby: each run of its VM is replaced by the methods and blocks that it is running. */
 #include <errno.h>
 
-#include "runtime/runtime.h"
-#include "runtime/vm/ruby/classes.h"
-#include "runtime/vm/ruby/machine.h"
-#include "runtime/vm/ruby/names.h"
+#include "runtime/vm/ruby/capture.h"
 #include "unwind/interleave.h"
 
-/* A VM that is starting, or is moving its objects, can fail the check for a while. */
-enum { MAX_FAILED_CHECKS = 50 };
-
-struct ruby {
-	struct runtime runtime;
-	struct target *target;
-	struct ruby_vm vm;
-	struct ruby_machine machine;
-	struct ruby_names names;
-	uint64_t object_class_addr; // Of the variable rb_cObject.
-	bool checked;
-	unsigned failed_checks;
-
-	// Of the current walk.
-	struct ruby_frames frames;
+struct ruby_walk {
+	struct ruby_sample sample;
 	size_t next_machine_frame;
 };
 
@@ -33,63 +17,23 @@ struct matching {
 	bool left_yjit; // One of them was not YJIT's, so the rest are not.
 };
 
-static struct ruby *self(struct stepper *stepper)
-{
-	return container_of(stepper, struct ruby, runtime.stepper);
-}
-
-static bool layout_fits(struct ruby *ruby, uint64_t ec)
-{
-	struct ruby_vm *vm = &ruby->vm;
-	if (!ec || (!vm->symbols && !ruby_find_symbols(vm, ruby->object_class_addr)))
-		return false;
-	ruby_prepare_classes(vm, ec);
-
-	// A program that embeds Ruby may have taken the variable over, leaving it empty here.
-	uint64_t object_class = ruby_word(vm, ruby->object_class_addr);
-	AUTO_FREE char *prefix = ruby_owner_prefix(vm, object_class);
-	if (object_class && (!prefix || strcmp(prefix, "Object#") != 0))
-		return false;
-	vec_for_each(frame, &ruby->frames) {
-		struct ruby_place place;
-		if (ruby_name_frame(&ruby->names, vm, frame, &place) && place.line)
-			return true;
-	}
-	return false;
-}
-
-/* Only a stack on which bytecode runs can tell. */
-static bool check_layout(struct ruby *ruby, uint64_t ec)
-{
-	if (ruby->checked || (!ruby->frames.count && !ruby->machine.runs.count))
-		return ruby->checked;
-	ruby->checked = layout_fits(ruby, ec);
-	if (!ruby->checked && ++ruby->failed_checks == MAX_FAILED_CHECKS) {
-		ruby->runtime.needs_held_samples = false;
-		target_note(ruby->target, NOTE_WARNING,
-			    "the objects of this Ruby %d.%d are not laid out as expected, so " RUBY_FALLBACK
-			    "; use a released version, built with the default options",
-			    ruby->vm.layout->major, ruby->vm.layout->minor);
-	}
-	return ruby->checked;
-}
-
-static const struct ruby_run *current_run(const struct ruby_machine *machine, const struct matching *matching)
+static const struct ruby_run *current_run(const struct machine_stack *machine,
+					  const struct matching *matching)
 {
 	return (size_t)matching->run < machine->runs.count ? &machine->runs.items[matching->run] : NULL;
 }
 
 /* An entry frame is pushed just before its run and popped just before the end, so count from the root. */
-static ptrdiff_t first_run(const struct ruby *ruby)
+static ptrdiff_t first_run(const struct ruby_sample *sample)
 {
-	ptrdiff_t run = (ptrdiff_t)ruby->machine.runs.count;
-	vec_for_each(frame, &ruby->frames)
+	ptrdiff_t run = (ptrdiff_t)sample->machine.runs.count;
+	vec_for_each(frame, &sample->frames)
 		run -= frame->is_entry;
 	return run;
 }
 
 /* A C method goes just above its function, unless that left no frame by ending in a jump. */
-static struct native_anchor anchor_of_c_method(const struct ruby_machine *machine, struct matching *matching,
+static struct native_anchor anchor_of_c_method(const struct machine_stack *machine, struct matching *matching,
 					       uint64_t function)
 {
 	const struct ruby_run *run = current_run(machine, matching);
@@ -98,26 +42,28 @@ static struct native_anchor anchor_of_c_method(const struct ruby_machine *machin
 	for (size_t i = matching->machine_frame; i < end && matching->run >= 0; i++) {
 		if (function && frames[i].function == function) {
 			matching->machine_frame = i + 1;
-			return (struct native_anchor){ frames[i + 1].sp };
+			return (struct native_anchor){ machine_frame_sp(&frames[i + 1]) };
 		}
 	}
 	bool is_below_runs = !run && matching->run >= 0 && machine->rooted && matching->machine_frame < end;
-	return (struct native_anchor){ is_below_runs ? frames[matching->machine_frame].sp : 0 };
+	return (struct native_anchor){ is_below_runs ? machine_frame_sp(&frames[matching->machine_frame])
+						     : 0 };
 }
 
-static struct native_anchor anchor_of_bytecode(const struct ruby_machine *machine,
+static struct native_anchor anchor_of_bytecode(const struct machine_stack *machine,
 					       const struct matching *matching)
 {
 	const struct ruby_run *run = current_run(machine, matching);
 	if (run)
-		return (struct native_anchor){ machine->frames.items[run->last].sp };
-	return (struct native_anchor){ matching->run < 0 ? machine->frames.items[0].sp : 0 };
+		return (struct native_anchor){ machine_frame_sp(&machine->frames.items[run->last]) };
+	return (struct native_anchor){ matching->run < 0 ? machine_frame_sp(machine->frames.items) : 0 };
 }
 
 static struct tier tier_of_bytecode(const struct ruby *ruby, const struct walk *walk,
 				    const struct ruby_frame *frame, struct matching *matching)
 {
-	const struct ruby_run *run = current_run(&ruby->machine, matching);
+	const struct ruby_walk *own = walk->state;
+	const struct ruby_run *run = current_run(&own->sample.machine, matching);
 	size_t jit_frames = run ? run->jit_frames : 0;
 	matching->left_yjit |= !ruby_is_generated(walk, frame->jit_return);
 	matching->depth++;
@@ -133,14 +79,14 @@ static struct tier tier_of_bytecode(const struct ruby *ruby, const struct walk *
 static void interleave_frame(struct ruby *ruby, struct walk *walk, const struct ruby_frame *frame,
 			     struct matching *matching)
 {
+	const struct ruby_sample *sample = &((const struct ruby_walk *)walk->state)->sample;
 	struct ruby_place place = { 0 };
-	bool is_innermost = frame == ruby->frames.items;
-	if (!ruby_name_frame(&ruby->names, &ruby->vm, frame, &place) && is_innermost)
-		return;
+	bool is_innermost = frame == sample->frames.items;
+	ruby_name_frame(&ruby->names, &ruby->vm, frame, &place);
 
 	bool is_c = frame->kind == RUBY_FRAME_C_METHOD;
-	struct native_anchor anchor = is_c ? anchor_of_c_method(&ruby->machine, matching, place.c_function)
-					   : anchor_of_bytecode(&ruby->machine, matching);
+	struct native_anchor anchor = is_c ? anchor_of_c_method(&sample->machine, matching, place.c_function)
+					   : anchor_of_bytecode(&sample->machine, matching);
 	struct tier tier =
 		is_c ? (struct tier){ CODE_NATIVE } : tier_of_bytecode(ruby, walk, frame, matching);
 
@@ -153,53 +99,46 @@ static void interleave_frame(struct ruby *ruby, struct walk *walk, const struct 
 		interleave_mark(walk, MARK_INTERPRETED, anchor);
 }
 
-static void interleave_frames(struct ruby *ruby, struct walk *walk, bool whole)
+static void begin(struct stepper *stepper, struct walk *walk)
 {
-	struct matching matching = { whole && ruby->machine.rooted ? first_run(ruby) : 0 };
-	vec_for_each(frame, &ruby->frames) {
-		interleave_frame(ruby, walk, frame, &matching);
+	struct ruby *ruby = ruby_of(stepper);
+	struct ruby_sample *sample = &((struct ruby_walk *)walk->state)->sample;
+	*sample = ruby_captured(&walk->event->sample);
+	ruby_names_trim(&ruby->names);
+
+	struct matching matching = { sample->whole && sample->machine.rooted ? first_run(sample) : 0 };
+	vec_for_each(frame, &sample->frames) {
+		if (!frame->half_written)
+			interleave_frame(ruby, walk, frame, &matching);
 		if (frame->is_entry) {
-			const struct ruby_run *run = current_run(&ruby->machine, &matching);
+			const struct ruby_run *run = current_run(&sample->machine, &matching);
 			matching = (struct matching){ matching.run + 1, run ? run->last + 1 : 0 };
 		}
 	}
-	if (!whole)
+	if (sample->frames.count && !sample->whole)
 		interleave_mark(walk, MARK_PARTIAL, (struct native_anchor){ 0 });
 }
 
-static void begin(struct stepper *stepper, struct walk *walk)
+/* A hidden frame is left as the capture left it: the way out of a JIT's depends on the VM's state. */
+static enum step_result step(UNUSED struct stepper *stepper, struct walk *walk)
 {
-	struct ruby *ruby = self(stepper);
-	ruby->frames.count = ruby->next_machine_frame = 0;
-	if (!walk->event->sample.held || !ruby->runtime.needs_held_samples)
-		return;
-
-	ruby_names_trim(&ruby->names);
-	ruby_survey(&ruby->machine, walk);
-	struct ruby_context context;
-	uint64_t ec = ruby_find_context(&ruby->machine, walk, &context);
-	bool whole = ec && ruby_read_frames(&ruby->vm, &context, WALK_MAX_FRAMES, &ruby->frames);
-	if (!check_layout(ruby, ec))
-		ruby->frames.count = 0;
-	if (!ruby->frames.count)
-		return;
-	ruby_learn_functions(&ruby->machine, vec_last(&ruby->frames)->iseq);
-	interleave_frames(ruby, walk, whole);
-}
-
-static bool is_hidden(struct ruby *ruby, uint64_t sp)
-{
-	const struct machine_frame *frames = ruby->machine.frames.items;
-	size_t count = ruby->frames.count ? ruby->machine.frames.count : 0, *next = &ruby->next_machine_frame;
-	while (*next < count && frames[*next].sp < sp)
+	struct ruby_walk *own = walk->state;
+	const struct machine_stack *machine = &own->sample.machine;
+	const struct machine_frame *frames = machine->frames.items;
+	size_t count = machine->frames.count, *next = &own->next_machine_frame;
+	while (*next < count && machine_frame_sp(&frames[*next]) < walk_sp(walk))
 		++*next;
-	return *next < count && frames[*next].sp == sp && frames[(*next)++].hidden;
-}
+	if (*next == count || machine_frame_sp(&frames[*next]) != walk_sp(walk) || !frames[(*next)++].hidden)
+		return STEP_NOT_MINE;
 
-static enum step_result step(struct stepper *stepper, struct walk *walk)
-{
-	struct ruby *ruby = self(stepper);
-	return is_hidden(ruby, walk_sp(walk)) ? ruby_step(&ruby->machine, walk) : STEP_NOT_MINE;
+	if (*next == count) {
+		walk->ran_out = machine->ran_out || count == WALK_MAX_FRAMES;
+		return machine->rooted ? STEP_ROOT : STEP_BROKEN;
+	}
+	walk->regs = frames[*next].regs;
+	walk->interrupted = frames[*next].interrupted;
+	walk->sp_is_low = frames[*next].sp_is_low;
+	return STEP_CALLER;
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
@@ -220,7 +159,9 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 					       "; run with CAP_SYS_PTRACE");
 
 	struct ruby *ruby = NEW(struct ruby);
-	*ruby = (struct ruby){ { .stepper = { begin, step }, .needs_held_samples = true },
+	*ruby = (struct ruby){ { .stepper = { begin, step, .capture = ruby_capture,
+					      sizeof(struct ruby_walk) },
+				 .needs_held_samples = true },
 			       target,
 			       { memory, layout },
 			       .object_class_addr = object_class.elf_vaddr + mapping->bias };
@@ -234,7 +175,6 @@ static void detach(struct runtime *runtime)
 	struct ruby *ruby = container_of(runtime, struct ruby, runtime);
 	ruby_machine_deinit(&ruby->machine);
 	ruby_names_deinit(&ruby->names);
-	vec_free(&ruby->frames);
 	free(ruby);
 }
 

@@ -18,8 +18,13 @@ enum ruby_frame_kind {
 struct ruby_frame {
 	enum ruby_frame_kind kind;
 	bool is_entry; // The outermost of those that one call of rb_vm_exec runs.
-	uint64_t pc, iseq, env;
+	uint64_t pc, iseq;
+	uint64_t method; // The entry of the method that it runs, or that its code was written in; or 0.
 	uint64_t jit_return; // Set by YJIT.
+
+	// These are left to the caller.
+	uint64_t stamp; // See names.h.
+	bool half_written;
 };
 
 struct ruby_frames {
@@ -38,6 +43,3 @@ static inline uint64_t ruby_stack_end(const struct ruby_context *context)
 /** Appends frames, innermost first, up to @p max_count. @return Whether those are all. */
 bool ruby_read_frames(const struct ruby_vm *vm, const struct ruby_context *context, size_t max_count,
 		      struct ruby_frames *frames);
-
-/** The entry of the method that @p frame runs, or that its code was written in; 0 if there is none. */
-uint64_t ruby_frame_method(const struct ruby_vm *vm, const struct ruby_frame *frame);

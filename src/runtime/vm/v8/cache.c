@@ -29,7 +29,7 @@ static uint64_t now_of(const struct v8_cache *cache)
 
 static uint64_t age_of(const struct v8_cache *cache, const struct event *event)
 {
-	return event->sample.held ? 0 : time_before(now_of(cache), event->time_ns);
+	return time_before(now_of(cache), event->time_ns);
 }
 
 bool v8_read_is_early(const struct v8_cache *cache, const struct event *event)
