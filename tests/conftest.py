@@ -24,6 +24,8 @@ collect_ignore = ["workloads", "oracles", "slow"]
 EMULATOR = os.environ.get("JITSIGHT_EMULATOR", "").split()
 if not EMULATOR and os.uname().machine != "aarch64":
     collect_ignore.append("unit/aarch64")
+else:
+    collect_ignore.append("unit/x86_64")
 
 
 @pytest.fixture

@@ -1,16 +1,9 @@
 /* Works out how to leave a frame that has no unwind data, by following its instructions. */
 #pragma once
 
-#include "arch/regs.h"
+#include "arch/term.h"
 
-enum { TERM_UNKNOWN = REG_COUNT, TERM_CONSTANT, TERM_MAX_LOADS = 2, MAX_FRAME_RULES = 4 };
-
-/* A register plus offsets[0]; then, for each load, the word at that address plus the next offset. No padding.
- */
-struct term {
-	uint32_t base, loads;
-	int64_t offsets[TERM_MAX_LOADS + 1];
-};
+enum { MAX_FRAME_RULES = 4 };
 
 /* The caller's registers, in terms of those at the pc that was analysed. */
 struct frame_rule {

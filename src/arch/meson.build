@@ -1,8 +1,9 @@
 cpu = host_machine.cpu_family()
 sources += files(cpu / 'patterns.c', cpu / 'regs.c', cpu / 'relocation.c', cpu / 'ticks.c', cpu / 'tracee.c')
+sources += files(cpu / 'emulate.c', 'emulator.c', 'frame_rule.c')
 
 # A recording may come from another CPU, so every host gets every decoder.
-sources += files('aarch64/decode.c', 'aarch64/insn.c', 'disasm.c', 'insn.c')
+sources += files('aarch64/decode.c', 'aarch64/insn.c', 'x86_64/decode.c', 'disasm.c', 'insn.c')
 
 # Zydis 4.0.0 has no pkg-config file, and only version 4 has this header.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Disassembler.h', required: get_option('zydis'))
@@ -11,12 +12,6 @@ if zydis.found()
   sources += files('x86_64/insn.c', 'disasm_zydis.c')
 else
   missing += 'Zydis'
-endif
-
-if cpu == 'x86_64' and not zydis.found()
-  sources += files('frame_rule_none.c')
-else
-  sources += files(cpu / 'symbolic.c', 'frame_rule.c', 'symbolic.c')
 endif
 
 capstone = dependency('capstone', version: ['>= 4', '< 6'], include_type: 'system', required: get_option('capstone'))

@@ -17,4 +17,6 @@ foreach name : unit_tests
 endforeach
 if cpu == 'aarch64'
   test_programs += executable('frames_test', 'aarch64/frames_test.c', dependencies: [core, cmocka], build_by_default: false)
+else
+  test_programs += executable('emulator_test', 'x86_64/emulator_test.c', dependencies: [core, cmocka], build_by_default: false)
 endif

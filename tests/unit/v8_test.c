@@ -1,10 +1,10 @@
 /* The V8 reader, on a small heap that the tests lay out. test_node.py has the real one. */
 #include <uchar.h>
 
-#include "arch/insn.h"
+#include "arch/regs.h"
 #include "base/clock.h"
 #include "runtime/vm/v8/cache.h"
-#include "runtime/vm/v8/cpu.h"
+#include "runtime/vm/v8/return_address.h"
 #include "unit.h"
 
 enum { BASE = 1 << 20, HEAP_WORDS = 1024 };
@@ -247,9 +247,8 @@ TEST(a_damaged_heap_does_no_harm)
 
 TEST(the_return_address_is_found_with_and_without_a_frame)
 {
-	struct insn insn;
-	if (HOST_MACHINE != EM_X86_64 || !insn_decode(EM_X86_64, (const uint8_t *)"\xc3", 1, 0, &insn)) {
-		print_message("this build cannot decode x86-64\n");
+	if (HOST_MACHINE != EM_X86_64) {
+		print_message("this code is for x86-64\n");
 		skip();
 	}
 

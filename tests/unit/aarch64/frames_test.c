@@ -7,7 +7,7 @@
 #include "base/macros.h"
 #include "code/extent.h"
 #include "native/cfi.h"
-#include "runtime/vm/v8/cpu.h"
+#include "runtime/vm/v8/return_address.h"
 
 enum { SIZE = 4, LR = REG_RETURN, STACK_WORDS = 64, CALLER_PC = 0x4000, CALLER_FP = 0x5000 };
 

@@ -16,13 +16,6 @@ unsigned hotspot_cpu_sender_sp_reg(const struct hotspot_vm *vm)
 	return vm->layout.jdk >= 20 ? 19 : 13;
 }
 
-struct hotspot_caller hotspot_cpu_frameless_caller(const struct hotspot_lookahead *ahead)
-{
-	const struct path *path = &ahead->path;
-	return (struct hotspot_caller){ path_get(path, A64_LR), path_get(path, REG_SP),
-					path_get(path, REG_FP) };
-}
-
 /* A branch reaches only 128 MB. To go further, code builds the address in a register just before @p pc. */
 static uint64_t far_target(const struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc)
 {
@@ -62,88 +55,17 @@ size_t hotspot_cpu_unframed_size(const struct hotspot_vm *vm, const uint8_t *byt
 	return size;
 }
 
-static uint64_t result_of(const struct path *path, const struct a64 *insn)
-{
-	uint64_t base = path_get(path, insn->base), index = path_get(path, insn->index);
-	switch (insn->op) {
-	case A64_CONSTANT:
-	case A64_ADDRESS:
-		return insn->value;
-	case A64_INSERT:
-		return (path_get(path, insn->regs[0]) & insn->kept) | insn->value;
-	case A64_ADD:
-		return known_plus(base, (int64_t)insn->value);
-	case A64_ADD_SCALED:
-		return index ? known_plus(base, (int64_t)(index * insn->value)) : 0;
-	case A64_AND:
-		return base & insn->value;
-	default:
-		return 0;
-	}
-}
-
-/* Stubs save all registers, which would push the few that matter out of the path's memory. */
-static enum landmark run_store(struct hotspot_lookahead *ahead, unsigned reg, uint64_t address)
-{
-	struct path *path = &ahead->path;
-	bool is_sender_sp = reg == hotspot_cpu_sender_sp_reg(ahead->vm);
-	if (reg == A64_FP || reg == A64_LR || reg == hotspot_cpu.exception_pc_reg || is_sender_sp)
-		path_store(path, address, path_get(path, reg));
-	return is_sender_sp && address + WORD == path_get(path, REG_FP) ? LANDMARK_ENTER : LANDMARK_NONE;
-}
-
-static enum landmark run(struct hotspot_lookahead *ahead, const struct a64 *insn)
-{
-	struct path *path = &ahead->path;
-	uint64_t base = path_get(path, insn->base), result = result_of(path, insn);
-	bool on_stack = insn->base == A64_SP || insn->base == A64_FP;
-	enum landmark landmark = LANDMARK_NONE;
-	for (int64_t i = 0; i < 2; i++) {
-		uint64_t address = on_stack ? known_plus(base, (int64_t)insn->value + i * WORD) : 0;
-		if (insn->op == A64_LOAD)
-			path_set(path, insn->regs[i], hotspot_lookahead_load(ahead, address));
-		else if (insn->op != A64_STORE)
-			path_set(path, insn->regs[i], result);
-		else if (address)
-			landmark = run_store(ahead, insn->regs[i], address) ?: landmark;
-	}
-	if (insn->writeback)
-		path_set(path, insn->base, known_plus(base, insn->writeback));
-
-	if (insn->op != A64_LOAD || !on_stack || insn->regs[0] != A64_FP)
-		return landmark;
-	ahead->popped_reg = insn->regs[1];
-	return insn->regs[1] == A64_LR ? LANDMARK_LEAVE : LANDMARK_POP;
-}
-
-static struct effect run_indirect(const struct hotspot_lookahead *ahead, const struct a64 *insn, uint64_t pc)
+void hotspot_cpu_reinterpret(const struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc,
+			     struct insn_effect *effect)
 {
 	// The interpreter's returns are the jumps whose targets are worth knowing; its others dispatch.
-	const struct hotspot_blob *blob = ahead->blob;
-	if (insn->base == A64_LR && blob->kind == BLOB_INTERPRETER)
-		return (struct effect){ FLOW_JUMP, .target = path_get(&ahead->path, A64_LR) };
-	if (insn->base == A64_LR || insn->flow == FLOW_RETURN)
-		return (struct effect){ FLOW_RETURN };
-
-	// After a method's body come trampolines and call stubs, whose targets the JVM keeps changing.
-	uint64_t target = far_target(ahead->vm, blob, pc);
-	bool is_trampoline = blob->kind == BLOB_METHOD && pc >= blob->stubs;
-	return (struct effect){ FLOW_JUMP, .target = target, .target_is_fixed = target || is_trampoline };
-}
-
-struct effect hotspot_cpu_run(struct hotspot_lookahead *ahead, const uint8_t *bytes, size_t size)
-{
-	uint64_t pc = ahead->path.regs.value[REG_PC];
-	struct a64 insn;
-	if (!a64_decode(bytes, size, pc, &insn))
-		return (struct effect){ FLOW_TRAP };
-
-	ahead->path.regs.value[REG_PC] += A64_SIZE;
-	if (insn.flow == FLOW_NEXT)
-		return (struct effect){ FLOW_NEXT, run(ahead, &insn) };
-	if (insn.flow == FLOW_CALL)
-		path_set(&ahead->path, A64_LR, 0);
-	else if (insn.base != A64_NO_REG)
-		return run_indirect(ahead, &insn, pc);
-	return (struct effect){ insn.flow, .target = insn.value, .target_is_fixed = true };
+	if (effect->flow == FLOW_RETURN && blob->kind == BLOB_INTERPRETER) {
+		effect->flow = FLOW_JUMP;
+	} else if (effect->flow == FLOW_JUMP && !effect->is_direct) {
+		// After a method's body come trampolines and call stubs, whose targets the JVM keeps
+		// changing.
+		uint64_t target = far_target(vm, blob, pc);
+		effect->target = term_constant(target);
+		effect->is_direct = target || (blob->kind == BLOB_METHOD && pc >= blob->stubs);
+	}
 }

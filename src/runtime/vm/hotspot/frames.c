@@ -7,6 +7,7 @@
 
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/cpu.h"
+#include "runtime/vm/hotspot/lookahead.h"
 #include "runtime/vm/hotspot/routines.h"
 
 /* Offsets from fp. */
@@ -107,47 +108,50 @@ static bool try_frame_size(const struct frame_search *search)
 }
 
 /* Taking the frame to be finished where the lookahead has got to. */
-static bool try_finished(const struct frame_search *search, const struct hotspot_lookahead *ahead)
+static bool try_finished(const struct frame_search *search, struct hotspot_lookahead *ahead)
 {
-	uint64_t sp = ahead->path.regs.value[REG_SP] + search->blob->frame_size;
+	uint64_t sp = hotspot_lookahead_reg(ahead, REG_SP) + search->blob->frame_size;
 	return search->blob->frame_size &&
 	       accept(search, (struct hotspot_caller){ hotspot_lookahead_load(ahead, sp - WORD), sp,
 						       hotspot_lookahead_load(ahead, sp - LINK_SIZE) });
 }
 
-static bool try_frameless(const struct frame_search *search, const struct hotspot_lookahead *ahead)
+/* Taking the code to have just gone back to its caller, at @p pc. */
+static bool try_returned(const struct frame_search *search, const struct hotspot_lookahead *ahead,
+			 uint64_t pc)
 {
-	return accept(search, hotspot_cpu_frameless_caller(ahead));
+	return accept(search, (struct hotspot_caller){ pc, hotspot_lookahead_reg(ahead, REG_SP),
+						       hotspot_lookahead_reg(ahead, REG_FP) });
 }
 
 /* An adapter stretches its caller's frame, and then tells the interpreter where that really ends. */
-static bool try_adapted(const struct frame_search *search, const struct hotspot_lookahead *ahead)
+static bool try_tail_call(const struct frame_search *search, struct hotspot_lookahead *ahead, bool is_adapted)
 {
-	struct hotspot_caller caller = hotspot_cpu_frameless_caller(ahead);
-	caller.sp = ahead->path.regs.value[hotspot_cpu_sender_sp_reg(search->vm)];
-	return accept(search, caller);
+	uint64_t sp = is_adapted ? hotspot_lookahead_reg(ahead, hotspot_cpu_sender_sp_reg(search->vm))
+				 : hotspot_lookahead_reg(ahead, REG_SP) + CALL_PUSH_SIZE;
+	return accept(search,
+		      (struct hotspot_caller){ term_value(emulator_return_address(&ahead->emulator, 0)), sp,
+					       hotspot_lookahead_reg(ahead, REG_FP) });
 }
 
-static bool try_landmark(const struct frame_search *search, const struct hotspot_lookahead *ahead,
-			 enum landmark landmark)
+static bool try_landmark(const struct frame_search *search, struct hotspot_lookahead *ahead)
 {
-	bool is_method = search->blob->kind == BLOB_METHOD;
-	switch (landmark) {
+	enum blob_kind kind = search->blob->kind;
+	switch (ahead->landmark) {
 	case LANDMARK_RETURN:
-		return try_frameless(search, ahead);
+		return try_returned(search, ahead, term_value(ahead->emulator.effect.target));
 	case LANDMARK_JUMP_OUT:
 		// A method rethrows without its frame, but goes to its exception handler with it.
-		return try_frameless(search, ahead) || try_finished(search, ahead);
+		return try_tail_call(search, ahead, false) || try_finished(search, ahead);
 	case LANDMARK_JUMP_INDIRECT:
-		if (search->blob->kind == BLOB_ADAPTER)
-			return try_adapted(search, ahead);
-		return is_method ? try_finished(search, ahead) : try_frameless(search, ahead);
+		return kind == BLOB_METHOD ? try_finished(search, ahead)
+					   : try_tail_call(search, ahead, kind == BLOB_ADAPTER);
 	case LANDMARK_CALL:
 		// Other calls, such as those of GC barriers, are made with registers pushed.
-		return hotspot_blob_describes(search->blob, ahead->path.regs.value[REG_PC]) &&
+		return hotspot_blob_describes(search->blob, ahead->emulator.state.pc) &&
 		       try_finished(search, ahead);
 	case LANDMARK_STEADY:
-		return is_method && try_finished(search, ahead);
+		return kind == BLOB_METHOD && try_finished(search, ahead);
 	default:
 		return false;
 	}
@@ -155,10 +159,10 @@ static bool try_landmark(const struct frame_search *search, const struct hotspot
 
 static bool try_lookahead(const struct frame_search *search, unsigned budget)
 {
-	struct hotspot_lookahead ahead;
-	hotspot_lookahead_begin(&ahead, search->vm, search->walk, search->blob, budget);
-	for (enum landmark landmark; (landmark = hotspot_lookahead_next(&ahead)) != LANDMARK_NONE;) {
-		if (try_landmark(search, &ahead, landmark))
+	CLEANUP(hotspot_lookahead_deinit) struct hotspot_lookahead ahead;
+	hotspot_lookahead_init(&ahead, search->vm, search->walk, search->blob, budget);
+	while (hotspot_lookahead_step(&ahead)) {
+		if (try_landmark(search, &ahead))
 			return true;
 	}
 	return false;
@@ -193,15 +197,15 @@ static bool try_own_fp(const struct frame_search *search)
 /* The stubs that dispatch exceptions do not return: they pop the pc that threw, and jump to a handler. */
 static bool try_exception_dispatch(const struct frame_search *search)
 {
-	struct hotspot_lookahead ahead;
-	hotspot_lookahead_begin(&ahead, search->vm, search->walk, search->blob, LONG_LOOK);
-	const uint64_t *regs = ahead.path.regs.value;
-	uint64_t threw = search->walk->interrupted ? regs[hotspot_cpu.exception_pc_reg] : 0;
-	for (enum landmark landmark; (landmark = hotspot_lookahead_next(&ahead)) != LANDMARK_NONE;) {
-		if (landmark == LANDMARK_POP && ahead.popped_reg == hotspot_cpu.exception_pc_reg)
-			threw = regs[hotspot_cpu.exception_pc_reg];
-		if (landmark == LANDMARK_JUMP_INDIRECT)
-			return accept(search, (struct hotspot_caller){ threw, regs[REG_SP], regs[REG_FP] });
+	CLEANUP(hotspot_lookahead_deinit) struct hotspot_lookahead ahead;
+	hotspot_lookahead_init(&ahead, search->vm, search->walk, search->blob, LONG_LOOK);
+	unsigned pc_reg = hotspot_cpu.exception_pc_reg;
+	uint64_t threw = search->walk->interrupted ? hotspot_lookahead_reg(&ahead, pc_reg) : 0;
+	while (hotspot_lookahead_step(&ahead)) {
+		if (effect_restores(&ahead.emulator.effect, pc_reg))
+			threw = hotspot_lookahead_reg(&ahead, pc_reg);
+		if (ahead.landmark == LANDMARK_JUMP_INDIRECT)
+			return try_returned(search, &ahead, threw);
 	}
 	return false;
 }
@@ -230,6 +234,15 @@ static uint64_t framed_from(const struct frame_search *search, const struct hots
 	return entry->start + hotspot_cpu_unframed_size(search->vm, bytes, entry->end - entry->start);
 }
 
+/* Whether the last instruction saved the sender's sp in a new interpreted frame. */
+static bool has_entered(const struct frame_search *search, struct hotspot_lookahead *ahead)
+{
+	unsigned sender_sp = hotspot_cpu_sender_sp_reg(search->vm);
+	return ahead->emulator.effect.stored >> sender_sp & 1 &&
+	       hotspot_lookahead_load(ahead, hotspot_lookahead_reg(ahead, REG_FP) + SENDER_SP_SLOT) ==
+		       hotspot_lookahead_reg(ahead, sender_sp);
+}
+
 /* For the stretches of the interpreter in which fp is the caller's. False if this is not one. */
 static bool try_unframed(const struct frame_search *search, const struct hotspot_routine *routine,
 			 struct hotspot_interpreted *frame)
@@ -239,27 +252,31 @@ static bool try_unframed(const struct frame_search *search, const struct hotspot
 	if (!entering && !search->walk->interrupted)
 		return false;
 
-	struct hotspot_lookahead ahead;
-	hotspot_lookahead_begin(&ahead, search->vm, search->walk, search->blob,
-				entering ? LONG_LOOK : SHORT_LOOK);
+	CLEANUP(hotspot_lookahead_deinit) struct hotspot_lookahead ahead;
+	hotspot_lookahead_init(&ahead, search->vm, search->walk, search->blob,
+			       entering ? LONG_LOOK : SHORT_LOOK);
 	ahead.start = routine->start;
 	ahead.end = routine->end;
-	const uint64_t *regs = ahead.path.regs.value;
-	for (enum landmark landmark; (landmark = hotspot_lookahead_next(&ahead)) != LANDMARK_NONE;) {
-		// Where leaving takes two instructions, the frame's slots are gone after the first.
-		bool has_slots = walk_sp(search->walk) != walk_fp(search->walk);
-		if (((landmark == LANDMARK_LEAVE && has_slots) || landmark == LANDMARK_CALL) && !entering)
+
+	// Where leaving takes two instructions, the frame's slots are gone after the first.
+	bool has_slots = walk_sp(search->walk) != walk_fp(search->walk);
+	const struct insn_effect *effect = &ahead.emulator.effect;
+	while (hotspot_lookahead_step(&ahead)) {
+		if (!entering &&
+		    (ahead.landmark == LANDMARK_CALL || (has_slots && effect_restores(effect, REG_FP))))
 			break;
-		if (landmark == LANDMARK_ENTER && entering) {
-			*frame = (struct hotspot_interpreted){ .method = regs[hotspot_cpu.method_reg],
+		if (entering && has_entered(search, &ahead)) {
+			uint64_t fp = hotspot_lookahead_reg(&ahead, REG_FP);
+			*frame = (struct hotspot_interpreted){ .method = hotspot_lookahead_reg(
+								       &ahead, hotspot_cpu.method_reg),
 							       .starting = true };
 			return accept(search, (struct hotspot_caller){
-						      hotspot_lookahead_load(&ahead, regs[REG_FP] + WORD),
-						      regs[hotspot_cpu_sender_sp_reg(search->vm)],
-						      hotspot_lookahead_load(&ahead, regs[REG_FP]) });
+						      hotspot_lookahead_load(&ahead, fp + WORD),
+						      hotspot_lookahead_load(&ahead, fp + SENDER_SP_SLOT),
+						      hotspot_lookahead_load(&ahead, fp) });
 		}
-		if (landmark == LANDMARK_JUMP_INDIRECT &&
-		    accept(search, (struct hotspot_caller){ ahead.target, regs[REG_SP], regs[REG_FP] }))
+		if (ahead.landmark == LANDMARK_JUMP_INDIRECT &&
+		    try_returned(search, &ahead, term_value(effect->target)))
 			return true;
 	}
 	return false;

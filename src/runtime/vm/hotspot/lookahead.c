@@ -4,115 +4,76 @@
 
 enum { STEADY_AFTER = 12, MAX_FRAME_REACH = 1 << 16 };
 
-uint64_t hotspot_lookahead_load(const struct hotspot_lookahead *ahead, uint64_t remote_addr)
-{
-	const struct path *path = &ahead->path;
-	for (unsigned age = 1; age <= MIN(path->store_count, LOOKAHEAD_STORES); age++) {
-		const struct store *stored = &path->stores[(path->store_count - age) % LOOKAHEAD_STORES];
-		if (stored->address == remote_addr)
-			return remote_addr ? stored->value : 0;
-	}
-	uint64_t value;
-	bool in_reach = remote_addr - walk_sp(ahead->walk) < MAX_FRAME_REACH;
-	return in_reach && walk_read(ahead->walk, remote_addr, &value) ? value : 0;
-}
-
 static bool is_inside(const struct hotspot_lookahead *ahead, uint64_t remote_addr)
 {
 	return remote_addr >= ahead->start && remote_addr < ahead->end;
 }
 
-static bool is_first_visit(struct hotspot_lookahead *ahead, uint64_t jump)
+static size_t read_code(void *context, uint64_t remote_addr, uint8_t *bytes, size_t size)
 {
-	for (unsigned i = 0; i < ahead->jump_count; i++) {
-		if (ahead->jumps[i] == jump)
-			return false;
-	}
-	if (ahead->jump_count < LOOKAHEAD_JUMPS)
-		ahead->jumps[ahead->jump_count++] = jump;
-	return true;
+	const struct hotspot_lookahead *ahead = context;
+	size = is_inside(ahead, remote_addr) ? MIN(size, ahead->end - remote_addr) : 0;
+	return size && hotspot_blob_bytes(ahead->vm, ahead->blob, remote_addr, bytes, size) ? size : 0;
 }
 
-static enum landmark end_path(struct hotspot_lookahead *ahead, enum landmark landmark)
+static struct term read_stack(void *context, uint64_t remote_addr)
 {
-	ahead->path_ended = true;
-	return landmark;
+	struct walk *walk = ((struct hotspot_lookahead *)context)->walk;
+	uint64_t value;
+	bool in_reach = remote_addr - walk_sp(walk) < MAX_FRAME_REACH;
+	return in_reach && walk_read(walk, remote_addr, &value) ? term_constant(value) : term_unknown();
 }
 
-static enum landmark jump(struct hotspot_lookahead *ahead, const struct effect *effect)
+void hotspot_lookahead_init(struct hotspot_lookahead *ahead, const struct hotspot_vm *vm, struct walk *walk,
+			    const struct hotspot_blob *blob, unsigned budget)
 {
-	struct path *path = &ahead->path;
-	if (!is_first_visit(ahead, path->regs.value[REG_PC]))
-		return end_path(ahead, LANDMARK_STEADY);
-	if (effect->flow == FLOW_BRANCH) {
-		if (is_inside(ahead, effect->target) && ahead->fork_count < LOOKAHEAD_FORKS) {
-			ahead->forks[ahead->fork_count] = *path;
-			ahead->forks[ahead->fork_count++].regs.value[REG_PC] = effect->target;
-		}
-		return LANDMARK_NONE;
-	}
-	ahead->target = effect->target;
-	if (!effect->target_is_fixed)
-		return end_path(ahead, LANDMARK_JUMP_INDIRECT);
-	if (!is_inside(ahead, effect->target))
-		return end_path(ahead, LANDMARK_JUMP_OUT);
-	path->regs.value[REG_PC] = effect->target;
-	return LANDMARK_NONE;
-}
-
-static enum landmark run_one(struct hotspot_lookahead *ahead)
-{
-	uint64_t pc = ahead->path.regs.value[REG_PC];
-	uint8_t bytes[INSN_MAX_SIZE];
-	size_t size = MIN(sizeof(bytes), ahead->end - pc);
-	if (!is_inside(ahead, pc) || !hotspot_blob_bytes(ahead->vm, ahead->blob, pc, bytes, size))
-		return end_path(ahead, LANDMARK_NONE);
-
-	struct effect effect = hotspot_cpu_run(ahead, bytes, size);
-	switch (effect.flow) {
-	case FLOW_NEXT:
-		if (effect.landmark != LANDMARK_NONE)
-			return effect.landmark;
-		return ++ahead->path.steady_for == STEADY_AFTER ? LANDMARK_STEADY : LANDMARK_NONE;
-	case FLOW_NOP:
-		return LANDMARK_NONE;
-	case FLOW_CALL:
-		return LANDMARK_CALL;
-	case FLOW_JUMP:
-	case FLOW_BRANCH:
-		return jump(ahead, &effect);
-	case FLOW_RETURN:
-		return end_path(ahead, LANDMARK_RETURN);
-	default:
-		return end_path(ahead, LANDMARK_NONE);
-	}
-}
-
-void hotspot_lookahead_begin(struct hotspot_lookahead *ahead, const struct hotspot_vm *vm, struct walk *walk,
-			     const struct hotspot_blob *blob, unsigned budget)
-{
-	// The arrays are large and this is done for most samples, so they are not cleared.
 	ahead->vm = vm;
 	ahead->walk = walk;
 	ahead->blob = blob;
 	ahead->start = blob->start;
 	ahead->end = blob->end;
-	ahead->budget = budget;
-	ahead->path = (struct path){ .regs = walk->regs };
-	ahead->path_ended = false;
-	ahead->fork_count = ahead->jump_count = 0;
+	emulator_init(&ahead->emulator, (struct emulator_input){ read_code, read_stack, ahead },
+		      walk_pc(walk), budget);
+	for (unsigned reg = 0; reg < REG_COUNT; reg++)
+		ahead->emulator.state.regs[reg] =
+			regs_has(&walk->regs, reg) ? term_constant(walk->regs.value[reg]) : term_unknown();
 }
 
-enum landmark hotspot_lookahead_next(struct hotspot_lookahead *ahead)
+void hotspot_lookahead_deinit(struct hotspot_lookahead *ahead)
 {
-	while (ahead->budget && (!ahead->path_ended || ahead->fork_count)) {
-		if (ahead->path_ended)
-			ahead->path = ahead->forks[--ahead->fork_count];
-		ahead->path_ended = false;
-		ahead->budget--;
-		enum landmark landmark = run_one(ahead);
-		if (landmark != LANDMARK_NONE)
-			return landmark;
-	}
+	emulator_deinit(&ahead->emulator);
+}
+
+static enum landmark follow(struct hotspot_lookahead *ahead, const struct insn_effect *effect)
+{
+	if (effect->is_repeated)
+		return LANDMARK_STEADY;
+	if (!effect->is_direct)
+		return LANDMARK_JUMP_INDIRECT;
+	if (!is_inside(ahead, term_value(effect->target)))
+		return effect->flow == FLOW_JUMP ? LANDMARK_JUMP_OUT : LANDMARK_NONE;
+	emulator_follow(&ahead->emulator, term_value(effect->target));
 	return LANDMARK_NONE;
+}
+
+bool hotspot_lookahead_step(struct hotspot_lookahead *ahead)
+{
+	struct emulator *emulator = &ahead->emulator;
+	if (!emulator_has_path(emulator))
+		return false;
+	uint64_t pc = emulator->state.pc;
+	const struct insn_effect *effect = emulator_step(emulator);
+	hotspot_cpu_reinterpret(ahead->vm, ahead->blob, pc, &emulator->effect);
+
+	if (effect->flow == FLOW_JUMP || effect->flow == FLOW_BRANCH)
+		ahead->landmark = follow(ahead, effect);
+	else if (effect->flow == FLOW_CALL)
+		ahead->landmark = LANDMARK_CALL;
+	else if (effect->flow == FLOW_RETURN)
+		ahead->landmark = LANDMARK_RETURN;
+	else if (effect->flow == FLOW_NEXT && emulator->state.sp_age == STEADY_AFTER)
+		ahead->landmark = LANDMARK_STEADY;
+	else
+		ahead->landmark = LANDMARK_NONE;
+	return true;
 }

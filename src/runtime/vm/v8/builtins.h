@@ -7,6 +7,7 @@
 #include "process/process.h"
 #include "runtime/vm/v8/cpu.h"
 #include "runtime/vm/v8/isolate.h"
+#include "runtime/vm/v8/return_address.h"
 
 enum v8_builtin_role {
 	BUILTIN_STUB,

@@ -7,6 +7,7 @@ sources += files(
   'isolate.c',
   'layout.c',
   'positions.c',
+  'return_address.c',
   'script.c',
   'step.c',
   'v8.c',

@@ -1,0 +1,111 @@
+#include "runtime/vm/v8/return_address.h"
+
+#include "arch/emulator.h"
+
+enum { MAX_INSTRUCTIONS = 256, WORD = 8 };
+
+static const struct v8_return_place in_frame = { RETURN_IN_FRAME };
+
+/* The code is taken to be at address 0. */
+struct code_bytes {
+	const uint8_t *bytes;
+	size_t size;
+};
+
+static size_t read_code(void *context, uint64_t offset, uint8_t *bytes, size_t size)
+{
+	const struct code_bytes *code = context;
+	if (offset >= code->size)
+		return 0;
+	size = MIN(size, code->size - offset);
+	memcpy(bytes, code->bytes + offset, size);
+	return size;
+}
+
+/* Where the sample has what will be the return address, when that is at @p slot. */
+static struct v8_return_place place_of(struct term address, struct term slot)
+{
+	if (address.base == TERM_UNKNOWN) {
+		address = slot;
+		if (address.base != REG_SP || address.loads++ || address.offsets[0] < 0)
+			return (struct v8_return_place){ RETURN_NEAR_SP };
+	}
+	if (address.base == REG_SP && address.loads == 1 && address.offsets[0] >= 0)
+		return (struct v8_return_place){ RETURN_ON_STACK, (unsigned)address.offsets[0] };
+	if (address.base < REG_COUNT && !address.loads && !address.offsets[0])
+		return (struct v8_return_place){ RETURN_IN_REGISTER, address.base };
+	return in_frame;
+}
+
+static struct v8_return_place place_after(struct emulator *emulator, int64_t pushed)
+{
+	return place_of(emulator_return_address(emulator, pushed),
+			term_plus(emulator->state.regs[REG_SP], pushed));
+}
+
+static bool derives(const struct insn_effect *effect, unsigned reg, unsigned source)
+{
+	return (effect->written & ~effect->loaded) >> reg & 1 && effect->source == source;
+}
+
+/* A link register is free for other uses only while the frame holds the return address. */
+static bool needs_frame(const struct insn_effect *effect)
+{
+	return effect->flow == FLOW_CALL || effect_restores(effect, REG_FP) ||
+	       derives(effect, REG_SP, REG_FP) ||
+	       (effect->written >> REG_RETURN & 1 &&
+		!(effect->loaded >> REG_RETURN & 1 && effect->source == REG_SP));
+}
+
+static bool begins_frame(const struct insn_effect *effect)
+{
+	return derives(effect, REG_FP, REG_SP) || effect->stored >> REG_RETURN & 1 ||
+	       (effect->stored >> REG_FP & 1 && derives(effect, REG_SP, REG_SP));
+}
+
+struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t offset)
+{
+	struct code_bytes code = { bytes, size };
+	CLEANUP(emulator_deinit) struct emulator emulator;
+	emulator_init(&emulator, (struct emulator_input){ read_code, .context = &code }, offset,
+		      MAX_INSTRUCTIONS);
+
+	struct v8_return_place guess = in_frame;
+	while (emulator_has_path(&emulator)) {
+		struct term sp = emulator.state.regs[REG_SP];
+		const struct insn_effect *effect = emulator_step(&emulator);
+		if (needs_frame(effect))
+			return in_frame;
+		if (effect->flow == FLOW_RETURN)
+			return place_of(effect->target, sp);
+		if (begins_frame(effect) || effect->loaded >> REG_RETURN & 1)
+			return place_after(&emulator, WORD);
+		if (!effect_has_target(effect))
+			continue;
+
+		if (effect->is_direct && term_value(effect->target) < size) {
+			emulator_follow(&emulator, term_value(effect->target));
+		} else if (effect->flow == FLOW_JUMP) {
+			guess = place_after(&emulator, 0);
+			if (effect->is_direct) // An indirect jump may be a switch, and no tail call.
+				break;
+		}
+	}
+	return guess;
+}
+
+struct v8_return_place v8_find_baseline_return(const uint8_t *bytes, size_t size, size_t offset)
+{
+	struct code_bytes code = { bytes, size };
+	CLEANUP(emulator_deinit) struct emulator emulator;
+	emulator_init(&emulator, (struct emulator_input){ read_code, .context = &code }, 0, MAX_INSTRUCTIONS);
+
+	// Its first call makes the frame, or fills in one that it has begun itself.
+	struct v8_return_place at_entry = place_after(&emulator, 0);
+	while (emulator_has_path(&emulator) && emulator.state.pc < offset) {
+		const struct insn_effect *effect = emulator_step(&emulator);
+		if (effect->flow == FLOW_CALL || derives(effect, REG_FP, REG_SP))
+			return in_frame;
+	}
+	return emulator.state.pc < offset ? in_frame : at_entry;
+}
