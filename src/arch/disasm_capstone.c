@@ -87,7 +87,7 @@ static struct disasm_insn decode_x86_64(struct disassembler *base, const uint8_t
 					uint64_t address)
 {
 	struct insn facts;
-	if (!insn_decode_x86_64_by_capstone(bytes, size, address, &facts))
+	if (!insn_decode_x86_64(bytes, size, address, &facts))
 		return disasm_byte(bytes);
 	struct disasm_insn insn = { .size = facts.size,
 				    .is_direct = facts.target,

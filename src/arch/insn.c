@@ -3,13 +3,12 @@
 #include <elf.h>
 
 #include "base/vec.h"
-#include "config.h"
 
 typedef bool decoder(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out);
 
 static decoder *decoder_of(unsigned machine)
 {
-	return machine == EM_X86_64 ? INSN_DECODE_X86_64 : machine == EM_AARCH64 ? insn_decode_aarch64 : NULL;
+	return machine == EM_X86_64 ? insn_decode_x86_64 : machine == EM_AARCH64 ? insn_decode_aarch64 : NULL;
 }
 
 bool insn_can_decode(unsigned machine)

@@ -27,17 +27,15 @@ struct insn {
 	uint8_t address_bits[INSN_MAX_SIZE]; // A mask of what holds the target or the constant.
 };
 
-/** Whether this build has a decoder for a CPU, given as an ELF machine number. */
+/** Whether there is a decoder for a CPU, given as an ELF machine number. */
 bool insn_can_decode(unsigned machine);
 
 /** @return False if the bytes are no instruction, or there is no decoder. */
 bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
 		 struct insn *insn_out);
 
-/* Those behind insn_decode. The first is built only with Zydis, and the second with Capstone. */
+/* Those behind insn_decode. */
 bool insn_decode_x86_64(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out);
-bool insn_decode_x86_64_by_capstone(const uint8_t *bytes, size_t size, uint64_t address,
-				    struct insn *insn_out);
 bool insn_decode_aarch64(const uint8_t *bytes, size_t size, uint64_t address, struct insn *insn_out);
 
 /** Whether the @p size bytes before some address end with a call, as they do before a return address. */

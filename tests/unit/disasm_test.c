@@ -111,34 +111,56 @@ TEST(aarch64_steps_over_what_it_does_not_know)
 	check(EM_AARCH64, SYNTAX_INTEL, examples, ARRAY_SIZE(examples));
 }
 
-static bool is_same(const struct insn *a, const struct insn *b)
-{
-	return a->size == b->size && a->flow == b->flow && a->target == b->target &&
-	       a->constant == b->constant && a->constant_is_relative == b->constant_is_relative &&
-	       memcmp(a->address_bits, b->address_bits, sizeof(a->address_bits)) == 0;
-}
-
-/* The static binary goes by Capstone. This program's own code is the sample. */
-TEST(capstone_agrees_with_zydis)
+/* This program's own code is the sample. Capstone gives only the text, so it is no judge. */
+TEST(the_x86_decoder_agrees_with_zydis)
 {
 	extern const uint8_t _start[], etext[]; // NOLINT(bugprone-reserved-identifier): the linker's names.
-	__auto_type stand_in = (__typeof__(&insn_decode_x86_64))INSN_STAND_IN_X86_64;
-	if (HOST_MACHINE != EM_X86_64 || !stand_in || stand_in == INSN_DECODE_X86_64) {
-		print_message("it takes x86-64, and both libraries\n");
+	struct disassembler *(*create)(enum disasm_syntax) = DISASM_CREATE_X86_64;
+	if (HOST_MACHINE != EM_X86_64 || !create || strstr(JITSIGHT_FEATURES, "Zydis")) {
+		print_message("it takes x86-64, and Zydis\n");
 		skip();
 		return;
 	}
 
+	SCOPED(disassembler) disassembler = create(SYNTAX_INTEL);
 	size_t count = 0;
-	struct insn want, got;
+	struct disasm_insn want;
 	for (uint64_t at = (uintptr_t)_start; at < (uintptr_t)etext; at += want.size, count++) {
 		const uint8_t *bytes = (const uint8_t *)at;
-		if (!insn_decode(EM_X86_64, bytes, INSN_MAX_SIZE, at, &want))
-			want.size = 1;
-		else if (!stand_in(bytes, INSN_MAX_SIZE, at, &got) || !is_same(&want, &got))
-			fail_msg("%02x %02x %02x %02x ...", bytes[0], bytes[1], bytes[2], bytes[3]);
+		struct insn got;
+		want = disassembler->decode(disassembler, bytes, INSN_MAX_SIZE, at);
+		if (!want.is_data &&
+		    (!insn_decode(EM_X86_64, bytes, INSN_MAX_SIZE, at, &got) || got.size != want.size ||
+		     got.flow != want.flow || got.target != (want.is_direct ? want.address : 0) ||
+		     (got.constant_is_relative && got.constant != want.address)))
+			fail_msg("%s %s", want.mnemonic, want.operands);
 	}
 	assert_true(count > 1000);
+}
+
+TEST(x86_addresses_are_found_among_the_bytes)
+{
+	static const struct {
+		const char *bytes;
+		size_t size, at, address_size;
+		uint64_t constant;
+	} examples[] = {
+		{ BYTES("\xe8\x10\x00\x00\x00"), 1, 4 }, // call
+		{ BYTES("\x49\xba\x01\x02\x03\x04\x05\x06\x00\x00"), 2, 8, 0x060504030201 }, // mov r10, N
+		{ BYTES("\x81\x78\x08\x00\x00\x00\xf0"), 3, 4, 0xf0000000 }, // cmp dword [rax + 8], N
+		{ BYTES("\x83\x3d\x09\x00\x00\x00\x01"), 2, 4, ADDRESS + 16 }, // cmp dword [rip + 9], 1
+		{ BYTES("\xff\x24\xc5\x00\x20\x00\x00"), 3, 4, 0x2000 }, // jmp [8 * rax + N]
+		{ BYTES("\x48\x81\xec\x00\x20\x00\x00") }, // sub rsp, N
+	};
+	for (__auto_type want = examples; want < examples + ARRAY_SIZE(examples); want++) {
+		const uint8_t *bytes = (const uint8_t *)want->bytes;
+		struct insn got;
+		assert_false(insn_decode(EM_X86_64, bytes, want->size - 1, ADDRESS, &got));
+		assert_true(insn_decode(EM_X86_64, bytes, want->size, ADDRESS, &got));
+		assert_int_equal(got.constant, want->constant);
+		for (size_t i = 0; i < INSN_MAX_SIZE; i++)
+			assert_int_equal(got.address_bits[i], i - want->at < want->address_size ? 0xff : 0);
+	}
 }
 
 TEST(capstone_also_lists_x86)
@@ -172,7 +194,8 @@ int main(void)
 		cmocka_unit_test(x86_also_reads_in_att_syntax),
 		cmocka_unit_test(avx512_is_decoded),
 		cmocka_unit_test(aarch64_steps_over_what_it_does_not_know),
-		cmocka_unit_test(capstone_agrees_with_zydis),
+		cmocka_unit_test(the_x86_decoder_agrees_with_zydis),
+		cmocka_unit_test(x86_addresses_are_found_among_the_bytes),
 		cmocka_unit_test(capstone_also_lists_x86),
 		cmocka_unit_test(an_unknown_cpu_is_an_error),
 	};

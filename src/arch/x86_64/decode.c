@@ -11,14 +11,14 @@ enum { MAP_0F = 0x100, MAP_0F38 = 0x200, MAP_0F3A = 0x300 }; // Added to the las
 /*
  * What follows each opcode of the first two maps. A capital has a ModRM byte first, and M has only that.
  *   b, w, l, q  an immediate of 1, 2, 4 or 8 bytes     z  one of 2 or 4, by the operands' width
- *   .  nothing     -  no instruction                   v  one of 2, 4 or 8, likewise
+ *   .  nothing   +  a prefix   -  no instruction       v  one of 2, 4 or 8, likewise
  */
 // clang-format off
 static const char formats[] =
-	"MMMMbz--MMMMbz--" "MMMMbz--MMMMbz--" "MMMMbz--MMMMbz--" "MMMMbz--MMMMbz--" // 00
-	"----------------" "................" "---M----zZbB...." "bbbbbbbbbbbbbbbb" // 40
+	"MMMMbz--MMMMbz--" "MMMMbz--MMMMbz--" "MMMMbz+-MMMMbz+-" "MMMMbz+-MMMMbz+-" // 00
+	"++++++++++++++++" "................" "---M++++zZbB...." "bbbbbbbbbbbbbbbb" // 40
 	"BZ-BMMMMMMMMMMMM" "..........-....." "qqqq....bz......" "bbbbbbbbvvvvvvvv" // 80
-	"BBw.--BZ-.w..b-." "MMMM---.MMMMMMMM" "bbbbbbbbll-b...." "-.--..BZ......MM" // c0
+	"BBw.--BZ-.w..b-." "MMMM---.MMMMMMMM" "bbbbbbbbll-b...." "+.++..BZ......MM" // c0
 	"MMMM-.....-.-M.B" "MMMMMMMMMMMMMMMM" "MMMM----MMMMMMMM" "......-.--------" // 0f 00
 	"MMMMMMMMMMMMMMMM" "MMMMMMMMMMMMMMMM" "MMMMMMMMMMMMMMMM" "BBBBMMM.MMMMMMMM" // 0f 40
 	"llllllllllllllll" "MMMMMMMMMMMMMMMM" "...MBM--...MBMMM" "MMMMMMMMMMBMMMMM" // 0f 80
@@ -44,7 +44,7 @@ static const char results[] =
 struct encoding {
 	unsigned opcode;
 	uint8_t rex; // Also the same bits of a VEX or EVEX prefix.
-	bool has_66, has_67, has_f3, has_vex;
+	bool has_66, has_67, has_f3, has_lock, has_vex;
 	uint8_t vex_reg;
 	uint8_t variant; // ModRM's middle field, which tells apart the instructions that share an opcode.
 	uint8_t reg, rm; // As operands.
@@ -69,6 +69,7 @@ static void read_vex(struct cursor *input, uint8_t prefix, struct encoding *code
 	code->has_f3 = (second & 3) == 2;
 	code->vex_reg = register_of(~second >> 3, ~second & 0x40);
 	code->opcode = map << 8 | cursor_u8(input);
+	input->overrun |= prefix == EVEX && (first & 8 || !(second & 4)); // Reserved bits.
 	input->overrun |= !map || map > (prefix == EVEX ? 6 : 3);
 }
 
@@ -77,13 +78,13 @@ static void read_opcode(struct cursor *input, struct encoding *code, struct x64 
 	uint8_t byte;
 	for (;; code->rex = (byte & 0xf0) == REX ? byte : 0) {
 		byte = cursor_u8(input);
-		bool is_ignored = (byte & 0xe7) == 0x26 || byte == 0xf0; // The other segments, and lock.
-		if (!is_ignored && (byte & 0xf0) != REX && (byte & 0xfc) != 0x64 && (byte & 0xfe) != 0xf2)
+		if (formats[byte] != '+')
 			break;
 		insn->has_index |= byte == 0x64 || byte == 0x65; // fs, gs
 		code->has_66 |= byte == 0x66;
 		code->has_67 |= byte == 0x67;
 		code->has_f3 |= byte == 0xf3;
+		code->has_lock |= byte == 0xf0;
 	}
 
 	code->opcode = byte == 0x0f ? MAP_0F | cursor_u8(input) : byte;
@@ -335,7 +336,8 @@ bool x64_decode(const uint8_t *bytes, size_t size, struct x64 *insn_out)
 	insn.width = code.rex & REX_W ? 8 : code.has_66 ? 2 : 4;
 	*(format == 'q' ? &insn.displacement : &insn.immediate) =
 		read_number(&input, bytes, immediate_size(format, &code, insn.width));
-	if (input.overrun || format == '-' || !classify(&code, &insn))
+	if (input.overrun || format == '-' || (code.has_lock && code.rm != X64_MEMORY) ||
+	    !classify(&code, &insn))
 		return false;
 
 	insn.size = (uint8_t)(input.next - bytes);
