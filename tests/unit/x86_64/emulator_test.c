@@ -152,6 +152,14 @@ TEST(v8_code_has_its_frame_until_a_tail_call_drops_it)
 	assert_int_equal(v8_find_return(code.bytes, code.size, 9).at, X86_R10);
 }
 
+TEST(v8_code_may_abort_without_a_frame)
+{
+	struct snippet code = SNIPPET("jz 1f; call rax; int3; 1: ret");
+	assert_int_equal(v8_find_return(code.bytes, code.size, 0).where, RETURN_ON_STACK);
+	code = SNIPPET("jz 1f; call rax; int3; 1: jmp rax");
+	assert_int_equal(v8_find_return(code.bytes, code.size, 0).where, RETURN_IN_FRAME);
+}
+
 TEST(any_bytes_come_to_an_end)
 {
 	uint64_t seed = 1;
@@ -179,6 +187,7 @@ int main(void)
 		cmocka_unit_test(a_path_across_a_call_comes_last),
 		cmocka_unit_test(a_function_that_never_returns_is_followed_from_its_entry),
 		cmocka_unit_test(v8_code_has_its_frame_until_a_tail_call_drops_it),
+		cmocka_unit_test(v8_code_may_abort_without_a_frame),
 		cmocka_unit_test(any_bytes_come_to_an_end),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,10 +51,9 @@ static bool derives(const struct insn_effect *effect, unsigned reg, unsigned sou
 /* A link register is free for other uses only while the frame holds the return address. */
 static bool needs_frame(const struct insn_effect *effect)
 {
-	return effect->flow == FLOW_CALL || effect_restores(effect, REG_FP) ||
-	       derives(effect, REG_SP, REG_FP) ||
-	       (effect->written >> REG_RETURN & 1 &&
-		!(effect->loaded >> REG_RETURN & 1 && effect->source == REG_SP));
+	bool restores_link = effect->loaded >> REG_RETURN & 1 && effect->source == REG_SP;
+	return effect_restores(effect, REG_FP) || derives(effect, REG_SP, REG_FP) ||
+	       (effect->written >> REG_RETURN & 1 && !restores_link);
 }
 
 static bool begins_frame(const struct insn_effect *effect)
@@ -71,9 +70,17 @@ struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t 
 		      MAX_INSTRUCTIONS);
 
 	struct v8_return_place guess = in_frame;
+	bool has_called = false;
 	while (emulator_has_path(&emulator)) {
 		struct term sp = emulator.state.regs[REG_SP];
 		const struct insn_effect *effect = emulator_step(&emulator);
+		if (effect->flow == FLOW_CALL) {
+			// Code aborts with or without a frame, so a call that does not return is no proof.
+			if (!emulator_has_path(&emulator) || emulator_step(&emulator)->flow != FLOW_TRAP)
+				return in_frame;
+			guess = in_frame;
+			has_called = true;
+		}
 		if (needs_frame(effect))
 			return in_frame;
 		if (effect->flow == FLOW_RETURN)
@@ -85,10 +92,10 @@ struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t 
 
 		if (effect->is_direct && term_value(effect->target) < size) {
 			emulator_follow(&emulator, term_value(effect->target));
-		} else if (effect->flow == FLOW_JUMP) {
-			guess = place_after(&emulator, 0);
-			if (effect->is_direct) // An indirect jump may be a switch, and no tail call.
-				break;
+		} else if (effect->flow == FLOW_JUMP && effect->is_direct) {
+			return place_after(&emulator, 0);
+		} else if (effect->flow == FLOW_JUMP && !has_called) {
+			guess = place_after(&emulator, 0); // It may be a switch, and no tail call.
 		}
 	}
 	return guess;
