@@ -243,6 +243,17 @@ static bool has_entered(const struct frame_search *search, struct hotspot_lookah
 		       hotspot_lookahead_reg(ahead, sender_sp);
 }
 
+static bool try_entered(const struct frame_search *search, struct hotspot_lookahead *ahead,
+			struct hotspot_interpreted *frame)
+{
+	uint64_t fp = hotspot_lookahead_reg(ahead, REG_FP);
+	frame->method = hotspot_lookahead_reg(ahead, hotspot_cpu.method_reg);
+	frame->starting = true;
+	return accept(search, (struct hotspot_caller){ hotspot_lookahead_load(ahead, fp + WORD),
+						       hotspot_lookahead_load(ahead, fp + SENDER_SP_SLOT),
+						       hotspot_lookahead_load(ahead, fp) });
+}
+
 /* For the stretches of the interpreter in which fp is the caller's. False if this is not one. */
 static bool try_unframed(const struct frame_search *search, const struct hotspot_routine *routine,
 			 struct hotspot_interpreted *frame)
@@ -265,16 +276,8 @@ static bool try_unframed(const struct frame_search *search, const struct hotspot
 		if (!entering &&
 		    (ahead.landmark == LANDMARK_CALL || (has_slots && effect_restores(effect, REG_FP))))
 			break;
-		if (entering && has_entered(search, &ahead)) {
-			uint64_t fp = hotspot_lookahead_reg(&ahead, REG_FP);
-			*frame = (struct hotspot_interpreted){ .method = hotspot_lookahead_reg(
-								       &ahead, hotspot_cpu.method_reg),
-							       .starting = true };
-			return accept(search, (struct hotspot_caller){
-						      hotspot_lookahead_load(&ahead, fp + WORD),
-						      hotspot_lookahead_load(&ahead, fp + SENDER_SP_SLOT),
-						      hotspot_lookahead_load(&ahead, fp) });
-		}
+		if (entering && has_entered(search, &ahead))
+			return try_entered(search, &ahead, frame);
 		if (ahead.landmark == LANDMARK_JUMP_INDIRECT &&
 		    try_returned(search, &ahead, term_value(effect->target)))
 			return true;

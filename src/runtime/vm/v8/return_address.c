@@ -22,14 +22,13 @@ static size_t read_code(void *context, uint64_t offset, uint8_t *bytes, size_t s
 	return size;
 }
 
-/* Where the sample has what will be the return address, when that is at @p slot. */
+/* Where the sample has @p address. For one that the code computes, the word that it replaces will do. */
 static struct v8_return_place place_of(struct term address, struct term slot)
 {
-	if (address.base == TERM_UNKNOWN) {
-		address = slot;
-		if (address.base != REG_SP || address.loads++ || address.offsets[0] < 0)
-			return (struct v8_return_place){ RETURN_NEAR_SP };
-	}
+	if (address.base == TERM_UNKNOWN && term_is_plain(&slot, REG_SP) && slot.offsets[0] >= 0)
+		return (struct v8_return_place){ RETURN_ON_STACK, (unsigned)slot.offsets[0] };
+	if (address.base == TERM_UNKNOWN)
+		return (struct v8_return_place){ RETURN_NEAR_SP };
 	if (address.base == REG_SP && address.loads == 1 && address.offsets[0] >= 0)
 		return (struct v8_return_place){ RETURN_ON_STACK, (unsigned)address.offsets[0] };
 	if (address.base < REG_COUNT && !address.loads && !address.offsets[0])
@@ -43,6 +42,7 @@ static struct v8_return_place place_after(struct emulator *emulator, int64_t pus
 			term_plus(emulator->state.regs[REG_SP], pushed));
 }
 
+/* Whether it set @p reg to @p source, give or take an offset. */
 static bool derives(const struct insn_effect *effect, unsigned reg, unsigned source)
 {
 	return (effect->written & ~effect->loaded) >> reg & 1 && effect->source == source;
