@@ -124,6 +124,13 @@ static enum step_result step_as(struct walk *walk, const struct suspect *suspect
 	return walk_step_by_analysis(walk, suspect);
 }
 
+/* Two functions that leave by the same frame record may still drop different numbers of arguments. */
+static bool is_same_caller(const struct walk *walk, const struct walk *a, const struct walk *b)
+{
+	bool by_same_record = walk_fp(a) == walk_fp(b) && walk_fp(a) > walk_fp(walk);
+	return walk_pc(a) == walk_pc(b) && (walk_sp(a) == walk_sp(b) || by_same_record);
+}
+
 /* If the frame may be in any of several functions, those that give a caller must give the same one. */
 static enum step_result step_generated(struct walk *walk)
 {
@@ -139,10 +146,10 @@ static enum step_result step_generated(struct walk *walk)
 		walk->ran_out |= trial.ran_out;
 		if (result != STEP_CALLER)
 			continue;
-		if (agreed.process &&
-		    (walk_pc(&agreed) != walk_pc(&trial) || walk_sp(&agreed) != walk_sp(&trial)))
+		if (agreed.process && !is_same_caller(walk, &agreed, &trial))
 			return STEP_BROKEN;
-		agreed = trial;
+		if (!agreed.process || walk_sp(&trial) < walk_sp(&agreed))
+			agreed = trial;
 	}
 	if (!agreed.process)
 		return STEP_BROKEN;
