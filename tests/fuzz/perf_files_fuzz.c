@@ -19,9 +19,9 @@ static void ignore(UNUSED const char *warning)
 {
 }
 
-static void remove_pack(const struct pack *pack)
+static void remove_elf_file(const struct packed_elf *elf)
 {
-	unlink(pack->path);
+	unlink(elf->path);
 }
 
 static struct perf_playback_options open_perf_data(void)
@@ -42,8 +42,9 @@ static void try_import(void)
 static void try_inject(bool piped)
 {
 	AUTO_FD output = fuzz_file("", 0);
-	struct inject_options options = { open_perf_data(),	 output, "the output", piped, ".",
-					  .on_pack = remove_pack };
+	struct inject_options options = {
+		open_perf_data(), output, "the output", piped, ".", .on_elf_file = remove_elf_file
+	};
 	struct inject_totals totals;
 	error_destroy(inject_run(&options, &totals));
 	close(options.input.fd);
