@@ -33,3 +33,15 @@ def test_the_version_that_is_written_has_a_recording(work):
     work.jitsight("record", "--", "true")
     version = int.from_bytes((work.path / "jitsight.rec").read_bytes()[8:12], "little")
     assert f"v{version}" in [path.stem for path in EXPECTED]
+
+
+def test_wall_time_is_not_taken_for_cpu_time(work):
+    """The first release stored no kind of stream."""
+    cpu, wall = (ROOT / "tests/recordings" / name for name in ("v1.rec", "v1-wall.rec"))
+    assert [stream["kind"] for stream in work.info(wall)["streams"]] == ["wall"]
+    assert "cannot compare cpu-clock with wall" in work.jitsight("diff", cpu, wall, status=1).stderr
+
+    assert "measures wall, which does not add up" in work.jitsight("merge", "-o", "both.rec", cpu, wall).stderr
+    assert work.stacks("both.rec") == work.stacks(cpu)
+    assert work.stacks("--event", "wall", "both.rec") == work.stacks(wall)
+    assert "such as wall, with --event" in work.jitsight("report", "both.rec").stderr
