@@ -76,7 +76,7 @@ void process_state_publish(struct process_state *state);
 /** The same for a thread and its process, under its best name. @return Its number. */
 uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns);
 
-/** Unwinds a sample, and keeps the frames for those that repeat it. */
+/** Unwinds a sample, and keeps its frames and labels for those that repeat it. */
 void process_state_preview_sample(struct process_state *state, const struct event *event);
 
 /**

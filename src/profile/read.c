@@ -12,59 +12,59 @@ struct run_numbers {
 
 /* Each of these adds a blank entry if there is none, since damage may have cost its description. */
 
-static uint32_t stream_index(struct run_numbers *import, uint32_t number)
+static uint32_t stream_index(struct run_numbers *numbers, uint32_t number)
 {
-	struct map_entry *entry = map_insert(&import->streams, number);
+	struct map_entry *entry = map_insert(&numbers->streams, number);
 	if (!entry->value) {
-		vec_push(&import->profile->streams, (struct stream){ STREAM_COUNT, "unknown", "" });
-		entry->value = import->profile->streams.count;
+		vec_push(&numbers->profile->streams, (struct stream){ STREAM_COUNT, "unknown", "" });
+		entry->value = numbers->profile->streams.count;
 	}
 	return (uint32_t)entry->value - 1;
 }
 
-static uint32_t process_index(struct run_numbers *import, uint32_t number)
+static uint32_t process_index(struct run_numbers *numbers, uint32_t number)
 {
-	struct map_entry *entry = map_insert(&import->processes, number);
+	struct map_entry *entry = map_insert(&numbers->processes, number);
 	if (!entry->value) {
-		vec_push(&import->profile->processes, (struct profile_process){ 0, import->run, "", "" });
-		entry->value = import->profile->processes.count;
+		vec_push(&numbers->profile->processes, (struct profile_process){ 0, numbers->run, "", "" });
+		entry->value = numbers->profile->processes.count;
 	}
 	return (uint32_t)entry->value - 1;
 }
 
-static uint32_t thread_index(struct run_numbers *import, uint32_t number, uint32_t process)
+static uint32_t thread_index(struct run_numbers *numbers, uint32_t number, uint32_t process)
 {
-	struct map_entry *entry = map_insert(&import->threads, number);
+	struct map_entry *entry = map_insert(&numbers->threads, number);
 	if (!entry->value) {
-		vec_push(&import->profile->threads,
-			 (struct profile_thread){ 0, process_index(import, process), "" });
-		entry->value = import->profile->threads.count;
+		vec_push(&numbers->profile->threads,
+			 (struct profile_thread){ 0, process_index(numbers, process), "" });
+		entry->value = numbers->profile->threads.count;
 	}
 	return (uint32_t)entry->value - 1;
 }
 
 /* The state is stored as a flag, which the first release reads too. */
-static uint32_t labels_index(struct run_numbers *import, const struct recording *recording, uint32_t number,
+static uint32_t labels_index(struct run_numbers *numbers, const struct recording *recording, uint32_t number,
 			     bool waiting)
 {
 	if (!number && !waiting)
 		return 0;
-	struct map_entry *entry = map_insert(&import->label_sets, map_pair(waiting, number));
+	struct map_entry *entry = map_insert(&numbers->label_sets, map_pair(waiting, number));
 	if (!entry->value) {
 		AUTO_FREE struct labels labels = { 0 };
 		vec_for_each(label, &recording->label_sets.items[number])
 			vec_push(&labels, *label);
 		if (waiting)
 			vec_push(&labels, LABEL_WAITING);
-		entry->value = 1 + profile_add_labels(import->profile, labels.items, labels.count);
+		entry->value = 1 + profile_add_labels(numbers->profile, labels.items, labels.count);
 	}
 	return (uint32_t)entry->value - 1;
 }
 
 /* Runs with the same event share a stream, so that their samples add up. */
-static void add_stream(struct run_numbers *import, const struct stored_stream *stored)
+static void add_stream(struct run_numbers *numbers, const struct stored_stream *stored)
 {
-	struct profile *profile = import->profile;
+	struct profile *profile = numbers->profile;
 	struct stream stream = { stored->stream.kind, profile_string(profile, stored->stream.event),
 				 profile_string(profile, stored->stream.sampler),
 				 stored->stream.frequency_hz };
@@ -77,21 +77,21 @@ static void add_stream(struct run_numbers *import, const struct stored_stream *s
 	}
 	if (at == profile->streams.count)
 		vec_push(&profile->streams, stream);
-	map_insert(&import->streams, stored->number)->value = at + 1;
+	map_insert(&numbers->streams, stored->number)->value = at + 1;
 }
 
-static void add_tasks(struct run_numbers *import, const struct recording *recording)
+static void add_tasks(struct run_numbers *numbers, const struct recording *recording)
 {
-	struct profile *profile = import->profile;
+	struct profile *profile = numbers->profile;
 	vec_for_each(stored, &recording->processes) {
-		uint32_t index = process_index(import, stored->number);
+		uint32_t index = process_index(numbers, stored->number);
 		profile->processes.items[index] =
-			(struct profile_process){ stored->id, import->run,
+			(struct profile_process){ stored->id, numbers->run,
 						  profile_string(profile, stored->name),
 						  profile_string(profile, stored->container) };
 	}
 	vec_for_each(stored, &recording->threads) {
-		uint32_t index = thread_index(import, stored->number, stored->process);
+		uint32_t index = thread_index(numbers, stored->number, stored->process);
 		profile->threads.items[index].tid = stored->id;
 		profile->threads.items[index].name = profile_string(profile, stored->name);
 	}
@@ -176,63 +176,63 @@ static struct profile_run describe_run(struct profile *profile, struct recording
 }
 
 /* One that began before the recording did keeps its end. */
-static void add_markers(struct run_numbers *import, struct recording *recording, struct resolver *resolver)
+static void add_markers(struct run_numbers *numbers, struct recording *recording, struct resolver *resolver)
 {
-	const struct profile_run *run = vec_last(&import->profile->runs);
+	const struct profile_run *run = vec_last(&numbers->profile->runs);
 	if (recording->markers.count)
 		resolver_rewind(resolver);
 	vec_sort(&recording->markers, markers_by_time);
 	vec_for_each(stored, &recording->markers) {
 		uint64_t start_ns = MAX(stored->time_ns, recording->run.start_ns);
 		struct profile_marker marker = {
-			.kind = profile_string(import->profile,
+			.kind = profile_string(numbers->profile,
 					       recording->strings.items[stored->kind] ?: "unknown"),
 			.time_ns = run->start_ns +
 				   MIN(start_ns - recording->run.start_ns, run->end_ns - run->start_ns),
 			.duration_ns = time_before(stored->duration_ns, start_ns - stored->time_ns),
-			.process = process_index(import, stored->process),
-			.labels = labels_index(import, recording, stored->labels, false),
-			.thread = stored->thread ? thread_index(import, stored->thread, stored->process)
+			.process = process_index(numbers, stored->process),
+			.labels = labels_index(numbers, recording, stored->labels, false),
+			.thread = stored->thread ? thread_index(numbers, stored->thread, stored->process)
 						 : PROFILE_NONE,
 			.stack = resolver_name_stack(resolver, stored->stack, stored->time_ns),
 		};
-		vec_push(&import->profile->markers, marker);
+		vec_push(&numbers->profile->markers, marker);
 	}
 }
 
 static void add_recording(void *context, struct recording *recording)
 {
 	struct profile *profile = context;
-	struct run_numbers import = { profile, (uint32_t)profile->runs.count };
+	struct run_numbers numbers = { profile, (uint32_t)profile->runs.count };
 
 	vec_sort(&recording->samples, by_time);
 	struct profile_run run = describe_run(profile, recording);
 	vec_push(&profile->runs, run);
 	profile->duration_ns = run.end_ns;
 	vec_for_each(stream, &recording->streams)
-		add_stream(&import, stream);
-	add_tasks(&import, recording);
+		add_stream(&numbers, stream);
+	add_tasks(&numbers, recording);
 	add_remarks(profile, recording);
 
-	SCOPED(resolver) resolver = resolver_create(profile, recording, &import.processes, &run);
+	SCOPED(resolver) resolver = resolver_create(profile, recording, &numbers.processes, &run);
 	vec_reserve(&profile->samples, profile->samples.count + recording->samples.count);
 	vec_for_each(stored, &recording->samples) {
 		struct profile_sample sample = {
 			.time_ns = run.start_ns + (stored->time_ns - recording->run.start_ns),
 			.weight = stored->weight,
-			.thread = thread_index(&import, stored->thread, 0),
-			.stream = (uint16_t)stream_index(&import, stored->stream),
-			.labels = labels_index(&import, recording, stored->labels,
+			.thread = thread_index(&numbers, stored->thread, 0),
+			.stream = (uint16_t)stream_index(&numbers, stored->stream),
+			.labels = labels_index(&numbers, recording, stored->labels,
 					       stored->flags & SAMPLE_WAITING),
 		};
 		resolver_name_sample(resolver, stored, &sample);
 		vec_push(&profile->samples, sample);
 	}
-	add_markers(&import, recording, resolver);
-	map_deinit(&import.label_sets);
-	map_deinit(&import.streams);
-	map_deinit(&import.processes);
-	map_deinit(&import.threads);
+	add_markers(&numbers, recording, resolver);
+	map_deinit(&numbers.label_sets);
+	map_deinit(&numbers.streams);
+	map_deinit(&numbers.processes);
+	map_deinit(&numbers.threads);
 }
 
 struct error *profile_read(struct profile *profile, int fd, const char *name)

@@ -38,7 +38,7 @@ struct attachment {
 };
 
 struct sample_event {
-	uint32_t stream; // As tracker_add_stream numbered it.
+	uint32_t stream; // As the sink's add_stream numbered it.
 	uint64_t weight;
 	uint64_t period_ns; // How long a thread can have run without a sample; 0 if no clock sets the pace.
 	enum sample_role role;

@@ -1,7 +1,7 @@
 /*
  * Puts an interpreter's frames, which live off the machine stack, among the native ones.
  *
- * A stepper lists them, innermost first, from its begin or its step. Each names an anchor: the machine frame
+ * A stepper lists them, innermost first, from its begin. Each names an anchor: the machine frame
  * that is running it. They go in when the walk steps out of that anchor. Those whose anchor is never reached
  * go in last, so a stack that is cut or broken still has all of them.
  */
@@ -12,8 +12,7 @@
 /* How an interpreted frame finds its anchor. All zeroes means the same anchor as the next frame listed. */
 struct native_anchor {
 	uint64_t stack_addr; // Any address in the anchor's part of the stack: a local variable, or walk_sp.
-	bool hidden; // It is only the interpreter's loop, so the frames that it runs take its place and its
-		     // self time.
+	bool hidden; // It is only the interpreter's loop, so the frames that it runs replace it.
 };
 
 /** Takes its own hold on @p function. */

@@ -17,7 +17,7 @@ struct injector {
 	const struct inject_options *options;
 	struct inject_totals totals;
 	struct perf_playback *playback;
-	struct process_codes codes_by_process;
+	struct process_codes processes;
 	struct elf_files elf_files;
 	struct spool spool;
 	struct perf_data_writer *writer; // NULL until the first batch.
@@ -35,7 +35,7 @@ static void injector_deinit(struct injector *injector)
 {
 	if (injector->writer)
 		perf_data_writer_destroy(injector->writer);
-	process_codes_deinit(&injector->codes_by_process);
+	process_codes_deinit(&injector->processes);
 	perf_playback_destroy(injector->playback);
 	spool_deinit(&injector->spool);
 	elf_files_deinit(&injector->elf_files);
@@ -48,7 +48,7 @@ static void collect_records(struct injector *injector)
 	SCOPED(record_batch) records = perf_playback_take_records(injector->playback);
 	vec_for_each(record, &records->list) {
 		if (record->kind == BATCH_CLAIM)
-			process_codes_add_claim(&injector->codes_by_process, record->process, &record->claim);
+			process_codes_add_claim(&injector->processes, record->process, &record->claim);
 	}
 }
 
@@ -58,7 +58,7 @@ static void take_sample(struct injector *injector, const struct sorted_record *i
 	const void *record = &item->record->header;
 	struct process_state *state = converter_process(injector->playback->converter, item->event.pid);
 	if (state)
-		process_codes_note_sample(&injector->codes_by_process, state, &item->event);
+		process_codes_note_sample(&injector->processes, state, &item->event);
 	if (state && item->event.sample.stack[0].bytes) {
 		process_state_prepare(state, injector->batch);
 		if (patch_unwind_sample(state, item, &injector->scratch)) {
@@ -78,15 +78,15 @@ static void take_other(struct injector *injector, const struct sorted_record *it
 	// A mapping of data is no event to the converter, but it too makes perf forget names.
 	bool maps = event->kind == EVENT_MMAP && *event->mmap.path;
 	struct address_range part =
-		maps ? process_codes_new_part(&injector->codes_by_process, event) : entry.new_part;
+		maps ? process_codes_new_part(&injector->processes, event) : entry.new_part;
 	if (maps && part.size != event->mmap.size)
 		entry.new_part = part;
 
 	perf_playback_convert(injector->playback, item);
 	if (item->is_event)
-		process_codes_note_change(&injector->codes_by_process, event);
+		process_codes_note_change(&injector->processes, event);
 	if (maps)
-		process_codes_note_mapping(&injector->codes_by_process, event, part, item->is_event);
+		process_codes_note_mapping(&injector->processes, event, part, item->is_event);
 	spool_put(&injector->spool, &entry, &item->record->header);
 }
 
@@ -195,7 +195,7 @@ static struct error *write_batch(struct injector *injector)
 							   injector->playback->header);
 
 	injector->mappings.count = injector->next_mapping = 0;
-	map_for_each(entry, &injector->codes_by_process.by_number)
+	map_for_each(entry, &injector->processes.by_number)
 		TRY(plan_process(injector, entry->pointer));
 	vec_sort(&injector->mappings, compare_mappings);
 	TRY(spool_drain(&injector->spool, write_record, injector));
@@ -214,10 +214,10 @@ static struct error *write_batch_if_due(struct injector *injector)
 {
 	poll_processes(injector);
 	uint64_t now_ns = clock_now_ns();
-	bool has_new_code = process_codes_have_new_code(&injector->codes_by_process);
+	bool has_new_code = process_codes_have_new_code(&injector->processes);
 	if ((has_new_code && now_ns - injector->packed_ns < injector->wait_ns) ||
 	    (now_ns - injector->batch_began_ns < LONGEST_WAIT_NS &&
-	     process_codes_lack_names(&injector->codes_by_process)))
+	     process_codes_lack_names(&injector->processes)))
 		return NULL;
 
 	if (has_new_code) {
@@ -226,13 +226,13 @@ static struct error *write_batch_if_due(struct injector *injector)
 	}
 	injector->batch_began_ns = now_ns;
 	TRY(write_batch(injector));
-	process_codes_end_batch(&injector->codes_by_process);
+	process_codes_end_batch(&injector->processes);
 	return NULL;
 }
 
 static void warn_of_unnamed_processes(struct injector *injector)
 {
-	map_for_each(entry, &injector->codes_by_process.by_number) {
+	map_for_each(entry, &injector->processes.by_number) {
 		const struct process_code *owner = entry->pointer;
 		if (owner->ran_generated_code && !owner->has_own_code && !owner->may_inherit_code)
 			perf_playback_warn(
@@ -269,7 +269,7 @@ struct error *inject_run(const struct inject_options *options, struct inject_tot
 	struct injector injector = {
 		.options = options,
 		.playback = playback,
-		.codes_by_process = { playback->converter, .await_names = flows },
+		.processes = { playback->converter, .await_names = flows },
 		.caching = options->cache_files && input.build_cache,
 		.batch = 1,
 		.batch_began_ns = clock_now_ns(),

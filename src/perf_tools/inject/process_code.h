@@ -23,27 +23,24 @@ struct process_codes {
 	struct map by_number, current_by_pid;
 };
 
-void process_codes_deinit(struct process_codes *codes_by_process);
+void process_codes_deinit(struct process_codes *processes);
 
 /** The part of a mapping record that the output needs. Ask before the converter has seen the record. */
-struct address_range process_codes_new_part(const struct process_codes *codes_by_process,
-					    const struct event *event);
+struct address_range process_codes_new_part(const struct process_codes *processes, const struct event *event);
 
 /* Call these once the converter has seen the event. */
-void process_codes_note_change(struct process_codes *codes_by_process, const struct event *event);
-void process_codes_note_mapping(struct process_codes *codes_by_process, const struct event *event,
+void process_codes_note_change(struct process_codes *processes, const struct event *event);
+void process_codes_note_mapping(struct process_codes *processes, const struct event *event,
 				struct address_range part, bool executable);
 
-void process_codes_note_sample(struct process_codes *codes_by_process, const struct process_state *state,
+void process_codes_note_sample(struct process_codes *processes, const struct process_state *state,
 			       const struct event *event);
-void process_codes_add_claim(struct process_codes *codes_by_process, uint32_t number,
-			     const struct claim *claim);
+void process_codes_add_claim(struct process_codes *processes, uint32_t number, const struct claim *claim);
 
-bool process_codes_have_new_code(const struct process_codes *codes_by_process);
+bool process_codes_have_new_code(const struct process_codes *processes);
 
 /** Whether a process that announces its code was sampled where it has announced none so far. */
-bool process_codes_lack_names(const struct process_codes *codes_by_process);
+bool process_codes_lack_names(const struct process_codes *processes);
 
-/** Forgets what the batch that has just been written needed, and the processes that the converter has let go.
- */
-void process_codes_end_batch(struct process_codes *codes_by_process);
+/** Forgets what the last batch needed, and the processes that the converter has let go. */
+void process_codes_end_batch(struct process_codes *processes);

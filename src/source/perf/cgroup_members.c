@@ -4,10 +4,10 @@
 #include "os/cgroup.h"
 
 #define UNIDENTIFIED "[unidentified]"
-#define CALL_INTERVAL_NS NS_PER_S
+#define LISTING_INTERVAL_NS NS_PER_S
 
-/* Roll calls may take one part in this many of the time. */
-enum { CALL_TIME_SHARE = 500 };
+/* Listings may take one part in this many of the time. */
+enum { LISTING_TIME_SHARE = 500 };
 
 /* /proc shows a process as it is now. If an exec has come between, those mappings would give wrong names. */
 static void introduce(struct cgroup_members *members, struct ring_reader *reader,
@@ -73,7 +73,7 @@ void cgroup_members_update(struct cgroup_members *members)
 	AUTO_FREE struct pid_list listed = { 0 };
 	cgroup_list_processes(members->cgroup_fd, &listed);
 	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-	members->list_at_ns = now_ns + MAX(CALL_INTERVAL_NS, cost_ns * CALL_TIME_SHARE);
+	members->list_at_ns = now_ns + MAX(LISTING_INTERVAL_NS, cost_ns * LISTING_TIME_SHARE);
 
 	CLEANUP(map_deinit) struct map present = { 0 };
 	vec_for_each(pid, &listed)

@@ -1,6 +1,6 @@
 /*
  * Carries events from the thread that stops targets to the one that has the sink. Most wait in a queue; a
- * held sample is handed over directly, and taken back if the other thread is busy.
+ * held sample is offered directly for its capture, and taken back if the other thread is busy.
  */
 #pragma once
 

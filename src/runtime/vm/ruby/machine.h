@@ -10,8 +10,10 @@
 #include "unwind/walk.h"
 
 struct machine_frame {
-	struct regs regs; // These three are the walk's, on reaching the frame.
+	// The walk's, on reaching the frame.
+	struct regs regs;
 	bool interrupted, sp_is_low;
+
 	uint64_t function; // Where it starts, or 0.
 	bool in_ruby; // In Ruby's own file.
 	bool in_jit; // In generated code that Ruby called.
