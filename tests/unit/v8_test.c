@@ -14,6 +14,7 @@ static uint64_t words[HEAP_WORDS];
 static size_t used;
 static struct v8_heap heap;
 static struct v8_cache cache;
+static uint64_t now_ns;
 
 static bool read_heap(UNUSED struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
 {
@@ -23,12 +24,18 @@ static bool read_heap(UNUSED struct memory_source *source, uint64_t remote_addr,
 	return true;
 }
 
+static uint64_t read_clock(UNUSED struct memory_source *source, UNUSED clockid_t clock)
+{
+	return now_ns;
+}
+
 static int set_up(void **state)
 {
 	(void)state;
 	memset(words, 0, sizeof(words));
 	used = 0;
-	static struct memory_source source = { read_heap };
+	static struct memory_source source = { read_heap, read_clock };
+	now_ns = 100 * NS_PER_S;
 	heap.memory = memory_from_source(&source);
 	cache = v8_cache_make(&heap);
 	return v8_layout_of_version(13, 6, &heap.layout) != NULL;
@@ -111,11 +118,11 @@ static struct fake make_function(const char16_t *name, const char16_t *source, i
 	return fake;
 }
 
-/* The name of an interpreted frame, or "" if it is unsure. A time of 0 is for a thread that stands still. */
+/* The name of an interpreted frame, or "" if it is unsure. A time of 0 is now. */
 static const char *name_at(uint64_t time_ns, uint64_t bytecode, uint64_t closure)
 {
-	struct event event = { .time_ns = time_ns ?: clock_now_ns(), .sample.held = !time_ns };
-	cache.read_ns = clock_now_ns();
+	struct event event = { .time_ns = time_ns ?: now_ns };
+	cache.read_ns = now_ns;
 	const struct v8_body *body =
 		v8_cache_bytecode(&cache, &(struct v8_sighting){ &event, { { closure } }, bytecode });
 	return body ? body->code->function->name : "";
@@ -157,7 +164,7 @@ TEST(a_late_read_of_a_new_eval_is_unsure)
 {
 	struct fake fake = make_function(u"f", u"", 0);
 	*field(fake.script, heap.layout.script_name) = make_string(u"");
-	assert_string_equal(name_at(clock_now_ns() - NS_PER_S, fake.bytecode, fake.closure), "");
+	assert_string_equal(name_at(now_ns - NS_PER_S, fake.bytecode, fake.closure), "");
 	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
 }
 
@@ -165,22 +172,42 @@ TEST(queued_samples_keep_the_name_of_replaced_bytecode)
 {
 	struct fake old = make_function(u"old", u"", 0), new = make_function(u"new", u"", 0);
 	assert_string_equal(name_at(0, old.bytecode, old.closure), "old");
-	uint64_t queued_ns = clock_now_ns();
+	uint64_t queued_ns = now_ns;
 
 	// The old function lies untouched, and the same bytes at the same address now belong to another.
 	*field(new.shared, heap.layout.shared_data) = old.bytecode;
 	assert_string_equal(name_at(queued_ns, old.bytecode, old.closure), "old");
-	nanosleep(&(struct timespec){ .tv_nsec = 5 * NS_PER_MS }, NULL);
+	now_ns += 5 * NS_PER_MS;
 	assert_string_equal(name_at(0, old.bytecode, new.closure), "new");
+}
+
+TEST(a_dead_closure_does_not_name_the_samples_of_its_successor)
+{
+	struct fake old = make_function(u"old", u"", 0), new = make_function(u"new", u"", 0);
+	*field(new.shared, heap.layout.shared_data) = old.bytecode;
+	assert_string_equal(name_at(now_ns - 25 * NS_PER_MS, old.bytecode, old.closure), "old");
+	assert_string_equal(name_at(now_ns - NS_PER_MS, old.bytecode, new.closure), "new");
+}
+
+TEST(a_young_script_is_unsure_when_read_late_during_churn)
+{
+	struct fake settled = make_function(u"settled", u"", 0), young = make_function(u"young", u"", 0);
+	v8_scripts_meet(&cache.reader.scripts, settled.script);
+	now_ns += NS_PER_S;
+	v8_scripts_meet(&cache.reader.scripts, young.script);
+	uint64_t sample_ns = cache.churned_ns = now_ns + NS_PER_MS;
+	now_ns += 60 * NS_PER_MS;
+	assert_string_equal(name_at(sample_ns, settled.bytecode, settled.closure), "settled");
+	assert_string_equal(name_at(sample_ns, young.bytecode, young.closure), "");
 }
 
 TEST(idle_bodies_are_forgotten)
 {
 	struct fake fake = make_function(u"f", u"", 0);
 	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
-	v8_cache_sweep(&cache, clock_now_ns());
+	v8_cache_sweep(&cache, now_ns);
 	assert_int_equal(cache.bodies.ranges.count, 1);
-	v8_cache_sweep(&cache, clock_now_ns() + 3600 * NS_PER_S);
+	v8_cache_sweep(&cache, now_ns + 3600 * NS_PER_S);
 	assert_int_equal(cache.bodies.ranges.count, 0);
 }
 
@@ -278,6 +305,8 @@ int main(void)
 		HEAP_TEST(a_stale_closure_does_not_name_a_frame),
 		HEAP_TEST(a_late_read_of_a_new_eval_is_unsure),
 		HEAP_TEST(queued_samples_keep_the_name_of_replaced_bytecode),
+		HEAP_TEST(a_dead_closure_does_not_name_the_samples_of_its_successor),
+		HEAP_TEST(a_young_script_is_unsure_when_read_late_during_churn),
 		HEAP_TEST(idle_bodies_are_forgotten),
 		HEAP_TEST(a_damaged_heap_does_no_harm),
 		cmocka_unit_test(the_return_address_is_found_with_and_without_a_frame),

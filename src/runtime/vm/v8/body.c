@@ -156,9 +156,8 @@ static void read_optimized(struct v8_scripts *scripts, const struct compiled *co
 	int id = V8_ARRAY_FIRST + layout->deopt_id * V8_WORD; // It counts the isolate's compilations.
 	seal(heap, body, deopt_data, id, id);
 	body->kind = BODY_OPTIMIZED;
-	body->script = origin.script->dates;
 	body->code = copy_code(heap, compiled, origin.function, tier);
-	v8_add_optimized_lines(scripts, origin, compiled->object, body->code);
+	body->script = v8_add_optimized_lines(scripts, origin, compiled->object, body->code);
 }
 
 /* The kinds of code run: builtins, regular expressions, wrappers of WebAssembly, then JavaScript's tiers. */

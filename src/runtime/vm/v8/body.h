@@ -31,7 +31,7 @@ struct v8_body {
 	enum v8_body_kind kind;
 	struct code *code; // For bytecode, it only holds the lines, and starts at the array's tagged address.
 	uint64_t shared, bytecode; // Each 0 where it does not apply.
-	struct v8_script_dates script; // Never seen, if it has none.
+	struct v8_script_dates script; // The newest that it names. Never seen, if it has none.
 	struct v8_seal seal;
 
 	// For the cache.

@@ -6,7 +6,7 @@
 
 /*
  * For an address to be reused, its body must stop running, a full collection must pass, and V8 must compile
- * something else. The limits follow from how long that takes; docs/performance.md has the measurements.
+ * something else. The limits follow from how long that takes; docs/dev/runtime-readers.md has the rules.
  */
 #define UNBROKEN_RUN_NS (2500 * NS_PER_US) // Samples this close together ran the same body.
 #define EARLY_NS (8 * NS_PER_MS) // A read this soon needs nothing to back it,
@@ -85,7 +85,10 @@ static bool needs_no_check(const struct v8_body *body, const struct v8_sighting 
 	uint64_t unchecked_ns = time_before(time_ns, body->confirmed_ns);
 	if (body->lost_ns)
 		return time_ns < body->lost_ns && ran_just_before(body, time_ns);
-	return !unchecked_ns || (unchecked_ns <= RUNNING_RECHECK_NS && ran_just_before(body, time_ns)) ||
+
+	// Bytecode gets its name from a closure, so a check holds only for that one: it may have been dead.
+	bool was_checked = !unchecked_ns && (!body->bytecode || sighting->hints.words[0] == body->closure);
+	return was_checked || (unchecked_ns <= RUNNING_RECHECK_NS && ran_just_before(body, time_ns)) ||
 	       (unchecked_ns <= SETTLED_RECHECK_NS && runs_as_ever(body, sighting));
 }
 
@@ -133,13 +136,16 @@ static bool reaches_back(const struct v8_cache *cache, const struct v8_body *bod
 
 	bool churning = cache->churned_ns && time_ns < cache->churned_ns + CHURN_MEMORY_NS;
 	bool agrees = frame_agrees(cache->reader.scripts.heap, body, sighting);
-	if (body->script.seen_ns <= time_ns)
-		return agrees || (!churning && age_ns <= LATE_NS);
+	if (body->script.seen_ns <= time_ns) {
+		// A young script may have died since. Its objects linger, but its names' addresses go to
+		// others.
+		bool may_be_dead = churning && body->script.seen_ns + SETTLED_NS > time_ns;
+		return (agrees && !may_be_dead) || (!churning && age_ns <= LATE_NS);
+	}
 
 	// A program that makes scripts in a loop allocates alike each time, so a new function can have the
 	// addresses of both the code and the closure of a dead one.
-	bool from_eval = body->shared && !*body->code->function->file;
-	return agrees && (!(churning || from_eval) || (body->script.alone && age_ns <= LATE_NS));
+	return agrees && (!(churning || body->script.from_eval) || (body->script.alone && age_ns <= LATE_NS));
 }
 
 /* The last word on a body that is in place, or was until lately. */

@@ -46,6 +46,7 @@ static bool next_position(struct position_table *table)
 struct site_maker {
 	struct code *code;
 	struct map site_by_place;
+	struct v8_script_dates newest; // Of the scripts of inlined functions, and its own.
 };
 
 static void site_maker_deinit(struct site_maker *maker)
@@ -139,6 +140,17 @@ static uint32_t site_at(struct site_maker *maker, const struct inlinings *inlini
 }
 
 /* A function is always listed after the one into which it was inlined. */
+/* In dead code, an inlined function's address may by now be that of a newer one. Its date gives that away. */
+static bool find_inlined(struct v8_scripts *scripts, uint64_t shared, struct site_maker *maker,
+			 struct v8_origin *origin_out)
+{
+	if (!v8_origin_of(scripts, shared, origin_out))
+		return false;
+	if (origin_out->script->dates.seen_ns > maker->newest.seen_ns)
+		maker->newest = origin_out->script->dates;
+	return true;
+}
+
 static void read_inlinings(struct v8_scripts *scripts, uint64_t deopt_data, struct site_maker *maker,
 			   struct inlinings *inlinings)
 {
@@ -154,7 +166,7 @@ static void read_inlinings(struct v8_scripts *scripts, uint64_t deopt_data, stru
 		if (literal < 0) // The function was inlined into itself.
 			inlining.origin = inlinings->items[0].origin;
 		else
-			v8_origin_of(scripts, v8_array_at(heap, literals, (uint32_t)literal),
+			find_inlined(scripts, v8_array_at(heap, literals, (uint32_t)literal), maker,
 				     &inlining.origin);
 		vec_push(inlinings, inlining);
 	}
@@ -179,7 +191,7 @@ static const struct callee *callee_of(struct call_locator *locator, uint32_t cal
 	struct map_entry *entry = map_insert(&locator->callee_by_place, map_pair(caller + 1, literal));
 	uint64_t shared = v8_array_at(heap, locator->literals, literal);
 	struct v8_origin origin;
-	if (entry->pointer || !v8_origin_of(locator->scripts, shared, &origin))
+	if (entry->pointer || !find_inlined(locator->scripts, shared, locator->maker, &origin))
 		return entry->pointer;
 	struct callee callee = { (int32_t)locator->callee_by_place.count,
 				 code_create(origin.function, locator->maker->code->tier, 0, 1) };
@@ -219,18 +231,18 @@ static void add_call_lines(struct v8_scripts *scripts, uint64_t deopt_data, stru
 	map_deinit(&locator.callee_by_place);
 }
 
-void v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin, uint64_t object,
-			    struct code *code)
+struct v8_script_dates v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin,
+					      uint64_t object, struct code *code)
 {
 	const struct v8_heap *heap = scripts->heap;
 	uint64_t deopt_data = v8_field(heap, object, heap->layout.code_data);
-	CLEANUP(site_maker_deinit) struct site_maker maker = { code };
+	CLEANUP(site_maker_deinit) struct site_maker maker = { code, .newest = origin.script->dates };
 	AUTO_BUFFER bytes = { 0 };
 	struct position_table table =
 		open_table(heap, v8_field(heap, object, heap->layout.code_positions), &bytes);
 	if (!table.cursor.left) {
 		add_call_lines(scripts, deopt_data, &maker);
-		return;
+		return maker.newest;
 	}
 
 	AUTO_FREE struct inlinings inlinings = { 0 };
@@ -247,4 +259,5 @@ void v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin,
 	int32_t exits = v8_smi(v8_array_at(heap, deopt_data, heap->layout.deopt_exits));
 	if (exits > 0)
 		code_add_span(code, (uint32_t)exits, NO_SITE);
+	return maker.newest;
 }

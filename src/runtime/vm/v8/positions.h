@@ -18,6 +18,9 @@ void v8_add_bytecode_lines(const struct v8_heap *heap, const struct v8_script *s
 void v8_add_baseline_lines(const struct v8_heap *heap, const struct v8_script *script, uint64_t bytecode,
 			   uint64_t object, const struct v8_bytecode_sizes *sizes, struct code *code);
 
-/** Gives @p code the lines and inlined functions of the optimized Code @p object. */
-void v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin, uint64_t object,
-			    struct code *code);
+/**
+ * Gives @p code the lines and inlined functions of the optimized Code @p object.
+ * @return The dates of the newest script among them.
+ */
+struct v8_script_dates v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin,
+					      uint64_t object, struct code *code);

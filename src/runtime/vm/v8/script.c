@@ -120,6 +120,7 @@ static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t ob
 		return NULL;
 	script_deinit(script);
 	script->path = path;
+	script->dates.from_eval = !*path;
 	script->source = source;
 	script->name = name;
 	script->line_offset = v8_smi(v8_field(heap, object, heap->layout.script_line_offset));

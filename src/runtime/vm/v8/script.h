@@ -11,6 +11,7 @@
 struct v8_script_dates {
 	uint64_t absent_ns, seen_ns; // Between these two; the first may be 0.
 	bool alone; // No other script was made between the first and this one.
+	bool from_eval; // Known once its path is.
 };
 
 struct v8_script {
