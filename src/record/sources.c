@@ -239,6 +239,8 @@ uint64_t sources_due_ns(const struct sources *sources)
 /* A held sample needs the changes that came before it, and must not wait for more than one batch. */
 bool sources_deliver(struct sources *sources)
 {
+	if (sources->perf && sources->stop && stop_sampler_is_holding(sources->stop))
+		perf_sampler_hurry(sources->perf);
 	bool any = false;
 	for (size_t i = 0; i < sources->samplers.count; i++) // An event may add to them.
 		any |= sources->samplers.items[i]->ops->deliver(sources->samplers.items[i]);

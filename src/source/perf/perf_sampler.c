@@ -348,6 +348,11 @@ static bool deliver(struct sampler *sampler)
 	return true;
 }
 
+void perf_sampler_hurry(struct sampler *sampler)
+{
+	ring_reader_hurry(self(sampler)->reader);
+}
+
 static void stop(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);

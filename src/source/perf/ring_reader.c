@@ -170,6 +170,11 @@ struct event_batch *ring_reader_next(struct ring_reader *reader)
 	return batch;
 }
 
+void ring_reader_hurry(struct ring_reader *reader)
+{
+	reader->due_ns = 0;
+}
+
 static bool has_exec(const void *batch, const void *pid)
 {
 	return event_batch_has_exec(batch, *(const pid_t *)pid, 0);

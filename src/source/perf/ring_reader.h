@@ -30,6 +30,9 @@ uint64_t ring_reader_due_ns(const struct ring_reader *reader);
 /** The next batch, for the caller to destroy, or NULL. Its events come after all earlier ones. */
 struct event_batch *ring_reader_next(struct ring_reader *reader);
 
+/** Has the next call of ring_reader_next look at the rings, though that is not due. */
+void ring_reader_hurry(struct ring_reader *reader);
+
 /** Whether an exec of @p pid is among the events that have happened by now and have not been taken. */
 bool ring_reader_has_exec(struct ring_reader *reader, pid_t pid);
 

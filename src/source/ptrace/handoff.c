@@ -99,6 +99,14 @@ bool handoff_offer(struct handoff *handoff, const struct event *event)
 	return accepted;
 }
 
+bool handoff_has_offer(struct handoff *handoff)
+{
+	pthread_mutex_lock(&handoff->lock);
+	bool offered = handoff->offer;
+	pthread_mutex_unlock(&handoff->lock);
+	return offered;
+}
+
 static bool deliver_offer(struct handoff *handoff, struct event_sink *sink)
 {
 	pthread_mutex_lock(&handoff->lock);

@@ -23,6 +23,7 @@ bool handoff_is_full(struct handoff *handoff);
 
 /** Flushes, and waits while the sink captures @p event. @return False if it could not begin soon. */
 bool handoff_offer(struct handoff *handoff, const struct event *event);
+bool handoff_has_offer(struct handoff *handoff);
 
 /** For the receiving thread. @return False if nothing was waiting. */
 bool handoff_deliver(struct handoff *handoff, struct event_sink *sink);

@@ -138,6 +138,11 @@ void stop_sampler_hold(struct sampler *sampler, pid_t pid, bool held)
 		pthread_kill(stop->thread, SIGCHLD);
 }
 
+bool stop_sampler_is_holding(struct sampler *sampler)
+{
+	return handoff_has_offer(self(sampler)->rounds.poll.handoff);
+}
+
 void stop_sampler_spare_child(struct sampler *sampler, pid_t pid)
 {
 	self(sampler)->rounds.tracer.own_child = pid;

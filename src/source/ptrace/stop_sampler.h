@@ -17,3 +17,6 @@ void stop_sampler_spare_child(struct sampler *sampler, pid_t pid);
 
 /** Begins or ends holding the samples of a process. */
 void stop_sampler_hold(struct sampler *sampler, pid_t pid, bool held);
+
+/** Whether a thread stands still, waiting for the next deliver. */
+bool stop_sampler_is_holding(struct sampler *sampler);
