@@ -147,7 +147,7 @@ def test_every_tier_has_its_name_lines_and_bytes(work, node):
 
 def test_deoptimizer_keeps_the_outer_frames(work, node):
     target = work.start_warm(node.program, "--allow-natives-syntax", WORKLOADS / "node-deopt.js", FOREVER)
-    stacks = work.attach(target, 1, "-F", 2999).where(lambda stack: any("OutputFrames" in frame for frame in stack))
+    stacks = work.attach(target, 3, "-F", 2999).where(lambda stack: any("OutputFrames" in frame for frame in stack))
     require_samples(stacks.total(), 11)
     assert stacks.share(is_rooted) > 0.9
     assert calls(stacks, "nested", "nested", "[partial]") == stacks.where(is_rooted).total()

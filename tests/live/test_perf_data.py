@@ -53,7 +53,7 @@ def test_every_reader_opens_one(work, perf):
 
 
 def test_takes_a_replaced_program_from_the_cache(work, perf):
-    perf.record("-g", *perf.churn())
+    perf.record("-g", "--buildid-all", *perf.churn())  # Else perf keeps only files that a sample ended in.
     (work.path / "churn").unlink()
     work.compile(ORACLES / "churn.c", "-O0")
     score(work, "perf.data")

@@ -134,7 +134,7 @@ static void begin_profile(void)
 	vec_push(&profile->runs,
 		 (struct profile_run){ "app", "host", "6.1", "0", EM_X86_64, 1700000000 * NS_PER_S, 0,
 				       profile->duration_ns, true });
-	vec_push(&profile->streams, (struct stream){ STREAM_CPU, "cpu-clock", "perf", 1000 });
+	vec_push(&profile->streams, (struct stream){ STREAM_WALL, "wall", "stop", 1000 });
 	vec_push(&profile->processes, (struct profile_process){ 100, 0, "app", "" });
 	vec_push(&profile->processes, (struct profile_process){ 200, 0, "other", "" });
 	vec_push(&profile->threads, (struct profile_thread){ 100, 0, "app" });

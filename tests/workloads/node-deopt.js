@@ -11,4 +11,10 @@ function nested(depth) {
   return victim(true);
 }
 
-while (process.cpuUsage().user < 1e6 * Number(process.argv[2])) nested(30);
+function main() {
+  while (process.cpuUsage().user < 1e6 * Number(process.argv[2])) nested(30);
+}
+
+// Or the loop would now and then be deoptimized too, with no chain above it.
+new Function('f', '%NeverOptimizeFunction(f)')(main);
+main();
