@@ -201,6 +201,15 @@ TEST(a_young_script_is_unsure_when_read_late_during_churn)
 	assert_string_equal(name_at(sample_ns, young.bytecode, young.closure), "");
 }
 
+TEST(bytecode_that_ran_briefly_needs_its_closure_during_churn)
+{
+	struct fake fake = make_function(u"f", u"", 0);
+	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
+	cache.churned_ns = now_ns += NS_PER_S;
+	assert_string_equal(name_at(0, fake.bytecode, 0), "");
+	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
+}
+
 TEST(idle_bodies_are_forgotten)
 {
 	struct fake fake = make_function(u"f", u"", 0);
@@ -307,6 +316,7 @@ int main(void)
 		HEAP_TEST(queued_samples_keep_the_name_of_replaced_bytecode),
 		HEAP_TEST(a_dead_closure_does_not_name_the_samples_of_its_successor),
 		HEAP_TEST(a_young_script_is_unsure_when_read_late_during_churn),
+		HEAP_TEST(bytecode_that_ran_briefly_needs_its_closure_during_churn),
 		HEAP_TEST(idle_bodies_are_forgotten),
 		HEAP_TEST(a_damaged_heap_does_no_harm),
 		cmocka_unit_test(the_return_address_is_found_with_and_without_a_frame),

@@ -122,6 +122,16 @@ static bool bytes_disagree(const struct v8_body *body, const struct v8_sighting 
 			  sample->witness, WITNESS_SIZE) == MATCH_DIFFERENT;
 }
 
+static bool is_churning(const struct v8_cache *cache, uint64_t time_ns)
+{
+	return cache->churned_ns && time_ns < cache->churned_ns + CHURN_MEMORY_NS;
+}
+
+static bool was_young(const struct v8_body *body, uint64_t time_ns)
+{
+	return body->script.seen_ns + SETTLED_NS > time_ns;
+}
+
 /* Whether a body that was first read after the sample was there at its time. */
 static bool reaches_back(const struct v8_cache *cache, const struct v8_body *body,
 			 const struct v8_sighting *sighting)
@@ -134,18 +144,27 @@ static bool reaches_back(const struct v8_cache *cache, const struct v8_body *bod
 	if (bytes_disagree(body, sighting))
 		return false;
 
-	bool churning = cache->churned_ns && time_ns < cache->churned_ns + CHURN_MEMORY_NS;
+	bool churning = is_churning(cache, time_ns);
 	bool agrees = frame_agrees(cache->reader.scripts.heap, body, sighting);
 	if (body->script.seen_ns <= time_ns) {
 		// A young script may have died since. Its objects linger, but its names' addresses go to
 		// others.
-		bool may_be_dead = churning && body->script.seen_ns + SETTLED_NS > time_ns;
+		bool may_be_dead = churning && was_young(body, time_ns);
 		return (agrees && !may_be_dead) || (!churning && age_ns <= LATE_NS);
 	}
 
 	// A program that makes scripts in a loop allocates alike each time, so a new function can have the
 	// addresses of both the code and the closure of a dead one.
 	return agrees && (!(churning || body->script.from_eval) || (body->script.alone && age_ns <= LATE_NS));
+}
+
+/* Dead bytecode looks just like a twin that has taken its address, so the frame must tell which it runs. */
+static bool may_be_twin(const struct v8_cache *cache, const struct v8_body *body,
+			const struct v8_sighting *sighting)
+{
+	uint64_t time_ns = sighting->event->time_ns;
+	return body->bytecode && is_churning(cache, time_ns) && was_young(body, body->ran_ns) &&
+	       !ran_just_before(body, time_ns) && !frame_agrees(cache->reader.scripts.heap, body, sighting);
 }
 
 /* The last word on a body that is in place, or was until lately. */
@@ -157,6 +176,8 @@ static const struct v8_body *judge(struct v8_cache *cache, struct v8_body *body,
 		if (!reaches_back(cache, body, sighting))
 			return NULL;
 		body->since_ns = time_ns;
+	} else if (may_be_twin(cache, body, sighting)) {
+		return NULL;
 	}
 	body->ran_ns = time_ns;
 	return body;
