@@ -71,14 +71,17 @@ void ruby_capture(struct stepper *stepper, struct walk *walk)
 	bool whole = ec && ruby_read_frames(&ruby->vm, &context, WALK_MAX_FRAMES, &sample.frames);
 	vec_for_each(frame, &sample.frames)
 		frame->stamp = ruby_frame_stamp(&ruby->vm, frame);
-	if (!check_layout(ruby, ec, &sample) || !sample.frames.count)
-		return;
 
-	// Only now can a frame that is still being pushed be told from one whose code has been freed since.
-	struct ruby_place place;
-	sample.frames.items->half_written =
-		!ruby_name_frame(&ruby->names, &ruby->vm, sample.frames.items, &place);
-	ruby_learn_functions(&ruby->machine, machine, vec_last(&sample.frames)->iseq);
+	// A fiber that is leaving its only frame has none, but is still in the VM's code.
+	if (!check_layout(ruby, ec, &sample) || (!sample.frames.count && !whole))
+		return;
+	if (sample.frames.count) {
+		// Only now can a frame that is being pushed be told from one whose code has been freed since.
+		struct ruby_frame *innermost = sample.frames.items;
+		innermost->half_written =
+			!ruby_name_frame(&ruby->names, &ruby->vm, innermost, &(struct ruby_place){ 0 });
+		ruby_learn_functions(&ruby->machine, machine, vec_last(&sample.frames)->iseq);
+	}
 
 	walk_attach(walk, &ends_type, &(struct stack_ends){ whole, machine->rooted, machine->ran_out }, 1);
 	walk_attach(walk, &frames_type, sample.frames.items, sample.frames.count);
