@@ -49,7 +49,7 @@ static uint32_t labels_index(struct run_numbers *numbers, const struct recording
 {
 	if (!number && !waiting)
 		return 0;
-	struct map_entry *entry = map_insert(&numbers->label_sets, map_pair(waiting, number));
+	struct map_entry *entry = map_insert(&numbers->label_sets, map_pair(number, waiting));
 	if (!entry->value) {
 		AUTO_FREE struct labels labels = { 0 };
 		vec_for_each(label, &recording->label_sets.items[number])
