@@ -31,8 +31,10 @@ def test_oracle(work, runtime, mode, options):
         work.record(*options, "--", *command, 2, preexec_fn=take_priority)
     else:
         work.attach(start_dotnet(work, *command, FOREVER), 2, *options, preexec_fn=take_priority)
-    # Without a witness, samples from before the listing have no name.
-    work.score("--min-samples", 300, "--min-right", 98 if (mode, options) == ("attach", ["--no-witness"]) else 99)
+    # On attach, only a witness names the samples from before the listing. The stop sampler also learns late of
+    # new mappings.
+    least = 99 if mode == "launch" or not options else 95 if "stop" in options else 98
+    work.score("--min-samples", 300, "--min-right", least)
 
 
 @pytest.mark.parametrize("mode", ["launch", "attach"])

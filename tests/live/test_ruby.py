@@ -64,7 +64,8 @@ def test_hot_method_shows_in_its_tier(work, ruby, mode):
     assert share >= 0.9
     assert tier_share(work, "Object#hot", ruby.jit or "interpreted") > 0.8
     is_inlined = ruby.jit is not None and ruby.version >= (3, 3)
-    assert (stacks.share(lambda s: "Object#trivial" in s) < 0.005) == is_inlined
+    running = stacks.where(lambda s: not any("jit_compile" in frame for frame in s))
+    assert (running.share(lambda s: "Object#trivial" in s) < 0.005) == is_inlined
 
 
 def test_attach_shows_every_kind_of_frame_among_the_native_ones(work, ruby):
