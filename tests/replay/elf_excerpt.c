@@ -264,7 +264,7 @@ static void put_symbols(struct buffer *tail, uint64_t tail_offset, const struct 
 	}
 	header->e_shoff = tail_offset + tail->count;
 	header->e_shnum = (Elf64_Half)sections.count;
-	header->e_shstrndx = 2;
+	header->e_shstrndx = SHN_UNDEF; // libelf leaks a table of names that has no .eh_frame.
 	buffer_put(tail, sections.items, sections.count * sizeof(Elf64_Shdr));
 }
 
