@@ -146,7 +146,8 @@ def test_annotate_finds_the_loop_and_its_line(work):
 
 def test_annotate_names_calls_and_shows_inlining_and_source(work):
     assert re.search(r"\d%.* (call|bl) +sort_items\n", work.jitsight("annotate", "-s", "one_round").stdout)
-    assert "only a caller" in work.jitsight("annotate", "-s", "main").stdout
+    # A sample can land in the few instructions that either runs itself, but hardly in both.
+    assert any("only a caller" in work.jitsight("annotate", "-s", name).stdout for name in ("main", "_start"))
     bare = work.jitsight("annotate").stdout
     assert bare.startswith("mix_bits") and "inlined in hash_keys" in bare and "--source" in bare
     assert "GRIND" not in bare
