@@ -151,6 +151,9 @@ def firefox_profiler(work, path):
 
         def is_loaded():
             assert daemon.poll() is None, "the loader ended"
+            # A client that finds the daemon half started deletes its socket. This file is written last.
+            if not (work.path / "current.txt").exists():
+                return False
             result = run("thread", "list", status=None)
             assert "load failed" not in (result.stdout + result.stderr).lower(), result
             return result.returncode == 0
