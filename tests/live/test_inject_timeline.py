@@ -30,6 +30,12 @@ def test_dates_a_load_back_to_its_mapping(work, perf):
     assert perf.leaves() == ["first", "first", "second", "[unknown]"]
 
 
+def test_once_code_is_freed_a_load_dates_back_only_by_its_stated_delay(work, perf):
+    dump = Dump().late_load(500, A, "replayed", late_ns=100).retire(600, A).late_load(900, B, "later", late_ns=100)
+    inject(work, recording(work, dump).sample(20, A).sample(799, B).sample(800, B))
+    assert perf.leaves() == ["replayed", "[unknown]", "later"]
+
+
 def test_dates_back_with_no_sample_to_show_the_need(work, perf):
     inject(work, recording(work, Dump().load(500, A, "first")).sample(900, B))
     assert [(time, start) for time, start, path in PerfData.read(work.path / "out.data").mappings()

@@ -37,6 +37,15 @@ class Dump:
         entries = b"".join(self.pack("Q2I", address + at, line, 0) + file.encode() + b"\0" for at, line, file in rows)
         return self.record(2, time, self.pack("2Q", address, len(rows)) + entries)
 
+    def extension(self, kind, time, address, fields=b""):
+        return self.record(2, time, self.pack("2Q2IQ", address, 0, 0x3158534A, kind, 1) + fields)
+
+    def late_load(self, time, address, name, late_ns):
+        return self.extension(1, time, address, self.pack("2Q5I2x", late_ns, *[0] * 6)).load(time, address, name)
+
+    def retire(self, time, address):
+        return self.extension(2, time, address)
+
     def write(self, folder):
         path = folder / f"jit-{self.pid}.dump"
         path.write_bytes(self.bytes)

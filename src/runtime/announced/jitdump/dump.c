@@ -15,6 +15,7 @@ struct dump {
 	struct tail_file file;
 	enum dump_state state;
 	bool big_endian, preallocated;
+	bool frees_code; // Since logging last began, with a replay of older code.
 	struct map jit_by_address; // Which JIT announced each piece of live code, where the dump says.
 	struct stamps stamps;
 	struct load_context loads;
@@ -82,6 +83,8 @@ static void on_load(struct dump *dump, const struct jitdump_record *record)
 	claim.size = code->size;
 	claim.code = code;
 	code->compiled_ns = claim.untimed ? 0 : claim.since_ns;
+	// What ran here before the stated delay was freed code, such as a tail that HotSpot never announces.
+	code->short_lived |= dump->frees_code && extension.details.late_ns;
 	if (!is_better_known(dump, &claim))
 		target_claim(dump->target, &claim);
 	dump->load_count++;
@@ -145,12 +148,15 @@ static void on_stop(struct dump *dump, const struct jitdump_record *record)
 
 static void on_extension(struct dump *dump, const struct jitdump_record *record)
 {
-	if (record->extension.kind == JITDUMP_EXTENSION_CODE)
+	if (record->extension.kind == JITDUMP_EXTENSION_CODE) {
 		load_keep_extension(&dump->loads, record);
-	else if (record->extension.kind == JITDUMP_EXTENSION_RETIRE)
+	} else if (record->extension.kind == JITDUMP_EXTENSION_RETIRE) {
 		retire(dump, record->extension.address, claim_at(dump, record->stamp, 0));
-	else if (record->extension.kind == JITDUMP_EXTENSION_STOP)
+		dump->frees_code = true;
+	} else if (record->extension.kind == JITDUMP_EXTENSION_STOP) {
 		on_stop(dump, record);
+		dump->frees_code = false;
+	}
 }
 
 static void on_record(struct dump *dump, const struct jitdump_record *record)
