@@ -1,4 +1,5 @@
 """Runs the cmocka programs beside the Python tests, and ends the output with one line of totals."""
+import fcntl
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, TooFewSamples, Workspace
+from harness import BUILD, REAL_TIME_LOCK, TooFewSamples, Workspace
 
 # No test may reach the network.
 os.environ.pop("DEBUGINFOD_URLS", None)
@@ -33,6 +34,12 @@ def work(tmp_path):
     """A folder to work in. Processes started through it are ended with the test."""
     with Workspace(tmp_path) as workspace:
         yield workspace
+
+
+@pytest.fixture
+def unstarved(work):
+    """Another test's real-time recorder can keep the stop sampler off its CPU for the whole of a short run."""
+    fcntl.flock(REAL_TIME_LOCK, fcntl.LOCK_EX)
 
 
 @pytest.fixture

@@ -17,6 +17,8 @@ from frames import is_rooted
 from harness import (FOREVER, JITSIGHT, ROOT, TIMEOUT, WORKLOADS, Workspace, cpu_seconds, need, require_samples,
                      wait_until)
 
+pytestmark = pytest.mark.usefixtures("unstarved")
+
 STOP = ("--sampler", "stop")
 RELENTLESS = (*STOP, "-F", 10000)  # Keeps the target in a stop for much of the time.
 

@@ -1,5 +1,6 @@
 """What the end-to-end tests share: running jitsight and its targets, and reading the results."""
 import ctypes
+import fcntl
 import json
 import os
 import re
@@ -26,6 +27,9 @@ NOBODY = 65534
 CPUS = sorted(os.sched_getaffinity(0))
 OWN_CPU = {CPUS[int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % len(CPUS)]}
 TOO_FEW_TO_SCORE = 3  # An exit status of score.py.
+
+# A test holds it shared from take_priority on, or alone to keep real-time recorders away. Its workspace lets it go.
+REAL_TIME_LOCK = os.open(__file__, os.O_RDONLY)
 
 
 class TooFewSamples(AssertionError):
@@ -115,6 +119,7 @@ def take_priority():
     Niceness would not do, for it counts only within a session. The recorder's other threads, and its command, keep
     the usual priority.
     """
+    fcntl.flock(REAL_TIME_LOCK, fcntl.LOCK_SH)
     with suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
 
@@ -173,6 +178,7 @@ class Workspace:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+        fcntl.flock(REAL_TIME_LOCK, fcntl.LOCK_UN)
 
     def _options(self, options):
         return {"cwd": self.path, "text": True, "errors": "replace", **options,
