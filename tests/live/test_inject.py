@@ -10,8 +10,6 @@ import pytest
 from harness import JITSIGHT, Stacks, need
 from jitfiles import CODE, Dump, PerfData
 
-pytest_plugins = ["perftool"]
-
 CHURNS = {"plain": (), "move": ("--move",), "image": ("--image", "image.so"),
           "late": ("--late-us", "500", "--slots", "1000")}
 

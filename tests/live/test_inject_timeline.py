@@ -8,8 +8,6 @@ import pytest
 from harness import JITSIGHT, TIMEOUT, wait_until
 from jitfiles import AUXTRACE, FEATURE_AUXTRACE, PID, TIME_CONV, Dump, PerfData
 
-pytest_plugins = ["perftool"]
-
 A, B, SIZE = 0x700000, 0x700100, 0x1000
 MS = 10**6
 

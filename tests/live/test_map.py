@@ -9,8 +9,6 @@ import pytest
 
 from harness import BUILD, NOBODY, TIMEOUT, WORKLOADS, Workspace, let_run, matrix, need, wait_until
 
-pytest_plugins = ["perftool"]
-
 SPIN_JS = "function spin() { let x = 0; for (let i = 0; i < 1e6; i++) x = (x * 31 + i) | 0; return x; }" \
           "for (;;) spin();"
 

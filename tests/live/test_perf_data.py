@@ -8,8 +8,6 @@ import pytest
 from harness import JITSIGHT, ORACLES, TIMEOUT, Stacks
 from jitfiles import PID, Dump, PerfData
 
-pytest_plugins = ["perftool"]
-
 ADDRESS = 0x700000
 
 
