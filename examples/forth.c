@@ -137,8 +137,7 @@ static void compile_token(const struct token *token)
 	}
 }
 
-/* Compiles @p body as a part of @p word. @p inlined is the number of that call, or 0 for the word's own body.
- */
+/* Compiles @p body as part of @p word. @p inlined is the number of that call, or 0 for its own body. */
 static void compile_body(struct word *word, const struct word *body, uint32_t inlined)
 {
 	struct jitsight_code *code = &word->code;

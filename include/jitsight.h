@@ -117,8 +117,7 @@ void jitsight_close(struct jitsight *jit);
  */
 int jitsight_announce(struct jitsight *jit, const struct jitsight_code *code);
 
-/** Retires the code at @p old_address and announces @p code, its description at the new place, as one step.
- */
+/** Retires the code at @p old_address and announces @p code, which describes it as moved, in one step. */
 int jitsight_move(struct jitsight *jit, const void *old_address, const struct jitsight_code *code);
 
 /** Call it when the code that begins at @p address can no longer run, and before its memory is reused. */

@@ -28,8 +28,7 @@ static time_t process_start_time(void)
 	return time(NULL) - (uptime.tv_sec + 1) + ticks / sysconf(_SC_CLK_TCK);
 }
 
-/* The name is fixed, so a file that has it is shared if this process wrote it, and replaced if it is older.
- */
+/* The name is fixed, so a file that has it is shared if this process wrote it, and else replaced. */
 int jitsight_map_file_open(struct descriptor *file_out)
 {
 	char path[NAME_MAX];

@@ -1,5 +1,4 @@
-/* A JVMTI agent that announces a JVM's generated code through libjitsight. docs/jvm-agent.md has its options.
- */
+/* A JVMTI agent that announces a JVM's code through libjitsight. docs/jvm-agent.md has its options. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>

@@ -70,8 +70,7 @@ static struct frame_rule rule_of_return(const struct cpu_state *state, struct te
 	struct frame_rule rule = rule_of(state);
 	set_return_address(&rule, address);
 
-	// Code that drops a varying number of arguments moves its return address. The frame began where that
-	// was.
+	// Code that drops a varying number of arguments moves its return address. The frame began there.
 	if (rule.regs[REG_SP].base == TERM_UNKNOWN && address.loads) {
 		address.offsets[address.loads--] = 0;
 		rule.regs[REG_SP] = term_plus(address, WORD);

@@ -28,8 +28,7 @@ struct code_reader {
 	uint64_t end; // Where the function ends, or 0: a call that is the last instruction does not return.
 };
 
-/** Follows the code from @p pc to where it returns. A rule is a candidate: check the address that it gives.
- */
+/** Follows the code from @p pc to where it returns. A rule is a candidate: check the address it gives. */
 void frame_rules_to_return(const struct code_reader *reader, uint64_t pc, struct frame_rules *rules_out);
 
 /** Follows the code from its entry to @p pc, which serves a function that never returns. */

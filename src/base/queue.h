@@ -16,8 +16,7 @@ void queue_push(struct queue *queue, void *item, size_t bytes);
 bool queue_is_full(struct queue *queue);
 void queue_wait_for_room(struct queue *queue);
 
-/** @return The oldest item. If there is none: NULL, after waiting for one or for the close if @p wait is set.
- */
+/** @return The oldest item. Or NULL: with @p wait, only once the queue is closed. */
 void *queue_pop(struct queue *queue, bool wait);
 
 /** Whether @p matches holds for an item that is waiting. */

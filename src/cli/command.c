@@ -8,8 +8,7 @@
 struct error *command_next_option(int argc, char **argv, const char *short_options,
 				  const struct option *long_options, int *option_out)
 {
-	// A colon, after any "+", makes getopt tell a missing value from an unknown option, and print
-	// nothing.
+	// A colon, after any "+", silences getopt, and has it tell a missing value from an unknown option.
 	bool ordered = short_options[0] == '+';
 	AUTO_FREE char *spec = xasprintf("%s:%s", ordered ? "+" : "", short_options + ordered);
 

@@ -18,8 +18,7 @@ static const struct option long_options[] = {
 /* What the inputs so far have brought. */
 struct merged {
 	struct intern_table runs;
-	struct stream
-		first; // The first with a sample, which readers show. Its event is from xmalloc, or NULL.
+	struct stream first; // With a sample: the one that readers show. Its event is from xmalloc, or NULL.
 };
 
 static void merged_deinit(struct merged *merged)
@@ -72,11 +71,12 @@ static void mention_repeats(const struct profile *profile, const char *name, str
 
 static void mention_other_kind(const struct profile *profile, const char *name, struct merged *merged)
 {
+	if (!profile->samples.count)
+		return;
 	struct measure measure = measure_of(profile);
-	if (profile->samples.count && !merged->first.event)
+	if (!merged->first.event)
 		merged->first = (struct stream){ measure.kind, xstrdup(measure.event) };
-	else if (profile->samples.count &&
-		 !streams_add_up(&merged->first, &(struct stream){ measure.kind, measure.event }))
+	else if (!streams_add_up(&merged->first, &(struct stream){ measure.kind, measure.event }))
 		command_say("warning: %s measures %s, which does not add up with %s; both are kept, and "
 			    "--event chooses",
 			    name, measure.event, merged->first.event);

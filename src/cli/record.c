@@ -60,8 +60,7 @@ static void show_summary(const struct profile *profile)
 
 static struct error *run_recorder(struct recorder *recorder, int *exit_status_out)
 {
-	// Stack copies come and go by the megabyte; giving that back to the kernel each time costs more than
-	// unwinding.
+	// Stack copies come and go by the megabyte; returning that to the kernel costs more than unwinding.
 	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
 	stop_signals_forward(recorder);
 

@@ -40,8 +40,7 @@ struct code {
 	uint64_t start; // The address that the bytes were made for; in a file, the ELF virtual address.
 	uint32_t size;
 	bool coarse; // Spans are known only at calls and safepoints, so an inlined leaf is approximate.
-	bool short_lived; // Others come and go at its address, so its name never reaches back to earlier
-			  // samples.
+	bool short_lived; // Others come and go at its address, so it names no earlier sample.
 	uint64_t compiled_ns; // 0 if unknown.
 	uint8_t *bytes; // All of them, from xmalloc, or NULL.
 	VEC(struct code_site) sites;

@@ -1,5 +1,4 @@
-/* Finds where a function begins and ends in generated code that nobody described, and names it by its bytes.
- */
+/* Finds where a function begins and ends in undescribed generated code, and names it by its bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,7 +23,6 @@ struct extent {
  */
 bool extent_find(const struct code_window *window, size_t pc, bool returns, struct extent *extent_out);
 
-/** A hash of @p function that leaves out the addresses in it, which change from run to run, and nothing else.
- */
+/** A hash of @p function that leaves out only its addresses, which change from run to run. */
 uint32_t extent_hash(const struct code_window *function, bool (*is_address)(void *context, uint64_t value),
 		     void *context);

@@ -19,13 +19,12 @@ struct sighting {
 };
 
 struct verdict {
-	const struct claim
-		*claims[1 + MAX_CANDIDATES]; // Oldest first. Several are ambiguous, if their names differ.
+	// Oldest first. Several are ambiguous, if their names differ.
+	const struct claim *claims[1 + MAX_CANDIDATES];
 	unsigned count;
 	enum evidence evidence;
 	bool overwritten; // Bytes read later fit none of the claims.
-	// A claim whose code was seen in memory earlier than its producer admits, or NULL; and how much
-	// earlier.
+	// A claim whose code was seen in memory earlier than its producer admits, or NULL; and by how much.
 	struct claim *late;
 	uint64_t lateness_ns;
 };

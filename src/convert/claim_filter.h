@@ -20,8 +20,7 @@ void claim_filter_add(struct claim_filter *filter, const struct claim *claim);
 /** Reads the bytes of code that came with none. That can be done only while it has one holder. */
 void claim_filter_fetch_bytes(const struct claim_filter *filter, const struct claim *claim);
 
-/** Publishes those of the claims added since the last call that earlier samples need; or, with @p all, each.
- */
+/** Publishes the claims added since the last call that earlier samples need; or, with @p all, each. */
 void claim_filter_flush(struct claim_filter *filter, bool all, struct record_batch *out);
 
 /** Publishes the claims that @p sighting needs. @return The verdict on what is known so far. */

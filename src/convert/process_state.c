@@ -128,8 +128,7 @@ struct process_state *process_state_create(struct process_context *context, pid_
 	return state;
 }
 
-/* Most children exec at once, so those of a fork go to the runtimes only when the child proves to need them.
- */
+/* Most children exec at once, so those of a fork go to the runtimes only when the child needs them. */
 static void offer_inherited_mappings(struct process_state *state)
 {
 	if (!state->has_unoffered_mappings)

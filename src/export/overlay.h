@@ -11,6 +11,5 @@
 struct profile *overlay_create(const struct diff *diff);
 enum diff_side overlay_side(const struct profile *overlay, const struct profile_sample *sample);
 
-/** What a value of @p side is multiplied by to give a width: both sides count alike, unless time is compared.
- */
+/** What a value of @p side is multiplied by for a width. The sides count alike, unless time is compared. */
 double overlay_scale(const struct diff *diff, enum diff_side side);

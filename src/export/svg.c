@@ -1,5 +1,4 @@
-/* A flame graph as a picture. It has tooltips but no script, so that it can be shown wherever an image can.
- */
+/* A flame graph as a picture. It has tooltips but no script, so it can be shown wherever an image can. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>

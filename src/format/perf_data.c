@@ -82,8 +82,7 @@ static size_t size_of_fields(uint64_t fields)
 	return (size_t)__builtin_popcountll(fields) * sizeof(uint64_t);
 }
 
-/* All the events of a recording keep their id in one place: counted from a sample's start, else from the end.
- */
+/* All events of a recording keep their id in one place: from a sample's start, else from the end. */
 static uint64_t id_of(const struct perf_event_attr *attr, const struct perf_event_header *record)
 {
 	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));

@@ -15,6 +15,5 @@ bool zip_directory(struct cursor archive, struct cursor *directory_out);
 /** False after the last entry, or at damage. */
 bool zip_next(struct cursor *directory, struct zip_entry *entry_out);
 
-/** Appends the entry's size in bytes to @p out, so check that first. False, appending nothing, if it cannot.
- */
+/** Appends the entry's size in bytes to @p out, so check that first. On failure, appends nothing. */
 bool zip_extract(struct cursor archive, const struct zip_entry *entry, struct buffer *out);

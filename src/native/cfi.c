@@ -6,8 +6,7 @@
 #include "native/expression.h"
 #include "native/image_private.h"
 
-/* Either a plain offset from a register or the CFA, or an interned expression. No padding: rows are interned.
- */
+/* A plain offset from a register or the CFA, or an interned expression. No padding: rows are interned. */
 struct rule {
 	const Dwarf_Op *ops;
 	int32_t offset;

@@ -32,6 +32,5 @@ struct stack_reader {
 /** Changes @p regs only if it finds a caller. */
 enum cfi_result cfi_step(const struct cfi_row *row, struct stack_reader stack, struct regs *regs);
 
-/** The stack pointer of a frame whose @p fp points at where it saved its caller's; 0 if the row cannot tell.
- */
+/** The stack pointer of a frame whose @p fp points at where it saved its caller's; 0 if unknown. */
 uint64_t cfi_sp_from_fp(const struct cfi_row *row, uint64_t fp);

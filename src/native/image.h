@@ -61,6 +61,5 @@ bool image_symbol_at(struct image *image, uint64_t elf_vaddr, struct symbol *sym
  */
 bool image_function_bounds(struct image *image, uint64_t elf_vaddr, uint64_t *start_out, uint64_t *end_out);
 
-/** The name to show for a symbol, for the caller to free: demangled, and without parameters or clone suffix.
- */
+/** The name to show for a symbol, for the caller to free: demangled, without parameters or clone suffix. */
 char *symbol_display_name(const char *mangled);

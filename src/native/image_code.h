@@ -1,5 +1,4 @@
-/* The functions of an image as code versions, so that native and generated code are stored and shown alike.
- */
+/* The functions of an image as code versions, to be stored and shown just as generated code is. */
 #pragma once
 
 #include "native/image.h"

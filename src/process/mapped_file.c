@@ -182,8 +182,7 @@ struct mapping mapping_from_event(struct image_cache *cache, struct process *pro
 			mapping.image = image_of_file(cache, process, fd, path);
 		else if (process->live && !text_after(path, "/dev/zero"))
 			mapping.image = image_of_memory(cache, process, event, path);
-		// A file that was unlinked before it was mapped is how some JITs get a second view of their
-		// code.
+		// Some JITs get a second view of their code by mapping a file that they have unlinked.
 		if (fd < 0 && !is_shared_memory(path) && !text_ends_with(event->path, DELETED))
 			mapping.kind = MAPPING_LOST_FILE;
 	}

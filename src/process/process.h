@@ -32,8 +32,7 @@ struct process {
 	uint64_t began_wall_ns; // When the pid came to mean this process; 0 if unknown.
 	char *container; // Its id or name; NULL outside of one.
 	int root_fd; // Its "/", which stays usable after it exits.
-	int mounts_fd; // Its mount namespace if that is not ours, or -1. The mounts below its root end with
-		       // it.
+	int mounts_fd; // Its mount namespace if not ours, or -1. The mounts below its root end with it.
 	struct memory *memory;
 	VEC(struct mapping) mappings; // The executable ones, by address.
 	VEC(char *) paths;

@@ -16,8 +16,7 @@ struct diff_options {
 };
 
 struct diff_change {
-	double points; // After less before, in percent: of each total, or with `absolute` of the total
-		       // before.
+	double points; // After less before, in percent: of each total, or with `absolute` of the first.
 	double z; // In standard errors of the sampling.
 	bool significant;
 };

@@ -27,8 +27,7 @@ void filter_deinit(struct filter *filter);
 
 #define AUTO_FILTER CLEANUP(filter_deinit) struct filter
 
-/** Fails, offering near names, if @p filter asks for a process, thread, function or event that is not there.
- */
+/** Fails, offering near names, if @p filter asks for a process, thread, function or event that is absent. */
 struct error *filter_check(const struct filter *filter, const struct profile *profile);
 
 /**

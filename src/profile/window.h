@@ -1,5 +1,4 @@
-/* The last few of a series of short recordings, in bounded memory. All zeroes but the limit is an empty one.
- */
+/* The last few of a series of short recordings, in bounded memory. All zeroes but the limit is empty. */
 #pragma once
 
 #include "base/buffer.h"

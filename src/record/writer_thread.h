@@ -18,8 +18,7 @@ struct recording_output {
 	/** The oldest of the open recordings is whole. */
 	struct error *(*end)(struct recording_output *output);
 
-	/** Asked after each flush: whether the newest recording is so large that its period should end now.
-	 */
+	/** Asked after each flush: whether the newest recording is so large that its period must end. */
 	bool (*is_full)(struct recording_output *output);
 
 	/** Gets each warning that goes into a recording. */
@@ -30,8 +29,7 @@ enum writer_thread_action {
 	WRITER_ADD,
 	WRITER_FLUSH,
 	WRITER_NEXT_PERIOD,
-	WRITER_OVERLAP_PERIOD, // The same, but the old recording stays open for late claims, until the next
-			       // such action.
+	WRITER_OVERLAP_PERIOD, // The same, but the old recording takes late claims until the next time.
 	WRITER_END_OVERLAP,
 	WRITER_END,
 };

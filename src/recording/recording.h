@@ -84,7 +84,6 @@ DEFINE_SCOPED(recording);
 
 void recording_add_chunk(struct recording *recording, const struct chunk *chunk);
 
-/** Reads the recordings that @p fd holds, one after another, and shows each to @p visit, which may change it.
- */
+/** Reads the recordings in @p fd, one after another, and shows each to @p visit, which may change it. */
 struct error *recording_read_all(int fd, const char *name,
 				 void (*visit)(void *context, struct recording *recording), void *context);

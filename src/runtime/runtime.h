@@ -15,8 +15,7 @@ struct runtime_options {
 	bool wake_dormant; // Even so, wake a library that is there to be woken.
 	bool rehearsal; // With read_only: warn only of what would go wrong without it.
 	const struct launch_setup *launch; // Of the command that jitsight started; NULL on attach.
-	bool precise_inlining; // On attach, change the target so that code compiled from now on has finer
-			       // spans.
+	bool precise_inlining; // On attach, have the target give newly compiled code finer spans.
 	uint64_t late_window_ns; // How late an announcement may be, if more than the producer is known for.
 	bool shared_host; // The processes are unrelated, so none may take much from the rest.
 	const char *jit_dir; // Where else to look for jitdumps and perf maps; may be NULL.

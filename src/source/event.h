@@ -1,5 +1,4 @@
-/* What every sampler produces: samples, and the changes to processes that give them meaning, in time order.
- */
+/* What samplers produce: samples, and the changes to processes that give them meaning, in time order. */
 #pragma once
 
 #include <sys/types.h>

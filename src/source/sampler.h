@@ -20,8 +20,7 @@ enum stream_kind sampling_kind(const struct sampling_options *options);
 struct event_sink {
 	uint32_t (*add_stream)(struct event_sink *sink, const struct stream *stream);
 
-	/** Says that the events that follow were taken before now, so older reads of target memory are stale.
-	 */
+	/** The events that follow were taken before now, so older reads of target memory are stale. */
 	void (*begin_batch)(struct event_sink *sink);
 	void (*handle)(struct event_sink *sink, const struct event *event);
 

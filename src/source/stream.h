@@ -3,8 +3,7 @@
 
 #include <stdint.h>
 
-/* What a sample's weight measures. Only streams of one kind add up. These numbers are stored in recordings.
- */
+/* What a sample's weight measures. Only streams of one kind add up. Recordings store these numbers. */
 enum stream_kind {
 	STREAM_CPU = 1,
 	STREAM_WALL,

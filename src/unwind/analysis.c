@@ -226,8 +226,7 @@ static bool try_frame_pointer(struct walk *walk)
 
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect)
 {
-	// A function that has its frame pointer at one call has it at all of them, which saves most of the
-	// work.
+	// A function that has its frame pointer at one call has it at all, which saves most of the work.
 	struct map *uses_fp = &walk->unwinder->code_uses_fp;
 	bool at_call = suspect && !walk->interrupted;
 	if (at_call && map_find(uses_fp, suspect->code->shared.serial) && try_frame_pointer(walk))

@@ -165,8 +165,7 @@ static struct code *make_version(struct discovery *discovery, uint64_t pc, bool 
 		window = read_window(discovery, pc - returns, reach, &room);
 		if (!extent_find(&window, pc - window.address, returns, &extent))
 			return NULL;
-		// Decoding that starts inside a large function finds pieces of it, so what counts is the
-		// window.
+		// Decoding that starts inside a large function finds pieces of it, so the window counts.
 		bool cut_before = pc - window.address > reach - EDGE && extent.start < reach / 2;
 		bool cut_after = window.address + extent.end - pc > reach - EDGE;
 		if (reach >= LAST_REACH || (!cut_before && !cut_after))
@@ -223,8 +222,7 @@ struct verdict discovery_find(struct discovery *discovery, const struct sighting
 	if (!verdict.count)
 		return verdict;
 
-	// Without a witness, a version counts only if it was seen after the sample, and soon or on both sides
-	// of it.
+	// Without a witness, a version counts only if seen soon after the sample, or on both sides of it.
 	const struct claim *last = verdict.claims[verdict.count - 1];
 	check = map_get(&discovery->check_by_serial, last->code->shared.serial);
 	bool left_unseen = check->gone && check->time_ns < own.time_ns;

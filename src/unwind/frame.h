@@ -21,8 +21,7 @@ struct frame {
 	uint64_t remote_addr; // The pc, for a frame of walk_push_pc in a mapping; else 0.
 	union {
 		struct image *image;
-		struct code
-			*code; // For GENERATED: what was discovered there, in case nobody names it; or NULL.
+		struct code *code; // GENERATED: what was discovered there, in case nobody names it; or NULL.
 		struct function *function;
 	};
 	struct tier tier; // SOURCE

@@ -27,8 +27,7 @@ static enum step_result follow_row(struct walk *walk, const struct cfi_row *row)
 	return STEP_CALLER;
 }
 
-/* A row may count from the stack pointer even in a function that keeps a frame pointer, which then gives it.
- */
+/* A row may count from the stack pointer even if its function keeps a frame pointer, which then gives it. */
 enum step_result walk_step_by_row(struct walk *walk, const struct cfi_row *row)
 {
 	uint64_t sp = walk->sp_is_low ? cfi_sp_from_fp(row, walk_fp(walk)) : 0;

@@ -12,12 +12,10 @@ void unwinder_destroy(struct unwinder *unwinder);
 /** Steppers are asked by rising @p rank. */
 void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, size_t rank);
 
-/** While the thread of a sample stands still: adds the sample to @p captured, with all that its walk needs.
- */
+/** While a sample's thread stands still: adds the sample to @p captured, with all that its walk needs. */
 void unwinder_capture(struct unwinder *unwinder, const struct event *event, struct event_batch *captured);
 
-/** Appends the sample's frames, innermost first: at least one, and a mark last unless the root was reached.
- */
+/** Appends its frames, innermost first: at least one, and a mark last unless it reached the root. */
 void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct frames *frames);
 
 /** Those that the steppers gave the sample of the last walk. */

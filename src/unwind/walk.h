@@ -16,8 +16,7 @@
 enum { WALK_MAX_FRAMES = 4096 };
 
 enum step_result {
-	STEP_NOT_MINE, // The registers are unchanged. Frames may have been pushed, as for an interpreter
-		       // loop.
+	STEP_NOT_MINE, // The registers are unchanged. It may have pushed frames, as for an interpreter.
 	STEP_CALLER, // The registers are now the caller's.
 	STEP_ROOT,
 	STEP_BROKEN, // The stack gets [broken] as its root, or [truncated] if walk.ran_out is set.

@@ -266,8 +266,7 @@ static void move(struct browser *browser, bool forward, size_t steps)
 			steps--;
 		}
 	}
-	// Steps that are left over bring the headings above the first function back, or the notes below the
-	// last.
+	// Spare steps bring back the headings above the first function, or the notes below the last.
 	view->first_line = moved(view->first_line, forward, steps ? body->lines.count : 0);
 	function_drop(view->selected);
 	view->selected = remember(browser, body->lines.items[view->cursor].function);

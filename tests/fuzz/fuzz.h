@@ -1,4 +1,4 @@
-/* What the libFuzzer targets share. tests/test_fuzz.py gives them their seeds, and runs them. */
+/* What the libFuzzer targets share. test_fuzz.py gives them their seeds, and runs them. */
 #pragma once
 
 #include <sys/mman.h>

@@ -4,7 +4,7 @@ fuzzers = [
   executable('memory', 'memory_fuzz.c', dependencies: fuzzer, link_args: '-Wl,--wrap=memory_open'),
 ]
 
-# The pid is that of tests/jitfiles.py.
+# The pid is that of tests/support/jitfiles.py.
 foreach name, file : { 'perf_data': 'perf.data', 'jitdump': 'jit-4200001.dump', 'perf_map': 'perf-4200001.map' }
   fuzzers += executable(name, 'perf_files_fuzz.c', dependencies: fuzzer, c_args: '-DFUZZED_FILE="@0@"'.format(file))
 endforeach

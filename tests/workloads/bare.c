@@ -1,5 +1,4 @@
-/* Spins for a moment, with no libc: built with -nostdlib -static, it gives a recording that is quick to open.
- */
+/* Spins for a moment, with no libc: built with -nostdlib -static, its recording is quick to open. */
 __attribute__((noinline)) static void spin(void)
 {
 	for (volatile int i = 0; i < 10000000; i++)

@@ -152,8 +152,7 @@ static double time_stopped(void)
 	return now() - read_clock(CLOCK_THREAD_CPUTIME_ID) - strtod(rest, NULL) / 1e9;
 }
 
-/* One busy thread among idle ones. Prints its rounds a second, and its time stopped for each second of CPU.
- */
+/* One busy thread among idle ones. Prints its rounds a second, and its time stopped per second of CPU. */
 static void crowd(void)
 {
 	for (int i = 0; i < IDLE_THREADS; i++)

@@ -37,8 +37,7 @@ struct x64 {
 	uint8_t size;
 	uint8_t width; // Of its operands in bytes: 8, 4, or 2 for any less.
 	uint8_t to, from; // A call, jump or branch goes to `from`; an immediate counts from the next pc.
-	uint16_t clobbered; // A bit for each register that it sets, but for the stack pointer of a push or
-			    // pop.
+	uint16_t clobbered; // A bit for each register that it sets, but for sp in a push or pop.
 
 	// The address is base + displacement, unless an index or a segment adds to it.
 	uint8_t base;

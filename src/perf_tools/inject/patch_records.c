@@ -55,8 +55,7 @@ static void put_chain(struct buffer *out, const uint64_t *old_chain, const struc
 	size_t limit = out->count + room;
 	buffer_u64(out, PERF_CONTEXT_USER);
 	vec_for_each(frame, frames) {
-		// perf looks an address up as it is, and a return address may lie past the end of its
-		// function.
+		// perf looks an address up as it is, and a return address may lie past its function.
 		if (frame->remote_addr && out->count + WORD <= limit)
 			buffer_u64(out, frame->remote_addr - frame->returns);
 	}

@@ -84,8 +84,7 @@ static struct error *describe_refusal(struct http_reply *reply)
 			 length, text, remedy_for(reply->status));
 }
 
-/* A wrong URL or password is the operator's to mend, so only what is said against the body itself is final.
- */
+/* A wrong URL or password is the operator's to mend, so only a refusal of the body itself is final. */
 static bool is_final(struct pusher *pusher, long status)
 {
 	return status == HTTP_BAD_REQUEST || status == HTTP_CONFLICT || status == HTTP_TOO_LARGE ||

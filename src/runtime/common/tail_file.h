@@ -23,8 +23,7 @@ struct tail_file {
 
 enum tail_file_result { TAIL_NOTHING, TAIL_MORE, TAIL_RESTARTED };
 
-/** Takes @p fd over, in place of any earlier file, if the target's user or root owns it. Otherwise it warns.
- */
+/** Takes @p fd over, in place of any earlier file, if the target's user or root owns it. Else it warns. */
 bool tail_file_open(struct tail_file *file, struct target *target, int fd, const char *path);
 
 /** Goes on from @p offset, without reading what is before it. */

@@ -29,8 +29,7 @@ static bool admit(struct cgroup_members *members, struct ring_reader *reader, co
 	if (event->kind == EVENT_LOST_SAMPLES || event->kind == EVENT_LOST_CHANGES)
 		return true;
 
-	// A task has no pid if it is outside our pid namespace, or in its last moments. Its time still
-	// counts.
+	// A task has no pid outside our pid namespace, or in its last moments. Its time still counts.
 	if (event->pid <= 0 && event->kind != EVENT_SAMPLE)
 		return false;
 	if (event->pid <= 0)

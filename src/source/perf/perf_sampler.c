@@ -204,8 +204,7 @@ static int follow(struct perf_sampler *perf, int target, unsigned long flags, bo
 		if (role == RING_SAMPLES && perf->source.witnesses)
 			witnesses_watch(perf->source.witnesses, fd);
 
-		// Changes flow before /proc is read and samples after, so no sample meets a stale address
-		// space.
+		// Changes flow before /proc is read and samples after, so no sample meets stale mappings.
 		if (!from_exec && role == RING_CHANGES)
 			ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 		else if (!from_exec)

@@ -12,6 +12,5 @@ void perf_sampler_hurry(struct sampler *sampler);
 
 enum perf_need { PERF_NEEDS_EVENTS, PERF_NEEDS_KERNEL, PERF_NEEDS_MEMORY };
 
-/** Tries what the perf sampler needs to do its best with the default options. The error says how to get it.
- */
+/** Tries what the perf sampler needs to do its best by default. The error says how to get it. */
 struct error *perf_sampler_check(enum perf_need need);

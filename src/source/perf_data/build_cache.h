@@ -1,5 +1,4 @@
-/* perf's cache of files by build id. It is where perf looks once a file has moved, and all that it archives.
- */
+/* perf's cache of files by build id. perf looks there once a file has moved, and archives nothing else. */
 #pragma once
 
 #include <stdint.h>

@@ -74,8 +74,7 @@ static void add_new_threads(struct proc_poll *poll, struct watched_process *proc
 			continue;
 		newest = thread;
 		credit_cpu(poll, process, thread, (int64_t)thread->usage.cpu_ns);
-		// Word of a thread before that of the exec would have its program attached, and at once
-		// detached.
+		// Told before the exec, a thread would have its program attached and at once detached.
 		if (*tid != process->pid && !process->awaits_exec)
 			tell(poll, (struct event){ EVENT_FORK, 0, process->pid, *tid,
 						   .parent = { process->pid, process->pid } });

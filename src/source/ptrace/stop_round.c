@@ -76,8 +76,7 @@ static void note_cut_write(struct rounds *rounds, struct watched_process *proces
 	process->had_write_cut = true;
 	handoff_note(rounds->poll.handoff,
 		     "a stop made a large write return early, as a signal would; if the program does not "
-		     "write the "
-		     "rest, as `python -u` does not, buffer its output or use --sampler perf");
+		     "write the rest, as `python -u` does not, buffer its output or use --sampler perf");
 }
 
 static void on_stop(struct tracer *tracer, const struct stopped_thread *stopped)

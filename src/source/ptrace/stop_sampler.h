@@ -5,8 +5,7 @@
 
 enum stop_role {
 	STOP_ALONE,
-	STOP_BESIDE_ANOTHER, // That one tells the sink all changes. This samples only what it is told to
-			     // hold.
+	STOP_BESIDE_ANOTHER, // That one tells the sink all changes. This samples only what it holds.
 };
 
 struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,

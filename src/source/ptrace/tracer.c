@@ -119,8 +119,7 @@ static bool attend(struct tracer *tracer, struct tracee id)
 	if (tracee_settle(id.tid, &thread.regs, &thread.syscall))
 		tracer->on_stop(tracer, &thread);
 
-	// It may have stopped for a signal of its own, and not for us. If it was killed, it is yet to be
-	// reaped.
+	// It may have stopped for a signal of its own. If it was killed, it is yet to be reaped.
 	long own_signal = info.si_status >> EVENT_SHIFT ? 0 : info.si_status;
 	return ptrace(PTRACE_DETACH, id.tid, NULL, own_signal) == 0;
 }

@@ -31,8 +31,7 @@ struct tracer {
 /** Whether the threads of @p pid may be stopped; the error says how to allow it. */
 struct error *tracer_check(pid_t pid);
 
-/** The same for any process of our user that we did not start. It forks, so call it before any thread starts.
- */
+/** The same for a process of our user that we did not start. It forks, so call it before starting threads. */
 struct error *tracer_check_attach(void);
 
 /** Asks a thread to stop, which it does when it next has a CPU. @return 0 or a negative errno. */

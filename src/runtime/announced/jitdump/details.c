@@ -48,8 +48,7 @@ static uint32_t site_of_line(struct inline_tree *tree, uint32_t number, const st
 	const struct call *call = &tree->calls.items[number];
 	if (strcmp(line->file, call->function->file) == 0)
 		return find_site(tree, number, line->line);
-	// A site has no file of its own, so a line from a macro or an include gets a function of the same
-	// name.
+	// A site has no file of its own, so a line from a macro or an include gets a namesake function.
 	SCOPED(function) elsewhere = function_create(call->function->name, line->file, 0, NULL);
 	return code_add_site(tree->code, elsewhere, line->line, call->call_site);
 }

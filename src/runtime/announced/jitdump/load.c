@@ -6,8 +6,7 @@
 #include "runtime/common/name_parser.h"
 
 enum {
-	// Some producers add the size of the ELF header that `perf inject` puts before the code, and do not
-	// say so.
+	// Some producers silently add the size of the ELF header that `perf inject` puts before the code.
 	PERF_LINE_SHIFT = 0x40,
 	MAX_PENDING = 1024,
 };

@@ -9,8 +9,7 @@
 enum line_shift { SHIFT_UNKNOWN, SHIFT_NONE, SHIFT_FOR_PERF };
 
 struct load_context {
-	struct map
-		lines_by_address; // To a struct pending_lines: compiler threads may interleave their records.
+	struct map lines_by_address; // To a struct pending_lines, as compilers may interleave their records.
 	struct buffer eh_frame; // For the next load.
 	struct buffer extension; // The body of the one that describes the next load.
 	bool big_endian;

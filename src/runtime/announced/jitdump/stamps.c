@@ -128,8 +128,7 @@ bool stamps_convert(struct stamps *stamps, struct target *target, uint64_t stamp
 		target_count(target, "jitdump_bad_stamps", 1);
 		target_note(target, NOTE_WARNING,
 			    "a jitdump has stamps that fit no clock, so its records date from when they were "
-			    "seen; "
-			    "have its producer use CLOCK_MONOTONIC");
+			    "seen; have its producer use CLOCK_MONOTONIC");
 		return false;
 	}
 	if (*time_ns_out + CONVERSION_ERROR_NS < stamps->last_time_ns) {

@@ -17,8 +17,7 @@ bool wake_client_recognises(const struct mapping *mapping)
 	return !mapping->inherited && text_after(mapping->path, PAGE_PATH);
 }
 
-/* The target chooses what its descriptors stand for, so nothing is opened until it is known to be the page.
- */
+/* The target chooses what its descriptors stand for, so none is opened until it is known to be the page. */
 static int open_if_page(int folder, const char *name, uint64_t inode)
 {
 	AUTO_FD handle = openat(folder, name, O_PATH | O_CLOEXEC);

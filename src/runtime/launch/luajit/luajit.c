@@ -22,8 +22,8 @@ enum { MAX_FUNCTIONS = 1 << 16 };
  */
 static const char watcher[] =
 	"if jit then pcall(function(prefix) "
-	"local util, open, format, match, pcall = require 'jit.util', io.open, string.format, string.match, "
-	"pcall "
+	"local util, open, format, match, pcall = "
+	"require 'jit.util', io.open, string.format, string.match, pcall "
 	"local line, source "
 	"local function start(func, pc) "
 	"local info = util.funcinfo(func, pc) "

@@ -62,8 +62,7 @@ void hotspot_cpu_reinterpret(const struct hotspot_vm *vm, const struct hotspot_b
 	if (effect->flow == FLOW_RETURN && blob->kind == BLOB_INTERPRETER) {
 		effect->flow = FLOW_JUMP;
 	} else if (effect->flow == FLOW_JUMP && !effect->is_direct) {
-		// After a method's body come trampolines and call stubs, whose targets the JVM keeps
-		// changing.
+		// After a method's body come trampolines and call stubs, whose targets keep changing.
 		uint64_t target = far_target(vm, blob, pc);
 		effect->target = term_constant(target);
 		effect->is_direct = target || (blob->kind == BLOB_METHOD && pc >= blob->stubs);

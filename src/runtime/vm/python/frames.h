@@ -7,8 +7,7 @@ struct python_frame {
 	uint64_t code, stamp; // The stamp is left to the caller: see objects.h.
 	uint64_t offset; // Of the current instruction in the bytecode, in bytes.
 
-	// The outermost frame in each call of the interpreter loop has the address of one of that call's
-	// locals.
+	// The outermost frame in each call of the interpreter loop has the address of a local of that call.
 	uint64_t loop_addr;
 	bool is_gap; // It only stands for frames that could not be read.
 };

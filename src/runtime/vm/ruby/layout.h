@@ -1,5 +1,4 @@
-/* Where CRuby keeps things. It does not describe itself, so this goes by its version. Offsets are in bytes.
- */
+/* Where CRuby keeps things. It does not describe itself, so this goes by version. Offsets are in bytes. */
 #pragma once
 
 #include "base/error.h"

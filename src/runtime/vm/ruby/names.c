@@ -179,8 +179,7 @@ bool ruby_name_frame(struct ruby_names *names, const struct ruby_vm *vm, const s
 	bool named = frame->kind == RUBY_FRAME_C_METHOD ? name_c_method(names, vm, frame->method, &place)
 							: name_bytecode(names, vm, frame, &place);
 
-	// The thread has run on, so what was just read counts only if the objects are still the same after
-	// it.
+	// The thread has run on, so what was just read counts only if the objects are still the same.
 	memory_forget(vm->memory);
 	if (!named || ruby_frame_stamp(vm, frame) != frame->stamp)
 		return false;

@@ -147,8 +147,7 @@ static bool reaches_back(const struct v8_cache *cache, const struct v8_body *bod
 	bool churning = is_churning(cache, time_ns);
 	bool agrees = frame_agrees(cache->reader.scripts.heap, body, sighting);
 	if (body->script.seen_ns <= time_ns) {
-		// A young script may have died since. Its objects linger, but its names' addresses go to
-		// others.
+		// A young script may be dead by now. Its objects linger, but its names' memory is reused.
 		bool may_be_dead = churning && was_young(body, time_ns);
 		return (agrees && !may_be_dead) || (!churning && age_ns <= LATE_NS);
 	}
@@ -206,8 +205,7 @@ static bool is_same_code(const struct code *a, const struct code *b)
 	       a->tier.kind == b->tier.kind;
 }
 
-/* Chooses between the body that used to be at an address and the one that is there now. Either may be NULL.
- */
+/* Chooses between the body that was at an address and the one that is there now. Either may be NULL. */
 static const struct v8_body *succeed(struct v8_cache *cache, struct v8_body *old, struct v8_body *found,
 				     const struct v8_sighting *sighting)
 {

@@ -12,8 +12,7 @@ struct v8_cache {
 	struct v8_body_reader reader;
 	struct range_cache bodies;
 	uint64_t churned_ns; // When one function was last seen to take the address of another.
-	uint64_t
-		read_ns; // All that is read from the target is at least this new. The owner keeps it current.
+	uint64_t read_ns; // Every read of the target is at least this new. The owner keeps it current.
 };
 
 /* A frame of a sample. Samples come in the order of their times. */

@@ -139,7 +139,6 @@ static uint32_t site_at(struct site_maker *maker, const struct inlinings *inlini
 			v8_script_line(inlining->origin.script, position_offset(position)), inlining->caller);
 }
 
-/* A function is always listed after the one into which it was inlined. */
 /* In dead code, an inlined function's address may by now be that of a newer one. Its date gives that away. */
 static bool find_inlined(struct v8_scripts *scripts, uint64_t shared, struct site_maker *maker,
 			 struct v8_origin *origin_out)
@@ -151,6 +150,7 @@ static bool find_inlined(struct v8_scripts *scripts, uint64_t shared, struct sit
 	return true;
 }
 
+/* A function is always listed after the one into which it was inlined. */
 static void read_inlinings(struct v8_scripts *scripts, uint64_t deopt_data, struct site_maker *maker,
 			   struct inlinings *inlinings)
 {
@@ -254,8 +254,7 @@ struct v8_script_dates v8_add_optimized_lines(struct v8_scripts *scripts, struct
 		code_add_span(code, (uint32_t)MAX(table.code_offset, 0),
 			      site_at(&maker, &inlinings, table.position));
 
-	// A deoptimized frame returns to one of the exits at the end, which do not belong to the last
-	// position.
+	// A deoptimized frame returns to one of the exits at the end, which are not of the last position.
 	int32_t exits = v8_smi(v8_array_at(heap, deopt_data, heap->layout.deopt_exits));
 	if (exits > 0)
 		code_add_span(code, (uint32_t)exits, NO_SITE);
