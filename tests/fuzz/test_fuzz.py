@@ -88,6 +88,11 @@ def test_perf_data(work, seeds, run_files):
     fuzz(work, "perf_data", 500, wrapper=alone())
 
 
+def test_instructions(work, seeds):
+    (seeds / "function").write_bytes(CODE)
+    fuzz(work, "instructions", 20000, "-max_len=256", "-len_control=0")
+
+
 def java(work):
     work.run(need("javac"), "-d", ".", ORACLES / "Churn.java")
     return [need("java"), "-cp", ".", "Churn", 1000]

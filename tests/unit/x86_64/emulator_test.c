@@ -160,22 +160,6 @@ TEST(v8_code_may_abort_without_a_frame)
 	assert_int_equal(v8_find_return(code.bytes, code.size, 0).where, RETURN_IN_FRAME);
 }
 
-TEST(any_bytes_come_to_an_end)
-{
-	uint64_t seed = 1;
-	for (unsigned round = 0; round < 20000; round++) {
-		uint8_t bytes[256];
-		for (size_t i = 0; i < sizeof(bytes); i++)
-			bytes[i] = (uint8_t)(round % 2 ? random_below(&seed, 256)
-						       : 0x48 + random_below(&seed, 56));
-		struct snippet code = { bytes, random_below(&seed, sizeof(bytes) + 1) };
-		struct frame_rules found;
-		frame_rules_to_return(&(struct code_reader){ read_snippet, never, &code }, AT, &found);
-		assert_in_range(found.count, 0, MAX_FRAME_RULES);
-		v8_find_return(code.bytes, code.size, 0);
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -188,7 +172,6 @@ int main(void)
 		cmocka_unit_test(a_function_that_never_returns_is_followed_from_its_entry),
 		cmocka_unit_test(v8_code_has_its_frame_until_a_tail_call_drops_it),
 		cmocka_unit_test(v8_code_may_abort_without_a_frame),
-		cmocka_unit_test(any_bytes_come_to_an_end),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
