@@ -30,11 +30,9 @@ def test_oracle(work, runtime, mode, options):
     if mode == "launch":
         work.record(*options, "--", *command, 2, preexec_fn=take_priority)
     else:
-        work.attach(start_dotnet(work, *command, FOREVER), 2, *options, preexec_fn=take_priority)
-    # On attach, only a witness names the samples from before the listing. The stop sampler also learns late of
-    # new mappings.
-    least = 99 if mode == "launch" or not options else 95 if "stop" in options else 98
-    work.score("--min-samples", 300, "--min-right", least)
+        # Code that is freed while .NET lists it has no name. That costs some 20 samples, however many follow.
+        work.attach(start_dotnet(work, *command, FOREVER), 8, *options, preexec_fn=take_priority)
+    work.score("--min-samples", 300, "--min-right", 99)
 
 
 @pytest.mark.parametrize("mode", ["launch", "attach"])
@@ -53,7 +51,7 @@ def test_precompiled_methods_are_named(work, runtime, mode):
 def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime):
     target = start_dotnet(work, runtime.program, assembly(work, ORACLES / "Churn.cs"), FOREVER)
     for _ in range(2):
-        work.attach(target, 1.5, "--no-witness", preexec_fn=take_priority)
+        work.attach(target, 5, "--no-witness", preexec_fn=take_priority)
         assert not warnings(work)
         work.score("--min-samples", 200, "--min-right", 97)  # Samples from before the listing have no name.
         assert listings(work, target) == set() and target.poll() is None
