@@ -2,15 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-struct code_window {
-	unsigned machine;
-	uint64_t address;
-	const uint8_t *bytes;
-	size_t size;
-};
+#include "arch/code_window.h"
 
 struct extent {
 	size_t start, end; // Offsets in the window.

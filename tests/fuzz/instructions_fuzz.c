@@ -10,16 +10,6 @@
 
 enum { AT = 0x10000 };
 
-static size_t read_code(void *context, uint64_t address, uint8_t *bytes, size_t size)
-{
-	const struct code_window *code = context;
-	if (address - AT >= code->size)
-		return 0;
-	size = MIN(size, code->size - (address - AT));
-	memcpy(bytes, code->bytes + (address - AT), size);
-	return size;
-}
-
 static bool is_described(UNUSED void *context, uint64_t address)
 {
 	return address < AT;
@@ -39,7 +29,7 @@ static void decode(const struct code_window *code)
 
 static void emulate(struct code_window *code)
 {
-	struct code_reader reader = { read_code, is_described, code, AT + code->size };
+	struct code_reader reader = { code_window_read, is_described, code, AT + code->size };
 	struct frame_rules found;
 	frame_rules_to_return(&reader, AT, &found);
 	assert(found.count <= MAX_FRAME_RULES);

@@ -11,38 +11,23 @@
 
 enum { SIZE = 4, LR = REG_RETURN, STACK_WORDS = 64, CALLER_PC = 0x4000, CALLER_FP = 0x5000 };
 
-struct snippet {
-	const uint8_t *bytes;
-	size_t size;
-};
-
 /* Instructions to look at, which are jumped over. */
 #define SNIPPET(text) \
 	({ \
 		const uint8_t *start_, *end_; \
 		__asm__("adr %0, 8f; adr %1, 9f; b 9f; 8: " text "; 9:" : "=r"(start_), "=r"(end_)); \
-		(struct snippet){ start_, (size_t)(end_ - start_) }; \
+		(struct code_window){ HOST_MACHINE, (uintptr_t)start_, start_, (size_t)(end_ - start_) }; \
 	})
-
-static size_t read_snippet(void *context, uint64_t address, uint8_t *bytes, size_t size)
-{
-	const struct snippet *code = context;
-	uint64_t offset = address - (uintptr_t)code->bytes;
-	if (offset >= code->size)
-		return 0;
-	memcpy(bytes, code->bytes + offset, MIN(size, code->size - offset));
-	return MIN(size, code->size - offset);
-}
 
 static bool never(UNUSED void *context, UNUSED uint64_t address)
 {
 	return false;
 }
 
-static struct frame_rule rule_to_return(struct snippet code, size_t index)
+static struct frame_rule rule_to_return(struct code_window code, size_t index)
 {
 	struct frame_rules found;
-	frame_rules_to_return(&(struct code_reader){ read_snippet, never, &code },
+	frame_rules_to_return(&(struct code_reader){ code_window_read, never, &code },
 			      (uintptr_t)code.bytes + index * SIZE, &found);
 	assert_int_not_equal(found.count, 0);
 	return found.rules[0];
@@ -54,8 +39,8 @@ static struct frame_rule rule_to_return(struct snippet code, size_t index)
 
 TEST(the_return_address_is_followed_through_a_signed_frame)
 {
-	struct snippet code = SNIPPET("paciasp; stp x29, x30, [sp, #-32]!; mov x29, sp; blr x0;"
-				      "ldp x29, x30, [sp], #32; autiasp; ret");
+	struct code_window code = SNIPPET("paciasp; stp x29, x30, [sp, #-32]!; mov x29, sp; blr x0;"
+					  "ldp x29, x30, [sp], #32; autiasp; ret");
 	for (size_t index = 0; index < code.size / SIZE; index++) {
 		struct frame_rule rule = rule_to_return(code, index);
 		bool framed = index >= 2 && index <= 4;
@@ -87,18 +72,18 @@ TEST(a_large_frame_needs_no_frame_pointer)
 
 TEST(a_link_register_that_a_call_has_spoilt_is_not_believed)
 {
-	struct snippet code = SNIPPET("blr x0; ret");
+	struct code_window code = SNIPPET("blr x0; ret");
 	struct frame_rules found;
-	frame_rules_to_return(&(struct code_reader){ read_snippet, never, &code }, (uintptr_t)code.bytes,
+	frame_rules_to_return(&(struct code_reader){ code_window_read, never, &code }, (uintptr_t)code.bytes,
 			      &found);
 	assert_int_equal(found.count, 0);
 }
 
 TEST(a_function_that_never_returns_is_followed_from_its_entry)
 {
-	struct snippet code = SNIPPET("sub sp, sp, #48; str x30, [sp, #40]; 1: blr x0; b 1b");
+	struct code_window code = SNIPPET("sub sp, sp, #48; str x30, [sp, #40]; 1: blr x0; b 1b");
 	struct frame_rule rule;
-	assert_true(frame_rule_from_entry(&(struct code_reader){ read_snippet, never, &code },
+	assert_true(frame_rule_from_entry(&(struct code_reader){ code_window_read, never, &code },
 					  (uintptr_t)code.bytes, (uintptr_t)code.bytes + code.size - SIZE,
 					  &rule));
 	assert_term(rule.regs[REG_PC], REG_SP, 1, 40);
@@ -165,7 +150,7 @@ TEST(unwind_data_gives_a_caller_without_its_signature)
 
 TEST(v8_code_has_its_return_address_in_the_link_register_until_it_has_a_frame)
 {
-	struct snippet code =
+	struct code_window code =
 		SNIPPET("cbz x0, 1f; stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; mov sp, x29;"
 			"ldp x29, x30, [sp], #16; 1: add sp, sp, #16; ret");
 	for (size_t index = 0; index < code.size / SIZE; index++)
@@ -189,9 +174,9 @@ TEST(a_plt_stub_may_have_a_landing_pad_and_authentication)
 
 TEST(an_unnamed_function_has_the_same_extent_from_every_instruction)
 {
-	struct snippet code = SNIPPET("mov x0, #0; ret; udf #0;"
-				      "cbz x0, 1f; ret; 1: mov x9, #1; movk x9, #2, lsl 16; ret;"
-				      "udf #0; mov x0, #1; ret");
+	struct code_window code = SNIPPET("mov x0, #0; ret; udf #0;"
+					  "cbz x0, 1f; ret; 1: mov x9, #1; movk x9, #2, lsl 16; ret;"
+					  "udf #0; mov x0, #1; ret");
 	struct code_window window = { EM_AARCH64, 0x10000, code.bytes, code.size };
 	for (size_t index = 3; index < 8; index++) {
 		struct extent extent;

@@ -1,15 +1,11 @@
 /* The emulator on x86-64 code, and the rules that come of it. Only that CPU builds this. */
 #include "../unit.h"
+#include "arch/code_window.h"
 #include "arch/emulator.h"
 #include "arch/frame_rule.h"
 #include "runtime/vm/v8/return_address.h"
 
 enum { AT = 0x10000, STACK = 0x7000 };
-
-struct snippet {
-	const uint8_t *bytes;
-	size_t size;
-};
 
 /* Instructions to look at, in Intel's syntax. They are read as if at AT. */
 #define SNIPPET(text) \
@@ -18,22 +14,12 @@ struct snippet {
 		__asm__("lea 8f(%%rip), %0; lea 9f(%%rip), %1; jmp 9f; .intel_syntax noprefix; 8: " text \
 			"; 9: .att_syntax" \
 			: "=r"(start_), "=r"(end_)); \
-		(struct snippet){ start_, (size_t)(end_ - start_) }; \
+		(struct code_window){ HOST_MACHINE, AT, start_, (size_t)(end_ - start_) }; \
 	})
 
 #define assert_term(term, want_base, want_loads, offset) \
 	assert_true((term).base == (want_base) && (term).loads == (want_loads) && \
 		    (term).offsets[0] == (offset))
-
-static size_t read_snippet(void *context, uint64_t address, uint8_t *bytes, size_t size)
-{
-	const struct snippet *code = context;
-	if (address - AT >= code->size)
-		return 0;
-	size = MIN(size, code->size - (address - AT));
-	memcpy(bytes, code->bytes + (address - AT), size);
-	return size;
-}
 
 static bool never(UNUSED void *context, UNUSED uint64_t address)
 {
@@ -47,10 +33,10 @@ static struct term read_stack(UNUSED void *context, uint64_t address)
 }
 
 /* Follows every target, and gives the state at the first return. */
-static struct cpu_state run(struct snippet code, bool with_values)
+static struct cpu_state run(struct code_window code, bool with_values)
 {
 	CLEANUP(emulator_deinit) struct emulator emulator;
-	emulator_init(&emulator, (struct emulator_input){ read_snippet, read_stack, &code }, AT, 100);
+	emulator_init(&emulator, (struct emulator_input){ code_window_read, read_stack, &code }, AT, 100);
 	if (with_values)
 		emulator.state.regs[REG_SP] = term_constant(STACK);
 	while (emulator_has_path(&emulator) && emulator_step(&emulator)->flow != FLOW_RETURN) {
@@ -62,10 +48,10 @@ static struct cpu_state run(struct snippet code, bool with_values)
 	return emulator.state;
 }
 
-static struct frame_rule rule_to_return(struct snippet code, size_t offset)
+static struct frame_rule rule_to_return(struct code_window code, size_t offset)
 {
 	struct frame_rules found;
-	frame_rules_to_return(&(struct code_reader){ read_snippet, never, &code }, AT + offset, &found);
+	frame_rules_to_return(&(struct code_reader){ code_window_read, never, &code }, AT + offset, &found);
 	assert_int_not_equal(found.count, 0);
 	return found.rules[0];
 }
@@ -97,7 +83,7 @@ TEST(other_instructions_spoil_only_the_registers_that_they_set)
 
 TEST(aligning_the_stack_takes_its_value_but_pushes_still_pair_up)
 {
-	struct snippet code = SNIPPET("pop rax; and rsp, -32; push rax; ret");
+	struct code_window code = SNIPPET("pop rax; and rsp, -32; push rax; ret");
 	struct cpu_state end = run(code, false);
 	assert_term(end.regs[REG_PC], REG_SP, 1, 0);
 	assert_int_equal(end.regs[REG_SP].base, TERM_LOST_SP);
@@ -116,7 +102,7 @@ TEST(a_branch_is_taken_once_the_other_way_has_looped_or_trapped)
 
 TEST(the_return_address_is_followed_through_a_frame)
 {
-	struct snippet code = SNIPPET("push rbp; mov rbp, rsp; sub rsp, rax; call rax; leave; ret");
+	struct code_window code = SNIPPET("push rbp; mov rbp, rsp; sub rsp, rax; call rax; leave; ret");
 	assert_term(rule_to_return(code, 0).regs[REG_PC], REG_SP, 1, 0);
 	assert_term(rule_to_return(code, 1).regs[REG_PC], REG_SP, 1, 8);
 	struct frame_rule rule = rule_to_return(code, 4);
@@ -133,8 +119,8 @@ TEST(a_path_across_a_call_comes_last)
 
 TEST(a_function_that_never_returns_is_followed_from_its_entry)
 {
-	struct snippet code = SNIPPET("push rbx; sub rsp, 32; call rax");
-	struct code_reader reader = { read_snippet, never, &code, AT + code.size };
+	struct code_window code = SNIPPET("push rbx; sub rsp, 32; call rax");
+	struct code_reader reader = { code_window_read, never, &code, AT + code.size };
 	struct frame_rule rule;
 	assert_true(frame_rule_from_entry(&reader, AT, reader.end, &rule));
 	assert_term(rule.regs[REG_PC], REG_SP, 1, 40);
@@ -143,7 +129,7 @@ TEST(a_function_that_never_returns_is_followed_from_its_entry)
 
 TEST(v8_code_has_its_frame_until_a_tail_call_drops_it)
 {
-	struct snippet code =
+	struct code_window code =
 		SNIPPET("mov rbp, [rbp]; mov r10, [rsp + 24]; mov [rsp + 32], r10; add rsp, 32; jmp rax");
 	assert_int_equal(v8_find_return(code.bytes, code.size, 0).where, RETURN_IN_FRAME);
 	assert_int_equal(v8_find_return(code.bytes, code.size, 4).where, RETURN_ON_STACK);
@@ -154,7 +140,7 @@ TEST(v8_code_has_its_frame_until_a_tail_call_drops_it)
 
 TEST(v8_code_may_abort_without_a_frame)
 {
-	struct snippet code = SNIPPET("jz 1f; call rax; int3; 1: ret");
+	struct code_window code = SNIPPET("jz 1f; call rax; int3; 1: ret");
 	assert_int_equal(v8_find_return(code.bytes, code.size, 0).where, RETURN_ON_STACK);
 	code = SNIPPET("jz 1f; call rax; int3; 1: jmp rax");
 	assert_int_equal(v8_find_return(code.bytes, code.size, 0).where, RETURN_IN_FRAME);

@@ -1,26 +1,11 @@
 #include "runtime/vm/v8/return_address.h"
 
+#include "arch/code_window.h"
 #include "arch/emulator.h"
 
 enum { MAX_INSTRUCTIONS = 256, WORD = 8 };
 
 static const struct v8_return_place in_frame = { RETURN_IN_FRAME };
-
-/* The code is taken to be at address 0. */
-struct code_bytes {
-	const uint8_t *bytes;
-	size_t size;
-};
-
-static size_t read_code(void *context, uint64_t offset, uint8_t *bytes, size_t size)
-{
-	const struct code_bytes *code = context;
-	if (offset >= code->size)
-		return 0;
-	size = MIN(size, code->size - offset);
-	memcpy(bytes, code->bytes + offset, size);
-	return size;
-}
 
 /* Where the sample has @p address. For one that the code computes, the word that it replaces will do. */
 static struct v8_return_place place_of(struct term address, struct term slot)
@@ -64,9 +49,9 @@ static bool begins_frame(const struct insn_effect *effect)
 
 struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t offset)
 {
-	struct code_bytes code = { bytes, size };
+	struct code_window code = { HOST_MACHINE, .address = 0, bytes, size };
 	CLEANUP(emulator_deinit) struct emulator emulator;
-	emulator_init(&emulator, (struct emulator_input){ read_code, .context = &code }, offset,
+	emulator_init(&emulator, (struct emulator_input){ code_window_read, .context = &code }, offset,
 		      MAX_INSTRUCTIONS);
 
 	struct v8_return_place guess = in_frame;
@@ -103,9 +88,10 @@ struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t 
 
 struct v8_return_place v8_find_baseline_return(const uint8_t *bytes, size_t size, size_t offset)
 {
-	struct code_bytes code = { bytes, size };
+	struct code_window code = { HOST_MACHINE, .address = 0, bytes, size };
 	CLEANUP(emulator_deinit) struct emulator emulator;
-	emulator_init(&emulator, (struct emulator_input){ read_code, .context = &code }, 0, MAX_INSTRUCTIONS);
+	emulator_init(&emulator, (struct emulator_input){ code_window_read, .context = &code }, 0,
+		      MAX_INSTRUCTIONS);
 
 	// Its first call makes the frame, or fills in one that it has begun itself.
 	struct v8_return_place at_entry = place_after(&emulator, 0);
