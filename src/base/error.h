@@ -33,6 +33,9 @@ DEFINE_SCOPED(error);
 /** Returns @p first if there is one, else @p second; the other is destroyed. */
 MUST_USE struct error *error_first(struct error *first, struct error *second);
 
+/** Tells the user of something that does not end the run. Any thread may call it. */
+typedef void say_fn(const char *format, ...) PRINTF(1, 2);
+
 /* Returns from the calling function if @p call fails. */
 #define TRY(call) \
 	do { \

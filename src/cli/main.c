@@ -65,11 +65,17 @@ static void do_nothing(int signal_number)
 	(void)signal_number;
 }
 
+/* Not by ignoring it, for a launched command must inherit it as we did. */
+static void turn_into_error(int signal_number)
+{
+	if (signal(signal_number, do_nothing) == SIG_IGN)
+		signal(signal_number, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
-	// Both become errors of the write. Handled and not ignored, so that a launched command starts afresh.
-	signal(SIGPIPE, do_nothing);
-	signal(SIGXFSZ, do_nothing);
+	turn_into_error(SIGPIPE);
+	turn_into_error(SIGXFSZ);
 
 	if (argc < 2) {
 		print_overview(stderr);

@@ -19,7 +19,7 @@ cli_sources = files(
   'record_options.c',
   'report.c',
   'screen.c',
-  'stop_signals.c',
+  'signals.c',
   'top.c',
 )
 

@@ -6,7 +6,7 @@
 #include "cli/continuous_options.h"
 #include "cli/destination.h"
 #include "cli/input.h"
-#include "cli/stop_signals.h"
+#include "cli/signals.h"
 #include "profile/health.h"
 
 #define CLEAR_LINE "\r\033[K"
@@ -23,6 +23,17 @@ static void show_progress(const struct recorder_progress *progress)
 	if (progress->totals.lost)
 		fprintf(stderr, ", %" PRIu64 " lost", progress->totals.lost);
 	fputs("; Ctrl-C stops\r", stderr);
+}
+
+static PRINTF(1, 2) void say_over_progress(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *text = xvasprintf(format, args);
+	va_end(args);
+	if (isatty(STDERR_FILENO))
+		fputs(CLEAR_LINE, stderr);
+	command_say("%s", text);
 }
 
 static void show_next_step(const struct destination *to)
@@ -62,15 +73,15 @@ static struct error *run_recorder(struct recorder *recorder, int *exit_status_ou
 {
 	// Stack copies come and go by the megabyte; returning that to the kernel costs more than unwinding.
 	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
-	stop_signals_forward(recorder);
+	signals_forward(recorder);
 
 	bool on_terminal = isatty(STDERR_FILENO);
 	struct recorder_result result;
 	struct error *err = recorder_run(recorder, on_terminal ? show_progress : NULL, &result);
-	stop_signals_forward(NULL);
+	signals_forward(NULL);
 	if (on_terminal)
 		fputs(CLEAR_LINE, stderr);
-	if (result.left_running && !err)
+	if (result.left_running)
 		command_say("the command is still running, as process %d", result.left_running);
 	*exit_status_out = result.exit_status;
 	return err;
@@ -84,7 +95,7 @@ static struct error *record_once(struct recorder_options *options, const char *p
 	CLEANUP(destination_deinit) struct destination to = { 0 };
 	SCOPED(recorder) recorder = NULL;
 	TRY(destination_open(path, &to));
-	TRY(stop_signals_start(options, &to.output, &recorder));
+	TRY(signals_start_recorder(options, &to.output, &recorder));
 	TRY(destination_commit(&to));
 	TRY(run_recorder(recorder, exit_status_out));
 	recorder_destroy(TAKE(recorder));
@@ -120,7 +131,7 @@ static struct error *record_continuously(struct recorder_options *options,
 	if (continuous->push.url)
 		TRY(pusher_create(&continuous->push, &pusher));
 	TRY(rotation_open(&continuous->rotation, &rotation));
-	TRY(stop_signals_start(options, rotation_output(rotation), &recorder));
+	TRY(signals_start_recorder(options, rotation_output(rotation), &recorder));
 	if (pusher)
 		TRY(pusher_start(pusher, rotation));
 	TRY(run_recorder(recorder, exit_status_out));
@@ -135,7 +146,7 @@ static struct error *record_continuously(struct recorder_options *options,
 
 static struct error *run(int argc, char **argv, int *exit_status_out)
 {
-	CLEANUP(recorder_options_deinit) struct recorder_options options = { 0 };
+	CLEANUP(recorder_options_deinit) struct recorder_options options = { .say = say_over_progress };
 	CLEANUP(continuous_options_deinit) struct continuous_options continuous = { 0 };
 	const char *path = NULL;
 	for (int option = 0; option != -1;) {
@@ -153,8 +164,9 @@ const struct command record_command = {
 	.name = "record",
 	.summary = "Sample a command or a running process",
 	.help = "Usage: jitsight record [OPTIONS] TARGET\n\n"
-		"Records until the target exits, the time is up, or Ctrl-C. The exit status of a launched\n"
-		"command is passed on.\n\n" RECORD_TARGET_HELP "\nOptions:\n"
+		"Records until the target exits, the time is up, or Ctrl-C. A launched command gets the\n"
+		"signals that jitsight gets and is waited for, and its exit status is passed "
+		"on.\n\n" RECORD_TARGET_HELP "\nOptions:\n"
 		"  -o, --output FILE        where to write (" INPUT_DEFAULT_PATH
 		"); an earlier FILE is kept as FILE.old.\n"
 		"                           x.html or x.svg gives the flame graph instead. - streams, and\n"

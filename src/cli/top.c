@@ -10,7 +10,7 @@
 #include "cli/input.h"
 #include "cli/record_options.h"
 #include "cli/screen.h"
-#include "cli/stop_signals.h"
+#include "cli/signals.h"
 #include "profile/source_index.h"
 #include "profile/window.h"
 
@@ -60,6 +60,8 @@ struct top {
 
 static void top_deinit(struct top *top)
 {
+	if (top->screen)
+		screen_destroy(top->screen);
 	recorder_options_deinit(&top->options);
 	filter_deinit(&top->filter);
 	vec_free(&top->source_roots);
@@ -115,7 +117,7 @@ static struct error *browse(struct top *top)
 
 	// Keys go before news, so that they work even if reading a window takes all of an interval.
 	enum screen_event event = SCREEN_RESIZED;
-	while (event != SCREEN_CLOSED && !top->must_close && !stop_signals_caught()) {
+	while (event != SCREEN_CLOSED && !top->must_close && !signals_ask_to_end()) {
 		bool changed = event != SCREEN_IDLE;
 		if (atomic_exchange(&top->target_ended, false)) {
 			browser_set_status(browser, "the target has ended");
@@ -152,8 +154,8 @@ static void *run_display(void *argument)
 	struct top *top = argument;
 	mask_terminal_signals(SIG_UNBLOCK);
 	top->display_error = browse(top);
-	if (!stop_signals_caught())
-		recorder_stop(top->recorder, SIGTERM, false);
+	screen_destroy(TAKE(top->screen)); // A launched command may take long to end.
+	recorder_stop(top->recorder, 0);
 	return NULL;
 }
 
@@ -170,7 +172,7 @@ static struct error *start_recorder(struct top *top)
 	if (isatty(errors))
 		dup2(nothing, STDERR_FILENO);
 	top->options.command_stdout_fd = STDERR_FILENO;
-	struct error *err = stop_signals_start(&top->options, &top->live.output, &top->recorder);
+	struct error *err = signals_start_recorder(&top->options, &top->live.output, &top->recorder);
 	dup2(keys, STDIN_FILENO);
 	dup2(errors, STDERR_FILENO);
 	return err;
@@ -181,16 +183,15 @@ static struct error *watch(struct top *top, struct recorder_result *result_out)
 	TRY(screen_check());
 	TRY(start_recorder(top));
 	SCOPED(recorder) recorder = top->recorder;
-	SCOPED(screen) screen = NULL;
-	TRY(screen_create(&screen));
-	top->screen = screen;
+	signal(SIGWINCH, SIG_DFL); // Or ncurses would not take it.
+	TRY(screen_create(&top->screen));
 
 	pthread_t display;
-	mask_terminal_signals(SIG_BLOCK);
 	TRY(thread_start("display", run_display, top, &display));
-	stop_signals_forward(recorder);
+	signals_forward(recorder);
+	mask_terminal_signals(SIG_BLOCK);
 	struct error *err = recorder_run(recorder, NULL, result_out);
-	stop_signals_forward(NULL);
+	signals_forward(NULL);
 
 	// The last window stays for the user to read, unless the run was meant to end by itself.
 	top->must_close = err || top->options.duration_ns;

@@ -73,6 +73,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status_out)
 	const char *state = text ? strstr(text, "\nState:\t") : NULL;
 	if (!state)
 		return false;
+	const char *ignored = strstr(state, "\nSigIgn:");
 	*status_out = (struct proc_status){
 		.tgid = (pid_t)status_number(text, "\nTgid:", 1),
 		.parent = (pid_t)status_number(text, "\nPPid:", 1),
@@ -80,6 +81,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status_out)
 		.own_tid = (pid_t)status_number(text, "\nNSpid:", UINT_MAX) ?: pid,
 		.uid = (uid_t)status_number(text, "\nUid:", 2),
 		.state = state[strlen("\nState:\t")],
+		.ignored_signals = ignored ? strtoull(ignored + strlen("\nSigIgn:"), NULL, 16) : 0,
 	};
 	return true;
 }

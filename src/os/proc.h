@@ -25,6 +25,7 @@ struct proc_status {
 	pid_t own_pid, own_tid; // In its innermost pid namespace.
 	uid_t uid; // Effective.
 	char state;
+	uint64_t ignored_signals; // Bit 0 is signal 1.
 };
 
 bool proc_read_status(pid_t pid, struct proc_status *status_out);

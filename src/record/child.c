@@ -6,7 +6,26 @@
 
 #include "base/file.h"
 
-enum { EXIT_NOT_RUN = 127 };
+enum { EXIT_NOT_RUN = 127, EXIT_BY_SIGNAL = 128 };
+
+struct signal_settings signal_settings_now(void)
+{
+	struct signal_settings settings = { 0 };
+	pthread_sigmask(SIG_BLOCK, NULL, &settings.blocked);
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			sigaddset(&settings.ignored, number);
+	}
+	return settings;
+}
+
+static void restore_signals(const struct signal_settings *settings)
+{
+	for (int number = 1; number < NSIG; number++)
+		signal(number, sigismember(&settings->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+	pthread_sigmask(SIG_SETMASK, &settings->blocked, NULL);
+}
 
 static bool is_overridden(const struct launch_setup *setup, const char *setting)
 {
@@ -19,12 +38,14 @@ static bool is_overridden(const struct launch_setup *setup, const char *setting)
 }
 
 /* Another thread may have held a lock at the fork, so nothing here allocates. */
-static _Noreturn void become_command(char *const *argv, char *const *environment, int stdout_fd, int gate_fd)
+static _Noreturn void become_command(char *const *argv, char *const *environment,
+				     const struct signal_settings *signals, int stdout_fd, int gate_fd)
 {
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
 		if (stdout_fd != STDOUT_FILENO)
 			dup2(stdout_fd, STDOUT_FILENO);
+		restore_signals(signals);
 		execvpe(argv[0], argv, environment);
 		int error = errno;
 		fd_write_all(gate_fd, &error, sizeof(error));
@@ -32,7 +53,8 @@ static _Noreturn void become_command(char *const *argv, char *const *environment
 	_exit(EXIT_NOT_RUN);
 }
 
-struct error *child_fork(const struct launch_setup *setup, int stdout_fd, struct child *child_out)
+struct error *child_fork(const struct launch_setup *setup, const struct signal_settings *signals,
+			 int stdout_fd, struct child *child_out)
 {
 	AUTO_VEC(char *) environment = { 0 };
 	for (char **setting = environ; *setting; setting++) {
@@ -53,7 +75,7 @@ struct error *child_fork(const struct launch_setup *setup, int stdout_fd, struct
 		return error_from_errno(errno, "cannot start %s", setup->argv[0]);
 	if (pid == 0) {
 		close(ours);
-		become_command(setup->argv, environment.items, stdout_fd, theirs);
+		become_command(setup->argv, environment.items, signals, stdout_fd, theirs);
 	}
 	*child_out = (struct child){ pid, fd_take(&ours) };
 	return NULL;
@@ -70,11 +92,59 @@ struct error *child_release(struct child *child, const char *program)
 	return error_from_errno(error, "cannot run %s", program);
 }
 
+static bool has_had_signal(pid_t pid, const siginfo_t *info)
+{
+	if (info->si_code != SI_KERNEL)
+		return info->si_pid == pid; // It signalled its own process group.
+
+	// A terminal signals its foreground group, but tells of a hangup only the session's leader.
+	return getpgid(pid) == getpgrp() && !(info->si_signo == SIGHUP && getsid(0) == getpid());
+}
+
+void child_pass_signal(struct child *child, const siginfo_t *info)
+{
+	pid_t pid = child->pid;
+	int number = info->si_signo;
+	if (number == SIGHUP || number == SIGINT || number == SIGTERM)
+		child->end_requests |= 1u << number;
+	if (!pid || has_had_signal(pid, info))
+		return;
+	if (info->si_code == SI_QUEUE)
+		sigqueue(pid, number, info->si_value);
+	else
+		kill(pid, number);
+}
+
+void child_terminate(struct child *child)
+{
+	child_pass_signal(child, &(siginfo_t){ .si_signo = SIGTERM });
+}
+
+/* The stops of a process that another of our threads traces are reported here too, and are that thread's. */
+void child_reap_orphans(const struct child *child)
+{
+	for (;;) {
+		siginfo_t info = { 0 };
+		waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD);
+		if (!info.si_pid || info.si_pid == child->pid || info.si_code == CLD_TRAPPED ||
+		    waitpid(info.si_pid, NULL, WNOHANG) <= 0)
+			return;
+	}
+}
+
 bool child_has_ended(struct child *child)
 {
 	if (child->pid && waitpid(child->pid, &child->wait_status, WNOHANG) != 0)
 		child->pid = 0;
 	return !child->pid;
+}
+
+int child_exit_status(const struct child *child)
+{
+	int status = WIFSIGNALED(child->wait_status) ? EXIT_BY_SIGNAL + WTERMSIG(child->wait_status)
+						     : WEXITSTATUS(child->wait_status);
+	unsigned number = (unsigned)(status - EXIT_BY_SIGNAL);
+	return number <= SIGTERM && child->end_requests >> number & 1 ? 0 : status;
 }
 
 void child_deinit(struct child *child)

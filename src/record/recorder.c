@@ -5,13 +5,11 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "os/cgroup.h"
-#include "record/child.h"
 
 #define TICK_NS (200 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
@@ -19,10 +17,15 @@
 /* Most of a sample's cost is that of waking with cold caches, so larger batches are cheaper. */
 #define BATCH_DELAY_NS (20 * NS_PER_MS)
 
-/* Some runtimes write their map only as they exit. */
-#define EXIT_GRACE_NS (2 * NS_PER_S)
+/* How long to wait for a command that nobody but us has told to end, and for one that ignores that. */
+#define SHUTDOWN_WAIT_NS (30 * NS_PER_S)
+#define IGNORED_WAIT_NS (2 * NS_PER_S)
+#define SILENT_WAIT_NS NS_PER_S
 
-enum { MAX_BATCH_SIZE = 2 << 20, SHELL_SIGNAL_STATUS = 128 };
+/* timeout(1), sudo and npm deliver one signal twice. */
+#define SAME_SIGNAL_NS (250 * NS_PER_MS)
+
+enum { MAX_BATCH_SIZE = 2 << 20, COMMAND_POLL_MS = 10 };
 
 /* The descriptors that the loop waits on. One for each target follows. */
 enum { WAIT_STOP, WAIT_SOURCES, WAIT_TARGETS };
@@ -39,8 +42,10 @@ struct recorder {
 	VEC(struct pollfd) waits;
 	uint64_t start_ns, flush_at_ns, period_at_ns;
 	uint64_t grace_until_ns; // 0 unless two recordings are open.
+	uint64_t end_at_ns; // UINT64_MAX without a duration.
+	atomic_bool stopping, signalled_again;
 	atomic_int stop_signal;
-	atomic_bool signal_was_sent;
+	uint64_t stop_signal_ns;
 };
 
 /* Attaching takes two descriptors for each thread and CPU. A launched command keeps the limit that it had. */
@@ -74,7 +79,8 @@ static struct error *fork_command(struct recorder *recorder, struct buffer *titl
 	for (char *const *word = options->command; *word; word++)
 		buffer_printf(title, "%s%s", title->count ? " " : "", *word);
 
-	TRY(child_fork(&recorder->setup, options->command_stdout_fd ?: STDOUT_FILENO, &recorder->child));
+	TRY(child_fork(&recorder->setup, &options->command_signals,
+		       options->command_stdout_fd ?: STDOUT_FILENO, &recorder->child));
 	add_target(recorder, recorder->child.pid);
 	return NULL;
 }
@@ -180,6 +186,8 @@ static void begin_period(struct recorder *recorder, uint64_t now_ns)
 
 static void tick(struct recorder *recorder, uint64_t now_ns)
 {
+	if (recorder->options->command)
+		child_reap_orphans(&recorder->child);
 	converter_poll(recorder->converter);
 	if (now_ns >= recorder->period_at_ns ||
 	    (recorder->period_at_ns != UINT64_MAX && writer_thread_wants_next_period(recorder->writer))) {
@@ -218,21 +226,18 @@ static uint64_t delivery_due_ns(const struct recorder *recorder)
 										: due_ns;
 }
 
-static void record_until(struct recorder *recorder, uint64_t end_ns,
-			 void (*on_progress)(const struct recorder_progress *))
+static void record(struct recorder *recorder, void (*on_progress)(const struct recorder_progress *))
 {
-	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS;
+	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS, end_ns = recorder->end_at_ns;
 	bool caught_up = true, is_tick = false;
 	while (now_ns < end_ns && targets_remain(recorder, is_tick) &&
-	       !writer_thread_has_failed(recorder->writer)) {
+	       !writer_thread_failure(recorder->writer)) {
 		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
 		uint64_t due_ns = MIN(wake_ns, delivery_due_ns(recorder));
 		struct timespec timeout = ns_timespec(caught_up ? time_before(due_ns, now_ns) : 0);
 		if (ppoll(recorder->waits.items, recorder->waits.count, &timeout, NULL) > 0 &&
-		    recorder->waits.items[WAIT_STOP].revents) {
-			wakeup_clear(recorder->waits.items[WAIT_STOP].fd);
+		    recorder->waits.items[WAIT_STOP].revents)
 			return;
-		}
 		if (recorder->waits.items[WAIT_SOURCES].revents)
 			wakeup_clear(recorder->waits.items[WAIT_SOURCES].fd);
 		caught_up = deliver(recorder, wake_ns);
@@ -249,27 +254,53 @@ static void record_until(struct recorder *recorder, uint64_t end_ns,
 	}
 }
 
-/* A command that we launched ends with the recording, but is never forced to. */
-static struct recorder_result end_command(struct recorder *recorder)
+/* @return False if it still runs at @p until_ns, or when @p give_up is set. */
+static bool await_command(struct recorder *recorder, uint64_t until_ns, const atomic_bool *give_up)
 {
-	struct child *child = &recorder->child;
-	int signal_number = 0;
-	if (!child_has_ended(child) && !writer_thread_has_failed(recorder->writer)) {
-		signal_number = recorder->stop_signal ?: SIGTERM;
-		if (!recorder->signal_was_sent)
-			kill(child->pid, signal_number);
-		recorder->period_at_ns = UINT64_MAX;
-		record_until(recorder, clock_now_ns() + EXIT_GRACE_NS, NULL);
+	while (!child_has_ended(&recorder->child)) {
+		if (*give_up || clock_now_ns() >= until_ns)
+			return false;
+		child_reap_orphans(&recorder->child);
+		poll(NULL, 0, COMMAND_POLL_MS);
 	}
-	if (!child_has_ended(child))
-		return (struct recorder_result){ .left_running = child->pid };
+	return true;
+}
 
-	int status = WIFSIGNALED(child->wait_status) ? SHELL_SIGNAL_STATUS + WTERMSIG(child->wait_status)
-						     : WEXITSTATUS(child->wait_status);
-	signal_number = signal_number ?: recorder->stop_signal;
-	return (struct recorder_result){ signal_number && status == SHELL_SIGNAL_STATUS + signal_number
-						 ? 0
-						 : status };
+/* Whoever signals us would have waited for the command itself. And when pid 1 ends, all else is killed. */
+static uint64_t shutdown_deadline_ns(const struct recorder *recorder, int signal_number)
+{
+	if (getpid() == 1 ||
+	    (signal_number && !sigismember(&recorder->options->command_signals.ignored, signal_number)))
+		return UINT64_MAX;
+	struct proc_status status;
+	bool ignores = proc_read_status(recorder->child.pid, &status) &&
+		       status.ignored_signals >> ((signal_number ?: SIGTERM) - 1) & 1;
+	return clock_now_ns() + (ignores ? IGNORED_WAIT_NS : SHUTDOWN_WAIT_NS);
+}
+
+/* A command that we launched ends with the run, but is never forced to, nor does it suffer for our failure.
+ */
+static bool end_command(struct recorder *recorder)
+{
+	say_fn *say = recorder->options->say;
+	const struct error *failure = writer_thread_failure(recorder->writer);
+	if (child_has_ended(&recorder->child))
+		return true;
+	if (failure && say)
+		say("the command goes on unrecorded: %s", failure->message);
+	if (failure && await_command(recorder, recorder->end_at_ns, &recorder->stopping))
+		return true;
+
+	int signal_number = recorder->stop_signal;
+	if (!signal_number)
+		child_terminate(&recorder->child);
+	uint64_t until_ns = shutdown_deadline_ns(recorder, signal_number);
+	if (await_command(recorder, clock_now_ns() + SILENT_WAIT_NS, &recorder->signalled_again))
+		return true;
+	if (say && !recorder->signalled_again)
+		say("waiting for the command to end; press Ctrl-C %s to leave it running",
+		    recorder->stop_signal ? "again" : "twice");
+	return await_command(recorder, until_ns, &recorder->signalled_again);
 }
 
 struct error *recorder_run(struct recorder *recorder,
@@ -278,25 +309,42 @@ struct error *recorder_run(struct recorder *recorder,
 {
 	const struct recorder_options *options = recorder->options;
 	recorder->period_at_ns = options->period_ns ? recorder->start_ns + options->period_ns : UINT64_MAX;
+	recorder->end_at_ns = options->duration_ns ? recorder->start_ns + options->duration_ns : UINT64_MAX;
 	thread_hurry();
-	record_until(recorder, options->duration_ns ? recorder->start_ns + options->duration_ns : UINT64_MAX,
-		     on_progress);
+	record(recorder, on_progress);
 
 	sources_stop(recorder->sources);
-	deliver(recorder, UINT64_MAX);
 	uint64_t end_ns = clock_now_ns();
-	*result_out = options->command ? end_command(recorder) : (struct recorder_result){ 0 };
+	deliver(recorder, UINT64_MAX);
+	converter_poll(recorder->converter);
+	submit(recorder, WRITER_FLUSH);
+
+	// Some runtimes write their map only as they exit, so the recording stays open until then.
+	*result_out = (struct recorder_result){ 0 };
+	if (options->command && end_command(recorder))
+		result_out->exit_status = child_exit_status(&recorder->child);
+	result_out->left_running = recorder->child.pid;
 	converter_finish(recorder->converter);
 	writer_thread_submit(recorder->writer, converter_take_records(recorder->converter), WRITER_END,
 			     end_ns);
 	return writer_thread_finish(TAKE(recorder->writer));
 }
 
-void recorder_stop(struct recorder *recorder, int signal_number, bool already_sent)
+void recorder_stop(struct recorder *recorder, int signal_number)
 {
-	recorder->signal_was_sent = already_sent;
-	recorder->stop_signal = signal_number;
+	if (signal_number && !recorder->stop_signal) {
+		recorder->stop_signal = signal_number;
+		recorder->stop_signal_ns = clock_now_ns();
+	} else if (signal_number && clock_now_ns() > recorder->stop_signal_ns + SAME_SIGNAL_NS) {
+		recorder->signalled_again = true;
+	}
+	recorder->stopping = true;
 	wakeup_signal(recorder->waits.items[WAIT_STOP].fd);
+}
+
+void recorder_pass_signal(struct recorder *recorder, const siginfo_t *info)
+{
+	child_pass_signal(&recorder->child, info);
 }
 
 struct converter_totals recorder_totals(const struct recorder *recorder)

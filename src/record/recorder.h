@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/proc.h"
+#include "record/child.h"
 #include "record/sources.h"
 #include "record/writer_thread.h"
 
@@ -13,6 +14,8 @@ struct recorder_options {
 	bool all_processes;
 
 	int command_stdout_fd; // 0 leaves it as ours.
+	struct signal_settings command_signals;
+	say_fn *say; // May be NULL.
 	struct sampling_options sampling;
 	enum sampler_choice sampler;
 	struct runtime_options runtimes;
@@ -27,7 +30,7 @@ struct recorder_progress {
 };
 
 struct recorder_result {
-	int exit_status; // The launched command's, as a shell gives it; 0 if it was we who ended it.
+	int exit_status; // The launched command's: see child_exit_status.
 	pid_t left_running; // The launched command, if it has not ended.
 };
 
@@ -43,10 +46,14 @@ struct error *recorder_run(struct recorder *recorder,
 			   struct recorder_result *result_out);
 
 /**
- * Ends the run, from any thread or from a signal handler. A launched command is given a moment to end.
- * @param signal_number Passed on to that command, unless @p already_sent says that the terminal has done so.
+ * Ends the sampling, from any thread or from a signal handler. The run then waits for a launched command.
+ * @param signal_number The one that asked for it, after which another ends that wait too. With 0, the
+ * command is sent SIGTERM.
  */
-void recorder_stop(struct recorder *recorder, int signal_number, bool already_sent);
+void recorder_stop(struct recorder *recorder, int signal_number);
+
+/** See child_pass_signal. */
+void recorder_pass_signal(struct recorder *recorder, const siginfo_t *info);
 
 struct converter_totals recorder_totals(const struct recorder *recorder);
 void recorder_destroy(struct recorder *recorder);

@@ -10,9 +10,6 @@
 
 enum { ROTATION_MIN_BYTES = 256 << 10 };
 
-/** Tells the user of something that does not end the run. Any thread may call it. */
-typedef void say_fn(const char *format, ...) PRINTF(1, 2);
-
 struct rotation_options {
 	const char *folder;
 	uint64_t max_bytes;

@@ -135,7 +135,7 @@ void writer_thread_submit(struct writer_thread *thread, struct record_batch *rec
 	queue_push(thread->jobs, xmemdup(&job, sizeof(job)), record_batch_size(records) + sizeof(job));
 }
 
-bool writer_thread_has_failed(const struct writer_thread *thread)
+const struct error *writer_thread_failure(const struct writer_thread *thread)
 {
 	return thread->error;
 }

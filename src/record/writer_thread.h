@@ -43,7 +43,9 @@ struct error *writer_thread_create(struct recording_output *output, const char *
 /** Takes @p records over, and then acts as of @p time_ns. Waits if the thread is far behind. */
 void writer_thread_submit(struct writer_thread *thread, struct record_batch *records,
 			  enum writer_thread_action action, uint64_t time_ns);
-bool writer_thread_has_failed(const struct writer_thread *thread);
+
+/** NULL while all is well. */
+const struct error *writer_thread_failure(const struct writer_thread *thread);
 
 /** True once for a recording that its output has found full. */
 bool writer_thread_wants_next_period(struct writer_thread *thread);
