@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 
-enum { READ_SIZE = 16 * 1024, MAX_TEXT_SIZE = 256 << 20 };
+enum { READ_SIZE = 16 * 1024, MAX_TEXT_SIZE = 256 << 20, STALL_MS = 1000 };
 
 int fd_write_all(int fd, const void *bytes, size_t size)
 {
@@ -14,6 +16,20 @@ int fd_write_all(int fd, const void *bytes, size_t size)
 		done += (size_t)written;
 	}
 	return 0;
+}
+
+/* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */
+int fd_write_all_or_give_up(int fd, const void *bytes, size_t size, const atomic_bool *impatient)
+{
+	int status = 0;
+	for (size_t done = 0; done < size && !status; done += PIPE_BUF) {
+		while (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLOUT }, 1, STALL_MS)) == 0) {
+			if (*impatient)
+				return -ETIMEDOUT;
+		}
+		status = fd_write_all(fd, (const char *)bytes + done, MIN(size - done, PIPE_BUF));
+	}
+	return status;
 }
 
 size_t fd_read_at(int fd, void *bytes, size_t size, uint64_t offset)

@@ -1,6 +1,7 @@
 /* Whole reads and writes on descriptors. Those that return int give 0 or a negative errno. */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 #include <unistd.h>
 
@@ -24,6 +25,9 @@ static inline int fd_take(int *fd)
 }
 
 int fd_write_all(int fd, const void *bytes, size_t size);
+
+/** The same, but once @p impatient is set, it gives up with -ETIMEDOUT on a reader that has stalled. */
+int fd_write_all_or_give_up(int fd, const void *bytes, size_t size, const atomic_bool *impatient);
 
 /** @return How many bytes were read, which is less than @p size only at the end or on an error. */
 size_t fd_read_at(int fd, void *bytes, size_t size, uint64_t offset);

@@ -48,20 +48,17 @@ void queue_push(struct queue *queue, void *item, size_t bytes)
 	pthread_cond_broadcast(&queue->changed);
 }
 
-bool queue_is_full(struct queue *queue)
+size_t queue_bytes(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	bool full = queue->bytes >= queue->max_bytes;
+	size_t bytes = queue->bytes;
 	pthread_mutex_unlock(&queue->lock);
-	return full;
+	return bytes;
 }
 
-void queue_wait_for_room(struct queue *queue)
+bool queue_is_full(struct queue *queue)
 {
-	pthread_mutex_lock(&queue->lock);
-	while (queue->bytes >= queue->max_bytes)
-		pthread_cond_wait(&queue->changed, &queue->lock);
-	pthread_mutex_unlock(&queue->lock);
+	return queue_bytes(queue) >= queue->max_bytes;
 }
 
 void *queue_pop(struct queue *queue, bool wait)
@@ -75,7 +72,6 @@ void *queue_pop(struct queue *queue, bool wait)
 		if (!queue->first)
 			queue->end = &queue->first;
 		queue->bytes -= link->bytes;
-		pthread_cond_broadcast(&queue->changed);
 	}
 	pthread_mutex_unlock(&queue->lock);
 	return link ? link->item : NULL;

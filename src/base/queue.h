@@ -11,10 +11,10 @@ struct queue *queue_create(size_t max_bytes);
 /** The queue must be empty. */
 void queue_destroy(struct queue *queue);
 
-/** Never blocks: the producer asks queue_is_full or calls queue_wait_for_room first. */
+/** Never blocks: the producer asks queue_is_full first. */
 void queue_push(struct queue *queue, void *item, size_t bytes);
 bool queue_is_full(struct queue *queue);
-void queue_wait_for_room(struct queue *queue);
+size_t queue_bytes(struct queue *queue);
 
 /** @return The oldest item. Or NULL: with @p wait, only once the queue is closed. */
 void *queue_pop(struct queue *queue, bool wait);

@@ -62,9 +62,13 @@ static void show_summary(const struct profile *profile)
 	const char *advice[HEALTH_MAX_ADVICE];
 	for (size_t i = 0, count = health_advice(&health, advice); i < count; i++)
 		command_say("%s", advice[i]);
-	for (size_t i = 0; i < MIN(profile->notes.count, MAX_NOTES_SHOWN); i++)
-		command_say("%s: %s", profile->notes.items[i].warning ? "warning" : "note",
-			    profile->notes.items[i].text);
+	size_t shown = 0;
+	for (int warnings = true; warnings >= false; warnings--) {
+		vec_for_each(note, &profile->notes) {
+			if (note->warning == warnings && shown++ < MAX_NOTES_SHOWN)
+				command_say("%s: %s", warnings ? "warning" : "note", note->text);
+		}
+	}
 	if (profile->notes.count > MAX_NOTES_SHOWN)
 		command_say("`jitsight info` shows %zu more notes", profile->notes.count - MAX_NOTES_SHOWN);
 }

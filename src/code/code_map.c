@@ -5,8 +5,6 @@
  */
 #include "code/code_map.h"
 
-enum { ADDRESS_BITS = 58 };
-
 struct history {
 	struct claim **items;
 	size_t count, capacity;
@@ -102,12 +100,17 @@ struct code_map *code_map_create(void)
 	return NEW(struct code_map);
 }
 
-void code_map_destroy(struct code_map *code_map)
+void code_map_clear(struct code_map *code_map)
 {
 	drop_index(code_map);
 	vec_for_each(claim, &code_map->claims)
 		claim_destroy(*claim);
 	vec_free(&code_map->claims);
+}
+
+void code_map_destroy(struct code_map *code_map)
+{
+	code_map_clear(code_map);
 	free(code_map);
 }
 

@@ -30,7 +30,7 @@ struct claim {
 	struct code *code;
 };
 
-enum { MAX_CANDIDATES = 8 };
+enum { MAX_CANDIDATES = 8, ADDRESS_BITS = 58 };
 
 struct candidates {
 	struct claim *before; // The last claim made by the time asked for, of any kind, or NULL.
@@ -65,6 +65,9 @@ size_t code_map_bytes(const struct code_map *code_map);
 
 /** The claims in the order in which they were added. */
 struct claim *code_map_claim(const struct code_map *code_map, size_t index);
+
+/** Forgets all claims. Later ones still come after them in order. */
+void code_map_clear(struct code_map *code_map);
 
 /** Forgets the claims that no lookup at @p time_ns or later can return. */
 void code_map_prune(struct code_map *code_map, uint64_t time_ns);

@@ -210,6 +210,27 @@ void claim_filter_prune(struct claim_filter *filter, uint64_t time_ns)
 	filter->tidy_at = MAX(2 * code_map_bytes(filter->code_map), MIN_BYTES_TO_TIDY);
 }
 
+uint64_t claim_filter_make_room(struct claim_filter *filter, uint64_t time_ns)
+{
+	size_t before = code_map_bytes(filter->code_map);
+	filter->tidy_at = 0;
+	claim_filter_prune(filter, time_ns);
+	if (code_map_bytes(filter->code_map) < before - before / 4)
+		return 0;
+
+	uint64_t newest_ns = 1;
+	for (size_t i = 0; i < code_map_claim_count(filter->code_map); i++)
+		newest_ns = MAX(newest_ns, code_map_claim(filter->code_map, i)->since_ns);
+	code_map_clear(filter->code_map);
+	filter->settled_count = 0;
+	filter->tidy_at = MIN_BYTES_TO_TIDY;
+
+	// The recording has some of the old claims, and none of them may name a later sample.
+	claim_filter_add(filter, &(struct claim){ CLAIM_REMAPPED, .size = UINT64_C(1) << (ADDRESS_BITS - 1),
+						  .since_ns = newest_ns, .earliest_ns = newest_ns });
+	return newest_ns;
+}
+
 void claim_filter_begin_period(struct claim_filter *filter)
 {
 	forget_samples(&filter->last_period_pages);

@@ -30,5 +30,11 @@ struct verdict claim_filter_add_sighting(struct claim_filter *filter, const stru
 /** Forgets old claims, if that is worth the time. No sample before @p time_ns is still to come. */
 void claim_filter_prune(struct claim_filter *filter, uint64_t time_ns);
 
+/**
+ * Prunes, and if that frees little, forgets all claims.
+ * @return 0, or the time before which the code map can name nothing any more.
+ */
+uint64_t claim_filter_make_room(struct claim_filter *filter, uint64_t time_ns);
+
 /** A new recording begins, which has none of the claims. The last one is still told of those it needs. */
 void claim_filter_begin_period(struct claim_filter *filter);

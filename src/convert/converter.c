@@ -1,5 +1,8 @@
 #include "convert/converter.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "convert/process_state.h"
 #include "recording/format.h"
 
@@ -7,6 +10,13 @@
 #define CLAIM_MEMORY_NS (2 * NS_PER_S)
 
 #define BATCH_AFTER_NS (2 * NS_PER_S)
+
+/* How long a process that we leave is waited for: while others are being sampled, and at the end for all. */
+#define DETACH_WAIT_NS (20 * NS_PER_MS)
+#define LAST_DETACH_WAIT_NS (400 * NS_PER_MS)
+
+/* Two samplers' events are not in step with each other. */
+#define GONE_SLACK_NS NS_PER_S
 
 struct converter {
 	struct event_sink sink;
@@ -16,6 +26,7 @@ struct converter {
 	VEC(struct stream) streams;
 	uint64_t batch, last_event_ns, last_urgent_ns;
 	struct converter_totals totals;
+	uint64_t lost_in_records;
 };
 
 static struct converter *self(struct event_sink *sink)
@@ -60,12 +71,6 @@ static void count(struct converter *converter, const char *counter, uint64_t amo
 			 &(struct batch_record){ BATCH_COUNT, .text = (char *)counter, .amount = amount });
 }
 
-static void lose_samples(struct converter *converter, uint64_t amount)
-{
-	converter->totals.lost += amount;
-	count(converter, COUNTER_LOST, amount);
-}
-
 struct process_state *converter_process(const struct converter *converter, pid_t pid)
 {
 	return map_get(&converter->processes, (uint32_t)pid);
@@ -78,8 +83,13 @@ static struct process_state *replace_process(struct converter *converter, const 
 							   event->kind == EVENT_FORK, event->time_ns);
 	struct map_entry *entry = map_insert(&converter->processes, (uint32_t)event->pid);
 	if (entry->pointer)
-		process_state_destroy(entry->pointer);
+		process_state_destroy(entry->pointer, 0);
 	return entry->pointer = state;
+}
+
+static void remove_process(struct converter *converter, pid_t pid, uint64_t wait_until_ns)
+{
+	process_state_destroy(map_remove(&converter->processes, (uint32_t)pid), wait_until_ns);
 }
 
 /* A process that was never announced was running before, or its announcement was lost. */
@@ -98,6 +108,8 @@ static struct process_state *state_of(struct converter *converter, const struct 
 static void on_fork(struct converter *converter, const struct event *event)
 {
 	struct process_state *parent = converter_process(converter, event->parent.pid);
+	if (parent && event->time_ns < parent->events_from_ns)
+		parent = NULL;
 	const struct thread *creator = parent ? map_get(&parent->threads, (uint32_t)event->parent.tid) : NULL;
 	AUTO_FREE char *name = creator && creator->name ? xstrdup(creator->name) : NULL;
 
@@ -126,10 +138,6 @@ static void on_sample(struct converter *converter, const struct event *event)
 		process_state_preview_sample(state, event);
 		return;
 	}
-	if (state->target.files_behind) { // It might get the name of code that has gone.
-		lose_samples(converter, 1);
-		return;
-	}
 	if (process_state_add_sample(state, event))
 		converter->last_urgent_ns = event->time_ns;
 	converter->totals.samples++;
@@ -150,16 +158,40 @@ bool converter_needs_held_samples(const struct converter *converter, pid_t pid)
 static void on_lost_changes(struct converter *converter, const struct event *event)
 {
 	count(converter, "lost_mapping_events", event->lost);
+	if (!converter->options.live || runtime_is_overdue(&converter->options.runtimes))
+		return;
+	AUTO_VEC(pid_t) replaced = { 0 };
 	map_for_each(entry, &converter->processes) {
-		if (converter->options.live)
+		if (process_state_missed_exec(entry->pointer))
+			vec_push(&replaced, (pid_t)map_key(entry));
+		else
 			process_state_read_proc(entry->pointer, event->time_ns);
 	}
+	vec_for_each(pid, &replaced) {
+		remove_process(converter, *pid, 0);
+		uint64_t now_ns = clock_now_ns();
+		state_of(converter, &(struct event){ EVENT_ATTACH, now_ns, *pid, *pid })->events_from_ns =
+			now_ns;
+	}
+}
+
+static bool must_skip(const struct converter *converter, const struct process_state *state,
+		      const struct event *event)
+{
+	if (event->kind == EVENT_LOST_SAMPLES || event->kind == EVENT_LOST_CHANGES)
+		return false;
+	return (state && event->time_ns < state->events_from_ns) ||
+	       runtime_is_overdue(&converter->options.runtimes);
 }
 
 static void handle(struct event_sink *sink, const struct event *event)
 {
 	struct converter *converter = self(sink);
 	struct process_state *state = converter_process(converter, event->pid);
+	if (must_skip(converter, state, event)) {
+		converter->totals.lost += event->kind == EVENT_SAMPLE && event->sample.role != SAMPLE_PREVIEW;
+		return;
+	}
 	converter->last_event_ns = event->time_ns;
 	// A process or a file may soon be gone, but a code cache that grows is no news.
 	if (event->kind == EVENT_MMAP ? event->mmap.inode != 0 : event->kind != EVENT_SAMPLE)
@@ -191,10 +223,10 @@ static void handle(struct event_sink *sink, const struct event *event)
 		break;
 	case EVENT_DETACH:
 		if (state)
-			process_state_destroy(map_remove(&converter->processes, (uint32_t)event->pid));
+			remove_process(converter, event->pid, clock_now_ns() + DETACH_WAIT_NS);
 		break;
 	case EVENT_LOST_SAMPLES:
-		lose_samples(converter, event->lost);
+		converter->totals.lost += event->lost;
 		break;
 	case EVENT_LOST_CHANGES:
 		on_lost_changes(converter, event);
@@ -216,8 +248,9 @@ struct converter *converter_create(const struct converter_options *options)
 
 void converter_finish(struct converter *converter)
 {
+	uint64_t wait_until_ns = clock_now_ns() + LAST_DETACH_WAIT_NS;
 	map_for_each(entry, &converter->processes)
-		process_state_destroy(entry->pointer);
+		process_state_destroy(entry->pointer, wait_until_ns);
 	map_deinit(&converter->processes);
 }
 
@@ -242,28 +275,46 @@ bool converter_can_batch(const struct converter *converter)
 	return converter->last_event_ns > converter->last_urgent_ns + BATCH_AFTER_NS;
 }
 
+static bool has_ended(const struct converter *converter, struct process_state *state)
+{
+	// Between the exit of its last other thread and its exec, a process may seem to have no threads.
+	bool seemed_ended = state->seemed_ended;
+	state->seemed_ended = !state->running_threads;
+	if (seemed_ended && state->seemed_ended)
+		return true;
+
+	// Its exit may have been lost. Once later events have come, none of its own is still queued.
+	if (!converter->options.live || kill(state->target.process->pid, 0) == 0 || errno != ESRCH)
+		state->gone_ns = 0;
+	else if (!state->gone_ns)
+		state->gone_ns = clock_now_ns();
+	return state->gone_ns && converter->last_event_ns > state->gone_ns + GONE_SLACK_NS;
+}
+
 void converter_poll(struct converter *converter)
 {
-	AUTO_VEC(uint64_t) ended = { 0 };
+	AUTO_VEC(pid_t) ended = { 0 };
 	map_for_each(entry, &converter->processes) {
-		// Between the exit of its last other thread and its exec, a process may seem to have none.
 		struct process_state *state = entry->pointer;
-		if (!state->running_threads && state->seemed_ended) {
-			vec_push(&ended, map_key(entry));
+		if (has_ended(converter, state)) {
+			vec_push(&ended, (pid_t)map_key(entry));
 			continue;
 		}
-		state->seemed_ended = !state->running_threads;
 		if (state->running_threads && state->threads.count > 2 * state->running_threads)
 			process_state_forget_ended_threads(state);
 		process_state_poll(state, false);
-		claim_filter_prune(state->filter, time_before(converter->last_event_ns, CLAIM_MEMORY_NS));
+		if (!runtime_is_overdue(&converter->options.runtimes))
+			process_state_prune(state, time_before(converter->last_event_ns, CLAIM_MEMORY_NS));
 	}
 	vec_for_each(pid, &ended)
-		process_state_destroy(map_remove(&converter->processes, *pid));
+		remove_process(converter, *pid, 0);
 }
 
 struct record_batch *converter_take_records(struct converter *converter)
 {
+	if (converter->totals.lost > converter->lost_in_records)
+		count(converter, COUNTER_LOST, converter->totals.lost - converter->lost_in_records);
+	converter->lost_in_records = converter->totals.lost;
 	struct record_batch *taken = converter->context.records;
 	converter->context.records = NEW(struct record_batch);
 	return taken;
@@ -277,6 +328,7 @@ size_t converter_records_size(const struct converter *converter)
 void converter_begin_period(struct converter *converter)
 {
 	map_clear(&converter->context.notes_seen);
+	memset(converter->context.note_counts, 0, sizeof(converter->context.note_counts));
 	for (uint32_t i = 0; i < converter->streams.count; i++)
 		publish_stream(converter, i);
 	map_for_each(entry, &converter->processes)

@@ -3,6 +3,7 @@ sources += files(
   'converter.c',
   'perf_import.c',
   'perf_playback.c',
+  'process_proc.c',
   'process_samples.c',
   'process_state.c',
   'process_threads.c',

@@ -63,12 +63,19 @@ static struct code *sight(struct process_state *state, const struct event *event
 	return verdict.count ? verdict.claims[0]->code : NULL;
 }
 
+static void unwind(struct process_state *state, const struct event *event, struct frames *frames)
+{
+	unwinder_ignore_claims(state->unwinder,
+			       state->target.files_behind || event->time_ns < state->claims_from_ns);
+	unwinder_walk(state->unwinder, event, frames);
+}
+
 void process_state_preview_sample(struct process_state *state, const struct event *event)
 {
 	struct thread *thread = process_state_thread(state, event->tid);
 	frames_truncate(&thread->previewed, 0);
 	labels_free_copies(&thread->previewed_labels);
-	unwinder_walk(state->unwinder, event, &thread->previewed);
+	unwind(state, event, &thread->previewed);
 	thread->previewed_labels = labels_copy(unwinder_labels(state->unwinder));
 }
 
@@ -78,7 +85,7 @@ static const struct labels *unwind_or_repeat(struct process_state *state, const 
 {
 	const struct thread *thread = process_state_thread(state, event->tid);
 	if (event->sample.role != SAMPLE_REPEAT || !thread->previewed.count) {
-		unwinder_walk(state->unwinder, event, frames);
+		unwind(state, event, frames);
 		return unwinder_labels(state->unwinder);
 	}
 	vec_for_each(frame, &thread->previewed) {

@@ -4,8 +4,9 @@
 
 #include "base/hash.h"
 #include "os/proc.h"
+#include "runtime/common/read_budget.h"
 
-enum { MAX_NOTES = 64 };
+enum { MAX_NOTES_OF_A_LEVEL = 1000 };
 
 /* The files of a past run may have been through an archive, which rounds their times down. */
 #define COPIED_TIME_SLACK_NS (2 * NS_PER_S)
@@ -18,9 +19,13 @@ static struct process_state *state_of(struct target *target)
 void process_context_note(struct process_context *context, enum note_level level, const char *text)
 {
 	uint64_t hash = hash_bytes(text, strlen(text), 0);
-	if (context->notes_seen.count == MAX_NOTES || map_find(&context->notes_seen, hash))
+	if (context->note_counts[level] > MAX_NOTES_OF_A_LEVEL || map_find(&context->notes_seen, hash))
 		return;
 	map_insert(&context->notes_seen, hash);
+	if (context->note_counts[level]++ == MAX_NOTES_OF_A_LEVEL)
+		text = level == NOTE_WARNING
+			       ? "there were more warnings than a recording keeps; record fewer processes"
+			       : "there were more notes than a recording keeps";
 	record_batch_add(context->records,
 			 &(struct batch_record){ BATCH_NOTE, .text = (char *)text, .level = level });
 }
@@ -156,8 +161,27 @@ void process_state_prepare(struct process_state *state, uint64_t batch)
 	state->polled_batch = batch;
 }
 
-void process_state_destroy(struct process_state *state)
+void process_state_prune(struct process_state *state, uint64_t time_ns)
 {
+	struct target *target = &state->target;
+	if (!target->needs_room) {
+		claim_filter_prune(state->filter, time_ns);
+		return;
+	}
+	target->needs_room = false;
+	uint64_t forgotten_ns = claim_filter_make_room(state->filter, time_ns);
+	if (!forgotten_ns)
+		return;
+	state->claims_from_ns = forgotten_ns;
+	target_note(target, NOTE_WARNING,
+		    "process %d announces more code than its share of the memory holds, so its older code is "
+		    "unnamed; %s",
+		    target->process->pid, read_budget_remedy(target));
+}
+
+void process_state_destroy(struct process_state *state, uint64_t wait_until_ns)
+{
+	state->target.wait_until_ns = wait_until_ns;
 	process_state_poll(state, true);
 	vec_for_each(slot, &state->runtimes) {
 		if (slot->runtime)
@@ -221,40 +245,6 @@ void process_state_map(struct process_state *state, const struct mmap_event *eve
 	end_replaced_code(state, &mapping, time_ns);
 	process_map(process, &mapping);
 	offer_mapping(state, process_mapping_at(process, mapping.start));
-}
-
-struct proc_reading {
-	struct process_state *state;
-	uint64_t time_ns;
-};
-
-static void on_listed_mapping(void *context, const struct mmap_event *event, bool executable)
-{
-	const struct proc_reading *reading = context;
-	if (executable)
-		process_state_map(reading->state, event, reading->time_ns);
-}
-
-void process_state_read_proc(struct process_state *state, uint64_t time_ns)
-{
-	pid_t pid = state->target.process->pid;
-	AUTO_FREE struct pid_list tids = { 0 };
-	proc_list_threads(pid, &tids);
-	vec_for_each(tid, &tids)
-		process_state_thread(state, *tid);
-	AUTO_FREE char *name = proc_thread_name(pid, pid);
-	if (name)
-		process_state_rename_thread(state, pid, name);
-
-	// A first thread that has exited stays listed, but has no mappings to show.
-	struct proc_status status;
-	bool leader_left = tids.count > 1 && proc_read_status(pid, &status) && status.state == 'Z';
-	if (leader_left) {
-		process_state_end_thread(state, pid);
-		memory_use_thread(state->target.process->memory, tids.items[1]);
-	}
-	proc_visit_mappings(leader_left ? tids.items[1] : pid, on_listed_mapping,
-			    &(struct proc_reading){ state, time_ns });
 }
 
 void process_state_begin_period(struct process_state *state)

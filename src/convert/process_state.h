@@ -12,6 +12,7 @@ struct process_context {
 	struct record_batch *records;
 	struct image_cache images;
 	struct map notes_seen;
+	size_t note_counts[NOTE_WARNING + 1];
 	struct map processes; // By number.
 	uint32_t last_number;
 	struct past_run *past;
@@ -45,20 +46,29 @@ struct process_state {
 	size_t running_threads;
 	struct map calls_named; // The serials of code whose call targets are in the recording.
 	uint64_t polled_batch;
+	uint64_t claims_from_ns; // Claims were forgotten then, so earlier samples cannot be named by them.
+	uint64_t events_from_ns; // An exec before then was lost, so earlier events may be another program's.
+	uint64_t gone_ns; // When it was first found to have gone, or 0.
 };
 
 /** @param origin The parent of a fork, the state that an exec replaces, or NULL. */
 struct process_state *process_state_create(struct process_context *context, pid_t pid,
 					   const struct process_state *origin, bool forked, uint64_t time_ns);
 
-/** Reads the runtimes' files a last time. */
-void process_state_destroy(struct process_state *state);
+/** Reads the runtimes' files a last time. They may wait for the process until @p wait_until_ns. */
+void process_state_destroy(struct process_state *state, uint64_t wait_until_ns);
 
 void process_state_map(struct process_state *state, const struct mmap_event *event, uint64_t time_ns);
 
 /** Takes mappings, threads and names from /proc. */
 void process_state_read_proc(struct process_state *state, uint64_t time_ns);
+
+/** Whether /proc shows another program than the one that the events have told of. */
+bool process_state_missed_exec(const struct process_state *state);
 void process_state_poll(struct process_state *state, bool last);
+
+/** Frees the claims that no sample from @p time_ns on needs, or all if the process is over its budget. */
+void process_state_prune(struct process_state *state, uint64_t time_ns);
 
 /** Call before each sample. It polls once in each @p batch. */
 void process_state_prepare(struct process_state *state, uint64_t batch);
@@ -85,4 +95,5 @@ void process_state_preview_sample(struct process_state *state, const struct even
  */
 bool process_state_add_sample(struct process_state *state, const struct event *event);
 
+/** A repeated note is dropped. */
 void process_context_note(struct process_context *context, enum note_level level, const char *text);

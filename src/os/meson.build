@@ -1,5 +1,6 @@
 sources += files(
   'cgroup.c',
+  'descriptors.c',
   'proc.c',
   'task.c',
 )

@@ -34,6 +34,13 @@ void proc_list_threads(pid_t pid, struct pid_list *tids_out)
 	list_numbers(folder, tids_out);
 }
 
+size_t proc_count_threads(pid_t pid)
+{
+	AUTO_FREE struct pid_list tids = { 0 };
+	proc_list_threads(pid, &tids);
+	return tids.count;
+}
+
 pid_t proc_newest_pid(void)
 {
 	AUTO_FREE char *text = file_read_text("/proc/loadavg");

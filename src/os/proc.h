@@ -14,6 +14,8 @@ struct pid_list {
 /** Replaces the list's contents. It is empty if the process has gone. */
 void proc_list_threads(pid_t pid, struct pid_list *tids_out);
 
+size_t proc_count_threads(pid_t pid);
+
 /** Every process with a pid from @p first up to the newest, counting round if pids have wrapped. */
 void proc_list_since(pid_t first, struct pid_list *pids_out);
 

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "convert/process_state.h"
 #include "native/kernel.h"
+#include "os/descriptors.h"
 #include "record/recorder.h"
 #include "source/bpf/witness.h"
 #include "source/perf/perf_sampler.h"
@@ -105,8 +106,7 @@ static void check_runtime(struct doctor *doctor, struct converter *converter)
 /* Does all that a recording does before it takes its first sample. */
 static struct error *rehearse(struct converter *converter, pid_t pid, const char **sampler_out)
 {
-	static const struct sampling_options options = { .no_witness = true };
-
+	const struct sampling_options options = { .no_witness = true, .threads = proc_count_threads(pid) };
 	SCOPED(sources) sources = NULL;
 	TRY(sources_create(&options, SAMPLER_BEST, converter, &sources));
 	TRY(sources_attach(sources, pid));
@@ -139,7 +139,7 @@ static void check_recording(struct doctor *doctor)
 	pid_t pid = doctor->pid;
 	SCOPED(converter) converter = converter_create(&(struct converter_options){
 		.runtimes = { .read_only = true, .rehearsal = true }, .live = true });
-	recorder_raise_descriptor_limit();
+	descriptors_raise_limit();
 	SCOPED(error) err = pid ? rehearse(converter, pid, &doctor->sampler)
 				: rehearse_launch(converter, &doctor->sampler);
 	if (pid) {

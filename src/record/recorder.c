@@ -3,19 +3,26 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "os/cgroup.h"
+#include "os/descriptors.h"
 
 #define TICK_NS (200 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
 
 /* Most of a sample's cost is that of waking with cold caches, so larger batches are cheaper. */
 #define BATCH_DELAY_NS (20 * NS_PER_MS)
+
+/* When told to end, how long the queued events may take, and then the runtimes' last announcements. */
+#define WIND_UP_NS (600 * NS_PER_MS)
+#define LAST_READS_NS (300 * NS_PER_MS)
+
+/* When the targets have ended by themselves, how long the queued events may take. */
+#define CATCH_UP_NS (1500 * NS_PER_MS)
 
 /* How long to wait for a command that nobody but us has told to end, and for one that ignores that. */
 #define SHUTDOWN_WAIT_NS (30 * NS_PER_S)
@@ -25,13 +32,14 @@
 /* timeout(1), sudo and npm deliver one signal twice. */
 #define SAME_SIGNAL_NS (250 * NS_PER_MS)
 
-enum { MAX_BATCH_SIZE = 2 << 20, COMMAND_POLL_MS = 10 };
+enum { MAX_BATCH_SIZE = 2 << 20, COMMAND_POLL_MS = 10, MIN_DESCRIPTORS_AT_START = 24, FEW_DESCRIPTORS = 6 };
 
 /* The descriptors that the loop waits on. One for each target follows. */
 enum { WAIT_STOP, WAIT_SOURCES, WAIT_TARGETS };
 
 struct recorder {
 	const struct recorder_options *options;
+	struct sampling_options sampling;
 	struct launch_setup setup;
 	struct child child;
 	struct converter *converter;
@@ -43,22 +51,11 @@ struct recorder {
 	uint64_t start_ns, flush_at_ns, period_at_ns;
 	uint64_t grace_until_ns; // 0 unless two recordings are open.
 	uint64_t end_at_ns; // UINT64_MAX without a duration.
+	_Atomic uint64_t deadline_ns; // See runtime_options.
 	atomic_bool stopping, signalled_again;
 	atomic_int stop_signal;
 	uint64_t stop_signal_ns;
 };
-
-/* Attaching takes two descriptors for each thread and CPU. A launched command keeps the limit that it had. */
-void recorder_raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-		return;
-	AUTO_FREE char *most = file_read_text("/proc/sys/fs/nr_open");
-	rlim_t ceiling = MAX(most ? strtoull(most, NULL, 10) : 0, limit.rlim_max);
-	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ceiling, ceiling }) != 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
 
 /* Without pidfds, which came with Linux 5.3, an exit is noticed at the next tick. */
 static void add_target(struct recorder *recorder, pid_t pid)
@@ -87,9 +84,7 @@ static struct error *fork_command(struct recorder *recorder, struct buffer *titl
 
 static bool is_running(pid_t pid, struct proc_status *status_out)
 {
-	AUTO_FREE struct pid_list tids = { 0 };
-	proc_list_threads(pid, &tids);
-	return proc_read_status(pid, status_out) && (status_out->state != 'Z' || tids.count > 1);
+	return proc_read_status(pid, status_out) && (status_out->state != 'Z' || proc_count_threads(pid) > 1);
 }
 
 struct error *recorder_find_process(pid_t id, pid_t *pid_out)
@@ -113,26 +108,41 @@ static struct error *find_targets(struct recorder *recorder, struct buffer *titl
 		pid_t tgid = 0;
 		TRY(recorder_find_process(*pid, &tgid));
 		add_target(recorder, tgid);
+		recorder->sampling.threads += proc_count_threads(tgid);
 		AUTO_FREE char *line = proc_command_line(tgid);
 		buffer_printf(title, "%s%s", title->count ? ", " : "", line ?: "");
 	}
 	return NULL;
 }
 
+static struct error *need_descriptors(size_t count)
+{
+	if (descriptors_left() >= count)
+		return NULL;
+	return error_new(ERROR_SYSTEM, "the limit of %zu open files is too low to record; raise ulimit -Hn",
+			 descriptors_limit());
+}
+
 static struct error *start(struct recorder *recorder, struct recording_output *output)
 {
 	const struct recorder_options *options = recorder->options;
 	AUTO_BUFFER title = { 0 };
-	TRY(options->command ? fork_command(recorder, &title) : find_targets(recorder, &title));
-	recorder_raise_descriptor_limit();
+	if (options->command)
+		TRY(fork_command(recorder, &title));
+	descriptors_raise_limit();
+	TRY(need_descriptors(MIN_DESCRIPTORS_AT_START));
+	recorder->waits.items[WAIT_STOP].fd = wakeup_create();
+	if (!options->command)
+		TRY(find_targets(recorder, &title));
 
-	TRY(sources_create(&options->sampling, options->sampler, recorder->converter, &recorder->sources));
+	TRY(sources_create(&recorder->sampling, options->sampler, recorder->converter, &recorder->sources));
 	vec_for_each(pid, &recorder->targets)
 		TRY((options->command ? sources_add_child : sources_attach)(recorder->sources, *pid));
 	if (recorder->cgroup_fd >= 0)
 		TRY(sources_add_cgroup(recorder->sources, recorder->cgroup_fd));
 
-	TRY(writer_thread_create(output, buffer_text(&title), &recorder->writer));
+	TRY(need_descriptors(FEW_DESCRIPTORS));
+	TRY(writer_thread_create(output, buffer_text(&title), &recorder->stopping, &recorder->writer));
 	recorder->start_ns = clock_now_ns();
 	TRY(sources_start(recorder->sources));
 	recorder->waits.items[WAIT_SOURCES].fd = sources_fd(recorder->sources);
@@ -144,12 +154,15 @@ struct error *recorder_start(const struct recorder_options *options, struct reco
 {
 	SCOPED(recorder) recorder = NEW(struct recorder);
 	recorder->options = options;
+	recorder->sampling = options->sampling;
 	recorder->cgroup_fd = -1;
+	recorder->deadline_ns = UINT64_MAX;
 	struct converter_options tracking = { options->runtimes, .live = true };
 	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
 	tracking.runtimes.shared_host = options->cgroup || options->all_processes;
+	tracking.runtimes.deadline_ns = &recorder->deadline_ns;
 	recorder->converter = converter_create(&tracking);
-	vec_push(&recorder->waits, (struct pollfd){ wakeup_create(), POLLIN });
+	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
 	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
 	TRY(start(recorder, output));
 	*recorder_out = TAKE(recorder);
@@ -162,16 +175,33 @@ static void submit(struct recorder *recorder, enum writer_thread_action action)
 			     clock_now_ns());
 }
 
-/* @return False if more is waiting when @p until_ns comes. */
+/* @return False if nothing was waiting. */
+static bool deliver_some(struct recorder *recorder)
+{
+	bool any = sources_deliver(recorder->sources);
+	if (converter_records_size(recorder->converter) > MAX_BATCH_SIZE)
+		submit(recorder, WRITER_ADD);
+	return any;
+}
+
+/* @return False if it broke off, at @p until_ns at the latest, while more was waiting. */
 static bool deliver(struct recorder *recorder, uint64_t until_ns)
 {
-	while (sources_deliver(recorder->sources)) {
-		if (converter_records_size(recorder->converter) > MAX_BATCH_SIZE)
-			submit(recorder, WRITER_ADD);
-		if (clock_now_ns() >= until_ns)
+	while (deliver_some(recorder)) {
+		if (clock_now_ns() >= until_ns || recorder->stopping ||
+		    writer_thread_is_behind(recorder->writer))
 			return false;
 	}
 	return true;
+}
+
+static void poll_processes(struct recorder *recorder)
+{
+	converter_poll(recorder->converter);
+	if (descriptors_left() < FEW_DESCRIPTORS)
+		converter_note(recorder->converter, NOTE_WARNING,
+			       "the limit on open files was reached, so names and processes may be missing; "
+			       "raise ulimit -Hn");
 }
 
 static void begin_period(struct recorder *recorder, uint64_t now_ns)
@@ -188,7 +218,7 @@ static void tick(struct recorder *recorder, uint64_t now_ns)
 {
 	if (recorder->options->command)
 		child_reap_orphans(&recorder->child);
-	converter_poll(recorder->converter);
+	poll_processes(recorder);
 	if (now_ns >= recorder->period_at_ns ||
 	    (recorder->period_at_ns != UINT64_MAX && writer_thread_wants_next_period(recorder->writer))) {
 		begin_period(recorder, now_ns);
@@ -232,18 +262,23 @@ static void record(struct recorder *recorder, void (*on_progress)(const struct r
 	bool caught_up = true, is_tick = false;
 	while (now_ns < end_ns && targets_remain(recorder, is_tick) &&
 	       !writer_thread_failure(recorder->writer)) {
+		// While the output stalls, events wait in the samplers' queues, which drop and count the
+		// excess.
+		bool stalled = writer_thread_is_behind(recorder->writer);
 		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
-		uint64_t due_ns = MIN(wake_ns, delivery_due_ns(recorder));
-		struct timespec timeout = ns_timespec(caught_up ? time_before(due_ns, now_ns) : 0);
-		if (ppoll(recorder->waits.items, recorder->waits.count, &timeout, NULL) > 0 &&
-		    recorder->waits.items[WAIT_STOP].revents)
+		uint64_t due_ns = stalled     ? now_ns + BATCH_DELAY_NS
+				  : caught_up ? MIN(wake_ns, delivery_due_ns(recorder))
+					      : 0;
+		struct timespec timeout = ns_timespec(time_before(due_ns, now_ns));
+		ppoll(recorder->waits.items, recorder->waits.count, &timeout, NULL);
+		if (recorder->stopping)
 			return;
 		if (recorder->waits.items[WAIT_SOURCES].revents)
 			wakeup_clear(recorder->waits.items[WAIT_SOURCES].fd);
-		caught_up = deliver(recorder, wake_ns);
+		caught_up = !stalled && deliver(recorder, wake_ns);
 
 		now_ns = clock_now_ns();
-		is_tick = now_ns >= wake_ns;
+		is_tick = now_ns >= wake_ns && !stalled;
 		if (is_tick) {
 			tick(recorder, now_ns);
 			tick_at_ns = now_ns + TICK_NS;
@@ -303,6 +338,12 @@ static bool end_command(struct recorder *recorder)
 	return await_command(recorder, until_ns, &recorder->signalled_again);
 }
 
+static void limit_deadline(struct recorder *recorder, uint64_t deadline_ns)
+{
+	if (deadline_ns < recorder->deadline_ns)
+		recorder->deadline_ns = deadline_ns;
+}
+
 struct error *recorder_run(struct recorder *recorder,
 			   void (*on_progress)(const struct recorder_progress *progress),
 			   struct recorder_result *result_out)
@@ -310,13 +351,17 @@ struct error *recorder_run(struct recorder *recorder,
 	const struct recorder_options *options = recorder->options;
 	recorder->period_at_ns = options->period_ns ? recorder->start_ns + options->period_ns : UINT64_MAX;
 	recorder->end_at_ns = options->duration_ns ? recorder->start_ns + options->duration_ns : UINT64_MAX;
+	if (options->duration_ns)
+		limit_deadline(recorder, recorder->end_at_ns + WIND_UP_NS);
 	thread_hurry();
 	record(recorder, on_progress);
 
 	sources_stop(recorder->sources);
 	uint64_t end_ns = clock_now_ns();
-	deliver(recorder, UINT64_MAX);
-	converter_poll(recorder->converter);
+	limit_deadline(recorder, end_ns + CATCH_UP_NS);
+	while (deliver_some(recorder)) {
+	}
+	poll_processes(recorder);
 	submit(recorder, WRITER_FLUSH);
 
 	// Some runtimes write their map only as they exit, so the recording stays open until then.
@@ -324,6 +369,8 @@ struct error *recorder_run(struct recorder *recorder,
 	if (options->command && end_command(recorder))
 		result_out->exit_status = child_exit_status(&recorder->child);
 	result_out->left_running = recorder->child.pid;
+	bool was_cut_off = recorder->stopping || end_ns >= recorder->end_at_ns;
+	recorder->deadline_ns = was_cut_off ? clock_now_ns() + LAST_READS_NS : UINT64_MAX;
 	converter_finish(recorder->converter);
 	writer_thread_submit(recorder->writer, converter_take_records(recorder->converter), WRITER_END,
 			     end_ns);
@@ -338,7 +385,8 @@ void recorder_stop(struct recorder *recorder, int signal_number)
 	} else if (signal_number && clock_now_ns() > recorder->stop_signal_ns + SAME_SIGNAL_NS) {
 		recorder->signalled_again = true;
 	}
-	recorder->stopping = true;
+	if (!atomic_exchange(&recorder->stopping, true))
+		limit_deadline(recorder, clock_now_ns() + WIND_UP_NS);
 	wakeup_signal(recorder->waits.items[WAIT_STOP].fd);
 }
 

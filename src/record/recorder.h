@@ -61,6 +61,3 @@ DEFINE_SCOPED(recorder);
 
 /** The running process that @p id names, or of which it names a thread. */
 struct error *recorder_find_process(pid_t id, pid_t *pid_out);
-
-/** Call before a sampler attaches, and after a command is forked. */
-void recorder_raise_descriptor_limit(void);

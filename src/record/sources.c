@@ -110,6 +110,8 @@ static void handle(struct event_sink *sink, const struct event *event)
 	if (event->kind == EVENT_SAMPLE && event->sample.stream == sources->first_stream &&
 	    was_handed_over(sources, event))
 		return;
+	if (event->kind == EVENT_FORK && event->pid == event->tid) // The pid may have been another's.
+		map_remove(&sources->handover_ns, (uint32_t)event->pid);
 	next(sink)->handle(next(sink), event);
 	if (!sources->perf)
 		choose_holding(sources, event);

@@ -28,6 +28,7 @@ struct writer_thread {
 	uint64_t last_end_ns;
 	bool was_full;
 	atomic_bool wants_next_period;
+	const atomic_bool *impatient;
 	struct error *_Atomic error;
 };
 
@@ -43,6 +44,7 @@ static struct error *begin_recording(struct writer_thread *thread, uint64_t time
 				host.nodename, host.release, JITSIGHT_VERSION };
 	thread->writer = writer_create(file.fd, file.name, &run);
 	writer_copy_to(thread->writer, file.copy_fd);
+	writer_give_up_when(thread->writer, thread->impatient);
 	symbolizer_begin(thread->symbolizer, thread->writer);
 	thread->was_full = false;
 	return writer_flush(thread->writer);
@@ -111,10 +113,11 @@ static void *run(void *argument)
 }
 
 struct error *writer_thread_create(struct recording_output *output, const char *command,
-				   struct writer_thread **thread_out)
+				   const atomic_bool *impatient, struct writer_thread **thread_out)
 {
 	struct writer_thread *thread = NEW(struct writer_thread);
 	thread->output = output;
+	thread->impatient = impatient;
 	thread->command = xstrdup(command);
 	thread->jobs = queue_create(MAX_QUEUED_BYTES);
 	thread->symbolizer = symbolizer_create();
@@ -131,8 +134,12 @@ void writer_thread_submit(struct writer_thread *thread, struct record_batch *rec
 			  enum writer_thread_action action, uint64_t time_ns)
 {
 	struct job job = { records, action, time_ns };
-	queue_wait_for_room(thread->jobs);
 	queue_push(thread->jobs, xmemdup(&job, sizeof(job)), record_batch_size(records) + sizeof(job));
+}
+
+bool writer_thread_is_behind(const struct writer_thread *thread)
+{
+	return queue_is_full(thread->jobs);
 }
 
 const struct error *writer_thread_failure(const struct writer_thread *thread)

@@ -36,13 +36,16 @@ enum writer_thread_action {
 
 struct writer_thread;
 
-/** Begins the first recording, and fails if it cannot be written. */
+/** Begins the first recording, and fails if it cannot be written. See writer_give_up_when. */
 struct error *writer_thread_create(struct recording_output *output, const char *command,
-				   struct writer_thread **thread_out);
+				   const atomic_bool *impatient, struct writer_thread **thread_out);
 
-/** Takes @p records over, and then acts as of @p time_ns. Waits if the thread is far behind. */
+/** Takes @p records over, and then acts as of @p time_ns. */
 void writer_thread_submit(struct writer_thread *thread, struct record_batch *records,
 			  enum writer_thread_action action, uint64_t time_ns);
+
+/** Whether so much is waiting that no more should be submitted. */
+bool writer_thread_is_behind(const struct writer_thread *thread);
 
 /** NULL while all is well. */
 const struct error *writer_thread_failure(const struct writer_thread *thread);

@@ -1,5 +1,7 @@
 #include "recording/writer.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -21,6 +23,7 @@ struct chunk_table {
 
 struct writer {
 	int fd, copy_fd, write_errno;
+	const atomic_bool *impatient; // May be NULL.
 	char *name;
 	uint32_t id;
 	struct chunk_encoder *encoder;
@@ -74,10 +77,13 @@ static void flush(struct writer *writer)
 	}
 	writer->last_sample_ns = 0;
 
+	const struct buffer *output = &writer->output;
 	if (!writer->write_errno)
-		writer->write_errno = -fd_write_all(writer->fd, writer->output.items, writer->output.count);
-	if (writer->copy_fd >= 0 &&
-	    fd_write_all(writer->copy_fd, writer->output.items, writer->output.count) != 0)
+		writer->write_errno = writer->impatient
+					      ? -fd_write_all_or_give_up(writer->fd, output->items,
+									 output->count, writer->impatient)
+					      : -fd_write_all(writer->fd, output->items, output->count);
+	if (writer->copy_fd >= 0 && fd_write_all(writer->copy_fd, output->items, output->count) != 0)
 		writer->copy_fd = -1;
 	writer->output.count = 0;
 }
@@ -159,6 +165,11 @@ void writer_destroy(struct writer *writer)
 void writer_copy_to(struct writer *writer, int fd)
 {
 	writer->copy_fd = fd;
+}
+
+void writer_give_up_when(struct writer *writer, const atomic_bool *impatient)
+{
+	writer->impatient = impatient;
 }
 
 void writer_add_stream(struct writer *writer, uint32_t stream, const struct stream *description)
@@ -358,6 +369,10 @@ void writer_add_end(struct writer *writer, uint64_t end_ns)
 struct error *writer_flush(struct writer *writer)
 {
 	flush(writer);
+	if (writer->write_errno == ETIMEDOUT)
+		return error_new(ERROR_SYSTEM,
+				 "%s has stalled, so the recording is cut short; check what reads it",
+				 writer->name);
 	return writer->write_errno ? error_from_errno(writer->write_errno, "cannot write %s", writer->name)
 				   : NULL;
 }

@@ -17,6 +17,9 @@ DEFINE_SCOPED(writer);
 /** From now on also writes to @p fd, until that fails. */
 void writer_copy_to(struct writer *writer, int fd);
 
+/** Once @p impatient is set, it is an error for a pipe to take nothing for a second. */
+void writer_give_up_when(struct writer *writer, const atomic_bool *impatient);
+
 /* The caller numbers these, from 1 for processes and threads. Adding one again replaces its names. */
 void writer_add_stream(struct writer *writer, uint32_t stream, const struct stream *description);
 void writer_add_process(struct writer *writer, uint32_t process, pid_t pid, const char *name,

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include "base/clock.h"
+
 #define RUNTIME(name) extern const struct runtime_ops name##_ops;
 #include "runtime/runtimes.def"
 #undef RUNTIME
@@ -12,6 +14,11 @@ const struct runtime_ops *const runtime_table[] = {
 #undef RUNTIME
 	NULL,
 };
+
+bool runtime_is_overdue(const struct runtime_options *options)
+{
+	return options->deadline_ns && clock_now_ns() >= *options->deadline_ns;
+}
 
 void target_claim(struct target *target, const struct claim *claim)
 {

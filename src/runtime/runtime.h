@@ -19,7 +19,12 @@ struct runtime_options {
 	uint64_t late_window_ns; // How late an announcement may be, if more than the producer is known for.
 	bool shared_host; // The processes are unrelated, so none may take much from the rest.
 	const char *jit_dir; // Where else to look for jitdumps and perf maps; may be NULL.
+
+	// NULL, or when to give up what is left to do, so that the recording ends in time. It may change.
+	const _Atomic uint64_t *deadline_ns;
 };
+
+bool runtime_is_overdue(const struct runtime_options *options);
 
 enum note_level { NOTE_INFO, NOTE_WARNING }; // Stored in recordings.
 
@@ -46,6 +51,8 @@ struct target {
 	} * ops;
 
 	unsigned files_behind; // While some of its announcements are unread, its code map is out of date.
+	bool needs_room; // No more of them are read until its code map has shrunk.
+	uint64_t wait_until_ns; // How long the last poll and the detach may wait for the process.
 };
 
 /** Adds to the code map. The caller keeps its own hold on the code. */

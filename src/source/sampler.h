@@ -12,6 +12,7 @@ struct sampling_options {
 	uint64_t period; // If not 0, one sample in this many events, in place of a frequency.
 	uint32_t stack_size; // 0 for as much as fits.
 	bool no_witness;
+	size_t threads; // About how many the processes to attach to have.
 };
 
 enum stream_kind sampling_kind(const struct sampling_options *options);

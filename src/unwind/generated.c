@@ -44,7 +44,8 @@ const struct suspects *generated_suspects(struct walk *walk)
 	if (is_sampled_pc(walk))
 		sighting_add_witness(&sighting, &walk->event->sample, walk->process->memory, witness);
 	struct candidates found = code_map_find(unwinder->code_map, sighting.remote_addr, sighting.time_ns);
-	struct verdict verdict = verdict_of(&found, &sighting);
+	struct verdict verdict =
+		unwinder->ignores_claims ? (struct verdict){ 0 } : verdict_of(&found, &sighting);
 	add_suspects(suspects, &verdict);
 	if (!verdict.count || verdict.overwritten) {
 		verdict = discovery_find(unwinder->discovery, &sighting, !walk->interrupted);

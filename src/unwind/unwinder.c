@@ -33,6 +33,11 @@ void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, si
 		(struct ranked_stepper){ stepper, rank, xcalloc(1, stepper->state_size) };
 }
 
+void unwinder_ignore_claims(struct unwinder *unwinder, bool ignore)
+{
+	unwinder->ignores_claims = ignore;
+}
+
 static enum step_result take_step(struct walk *walk)
 {
 	vec_for_each(entry, &walk->unwinder->steppers) {

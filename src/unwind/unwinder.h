@@ -12,6 +12,9 @@ void unwinder_destroy(struct unwinder *unwinder);
 /** Steppers are asked by rising @p rank. */
 void unwinder_add_stepper(struct unwinder *unwinder, struct stepper *stepper, size_t rank);
 
+/** While the code map is out of date, generated frames get only the names that discovery gives them. */
+void unwinder_ignore_claims(struct unwinder *unwinder, bool ignore);
+
 /** While a sample's thread stands still: adds the sample to @p captured, with all that its walk needs. */
 void unwinder_capture(struct unwinder *unwinder, const struct event *event, struct event_batch *captured);
 

@@ -34,6 +34,7 @@ struct interp_frame {
 struct unwinder {
 	struct process *process;
 	const struct code_map *code_map;
+	bool ignores_claims;
 	VEC(struct ranked_stepper) steppers;
 	struct function *marks[MARK_COUNT];
 	struct labels labels; // Of the last walk.

@@ -160,6 +160,16 @@ static void push_lost_file(struct walk *walk)
 	walk_push_source(walk, function, 0, (struct tier){ CODE_NATIVE });
 }
 
+/* A reader would give a FRAME_GENERATED the name of whatever was last announced there. */
+static void push_discovered(struct walk *walk)
+{
+	struct code *code = generated_suspects(walk)->discovered;
+	if (code && code->size)
+		walk_push_code(walk, code);
+	else
+		walk_push_mark(walk, MARK_UNNAMED);
+}
+
 void walk_push_pc(struct walk *walk)
 {
 	const struct mapping *mapping = walk->mapping;
@@ -172,6 +182,8 @@ void walk_push_pc(struct walk *walk)
 					   .image = mapping->image });
 	else if (mapping->kind == MAPPING_LOST_FILE)
 		push_lost_file(walk);
+	else if (walk->unwinder->ignores_claims)
+		push_discovered(walk);
 	else
 		push(walk, (struct frame){ FRAME_GENERATED, returns, .address = walk_pc(walk),
 					   .code = generated_suspects(walk)->discovered });

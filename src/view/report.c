@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "view/info.h"
 
-enum { MAX_TIERS_IN_HEADING = 6, MAX_COMMAND_SIZE = 200 };
+enum { MAX_WARNINGS = 8, MAX_TIERS_IN_HEADING = 6, MAX_COMMAND_SIZE = 200 };
 
 /* A function's other tiers are worth a mark once they hold this much of it. */
 static const double MIXED_SHARE = 0.1;
@@ -61,10 +61,13 @@ void report_tiers(const struct tier_usage *usage, struct page *page)
 
 void report_warnings(const struct profile *profile, struct page *page)
 {
+	size_t warnings = 0;
 	vec_for_each(note, &profile->notes) {
-		if (note->warning)
+		if (note->warning && warnings++ < MAX_WARNINGS)
 			page_line(page, STYLE_WARM, "Warning: %s", note->text);
 	}
+	if (warnings > MAX_WARNINGS)
+		page_line(page, STYLE_WARM, "`jitsight info` shows %zu more.", warnings - MAX_WARNINGS);
 	struct health health = health_of(profile);
 	const char *advice[HEALTH_MAX_ADVICE];
 	size_t count = health_advice(&health, advice);

@@ -152,7 +152,7 @@ static size_t unwind_samples(bool list_code)
 		if (list_code && slot->runtime && slot->runtime->ops->list_code)
 			error_destroy(slot->runtime->ops->list_code(slot->runtime, visit_code, NULL));
 	}
-	process_state_destroy(state);
+	process_state_destroy(state, 0);
 
 	size_t named = 0;
 	vec_for_each(frame, &records->frames)

@@ -2,11 +2,14 @@
 import os
 import re
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import FOREVER, NOBODY, ORACLES, need, take_priority
+from harness import FOREVER, NOBODY, ORACLES, need, start_recorder, take_priority, wait_until
+from production import open_files
 from runtimes import assembly, each, start_dotnet, warnings
 
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
@@ -103,3 +106,22 @@ def test_a_process_too_young_to_ask_is_explained(work, runtime):
     if work.info()["duration_ns"] > 0.45e9 or "libcoreclr" not in work.collapsed():
         pytest.skip("the machine is too busy for .NET to start and end within half a second")
     assert "first half second" in warnings(work)[0]
+
+
+def test_a_silent_process_does_not_hold_up_the_end(work, runtime):
+    target = start_dotnet(work, *runtime.command(work), FOREVER)
+    recorder = start_recorder(work, "-p", target.pid)
+    wait_until(lambda: "Demo.Hot.crunch" in work.collapsed(), "names")
+    target.send_signal(signal.SIGSTOP)
+    recorder.terminate()
+
+    # The time that it spends asleep, which a busy machine does not stretch.
+    def awake_seconds():
+        return sum(map(int, Path(f"/proc/{recorder.pid}/schedstat").read_text().split()[:2])) / 1e9
+
+    began, awake = time.monotonic(), awake_seconds()
+    os.waitid(os.P_PID, recorder.pid, os.WEXITED | os.WNOWAIT)
+    assert time.monotonic() - began - (awake_seconds() - awake) < 1.9
+    target.send_signal(signal.SIGCONT)
+    wait_until(lambda: not work.written_to_tmp(target.pid) and
+               not any(f"perf-{target.pid}.map" in path for path in open_files(target.pid)), "its output to end")

@@ -2,6 +2,7 @@
 import os
 import shutil
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -114,7 +115,7 @@ def test_does_not_checksum_a_terabyte_debug_file(work, jail):
 
 
 @pytest.mark.parametrize("flood, said", [("short", "share of the time"), ("long", "share of the memory")])
-def test_a_flood_of_names_costs_only_its_own_samples(work, jail, flood, said):
+def test_a_flood_of_names_costs_only_its_own_names(work, jail, flood, said):
     """The hostile process is stopped for most of it, to spare the machine."""
     path = jail / "tmp/perf-1.map"
     plant(path)
@@ -137,4 +138,28 @@ def test_a_flood_of_names_costs_only_its_own_samples(work, jail, flood, said):
         summary = stop_recorder(recorder)
     path.unlink()
     work.score("--strict", "--min-samples", 20, "--min-right", 95, collapsed=work.collapsed("-p", "neighbour"))
-    assert work.info()["lost"] > 0 and "record it alone" in summary
+    assert work.stacks("-p", hostile).share(lambda stack: "via_0" in stack) > 0.9 and "record it alone" in summary
+
+
+def test_process_past_its_memory_budget_is_named_again(work):
+    """Code that it has announced since is named, and the code before takes no other name."""
+    jit = work.compile("scripted_jit.c", "-O1")
+    script = "memory anon compile 0 1 map 0 early run 0 0 100 wait compile 1 2 map 1 late run 1 1 300 run 0 2 100"
+    with Cgroup.make() as group:
+        recorder = start_recorder(work, "--cgroup", group.path, "--stack-size", 1024)
+        target = work.start(*group.command(jit, *script.split(), "wait"), stdin=PIPE, stdout=PIPE)
+        path = Path(f"/tmp/perf-{int(target.stdout.readline())}.map")
+        try:
+            wait_until(lambda: "early" in work.collapsed(), "the first name")
+            with path.open("a") as file:
+                for number in range(64_000):
+                    file.write(f"{number + 1:x}000 10 {number}{'a' * 4000}\n")
+            wait_until(lambda: work.info()["counters"]["perf_map_entries"] > 64_000, "the whole map")
+            print(file=target.stdin, flush=True)
+            wait_until(lambda: "via_2" in work.collapsed(), "the last samples")
+            assert "share of the memory" in stop_recorder(recorder)
+        finally:
+            path.unlink()
+    stacks = work.stacks()
+    assert stacks.where(lambda stack: "via_1" in stack).share(lambda stack: "late" in stack) > 0.9
+    assert stacks.where(lambda stack: "via_2" in stack).share(lambda stack: "[jit " in ";".join(stack)) > 0.9

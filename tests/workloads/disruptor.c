@@ -2,11 +2,15 @@
  * Targets that are hard to follow.
  *   exit|exec|kill MS     starts threads, does that after MS milliseconds; an exec goes on to spin
  *   flood LIBRARY         on SIGUSR1, maps more than a ring can report, then runs the plugin in that library
+ *   flood-exec COMMAND... the same, but then execs
+ *   flood-exit -          the same, but then exits
+ *   storm FILE            maps that file over and over, each time at a new place
  *   reuse A... -- B...    runs the two commands in turn, under one pid and at the same addresses
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <err.h>
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
@@ -43,7 +47,7 @@ static void leave(char **argv)
 		raise(SIGKILL);
 }
 
-static void flood(const char *library)
+static void flood(void)
 {
 	sigset_t go;
 	sigemptyset(&go);
@@ -60,10 +64,23 @@ static void flood(const char *library)
 	sched_setaffinity(0, sizeof(here), &here);
 	for (int i = 0; i < MAPPINGS; i++)
 		munmap(mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
+}
+
+static void run_plugin(const char *library)
+{
 	void (*plugin)(void) = dlsym(dlopen(library, RTLD_NOW), "plugin");
 	puts("loaded");
 	fflush(stdout);
 	plugin();
+}
+
+static void storm(const char *path)
+{
+	int fd = open(path, O_RDONLY);
+	puts("ready");
+	fflush(stdout);
+	for (uintptr_t page = UINT32_MAX;; page -= 2)
+		munmap(mmap((void *)(page * PAGE), PAGE, PROT_EXEC, MAP_PRIVATE, fd, 0), PAGE);
 }
 
 static pid_t run_as(pid_t wanted, char **command)
@@ -99,10 +116,18 @@ __attribute__((noipa)) static void after_exec(void)
 
 int main(int argc, char **argv)
 {
+	if (argc >= 3 && strstr(argv[1], "flood"))
+		flood();
 	if (argc < 3)
 		after_exec();
 	else if (strcmp(argv[1], "flood") == 0)
-		flood(argv[2]);
+		run_plugin(argv[2]);
+	else if (strcmp(argv[1], "flood-exec") == 0)
+		execv(argv[2], argv + 2);
+	else if (strcmp(argv[1], "flood-exit") == 0)
+		return 0;
+	else if (strcmp(argv[1], "storm") == 0)
+		storm(argv[2]);
 	else if (strcmp(argv[1], "reuse") == 0)
 		reuse(argv + 2);
 	else

@@ -14,6 +14,7 @@
  *   protect                  change the protection of the code area and back
  *   fork                     go on in a child, and wait for it
  *   sleep MS
+ *   wait                     until a line comes on standard input
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -215,6 +216,11 @@ static void do_fork(void)
 	exit(0);
 }
 
+static void do_wait(void)
+{
+	getchar();
+}
+
 static void do_sleep(void)
 {
 	usleep(number() * 1000);
@@ -230,7 +236,7 @@ int main(int argc, char **argv)
 		{ "run", do_run },	 { "dump", do_dump },	    { "clock", do_clock },
 		{ "load", do_load },	 { "map", do_map },	    { "junk", do_junk },
 		{ "clear", do_clear },	 { "protect", do_protect }, { "fork", do_fork },
-		{ "sleep", do_sleep },
+		{ "sleep", do_sleep },	 { "wait", do_wait },
 	};
 
 	printf("%d\n", getpid());

@@ -18,6 +18,12 @@ static void set_behind(struct read_budget *budget, bool behind)
 	budget->behind = behind;
 }
 
+const char *read_budget_remedy(const struct target *target)
+{
+	return target->options->shared_host ? "record it alone, with -p"
+					    : "check its map or dump with `jitsight inspect`";
+}
+
 bool read_budget_allows(struct read_budget *budget)
 {
 	struct target *target = budget->target;
@@ -25,6 +31,7 @@ bool read_budget_allows(struct read_budget *budget)
 		return true;
 	const struct allowance *allowance = target->options->shared_host ? &among_strangers : &when_chosen;
 	uint64_t now_ns = clock_now_ns();
+	bool is_overdue = budget->busy_since_cpu_ns && runtime_is_overdue(target->options);
 	if (budget->busy_since_cpu_ns) {
 		uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - budget->busy_since_cpu_ns;
 		budget->paid_at_ns =
@@ -33,16 +40,19 @@ bool read_budget_allows(struct read_budget *budget)
 	}
 
 	bool has_time = budget->paid_at_ns <= now_ns + allowance->burst_ns * (allowance->time_part - 1);
-	bool has_room = code_map_bytes(target->code_map) <= allowance->max_bytes;
-	if (has_time && has_room)
+	target->needs_room |= code_map_bytes(target->code_map) > allowance->max_bytes;
+	if (has_time && !target->needs_room && !is_overdue)
 		return true;
-	target_note(target, NOTE_WARNING,
-		    "process %d announces %s, so its samples count as lost meanwhile; %s",
-		    target->process->pid,
-		    has_room ? "code faster than its share of the time allows"
-			     : "more code than its share of the memory holds",
-		    target->options->shared_host ? "record it alone, with -p"
-						 : "check its map or dump with `jitsight inspect`");
+	if (!has_time)
+		target_note(target, NOTE_WARNING,
+			    "process %d announces code faster than its share of the time allows, so that "
+			    "code is unnamed meanwhile; %s",
+			    target->process->pid, read_budget_remedy(target));
+	else if (is_overdue)
+		target_note(target, NOTE_WARNING,
+			    "the recording ended before all that process %d announced was read, so some code "
+			    "may be unnamed; record for longer",
+			    target->process->pid);
 	set_behind(budget, true);
 	return false;
 }

@@ -13,9 +13,11 @@ struct read_budget {
 	bool behind;
 };
 
-/** Ask before each read. A refusal warns, and counts among the target's files_behind until the end is
- * reached. */
+/** Ask before each read. A refusal counts among the target's files_behind until the end is reached. */
 bool read_budget_allows(struct read_budget *budget);
 
 /** Call after each read. If it @p got_some, the time until the next question is charged. */
 void read_budget_note_read(struct read_budget *budget, bool got_some);
+
+/** What the user can do about a process that exceeds it. */
+const char *read_budget_remedy(const struct target *target);

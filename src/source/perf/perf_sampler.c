@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "os/descriptors.h"
 #include "os/proc.h"
 #include "source/perf/cgroup_members.h"
 #include "source/perf/decode.h"
@@ -28,6 +29,7 @@ enum {
 	MIN_SAMPLES_IN_RING = 16,
 	SAMPLE_TO_CHANGE_RING_RATIO = 8,
 	MAX_ATTACH_PASSES = 32,
+	SPARE_DESCRIPTORS = 256,
 };
 
 struct perf_sampler {
@@ -170,6 +172,19 @@ static struct error *probe(struct perf_sampler *perf)
 		fd = perf_event_open(attr, 0, -1, 0);
 	}
 	return fd < 0 ? perf_event_explain(-fd, attr, perf->event_name, 0) : NULL;
+}
+
+static struct error *check_descriptors(const struct perf_sampler *perf, size_t threads)
+{
+	size_t needed = threads * perf->source.rings.count + descriptors_reserved(),
+	       left = descriptors_left();
+	if (threads <= 1 || needed <= left)
+		return NULL;
+	return error_new(ERROR_DENIED,
+			 "perf events for %zu threads take more open files than the limit of %zu; raise "
+			 "ulimit -Hn to %zu",
+			 threads, descriptors_limit(),
+			 descriptors_limit() - left + needed + SPARE_DESCRIPTORS);
 }
 
 static struct error *kernel_limit(const struct perf_sampler *perf)
@@ -407,7 +422,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 	struct perf_sampler *perf = NEW(struct perf_sampler);
 	*perf = (struct perf_sampler){ { &ops }, sink, name, .counts_time = kind.counts_time };
 	describe_events(perf->source.attrs, &kind, options);
-	struct error *err = probe(perf) ?: size_rings(perf, options);
+	struct error *err = probe(perf) ?: size_rings(perf, options) ?: check_descriptors(perf, options->threads);
 	if (err) {
 		destroy(&perf->sampler);
 		return err;

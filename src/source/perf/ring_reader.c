@@ -1,5 +1,6 @@
 #include "source/perf/ring_reader.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
 
@@ -10,7 +11,10 @@
 #include "base/thread.h"
 #include "source/perf/decode.h"
 
-enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, MAX_QUEUED_BYTES = 32 << 20, LONG_CHANGE_SIZE = 1024 };
+enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, LONG_CHANGE_SIZE = 1024 };
+
+/* With that much queued samples are dropped, and with the second all events are. */
+enum { MAX_QUEUED_SAMPLES_SIZE = 32 << 20, MAX_QUEUED_SIZE = 48 << 20 };
 
 struct ring_reader {
 	struct ring_set *source;
@@ -24,6 +28,7 @@ struct ring_reader {
 	struct buffer scratch;
 	struct map id_by_thread_and_ring;
 	uint64_t lost_by_kernel; // As far as its records have said.
+	struct event lost_samples, lost_changes; // Not yet queued, if they have a time.
 };
 
 /* Of the events that a thread has for one ring, only the first that was heard from counts. */
@@ -43,13 +48,27 @@ static bool is_repeat(struct ring_reader *reader, uint32_t ring, const struct ev
 	return false;
 }
 
-/* @return How many samples it dropped. */
-static uint64_t read_ring(struct ring_reader *reader, uint32_t index, uint64_t until_ns, bool drop_samples,
-			  struct event_batch *batch)
+static void add_loss(struct event *loss, uint64_t time_ns, uint64_t count)
+{
+	loss->time_ns = MIN(loss->time_ns ?: time_ns, time_ns);
+	loss->lost += count;
+}
+
+static void take_loss(struct event *loss, struct event_batch *batch)
+{
+	if (loss->time_ns)
+		event_batch_add(batch, loss);
+	*loss = (struct event){ loss->kind };
+}
+
+/* @param drops Its events are only counted. */
+static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until_ns, bool drops,
+		      struct event_batch *batch)
 {
 	struct perf_ring *ring = &reader->source->rings.items[index];
 	enum ring_role role = index % RING_ROLES;
-	uint64_t dropped = 0, last_ns = until_ns;
+	struct event *loss = role == RING_SAMPLES ? &reader->lost_samples : &reader->lost_changes;
+	uint64_t last_ns = until_ns;
 	bool was_full = ring->size - (ring->head - ring->tail) < LONG_CHANGE_SIZE;
 
 	for (const struct perf_event_header *record; (record = perf_ring_peek(ring, &reader->scratch));
@@ -61,25 +80,25 @@ static uint64_t read_ring(struct ring_reader *reader, uint32_t index, uint64_t u
 		if (event.time_ns > until_ns)
 			break;
 		last_ns = event.time_ns;
-		if (event.kind == EVENT_LOST_SAMPLES && role == RING_CHANGES)
-			event.kind = EVENT_LOST_CHANGES;
-		else if (event.kind == EVENT_LOST_SAMPLES)
-			reader->lost_by_kernel += event.lost;
-		else if (reader->source->may_repeat && is_repeat(reader, index, &event, &origin))
+		if (event.kind == EVENT_LOST_SAMPLES) {
+			reader->lost_by_kernel += role == RING_SAMPLES ? event.lost : 0;
+			add_loss(loss, event.time_ns, event.lost);
+			continue;
+		}
+		if (reader->source->may_repeat && is_repeat(reader, index, &event, &origin))
 			continue;
 
 		if (event.kind == EVENT_SAMPLE && reader->source->witnesses)
 			event.sample.witness = witnesses_match(reader->source->witnesses, ring->cpu, &event);
-		if (event.kind == EVENT_SAMPLE && drop_samples)
-			dropped++;
+		if (drops)
+			add_loss(loss, event.time_ns, 1);
 		else
 			event_batch_add(batch, &event);
 	}
 
 	// The kernel owns up to a loss only with the ring's next record, which may never come.
 	if (was_full && role == RING_CHANGES)
-		event_batch_add(batch, &(struct event){ EVENT_LOST_CHANGES, last_ns });
-	return dropped;
+		add_loss(loss, last_ns, 0);
 }
 
 /*
@@ -88,8 +107,9 @@ static uint64_t read_ring(struct ring_reader *reader, uint32_t index, uint64_t u
  */
 static bool read_rings_locked(struct ring_reader *reader)
 {
-	uint64_t now_ns = clock_now_ns(), dropped = 0;
-	bool behind = queue_is_full(reader->batches);
+	uint64_t now_ns = clock_now_ns();
+	size_t queued = queue_bytes(reader->batches);
+	bool drops[RING_ROLES] = { queued >= MAX_QUEUED_SAMPLES_SIZE, queued >= MAX_QUEUED_SIZE };
 	vec_for_each(ring, &reader->source->rings)
 		perf_ring_look(ring);
 	if (reader->source->witnesses)
@@ -97,9 +117,11 @@ static bool read_rings_locked(struct ring_reader *reader)
 
 	SCOPED(event_batch) batch = NEW(struct event_batch);
 	for (uint32_t i = 0; i < reader->source->rings.count; i++)
-		dropped += read_ring(reader, i, now_ns, behind, batch);
-	if (dropped)
-		event_batch_add(batch, &(struct event){ EVENT_LOST_SAMPLES, now_ns, .lost = dropped });
+		read_ring(reader, i, now_ns, drops[i % RING_ROLES], batch);
+	if (!drops[RING_CHANGES] || reader->stopping) {
+		take_loss(&reader->lost_samples, batch);
+		take_loss(&reader->lost_changes, batch);
+	}
 	if (!batch->events.count)
 		return false;
 
@@ -137,12 +159,17 @@ static void *run(void *argument)
 
 struct error *ring_reader_start(struct ring_set *source, int ready_fd, struct ring_reader **reader_out)
 {
+	int stop_fd = wakeup_create();
+	if (stop_fd < 0)
+		return error_from_errno(errno, "cannot start to read the samples");
 	struct ring_reader *reader = NEW(struct ring_reader);
 	reader->source = source;
 	pthread_mutex_init(&reader->lock, NULL);
-	reader->stop_fd = wakeup_create();
+	reader->stop_fd = stop_fd;
 	reader->ready_fd = ready_fd;
-	reader->batches = queue_create(MAX_QUEUED_BYTES);
+	reader->batches = queue_create(MAX_QUEUED_SIZE);
+	reader->lost_samples.kind = EVENT_LOST_SAMPLES;
+	reader->lost_changes.kind = EVENT_LOST_CHANGES;
 	struct error *err = thread_start("rings", run, reader, &reader->thread);
 	reader->running = !err;
 	if (err)

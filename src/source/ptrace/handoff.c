@@ -53,14 +53,18 @@ void handoff_add(struct handoff *handoff, const struct event *event)
 	event_batch_add(handoff->unsent, event);
 }
 
-void handoff_flush(struct handoff *handoff)
+static void send_batch(struct handoff *handoff)
 {
-	if (!handoff->unsent->events.count)
-		return;
 	handoff->unhandled_batches++;
 	queue_push(handoff->batches, handoff->unsent, handoff->unsent->bytes);
 	handoff->unsent = NEW(struct event_batch);
 	wakeup_signal(handoff->ready_fd);
+}
+
+void handoff_flush(struct handoff *handoff)
+{
+	if (handoff->unsent->events.count)
+		send_batch(handoff);
 }
 
 void handoff_note(struct handoff *handoff, const char *text)
@@ -96,6 +100,10 @@ bool handoff_offer(struct handoff *handoff, const struct event *event)
 	handoff->offer = NULL;
 	bool accepted = handoff->accepted;
 	pthread_mutex_unlock(&handoff->lock);
+
+	// Until this empty batch is handled the sink is not idle, and no thread is held for it in vain.
+	if (!accepted)
+		send_batch(handoff);
 	return accepted;
 }
 

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "os/cgroup.h"
+#include "os/descriptors.h"
 
 enum { LINKS_OF_EMPTY_FOLDER = 2 };
 
@@ -47,13 +48,22 @@ static void credit_cpu(const struct proc_poll *poll, struct watched_process *pro
 	process->credited_ns += cpu_ns;
 }
 
+bool proc_poll_read_usage(const struct watched_process *process, const struct watched_thread *thread,
+			  struct task_usage *usage_out)
+{
+	if (thread->usage_fd >= 0)
+		return task_read_usage(thread->usage_fd, usage_out);
+	AUTO_FD fd = task_open_usage(process->tasks_fd, thread->tid);
+	return task_read_usage(fd, usage_out);
+}
+
 static struct watched_thread *add_thread(struct proc_poll *poll, struct watched_process *process, pid_t tid)
 {
 	AUTO_FD fd = task_open_usage(process->tasks_fd, tid);
 	struct watched_thread thread = { tid, .phase_ns = (int64_t)proc_poll_draw(poll) };
 	if (!task_read_usage(fd, &thread.usage))
 		return NULL;
-	thread.usage_fd = fd_take(&fd);
+	thread.usage_fd = (size_t)fd < descriptors_limit() / 2 ? fd_take(&fd) : -1;
 	thread.has_run = thread.usage.cpu_ns > 0;
 	thread.owed_ns = poll->wall ? 0 : -thread.phase_ns;
 	struct watched_thread *slot = vec_splice(&process->threads, thread_index(process, tid), 0, 1);
@@ -180,7 +190,7 @@ static bool update_thread(struct proc_poll *poll, struct watched_process *proces
 			  struct watched_thread *thread)
 {
 	struct task_usage usage;
-	if (!task_read_usage(thread->usage_fd, &usage))
+	if (!proc_poll_read_usage(process, thread, &usage))
 		return false;
 	thread->has_run = usage.cpu_ns != thread->usage.cpu_ns || usage.turns != thread->usage.turns;
 	thread->wait_is_known &= !thread->has_run;

@@ -10,7 +10,7 @@
 
 struct watched_thread {
 	pid_t tid;
-	int usage_fd;
+	int usage_fd; // Kept open, which is much faster, unless descriptors are scarce; then -1.
 	struct task_usage usage;
 	uint64_t name_hash;
 	bool has_run; // Between the last two surveys.
@@ -66,6 +66,10 @@ void proc_poll_deinit(struct proc_poll *poll);
 void proc_poll_update(struct proc_poll *poll, uint64_t elapsed_ns);
 
 struct watched_thread *proc_poll_find_thread(const struct watched_process *process, pid_t tid);
+
+/** False once the thread has gone. */
+bool proc_poll_read_usage(const struct watched_process *process, const struct watched_thread *thread,
+			  struct task_usage *usage_out);
 
 /**
  * Call before a sample, to tell what has become of the thread's name, program and mappings.

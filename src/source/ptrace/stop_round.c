@@ -58,12 +58,13 @@ static bool send_stack(struct rounds *rounds, const struct watched_process *proc
 }
 
 /* It gave its CPU up, and was queueing for one: where it stands is not where it spent its CPU time. */
-static bool was_only_queueing(const struct rounds *rounds, const struct watched_thread *thread, long syscall)
+static bool was_only_queueing(const struct rounds *rounds, const struct watched_process *process,
+			      const struct watched_thread *thread, long syscall)
 {
 	struct task_usage usage;
 	return !rounds->poll.wall && syscall_gives_way(syscall) &&
 	       thread->owed_ns < (int64_t)(MAX_PERIODS_DEFERRED * rounds->poll.period_ns) &&
-	       task_read_usage(thread->usage_fd, &usage) && usage.turns != thread->turns_when_asked;
+	       proc_poll_read_usage(process, thread, &usage) && usage.turns != thread->turns_when_asked;
 }
 
 /* It cannot be seen coming, nor undone. Most programs write the rest, but not all. */
@@ -87,7 +88,7 @@ static void on_stop(struct tracer *tracer, const struct stopped_thread *stopped)
 	if (thread)
 		note_cut_write(rounds, process, stopped);
 	if (!thread || !proc_poll_knows_pc(&rounds->poll, process, stopped->regs.value[REG_PC]) ||
-	    was_only_queueing(rounds, thread, stopped->syscall))
+	    was_only_queueing(rounds, process, thread, stopped->syscall))
 		return;
 
 	struct event event = sample_of(rounds, process, thread);
@@ -135,13 +136,13 @@ static enum task_place preview_wait(struct rounds *rounds, struct watched_proces
 	event.sample.waiting = true;
 	event.sample.role = SAMPLE_PREVIEW;
 	struct task_usage after;
-	if (!task_read_usage(thread->usage_fd, &thread->usage))
+	if (!proc_poll_read_usage(process, thread, &thread->usage))
 		return TASK_UNREADABLE;
 	enum task_place place = task_locate(process->tasks_fd, thread->tid, &event.sample.regs);
 	thread->wait_is_known = place == TASK_BLOCKED &&
 				proc_poll_knows_pc(&rounds->poll, process, event.sample.regs.value[REG_PC]) &&
 				send_stack(rounds, process, &event) &&
-				task_read_usage(thread->usage_fd, &after) &&
+				proc_poll_read_usage(process, thread, &after) &&
 				after.turns == thread->usage.turns;
 	return place;
 }
@@ -174,13 +175,18 @@ static void sample_cpu(struct rounds *rounds, struct watched_process *process, s
 void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 {
 	struct proc_poll *poll = &rounds->poll;
-	bool sink_is_ready = handoff_is_idle(poll->handoff), sink_has_room = !handoff_is_full(poll->handoff);
-	proc_poll_update(poll, elapsed_ns);
+	bool sink_is_ready = handoff_is_idle(poll->handoff);
 
-	// What cannot be sampled now stays owed.
+	// What cannot be sampled now stays owed, and what changes meanwhile is found later.
+	rounds->unpolled_ns += elapsed_ns;
+	if (handoff_is_full(poll->handoff))
+		return;
+	proc_poll_update(poll, rounds->unpolled_ns);
+	rounds->unpolled_ns = 0;
+
 	map_for_each(entry, &poll->processes) {
 		struct watched_process *process = entry->pointer;
-		if (!(process->held ? sink_is_ready : sink_has_room))
+		if (process->held && !sink_is_ready)
 			continue;
 		vec_for_each(thread, &process->threads) {
 			if (thread->owed_ns <= 0 || tracer_awaits(&rounds->tracer, thread->tid))

@@ -7,6 +7,7 @@
 struct rounds {
 	struct tracer tracer;
 	struct proc_poll poll;
+	uint64_t unpolled_ns;
 	uint32_t stream;
 	uint32_t stack_size;
 	uint8_t stack[MAX_STACK_COPY], witness[WITNESS_SIZE];

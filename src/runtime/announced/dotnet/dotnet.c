@@ -23,7 +23,7 @@
 #define START_POLL_NS (100 * NS_PER_MS)
 #define FIRST_INTERVAL_NS NS_PER_S
 
-enum { REPLY_TIMEOUT_MS = 2000, EARLY_THREADS = 256 };
+enum { EARLY_THREADS = 256 };
 
 struct dotnet {
 	struct runtime runtime;
@@ -140,6 +140,11 @@ static void request_missing_output(struct dotnet *dotnet)
 	dotnet->switched_on |= dotnet->reply_fd >= 0;
 }
 
+static int patience_ms(const struct target *target)
+{
+	return (int)(time_before(target->wait_until_ns, clock_now_ns()) / NS_PER_MS);
+}
+
 static void collect_reply(struct dotnet *dotnet, int timeout_ms)
 {
 	enum ipc_reply reply =
@@ -172,7 +177,13 @@ static void poll_runtime(struct runtime *runtime, bool last)
 		target_note(dotnet->target, NOTE_WARNING,
 			    ".NET is not asked for names in its first half second; record for longer, or "
 			    "start it with DOTNET_PerfMapEnabled=1");
-	collect_reply(dotnet, last ? REPLY_TIMEOUT_MS : 0);
+	collect_reply(dotnet, last ? patience_ms(dotnet->target) : 0);
+	if (last && dotnet->reply_fd >= 0 && find_output(dotnet->target->process, DUMP_NAME) < 0)
+		target_note(
+			dotnet->target, NOTE_WARNING,
+			".NET process %d did not answer, so its code may be unnamed; check that it is not "
+			"stopped, and remove the files that it may yet write in %s",
+			dotnet->target->process->pid, dotnet->folder);
 }
 
 /* .NET 8 never closes its dump, which would hold disk space, and give the next recording stale names. */
@@ -192,8 +203,8 @@ static void switch_off(const struct dotnet *dotnet)
 
 	const struct process *process = dotnet->target->process;
 	AUTO_FD fd = ipc_request_output(process, DOTNET_NOTHING);
-	if (fd >= 0)
-		ipc_await_reply(fd, REPLY_TIMEOUT_MS);
+	if (fd >= 0) // One that is slow to answer still obeys, after we have gone.
+		ipc_await_reply(fd, patience_ms(dotnet->target));
 	AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", process->pid, find_output(process, DUMP_NAME));
 	AUTO_FD dump_fd = open(link, O_PATH | O_CLOEXEC);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {

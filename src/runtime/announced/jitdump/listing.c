@@ -36,6 +36,9 @@ void dump_list_code(struct target *target, int fd, const char *path,
 		return;
 	dump_read(dump, true);
 	dump_destroy(dump);
+	if (listing.target.needs_room)
+		target_note(target, NOTE_WARNING,
+			    "%s is too large to be read whole; check it with `jitsight inspect`", path);
 
 	for (size_t i = 0; i < code_map_claim_count(code_map); i++) {
 		const struct claim *claim = code_map_claim(code_map, i);
