@@ -96,11 +96,6 @@ static struct stored_frame store_frame(struct symbolizer *symbolizer, const stru
 	switch (frame->kind) {
 	case FRAME_NATIVE:
 		return native_frame(symbolizer, frame);
-	case FRAME_KERNEL:
-		symbolizer->kernel = symbolizer->kernel ?: kernel_symbols_load();
-		return source_frame(symbolizer,
-				    kernel_function_at(symbolizer->kernel, frame->address - frame->returns),
-				    0, &(struct tier){ CODE_KERNEL });
 	case FRAME_CODE:
 		return code_frame(symbolizer, frame, frame->code, process);
 	case FRAME_SOURCE:
@@ -123,7 +118,7 @@ static uint64_t hash_frame(const struct frame *frame, uint32_t process)
 		key[1] = frame->line;
 		key[2] = frame->function->shared.serial;
 		memcpy(&key[3], &frame->tier, sizeof(frame->tier));
-	} else if (frame->kind != FRAME_KERNEL) {
+	} else {
 		key[2] = frame->code ? frame->code->shared.serial : 0;
 		key[3] = process;
 	}
@@ -142,14 +137,27 @@ static uint32_t write_frame(struct symbolizer *symbolizer, const struct frame *f
 	return (uint32_t)entry->value;
 }
 
+/* By its function and not by its address, where other code may be by the next sample. */
+static uint32_t write_kernel_frame(struct symbolizer *symbolizer, const struct frame *frame, uint64_t time_ns)
+{
+	symbolizer->kernel = symbolizer->kernel ?: kernel_symbols_load();
+	struct function *function =
+		kernel_function_at(symbolizer->kernel, frame->address - frame->returns, time_ns);
+	return write_frame(symbolizer,
+			   &(struct frame){ FRAME_SOURCE, .function = function, .tier = { CODE_KERNEL } }, 0);
+}
+
 static void write_sample(struct symbolizer *symbolizer, const struct batch_record *record,
 			 const struct frame *frames)
 {
 	const struct sample_record *sample = &record->sample;
 	symbolizer->stack.count = 0;
-	for (uint32_t i = sample->frame_count; i-- > 0;)
-		vec_push(&symbolizer->stack,
-			 write_frame(symbolizer, &frames[sample->first_frame + i], record->process));
+	for (uint32_t i = sample->frame_count; i-- > 0;) {
+		const struct frame *frame = &frames[sample->first_frame + i];
+		vec_push(&symbolizer->stack, frame->kind == FRAME_KERNEL
+						     ? write_kernel_frame(symbolizer, frame, sample->time_ns)
+						     : write_frame(symbolizer, frame, record->process));
+	}
 
 	struct stored_sample stored = {
 		.time_ns = sample->time_ns,

@@ -13,5 +13,8 @@ void kernel_symbols_destroy(struct kernel_symbols *kernel);
 /** Whether they can be loaded; the error says how to allow it. */
 struct error *kernel_symbols_check(void);
 
-/** The function around @p address. It lives as long as @p kernel, and does not give its address away. */
-struct function *kernel_function_at(struct kernel_symbols *kernel, uint64_t address);
+/**
+ * The function that was around @p address at @p time_ns, which was a moment ago. It lives as long as @p
+ * kernel, and does not give its address away.
+ */
+struct function *kernel_function_at(struct kernel_symbols *kernel, uint64_t address, uint64_t time_ns);

@@ -9,6 +9,7 @@ sources += files(
   'image_code.c',
   'jit_object.c',
   'kernel.c',
+  'kernel_extents.c',
   'plt.c',
   'rebuild.c',
   'symbols.c',

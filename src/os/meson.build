@@ -3,4 +3,5 @@ sources += files(
   'descriptors.c',
   'proc.c',
   'task.c',
+  'time_namespace.c',
 )

@@ -1,13 +1,15 @@
 """`record`: whom it follows, how it ends, and what it does with bad input."""
 import os
 import pty
+import re
 import resource
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, cpu_seconds, let_run, start_recorder, wait_until
+from harness import JITSIGHT, ORACLES, cpu_seconds, let_run, need_bpf, start_recorder, wait_until
 
 
 @pytest.fixture
@@ -112,6 +114,20 @@ def test_kernel_frames(work):
         pytest.skip("kernel frames take root")
     stacks = work.record("--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
     assert stacks.share(lambda s: "vfs_read_[k]" in s and s[0] != "[broken]") > 0.7
+
+
+def test_kernel_code_that_comes_later_takes_no_neighbours_name(work):
+    need_bpf()
+    if {Path(f"/proc/sys/net/core/bpf_jit_{name}").read_text() for name in ("enable", "kallsyms")} != {"1\n"}:
+        pytest.skip("this kernel does not list compiled BPF programs")
+    stacks = work.record("--", work.compile("kernel_code.c", "-O0"), input="bpf first\nbpf second\nseccomp\n")
+
+    def seconds(caller, leaf):
+        return stacks.where(lambda s: caller in s and re.fullmatch(leaf + r"_\[k]", s[-1])).total() / 999
+
+    assert 0.5 < seconds("run_program", r"bpf_prog_\w+_first") < 1.1
+    assert 0.5 < seconds("run_program", r"bpf_prog_\w+_second") < 1.1
+    assert seconds("run_filter", r"\[kernel]") > 0.3 and seconds("run_filter", r"bpf_prog_\w+_(first|second)") == 0
 
 
 @pytest.mark.parametrize("arguments", [[], ["-p", "x"], ["-F", "0", "true"], ["-p", "9999999", "true"],
