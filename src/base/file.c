@@ -4,8 +4,16 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 enum { READ_SIZE = 16 * 1024, MAX_TEXT_SIZE = 256 << 20, STALL_MS = 1000 };
+
+bool fd_is_at(int fd, const char *path)
+{
+	struct stat open, named;
+	return fstat(fd, &open) == 0 && stat(path, &named) == 0 && open.st_dev == named.st_dev &&
+	       open.st_ino == named.st_ino;
+}
 
 int fd_write_all(int fd, const void *bytes, size_t size)
 {

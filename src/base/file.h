@@ -24,6 +24,9 @@ static inline int fd_take(int *fd)
 	return taken;
 }
 
+/** Whether @p path leads to the file that @p fd has open. */
+bool fd_is_at(int fd, const char *path);
+
 int fd_write_all(int fd, const void *bytes, size_t size);
 
 /** The same, but once @p impatient is set, it gives up with -ETIMEDOUT on a reader that has stalled. */

@@ -10,17 +10,39 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* @param folder_fd Is taken over on success. @return Whether the draft was made; errno says why not. */
-static bool create_draft(struct staged_file *file, int *folder_fd, const char *prefix, mode_t mode)
+#define OWN_FILES "/proc/self/fd"
+
+static char *fresh_name(void)
 {
 	uint64_t unique;
 	if (getrandom(&unique, sizeof(unique), GRND_NONBLOCK) != sizeof(unique))
 		unique = clock_now_ns();
-	AUTO_FREE char *name = xasprintf(".jitsight-%016" PRIx64, unique);
-	int fd = openat(*folder_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	return xasprintf(".jitsight-%016" PRIx64, unique);
+}
+
+/*
+ * A draft without a name goes with us if we are killed. NFS has no such files, and only /proc can link one.
+ * @param folder_fd Is taken over on success. @return Whether the draft was made; errno says why not.
+ */
+static bool create_draft(struct staged_file *file, int *folder_fd, const char *prefix, mode_t mode)
+{
+	int fd = access(OWN_FILES, X_OK) == 0 ? openat(*folder_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode)
+					      : -1;
+	AUTO_FREE char *name = fd < 0 ? fresh_name() : NULL;
+	if (name)
+		fd = openat(*folder_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (fd >= 0)
 		*file = (struct staged_file){ fd, fd_take(folder_fd), TAKE(name), xstrdup(prefix) };
 	return fd >= 0;
+}
+
+/* A link cannot replace a file, so it takes a name of its own first. */
+static bool name_draft(struct staged_file *file)
+{
+	AUTO_FREE char *name = fresh_name(), *link = xasprintf(OWN_FILES "/%d", file->fd);
+	if (linkat(AT_FDCWD, link, file->folder_fd, name, AT_SYMLINK_FOLLOW) == 0)
+		file->draft_name = TAKE(name);
+	return file->draft_name;
 }
 
 struct error *staged_file_open(struct staged_file *file, int folder_fd, const char *folder, mode_t mode)
@@ -43,6 +65,8 @@ struct error *staged_file_open_beside(struct staged_file *file, const char *path
 
 struct error *staged_file_commit(struct staged_file *file, const char *name)
 {
+	if (!file->draft_name && !name_draft(file))
+		return error_from_errno(errno, "cannot write %s%s", file->prefix, name);
 	AUTO_FREE char *old_name = xasprintf("%s.old", name);
 	if (file->keeps_old && renameat(file->folder_fd, name, file->folder_fd, old_name) < 0 &&
 	    errno != ENOENT)

@@ -14,7 +14,8 @@ struct staged_file {
 };
 
 /**
- * Creates a draft under a fresh name. No link inside the folder is followed, now or later.
+ * Creates a draft. Keep its descriptor open until the commit. No link inside the folder is followed, now or
+ * later.
  * @param folder_fd, folder Both borrowed for the call.
  */
 struct error *staged_file_open(struct staged_file *file, int folder_fd, const char *folder, mode_t mode);

@@ -89,3 +89,16 @@ bool text_to_duration(const char *text, uint64_t *ns_out)
 	}
 	return false;
 }
+
+char *path_for_shell(const char *path)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%";
+
+	const char *quote = *path && !path[strspn(path, plain)] ? "" : "'";
+	struct buffer word = { 0 };
+	buffer_printf(&word, "%s%s", quote, *path == '-' && path[1] ? "./" : "");
+	for (; *path; path++)
+		buffer_printf(&word, *path == '\'' ? "'\\%c'" : "%c", *path);
+	buffer_puts(&word, quote);
+	return buffer_text(&word);
+}

@@ -33,6 +33,9 @@ size_t utf8_decode(const char *text, uint32_t *code_point_out);
  */
 char *text_printable(const char *text);
 
+/** @p path as an operand of a command that a user can paste, for the caller to free. */
+char *path_for_shell(const char *path);
+
 /** Parses a whole decimal number, with nothing before or after it. */
 bool text_to_u64(const char *text, uint64_t *value_out);
 

@@ -12,7 +12,7 @@
 static struct error *begin(struct recording_output *output, struct output_file *file_out)
 {
 	struct destination *to = container_of(output, struct destination, output);
-	const char *name = strcmp(to->path, "-") == 0 ? "the output" : to->path;
+	const char *name = strcmp(to->path, "-") == 0 ? "the output" : to->recording_path ?: to->path;
 	*file_out = to->stream_fd >= 0 ? (struct output_file){ to->stream_fd, to->fd, name }
 				       : (struct output_file){ to->fd, -1, name };
 	return NULL;
@@ -45,15 +45,15 @@ struct error *destination_open(const char *path, struct destination *to)
 
 	TRY(staged_file_open_beside(&to->draft, path, 0600));
 	to->draft.keeps_old = true;
-	to->fd = fd_take(&to->draft.fd);
-	return NULL;
+	to->recording_path = xasprintf("%s%s", path, to->exporter ? ".rec" : "");
+	to->fd = fcntl(to->draft.fd, F_DUPFD_CLOEXEC, 0);
+	return to->fd < 0 ? error_from_errno(errno, "cannot write %s", path) : NULL;
 }
 
-/* A recording that is only the source of an export goes on without a name. */
 struct error *destination_commit(struct destination *to)
 {
-	if (to->stream_fd < 0 && !to->exporter)
-		TRY(staged_file_commit(&to->draft, path_base(to->path)));
+	if (to->recording_path)
+		TRY(staged_file_commit(&to->draft, path_base(to->recording_path)));
 	staged_file_deinit(&to->draft);
 	return NULL;
 }
@@ -64,7 +64,23 @@ static struct error *export(const struct destination *to, const struct profile *
 	TRY(output_open(&output, to->path, 0666));
 	TRY(to->exporter->write(profile, &(struct export_options){ 0 }, output.file));
 	output.draft.keeps_old = true;
+
+	// The recording is about to go, so the disk must have taken all of this.
+	TRY(output_flush(output.file, output.name));
+	if (fsync(fileno(output.file)) != 0 && errno != EINVAL)
+		return error_from_errno(errno, "cannot write %s", output.name);
 	return output_commit(&output);
+}
+
+struct error *destination_explain(const struct destination *to, struct error *failure)
+{
+	if (!failure || !to->exporter)
+		return failure;
+	SCOPED(error) cause = failure;
+	AUTO_FREE char *page = path_for_shell(to->path), *recording = path_for_shell(to->recording_path);
+	return error_new(ERROR_SYSTEM,
+			 "%s. What was recorded is in %s; `jitsight export -o %s %s` converts it",
+			 cause->message, to->recording_path, page, recording);
 }
 
 struct error *destination_finish(struct destination *to, struct profile **profile_out)
@@ -74,8 +90,11 @@ struct error *destination_finish(struct destination *to, struct profile **profil
 		return NULL;
 	SCOPED(profile) profile = profile_create();
 	TRY(profile_read(profile, to->fd, to->path));
-	if (to->exporter)
+	if (to->exporter) {
 		TRY(export(to, profile));
+		if (fd_is_at(to->fd, to->recording_path)) // Another recorder may have taken the name.
+			unlink(to->recording_path);
+	}
 	*profile_out = TAKE(profile);
 	return NULL;
 }
@@ -87,4 +106,5 @@ void destination_deinit(struct destination *to)
 	staged_file_deinit(&to->draft);
 	fd_close(&to->stream_fd);
 	fd_close(&to->fd);
+	free(to->recording_path);
 }

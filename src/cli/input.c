@@ -179,12 +179,24 @@ struct error *input_open(const char *path, const char *jit_dir, int *fd_out)
 	return import_perf_data(&options, fd_out);
 }
 
-struct error *input_read(const char *path, const char *jit_dir, struct profile **profile_out)
+static void mention_damage(const struct profile *profile, const char *name)
 {
-	AUTO_FD fd = -1;
-	TRY(input_open(path, jit_dir, &fd));
+	bool damaged = false, cut = false;
+	vec_for_each(run, &profile->runs) {
+		damaged |= run->damaged;
+		cut |= !run->complete;
+	}
+	if (damaged)
+		command_say("warning: %s is damaged, so samples or names are missing; copy it again", name);
+	else if (cut)
+		command_say("warning: %s is cut short, so its last samples are missing", name);
+}
+
+struct error *input_read(int fd, const char *name, struct profile **profile_out)
+{
 	SCOPED(profile) profile = profile_create();
-	TRY(profile_read(profile, fd, input_name(path)));
+	TRY(profile_read(profile, fd, name));
+	mention_damage(profile, name);
 	*profile_out = TAKE(profile);
 	return NULL;
 }
@@ -204,7 +216,9 @@ static void mention_other_event(const struct profile *profile)
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out)
 {
 	SCOPED(profile) profile = NULL;
-	TRY(input_read(path, filter->jit_dir, &profile));
+	AUTO_FD fd = -1;
+	TRY(input_open(path, filter->jit_dir, &fd));
+	TRY(input_read(fd, input_name(path), &profile));
 	TRY(filter_check(filter, profile));
 
 	size_t recorded = profile->samples.count;

@@ -59,8 +59,8 @@ void input_say_warning(const char *text);
 /** How messages call @p path. */
 const char *input_name(const char *path);
 
-/** Reads a path or "-", with all its samples. */
-struct error *input_read(const char *path, const char *jit_dir, struct profile **profile_out);
+/** Reads all samples, and warns on standard error if the file is damaged or cut short. */
+struct error *input_read(int fd, const char *name, struct profile **profile_out);
 
 /** Reads and filters, and says so on standard error if that leaves nothing or hides an event. */
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out);

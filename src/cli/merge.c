@@ -91,8 +91,8 @@ static struct error *append(const char *path, const char *jit_dir, struct merged
 	TRY(make_seekable(&fd, name));
 	off_t start = lseek(fd, 0, SEEK_CUR);
 
-	SCOPED(profile) profile = profile_create();
-	TRY(profile_read(profile, fd, name));
+	SCOPED(profile) profile = NULL;
+	TRY(input_read(fd, name, &profile));
 	mention_repeats(profile, name, &merged->runs);
 	mention_other_kind(profile, name, merged);
 	lseek(fd, start, SEEK_SET);
@@ -121,7 +121,7 @@ static struct error *run_merge(int argc, char **argv, int *exit_status_out)
 
 	CLEANUP(merged_deinit) struct merged merged = { 0 };
 	for (int i = optind; i < argc; i++) {
-		if (output_is_file(&output, argv[i]))
+		if (fd_is_at(fileno(output.file), argv[i]))
 			return error_new(ERROR_USAGE, "%s is also standard output; to add to it, use -o",
 					 argv[i]);
 		TRY(append(argv[i], jit_dir, &merged, &output));

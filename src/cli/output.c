@@ -67,22 +67,10 @@ void output_deinit(struct output *output)
 	free(output->path);
 }
 
-static bool is_at(const struct stat *file, const char *path)
-{
-	struct stat other;
-	return stat(path, &other) == 0 && file->st_dev == other.st_dev && file->st_ino == other.st_ino;
-}
-
-bool output_is_file(const struct output *output, const char *path)
-{
-	struct stat file;
-	return fstat(fileno(output->file), &file) == 0 && is_at(&file, path);
-}
-
 struct error *output_spare_input(const char *output_path, const char *input_path)
 {
-	struct stat file;
-	if (output_path && stat(output_path, &file) == 0 && is_at(&file, input_path))
+	AUTO_FD fd = output_path ? open(output_path, O_PATH | O_CLOEXEC) : -1;
+	if (fd >= 0 && fd_is_at(fd, input_path))
 		return error_new(ERROR_USAGE, "-o %s would replace the recording that is being read",
 				 output_path);
 	return NULL;

@@ -28,9 +28,6 @@ void output_deinit(struct output *output);
 
 #define AUTO_OUTPUT CLEANUP(output_deinit) struct output
 
-/** Whether what is being written is the file at @p path, as after a shell's >>. */
-bool output_is_file(const struct output *output, const char *path);
-
 /** Refuses an @p output_path, which may be NULL, that would replace the file at @p input_path. */
 struct error *output_spare_input(const char *output_path, const char *input_path);
 

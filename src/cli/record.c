@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/continuous_options.h"
 #include "cli/destination.h"
 #include "cli/input.h"
@@ -42,8 +43,9 @@ static void show_next_step(const struct destination *to)
 		command_say("wrote %s%s", to->path,
 			    strcmp(to->exporter->name, "html") == 0 ? "; open it in a browser" : "");
 	} else if (strcmp(to->path, "-") != 0) {
+		AUTO_FREE char *word = path_for_shell(to->path);
 		AUTO_FREE char *operand =
-			strcmp(to->path, INPUT_DEFAULT_PATH) == 0 ? xstrdup("") : xasprintf(" %s", to->path);
+			strcmp(to->path, INPUT_DEFAULT_PATH) == 0 ? xstrdup("") : xasprintf(" %s", word);
 		command_say(
 			"wrote %s; next: `jitsight report%s`, or `jitsight export -f html -o profile.html%s`",
 			to->path, operand, operand);
@@ -101,11 +103,13 @@ static struct error *record_once(struct recorder_options *options, const char *p
 	TRY(destination_open(path, &to));
 	TRY(signals_start_recorder(options, &to.output, &recorder));
 	TRY(destination_commit(&to));
-	TRY(run_recorder(recorder, exit_status_out));
+	if (to.exporter) // If we are killed, there is no later chance to say so.
+		command_say("recording to %s, which becomes %s at the end", to.recording_path, to.path);
+	TRY(destination_explain(&to, run_recorder(recorder, exit_status_out)));
 	recorder_destroy(TAKE(recorder));
 
 	SCOPED(profile) profile = NULL;
-	TRY(destination_finish(&to, &profile));
+	TRY(destination_explain(&to, destination_finish(&to, &profile)));
 	if (profile)
 		show_summary(profile);
 	show_next_step(&to);

@@ -1,6 +1,6 @@
 #include "export/exporter.h"
 
-#include "base/text.h"
+#include <string.h>
 
 extern const struct exporter collapsed_exporter, html_exporter, svg_exporter, pprof_exporter,
 	firefox_exporter, speedscope_exporter, otlp_exporter;
@@ -18,12 +18,18 @@ const struct exporter *exporter_by_name(const char *name)
 	return *exporter;
 }
 
+static bool has_suffix(const char *path, const char *suffix)
+{
+	return strlen(path) >= strlen(suffix) &&
+	       strcasecmp(path + strlen(path) - strlen(suffix), suffix) == 0;
+}
+
 const struct exporter *exporter_by_suffix(const char *path)
 {
 	// The longest wins, so that one format's suffix may end with another's.
 	const struct exporter *best = NULL;
 	for (const struct exporter *const *exporter = exporters; *exporter; exporter++) {
-		if (text_ends_with(path, (*exporter)->suffix) &&
+		if (has_suffix(path, (*exporter)->suffix) &&
 		    (!best || strlen((*exporter)->suffix) > strlen(best->suffix)))
 			best = *exporter;
 	}

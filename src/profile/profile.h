@@ -94,6 +94,7 @@ struct profile_run {
 	uint64_t wall_ns; // When it began, since the epoch.
 	uint64_t start_ns, end_ns; // On the profile's clock, where runs follow one another.
 	bool complete; // The recorder ended it properly.
+	bool damaged;
 };
 
 /* An exec begins a new one. */

@@ -136,6 +136,10 @@ static void add_remarks(struct profile *profile, const struct recording *recordi
 			 "the file is damaged, and what depended on the damaged part is missing or "
 			 "[unknown]; copy it again");
 	}
+	if (!recording->end_ns)
+		add_note(profile, true,
+			 "the recording lacks its end, because it is still being written, its recorder "
+			 "failed or was killed, or a copy was cut short");
 }
 
 static int by_time(const void *a, const void *b)
@@ -172,6 +176,7 @@ static struct profile_run describe_run(struct profile *profile, struct recording
 		.start_ns = profile->duration_ns,
 		.end_ns = profile->duration_ns + time_before(end_ns, info->start_ns),
 		.complete = recording->end_ns != 0,
+		.damaged = recording->damage_count != 0,
 	};
 }
 

@@ -87,7 +87,7 @@ struct chunk_decoder {
 	ZSTD_DCtx *zstd;
 	struct buffer input, records;
 	size_t at;
-	bool at_end, begun;
+	bool at_end, begun, after_end_chunk;
 	uint64_t damage_count, read_size, work_size;
 };
 
@@ -230,7 +230,11 @@ struct error *chunk_next(struct chunk_decoder *decoder, enum chunk_item *item_ou
 			decoder->at++;
 		}
 	}
-	decoder->damage_count += skipped && !(cut_short && *item_out != ITEM_CHUNK);
+
+	// A recording that is cut short shows that by lacking its end. After an end, nothing else would.
+	decoder->damage_count +=
+		skipped && (!cut_short || *item_out == ITEM_CHUNK || decoder->after_end_chunk);
+	decoder->after_end_chunk = *item_out == ITEM_CHUNK && chunk_out->kind == CHUNK_END;
 	return decoder->read_errno ? error_from_errno(decoder->read_errno, "cannot read %s", decoder->name)
 				   : NULL;
 }
