@@ -60,9 +60,9 @@ void converter_note(struct converter *converter, enum note_level level, const ch
 	process_context_note(&converter->context, level, text);
 }
 
-static void note(struct event_sink *sink, const char *text)
+static void note(struct event_sink *sink, enum note_level level, const char *text)
 {
-	converter_note(self(sink), NOTE_INFO, text);
+	converter_note(self(sink), level, text);
 }
 
 static void count(struct converter *converter, const char *counter, uint64_t amount)
@@ -178,7 +178,7 @@ static void on_lost_changes(struct converter *converter, const struct event *eve
 static bool must_skip(const struct converter *converter, const struct process_state *state,
 		      const struct event *event)
 {
-	if (event->kind == EVENT_LOST_SAMPLES || event->kind == EVENT_LOST_CHANGES)
+	if (!event_is_of_process(event))
 		return false;
 	return (state && event->time_ns < state->events_from_ns) ||
 	       runtime_is_overdue(&converter->options.runtimes);
@@ -230,6 +230,12 @@ static void handle(struct event_sink *sink, const struct event *event)
 		break;
 	case EVENT_LOST_CHANGES:
 		on_lost_changes(converter, event);
+		break;
+	case EVENT_THROTTLED:
+		count(converter, "throttled", 1);
+		converter_note(converter, NOTE_WARNING,
+			       "the kernel throttled the sampling, so times are too low and shares may be "
+			       "skewed; sample less often than kernel.perf_event_max_sample_rate");
 		break;
 	}
 }

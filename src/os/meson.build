@@ -1,5 +1,6 @@
 sources += files(
   'cgroup.c',
+  'cpus.c',
   'descriptors.c',
   'proc.c',
   'task.c',

@@ -77,6 +77,8 @@ struct process *process_create(pid_t pid, bool live, const struct process *paren
 	if (live) {
 		open_root(process, parent);
 		process->container = find_container(pid, parent);
+		process->time_offsets =
+			time_offsets_of(pid, parent ? parent->time_offsets : time_offsets_own());
 	}
 	process->memory = live ? memory_open(pid) : memory_from_source(NULL);
 	return process;
@@ -93,6 +95,7 @@ void process_set_past(struct process *process, struct past_run *past, const stru
 	if (past->same_host && proc_read_status(process->pid, &status) &&
 	    proc_start_wall_ns(process->pid) <= past->ended_wall_ns) {
 		process->own_pid = status.own_pid;
+		process->time_offsets = time_offsets_of(process->pid, process->time_offsets);
 		open_root(process, parent);
 	}
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "native/image.h"
+#include "os/time_namespace.h"
 #include "process/memory.h"
 #include "process/past.h"
 #include "source/event.h"
@@ -30,6 +31,7 @@ struct process {
 	struct past_run *past; // What that file knows, or NULL.
 	bool attached; // It was running before the recording began.
 	uint64_t began_wall_ns; // When the pid came to mean this process; 0 if unknown.
+	struct time_offsets time_offsets;
 	char *container; // Its id or name; NULL outside of one.
 	int root_fd; // Its "/", which stays usable after it exits.
 	int mounts_fd; // Its mount namespace if not ours, or -1. The mounts below its root end with it.

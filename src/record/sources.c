@@ -134,9 +134,9 @@ static void begin_batch(struct event_sink *sink)
 	next(sink)->begin_batch(next(sink));
 }
 
-static void note(struct event_sink *sink, const char *text)
+static void note(struct event_sink *sink, enum note_level level, const char *text)
 {
-	next(sink)->note(next(sink), text);
+	next(sink)->note(next(sink), level, text);
 }
 
 static void capture(struct event_sink *sink, const struct event *event, struct event_batch *captured)

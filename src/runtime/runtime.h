@@ -26,8 +26,6 @@ struct runtime_options {
 
 bool runtime_is_overdue(const struct runtime_options *options);
 
-enum note_level { NOTE_INFO, NOTE_WARNING }; // Stored in recordings.
-
 /* Something that happened in a process, such as a collection. */
 struct marker {
 	const char *kind;

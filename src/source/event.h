@@ -8,6 +8,8 @@
 #include "os/mmap_event.h"
 #include "source/stream.h"
 
+enum note_level { NOTE_INFO, NOTE_WARNING }; // Stored in recordings.
+
 /* A thread that waits is unwound once, however long it waits. */
 enum sample_role {
 	SAMPLE_WHOLE,
@@ -77,8 +79,11 @@ enum event_kind {
 	EVENT_EXIT, // Of one thread.
 	EVENT_ATTACH, // The process was running before the recording: /proc tells its state.
 	EVENT_DETACH, // The process is followed no longer.
+
+	// These are of no one process.
 	EVENT_LOST_SAMPLES,
 	EVENT_LOST_CHANGES,
+	EVENT_THROTTLED, // The kernel takes no samples until its next tick, and does not count them.
 };
 
 /* Pointers in an event are valid only while it is being handled. */
@@ -96,3 +101,8 @@ struct event {
 		uint64_t lost;
 	};
 };
+
+static inline bool event_is_of_process(const struct event *event)
+{
+	return event->kind < EVENT_LOST_SAMPLES;
+}

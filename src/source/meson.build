@@ -7,6 +7,8 @@ sources += files(
   'perf/perf_sampler.c',
   'perf/ring.c',
   'perf/ring_reader.c',
+  'perf/ring_set.c',
+  'perf/target_events.c',
   'perf_data/build_cache.c',
   'perf_data/record_sorter.c',
   'ptrace/handoff.c',

@@ -26,7 +26,7 @@ struct event_sink {
 	void (*handle)(struct event_sink *sink, const struct event *event);
 
 	/** One line for the user about a limit of this recording. */
-	void (*note)(struct event_sink *sink, const char *text);
+	void (*note)(struct event_sink *sink, enum note_level level, const char *text);
 
 	/**
 	 * Comes before a held sample is handled, while its thread stands still. Adds the sample to @p

@@ -108,7 +108,7 @@ static void handle(UNUSED struct event_sink *sink, UNUSED const struct event *ev
 {
 }
 
-static void note(UNUSED struct event_sink *sink, UNUSED const char *text)
+static void note(UNUSED struct event_sink *sink, UNUSED enum note_level level, UNUSED const char *text)
 {
 }
 

@@ -125,3 +125,12 @@ def test_a_silent_process_does_not_hold_up_the_end(work, runtime):
     target.send_signal(signal.SIGCONT)
     wait_until(lambda: not work.written_to_tmp(target.pid) and
                not any(f"perf-{target.pid}.map" in path for path in open_files(target.pid)), "its output to end")
+
+
+def test_process_in_another_time_namespace(work, runtime):
+    """Its socket is named by its start time, as it sees that."""
+    shifted = [need("unshare"), "--time", "--monotonic", 300, "--boottime", 7000]
+    if work.run(*shifted, "true", status=None).returncode:
+        pytest.skip("a time namespace is not permitted")
+    assert is_named(work.attach(start_dotnet(work, *shifted, *runtime.command(work), FOREVER), 0.5))
+    assert not warnings(work)

@@ -267,7 +267,7 @@ static uint32_t add_stream(UNUSED struct event_sink *sink, const struct stream *
 	return run.readers->add_stream(run.readers, stream);
 }
 
-static void note(UNUSED struct event_sink *sink, const char *text)
+static void note(UNUSED struct event_sink *sink, UNUSED enum note_level level, const char *text)
 {
 	warnx("%s", text);
 }

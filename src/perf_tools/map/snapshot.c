@@ -51,7 +51,7 @@ struct error *snapshot_take(struct snapshot *snapshot, pid_t pid)
 
 	snapshot->converter = converter_create(&(struct converter_options){
 		.runtimes = { .read_only = true, .wake_dormant = true }, .live = true });
-	snapshot->time_ns = clock_now_ns();
+	snapshot->time_ns = clock_now_ns() - time_offsets_own().monotonic_ns; // As in perf's records.
 	struct event_sink *sink = converter_sink(snapshot->converter);
 	sink->handle(sink, &(struct event){ EVENT_ATTACH, snapshot->time_ns, status.tgid, status.tgid });
 	const struct process_state *state = converter_process(snapshot->converter, status.tgid);

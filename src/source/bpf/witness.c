@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/vec.h"
+#include "os/cpus.h"
 #include "source/bpf/witness_entry.h"
 
 /* A witness and its sample are stamped in one interrupt, in an order that depends on the kernel. */
@@ -35,12 +36,17 @@ struct witnesses {
 	VEC(struct waiting) cpus;
 };
 
+static struct waiting *waiting_on(struct witnesses *witnesses, size_t cpu)
+{
+	vec_extend_to(&witnesses->cpus, cpu + 1);
+	return &witnesses->cpus.items[cpu];
+}
+
 static int keep_entry(void *context, void *data, UNUSED size_t size)
 {
 	struct witnesses *witnesses = context;
 	const struct witness_entry *entry = data;
-	if (entry->cpu < witnesses->cpus.count)
-		vec_push(&witnesses->cpus.items[entry->cpu].entries, *entry);
+	vec_push(&waiting_on(witnesses, entry->cpu)->entries, *entry);
 	return 0;
 }
 
@@ -57,8 +63,9 @@ static bool load(struct witnesses *witnesses, const char *program_name)
 		bpf_program__set_autoload(program, program == chosen);
 
 	struct bpf_map *entries = bpf_object__find_map_by_name(witnesses->object, "entries");
+	AUTO_FREE struct cpu_list cpus = cpus_online();
 	uint32_t size = RING_SIZE_FOR_A_CPU;
-	while (size < RING_SIZE_FOR_A_CPU * witnesses->cpus.count)
+	while (size < RING_SIZE_FOR_A_CPU * cpus.count)
 		size *= 2;
 	if (bpf_map__set_max_entries(entries, size) != 0 || bpf_object__load(witnesses->object) != 0)
 		return false;
@@ -73,7 +80,6 @@ struct witnesses *witnesses_create(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
 		struct witnesses *witnesses = NEW(struct witnesses);
-		vec_extend_to(&witnesses->cpus, (size_t)sysconf(_SC_NPROCESSORS_CONF));
 		if (load(witnesses, programs[i]))
 			return witnesses;
 		int cause = errno;
@@ -128,7 +134,7 @@ void witnesses_collect(struct witnesses *witnesses)
 
 const uint8_t *witnesses_match(struct witnesses *witnesses, int cpu, const struct event *event)
 {
-	struct waiting *waiting = &witnesses->cpus.items[cpu];
+	struct waiting *waiting = waiting_on(witnesses, (size_t)cpu);
 	for (size_t at = waiting->next; at < waiting->entries.count; at++) {
 		const struct witness_entry *entry = &waiting->entries.items[at];
 		if (entry->time_ns > event->time_ns + MAX_SKEW_NS)

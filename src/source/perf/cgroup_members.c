@@ -26,7 +26,7 @@ static void introduce(struct cgroup_members *members, struct ring_reader *reader
 static bool admit(struct cgroup_members *members, struct ring_reader *reader, const struct event_batch *batch,
 		  struct event *event)
 {
-	if (event->kind == EVENT_LOST_SAMPLES || event->kind == EVENT_LOST_CHANGES)
+	if (!event_is_of_process(event))
 		return true;
 
 	// A task has no pid outside our pid namespace, or in its last moments. Its time still counts.
@@ -37,7 +37,7 @@ static bool admit(struct cgroup_members *members, struct ring_reader *reader, co
 	if (event->tid < 0)
 		event->tid = event->pid;
 	if (!event->pid && regs_has(&event->sample.regs, REG_PC) && !event->sample.kernel_depth)
-		members->sink->note(members->sink,
+		members->sink->note(members->sink, NOTE_INFO,
 				    "processes outside jitsight's pid namespace are " UNIDENTIFIED
 				    "; run it in the host's");
 

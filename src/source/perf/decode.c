@@ -122,6 +122,8 @@ static bool decode_sample(const struct perf_event_attr *attr, const struct perf_
 	field(&c, fields, PERF_SAMPLE_STREAM_ID);
 	origin->cpu = (uint32_t)field(&c, fields, PERF_SAMPLE_CPU);
 	sample->weight = field(&c, fields, PERF_SAMPLE_PERIOD) ?: attr->freq ? 1 : attr->sample_period;
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK && !attr->freq)
+		sample->weight = MAX(sample->weight, PERF_MIN_CLOCK_PERIOD_NS);
 	if (fields & PERF_SAMPLE_READ)
 		skip_counter_values(&c, attr->read_format);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
@@ -201,6 +203,9 @@ static bool decode_change(const struct perf_event_header *record, struct cursor 
 		event->kind = EVENT_LOST_SAMPLES;
 		skip_words(c, record->type == PERF_RECORD_LOST, 1); // The event's id.
 		event->lost = cursor_u64(c);
+		return true;
+	case PERF_RECORD_THROTTLE:
+		event->kind = EVENT_THROTTLED;
 		return true;
 	default:
 		return false;

@@ -7,6 +7,8 @@
 
 enum { FORMAT_LOST = 1 << 4 }; // PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
 
+enum { PERF_MIN_CLOCK_PERIOD_NS = 10000 }; // The kernel takes a shorter one, and silently uses this.
+
 /* What a record says about where it came from. Each is 0 if the event did not ask for it. */
 struct perf_origin {
 	uint64_t id;

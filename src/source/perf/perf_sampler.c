@@ -1,36 +1,26 @@
-/*
- * Samples through perf events: one for each thread, CPU and role, which new threads and children inherit.
- * A cgroup takes one for each CPU and role.
- */
+/* Samples through perf events. */
 #include "source/perf/perf_sampler.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
+#include <signal.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "os/cpus.h"
 #include "os/descriptors.h"
 #include "os/proc.h"
 #include "source/perf/cgroup_members.h"
 #include "source/perf/decode.h"
 #include "source/perf/events.h"
 #include "source/perf/ring_reader.h"
+#include "source/perf/target_events.h"
 
 #define DEFAULT_EVENT "cpu-clock"
 
-enum {
-	DEFAULT_HZ = 999,
-	RING_MS = 100, // How long a busy CPU takes to fill a ring, if there is room for one that large.
-	MIN_RING_SIZE = 64 << 10,
-	USUAL_RING_SIZE = 1 << 20,
-	MAX_RING_SIZE = 32 << 20,
-	MAX_SIZE_OF_ALL_RINGS = 512 << 20,
-	MIN_SAMPLES_IN_RING = 16,
-	SAMPLE_TO_CHANGE_RING_RATIO = 8,
-	MAX_ATTACH_PASSES = 32,
-	SPARE_DESCRIPTORS = 256,
-};
+#define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
+
+enum { DEFAULT_HZ = 999, MIN_SAMPLES_IN_RING = 16, SPARE_DESCRIPTORS = 256 };
 
 struct perf_sampler {
 	struct sampler sampler;
@@ -40,50 +30,19 @@ struct perf_sampler {
 	bool counts_time;
 	struct ring_set source;
 	struct ring_reader *reader;
-	VEC(int) fds[RING_ROLES];
-	VEC(int) waiting_fds; // Sample events that start enables.
-	struct map followed; // The threads that have events of their own.
+	struct target_events events;
 	struct cgroup_members members; // It has a sink only if the target is a cgroup.
+
+	// For a CPU that comes online later.
+	struct map cpu_marks; // Of those that have had their turn.
+	struct map processes; // The pids that are followed, unless the target is a cgroup.
+	pid_t newest_pid; // At the last check.
+	uint64_t check_at_ns;
 };
 
 static struct perf_sampler *self(struct sampler *sampler)
 {
 	return container_of(sampler, struct perf_sampler, sampler);
-}
-
-static void close_rings(struct ring_set *source)
-{
-	vec_for_each(ring, &source->rings)
-		perf_ring_close(ring);
-	vec_free(&source->rings);
-}
-
-static int open_rings(struct ring_set *source, uint64_t size)
-{
-	uint64_t sizes[RING_ROLES] = { size,
-				       MAX(size / SAMPLE_TO_CHANGE_RING_RATIO, (uint64_t)getpagesize()) };
-	for (int cpu = 0, cpus = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < cpus; cpu++) {
-		for (enum ring_role role = 0; role < RING_ROLES; role++) {
-			struct perf_ring ring;
-			int status = perf_ring_open(&ring, cpu, sizes[role]);
-			if (status == -ENODEV && role == 0) // The CPU is offline.
-				break;
-			if (status < 0) {
-				close_rings(source);
-				return status;
-			}
-			vec_push(&source->rings, ring);
-		}
-	}
-	return source->rings.count ? 0 : -ENODEV;
-}
-
-/* In the kilobytes of ulimit -l: what rings of the usual size take, with their control pages. */
-static long usual_locked_kb(void)
-{
-	long each =
-		USUAL_RING_SIZE + USUAL_RING_SIZE / SAMPLE_TO_CHANGE_RING_RATIO + RING_ROLES * getpagesize();
-	return each / 1024 * sysconf(_SC_NPROCESSORS_CONF);
 }
 
 static struct error *memory_limit(const struct perf_sampler *perf, const struct sampling_options *options)
@@ -94,7 +53,7 @@ static struct error *memory_limit(const struct perf_sampler *perf, const struct 
 	return error_new(ERROR_DENIED,
 			 "little memory may be locked, so only %u bytes of each stack are copied; "
 			 "raise ulimit -l to %ld",
-			 copied, usual_locked_kb());
+			 copied, ring_set_usual_locked_kb());
 }
 
 /* Rings, and then the stack copy, shrink to fit the limit on locked memory. */
@@ -102,25 +61,21 @@ static struct error *size_rings(struct perf_sampler *perf, const struct sampling
 {
 	struct perf_event_attr *attr = &perf->source.attrs[RING_SAMPLES];
 	uint32_t copy = options->stack_size ?: MAX_STACK_COPY;
-	uint64_t wanted = (uint64_t)copy * (options->frequency_hz ?: DEFAULT_HZ) * RING_MS / 1000,
-		 size = USUAL_RING_SIZE;
-	while (size < MIN(wanted, MAX_RING_SIZE) &&
-	       2 * size * (uint64_t)sysconf(_SC_NPROCESSORS_CONF) <= MAX_SIZE_OF_ALL_RINGS)
-		size *= 2;
-
-	int status;
-	while ((status = open_rings(&perf->source, size)) == -ENOMEM && size > MIN_RING_SIZE)
-		size /= 2;
+	uint64_t hz = attr->freq	  ? attr->sample_freq
+		      : perf->counts_time ? NS_PER_S / attr->sample_period
+					  : DEFAULT_HZ;
+	int status = ring_set_open(&perf->source, copy * hz);
 	if (status == -ENOMEM)
 		return error_new(ERROR_SYSTEM,
 				 "cannot lock memory for the sample rings; raise ulimit -l to %ld, "
 				 "end other profilers, or use --sampler stop",
-				 usual_locked_kb());
+				 ring_set_usual_locked_kb());
 	if (status < 0)
 		return perf_event_explain(-status, &perf->source.attrs[RING_CHANGES], perf->event_name, 0);
 
 	attr->sample_stack_user =
-		(uint32_t)MIN(copy, size / (options->stack_size ? 2 : MIN_SAMPLES_IN_RING)) & ~7u;
+		(uint32_t)MIN(copy, perf->source.size / (options->stack_size ? 2 : MIN_SAMPLES_IN_RING)) &
+		~7u;
 	return NULL;
 }
 
@@ -144,6 +99,8 @@ static void describe_events(struct perf_event_attr *attrs, const struct perf_eve
 	samples->config = kind->config;
 	samples->freq = !options->period;
 	samples->sample_period = options->period ?: options->frequency_hz ?: DEFAULT_HZ;
+	if (options->period && kind->counts_time)
+		samples->sample_period = MAX(options->period, PERF_MIN_CLOCK_PERIOD_NS);
 	samples->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	// Asked for the period, the kernel samples every software event, whatever period was set.
 	samples->sample_type |= samples->freq ? PERF_SAMPLE_PERIOD : 0;
@@ -199,33 +156,12 @@ static void note_limit(struct perf_sampler *perf, struct error *limit)
 {
 	SCOPED(error) err = limit;
 	if (err)
-		perf->sink->note(perf->sink, err->message);
+		perf->sink->note(perf->sink, NOTE_INFO, err->message);
 }
 
-/* @p target and @p flags are perf_event_open's. @return 0 or a negative errno. */
-static int follow(struct perf_sampler *perf, int target, unsigned long flags, bool from_exec)
+static struct ring_range all_rings(const struct perf_sampler *perf)
 {
-	for (size_t i = 0; i < perf->source.rings.count; i++) {
-		const struct perf_ring *ring = &perf->source.rings.items[i];
-		enum ring_role role = i % RING_ROLES;
-		struct perf_event_attr attr = perf->source.attrs[role];
-		attr.enable_on_exec = from_exec;
-		int fd = perf_event_open(&attr, target, ring->cpu, flags);
-		if (fd < 0)
-			return fd;
-		vec_push(&perf->fds[role], fd);
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
-			return -errno;
-		if (role == RING_SAMPLES && perf->source.witnesses)
-			witnesses_watch(perf->source.witnesses, fd);
-
-		// Changes flow before /proc is read and samples after, so no sample meets stale mappings.
-		if (!from_exec && role == RING_CHANGES)
-			ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
-		else if (!from_exec)
-			vec_push(&perf->waiting_fds, fd);
-	}
-	return 0;
+	return (struct ring_range){ 0, perf->source.rings.count };
 }
 
 static struct error *explain(struct perf_sampler *perf, int status, pid_t pid)
@@ -235,85 +171,41 @@ static struct error *explain(struct perf_sampler *perf, int status, pid_t pid)
 
 static struct error *add_child(struct sampler *sampler, pid_t pid)
 {
-	int status = follow(self(sampler), pid, 0, true);
-	return status < 0 ? explain(self(sampler), status, pid) : NULL;
-}
-
-/* Follows the threads of @p pid that have no events of their own yet, and counts them. */
-static struct error *follow_new_threads(struct perf_sampler *perf, pid_t pid, size_t *count)
-{
-	AUTO_FREE struct pid_list tids = { 0 };
-	proc_list_threads(pid, &tids);
-	vec_for_each(tid, &tids) {
-		if (map_find(&perf->followed, (uint64_t)*tid))
-			continue;
-		map_insert(&perf->followed, (uint64_t)*tid);
-		int status = follow(perf, *tid, 0, false);
-		if (status < 0 && status != -ESRCH)
-			return explain(perf, status, pid);
-		++*count;
-	}
-	return NULL;
-}
-
-static bool lists(const struct pid_list *list, pid_t pid)
-{
-	vec_for_each(other, list) {
-		if (*other == pid)
-			return true;
-	}
-	return false;
-}
-
-static void add_new_children(struct pid_list *family, pid_t first_pid)
-{
-	AUTO_FREE struct pid_list born = { 0 };
-	proc_list_since(first_pid, &born);
-	vec_for_each(pid, &born) {
-		struct proc_status status;
-		if (!lists(family, *pid) && proc_read_status(*pid, &status) && lists(family, status.parent))
-			vec_push(family, *pid);
-	}
-}
-
-/*
- * A thread or child that starts meanwhile inherits events only if its parent had them by then. There is
- * no way to ask, so each gets its own too, and the ring reader drops what it then hears twice.
- */
-static struct error *attach(struct sampler *sampler, pid_t pid)
-{
 	struct perf_sampler *perf = self(sampler);
-	pid_t first_pid = proc_newest_pid() + 1;
-	AUTO_FREE struct pid_list family = { 0 };
-	vec_push(&family, pid);
+	map_insert(&perf->processes, (uint32_t)pid);
+	int status = target_events_add_child(&perf->events, pid, all_rings(perf));
+	return status < 0 ? explain(perf, status, pid) : NULL;
+}
 
-	perf->source.may_repeat |= perf->followed.count > 0;
-	size_t added = 0;
-	TRY(follow_new_threads(perf, pid, &added));
-	for (int pass = 0; added && pass < MAX_ATTACH_PASSES; pass++) {
-		added = 0;
-		add_new_children(&family, first_pid);
-		vec_for_each(member, &family) {
-			struct error *err = follow_new_threads(perf, *member, &added);
-			if (err && *member == pid)
-				return err;
-			error_destroy(err); // A child may have become another user's.
-		}
-		perf->source.may_repeat |= added > 0;
-	}
-
+static struct error *follow_family(struct perf_sampler *perf, struct pid_list *family, pid_t first_pid,
+				   struct ring_range rings)
+{
+	int status = target_events_add_family(&perf->events, family, first_pid, rings);
+	if (status < 0)
+		return explain(perf, status, family->items[0]);
 	perf->sink->begin_batch(perf->sink);
-	vec_for_each(member, &family)
+	vec_for_each(member, family) {
+		if (map_find(&perf->processes, (uint32_t)*member))
+			continue;
+		map_insert(&perf->processes, (uint32_t)*member);
 		perf->sink->handle(perf->sink,
 				   &(struct event){ EVENT_ATTACH, clock_now_ns(), *member, *member });
+	}
 	return NULL;
+}
+
+static struct error *attach(struct sampler *sampler, pid_t pid)
+{
+	AUTO_FREE struct pid_list family = { 0 };
+	vec_push(&family, pid);
+	return follow_family(self(sampler), &family, proc_newest_pid() + 1, all_rings(self(sampler)));
 }
 
 static struct error *add_cgroup(struct sampler *sampler, int fd)
 {
 	struct perf_sampler *perf = self(sampler);
 	perf->members = (struct cgroup_members){ perf->sink, fd };
-	int status = follow(perf, fd, PERF_FLAG_PID_CGROUP, false);
+	int status = target_events_add_cgroup(&perf->events, fd, all_rings(perf));
 	if (status == -EACCES || status == -EPERM)
 		return error_new(ERROR_DENIED,
 				 "not permitted to sample a whole cgroup or host; run as root, or "
@@ -325,13 +217,85 @@ static struct error *add_cgroup(struct sampler *sampler, int fd)
 	return status < 0 ? explain(perf, status, 0) : NULL;
 }
 
+/* A thread's events outlast a CPU's time offline. Those of a cgroup belong to the CPU, and die with it. */
+static uint64_t cpu_mark(const struct perf_sampler *perf, int cpu)
+{
+	return perf->members.sink ? cpu_online_mark(cpu) : 0;
+}
+
 static struct error *start(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
+	vec_for_each(ring, &perf->source.rings)
+		map_insert(&perf->cpu_marks, (uint32_t)ring->cpu)->value = cpu_mark(perf, ring->cpu);
+	perf->newest_pid = proc_newest_pid();
 	TRY(ring_reader_start(&perf->source, perf->sink->ready_fd, &perf->reader));
-	vec_for_each(fd, &perf->waiting_fds)
-		ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+	target_events_enable(&perf->events);
 	return NULL;
+}
+
+static struct pid_list list_live_processes(struct perf_sampler *perf)
+{
+	struct pid_list live = { 0 };
+	map_for_each(entry, &perf->processes) {
+		if (kill((pid_t)map_key(entry), 0) == 0 || errno != ESRCH)
+			vec_push(&live, (pid_t)map_key(entry));
+	}
+	map_clear(&perf->processes);
+	vec_for_each(pid, &live)
+		map_insert(&perf->processes, (uint32_t)*pid);
+	return live;
+}
+
+static struct error *follow_on_cpu(struct perf_sampler *perf, int cpu, struct pid_list *processes)
+{
+	struct ring_set *source = &perf->source;
+	size_t first = 0;
+	while (first < source->rings.count && source->rings.items[first].cpu != cpu)
+		first++;
+	int status = first < source->rings.count ? 0 : ring_set_add_cpu(source, cpu);
+	if (status < 0)
+		return error_from_errno(-status, "cannot open its rings");
+
+	struct ring_range rings = { first, first + RING_ROLES };
+	if (!perf->members.sink)
+		return follow_family(perf, processes, perf->newest_pid + 1, rings);
+	status = target_events_add_cgroup(&perf->events, perf->members.cgroup_fd, rings);
+	return status < 0 ? explain(perf, status, 0) : NULL;
+}
+
+static void add_cpu(struct perf_sampler *perf, int cpu, struct pid_list *processes)
+{
+	ring_reader_stop(perf->reader);
+	struct error *failure = follow_on_cpu(perf, cpu, processes);
+	SCOPED(error) err = error_first(failure, ring_reader_resume(perf->reader));
+	AUTO_FREE char *text =
+		err ? xasprintf("CPU %d came online, and is not sampled: %s", cpu, err->message)
+		    : xasprintf("CPU %d came online, and was sampled from a moment later", cpu);
+	perf->sink->note(perf->sink, err ? NOTE_WARNING : NOTE_INFO, text);
+
+	// What the targets have done there so far went unreported.
+	perf->sink->handle(perf->sink, &(struct event){ EVENT_LOST_CHANGES, clock_now_ns() });
+	target_events_enable(&perf->events);
+}
+
+static void check_cpus(struct perf_sampler *perf)
+{
+	if (clock_now_ns() < perf->check_at_ns)
+		return;
+	perf->check_at_ns = clock_now_ns() + CPU_CHECK_INTERVAL_NS;
+	pid_t newest_pid = proc_newest_pid();
+	AUTO_FREE struct pid_list processes = list_live_processes(perf);
+	AUTO_FREE struct cpu_list cpus = cpus_online();
+	vec_for_each(cpu, &cpus) {
+		const struct map_entry *known = map_find(&perf->cpu_marks, (uint32_t)*cpu);
+		uint64_t mark = cpu_mark(perf, *cpu);
+		if (known && known->value == mark)
+			continue;
+		map_insert(&perf->cpu_marks, (uint32_t)*cpu)->value = mark;
+		add_cpu(perf, *cpu, &processes);
+	}
+	perf->newest_pid = newest_pid;
 }
 
 static uint64_t due_ns(struct sampler *sampler)
@@ -343,6 +307,8 @@ static bool deliver(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
 	SCOPED(event_batch) batch = ring_reader_next(perf->reader);
+	if (!batch)
+		check_cpus(perf);
 	if (!batch && perf->members.sink)
 		cgroup_members_update(&perf->members);
 	if (!batch)
@@ -354,8 +320,11 @@ static bool deliver(struct sampler *sampler)
 			sample->stream = perf->stream;
 			sample->period_ns = perf->counts_time ? sample->weight : 0;
 		}
-		if (!perf->members.sink)
-			perf->sink->handle(perf->sink, &kept->event);
+		if (perf->members.sink)
+			continue;
+		if (kept->event.kind == EVENT_FORK)
+			map_insert(&perf->processes, (uint32_t)kept->event.pid);
+		perf->sink->handle(perf->sink, &kept->event);
 	}
 	if (perf->members.sink)
 		cgroup_members_deliver(&perf->members, perf->reader, batch);
@@ -370,14 +339,8 @@ void perf_sampler_hurry(struct sampler *sampler)
 static void stop(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
-	uint64_t lost = 0;
-	vec_for_each(fd, &perf->fds[RING_SAMPLES]) {
-		struct {
-			uint64_t value, lost;
-		} counts;
-		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-		lost += read(*fd, &counts, sizeof(counts)) == sizeof(counts) ? counts.lost : 0;
-	}
+	uint64_t lost = target_events_disable(&perf->events);
+	perf->check_at_ns = UINT64_MAX;
 	ring_reader_stop(perf->reader);
 	ring_reader_settle_losses(perf->reader, lost);
 }
@@ -387,16 +350,12 @@ static void destroy(struct sampler *sampler)
 	struct perf_sampler *perf = self(sampler);
 	if (perf->reader)
 		ring_reader_destroy(perf->reader);
-	for (enum ring_role role = 0; role < RING_ROLES; role++) {
-		vec_for_each(fd, &perf->fds[role])
-			close(*fd);
-		vec_free(&perf->fds[role]);
-	}
-	close_rings(&perf->source);
+	target_events_deinit(&perf->events);
+	ring_set_close(&perf->source);
 	if (perf->source.witnesses)
 		witnesses_destroy(perf->source.witnesses);
-	vec_free(&perf->waiting_fds);
-	map_deinit(&perf->followed);
+	map_deinit(&perf->cpu_marks);
+	map_deinit(&perf->processes);
 	cgroup_members_deinit(&perf->members);
 	free(perf);
 }
@@ -420,7 +379,9 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 	TRY(perf_event_by_name(name, &kind));
 
 	struct perf_sampler *perf = NEW(struct perf_sampler);
-	*perf = (struct perf_sampler){ { &ops }, sink, name, .counts_time = kind.counts_time };
+	*perf = (struct perf_sampler){
+		{ &ops }, sink, name, .counts_time = kind.counts_time, .events = { &perf->source }
+	};
 	describe_events(perf->source.attrs, &kind, options);
 	struct error *err = probe(perf) ?: size_rings(perf, options) ?: check_descriptors(perf, options->threads);
 	if (err) {
@@ -430,6 +391,10 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 
 	note_limit(perf, kernel_limit(perf));
 	note_limit(perf, memory_limit(perf, options));
+	if (options->period && options->period < perf->source.attrs[RING_SAMPLES].sample_period)
+		sink->note(sink, NOTE_INFO,
+			   "-c was raised to 10000: it counts nanoseconds, and the kernel's timer goes no "
+			   "lower");
 	perf->source.witnesses = options->no_witness ? NULL : witnesses_create();
 
 	uint32_t hz = options->period ? 0 : options->frequency_hz ?: DEFAULT_HZ;
@@ -451,6 +416,6 @@ struct error *perf_sampler_check(enum perf_need need)
 		return need == PERF_NEEDS_KERNEL ? kernel_limit(&perf) : NULL;
 
 	TRY(size_rings(&perf, &options));
-	close_rings(&perf.source);
+	ring_set_close(&perf.source);
 	return memory_limit(&perf, &options);
 }

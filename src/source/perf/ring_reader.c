@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/queue.h"
 #include "base/thread.h"
+#include "os/time_namespace.h"
 #include "source/perf/decode.h"
 
 enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, LONG_CHANGE_SIZE = 1024 };
@@ -25,6 +26,7 @@ struct ring_reader {
 	int stop_fd, ready_fd;
 	struct queue *batches;
 	uint64_t interval_ms, due_ns; // Of the consumer.
+	uint64_t clock_ahead_ns; // How far our clock is ahead of that of the records.
 	struct buffer scratch;
 	struct map id_by_thread_and_ring;
 	uint64_t lost_by_kernel; // As far as its records have said.
@@ -91,7 +93,7 @@ static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until
 		if (event.kind == EVENT_SAMPLE && reader->source->witnesses)
 			event.sample.witness = witnesses_match(reader->source->witnesses, ring->cpu, &event);
 		if (drops)
-			add_loss(loss, event.time_ns, 1);
+			add_loss(loss, event.time_ns, event.kind != EVENT_THROTTLED);
 		else
 			event_batch_add(batch, &event);
 	}
@@ -107,7 +109,7 @@ static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until
  */
 static bool read_rings_locked(struct ring_reader *reader)
 {
-	uint64_t now_ns = clock_now_ns();
+	uint64_t now_ns = clock_now_ns() - reader->clock_ahead_ns;
 	size_t queued = queue_bytes(reader->batches);
 	bool drops[RING_ROLES] = { queued >= MAX_QUEUED_SAMPLES_SIZE, queued >= MAX_QUEUED_SIZE };
 	vec_for_each(ring, &reader->source->rings)
@@ -126,6 +128,8 @@ static bool read_rings_locked(struct ring_reader *reader)
 		return false;
 
 	event_batch_sort(batch);
+	vec_for_each(kept, &batch->events)
+		kept->event.time_ns += reader->clock_ahead_ns;
 	size_t bytes = batch->bytes;
 	queue_push(reader->batches, TAKE(batch), bytes);
 	return true;
@@ -157,6 +161,15 @@ static void *run(void *argument)
 	return NULL;
 }
 
+struct error *ring_reader_resume(struct ring_reader *reader)
+{
+	reader->stopping = false;
+	wakeup_clear(reader->stop_fd);
+	TRY(thread_start("rings", run, reader, &reader->thread));
+	reader->running = true;
+	return NULL;
+}
+
 struct error *ring_reader_start(struct ring_set *source, int ready_fd, struct ring_reader **reader_out)
 {
 	int stop_fd = wakeup_create();
@@ -170,8 +183,8 @@ struct error *ring_reader_start(struct ring_set *source, int ready_fd, struct ri
 	reader->batches = queue_create(MAX_QUEUED_SIZE);
 	reader->lost_samples.kind = EVENT_LOST_SAMPLES;
 	reader->lost_changes.kind = EVENT_LOST_CHANGES;
-	struct error *err = thread_start("rings", run, reader, &reader->thread);
-	reader->running = !err;
+	reader->clock_ahead_ns = time_offsets_own().monotonic_ns;
+	struct error *err = ring_reader_resume(reader);
 	if (err)
 		ring_reader_destroy(reader);
 	else

@@ -4,24 +4,12 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "source/bpf/witness.h"
 #include "source/event_batch.h"
-#include "source/perf/ring.h"
-
-/* Each CPU has two rings, so that a flood of samples cannot push out the changes that give them meaning. */
-enum ring_role { RING_SAMPLES, RING_CHANGES, RING_ROLES };
-
-struct ring_set {
-	VEC(struct perf_ring) rings; // RING_ROLES for each CPU.
-	struct perf_event_attr attrs[RING_ROLES];
-	struct witnesses *witnesses; // May be NULL.
-	bool may_repeat; // Some thread may have inherited an event and been given one of its own too.
-};
+#include "source/perf/ring_set.h"
 
 struct ring_reader;
 
-/** @p source must not change until the ring reader is stopped. */
+/** @p source may change only while the ring reader is stopped. */
 struct error *ring_reader_start(struct ring_set *source, int ready_fd, struct ring_reader **reader_out);
 
 /** Call ring_reader_next by then, or once the eventfd has been signalled. */
@@ -38,6 +26,8 @@ bool ring_reader_has_exec(struct ring_reader *reader, pid_t pid);
 
 /** Empties the rings once more, and ends the thread. */
 void ring_reader_stop(struct ring_reader *reader);
+
+struct error *ring_reader_resume(struct ring_reader *reader);
 
 /** Once it is stopped: queues the part of the kernel's count of lost samples that no record has told of. */
 void ring_reader_settle_losses(struct ring_reader *reader, uint64_t lost_in_all);

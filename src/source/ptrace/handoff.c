@@ -140,7 +140,7 @@ static bool deliver_offer(struct handoff *handoff, struct event_sink *sink)
 bool handoff_deliver(struct handoff *handoff, struct event_sink *sink)
 {
 	for (char *text; (text = queue_pop(handoff->notes, false)); free(text))
-		sink->note(sink, text);
+		sink->note(sink, NOTE_INFO, text);
 
 	SCOPED(event_batch) batch = queue_pop(handoff->batches, false);
 	if (!batch)

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/rooted.h"
 #include "os/proc.h"
@@ -19,12 +20,20 @@ enum {
 	REPLY_OK = 0,
 };
 
+/* /proc gives each reader a start time on its own clock. */
+static uint64_t own_start_ticks(const struct process *process)
+{
+	int64_t ahead_ns = (int64_t)(process->time_offsets.boot_ns - time_offsets_own().boot_ns);
+	return proc_start_ticks(process->pid) +
+	       (uint64_t)(ahead_ns / ((int64_t)NS_PER_S / sysconf(_SC_CLK_TCK)));
+}
+
 int ipc_connect(const struct process *process)
 {
 	AUTO_FREE char *folder = process_getenv(process, "TMPDIR");
 	AUTO_FREE char *path =
 		xasprintf("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket", folder && *folder ? folder : "/tmp",
-			  process->own_pid, proc_start_ticks(process->pid));
+			  process->own_pid, own_start_ticks(process));
 	AUTO_FD fd = rooted_connect(process->root_fd, path);
 	if (fd < 0)
 		return fd;

@@ -32,6 +32,8 @@ struct stamps stamps_begin(const struct target *target, bool declared_ticks)
 	struct stamps stamps = { .clock = declared_ticks ? STAMPS_TICKS : STAMPS_MONOTONIC,
 				 .first = read_pair(),
 				 .past = target->process->past };
+	stamps.ahead_ns = target->process->time_offsets.monotonic_ns -
+			  (stamps.past ? 0 : time_offsets_own().monotonic_ns);
 	stamps_refresh(&stamps, target);
 	return stamps;
 }
@@ -59,7 +61,7 @@ static uint64_t ticks_to_ns(struct stamps *stamps, uint64_t ticks)
 
 static bool fits(struct stamps *stamps, enum stamp_clock clock, uint64_t stamp, uint64_t *time_ns_out)
 {
-	uint64_t time_ns = clock == STAMPS_MONOTONIC ? stamp
+	uint64_t time_ns = clock == STAMPS_MONOTONIC ? stamp - stamps->ahead_ns
 			   : clock == STAMPS_TICKS   ? ticks_to_ns(stamps, stamp)
 			   : clock == STAMPS_WALL_NS ? stamp - stamps->wall_offset_ns
 			   : clock == STAMPS_WALL_US ? stamp * NS_PER_US - stamps->wall_offset_ns
@@ -90,7 +92,7 @@ static bool convert_past(const struct stamps *stamps, struct target *target, uin
 {
 	const struct past_run *past = stamps->past;
 	bool ticks = stamps->clock == STAMPS_TICKS;
-	*time_ns_out = ticks ? tick_scale_apply(&past->ticks, stamp) : stamp;
+	*time_ns_out = ticks ? tick_scale_apply(&past->ticks, stamp) : stamp - stamps->ahead_ns;
 	if (ticks ? past->ticks.multiplier != 0 : past->monotonic)
 		return true;
 	target_note(target, NOTE_WARNING, "%s, so code at a reused address is [ambiguous]; %s",

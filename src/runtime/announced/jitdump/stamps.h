@@ -16,6 +16,7 @@ struct stamps {
 	uint64_t wall_offset_ns;
 	struct clock_pair first, latest;
 	uint64_t last_time_ns;
+	uint64_t ahead_ns; // Of the samples' clock: the producer's CLOCK_MONOTONIC, in its time namespace.
 	const struct past_run *past;
 };
 
