@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <unistd.h>
+
 #include "base/alloc.h"
 
 enum error_kind {
@@ -25,6 +27,9 @@ MUST_USE NEVER_NULL struct error *error_new(enum error_kind kind, const char *fo
 
 /** Appends the text of @p errno_value, and a remedy where that value has a usual one. */
 MUST_USE NEVER_NULL struct error *error_from_errno(int errno_value, const char *format, ...) PRINTF(2, 3);
+
+/* Root in a container lacks most capabilities, and is not to be told to run as root. */
+#define PRIVILEGE_REMEDY(capability) (geteuid() ? "run as root" : "grant " capability)
 
 /** Accepts NULL. */
 void error_destroy(struct error *error);

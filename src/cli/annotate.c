@@ -215,7 +215,7 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 	if (request.options.version && request.options.all_versions)
 		return error_new(ERROR_USAGE, "choose one of -c and --all");
 	const char *path;
-	TRY(input_operand(argc, argv, &path));
+	TRY(input_operand(argc, argv, &filter, &path));
 
 	SCOPED(profile) profile = NULL;
 	TRY(input_load(path, &filter, &profile));

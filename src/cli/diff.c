@@ -52,7 +52,7 @@ static struct error *parse(int argc, char **argv, struct filter *filter, struct 
 
 	if (request->graph_path && request->display.as_json)
 		return error_new(ERROR_USAGE, "-o writes a flame graph, so it does not go with --json");
-	if (argc - optind != DIFF_SIDES)
+	if (argc - optind != DIFF_SIDES || filter->input)
 		return error_new(ERROR_USAGE, "name two recordings, BEFORE and AFTER");
 	request->paths[DIFF_BEFORE] = argv[optind];
 	request->paths[DIFF_AFTER] = argv[optind + 1];

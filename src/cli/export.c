@@ -61,7 +61,7 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 	options.source_folder_count = source_folders.count;
 	const struct exporter *exporter;
 	TRY(choose_exporter(format, output_path, &exporter));
-	TRY(input_operand(argc, argv, &path));
+	TRY(input_operand(argc, argv, &filter, &path));
 	TRY(output_spare_input(output_path, path));
 
 	SCOPED(profile) profile = NULL;

@@ -19,7 +19,7 @@ static struct error *run_info(int argc, char **argv, int *exit_status_out)
 		as_json |= option == OPTION_JSON;
 	}
 	const char *path;
-	TRY(input_operand(argc, argv, &path));
+	TRY(input_operand(argc, argv, &filter, &path));
 
 	SCOPED(profile) profile = NULL;
 	TRY(input_load(path, &filter, &profile));

@@ -20,6 +20,7 @@ enum {
 };
 
 static const struct option filter_options[] = {
+	{ "input", required_argument, NULL, 'i' },
 	{ "process", required_argument, NULL, 'p' },
 	{ "thread", required_argument, NULL, 't' },
 	{ "container", required_argument, NULL, OPTION_CONTAINER },
@@ -71,12 +72,15 @@ struct error *input_parse_jit_dir(const char *text, const char **folder_out)
 struct error *input_next_option(int argc, char **argv, const char *short_options,
 				const struct option *long_options, struct filter *filter, int *option_out)
 {
-	AUTO_FREE char *all_short = xasprintf("%sp:t:", short_options);
+	AUTO_FREE char *all_short = xasprintf("%si:p:t:", short_options);
 	AUTO_FREE struct option *all_long = input_join_options(long_options, filter_options);
 
 	for (;;) {
 		TRY(command_next_option(argc, argv, all_short, all_long, option_out));
 		switch (*option_out) {
+		case 'i':
+			filter->input = optarg;
+			break;
 		case 'p':
 			vec_push(&filter->processes, optarg);
 			break;
@@ -115,11 +119,13 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 	}
 }
 
-struct error *input_operand(int argc, char **argv, const char **path_out)
+struct error *input_operand(int argc, char **argv, const struct filter *filter, const char **path_out)
 {
+	if (filter->input && optind < argc)
+		return error_new(ERROR_USAGE, "unexpected '%s': -i names the one FILE", argv[optind]);
 	if (argc - optind > 1)
 		return error_new(ERROR_USAGE, "unexpected '%s': this reads one FILE", argv[optind + 1]);
-	*path_out = optind < argc ? argv[optind] : INPUT_DEFAULT_PATH;
+	*path_out = optind < argc ? argv[optind] : filter->input ?: INPUT_DEFAULT_PATH;
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 
 #define INPUT_DEFAULT_PATH "jitsight.rec"
 
-#define INPUT_FILE_HELP "FILE is " INPUT_DEFAULT_PATH " by default; - is standard input.\n"
+#define INPUT_FILE_HELP "FILE is " INPUT_DEFAULT_PATH " by default, and may follow -i; - is standard input.\n"
 
 #define INPUT_JIT_DIR_HELP "      --jit-dir DIR      look there for jitdumps and maps that have moved\n"
 
@@ -39,8 +39,8 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 /** Both tables as one, for the caller to free. */
 struct option *input_join_options(const struct option *first, const struct option *second);
 
-/** The one optional FILE that follows the options. */
-struct error *input_operand(int argc, char **argv, const char **path_out);
+/** The one optional FILE that follows the options, or that -i names. */
+struct error *input_operand(int argc, char **argv, const struct filter *filter, const char **path_out);
 
 /** For a command with several files: refuses a second "-" among them. */
 struct error *input_check_operands(int argc, char **argv);

@@ -8,7 +8,7 @@
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/signals.h"
-#include "profile/health.h"
+#include "profile/advice.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -61,9 +61,9 @@ static void show_summary(const struct profile *profile)
 		    health_percent(&health, health.unnamed), health_percent(&health, health.ambiguous),
 		    health_percent(&health, health.broken));
 
-	const char *advice[HEALTH_MAX_ADVICE];
-	for (size_t i = 0, count = health_advice(&health, advice); i < count; i++)
-		command_say("%s", advice[i]);
+	struct advice advice = advice_for(profile, &health);
+	vec_for_each(sentence, &advice)
+		command_say("%s", *sentence);
 	size_t shown = 0;
 	for (int warnings = true; warnings >= false; warnings--) {
 		vec_for_each(note, &profile->notes) {

@@ -1,23 +1,25 @@
 #include "cli/record_options.h"
 
+#include "base/text.h"
+
 enum { MAX_HZ = 1000000, MIN_STACK_COPY = 512 };
 enum {
 	OPTION_STACK_SIZE = 256,
 	OPTION_CGROUP,
-	OPTION_ALL,
 	OPTION_SAMPLER,
 	OPTION_LATE_WINDOW,
 	OPTION_NO_WITNESS,
 	OPTION_PRECISE_INLINING,
-	OPTION_READ_ONLY
+	OPTION_READ_ONLY,
+	OPTION_CALL_GRAPH
 };
 
-#define SHARED_LETTERS "p:F:d:e:c:"
+#define SHARED_LETTERS "p:aF:r:d:e:c:g"
 
 static const struct option shared_options[] = {
 	{ "pid", required_argument, NULL, 'p' },
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
-	{ "all", no_argument, NULL, OPTION_ALL },
+	{ "all", no_argument, NULL, 'a' },
 	{ "frequency", required_argument, NULL, 'F' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "event", required_argument, NULL, 'e' },
@@ -28,6 +30,10 @@ static const struct option shared_options[] = {
 	{ "no-witness", no_argument, NULL, OPTION_NO_WITNESS },
 	{ "precise-inlining", no_argument, NULL, OPTION_PRECISE_INLINING },
 	{ "read-only", no_argument, NULL, OPTION_READ_ONLY },
+
+	// As perf and py-spy spell them.
+	{ "rate", required_argument, NULL, 'r' },
+	{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
 };
 
 static struct error *parse_pids(const char *text, struct pid_list *pids)
@@ -71,11 +77,16 @@ static struct error *take_option(int *option, struct recorder_options *options)
 					 "--cgroup takes one path; the cgroups below it are included");
 		options->cgroup = optarg;
 		return NULL;
-	case OPTION_ALL:
+	case 'a':
 		options->all_processes = true;
 		return NULL;
 	case 'F':
 		return parse_u32("-F", 1, MAX_HZ, &options->sampling.frequency_hz);
+	case 'r':
+		return parse_u32("--rate", 1, MAX_HZ, &options->sampling.frequency_hz);
+	case 'g':
+	case OPTION_CALL_GRAPH:
+		return NULL; // Stacks are always recorded.
 	case 'd':
 		TRY(command_parse_duration("-d", optarg, &options->duration_ns));
 		return options->duration_ns ? NULL : error_new(ERROR_USAGE, "-d takes a time above zero");
@@ -106,11 +117,29 @@ static struct error *take_option(int *option, struct recorder_options *options)
 	}
 }
 
+/* With perf, a command after another target only sets the time. */
+static void take_sleep_as_duration(struct recorder_options *options)
+{
+	char *const *words = options->command;
+	uint64_t duration_ns;
+	if (!words || strcmp(path_base(words[0]), "sleep") != 0 || !words[1] || words[2] ||
+	    !text_to_duration(words[1], &duration_ns) || !duration_ns)
+		return;
+	options->duration_ns = MIN(options->duration_ns ?: duration_ns, duration_ns);
+	options->command = NULL;
+}
+
 static struct error *take_target(int argc, char **argv, struct recorder_options *options)
 {
 	options->command = optind < argc ? argv + optind : NULL;
+	if (options->pids.count || options->cgroup || options->all_processes)
+		take_sleep_as_duration(options);
+	uint64_t pid;
+	if (options->command && strcmp(argv[optind - 1], "--") != 0 && text_to_u64(argv[optind], &pid))
+		return error_new(ERROR_USAGE, "to attach to process %s, give -p %s", argv[optind],
+				 argv[optind]);
 	if (options->command && options->pids.count)
-		return error_new(ERROR_USAGE, "give either -p or a command, not both");
+		return error_new(ERROR_USAGE, "give either -p or a command, not both; -d limits the time");
 	int targets = (options->command || options->pids.count) + !!options->cgroup + options->all_processes;
 	if (targets > 1)
 		return error_new(ERROR_USAGE,

@@ -10,10 +10,11 @@
 	"  -p, --pid PID[,PID]      attach to running processes, and follow what they start\n" \
 	"      --cgroup PATH        all that runs in a cgroup or below it, until it is removed. PATH is\n" \
 	"                           its folder, or its name in /proc/PID/cgroup\n" \
-	"      --all                every process of the host; inside a container, of that container\n"
+	"  -a, --all                every process of the host; inside a container, of that container\n"
 
 #define RECORD_SAMPLING_HELP \
 	"  -F, --frequency HZ       samples a second for each thread (999; 99 for the stop sampler)\n" \
+	"  -r, --rate HZ            the same\n" \
 	"  -d, --duration TIME      stop after TIME, such as 30 or 2m; a launched command gets SIGTERM\n" \
 	"  -e, --event EVENT        what to sample: cpu-clock (the default); wall, for waiting threads " \
 	"too;\n" \
@@ -27,7 +28,9 @@
 	"      --late-window TIME   allow for a JIT that announces code up to TIME after it first runs\n" \
 	"      --no-witness         do not use BPF to keep the code bytes of each sample\n" \
 	"      --precise-inlining   on attach, have the runtime keep finer positions for new code\n" \
-	"      --read-only          never ask or change the target\n"
+	"      --read-only          never ask or change the target\n" \
+	"  -g                       ignored, as stacks are always recorded\n" \
+	"      --call-graph MODE    likewise\n"
 
 /* A command's own options that have no letter count up from here. */
 enum { FIRST_RECORD_COMMAND_OPTION = 512 };

@@ -127,7 +127,7 @@ static struct error *run_report(int argc, char **argv, int *exit_status_out)
 	}
 	apply_defaults(&request);
 	const char *path;
-	TRY(input_operand(argc, argv, &path));
+	TRY(input_operand(argc, argv, &filter, &path));
 
 	SCOPED(profile) profile = NULL;
 	TRY(input_load(path, &filter, &profile));

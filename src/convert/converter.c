@@ -65,7 +65,7 @@ static void note(struct event_sink *sink, enum note_level level, const char *tex
 	converter_note(self(sink), level, text);
 }
 
-static void count(struct converter *converter, const char *counter, uint64_t amount)
+void converter_count(struct converter *converter, const char *counter, uint64_t amount)
 {
 	record_batch_add(converter->context.records,
 			 &(struct batch_record){ BATCH_COUNT, .text = (char *)counter, .amount = amount });
@@ -157,7 +157,7 @@ bool converter_needs_held_samples(const struct converter *converter, pid_t pid)
 
 static void on_lost_changes(struct converter *converter, const struct event *event)
 {
-	count(converter, "lost_mapping_events", event->lost);
+	converter_count(converter, "lost_mapping_events", event->lost);
 	if (!converter->options.live || runtime_is_overdue(&converter->options.runtimes))
 		return;
 	AUTO_VEC(pid_t) replaced = { 0 };
@@ -232,7 +232,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 		on_lost_changes(converter, event);
 		break;
 	case EVENT_THROTTLED:
-		count(converter, "throttled", 1);
+		converter_count(converter, "throttled", 1);
 		converter_note(converter, NOTE_WARNING,
 			       "the kernel throttled the sampling, so times are too low and shares may be "
 			       "skewed; sample less often than kernel.perf_event_max_sample_rate");
@@ -319,7 +319,7 @@ void converter_poll(struct converter *converter)
 struct record_batch *converter_take_records(struct converter *converter)
 {
 	if (converter->totals.lost > converter->lost_in_records)
-		count(converter, COUNTER_LOST, converter->totals.lost - converter->lost_in_records);
+		converter_count(converter, COUNTER_LOST, converter->totals.lost - converter->lost_in_records);
 	converter->lost_in_records = converter->totals.lost;
 	struct record_batch *taken = converter->context.records;
 	converter->context.records = NEW(struct record_batch);

@@ -26,6 +26,7 @@ struct event_sink *converter_sink(struct converter *converter);
 /** The address space that a pid has now, or NULL. */
 struct process_state *converter_process(const struct converter *converter, pid_t pid);
 void converter_note(struct converter *converter, enum note_level level, const char *text);
+void converter_count(struct converter *converter, const char *counter, uint64_t amount);
 
 /** Whether, as of the events so far, the process has frames that only a held sample shows. */
 bool converter_needs_held_samples(const struct converter *converter, pid_t pid);

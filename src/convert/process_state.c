@@ -228,8 +228,8 @@ static void warn_if_memory_is_denied(struct process_state *state)
 	if (error == EACCES || error == EPERM)
 		target_note(&state->target, NOTE_WARNING,
 			    "cannot read the memory of process %d, so its generated code may be unnamed; "
-			    "run as root, or allow it with `sysctl kernel.yama.ptrace_scope=0`",
-			    state->target.process->pid);
+			    "%s, or allow it with `sysctl kernel.yama.ptrace_scope=0`",
+			    state->target.process->pid, PRIVILEGE_REMEDY("CAP_SYS_PTRACE"));
 }
 
 void process_state_map(struct process_state *state, const struct mmap_event *event, uint64_t time_ns)

@@ -81,6 +81,11 @@ static void ask_runtimes(struct process_state *state, struct thread *thread, pid
 void process_state_publish(struct process_state *state)
 {
 	const struct process *process = state->target.process;
+	if (!state->published && process->is_32_bit)
+		target_note(&state->target, NOTE_WARNING,
+			    "%s is a 32-bit program, so its samples have neither symbols nor callers; use a "
+			    "64-bit build",
+			    state->name);
 	if (!state->published)
 		record_batch_add(state->context->records,
 				 &(struct batch_record){

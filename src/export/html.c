@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "export/overlay.h"
-#include "profile/health.h"
+#include "profile/advice.h"
 #include "profile/programs.h"
 
 /* Writes @p value for each @p item of @p vec, as the difference from the one before. */
@@ -77,10 +77,10 @@ static void put_summary(struct json *json, const struct profile *profile, const 
 	JSON_ARRAY(json, "runs", run, &profile->runs, put_run(json, run));
 	put_flaws(json, &health);
 
-	const char *advice[HEALTH_MAX_ADVICE];
+	struct advice advice = advice_for(profile, &health);
 	json_begin_array(json, "warnings");
-	for (size_t i = 0, count = health_advice(&health, advice); i < count; i++)
-		json_string(json, NULL, advice[i]);
+	vec_for_each(sentence, &advice)
+		json_string(json, NULL, *sentence);
 	put_notes(json, profile, true);
 	json_end_array(json);
 	json_begin_array(json, "notes");

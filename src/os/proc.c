@@ -93,6 +93,27 @@ bool proc_read_status(pid_t pid, struct proc_status *status_out)
 	return true;
 }
 
+bool proc_is_running(pid_t pid)
+{
+	struct proc_status status;
+	return proc_read_status(pid, &status) && (status.state != 'Z' || proc_count_threads(pid) > 1);
+}
+
+struct error *proc_find_process(pid_t id, pid_t *pid_out)
+{
+	struct proc_status status;
+	if (!proc_read_status(id, &status))
+		return error_new(ERROR_NOT_FOUND, "there is no running process %d; check the pid with ps",
+				 id);
+	if (!proc_is_running(id))
+		return error_new(ERROR_NOT_FOUND,
+				 "process %d has exited, and is a zombie until its parent, %d, collects it; "
+				 "choose a live one",
+				 id, status.parent);
+	*pid_out = status.tgid;
+	return NULL;
+}
+
 uint64_t proc_start_ticks(pid_t pid)
 {
 	// The second field is the name, which may hold anything.

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "os/mmap_event.h"
 
 struct pid_list {
@@ -31,6 +32,12 @@ struct proc_status {
 };
 
 bool proc_read_status(pid_t pid, struct proc_status *status_out);
+
+/** A zombie is not, unless only its first thread has exited. */
+bool proc_is_running(pid_t pid);
+
+/** The running process that a user's @p id names, or of which it names a thread. */
+struct error *proc_find_process(pid_t id, pid_t *pid_out);
 
 /** When it began, in clock ticks since boot, or 0. */
 uint64_t proc_start_ticks(pid_t pid);

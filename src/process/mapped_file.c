@@ -156,6 +156,13 @@ static bool is_shared_memory(const char *path)
 	return text_after(path, "/memfd:") || text_after(path, "/dev/") || text_after(path, "/SYSV");
 }
 
+static bool is_32_bit_elf(int fd)
+{
+	char ident[EI_NIDENT];
+	return fd_read_at(fd, ident, sizeof(ident), 0) == sizeof(ident) &&
+	       memcmp(ident, ELFMAG, SELFMAG) == 0 && ident[EI_CLASS] == ELFCLASS32;
+}
+
 struct mapping mapping_from_event(struct image_cache *cache, struct process *process,
 				  const struct mmap_event *event)
 {
@@ -178,6 +185,12 @@ struct mapping mapping_from_event(struct image_cache *cache, struct process *pro
 		AUTO_FREE char *path = xstrndup(event->path, length);
 		mapping.shared_with_forks = event->inode && strcmp(event->path, "/dev/zero" DELETED) == 0;
 		int fd = open_mapped(process, event);
+		if (fd >= 0 && !(mapping.start >> 32) && is_32_bit_elf(fd)) {
+			close(fd);
+			mapping.kind = MAPPING_LOST_FILE;
+			process->is_32_bit = true;
+			return mapping;
+		}
 		if (fd >= 0)
 			mapping.image = image_of_file(cache, process, fd, path);
 		else if (process->live && !text_after(path, "/dev/zero"))
@@ -190,6 +203,7 @@ struct mapping mapping_from_event(struct image_cache *cache, struct process *pro
 	uint64_t vaddr;
 	if (mapping.image && image_vaddr_of_offset(mapping.image, mapping.file_offset, &vaddr)) {
 		mapping.kind = MAPPING_IMAGE;
+		process->is_32_bit = false;
 		mapping.bias = mapping.start - vaddr;
 	} else {
 		mapping.image = NULL;

@@ -117,6 +117,7 @@ void process_destroy(struct process *process)
 
 void process_copy_mappings(struct process *child, const struct process *parent)
 {
+	child->is_32_bit = parent->is_32_bit;
 	vec_for_each(mapping, &parent->mappings) {
 		struct mapping copy = *mapping;
 		copy.inherited = true;

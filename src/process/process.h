@@ -9,7 +9,7 @@
 
 enum mapping_kind {
 	MAPPING_IMAGE,
-	MAPPING_LOST_FILE, // A file that could be neither opened nor read from memory.
+	MAPPING_LOST_FILE, // A file that could be neither opened nor read from memory, or is 32-bit.
 	MAPPING_GENERATED, // No ELF file is behind it: anonymous, memfd, /dev/zero, a PE file.
 };
 
@@ -29,6 +29,7 @@ struct process {
 	uid_t uid; // Effective.
 	bool live; // False when its events come from a file: there is no /proc for it.
 	struct past_run *past; // What that file knows, or NULL.
+	bool is_32_bit; // Of its samples only the pc is of use.
 	bool attached; // It was running before the recording began.
 	uint64_t began_wall_ns; // When the pid came to mean this process; 0 if unknown.
 	struct time_offsets time_offsets;

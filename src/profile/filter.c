@@ -214,6 +214,7 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 		    (!filter->focus.count || focused[sample->stack]) && !ignored[sample->stack])
 			profile->samples.items[kept++] = *sample;
 	}
+	profile->is_filtered |= kept < profile->samples.count;
 	profile->samples.count = kept;
 
 	// A marker of a whole process bears on each of its threads and stacks.

@@ -20,6 +20,7 @@ struct filter {
 	const char *event;
 	bool all_events; // Without an event, keep even samples that do not add up.
 	enum filter_state state;
+	const char *input; // For the caller: the file, if an option has named it.
 	const char *jit_dir; // For the reader of a perf.data: where its jitdumps and maps have gone.
 };
 

@@ -1,4 +1,4 @@
-/* Whether a profile can be trusted, and what to do if not. */
+/* Whether a profile can be trusted. */
 #pragma once
 
 #include "profile/profile.h"
@@ -11,8 +11,6 @@ struct health {
 	uint64_t evidence[EVIDENCE_COUNT];
 };
 
-enum { HEALTH_MAX_ADVICE = 8 };
-
 struct health health_of(const struct profile *profile);
 
 /** Lost samples as a percentage of all that were taken. */
@@ -20,6 +18,3 @@ double health_lost_percent(const struct health *health);
 
 /** A flaw's count as a percentage of the samples. */
 double health_percent(const struct health *health, uint64_t count);
-
-/** Gives a sentence with the cause and the remedy for each share that is high. @return How many. */
-size_t health_advice(const struct health *health, const char *advice_out[HEALTH_MAX_ADVICE]);

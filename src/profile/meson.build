@@ -1,4 +1,5 @@
 sources += files(
+  'advice.c',
   'annotation.c',
   'diff.c',
   'filter.c',

@@ -138,6 +138,7 @@ struct profile {
 	VEC(struct profile_counter) counters;
 	uint64_t duration_ns;
 	uint64_t cut_start_ns, cut_end_ns; // How much of that a filter has removed, at each end.
+	bool is_filtered; // A filter has removed samples.
 	uint64_t lost; // Samples that were taken but did not reach the recording.
 
 	struct intern_table strings, function_ids, location_ids, tier_ids, label_set_ids;

@@ -77,6 +77,7 @@ static void add_stream(struct run_numbers *numbers, const struct stored_stream *
 	}
 	if (at == profile->streams.count)
 		vec_push(&profile->streams, stream);
+	profile->streams.items[at].limits |= stored->stream.limits;
 	map_insert(&numbers->streams, stored->number)->value = at + 1;
 }
 

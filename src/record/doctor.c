@@ -8,7 +8,8 @@
 #include "convert/process_state.h"
 #include "native/kernel.h"
 #include "os/descriptors.h"
-#include "record/recorder.h"
+#include "os/proc.h"
+#include "record/sources.h"
 #include "source/bpf/witness.h"
 #include "source/perf/perf_sampler.h"
 #include "source/ptrace/tracer.h"
@@ -92,6 +93,7 @@ static void check_runtime(struct doctor *doctor, struct converter *converter)
 		add(doctor, "runtime", CHECK_SKIPPED, "its mappings cannot be read");
 		return;
 	}
+	process_state_publish(state);
 	find_runtimes(doctor, state);
 	size_t before = doctor->checks.count;
 	SCOPED(record_batch) records = converter_take_records(converter);
@@ -156,7 +158,7 @@ static void check_recording(struct doctor *doctor)
 struct error *doctor_run(struct doctor *doctor, pid_t pid)
 {
 	if (pid)
-		TRY(recorder_find_process(pid, &doctor->pid));
+		TRY(proc_find_process(pid, &doctor->pid));
 	check_perf(doctor);
 	judge(doctor, "bpf", witnesses_check(), "the witness can keep the code bytes of each sample");
 	judge(doctor, "ptrace", pid ? tracer_check(doctor->pid) : tracer_check_attach(),

@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -82,21 +83,6 @@ static struct error *fork_command(struct recorder *recorder, struct buffer *titl
 	return NULL;
 }
 
-static bool is_running(pid_t pid, struct proc_status *status_out)
-{
-	return proc_read_status(pid, status_out) && (status_out->state != 'Z' || proc_count_threads(pid) > 1);
-}
-
-struct error *recorder_find_process(pid_t id, pid_t *pid_out)
-{
-	struct proc_status status;
-	if (!is_running(id, &status))
-		return error_new(ERROR_NOT_FOUND, "there is no running process %d; check the pid with ps",
-				 id);
-	*pid_out = status.tgid;
-	return NULL;
-}
-
 static struct error *find_targets(struct recorder *recorder, struct buffer *title)
 {
 	const char *cgroup = recorder->options->cgroup;
@@ -106,7 +92,11 @@ static struct error *find_targets(struct recorder *recorder, struct buffer *titl
 	}
 	vec_for_each(pid, &recorder->options->pids) {
 		pid_t tgid = 0;
-		TRY(recorder_find_process(*pid, &tgid));
+		TRY(proc_find_process(*pid, &tgid));
+		if (tgid != *pid && recorder->options->say)
+			recorder->options->say("%d is a thread of process %d, all of which is recorded; "
+					       "`jitsight report -t %d` shows it alone",
+					       *pid, tgid, *pid);
 		add_target(recorder, tgid);
 		recorder->sampling.threads += proc_count_threads(tgid);
 		AUTO_FREE char *line = proc_command_line(tgid);
@@ -239,8 +229,7 @@ static bool targets_remain(struct recorder *recorder, bool is_tick)
 	for (size_t i = 0; i < recorder->targets.count; i++) {
 		pid_t *pid = &recorder->targets.items[i];
 		struct pollfd *wait = &recorder->waits.items[WAIT_TARGETS + i];
-		struct proc_status status;
-		if (*pid && (wait->fd >= 0 ? wait->revents : is_tick && !is_running(*pid, &status))) {
+		if (*pid && (wait->fd >= 0 ? wait->revents : is_tick && !proc_is_running(*pid))) {
 			fd_close(&wait->fd);
 			*pid = 0;
 		}
@@ -338,6 +327,24 @@ static bool end_command(struct recorder *recorder)
 	return await_command(recorder, until_ns, &recorder->signalled_again);
 }
 
+static void warn_of_stopped_targets(struct recorder *recorder)
+{
+	vec_for_each(pid, &recorder->targets) {
+		struct proc_status status;
+		if (!*pid || !proc_read_status(*pid, &status) || tolower(status.state) != 't')
+			continue;
+		AUTO_FREE char *text = status.state == 'T'
+					       ? xasprintf("no samples, since process %d is stopped; resume "
+							   "it with `kill -CONT %d`",
+							   *pid, *pid)
+					       : xasprintf("no samples, since a debugger has stopped process "
+							   "%d; let it continue",
+							   *pid);
+		converter_note(recorder->converter, NOTE_WARNING, text);
+		converter_count(recorder->converter, COUNTER_STOPPED, 1);
+	}
+}
+
 static void limit_deadline(struct recorder *recorder, uint64_t deadline_ns)
 {
 	if (deadline_ns < recorder->deadline_ns)
@@ -362,6 +369,8 @@ struct error *recorder_run(struct recorder *recorder,
 	while (deliver_some(recorder)) {
 	}
 	poll_processes(recorder);
+	if (!converter_totals(recorder->converter).samples)
+		warn_of_stopped_targets(recorder);
 	submit(recorder, WRITER_FLUSH);
 
 	// Some runtimes write their map only as they exit, so the recording stays open until then.

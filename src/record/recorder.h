@@ -58,6 +58,3 @@ void recorder_pass_signal(struct recorder *recorder, const siginfo_t *info);
 struct converter_totals recorder_totals(const struct recorder *recorder);
 void recorder_destroy(struct recorder *recorder);
 DEFINE_SCOPED(recorder);
-
-/** The running process that @p id names, or of which it names a thread. */
-struct error *recorder_find_process(pid_t id, pid_t *pid_out);

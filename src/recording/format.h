@@ -41,6 +41,7 @@ enum chunk_kind {
 };
 
 #define COUNTER_LOST "lost"
+#define COUNTER_STOPPED "stopped_targets" // Which is why there are no samples.
 
 struct run_info {
 	uint64_t start_ns, wall_ns;

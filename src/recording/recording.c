@@ -116,6 +116,7 @@ static void parse_stream(struct parse *p)
 	const char *unit = text(p);
 	entry.stream.sampler = text(p);
 	entry.stream.kind = kind_of_stream(number(p), entry.stream.event, unit);
+	entry.stream.limits = number(p);
 	vec_push(&p->to->streams, entry);
 }
 

@@ -178,7 +178,7 @@ void writer_add_stream(struct writer *writer, uint32_t stream, const struct stre
 	put_text(&writer->record, description->event);
 	put_text(&writer->record, stream_kind_unit(description->kind));
 	put_text(&writer->record, description->sampler);
-	PUT(writer, description->kind);
+	PUT(writer, description->kind, description->limits);
 	commit(writer, CHUNK_STREAMS);
 }
 

@@ -9,3 +9,8 @@ enum stream_kind sampling_kind(const struct sampling_options *options)
 		return STREAM_CPU;
 	return strcmp(event, "wall") == 0 ? STREAM_WALL : STREAM_COUNT;
 }
+
+bool sampling_copies_little(const struct sampling_options *options)
+{
+	return options->stack_size && options->stack_size < MAX_STACK_COPY;
+}

@@ -16,6 +16,7 @@ struct sampling_options {
 };
 
 enum stream_kind sampling_kind(const struct sampling_options *options);
+bool sampling_copies_little(const struct sampling_options *options);
 
 /* Where a sampler's events go. */
 struct event_sink {

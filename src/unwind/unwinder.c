@@ -132,10 +132,14 @@ void unwinder_walk(struct unwinder *unwinder, const struct event *event, struct 
 
 	// During an exec the registers still belong to the program that has gone.
 	bool has_user_stack = regs_has(&walk.regs, REG_PC) && (walk.mapping || !sample->kernel_depth);
-	if (has_user_stack && (sample->stack[0].bytes || sample->user_depth <= 1))
-		unwind_copy(&walk);
-	else
+	if (!has_user_stack || (!sample->stack[0].bytes && sample->user_depth > 1)) {
 		copy_chain(&walk, sample->user_chain, sample->user_depth);
+	} else if (walk.process->is_32_bit) {
+		walk_push_pc(&walk);
+		walk_push_mark(&walk, MARK_PARTIAL);
+	} else {
+		unwind_copy(&walk);
+	}
 	if (frames->count == walk.first_frame)
 		walk_push_mark(&walk, MARK_UNKNOWN);
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "profile/advice.h"
 #include "profile/programs.h"
 
 enum { MAX_LISTED = 20, FLAW_COUNT = 7 };
@@ -195,14 +196,13 @@ void info_print(const struct profile *profile, FILE *out)
 	vec_for_each(counter, &profile->counters)
 		fprintf(out, "  %9" PRIu64 "  %s\n", counter->value, counter->name);
 
-	const char *advice[HEALTH_MAX_ADVICE];
-	size_t advice_count = health_advice(&health, advice);
-	if (advice_count || profile->notes.count)
+	struct advice advice = advice_for(profile, &health);
+	if (advice.count || profile->notes.count)
 		fputs("\nNotes\n", out);
 	vec_for_each(note, &profile->notes)
 		fprintf(out, "  %s%s\n", note->warning ? "Warning: " : "", note->text);
-	for (size_t i = 0; i < advice_count; i++)
-		fprintf(out, "  %s\n", advice[i]);
+	vec_for_each(sentence, &advice)
+		fprintf(out, "  %s\n", *sentence);
 }
 
 void info_json_health(struct json *json, const struct health *health)
@@ -288,12 +288,8 @@ static void json_remarks(struct json *json, const struct profile *profile, const
 	}
 	json_end_array(json);
 
-	const char *advice[HEALTH_MAX_ADVICE];
-	size_t count = health_advice(health, advice);
-	json_begin_array(json, "advice");
-	for (size_t i = 0; i < count; i++)
-		json_string(json, NULL, advice[i]);
-	json_end_array(json);
+	struct advice advice = advice_for(profile, health);
+	JSON_ARRAY(json, "advice", sentence, &advice, json_string(json, NULL, *sentence));
 }
 
 void info_write_json(const struct profile *profile, FILE *out)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "profile/advice.h"
 #include "view/info.h"
 
 enum { MAX_WARNINGS = 8, MAX_TIERS_IN_HEADING = 6, MAX_COMMAND_SIZE = 200 };
@@ -69,10 +70,9 @@ void report_warnings(const struct profile *profile, struct page *page)
 	if (warnings > MAX_WARNINGS)
 		page_line(page, STYLE_WARM, "`jitsight info` shows %zu more.", warnings - MAX_WARNINGS);
 	struct health health = health_of(profile);
-	const char *advice[HEALTH_MAX_ADVICE];
-	size_t count = health_advice(&health, advice);
-	for (size_t i = 0; i < count; i++)
-		page_line(page, STYLE_WARM, "%s", advice[i]);
+	struct advice advice = advice_for(profile, &health);
+	vec_for_each(sentence, &advice)
+		page_line(page, STYLE_WARM, "%s", *sentence);
 }
 
 void report_heading(const struct tier_usage *usage, struct page *page)

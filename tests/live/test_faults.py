@@ -32,7 +32,7 @@ def test_target_leaves_during_the_attach(work, disruptor, sampler, way, status):
         if result.returncode == 0:
             assert work.info()["runs"][0]["complete"]
         else:
-            assert result.returncode == 1 and "no running process" in result.stderr, result.stderr
+            assert result.returncode == 1 and "has exited" in result.stderr, result.stderr
 
 
 def test_recorder_is_killed_at_random_moments(work, churn):

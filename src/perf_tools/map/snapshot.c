@@ -45,16 +45,13 @@ static struct error *explain_no_runtime(struct converter *converter, const struc
 
 struct error *snapshot_take(struct snapshot *snapshot, pid_t pid)
 {
-	struct proc_status status;
-	if (!proc_read_status(pid, &status))
-		return error_new(ERROR_NOT_FOUND, "there is no process %d; check the pid", pid);
-
+	TRY(proc_find_process(pid, &pid));
 	snapshot->converter = converter_create(&(struct converter_options){
 		.runtimes = { .read_only = true, .wake_dormant = true }, .live = true });
 	snapshot->time_ns = clock_now_ns() - time_offsets_own().monotonic_ns; // As in perf's records.
 	struct event_sink *sink = converter_sink(snapshot->converter);
-	sink->handle(sink, &(struct event){ EVENT_ATTACH, snapshot->time_ns, status.tgid, status.tgid });
-	const struct process_state *state = converter_process(snapshot->converter, status.tgid);
+	sink->handle(sink, &(struct event){ EVENT_ATTACH, snapshot->time_ns, pid, pid });
+	const struct process_state *state = converter_process(snapshot->converter, pid);
 	snapshot->process = state->target.process;
 	int denial = memory_access_error(snapshot->process->memory);
 	if (denial)

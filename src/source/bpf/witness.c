@@ -108,8 +108,9 @@ struct error *witnesses_check(void)
 	}
 	if (errno == EPERM || errno == EACCES)
 		return error_new(ERROR_DENIED,
-				 "BPF is denied, so " WITHOUT_WITNESS "; run as root, or with "
-				 "CAP_BPF and CAP_PERFMON, and outside any seccomp filter that refuses it");
+				 "BPF is denied, so " WITHOUT_WITNESS
+				 "; %s CAP_BPF and CAP_PERFMON, outside any seccomp filter that refuses it",
+				 geteuid() ? "run as root or with" : "grant");
 	return error_new(ERROR_UNSUPPORTED,
 			 "the kernel does not take the BPF witness (%s), so " WITHOUT_WITNESS
 			 "; use Linux 5.8 or later, with CONFIG_BPF_EVENTS",

@@ -17,8 +17,12 @@ static const struct {
 	{ "page-faults", "faults", { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS } },
 	{ "minor-faults", NULL, { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN } },
 	{ "major-faults", NULL, { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ } },
-	{ "context-switches", "cs", { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES } },
-	{ "cpu-migrations", "migrations", { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS } },
+	{ "context-switches",
+	  "cs",
+	  { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, .only_in_kernel = true } },
+	{ "cpu-migrations",
+	  "migrations",
+	  { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, .only_in_kernel = true } },
 	{ "alignment-faults", NULL, { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_ALIGNMENT_FAULTS } },
 	{ "emulation-faults", NULL, { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_EMULATION_FAULTS } },
 	{ "cycles", "cpu-cycles", { PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES } },
@@ -108,8 +112,10 @@ static struct error *explain_denial(void)
 		return error_new(ERROR_DENIED, "perf events are denied by a seccomp filter; in a container, "
 					       "add CAP_PERFMON");
 	if (kernel_setting("perf_event_paranoid") > 2)
-		return error_new(ERROR_DENIED, "perf events are denied; run as root, or allow them with "
-					       "`sysctl kernel.perf_event_paranoid=2`");
+		return error_new(ERROR_DENIED,
+				 "perf events are denied; %s, or allow them with `sysctl "
+				 "kernel.perf_event_paranoid=2`",
+				 PRIVILEGE_REMEDY("CAP_SYS_ADMIN"));
 	return error_new(ERROR_DENIED,
 			 "perf events are denied, probably by a security module such as SELinux; "
 			 "allow perf_event in its policy");
@@ -122,8 +128,8 @@ struct error *perf_event_explain(int errno_value, const struct perf_event_attr *
 	long max_hz = kernel_setting("perf_event_max_sample_rate");
 
 	if (denied && pid)
-		return error_new(ERROR_DENIED,
-				 "not permitted to profile process %d; run as its owner or as root", pid);
+		return error_new(ERROR_DENIED, "not permitted to profile process %d; run as its owner, or %s",
+				 pid, PRIVILEGE_REMEDY("CAP_SYS_PTRACE"));
 	if (denied)
 		return explain_denial();
 	if (attr->freq && max_hz && attr->sample_freq > (uint64_t)max_hz)

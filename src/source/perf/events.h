@@ -11,7 +11,7 @@
 struct perf_event_kind {
 	uint32_t type;
 	uint64_t config;
-	bool counts_time;
+	bool counts_time, only_in_kernel;
 };
 
 struct error *perf_event_by_name(const char *name, struct perf_event_kind *kind_out);

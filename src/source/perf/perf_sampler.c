@@ -17,6 +17,7 @@
 #include "source/perf/target_events.h"
 
 #define DEFAULT_EVENT "cpu-clock"
+#define ALLOW_KERNEL "or allow it with `sysctl kernel.perf_event_paranoid=1`"
 
 #define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
 
@@ -148,8 +149,17 @@ static struct error *kernel_limit(const struct perf_sampler *perf)
 {
 	if (!perf->source.attrs[RING_SAMPLES].exclude_kernel)
 		return NULL;
-	return error_new(ERROR_DENIED, "time in the kernel is not sampled; run as root, or allow it with "
-				       "`sysctl kernel.perf_event_paranoid=1`");
+	return error_new(ERROR_DENIED, "time in the kernel is not sampled; %s, " ALLOW_KERNEL,
+			 PRIVILEGE_REMEDY("CAP_PERFMON"));
+}
+
+static struct error *check_event_place(const struct perf_sampler *perf, const struct perf_event_kind *kind)
+{
+	if (!kind->only_in_kernel || !perf->source.attrs[RING_SAMPLES].exclude_kernel)
+		return NULL;
+	return error_new(ERROR_DENIED,
+			 "%s happen only in the kernel, which may not be sampled; %s, " ALLOW_KERNEL,
+			 perf->event_name, PRIVILEGE_REMEDY("CAP_PERFMON"));
 }
 
 static void note_limit(struct perf_sampler *perf, struct error *limit)
@@ -208,8 +218,9 @@ static struct error *add_cgroup(struct sampler *sampler, int fd)
 	int status = target_events_add_cgroup(&perf->events, fd, all_rings(perf));
 	if (status == -EACCES || status == -EPERM)
 		return error_new(ERROR_DENIED,
-				 "not permitted to sample a whole cgroup or host; run as root, or "
-				 "use --sampler stop for your own processes");
+				 "not permitted to sample a whole cgroup or host; %s, or use --sampler stop "
+				 "for your own processes",
+				 PRIVILEGE_REMEDY("CAP_PERFMON"));
 	if (status == -ENOENT)
 		return error_new(ERROR_NOT_FOUND,
 				 "that cgroup is not in the hierarchy that has the perf_event "
@@ -360,6 +371,14 @@ static void destroy(struct sampler *sampler)
 	free(perf);
 }
 
+static uint32_t limits_of(const struct perf_sampler *perf, const struct sampling_options *options)
+{
+	return (perf->source.attrs[RING_SAMPLES].exclude_kernel ? STREAM_USER_ONLY : 0) |
+	       (perf->source.witnesses ? 0 : STREAM_NO_WITNESS) |
+	       (sampling_copies_little(options) ? STREAM_SMALL_COPY : 0) |
+	       (perf->source.has_shrunk ? STREAM_SMALL_RINGS : 0);
+}
+
 struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,
 				  struct sampler **sampler_out)
 {
@@ -383,7 +402,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		{ &ops }, sink, name, .counts_time = kind.counts_time, .events = { &perf->source }
 	};
 	describe_events(perf->source.attrs, &kind, options);
-	struct error *err = probe(perf) ?: size_rings(perf, options) ?: check_descriptors(perf, options->threads);
+	struct error *err = probe(perf) ?: check_event_place(perf, &kind) ?: size_rings(perf, options) ?: check_descriptors(perf, options->threads);
 	if (err) {
 		destroy(&perf->sampler);
 		return err;
@@ -398,8 +417,8 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 	perf->source.witnesses = options->no_witness ? NULL : witnesses_create();
 
 	uint32_t hz = options->period ? 0 : options->frequency_hz ?: DEFAULT_HZ;
-	perf->stream = sink->add_stream(
-		sink, &(struct stream){ kind.counts_time ? STREAM_CPU : STREAM_COUNT, name, "perf", hz });
+	perf->stream = sink->add_stream(sink, &(struct stream){ kind.counts_time ? STREAM_CPU : STREAM_COUNT,
+								name, "perf", hz, limits_of(perf, options) });
 	*sampler_out = &perf->sampler;
 	return NULL;
 }

@@ -59,8 +59,10 @@ int ring_set_open(struct ring_set *set, uint64_t bytes_per_s)
 		set->size *= 2;
 
 	int status;
-	while ((status = add_cpus(set, &cpus)) == -ENOMEM && set->size > MIN_RING_SIZE)
+	while ((status = add_cpus(set, &cpus)) == -ENOMEM && set->size > MIN_RING_SIZE) {
 		set->size /= 2;
+		set->has_shrunk = true;
+	}
 	return status;
 }
 

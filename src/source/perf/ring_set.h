@@ -11,6 +11,7 @@ enum ring_role { RING_SAMPLES, RING_CHANGES, RING_ROLES };
 struct ring_set {
 	VEC(struct perf_ring) rings; // RING_ROLES for each CPU.
 	uint64_t size; // Of each ring of samples.
+	bool has_shrunk; // To fit the limit on locked memory.
 	struct perf_event_attr attrs[RING_ROLES];
 	struct witnesses *witnesses; // May be NULL.
 	bool may_repeat; // Some thread may have inherited an event and been given one of its own too.

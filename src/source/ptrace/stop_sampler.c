@@ -269,7 +269,8 @@ struct error *stop_sampler_create(const struct sampling_options *options, struct
 
 	enum stream_kind kind = sampling_kind(options);
 	struct stream stream = { kind, options->event ?: "cpu-clock", "stop",
-				 (uint32_t)(NS_PER_S / period_ns) };
+				 (uint32_t)(NS_PER_S / period_ns),
+				 sampling_copies_little(options) ? STREAM_SMALL_COPY : 0 };
 	stop->rounds.poll =
 		(struct proc_poll){ handoff_create(sink->ready_fd), period_ns, kind == STREAM_WALL,
 				    .samples_only = role == STOP_BESIDE_ANOTHER, .draws = clock_now_ns() };

@@ -23,8 +23,9 @@ static const char *remedy(void)
 	long scope = text ? strtol(text, NULL, 10) : YAMA_OFF;
 	if (scope >= YAMA_NOBODY)
 		return "boot with kernel.yama.ptrace_scope below 3, since not even root can lower it";
-	return scope == YAMA_OFF ? "run as its owner, or with CAP_SYS_PTRACE"
-				 : "run as root, or as its owner after `sysctl kernel.yama.ptrace_scope=0`";
+	return scope == YAMA_OFF
+		       ? "run as its owner, or with CAP_SYS_PTRACE"
+		       : "run with CAP_SYS_PTRACE, or as its owner after `sysctl kernel.yama.ptrace_scope=0`";
 }
 
 /* This file is guarded as ptrace is, and opening it disturbs nobody. */

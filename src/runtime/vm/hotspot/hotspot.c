@@ -136,8 +136,8 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	if (denial)
 		return error_new(ERROR_DENIED,
 				 "cannot read the memory of JVM %d (%s), so its Java frames have no names; "
-				 "run as root, or launch it through jitsight",
-				 target->process->pid, strerror(denial));
+				 "%s, or launch it through jitsight",
+				 target->process->pid, strerror(denial), PRIVILEGE_REMEDY("CAP_SYS_PTRACE"));
 
 	struct hotspot *jvm = NEW(struct hotspot);
 	*jvm = (struct hotspot){

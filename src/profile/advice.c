@@ -1,0 +1,120 @@
+#include "profile/advice.h"
+
+#include "base/clock.h"
+#include "recording/format.h"
+
+#define BRIEF_NS (100 * NS_PER_MS)
+
+/* How the profile came about, over all its streams and runs. */
+struct circumstances {
+	enum stream_kind kind;
+	uint32_t limits;
+	bool by_perf_events, from_perf_data;
+	bool is_brief, is_cut, is_damaged, was_stopped;
+};
+
+static struct circumstances circumstances_of(const struct profile *profile)
+{
+	struct circumstances how = { .is_brief = profile->duration_ns < BRIEF_NS || !profile->streams.count };
+	vec_for_each(stream, &profile->streams) {
+		how.kind = stream->kind;
+		how.limits |= stream->limits;
+		how.by_perf_events |= strcmp(stream->sampler, "perf") == 0;
+		how.from_perf_data |= strcmp(stream->sampler, "perf.data") == 0;
+		how.is_brief |=
+			stream->frequency_hz && profile->duration_ns < 2 * NS_PER_S / stream->frequency_hz;
+	}
+	vec_for_each(run, &profile->runs) {
+		how.is_cut |= !run->complete;
+		how.is_damaged |= run->damaged;
+	}
+	vec_for_each(counter, &profile->counters)
+		how.was_stopped |= strcmp(counter->name, COUNTER_STOPPED) == 0;
+	return how;
+}
+
+/* NULL if a warning has said why. */
+static const char *for_no_samples(const struct circumstances *how)
+{
+	if (how->was_stopped || how->is_cut || how->is_damaged)
+		return NULL;
+	if (how->kind == STREAM_COUNT)
+		return "No samples: the event was too rare. Record for longer, or sample each one with -c 1.";
+	if (how->is_brief || how->kind != STREAM_CPU)
+		return "No samples: the run was too brief. Record for longer, or raise -F.";
+	if (how->limits & STREAM_USER_ONLY)
+		return "No samples: the target was idle or in the kernel. `-e wall` shows where it spends "
+		       "its time.";
+	return "No samples: the target was idle. `-e wall` shows where it waits.";
+}
+
+#define FELL_BEHIND "Samples were lost because the recorder fell behind. "
+
+static const char *for_lost(const struct circumstances *how)
+{
+	if (how->from_perf_data)
+		return "perf lost samples. Give `perf record` a lower -F or a larger -m.";
+	if (!how->by_perf_events)
+		return "Some CPU time has no sample, because its threads were too brief or could not be "
+		       "stopped. "
+		       "Raise -F, or use perf events.";
+	return how->limits & STREAM_SMALL_RINGS ? FELL_BEHIND "Sample less often, or raise ulimit -l."
+						: FELL_BEHIND "Sample less often, or lower --stack-size.";
+}
+
+#define REUSED "Addresses were reused faster than their names could be dated. "
+
+static const char *for_ambiguous(const struct circumstances *how)
+{
+	if (how->from_perf_data)
+		return REUSED "Use a jitdump with `perf record -k mono`, or record with jitsight.";
+	if (how->limits & STREAM_NO_WITNESS)
+		return REUSED "Record with the BPF witness (see `jitsight doctor`), or use a jitdump in "
+			      "place of a perf map.";
+	return REUSED "If the runtime writes a perf map, have it write a jitdump.";
+}
+
+#define TOO_DEEP \
+	"Some stacks were deeper than the copy and lack their outer frames; self times are not affected."
+
+static const char *for_truncated(const struct circumstances *how)
+{
+	if (how->limits & STREAM_SMALL_COPY)
+		return TOO_DEEP " Raise --stack-size.";
+	return how->from_perf_data ? TOO_DEEP
+		       " `perf record --call-graph dwarf,SIZE` copies up to 65528 bytes."
+				   : TOO_DEEP;
+}
+
+struct advice advice_for(const struct profile *profile, const struct health *health)
+{
+	struct circumstances how = circumstances_of(profile);
+	const struct {
+		bool applies;
+		const char *text;
+	} rules[MAX_ADVICE] = {
+		{ !health->samples && !health->lost && !profile->is_filtered, for_no_samples(&how) },
+		{ health_lost_percent(health) > 1, for_lost(&how) },
+		{ health_percent(health, health->unnamed) > 5,
+		  "Some generated code has no name. Unless a warning says why, have the runtime write a "
+		  "jitdump or a perf map." },
+		{ health_percent(health, health->ambiguous) > 2, for_ambiguous(&how) },
+		{ health_percent(health, health->broken) > 2,
+		  "Some stacks are broken where code has neither unwind data nor a frame pointer. "
+		  "Look at what [broken] calls, and build that with one of them." },
+		{ health_percent(health, health->truncated) > 2, for_truncated(&how) },
+		{ health_percent(health, health->unknown) > 2 && !how.is_damaged,
+		  "Some addresses were in no known mapping, as after lost events. Record again with a lower "
+		  "-F." },
+		{ health_percent(health, health->approximate) > 5,
+		  "Inlined leaves are approximate in code that was compiled without fine debug information. "
+		  "Launch the target through jitsight, or attach early with --precise-inlining." },
+	};
+
+	struct advice advice = { 0 };
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		if (rules[i].applies && rules[i].text)
+			advice.items[advice.count++] = rules[i].text;
+	}
+	return advice;
+}

@@ -1,0 +1,14 @@
+/* What to do about a flawed profile. Each remedy is one that applies to the way in which it was recorded. */
+#pragma once
+
+#include "profile/health.h"
+
+enum { MAX_ADVICE = 8 };
+
+/* Sentences, each with a cause and its remedy. */
+struct advice {
+	const char *items[MAX_ADVICE];
+	size_t count;
+};
+
+struct advice advice_for(const struct profile *profile, const struct health *health);
