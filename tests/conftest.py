@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, REAL_TIME_LOCK, TooFewSamples, Workspace
-from perftool import built_churn, perf  # noqa: F401 (fixtures)
+from perftool import built_churn, current_perf, perf  # noqa: F401 (fixtures)
 
 # No test may reach the network.
 os.environ.pop("DEBUGINFOD_URLS", None)

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "config.h"
 #include "convert/symbolizer.h"
+#include "source/perf_data/deferred_chains.h"
 
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 
@@ -29,6 +30,7 @@ struct import {
 	struct perf_playback *playback;
 	int fd;
 	struct symbolizer *symbolizer;
+	struct deferred_chains chains;
 	struct writer *writer; // NULL until the time of the first event is known.
 	uint64_t start_ns, end_ns;
 	struct map stream_by_source;
@@ -39,6 +41,7 @@ struct import {
 
 static void import_deinit(struct import *import)
 {
+	deferred_chains_flush(&import->chains);
 	perf_playback_destroy(import->playback);
 	symbolizer_destroy(import->symbolizer);
 	if (import->writer)
@@ -151,6 +154,17 @@ static struct error *write_records(struct import *import)
 	return writer_flush(import->writer);
 }
 
+static void convert(struct import *import, const struct sorted_record *item)
+{
+	const struct perf_data_header *header = import->playback->header;
+	struct deferred_chain chain;
+	if (item->is_event)
+		deferred_chains_add_event(&import->chains, &item->event, item->origin.cookie);
+	else if (header->events.count && perf_decode_deferred_chain(&header->events.items[item->source].attr,
+								    &item->record->header, &chain))
+		deferred_chains_add_chain(&import->chains, &chain);
+}
+
 static struct error *take(struct import *import, struct sorted_record *item)
 {
 	import->start_ns = import->start_ns ?: item->time_ns;
@@ -161,7 +175,7 @@ static struct error *take(struct import *import, struct sorted_record *item)
 		item->event.sample.stream = stream_of(import, item->source);
 		relocate_kernel_chain(import, &item->event.sample);
 	}
-	perf_playback_convert(import->playback, item);
+	convert(import, item);
 
 	if (!import->start_ns || converter_records_size(import->playback->converter) < MAX_BATCH_SIZE)
 		return NULL;
@@ -173,11 +187,13 @@ struct error *import_perf_data(const struct perf_playback_options *options, int 
 {
 	struct perf_playback *playback;
 	TRY(perf_playback_open(options, &playback));
-	CLEANUP(import_deinit) struct import import = { playback, -1, symbolizer_create() };
+	CLEANUP(import_deinit)
+	struct import import = { playback, -1, symbolizer_create(), { converter_sink(playback->converter) } };
 	TRY(scratch_file_open(NULL, &import.fd));
 
 	for (struct sorted_record item; perf_playback_next(playback, &item);)
 		TRY(take(&import, &item));
+	deferred_chains_flush(&import.chains);
 	perf_playback_finish(playback);
 	TRY(write_records(&import));
 	writer_add_end(import.writer, import.end_ns);

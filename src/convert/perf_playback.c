@@ -62,13 +62,25 @@ static int open_if_built_as(int root_fd, const char *path, const struct perf_dat
 	return same ? fd_take(&fd) : -ESTALE;
 }
 
-static int open_by_build_id(struct past_run *past, int root_fd, const char *path)
+/* Newer perfs have the kernel put it in each mapping's record. Older ones list one for each path at the end.
+ */
+static bool find_build_id(const struct perf_playback *playback, const struct mmap_event *mapping,
+			  struct perf_data_build_id *id_out)
+{
+	*id_out = (struct perf_data_build_id){ mapping->path, mapping->build_id, mapping->build_id_size };
+	if (id_out->size)
+		return true;
+	const struct map_entry *known = map_find(&playback->build_id_by_path, hash_path(mapping->path));
+	struct cursor entries = build_ids_from(playback, known ? known->value : SIZE_MAX);
+	return perf_data_next_build_id(&entries, id_out);
+}
+
+static int open_by_build_id(struct past_run *past, int root_fd, const struct mmap_event *mapping)
 {
 	struct perf_playback *playback = container_of(past, struct perf_playback, past);
-	const struct map_entry *known = map_find(&playback->build_id_by_path, hash_path(path));
-	struct cursor entries = build_ids_from(playback, known ? known->value : SIZE_MAX);
+	const char *path = mapping->path;
 	struct perf_data_build_id wanted;
-	if (!perf_data_next_build_id(&entries, &wanted))
+	if (!find_build_id(playback, mapping, &wanted))
 		return -ENODATA;
 
 	int fd = open_if_built_as(root_fd, path, &wanted);

@@ -143,11 +143,11 @@ void perf_data_put_mapping(struct buffer *out, const struct perf_data_header *he
 
 struct perf_data_reader;
 
-/** Whether a file or a pipe begins as perf's do. It takes nothing from either. */
+/** Whether a file or a pipe begins as perf's do, or a folder is perf's. It takes nothing from a pipe. */
 bool perf_data_sniff(int fd);
 
 /**
- * @param fd Borrowed; it need not be seekable.
+ * @param fd Borrowed; it need not be seekable, and may be a folder from `perf record --threads`.
  * @param name For messages; borrowed.
  */
 struct error *perf_data_open(int fd, const char *name, struct perf_data_reader **reader_out);
@@ -159,6 +159,12 @@ struct perf_data_header *perf_data_header(struct perf_data_reader *reader);
 
 /** The next record, for the caller to free, with compressed ones unpacked. NULL at the end or at damage. */
 struct perf_data_record *perf_data_next(struct perf_data_reader *reader);
+
+/**
+ * The files of a folder beyond the first, or NULL past the last. Each has records of its own, and no rounds.
+ * They belong to @p reader, and serve only perf_data_next.
+ */
+struct perf_data_reader *perf_data_part(const struct perf_data_reader *reader, size_t index);
 
 /** What was wrong with the input, as a sentence, or NULL. */
 const char *perf_data_damage(const struct perf_data_reader *reader);

@@ -12,12 +12,14 @@
 enum {
 	READ_SIZE = 256 * 1024,
 	MAX_EVENTS = 1 << 16,
+	MAX_PARTS = 8192, // One for each CPU.
 	MAX_HEADER_BYTES = 1 << 30,
 	FREE_UNPACKED_BYTES = 64 << 20,
 	MAX_EXPANSION = 10000, // Beyond those. Stack copies that repeat reach about 2,000.
 };
 
 #define MAX_TRAILING_BYTES (UINT64_C(4) << 30) // An AUX buffer's size has 32 bits.
+#define FIRST_PART "data"
 #define USED_THE_REST "; what comes before is used"
 
 /* Bytes that have been read and not yet taken. */
@@ -28,8 +30,9 @@ struct read_ahead {
 
 struct perf_data_reader {
 	int fd;
-	int copy_fd; // Holds the file form, if that came through a pipe.
+	int own_fd; // A file of a folder, or a copy of the file form that came through a pipe; or -1.
 	const char *name;
+	VEC(struct perf_data_reader *) parts;
 	struct perf_data_header header;
 	uint64_t file_size, header_bytes;
 
@@ -51,8 +54,15 @@ static bool begins_as_magic(const void *bytes, size_t size)
 	return memcmp(bytes, PERF_DATA_MAGIC, size) == 0 || memcmp(bytes, PERF_DATA_SWAPPED_MAGIC, size) == 0;
 }
 
+static int open_part(int folder_fd, const char *name)
+{
+	return openat(folder_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 bool perf_data_sniff(int fd)
 {
+	AUTO_FD first_part = open_part(fd, FIRST_PART);
+	fd = first_part >= 0 ? first_part : fd;
 	char bytes[PERF_DATA_MAGIC_SIZE];
 	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
 	if (size < 0)
@@ -168,16 +178,19 @@ static void read_features(struct perf_data_reader *reader, const struct perf_dat
 
 static struct error *copy_pipe_to_file(struct perf_data_reader *reader)
 {
-	TRY(scratch_file_open(NULL, &reader->copy_fd));
+	if (reader->own_fd >= 0)
+		return error_new(ERROR_BAD_INPUT, "%s/" FIRST_PART " is not a regular file; record it again",
+				 reader->name);
+	TRY(scratch_file_open(NULL, &reader->own_fd));
 	reader->header.piped = true;
 	do {
 		int status =
-			fd_write_all(reader->copy_fd, reader->stored.bytes.items, reader->stored.bytes.count);
+			fd_write_all(reader->own_fd, reader->stored.bytes.items, reader->stored.bytes.count);
 		if (status < 0)
 			return error_from_errno(-status, "cannot keep a temporary copy of %s", reader->name);
 		reader->stored.bytes.count = 0;
 	} while (read_more(reader));
-	reader->fd = reader->copy_fd;
+	reader->fd = reader->own_fd;
 	return NULL;
 }
 
@@ -208,18 +221,42 @@ static struct error *open_file_form(struct perf_data_reader *reader)
 		reader->end = reader->offset + prologue.records.size;
 		read_features(reader, &prologue);
 	}
-	if (reader->header.features[PERF_FEATURE_DIRECTORY].present)
-		return error_new(
-			ERROR_UNSUPPORTED,
-			"%s is one part of a recording made with --threads; record without that option",
-			reader->name);
+	return NULL;
+}
+
+/* @param folder_fd -1 if the input is not a folder. */
+static struct error *open_parts(struct perf_data_reader *reader, int folder_fd)
+{
+	struct perf_data_feature *layout = &reader->header.features[PERF_FEATURE_DIRECTORY];
+	if (layout->present && folder_fd < 0)
+		return error_new(ERROR_BAD_INPUT,
+				 "%s is one part of a recording made with --threads; name its folder",
+				 reader->name);
+	layout->present = false; // What is written from here is one file.
+
+	while (folder_fd >= 0) {
+		AUTO_FREE char *name = xasprintf(FIRST_PART ".%zu", reader->parts.count);
+		int fd = open_part(folder_fd, name);
+		if (fd < 0 && errno == ENOENT)
+			break;
+		if (fd < 0)
+			return error_from_errno(errno, "cannot open %s/%s", reader->name, name);
+		struct perf_data_reader *part = NEW(struct perf_data_reader);
+		*part = (struct perf_data_reader){ fd, fd, reader->name, .end = UINT64_MAX };
+		vec_push(&reader->parts, part);
+		if (reader->parts.count > MAX_PARTS)
+			return error_new(ERROR_BAD_INPUT, "%s has more than %d parts; record it again",
+					 reader->name, MAX_PARTS);
+	}
 	return NULL;
 }
 
 struct error *perf_data_open(int fd, const char *name, struct perf_data_reader **reader_out)
 {
 	SCOPED(perf_data_reader) reader = NEW(struct perf_data_reader);
-	*reader = (struct perf_data_reader){ fd, -1, name, .header.piped = true, .end = UINT64_MAX };
+	int first_part = open_part(fd, FIRST_PART);
+	*reader = (struct perf_data_reader){ first_part >= 0 ? first_part : fd, first_part, name,
+					     .header.piped = true, .end = UINT64_MAX };
 	while (reader->stored.bytes.count < PERF_DATA_PIPE_HEADER_SIZE && read_more(reader))
 		continue;
 
@@ -235,14 +272,17 @@ struct error *perf_data_open(int fd, const char *name, struct perf_data_reader *
 	if (cursor_u64(&c) == PERF_DATA_PIPE_HEADER_SIZE)
 		reader->stored.taken = PERF_DATA_PIPE_HEADER_SIZE;
 	else
-		TRY(open_file_form(reader));
+		TRY(open_file_form(reader) ?: open_parts(reader, first_part >= 0 ? fd : -1));
 	*reader_out = TAKE(reader);
 	return NULL;
 }
 
 void perf_data_reader_destroy(struct perf_data_reader *reader)
 {
-	fd_close(&reader->copy_fd);
+	vec_for_each(part, &reader->parts)
+		perf_data_reader_destroy(*part);
+	vec_free(&reader->parts);
+	fd_close(&reader->own_fd);
 	perf_data_header_deinit(&reader->header);
 	buffer_deinit(&reader->stored.bytes);
 	buffer_deinit(&reader->unpacked.bytes);
@@ -257,9 +297,17 @@ struct perf_data_header *perf_data_header(struct perf_data_reader *reader)
 	return &reader->header;
 }
 
+struct perf_data_reader *perf_data_part(const struct perf_data_reader *reader, size_t index)
+{
+	return index < reader->parts.count ? reader->parts.items[index] : NULL;
+}
+
 const char *perf_data_damage(const struct perf_data_reader *reader)
 {
-	return reader->damage;
+	const char *damage = reader->damage;
+	vec_for_each(part, &reader->parts)
+		damage = damage ?: (*part)->damage;
+	return damage;
 }
 
 /* @return NULL if the window holds no whole record, or if the reader has come to damage. */

@@ -42,7 +42,7 @@ static int open_checked(int root_fd, const char *path, uint64_t inode, uint64_t 
 static int open_mapped(const struct process *process, const struct mmap_event *event)
 {
 	struct past_run *past = process->past;
-	int fd = past ? past->open_by_build_id(past, process->root_fd, event->path) : -ENODATA;
+	int fd = past ? past->open_by_build_id(past, process->root_fd, event) : -ENODATA;
 	if (fd == -ENODATA)
 		fd = open_checked(process->root_fd, event->path, event->inode, event->generation);
 	if (fd >= 0 || !process->live)

@@ -1,6 +1,7 @@
 /* What is known about a run that is read from a file, in place of what /proc and the clocks would say. */
 #pragma once
 
+#include "os/mmap_event.h"
 #include "process/memory.h"
 
 /* Turns the CPU's counter into the run's clock: ((ticks - base & mask) + base) * multiplier >> shift. */
@@ -11,10 +12,10 @@ struct tick_scale {
 
 struct past_run {
 	/**
-	 * Opens the file that was at @p path, wherever a copy is.
+	 * Opens the file that was mapped, wherever a copy is.
 	 * @return A descriptor, or a negative errno: -ENODATA if the run kept no build id for it.
 	 */
-	int (*open_by_build_id)(struct past_run *past, int root_fd, const char *path);
+	int (*open_by_build_id)(struct past_run *past, int root_fd, const struct mmap_event *mapping);
 
 	struct memory_source *memory; // What was saved of its one process, or NULL.
 

@@ -10,6 +10,7 @@ sources += files(
   'perf/ring_set.c',
   'perf/target_events.c',
   'perf_data/build_cache.c',
+  'perf_data/deferred_chains.c',
   'perf_data/record_sorter.c',
   'ptrace/handoff.c',
   'ptrace/proc_poll.c',

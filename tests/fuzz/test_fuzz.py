@@ -80,6 +80,8 @@ def test_perf_map(work, seeds, run_files):
 def test_perf_data(work, seeds, run_files):
     shutil.copy(work.path / "perf.data", seeds)
     (seeds / "piped").write_bytes(run_files.piped())
+    deferred = PerfData(chains=True).start(1).deferred_sample(2, 0x1000, cookie=7).deferred_chain(3, 7, [0x1000, 9])
+    (seeds / "deferred").write_bytes(deferred.piped())
     if shutil.which("perf") and not refusal():
         bare = work.compile("bare.c", "-O1", "-nostdlib", "-static", "-Wl,-e,start")
         for name, options in {"chains": ["-g", "-z"], "stacks": ["--call-graph", "dwarf,64", "-e", "dummy"]}.items():

@@ -1,12 +1,13 @@
 """The readers, opening a perf.data with no step between."""
 import json
+import shlex
 import shutil
 import subprocess
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, TIMEOUT, Stacks
-from jitfiles import PID, Dump, PerfData
+from harness import CPUS, JITSIGHT, ORACLES, TIMEOUT, Stacks
+from jitfiles import CALLCHAIN_DEFERRED, PID, Dump, PerfData
 
 ADDRESS = 0x700000
 
@@ -50,8 +51,10 @@ def test_every_reader_opens_one(work, perf):
     assert work.stacks() == expected
 
 
-def test_takes_a_replaced_program_from_the_cache(work, perf):
-    perf.record("-g", "--buildid-all", *perf.churn())  # Else perf keeps only files that a sample ended in.
+@pytest.mark.parametrize("ids", ["--buildid-all", "--buildid-mmap"], ids=["in the header", "in each mapping"])
+def test_takes_a_replaced_program_from_the_cache(work, perf, ids):
+    perf.record("-g", ids, *perf.churn())
+    perf("buildid-cache", "--update", "churn")  # With the second option, an older perf keeps no copy.
     (work.path / "churn").unlink()
     work.compile(ORACLES / "churn.c", "-O0")
     score(work, "perf.data")
@@ -59,6 +62,55 @@ def test_takes_a_replaced_program_from_the_cache(work, perf):
     shutil.rmtree(work.path / "home")
     result = work.jitsight("export", "-f", "collapsed", "perf.data")
     assert "churn has changed" in result.stderr and "via_" not in result.stdout
+
+
+@pytest.mark.parametrize("compression", [[], ["-z"]], ids=["plain", "compressed"])
+def test_opens_a_folder_from_threads(work, perf, compression):
+    """The workload changes CPU, so its mappings and its samples are in different files."""
+    command = shlex.join(perf.churn())
+    perf.record("-g", "--threads", *compression, "sh", "-c",
+                f"taskset -c {CPUS[0]} {command} & sleep 0.2; taskset -pc {CPUS[-1]} $!; wait")
+    score(work, "perf.data")
+    samples = len(perf("script", "-i", "perf.data", "-F", "tid", "-G").splitlines())
+    assert work.info("perf.data")["samples"] == samples
+    assert "name its folder" in work.jitsight("report", "perf.data/data", status=1).stderr
+
+    work.jitsight("inject", "-i", "perf.data", "-o", "out.data")
+    perf.score(perf.script("out.data"))
+
+    part = max((work.path / "perf.data").glob("data.*"), key=lambda path: path.stat().st_size)
+    part.write_bytes(part.read_bytes()[:-3])
+    assert "cut short" in work.jitsight("report", "perf.data").stderr
+
+
+def test_joins_deferred_call_chains(work):
+    """Each sample is in `leaf`, and only its deferred chain says who called that."""
+    leaf, one, other = ADDRESS, ADDRESS + 0x100, ADDRESS + 0x200
+    for pid in PID, PID + 1:
+        (work.path / f"perf-{pid}.map").write_text(f"{leaf:x} 10 leaf\n{one:x} 10 one\n{other:x} 10 other\n")
+    data = PerfData(chains=True).start(1).mmap(2, ADDRESS, 0x1000).fork(3, PID + 1)
+    data.deferred_sample(10, leaf, cookie=7).deferred_sample(11, leaf, cookie=7)
+    data.deferred_sample(12, leaf, cookie=7, pid=PID + 1).deferred_chain(13, 7, [leaf, other + 5], pid=PID + 1)
+    data.round().round().round().deferred_chain(20, 7, [leaf, one + 5]).deferred_sample(21, leaf, cookie=7)
+    data.deferred_sample(30, leaf, cookie=8)  # Its chain is lost, and the next one is not its own.
+    data.deferred_sample(40, leaf, cookie=9).deferred_chain(41, 9, [leaf, other + 5])
+    data.deferred_sample(50, leaf, cookie=10).write(work.path)
+    assert work.stacks("-p", PID, "perf.data") == {("one", "leaf"): 3, ("other", "leaf"): 1, ("leaf",): 2}
+    assert work.stacks("-p", PID + 1, "perf.data") == {("other", "leaf"): 1}
+
+
+def test_current_perf(work, perf, current_perf):
+    """Its build ids are in the mappings, and it can defer call chains."""
+    perf.need_events()
+    work.run(*current_perf, *perf.RECORD[1:], "--call-graph", "fp,defer", "-k", "mono", *perf.churn())
+    if not any(record[0] == CALLCHAIN_DEFERRED for record in PerfData.read(work.path / "perf.data").records):
+        pytest.skip("this kernel does not defer call chains")
+    work.jitsight("inject", "-i", "perf.data", "-o", "out.data")
+    perf.score(work.run(*current_perf, *perf.SCRIPT[1:], "-i", "out.data").stdout)
+
+    (work.path / "churn").unlink()
+    work.compile(ORACLES / "churn.c", "-O0")
+    score(work, "perf.data")
 
 
 def test_names_kernel_frames_as_perf_does(work, perf):

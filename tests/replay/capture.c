@@ -121,9 +121,9 @@ static const struct mapped_file *find_file(const char *path)
 	return NULL;
 }
 
-static int open_file(UNUSED struct past_run *past, UNUSED int root_fd, const char *path)
+static int open_file(UNUSED struct past_run *past, UNUSED int root_fd, const struct mmap_event *mapping)
 {
-	return find_file(path) ? dup(find_file(path)->fd) : -ENOENT;
+	return find_file(mapping->path) ? dup(find_file(mapping->path)->fd) : -ENOENT;
 }
 
 static const char *add_file(const char *path)

@@ -29,10 +29,10 @@ static struct {
 static struct event_batch *captured;
 static size_t naming_delay;
 
-static int open_file(UNUSED struct past_run *past, UNUSED int root_fd, const char *path)
+static int open_file(UNUSED struct past_run *past, UNUSED int root_fd, const struct mmap_event *mapping)
 {
 	vec_for_each(file, &saved.files) {
-		if (strcmp(file->path, path) == 0)
+		if (strcmp(file->path, mapping->path) == 0)
 			return dup(file->fd);
 	}
 	return -ENOENT;

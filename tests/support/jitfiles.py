@@ -6,6 +6,7 @@ PID = 4200001  # Above any real pid, so that no map in /tmp is taken for this pr
 CODE = b"\x55\x48\x89\xe5" + b"\x90" * 10 + b"\x5d\xc3"
 
 MMAP2, COMM, EXIT, FORK, SAMPLE = 10, 3, 4, 7, 9
+CALLCHAIN_DEFERRED, CONTEXT_USER_DEFERRED = 22, -640
 FINISHED_ROUND, AUXTRACE, TIME_CONV = 68, 71, 79
 USER = 2
 FEATURE_BUILD_IDS, FEATURE_AUXTRACE = 2, 18
@@ -60,6 +61,7 @@ def padded(text):
 class PerfData:
     """One cpu-clock event, whose samples have an address, a thread, a time and a period."""
     monotonic: bool = True
+    chains: bool = False  # Then samples come from deferred_sample.
     records: list = field(default_factory=list)
     features: dict = field(default_factory=dict)
 
@@ -84,13 +86,21 @@ class PerfData:
     def sample(self, time, address, pid=PID):
         return self.record(SAMPLE, struct.pack("<Q2I2Q", address, pid, pid, time, 1000), USER)
 
+    def deferred_sample(self, time, address, cookie, pid=PID):
+        chain = struct.pack("<QqQ", 2, CONTEXT_USER_DEFERRED, cookie)
+        return self.record(SAMPLE, struct.pack("<Q2I2Q", address, pid, pid, time, 1000) + chain, USER)
+
+    def deferred_chain(self, time, cookie, chain, pid=PID):
+        words = struct.pack(f"<{2 + len(chain)}Q", cookie, len(chain), *chain)
+        return self.change(CALLCHAIN_DEFERRED, time, words, pid=pid)
+
     def round(self):
         return self.record(FINISHED_ROUND, b"")
 
     def attr(self):
         sample_id_all, mmap2, use_clockid = 1 << 18, 1 << 23, 1 << 25
         flags = sample_id_all | mmap2 | use_clockid * self.monotonic
-        return struct.pack("<2I5Q44xi32x", 1, 128, 0, 1000, 0x107, 0, flags, int(self.monotonic))
+        return struct.pack("<2I5Q44xi32x", 1, 128, 0, 1000, 0x107 | 0x20 * self.chains, 0, flags, int(self.monotonic))
 
     def piped(self):
         return b"PERFILE2" + struct.pack("<QIHH", 16, 64, 0, 144) + self.attr() + bytes(8) + b"".join(self.records)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import ORACLES, Workspace, build_churn, need
+from harness import ORACLES, Workspace, build_churn, matrix, need
 
 
 @functools.cache
@@ -27,6 +27,14 @@ def perf(work, monkeypatch, request):
     monkeypatch.setenv("HOME", str(work.path / "home"))
     (work.path / "home").mkdir()
     return Perf(work, request)
+
+
+@pytest.fixture
+def current_perf():
+    """The command of Debian sid's perf, which needs that release's C library."""
+    root = next(iter(matrix("perf")), None) or pytest.skip("`make matrix` unpacks a current perf")
+    loader = next(root.glob("usr/lib/*/ld-linux-*"))
+    return [loader, "--library-path", f"{loader.parent}:/{loader.parent.relative_to(root)}", root / "usr/bin/perf"]
 
 
 class Perf:

@@ -23,6 +23,9 @@ TEST(dotnet_names_lose_signature_and_tier)
 TEST(v8_names_lose_their_place_with_or_without_a_column)
 {
 	check("JS:*fib /app/hot.js:29:13", "fib", CODE_OPTIMIZED);
+	check("JS:o*fib /app/hot.js:29:13", "fib", CODE_OPTIMIZED);
+	check("JS:o+'fib /app/hot.js:29:13", "fib", CODE_MIDTIER);
+	check("JS:open /app/hot.js:29:13", "open", CODE_GENERATED);
 	check("LazyCompile:*fib /app/hot.js:29", "fib", CODE_OPTIMIZED);
 	check("LazyCompile:~ /app/hot.js:29", "(anonymous) hot.js:29", CODE_INTERPRETED);
 }

@@ -42,6 +42,8 @@ static struct tier v8_tier(char **name)
 					     { CODE_MIDTIER, "Maglev" },
 					     { CODE_OPTIMIZED, "TurboFan" } };
 
+	// Node 26 puts an "o" before the mark of code that a running loop switches to.
+	*name += text_after(*name, "o+") || text_after(*name, "o*");
 	const char *mark = **name ? strchr(marks, **name) : NULL;
 	if (!mark)
 		return (struct tier){ CODE_GENERATED };

@@ -59,7 +59,7 @@ static void skip_counter_values(struct cursor *c, uint64_t format)
 	skip_words(c, count, 1 + (uint64_t)__builtin_popcountll(format & (PERF_FORMAT_ID | FORMAT_LOST)));
 }
 
-static void read_chains(struct cursor *c, struct sample_event *sample)
+static void read_chains(struct cursor *c, struct sample_event *sample, struct perf_origin *origin)
 {
 	uint64_t count = cursor_u64(c);
 	const uint64_t *chain = (const uint64_t *)c->next;
@@ -78,6 +78,8 @@ static void read_chains(struct cursor *c, struct sample_event *sample)
 	if (at < count && chain[at] == PERF_CONTEXT_USER) {
 		sample->user_chain = &chain[at + 1];
 		sample->user_depth = count - at - 1;
+	} else if (at + 1 < count && chain[at] == CONTEXT_USER_DEFERRED) {
+		origin->cookie = chain[at + 1];
 	}
 }
 
@@ -128,7 +130,7 @@ static bool decode_sample(const struct perf_event_attr *attr, const struct perf_
 		skip_counter_values(&c, attr->read_format);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
 		origin->chain = (const uint64_t *)c.next;
-		read_chains(&c, sample);
+		read_chains(&c, sample, origin);
 	}
 	if (fields & PERF_SAMPLE_RAW)
 		cursor_bytes(&c, cursor_u32(&c));
@@ -165,7 +167,13 @@ static bool decode_mmap(const struct perf_event_header *record, struct cursor *c
 	mmap->file_offset = cursor_u64(c);
 	if (record->type == PERF_RECORD_MMAP2) {
 		struct cursor identity = cursor_split(c, 24);
-		if (!(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+		if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+			uint8_t size = (uint8_t)cursor_u32(&identity);
+			const uint8_t *id = cursor_bytes(&identity, MMAP_BUILD_ID_SIZE);
+			mmap->build_id_size = id ? MIN(size, MMAP_BUILD_ID_SIZE) : 0;
+			if (id)
+				memcpy(mmap->build_id, id, MMAP_BUILD_ID_SIZE);
+		} else {
 			uint32_t major = cursor_u32(&identity), minor = cursor_u32(&identity);
 			mmap->device = makedev(major, minor);
 			mmap->inode = cursor_u64(&identity);
@@ -223,6 +231,20 @@ bool perf_decode(const struct perf_event_attr *attr, const struct perf_event_hea
 	struct cursor body = body_of(record);
 	read_trailer(attr, &body, event_out, origin_out);
 	return decode_change(record, &body, event_out) && !body.overrun;
+}
+
+bool perf_decode_deferred_chain(const struct perf_event_attr *attr, const struct perf_event_header *record,
+				struct deferred_chain *chain_out)
+{
+	if (record->type != RECORD_CALLCHAIN_DEFERRED)
+		return false;
+	struct cursor body = body_of(record);
+	struct event trailer = { 0 };
+	read_trailer(attr, &body, &trailer, &(struct perf_origin){ 0 });
+	uint64_t cookie = cursor_u64(&body), depth = cursor_u64(&body);
+	*chain_out = (struct deferred_chain){ trailer.tid, cookie, (const uint64_t *)body.next, depth };
+	skip_words(&body, depth, 1);
+	return !body.overrun;
 }
 
 uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_event_header *record)

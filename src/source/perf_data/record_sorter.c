@@ -8,8 +8,14 @@ struct held {
 	struct perf_data_record *record;
 };
 
-struct record_sorter {
+struct input {
 	struct perf_data_reader *reader;
+	uint64_t newest_ns;
+};
+
+struct record_sorter {
+	VEC(struct input) inputs; // Those that have not ended.
+	bool has_rounds;
 	const struct perf_data_header *header;
 	VEC(struct held) held;
 	size_t held_bytes;
@@ -23,7 +29,11 @@ struct record_sorter {
 struct record_sorter *record_sorter_create(struct perf_data_reader *reader)
 {
 	struct record_sorter *sorter = NEW(struct record_sorter);
-	*sorter = (struct record_sorter){ reader, perf_data_header(reader), .in_order = true };
+	*sorter = (struct record_sorter){ .header = perf_data_header(reader), .in_order = true };
+	for (struct perf_data_reader *file = reader; file;
+	     file = perf_data_part(reader, sorter->inputs.count - 1))
+		vec_push(&sorter->inputs, (struct input){ file });
+	sorter->has_rounds = sorter->inputs.count == 1;
 	return sorter;
 }
 
@@ -32,6 +42,7 @@ void record_sorter_destroy(struct record_sorter *sorter)
 	for (size_t i = sorter->next; i < sorter->held.count; i++)
 		free(sorter->held.items[i].record);
 	vec_free(&sorter->held);
+	vec_free(&sorter->inputs);
 	free(sorter->following);
 	free(sorter->current);
 	free(sorter);
@@ -81,14 +92,32 @@ static void hold(struct record_sorter *sorter, struct perf_data_record *record, 
 	}
 }
 
+/* The files of a folder are read in step, so that the held records cover about the same time of each. */
+static struct perf_data_record *read_record(struct record_sorter *sorter, uint64_t *time_ns_out)
+{
+	while (sorter->inputs.count) {
+		struct input *last = sorter->inputs.items;
+		vec_for_each(input, &sorter->inputs)
+			last = input->newest_ns < last->newest_ns ? input : last;
+		struct perf_data_record *record = perf_data_next(last->reader);
+		if (record) {
+			*time_ns_out = time_of(sorter, record);
+			last->newest_ns = MAX(last->newest_ns, *time_ns_out);
+			return record;
+		}
+		vec_splice(&sorter->inputs, (size_t)(last - sorter->inputs.items), 1, 0);
+	}
+	return NULL;
+}
+
 static void read_one(struct record_sorter *sorter)
 {
 	if (sorter->next)
 		vec_splice(&sorter->held, 0, sorter->next, 0);
 	sorter->next = sorter->released = 0;
 
-	struct perf_data_record *record = perf_data_next(sorter->reader);
-	uint64_t time_ns = record ? time_of(sorter, record) : 0;
+	uint64_t time_ns = 0;
+	struct perf_data_record *record = read_record(sorter, &time_ns);
 	if (!record) {
 		sorter->ended = true;
 		release_until(sorter, UINT64_MAX);
@@ -96,7 +125,7 @@ static void read_one(struct record_sorter *sorter)
 		hold(sorter, record, time_ns);
 	} else {
 		sorter->following = record;
-		if (record->header.type == PERF_DATA_FINISHED_ROUND) {
+		if (record->header.type == PERF_DATA_FINISHED_ROUND && sorter->has_rounds) {
 			release_until(sorter, sorter->newest_of_last_round_ns);
 			sorter->newest_of_last_round_ns = sorter->newest_ns;
 		}
