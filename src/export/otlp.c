@@ -1,5 +1,6 @@
 #include "export/otlp.h"
 
+#include "base/text.h"
 #include "config.h"
 #include "export/exporter.h"
 #include "export/pprof.h"
@@ -91,6 +92,46 @@ static uint32_t add_function(struct otlp_encoder *encoder, const struct profile_
 	return add_entry(encoder, FUNCTIONS, &entry);
 }
 
+/* Elasticsearch refuses a location without one. A recording does not name the runtime, but these give it
+ * away. */
+static const char *frame_type(const struct profile *profile, const struct profile_location *location)
+{
+	static const struct {
+		const char *type, *tiers[8], *file_suffixes[8];
+	} runtimes[] = {
+		{ "jvm",
+		  { "C1", "C2", "Graal", "interpreter", "native wrapper" },
+		  { ".java", ".kt", ".scala" } },
+		{ "v8js",
+		  { "Ignition", "Sparkplug", "Maglev", "TurboFan", "Wasm" },
+		  { ".js", ".mjs", ".cjs", ".ts" } },
+		{ "dotnet",
+		  { "PreJIT", "Quick", "Optimized", "Instrumented", "MinOpt", "Tier" },
+		  { ".cs", ".fs" } },
+		{ "beam", { "BeamAsm" }, { ".erl", ".ex" } },
+		{ "ruby", { "YJIT", "ZJIT" }, { ".rb" } },
+		{ "cpython", { 0 }, { ".py" } },
+		{ "php", { 0 }, { ".php" } },
+	};
+
+	const struct tier *tier = &profile->tiers.items[location->tier];
+	if (tier->kind == CODE_NATIVE || tier->kind == CODE_KERNEL)
+		return code_kind_name(tier->kind);
+	const char *file =
+		profile->functions.items[profile_location_frames(profile, location)->function].file;
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		for (const char *const *name = runtimes[i].tiers; *name; name++) {
+			if (text_after(tier->name, *name))
+				return runtimes[i].type;
+		}
+		for (const char *const *suffix = runtimes[i].file_suffixes; *suffix; suffix++) {
+			if (text_ends_with(file, *suffix))
+				return runtimes[i].type;
+		}
+	}
+	return "native";
+}
+
 static uint32_t add_location(struct otlp_encoder *encoder, const struct profile_location *location)
 {
 	const struct profile *profile = encoder->profile;
@@ -110,10 +151,8 @@ static uint32_t add_location(struct otlp_encoder *encoder, const struct profile_
 	const struct tier *tier = &profile->tiers.items[location->tier];
 	size_t attributes = protobuf_begin(&entry, LOCATION_ATTRIBUTE_INDICES);
 	buffer_varint(&entry, add_attribute(encoder, (struct attribute){ "jitsight.tier", tier_name(tier) }));
-	if (tier->kind == CODE_NATIVE || tier->kind == CODE_KERNEL)
-		buffer_varint(&entry,
-			      add_attribute(encoder, (struct attribute){ "profile.frame.type",
-									 code_kind_name(tier->kind) }));
+	buffer_varint(&entry, add_attribute(encoder, (struct attribute){ "profile.frame.type",
+									 frame_type(profile, location) }));
 	protobuf_end(&entry, attributes);
 	return add_entry(encoder, LOCATIONS, &entry);
 }
@@ -133,34 +172,35 @@ static uint32_t add_stack(struct otlp_encoder *encoder, uint32_t stack)
 	return add_entry(encoder, STACKS, &entry);
 }
 
-static void put_sample(struct otlp_encoder *encoder, const struct sample_group *group)
+/* The schema lets a Sample hold many observations, but Pyroscope refuses one with more than one value. */
+static void put_samples(struct otlp_encoder *encoder, const struct sample_group *group)
 {
 	const struct profile_sample *first = group->items[0];
 	const struct profile_thread *thread = &encoder->profile->threads.items[first->thread];
 	const struct attribute attributes[] = {
 		{ "thread.name", thread->name },
 		{ "thread.id", .number = thread->tid },
-		{ "jitsight.state", profile_sample_waits(encoder->profile, first) ? "waiting" : "running" },
+		{ "jitsight.state", pprof_state(encoder->profile, first) },
 	};
-	struct buffer *out = encoder->out;
-	size_t mark = protobuf_begin(out, PROFILE_SAMPLES);
-	protobuf_uint(out, SAMPLE_STACK_INDEX, add_stack(encoder, first->stack));
-
-	size_t packed = protobuf_begin(out, SAMPLE_ATTRIBUTE_INDICES);
+	AUTO_BUFFER identity = { 0 };
+	protobuf_uint(&identity, SAMPLE_STACK_INDEX, add_stack(encoder, first->stack));
+	size_t packed = protobuf_begin(&identity, SAMPLE_ATTRIBUTE_INDICES);
 	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
-		buffer_varint(out, add_attribute(encoder, attributes[i]));
-	protobuf_end(out, packed);
+		buffer_varint(&identity, add_attribute(encoder, attributes[i]));
+	protobuf_end(&identity, packed);
 
-	packed = protobuf_begin(out, SAMPLE_VALUES);
-	vec_for_each(sample, group)
+	struct buffer *out = encoder->out;
+	vec_for_each(sample, group) {
+		size_t mark = protobuf_begin(out, PROFILE_SAMPLES);
+		buffer_put(out, identity.items, identity.count);
+		packed = protobuf_begin(out, SAMPLE_VALUES);
 		buffer_varint(out, measure_value(&encoder->measure, *sample));
-	protobuf_end(out, packed);
-
-	packed = protobuf_begin(out, SAMPLE_TIMESTAMPS);
-	vec_for_each(sample, group)
+		protobuf_end(out, packed);
+		packed = protobuf_begin(out, SAMPLE_TIMESTAMPS);
 		buffer_u64(out, pprof_wall_ns(encoder->profile, *sample));
-	protobuf_end(out, packed);
-	protobuf_end(out, mark);
+		protobuf_end(out, packed);
+		protobuf_end(out, mark);
+	}
 }
 
 static void put_type(struct otlp_encoder *encoder, unsigned field, struct pprof_type type)
@@ -178,7 +218,7 @@ static void put_profile(struct otlp_encoder *encoder, const struct profile_run *
 	size_t mark = protobuf_begin(out, SCOPE_PROFILES_PROFILES);
 	put_type(encoder, PROFILE_SAMPLE_TYPE, (struct pprof_type){ encoder->measure.unit, "count" });
 	vec_for_each(group, groups)
-		put_sample(encoder, group);
+		put_samples(encoder, group);
 	protobuf_fixed64(out, PROFILE_TIME_UNIX_NANO, run->wall_ns);
 	// The range must hold every timestamp, and does not include its end.
 	protobuf_uint(out, PROFILE_DURATION_NANO, run->end_ns - run->start_ns + 1);

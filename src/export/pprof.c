@@ -76,6 +76,16 @@ uint64_t pprof_wall_ns(const struct profile *profile, const struct profile_sampl
 	return run->wall_ns + (sample->time_ns - run->start_ns);
 }
 
+const char *pprof_state(const struct profile *profile, const struct profile_sample *sample)
+{
+	return profile_sample_waits(profile, sample) ? "waiting" : "running";
+}
+
+const char *pprof_tier(const struct profile *profile, const struct profile_sample *sample)
+{
+	return tier_name(&profile->tiers.items[profile_stack_location(profile, sample->stack)->tier]);
+}
+
 static void put_string(struct pprof_encoder *encoder, unsigned field, const char *text)
 {
 	protobuf_uint(encoder->out, field, intern_string(&encoder->strings, text));
@@ -117,10 +127,10 @@ static void put_labels(struct pprof_encoder *encoder, const struct profile_sampl
 	bool all = encoder->labels == PPROF_ALL_LABELS;
 	if (all)
 		put_owner_labels(encoder, &profile->threads.items[sample->thread]);
-	put_label(encoder, all ? "state" : "jitsight_state",
-		  profile_sample_waits(profile, sample) ? "waiting" : "running");
-	put_label(encoder, all ? "tier" : "jitsight_tier",
-		  tier_name(&profile->tiers.items[profile_stack_location(profile, sample->stack)->tier]));
+	if (encoder->labels == PPROF_NO_LABELS)
+		return;
+	put_label(encoder, all ? "state" : PPROF_STATE_LABEL, pprof_state(profile, sample));
+	put_label(encoder, all ? "tier" : PPROF_TIER_LABEL, pprof_tier(profile, sample));
 }
 
 static void put_sample(struct pprof_encoder *encoder, const struct sample_group *group)

@@ -7,10 +7,17 @@
 enum pprof_labels {
 	PPROF_ALL_LABELS,
 	PPROF_FEW_LABELS, // Only those with few values, under names that no user's label has.
+	PPROF_NO_LABELS,
 };
 
 /** Appends a perftools.profiles.Profile, not compressed. The samples must add up: see measure.h. */
 void pprof_encode(const struct profile *profile, enum pprof_labels labels, struct buffer *out);
+
+/* The values of those few labels. */
+#define PPROF_STATE_LABEL "jitsight_state"
+#define PPROF_TIER_LABEL "jitsight_tier"
+const char *pprof_state(const struct profile *profile, const struct profile_sample *sample);
+const char *pprof_tier(const struct profile *profile, const struct profile_sample *sample);
 
 /* OTLP grew out of pprof, and shares these conventions. */
 

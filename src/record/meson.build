@@ -5,6 +5,8 @@ sources += files(
   'push/protocol.c',
   'push/pusher.c',
   'push/series.c',
+  'push/slices.c',
+  'push/upload.c',
   'recorder.c',
   'rotation.c',
   'sources.c',

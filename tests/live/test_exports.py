@@ -16,7 +16,7 @@ from google.protobuf.message_factory import GetMessages
 
 import made_up
 from harness import ROOT, Stacks, Workspace, matrix, need, wait_until
-from profile_store import fields
+from profile_store import fields, otlp_fault, otlp_frame_types, packed
 
 PPROF_SCHEMA = Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
 SVG = "{http://www.w3.org/2000/svg}"
@@ -90,10 +90,6 @@ def read_otlp_by_schema(work, path):
 
 def read_otlp_by_wire(work, path):
     """Debian has no package of the schema, so a plain `make test` goes by field numbers."""
-    def packed(message, number):
-        varints = re.findall(b"[\x80-\xff]*[\0-\x7f]", fields(message, number)[0])
-        return [sum((byte & 0x7f) << 7 * i for i, byte in enumerate(varint)) for varint in varints]
-
     data = path.read_bytes()
     locations, functions, strings, stacks = (fields(data, 2, table) for table in (2, 3, 5, 7))
     names = [strings[sum(fields(function, 1))].decode() for function in functions]
@@ -231,11 +227,18 @@ def test_pprof_has_lines_inlining_threads_and_time(work):
 
 
 def test_otlp_has_lines_threads_and_times(work):
-    samples = {s["frames"][-1][0]: s for s in otlp_samples(work, made_up.export(work, "otlp", "small"))}
+    every = otlp_samples(work, made_up.export(work, "otlp", "small"))
+    samples = {sample["frames"][-1][0]: sample for sample in every}
     assert samples["step"]["frames"] == [["main", 0], ["run", 3], ["step", 7]]
-    assert samples["step"]["times"] == list(range(10**9, 2 * 10**9, 2500000))
+    times = [time for sample in every if sample["frames"][-1][0] == "step" for time in sample["times"]]
+    assert times == list(range(10**9, 2 * 10**9, 2500000))
     assert {"thread.name": "worker", "thread.id": 101, "process.pid": 100}.items() <= samples["fib"].items()
     assert samples["orphan"]["service.name"] == "other" and samples["futex_wait"]["jitsight.state"] == "waiting"
+
+
+def test_otlp_keeps_the_rules_of_the_stores(work):
+    message = made_up.export(work, "otlp", "small").read_bytes()
+    assert not otlp_fault(message) and {b"native", b"kernel", b"v8js"} <= set(otlp_frame_types(message))
 
 
 def test_firefox_has_threads_times_and_compilations(work):

@@ -1,15 +1,20 @@
 """record --push, against a stand-in on loopback."""
 import base64
+import gzip
 import os
 import time
+from collections import Counter
 from email.utils import formatdate
+from subprocess import PIPE
 
 import pytest
 
 from harness import (JITSIGHT, TIMEOUT, Stacks, build_churn, matrix, need, require_samples, start_recorder,
                      stop_recorder, wait_until)
+from jitfiles import PID, PerfData
 from production import figure, merge, recordings
-from profile_store import HANG, HANG_UP, Store, fields, otlp_message, parca_series, pyroscope_series, reply
+from profile_store import (BURST, HANG, HANG_UP, WEB_PAGE, Store, fields, otlp_message, parca_series, pyroscope_series,
+                           reply)
 from test_exports import otlp_samples, parse_pprof, pprof_samples, read_otlp_by_wire, stacks_of
 
 LABELS = ["--label", "region=eu \"west\"\t1", "--label", "service.name=shop", "--label", "tier=front"]
@@ -81,13 +86,20 @@ def test_a_store_of_pprofs_gets_what_was_recorded(work, store, format_name, deco
     assert not recordings(work, "*.unsent.rec")
 
     labels, profile = series[-1]
+    sample_labels = {profile.string_table[label.key] for sample in profile.sample for label in sample.label}
+    if format_name == "parca":  # It throws a sample's labels away.
+        tiers = Counter()
+        for own, pprof in series:
+            tiers[own["jitsight_tier"]] += sum(sample.value[0] for sample in pprof.sample)
+        assert tiers == {tier["tier"]: tier["self"] for tier in work.report()["tiers"] if tier["self"]}
+        assert labels.pop("jitsight_state") == "running" and labels.pop("jitsight_tier") and not sample_labels
+    else:
+        assert sample_labels == {"jitsight_state", "jitsight_tier"}
     assert labels == {"__name__": "process_cpu", "service_name": "shop", "process_name": "churn", "tier": "front",
                       "host_name": os.uname().nodename, "region": 'eu "west"\\x091',
                       **{name: labels[name] for name in labels.keys() & {"container_id"}}}
     strings = profile.string_table
     assert [(strings[kind.type], strings[kind.unit]) for kind in profile.sample_type][1] == ("cpu", "nanoseconds")
-    assert {strings[label.key] for sample in profile.sample for label in sample.label} == {
-        "jitsight_state", "jitsight_tier"}
     assert not any("--functions" in text for text in strings), "a command line may hold a secret"
 
     assert all(before_ns < p.time_nanos < p.time_nanos + p.duration_nanos < time.time_ns() for _, p in series)
@@ -97,7 +109,7 @@ def test_a_collector_gets_what_was_recorded(work, store):
     work.jitsight("record", "-o", "out", "--push", store.open().url + "/v1development/profiles", "--rotate", "100ms",
                   *LABELS, "--label", "host_name=box", "--", build_churn(work), "--functions", 200)
     path, by_wire, by_schema = work.path / "otlp", Stacks(), Stacks()
-    for request in store.requests:
+    for request in store.accepted():
         path.write_bytes(otlp_message(request))
         by_wire += read_otlp_by_wire(work, path)
         for resource in fields(path.read_bytes(), 1, 1):
@@ -123,6 +135,72 @@ def test_each_program_is_a_series_of_pprofs_that_a_store_takes(work, store):
     first, second = [profile for labels, profile in series if labels["service_name"] == "faults"]
     assert first.time_nanos + first.duration_nanos == second.time_nanos
     assert stacks_in(series) == stacks_on_disk(work)
+
+
+@pytest.fixture
+def large_period(work):
+    """Spools a recording whose pprof is three times Pyroscope's burst. Gives its stacks."""
+    data, count = PerfData().start(1).mmap(2, 0x700000, 1 << 20), 3 * BURST // 1000
+    for number in range(count):
+        data.sample(10 + number * 1_000_000, 0x700000 + 16 * number)
+    data.write(work.path)
+    (work.path / f"perf-{PID}.map").write_text("".join(f"{0x700000 + 16 * n:x} 10 {n:01000}\n" for n in range(count)))
+    (work.path / "out").mkdir()
+    work.jitsight("merge", "-o", "out/jitsight-20200101T000000.000Z.unsent.rec", "perf.data")
+    return work.stacks("perf.data")
+
+
+def push_until(work, store, format_name, condition):
+    """Its own target is idle, so all that is sent comes from the spool."""
+    target = work.start_ready("sh", "-c", "echo ready; read line", stdin=PIPE)
+    recorder = start_recorder(work, *push_to(store, format_name), "-e", "emulation-faults", "-p", target.pid, output="out")
+    wait_until(condition, "the requests")
+    return stop_recorder(recorder)
+
+
+def stacks_kept(work, store, format_name="pyroscope"):
+    stacks, path = Stacks(), work.path / "kept"
+    for _, message in (profile for request in store.requests for profile in request.kept):
+        path.write_bytes(gzip.decompress(message) if format_name == "otlp" else message)
+        stacks += read_otlp_by_wire(work, path) if format_name == "otlp" else stacks_in([({}, parse_pprof(work, path))])
+    return stacks
+
+
+def is_spool_empty(work):
+    return lambda: not recordings(work, "*2020*.unsent.rec")
+
+
+@pytest.mark.parametrize("format_name", ["pyroscope", "parca", "otlp"])
+def test_a_large_period_goes_in_paced_requests(work, store, large_period, format_name):
+    push_until(work, store.open(), format_name, is_spool_empty(work))
+    assert len(store.requests) >= 6 and store.accepted() == store.requests
+    assert stacks_kept(work, store, format_name) == large_period
+
+
+@pytest.mark.parametrize("format_name, status", [("pyroscope", 429), ("otlp", 429), ("otlp", 502), ("otlp", 504)])
+def test_only_the_refused_request_is_repeated(work, store, large_period, format_name, status):
+    store.script = [None, None, reply(status)]
+    push_until(work, store.open(), format_name, is_spool_empty(work))
+    assert store.requests[2].body == store.requests[3].body and stacks_kept(work, store, format_name) == large_period
+
+
+def test_the_next_run_goes_on_in_the_middle_of_a_period(work, store, large_period):
+    try:
+        os.setxattr(work.path / "perf.data", "user.test", b"")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    store.script = [None, None, reply(429, Retry_After=3000)]
+    push_until(work, store.open(), "pyroscope", lambda: len(store.requests) == 3)
+    push_until(work, store, "pyroscope", is_spool_empty(work))
+    assert stacks_kept(work, store) == large_period
+
+
+def test_a_web_page_is_no_receipt(work, store, ticker):
+    arguments = ["record", "-o", "out", "-d", "200ms", "--rotate", "100ms", "--push-format", "parca", *ticker, "--push"]
+    summary = work.jitsight(*arguments, store.open().url + "/wrong").stderr
+    assert "answered with a web page; check the URL" in summary and figure(summary, "left") > 0
+    assert not any(request.kept for request in store.requests)
+    assert figure(work.jitsight(*arguments, store.url).stderr, "left") == 0
 
 
 def test_spools_while_the_server_is_absent(work, store, ticker):
@@ -206,7 +284,10 @@ def test_counts_what_the_disk_limit_drops(work, store, ticker):
     ("parca", [reply(413)], "lower -F"),
     ("pyroscope", [reply(500)] * 5, "answered 500\n"),
     ("otlp", [reply(200, b"\x0a\x0b\x08\x01\x12\x07too old")], "rejected some of it: too old"),
-], ids=["400", "413", "500", "partial success"])
+    ("otlp", [reply(500)], "answered 500\n"),
+    ("otlp", [reply(401)], "check --push-auth"),
+    ("otlp", [WEB_PAGE], "answered with a web page; check the URL"),
+], ids=["400", "413", "500", "partial success", "otlp 500", "otlp 401", "otlp to parca"])
 def test_drops_a_period_that_the_server_will_never_take(work, store, ticker, format_name, answers, message):
     store.script = list(answers)
     recorder = start_recorder(work, *push_to(store.open(), format_name), *ticker, output="out")

@@ -1,17 +1,24 @@
-"""A profile store on loopback that answers as it is told to, and the decoding of what it was sent."""
+"""A profile store on loopback, and the decoding of what it was sent.
+
+It answers as it is told to. Otherwise it keeps the rules that were read in the sources of Pyroscope, Parca and the
+Collector's exporter for Elasticsearch, with their default limits.
+"""
 import base64
 import gzip
 import json
+import re
 import ssl
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from google.protobuf.empty_pb2 import Empty
 
 HANG, HANG_UP = "hang", "hang up"
+BURST, RATE, MAX_SAMPLES = 2 << 20, 4 << 20, 16_000
+WEB_PAGE = 200, {"Content-Type": "text/html; charset=utf-8"}, b"<!doctype html><title>Parca</title>"
 
 
 @dataclass
@@ -20,7 +27,8 @@ class Request:
     path: str
     headers: Message
     body: bytes
-    status: object
+    status: object = None
+    kept: list = field(default_factory=list)  # The labels and the gzipped message of each profile that was stored.
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -29,8 +37,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         store = self.server
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        status, headers, text = store.answer(self.headers)
-        store.requests.append(Request(time.monotonic(), self.path, self.headers, body, status))
+        request = Request(time.monotonic(), self.path, self.headers, body)
+        status, headers, text = store.answer(self.headers) or store.ingest(request)
+        request.status = status
+        store.requests.append(request)
         if status in (HANG, HANG_UP):
             store.closing.wait(None if status == HANG else 0)
             self.close_connection = True
@@ -56,11 +66,56 @@ class Store(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
         self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.script, self.usual = [], [], reply(200)
+        self.requests, self.script, self.usual = [], [], None
+        self.allowance, self.allowance_time = BURST, time.monotonic()
         self.closing, self.thread = threading.Event(), threading.Thread(target=self.serve_forever, args=[0.02])
 
     def answer(self, headers):
         return self.script.pop(0) if self.script else self.usual
+
+    def charge(self, size):
+        now = time.monotonic()
+        self.allowance, self.allowance_time = min(self.allowance + (now - self.allowance_time) * RATE, BURST), now
+        if size > self.allowance:
+            return False
+        self.allowance -= size
+        return True
+
+    def ingest(self, request):
+        if request.path == "/api/profiles/writeraw":
+            request.kept = [(labels, pprof) for labels, pprofs in parca_series(request) for pprof in pprofs]
+            return reply(200, b"{}", Content_Type="application/json")
+        if request.path == "/v1development/profiles":
+            return self.ingest_otlp(request)
+        if not request.path.startswith("/push.v1.PusherService/Push"):
+            return WEB_PAGE
+
+        # Each pprof is judged by itself, and one that fails does not undo the others.
+        status = 200
+        for labels, pprofs in pyroscope_series(request):
+            for pprof in pprofs:
+                message = gzip.decompress(pprof)
+                if not self.charge(len(message)):
+                    status = 429
+                elif len(fields(message, 2)) > MAX_SAMPLES:
+                    status = 400
+                else:
+                    request.kept.append((labels, pprof))
+        return reply(status)
+
+    def ingest_otlp(self, request):
+        message = otlp_message(request)
+        if fault := otlp_fault(message):
+            return reply(400, fault.encode())
+        if any(len(fields(profile, 2)) > MAX_SAMPLES for profile in fields(message, 1, 2, 2)):
+            return reply(400, b"too many samples")
+
+        # What counts is the pprof that is made of it, in which each sample has its whole stack.
+        stacks = [len(stack) for stack in fields(message, 2, 7)]
+        if not self.charge(len(message) + sum(stacks[index] for index in fields(message, 1, 2, 2, 2, 1))):
+            return reply(429)
+        request.kept = [([], request.body)]
+        return reply(200)
 
     def open(self, certificate=None, key=None):
         if certificate:
@@ -86,6 +141,25 @@ def fields(message, *numbers):
     """The values of a field of a protobuf message, or of a field within that one, and so on."""
     found = [f.data for f in Empty.FromString(message).UnknownFields() if f.field_number == numbers[0]]
     return [inner for outer in found for inner in fields(outer, *numbers[1:])] if numbers[1:] else found
+
+
+def packed(message, number):
+    varints = re.findall(b"[\x80-\xff]*[\0-\x7f]", b"".join(fields(message, number)))
+    return [sum((byte & 0x7f) << 7 * i for i, byte in enumerate(varint)) for varint in varints]
+
+
+def otlp_frame_types(message):
+    """That of each location, or None."""
+    strings, attributes = fields(message, 2, 5), fields(message, 2, 6)
+    for location in fields(message, 2, 2)[1:]:
+        own = {strings[fields(attributes[at], 1)[0]]: fields(attributes[at], 2, 1)[0] for at in packed(location, 4)}
+        yield own.get(b"profile.frame.type")
+
+
+def otlp_fault(message):
+    if any(len(packed(sample, 4)) > 1 for sample in fields(message, 1, 2, 2, 2)):
+        return "sample values length mismatch"
+    return "a location lacks profile.frame.type" if None in otlp_frame_types(message) else None
 
 
 def pyroscope_series(request):

@@ -23,6 +23,7 @@ static inline void http_headers_deinit(struct http_headers *headers)
 struct http_reply {
 	long status;
 	uint64_t retry_after_s; // 0 if the server did not say.
+	bool is_web_page;
 	struct buffer body; // Its beginning. The caller frees it.
 };
 

@@ -136,6 +136,11 @@ struct error *http_post(struct http *http, const struct http_headers *headers, c
 			code == CURLE_PEER_FAILED_VERIFICATION ? "; --push-ca names the certificates to trust"
 							       : "");
 
+	const char *type = NULL;
+	libcurl.easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+	reply->is_web_page =
+		reply->body.count && (strcasestr(type ?: "", "text/html") || reply->body.items[0] == '<');
+
 	curl_off_t retry_after_s = 0;
 	libcurl.easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
 	libcurl.easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after_s);

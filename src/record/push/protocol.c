@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "export/otlp.h"
 #include "format/base64.h"
-#include "format/gzip.h"
 #include "format/protobuf.h"
 #include "record/push/series.h"
 
@@ -18,27 +17,26 @@ enum { SAMPLE_RAW_PROFILE = 1 };
 enum { RESPONSE_PARTIAL_SUCCESS = 1 << 3 | 2 };
 enum { PARTIAL_REJECTED_PROFILES = 1 << 3, PARTIAL_ERROR_MESSAGE = 2 << 3 | 2 };
 
-static struct error *encode_pyroscope(struct profile *profile, const struct labels *labels,
-				      struct buffer *body)
+static void wrap_for_pyroscope(const struct labels *labels, const struct buffer *pprof, struct buffer *out)
 {
-	AUTO_SERIES_LIST list = { 0 };
-	TRY(series_split(profile, labels, &list));
-	vec_for_each(series, &list) {
-		size_t mark = protobuf_begin(body, PUSH_SERIES);
-		vec_for_each(label, &series->labels) {
-			size_t pair = protobuf_begin(body, SERIES_LABELS);
-			protobuf_string(body, LABEL_NAME, label->name);
-			protobuf_string(body, LABEL_VALUE, label->value);
-			protobuf_end(body, pair);
-		}
-		vec_for_each(pprof, &series->pprofs) {
-			size_t sample = protobuf_begin(body, SERIES_SAMPLES);
-			protobuf_bytes(body, SAMPLE_RAW_PROFILE, pprof->items, pprof->count);
-			protobuf_end(body, sample);
-		}
-		protobuf_end(body, mark);
+	size_t series = protobuf_begin(out, PUSH_SERIES);
+	vec_for_each(label, labels) {
+		size_t pair = protobuf_begin(out, SERIES_LABELS);
+		protobuf_string(out, LABEL_NAME, label->name);
+		protobuf_string(out, LABEL_VALUE, label->value);
+		protobuf_end(out, pair);
 	}
-	return NULL;
+	size_t sample = protobuf_begin(out, SERIES_SAMPLES);
+	protobuf_bytes(out, SAMPLE_RAW_PROFILE, pprof->items, pprof->count);
+	protobuf_end(out, sample);
+	protobuf_end(out, series);
+}
+
+static struct error *slice_for_pyroscope(struct profile *profile, const struct labels *labels,
+					 struct slices *slices)
+{
+	return series_add_slices(profile, labels, &(struct series_format){ true, wrap_for_pyroscope },
+				 slices);
 }
 
 static void put_parca_label(struct json *json, const struct label *label)
@@ -49,49 +47,54 @@ static void put_parca_label(struct json *json, const struct label *label)
 	json_end_object(json);
 }
 
-static void put_parca_sample(struct json *json, const struct buffer *pprof)
+static void wrap_for_parca(const struct labels *labels, const struct buffer *pprof, struct buffer *out)
 {
-	AUTO_FREE char *encoded = base64_encode(pprof->items, pprof->count);
-	json_begin_object(json, NULL);
-	json_string(json, "rawProfile", encoded);
-	json_end_object(json);
-}
-
-static void put_parca_series(struct json *json, const struct series *series)
-{
-	json_begin_object(json, NULL);
-	json_begin_object(json, "labels");
-	JSON_ARRAY(json, "labels", label, &series->labels, put_parca_label(json, label));
-	json_end_object(json);
-	JSON_ARRAY(json, "samples", pprof, &series->pprofs, put_parca_sample(json, pprof));
-	json_end_object(json);
-}
-
-static struct error *encode_parca(struct profile *profile, const struct labels *labels, struct buffer *body)
-{
-	AUTO_SERIES_LIST list = { 0 };
-	TRY(series_split(profile, labels, &list));
-
-	AUTO_FREE char *text = NULL;
+	AUTO_FREE char *text = NULL, *encoded = base64_encode(pprof->items, pprof->count);
 	size_t size = 0;
 	struct json json = { open_memstream(&text, &size) };
 	if (!json.out)
-		return error_new(ERROR_SYSTEM, "out of memory");
+		abort(); // Only a lack of memory can fail it.
 	json_begin_object(&json, NULL);
-	JSON_ARRAY(&json, "series", series, &list, put_parca_series(&json, series));
-	json_bool(&json, "normalized", true);
+	json_begin_object(&json, "labels");
+	JSON_ARRAY(&json, "labels", label, labels, put_parca_label(&json, label));
 	json_end_object(&json);
-	if (fclose(json.out) != 0)
-		return error_new(ERROR_SYSTEM, "out of memory");
-	buffer_put(body, text, size);
-	return NULL;
+	json_begin_array(&json, "samples");
+	json_begin_object(&json, NULL);
+	json_string(&json, "rawProfile", encoded);
+	json_end_object(&json);
+	json_end_array(&json);
+	json_end_object(&json);
+	fclose(json.out);
+	buffer_put(out, text, size);
 }
 
-static struct error *encode_otlp(struct profile *profile, const struct labels *labels, struct buffer *body)
+static struct error *slice_for_parca(struct profile *profile, const struct labels *labels,
+				     struct slices *slices)
 {
-	AUTO_BUFFER message = { 0 };
-	otlp_encode(profile, labels, &message);
-	return gzip_compress(&message, body);
+	return series_add_slices(profile, labels, &(struct series_format){ false, wrap_for_parca }, slices);
+}
+
+/* Pyroscope charges for the pprof that it makes of it, in which each sample spells out its stack and labels.
+ */
+static size_t encode_otlp(const struct profile *profile, const void *labels, struct buffer *message)
+{
+	enum { COST_OF_FRAME = 2, COST_OF_LABELS = 8 };
+
+	otlp_encode(profile, labels, message);
+	size_t cost = message->count;
+	vec_for_each(sample, &profile->samples) {
+		cost += COST_OF_LABELS;
+		for (uint32_t at = sample->stack; at != PROFILE_NONE; at = profile->stacks.items[at].caller)
+			cost += COST_OF_FRAME;
+	}
+	return cost;
+}
+
+static struct error *slice_for_otlp(struct profile *profile, const struct labels *labels,
+				    struct slices *slices)
+{
+	return slices_add(slices, profile, profile->samples.items, profile->samples.count,
+			  (struct slice_encoder){ encode_otlp, labels });
 }
 
 static char *find_otlp_rejection(struct cursor reply)
@@ -106,10 +109,12 @@ static char *find_otlp_rejection(struct cursor reply)
 }
 
 static const struct protocol protocols[] = {
-	{ "pyroscope", "/push.v1.PusherService/Push", "application/proto", NULL, encode_pyroscope },
-	{ "parca", "/api/profiles/writeraw", "application/json", NULL, encode_parca },
-	{ "otlp", "/v1development/profiles", "application/x-protobuf", "gzip", encode_otlp,
-	  find_otlp_rejection },
+	{ "pyroscope", "/push.v1.PusherService/Push", "application/proto", NULL, slice_for_pyroscope, "", "",
+	  "" },
+	{ "parca", "/api/profiles/writeraw", "application/json", NULL, slice_for_parca, "{\"series\":[", ",",
+	  "],\"normalized\":true}" },
+	{ "otlp", "/v1development/profiles", "application/x-protobuf", "gzip", slice_for_otlp, "", NULL, "",
+	  .forbids_most_retries = true, find_otlp_rejection },
 };
 
 const struct protocol *protocol_by_name(const char *name)

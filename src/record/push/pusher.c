@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "record/push/credentials.h"
+#include "record/push/upload.h"
 
 #define MAX_FIRST_PAUSE_NS NS_PER_S
 #define MAX_PAUSE_NS (120 * NS_PER_S)
@@ -14,6 +15,8 @@
 #define NEVER UINT64_MAX
 
 enum { MAX_RETRY_AFTER_S = 3600, MAX_QUOTED_REPLY = 200 };
+
+enum { MAX_COST_PER_S = 3 << 20 }; // Pyroscope takes 4 MB by default.
 
 /* A 500 may be about this one body, which must not hold up all that follow it. */
 enum { MAX_SERVER_ERRORS = 5 };
@@ -28,6 +31,9 @@ enum {
 	HTTP_UNPROCESSABLE = 422,
 	HTTP_TOO_MANY_REQUESTS = 429,
 	HTTP_SERVER_ERROR = 500,
+	HTTP_BAD_GATEWAY = 502,
+	HTTP_UNAVAILABLE = 503,
+	HTTP_GATEWAY_TIMEOUT = 504,
 };
 
 struct pusher {
@@ -41,7 +47,11 @@ struct pusher {
 	uint64_t pause_ns; // 0 while all is well.
 	uint64_t retry_at_ns;
 	uint64_t barred_until_ns; // By the server, so it holds even for a last try.
-	unsigned server_errors; // For the recording in hand.
+	uint64_t paced_until_ns;
+
+	struct upload upload;
+	unsigned server_errors; // For the request in hand.
+	size_t max_request_cost;
 };
 
 static struct error *make_headers(const struct push_options *options, struct http_headers *headers)
@@ -52,19 +62,6 @@ static struct error *make_headers(const struct push_options *options, struct htt
 	if (options->credentials_path)
 		return credentials_read(options->credentials_path, headers);
 	return credentials_parse(options->credentials ?: "", CREDENTIALS_VARIABLE, headers);
-}
-
-/* The body stays empty if there are no samples. */
-static struct error *make_body(const struct push_options *options, const struct rotation_loan *loan,
-			       struct buffer *body)
-{
-	if (loan->fd < 0)
-		return error_from_errno(-loan->fd, "cannot read it");
-	SCOPED(profile) profile = profile_create();
-	TRY(profile_read(profile, loan->fd, loan->name));
-	if (profile->runs.count > 1)
-		return error_new(ERROR_BAD_INPUT, "it holds several recordings");
-	return profile->samples.count ? options->protocol->encode(profile, &options->labels, body) : NULL;
 }
 
 static const char *remedy_for(long status)
@@ -78,6 +75,9 @@ static const char *remedy_for(long status)
 
 static struct error *describe_refusal(struct http_reply *reply)
 {
+	if (reply->is_web_page && reply->status / 100 == 2) // As Parca does for a route that it lacks.
+		return error_new(ERROR_SYSTEM, "the server answered with a web page%s",
+				 remedy_for(HTTP_NOT_FOUND));
 	const char *text = buffer_text(&reply->body);
 	int length = (int)MIN(strcspn(text, "\r\n"), MAX_QUOTED_REPLY);
 	return error_new(ERROR_SYSTEM, "the server answered %ld%s%.*s%s", reply->status, length ? ": " : "",
@@ -87,6 +87,9 @@ static struct error *describe_refusal(struct http_reply *reply)
 /* A wrong URL or password is the operator's to mend, so only a refusal of the body itself is final. */
 static bool is_final(struct pusher *pusher, long status)
 {
+	if (pusher->options->protocol->forbids_most_retries)
+		return status != HTTP_TOO_MANY_REQUESTS && status != HTTP_BAD_GATEWAY &&
+		       status != HTTP_UNAVAILABLE && status != HTTP_GATEWAY_TIMEOUT;
 	return status == HTTP_BAD_REQUEST || status == HTTP_CONFLICT || status == HTTP_TOO_LARGE ||
 	       status == HTTP_UNPROCESSABLE ||
 	       (status == HTTP_SERVER_ERROR && ++pusher->server_errors == MAX_SERVER_ERRORS);
@@ -95,7 +98,7 @@ static bool is_final(struct pusher *pusher, long status)
 static struct error *judge(struct pusher *pusher, struct http_reply *reply, bool *final_out)
 {
 	const struct protocol *protocol = pusher->options->protocol;
-	if (reply->status / 100 == 2) {
+	if (reply->status / 100 == 2 && !reply->is_web_page) {
 		buffer_text(&reply->body);
 		AUTO_FREE char *why = protocol->find_rejection
 					      ? protocol->find_rejection(buffer_cursor(&reply->body))
@@ -113,19 +116,20 @@ static struct error *judge(struct pusher *pusher, struct http_reply *reply, bool
 }
 
 /* @param final_out Whether another try would be of no use. */
-static struct error *send_recording(struct pusher *pusher, const struct rotation_loan *loan, bool *final_out)
+static struct error *send_request(struct pusher *pusher, const struct request *request, bool *final_out)
 {
-	AUTO_BUFFER body = { 0 };
-	*final_out = true;
-	TRY(make_body(pusher->options, loan, &body));
-	if (!body.count)
-		return NULL;
-
 	AUTO_HTTP_HEADERS headers = { 0 };
 	struct http_reply reply = { 0 };
 	*final_out = false;
 	struct error *err = make_headers(pusher->options, &headers)
-				    ?: http_post(pusher->http, &headers, &body, &reply) ?: judge(pusher, &reply, final_out);
+				    ?: http_post(pusher->http, &headers, &request->body, &reply) ?: judge(pusher, &reply, final_out);
+	if (reply.status)
+		pusher->paced_until_ns = clock_now_ns() + request->cost * NS_PER_S / MAX_COST_PER_S;
+
+	// At its limit Pyroscope may keep some profiles of a request that it refuses, and they would count
+	// twice.
+	if (reply.status == HTTP_TOO_MANY_REQUESTS)
+		pusher->max_request_cost = 0;
 	buffer_deinit(&reply.body);
 	if (!err && pusher->pause_ns) {
 		pusher->options->say("push: the server takes profiles again");
@@ -145,19 +149,37 @@ static void back_off(struct pusher *pusher)
 				  pusher->barred_until_ns);
 }
 
-/* @return Whether the recording has left the spool. */
+/* @return Why the request must be sent again, or NULL. */
+static struct error *send_next_request(struct pusher *pusher, const struct rotation_loan *loan)
+{
+	struct request request = upload_next_request(&pusher->upload, pusher->max_request_cost);
+	bool final;
+	struct error *err = send_request(pusher, &request, &final);
+	buffer_deinit(&request.body);
+	if (!final)
+		return err;
+	pusher->server_errors = 0;
+	upload_settle(&pusher->upload, loan, &request, err);
+	return NULL;
+}
+
+/* @return Whether that got it any further. */
 static bool try_to_send(struct pusher *pusher, struct rotation_loan *loan)
 {
-	bool final;
-	SCOPED(error) err = send_recording(pusher, loan, &final);
-	if (final) {
-		pusher->server_errors = 0;
-		rotation_return(pusher->rotation, loan, err ? LOAN_DROPPED : LOAN_SENT,
-				err ? err->message : NULL);
+	struct upload *upload = &pusher->upload;
+	SCOPED(error) unreadable = upload_open(upload, loan, &pusher->options->labels);
+	SCOPED(error) err = unreadable || upload_is_done(upload) ? NULL : send_next_request(pusher, loan);
+	if (unreadable || upload_is_done(upload)) {
+		const struct error *reason = unreadable ?: upload->refusal;
+		rotation_return(pusher->rotation, loan, reason ? LOAN_DROPPED : LOAN_SENT,
+				reason ? reason->message : NULL);
+		upload_close(upload);
 		return true;
 	}
 
 	rotation_return(pusher->rotation, loan, LOAN_RETRY, NULL);
+	if (!err)
+		return true;
 	back_off(pusher);
 	if (pusher->deadline_ns == NEVER)
 		pusher->options->say("push: %s (next try in %.1f s)", err->message,
@@ -182,7 +204,8 @@ static void *run(void *argument)
 	struct rotation_loan loan;
 	while (pusher->deadline_ns == NEVER) {
 		wakeup_clear(news_fd);
-		uint64_t ready_ns = MAX(pusher->retry_at_ns, pusher->barred_until_ns);
+		uint64_t ready_ns =
+			MAX(MAX(pusher->retry_at_ns, pusher->paced_until_ns), pusher->barred_until_ns);
 		if (clock_now_ns() < ready_ns)
 			wait_until(pusher, ready_ns, -1);
 		else if (rotation_lend(pusher->rotation, &loan))
@@ -191,8 +214,12 @@ static void *run(void *argument)
 			wait_until(pusher, NEVER, news_fd);
 	}
 
-	while (clock_now_ns() < pusher->deadline_ns && clock_now_ns() >= pusher->barred_until_ns &&
-	       rotation_lend(pusher->rotation, &loan) && try_to_send(pusher, &loan)) {
+	while (MAX(clock_now_ns(), pusher->paced_until_ns) < pusher->deadline_ns &&
+	       clock_now_ns() >= pusher->barred_until_ns && rotation_lend(pusher->rotation, &loan)) {
+		struct timespec ready = ns_timespec(pusher->paced_until_ns);
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &ready, NULL);
+		if (!try_to_send(pusher, &loan))
+			break;
 	}
 	return NULL;
 }
@@ -203,6 +230,8 @@ struct error *pusher_create(const struct push_options *options, struct pusher **
 	pusher->options = options;
 	pusher->stop_fd = wakeup_create();
 	pusher->deadline_ns = NEVER;
+	pusher->upload.protocol = options->protocol;
+	pusher->max_request_cost = SLICE_MAX_COST;
 
 	AUTO_FREE char *url = protocol_url(options->protocol, options->url);
 	AUTO_HTTP_HEADERS headers = { 0 };
@@ -229,6 +258,7 @@ void pusher_destroy(struct pusher *pusher)
 		pthread_join(pusher->thread, NULL);
 	if (pusher->http)
 		http_destroy(pusher->http);
+	upload_close(&pusher->upload);
 	fd_close(&pusher->stop_fd);
 	free(pusher);
 }

@@ -3,11 +3,7 @@
 #include <ctype.h>
 
 #include "export/pprof.h"
-#include "format/gzip.h"
 #include "profile/programs.h"
-
-/* By default Pyroscope refuses a pprof of more than 16,000 stacks or 4 MB. */
-enum { MAX_SAMPLES_IN_PPROF = 8000 };
 
 /* Names of labels and of sample types follow the rules of Prometheus. */
 static const char *plain_name(struct profile *profile, const char *name)
@@ -23,8 +19,9 @@ static int by_name(const void *a, const void *b)
 	return strcmp(((const struct label *)a)->name, ((const struct label *)b)->name);
 }
 
+/* @param typical Gives the tier and the state; NULL if they differ among the samples. */
 static struct labels labels_of(struct profile *profile, const struct program *program, const char *type,
-			       const struct labels *given)
+			       const struct profile_sample *typical, const struct labels *given)
 {
 	const struct label defaults[] = {
 		{ "__name__", strcmp(type, "cpu") == 0 ? "process_cpu" : type },
@@ -32,6 +29,8 @@ static struct labels labels_of(struct profile *profile, const struct program *pr
 		{ "process_name", program->name },
 		{ "container_id", program->container },
 		{ "host_name", profile->runs.items[0].host },
+		{ PPROF_STATE_LABEL, typical ? pprof_state(profile, typical) : "" },
+		{ PPROF_TIER_LABEL, typical ? pprof_tier(profile, typical) : "" },
 	};
 	struct labels labels = { 0 };
 	vec_for_each(label, given)
@@ -44,37 +43,64 @@ static struct labels labels_of(struct profile *profile, const struct program *pr
 	return labels;
 }
 
-/* Each pprof has a time of its own: a store may take two of one series and time for copies. */
-static struct error *add_pprofs(const struct profile *profile, struct program *program, struct series *series)
+static size_t encode_pprof(const struct profile *profile, const void *context, struct buffer *message)
+{
+	const struct series_format *format = context;
+	pprof_encode(profile, format->keeps_sample_labels ? PPROF_FEW_LABELS : PPROF_NO_LABELS, message);
+	return message->count;
+}
+
+static int compare_tier_and_state(const struct profile *profile, const struct profile_sample *a,
+				  const struct profile_sample *b)
+{
+	return strcmp(pprof_tier(profile, a), pprof_tier(profile, b))
+		       ?: strcmp(pprof_state(profile, a), pprof_state(profile, b));
+}
+
+static int by_series_and_time(const void *left, const void *right, void *profile)
+{
+	const struct profile_sample *a = left, *b = right;
+	return compare_tier_and_state(profile, a, b) ?: COMPARE(a->time_ns, b->time_ns);
+}
+
+static void wrap_slices(struct slices *slices, size_t first, const struct labels *labels,
+			const struct series_format *format)
+{
+	for (struct slice *slice = &slices->items[first]; slice < slices->items + slices->count; slice++) {
+		AUTO_BUFFER pprof = slice->bytes;
+		slice->bytes = (struct buffer){ 0 };
+		format->wrap(labels, &pprof, &slice->bytes);
+	}
+}
+
+static struct error *add_program(struct profile *profile, struct program *program, const char *type,
+				 const struct labels *given, const struct series_format *format,
+				 struct slices *slices)
 {
 	struct profile_sample *samples = program->samples.items;
+	size_t count = program->samples.count;
+	bool splits = !format->keeps_sample_labels;
 	vec_for_each(sample, &program->samples)
 		sample->thread = samples[0].thread; // So that equal stacks add up.
+	if (splits)
+		qsort_r(samples, count, sizeof(*samples), by_series_and_time, profile);
 
-	const struct profile_run *whole = &profile->runs.items[0];
-	for (size_t first = 0, end; first < program->samples.count; first = end) {
-		end = MIN(first + MAX_SAMPLES_IN_PPROF, program->samples.count);
-		struct profile_run run = *whole;
-		run.start_ns = first ? samples[first].time_ns : whole->start_ns;
-		run.end_ns = end < program->samples.count ? samples[end].time_ns : whole->end_ns;
-		run.wall_ns += run.start_ns - whole->start_ns;
-		run.command = ""; // It may hold a secret.
-
-		struct profile part = *profile;
-		part.runs.items = &run;
-		part.duration_ns = run.end_ns - run.start_ns;
-		part.samples.items = samples + first;
-		part.samples.count = end - first;
-
-		AUTO_BUFFER message = { 0 };
-		pprof_encode(&part, PPROF_FEW_LABELS, &message);
-		vec_push(&series->pprofs, (struct buffer){ 0 });
-		TRY(gzip_compress(&message, vec_last(&series->pprofs)));
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count &&
+		       (!splits || compare_tier_and_state(profile, &samples[first], &samples[end]) == 0))
+			end++;
+		AUTO_FREE struct labels labels =
+			labels_of(profile, program, type, splits ? &samples[first] : NULL, given);
+		size_t first_slice = slices->count;
+		TRY(slices_add(slices, profile, samples + first, end - first,
+			       (struct slice_encoder){ encode_pprof, format }));
+		wrap_slices(slices, first_slice, &labels, format);
 	}
 	return NULL;
 }
 
-struct error *series_split(struct profile *profile, const struct labels *labels, struct series_list *list)
+struct error *series_add_slices(struct profile *profile, const struct labels *labels,
+				const struct series_format *format, struct slices *slices)
 {
 	vec_for_each(stream, &profile->streams)
 		stream->event = plain_name(profile, stream->event);
@@ -82,20 +108,7 @@ struct error *series_split(struct profile *profile, const struct labels *labels,
 	const char *type = pprof_weight_type(&measure).name;
 
 	AUTO_PROGRAMS programs = programs_of(profile, &measure);
-	vec_for_each(program, &programs) {
-		vec_push(list, (struct series){ labels_of(profile, program, type, labels) });
-		TRY(add_pprofs(profile, program, vec_last(list)));
-	}
+	vec_for_each(program, &programs)
+		TRY(add_program(profile, program, type, labels, format, slices));
 	return NULL;
-}
-
-void series_list_deinit(struct series_list *list)
-{
-	vec_for_each(series, list) {
-		vec_for_each(pprof, &series->pprofs)
-			buffer_deinit(pprof);
-		vec_free(&series->pprofs);
-		vec_free(&series->labels);
-	}
-	vec_free(list);
 }

@@ -4,22 +4,16 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/label.h"
-#include "profile/profile.h"
+#include "record/push/slices.h"
 
-struct series {
-	struct labels labels; // By name. Their strings live as long as the profile and the user's labels.
-	VEC(struct buffer) pprofs; // Gzipped; for stretches of time that follow one another.
-};
+struct series_format {
+	bool keeps_sample_labels; // Otherwise each tier and state is a series of its own.
 
-struct series_list {
-	struct series *items;
-	size_t count, capacity;
+	/** Appends what a request holds for one gzipped pprof. @p labels are sorted by name. */
+	void (*wrap)(const struct labels *labels, const struct buffer *pprof, struct buffer *out);
 };
 
 /** @p profile is of one recording, and has samples that add up. Its events get names that the stores take. */
-struct error *series_split(struct profile *profile, const struct labels *labels, struct series_list *list);
-void series_list_deinit(struct series_list *list);
-
-#define AUTO_SERIES_LIST CLEANUP(series_list_deinit) struct series_list
+struct error *series_add_slices(struct profile *profile, const struct labels *labels,
+				const struct series_format *format, struct slices *slices);
