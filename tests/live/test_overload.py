@@ -95,6 +95,16 @@ def test_backlog_is_dropped_and_counted_at_the_end(work, disruptor, end):
     assert info["runs"][0]["complete"] and info["lost"] > 0
 
 
+def test_events_other_than_samples_do_not_pile_up(work, disruptor):
+    """The target maps far faster than the recorder can follow, as it would if the disk held that up."""
+    target = work.start_ready(disruptor, "storm", disruptor)
+    recorder = start_recorder(work, "-p", target.pid, env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    let_run(target.pid, 4)
+    resident = int(Path(f"/proc/{recorder.pid}/statm").read_text().split()[1]) * resource.getpagesize()
+    stop_recorder(recorder)
+    assert resident < 300 << 20 and work.info()["counters"]["lost_mapping_events"] > 0
+
+
 def stalled_pipe():
     reader, writer = os.pipe()
     fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)

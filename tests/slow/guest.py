@@ -20,10 +20,11 @@ def later_runtimes(pattern):
 class Guest:
     """Shares the folder of a workspace, as /work."""
 
-    def __init__(self, work):
+    def __init__(self, work, cpus=1):
         self.work = work
         shutil.copy(CROSS_BUILD / "jitsight", work.path)
-        self.qemu = work.start(ROOT / "scripts/aarch64/boot", work.path, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.qemu = work.start(ROOT / "scripts/aarch64/boot", work.path, cpus, stdin=subprocess.PIPE,
+                               stdout=subprocess.PIPE)
         self._read_up_to("ready")
 
     def _read_up_to(self, pattern):

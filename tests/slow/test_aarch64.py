@@ -169,3 +169,26 @@ def test_recording_from_the_host_opens_in_the_guest(work, guest):
         there = guest.run(f"/work/jitsight {command} /work/host.rec")
         assert there == work.jitsight(*command.split(), "host.rec", env={"LC_ALL": "C"}).stdout
     assert re.search(r"\b(dec|subs)\b", there)
+
+
+def test_cpu_hotplug(tmp_path):
+    """Each phase runs on the second CPU only, under a name of its own. Between them that CPU is offline for a moment."""
+    with Workspace(tmp_path) as work:
+        guest = Guest(work, cpus=2)
+        family = guest.compile("family.c", "-O2", "-pthread")
+        switch = "/sys/devices/system/cpu/cpu1/online"
+        (work.path / "phases").write_text(f"""
+            sleep 1
+            for phase in first second; do
+                echo 0 >{switch}; echo 1 >{switch}
+                cp {family} $phase
+                taskset 2 ./$phase forever & sleep 2; kill $!
+            done
+            echo 0 >{switch}""")
+        guest.run("mount -t cgroup2 none /sys/fs/cgroup")
+        launched = guest.record("launched", "-- sh /work/phases")
+        whole = guest.record("whole", "--all & sleep 2; sh /work/phases; kill $!; wait $!")
+        for recording in launched, whole:
+            for phase in "first", "second":
+                stacks = work.stacks("-p", phase, recording)
+                assert stacks.where(lambda stack: stack[0] == "_start" and "for_ever" in stack).total() > 500
