@@ -21,10 +21,10 @@ struct error *thread_start(const char *name, void *(*run)(void *), void *argumen
 	return NULL;
 }
 
-void thread_hurry(void)
+void thread_hurry(pid_t tid)
 {
-	if (getpriority(PRIO_PROCESS, (id_t)gettid()) > HURRIED_NICE)
-		setpriority(PRIO_PROCESS, (id_t)gettid(), HURRIED_NICE);
+	if (getpriority(PRIO_PROCESS, (id_t)tid) > HURRIED_NICE)
+		setpriority(PRIO_PROCESS, (id_t)tid, HURRIED_NICE);
 }
 
 int wakeup_create(void)

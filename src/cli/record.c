@@ -42,7 +42,7 @@ static void show_next_step(const struct destination *to)
 	if (to->exporter) {
 		command_say("wrote %s%s", to->path,
 			    strcmp(to->exporter->name, "html") == 0 ? "; open it in a browser" : "");
-	} else if (strcmp(to->path, "-") != 0) {
+	} else if (to->recording_path) {
 		AUTO_FREE char *word = path_for_shell(to->path);
 		AUTO_FREE char *operand =
 			strcmp(to->path, INPUT_DEFAULT_PATH) == 0 ? xstrdup("") : xasprintf(" %s", word);

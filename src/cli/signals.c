@@ -68,7 +68,16 @@ struct error *signals_start_recorder(struct recorder_options *options, struct re
 			sigaction(number, &action, NULL);
 	}
 	signal(SIGCHLD, SIG_DFL); // While it is ignored, the kernel throws exit statuses away.
-	return recorder_start(options, output, recorder_out);
+
+	// An attach may have much to read, and must not be deaf meanwhile.
+	SCOPED(recorder) recorder = recorder_create(options);
+	signals_forward(has_command ? NULL : recorder);
+	struct error *err = recorder_start(recorder, output);
+	pthread_sigmask(SIG_BLOCK, &held_back, NULL);
+	signals_forward(NULL);
+	if (!err)
+		*recorder_out = TAKE(recorder);
+	return err;
 }
 
 void signals_forward(struct recorder *recorder)

@@ -6,7 +6,7 @@
 
 #include "record/recorder.h"
 
-/** recorder_start, with the signals held back from before it until signals_forward. */
+/** Creates and starts a recorder. Signals are then held back until signals_forward. */
 struct error *signals_start_recorder(struct recorder_options *options, struct recording_output *output,
 				     struct recorder **recorder_out);
 

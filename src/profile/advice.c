@@ -55,9 +55,8 @@ static const char *for_lost(const struct circumstances *how)
 	if (how->from_perf_data)
 		return "perf lost samples. Give `perf record` a lower -F or a larger -m.";
 	if (!how->by_perf_events)
-		return "Some CPU time has no sample, because its threads were too brief or could not be "
-		       "stopped. "
-		       "Raise -F, or use perf events.";
+		return "Some time has no sample: its threads were too brief or could not be stopped, or the "
+		       "recorder fell behind. Perf events miss no brief thread.";
 	return how->limits & STREAM_SMALL_RINGS ? FELL_BEHIND "Sample less often, or raise ulimit -l."
 						: FELL_BEHIND "Sample less often, or lower --stack-size.";
 }

@@ -54,9 +54,26 @@ struct recorder {
 	uint64_t end_at_ns; // UINT64_MAX without a duration.
 	_Atomic uint64_t deadline_ns; // See runtime_options.
 	atomic_bool stopping, signalled_again;
-	atomic_int stop_signal;
+	atomic_int stop_fd, stop_signal; // The first is among the waits, which a signal may catch moving.
 	uint64_t stop_signal_ns;
 };
+
+struct recorder *recorder_create(const struct recorder_options *options)
+{
+	struct recorder *recorder = NEW(struct recorder);
+	recorder->options = options;
+	recorder->sampling = options->sampling;
+	recorder->cgroup_fd = recorder->stop_fd = -1;
+	recorder->deadline_ns = UINT64_MAX;
+	struct converter_options tracking = { options->runtimes, .live = true };
+	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
+	tracking.runtimes.shared_host = options->cgroup || options->all_processes;
+	tracking.runtimes.deadline_ns = &recorder->deadline_ns;
+	recorder->converter = converter_create(&tracking);
+	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
+	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
+	return recorder;
+}
 
 /* Without pidfds, which came with Linux 5.3, an exit is noticed at the next tick. */
 static void add_target(struct recorder *recorder, pid_t pid)
@@ -113,7 +130,7 @@ static struct error *need_descriptors(size_t count)
 			 descriptors_limit());
 }
 
-static struct error *start(struct recorder *recorder, struct recording_output *output)
+struct error *recorder_start(struct recorder *recorder, struct recording_output *output)
 {
 	const struct recorder_options *options = recorder->options;
 	AUTO_BUFFER title = { 0 };
@@ -121,7 +138,7 @@ static struct error *start(struct recorder *recorder, struct recording_output *o
 		TRY(fork_command(recorder, &title));
 	descriptors_raise_limit();
 	TRY(need_descriptors(MIN_DESCRIPTORS_AT_START));
-	recorder->waits.items[WAIT_STOP].fd = wakeup_create();
+	recorder->waits.items[WAIT_STOP].fd = recorder->stop_fd = wakeup_create();
 	if (!options->command)
 		TRY(find_targets(recorder, &title));
 
@@ -137,26 +154,6 @@ static struct error *start(struct recorder *recorder, struct recording_output *o
 	TRY(sources_start(recorder->sources));
 	recorder->waits.items[WAIT_SOURCES].fd = sources_fd(recorder->sources);
 	return options->command ? child_release(&recorder->child, options->command[0]) : NULL;
-}
-
-struct error *recorder_start(const struct recorder_options *options, struct recording_output *output,
-			     struct recorder **recorder_out)
-{
-	SCOPED(recorder) recorder = NEW(struct recorder);
-	recorder->options = options;
-	recorder->sampling = options->sampling;
-	recorder->cgroup_fd = -1;
-	recorder->deadline_ns = UINT64_MAX;
-	struct converter_options tracking = { options->runtimes, .live = true };
-	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
-	tracking.runtimes.shared_host = options->cgroup || options->all_processes;
-	tracking.runtimes.deadline_ns = &recorder->deadline_ns;
-	recorder->converter = converter_create(&tracking);
-	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
-	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
-	TRY(start(recorder, output));
-	*recorder_out = TAKE(recorder);
-	return NULL;
 }
 
 static void submit(struct recorder *recorder, enum writer_thread_action action)
@@ -249,7 +246,7 @@ static void record(struct recorder *recorder, void (*on_progress)(const struct r
 {
 	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS, end_ns = recorder->end_at_ns;
 	bool caught_up = true, is_tick = false;
-	while (now_ns < end_ns && targets_remain(recorder, is_tick) &&
+	while (now_ns < end_ns && !recorder->stopping && targets_remain(recorder, is_tick) &&
 	       !writer_thread_failure(recorder->writer)) {
 		// While the output stalls, events wait in the samplers' queues, which drop and count the
 		// excess.
@@ -360,10 +357,11 @@ struct error *recorder_run(struct recorder *recorder,
 	recorder->end_at_ns = options->duration_ns ? recorder->start_ns + options->duration_ns : UINT64_MAX;
 	if (options->duration_ns)
 		limit_deadline(recorder, recorder->end_at_ns + WIND_UP_NS);
-	thread_hurry();
+	thread_hurry(gettid());
 	record(recorder, on_progress);
 
 	sources_stop(recorder->sources);
+	writer_thread_hurry(recorder->writer);
 	uint64_t end_ns = clock_now_ns();
 	limit_deadline(recorder, end_ns + CATCH_UP_NS);
 	while (deliver_some(recorder)) {
@@ -396,7 +394,7 @@ void recorder_stop(struct recorder *recorder, int signal_number)
 	}
 	if (!atomic_exchange(&recorder->stopping, true))
 		limit_deadline(recorder, clock_now_ns() + WIND_UP_NS);
-	wakeup_signal(recorder->waits.items[WAIT_STOP].fd);
+	wakeup_signal(recorder->stop_fd);
 }
 
 void recorder_pass_signal(struct recorder *recorder, const siginfo_t *info)

@@ -36,9 +36,11 @@ struct recorder_result {
 
 struct recorder;
 
-/** Starts sampling. If it fails, no command has run. @p options and @p output must outlive the recorder. */
-struct error *recorder_start(const struct recorder_options *options, struct recording_output *output,
-			     struct recorder **recorder_out);
+/** @p options must outlive the recorder. */
+struct recorder *recorder_create(const struct recorder_options *options);
+
+/** Starts sampling. If it fails, no command has run. @p output must outlive the recorder. */
+struct error *recorder_start(struct recorder *recorder, struct recording_output *output);
 
 /** Records to the end, and calls @p on_progress, which may be NULL, a few times a second. */
 struct error *recorder_run(struct recorder *recorder,

@@ -2,15 +2,17 @@
 import ctypes
 import fcntl
 import os
+import re
 import resource
 import select
 import signal
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
-from harness import (TIMEOUT, cpu_seconds, is_sampling, let_run, start_recorder, stop_recorder, wait_for_recorder,
-                     wait_until)
+from harness import (JITSIGHT, TIMEOUT, cpu_seconds, is_sampling, let_run, start_recorder, stop_recorder,
+                     wait_for_recorder, wait_until)
 from production import open_files
 
 PR_CAPBSET_DROP, CAP_SYS_RESOURCE = 24, 24
@@ -137,6 +139,35 @@ def test_slow_reader_gets_the_whole_recording(work, idle_threads):
         (work.path / "jitsight.rec").write_bytes(pipe.read())
     wait_for_recorder(recorder)
     assert work.info()["runs"][0]["complete"]
+
+
+def test_time_that_a_stalled_reader_costs_is_counted(work, idle_threads):
+    reader, writer = stalled_pipe()
+    target = work.start_ready(idle_threads, 2000)
+    recorder = start_recorder(work, "-e", "wall", "-F", 200, "-d", 4, "-p", target.pid, output="-", stdout=writer)
+    os.close(writer)
+    wait_until(lambda: not is_sampling(recorder.pid), "sampling to end on time")
+    with open(reader, "rb") as pipe:
+        (work.path / "jitsight.rec").write_bytes(pipe.read())
+    wait_for_recorder(recorder)
+    info = work.info()
+    sampled = float(re.search(r"([\d.]+) s of wall", work.jitsight("report").stdout)[1])
+    assert sampled + info["lost"] / 200 == pytest.approx(2001 * info["duration_ns"] / 1e9, rel=0.25)
+
+
+def test_signal_ends_a_long_attach(work):
+    target = work.start(work.compile("scripted_jit.c", "-O1"), "memory", "anon", "compile", 0, 1, "map", 0, "f", "wait",
+                        stdin=PIPE, stdout=PIPE)
+    path = Path(f"/tmp/perf-{int(target.stdout.readline())}.map")
+    try:
+        wait_until(path.exists, "the map")
+        with path.open("a") as file:
+            file.write("1000 10 a\n" * 10_000_000)
+        recorder = work.start(JITSIGHT, "record", "-p", target.pid, stderr=PIPE)
+        wait_until(lambda: str(path) in open_files(recorder.pid), "the attach")
+        assert "ended before all" in stop_recorder(recorder)
+    finally:
+        path.unlink()
 
 
 def lose_changes(recorder, target):

@@ -151,7 +151,7 @@ static void *run(void *argument)
 	vec_for_each(ring, &reader->source->rings)
 		vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
 
-	thread_hurry();
+	thread_hurry(gettid());
 	while (!reader->stopping) {
 		poll(fds.items, fds.count, -1);
 		if (read_rings(reader))

@@ -198,6 +198,21 @@ void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 	}
 }
 
+void rounds_count_unpolled(struct rounds *rounds)
+{
+	struct proc_poll *poll = &rounds->poll;
+	if (!rounds->unpolled_ns)
+		return;
+	proc_poll_update(poll, 0); // CPU time is counted as lost when its process is removed.
+	struct event loss = { EVENT_LOST_SAMPLES, clock_now_ns() };
+	map_for_each(entry, &poll->processes) {
+		const struct watched_process *process = entry->pointer;
+		loss.lost +=
+			poll->wall ? process->threads.count * (rounds->unpolled_ns / poll->period_ns) : 0;
+	}
+	handoff_add(poll->handoff, &loss);
+}
+
 void rounds_init(struct rounds *rounds)
 {
 	rounds->tracer.on_stop = on_stop;

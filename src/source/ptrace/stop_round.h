@@ -7,7 +7,7 @@
 struct rounds {
 	struct tracer tracer;
 	struct proc_poll poll;
-	uint64_t unpolled_ns;
+	uint64_t unpolled_ns; // Since the sink last had room.
 	uint32_t stream;
 	uint32_t stack_size;
 	uint8_t stack[MAX_STACK_COPY], witness[WITNESS_SIZE];
@@ -19,3 +19,6 @@ void rounds_deinit(struct rounds *rounds);
 
 /** A thread that has no CPU stops later, so call tracer_wait between rounds. */
 void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns);
+
+/** After the last round: the time for which the sink had no room will never be sampled. */
+void rounds_count_unpolled(struct rounds *rounds);

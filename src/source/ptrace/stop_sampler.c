@@ -108,7 +108,7 @@ static void *run(void *argument)
 {
 	struct stop_sampler *stop = argument;
 	struct proc_poll *poll = &stop->rounds.poll;
-	thread_hurry();
+	thread_hurry(gettid());
 	prctl(PR_SET_TIMERSLACK, 1); // Or our timer would tend to fire together with the target's.
 
 	// Each round comes at a random moment of its period, so as not to keep step with the target.
@@ -124,6 +124,7 @@ static void *run(void *argument)
 
 	// A thread that has still not stopped after this is released by the end of ours.
 	finish_stops(&stop->rounds.tracer);
+	rounds_count_unpolled(&stop->rounds);
 	proc_poll_deinit(poll);
 	handoff_flush(poll->handoff);
 	return NULL;
