@@ -77,7 +77,7 @@ struct error *child_fork(const struct launch_setup *setup, const struct signal_s
 		close(ours);
 		become_command(setup->argv, environment.items, signals, stdout_fd, theirs);
 	}
-	*child_out = (struct child){ pid, fd_take(&ours) };
+	*child_out = (struct child){ pid, fd_take(&ours), .signals = *signals };
 	return NULL;
 }
 

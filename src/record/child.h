@@ -20,6 +20,7 @@ struct child {
 	_Atomic pid_t pid; // 0 if there is none, or once it has been reaped.
 	int gate_fd; // -1 once it has been released.
 	int wait_status;
+	struct signal_settings signals; // Those that it began with.
 	atomic_uint end_requests; // A bit for each of SIGHUP, SIGINT and SIGTERM that it was sent.
 };
 

@@ -9,6 +9,7 @@ sources += files(
   'push/upload.c',
   'recorder.c',
   'rotation.c',
+  'shutdown.c',
   'sources.c',
   'writer_thread.c',
 )

@@ -11,6 +11,7 @@
 #include "base/thread.h"
 #include "os/cgroup.h"
 #include "os/descriptors.h"
+#include "record/shutdown.h"
 
 #define TICK_NS (200 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
@@ -25,15 +26,7 @@
 /* When the targets have ended by themselves, how long the queued events may take. */
 #define CATCH_UP_NS (1500 * NS_PER_MS)
 
-/* How long to wait for a command that nobody but us has told to end, and for one that ignores that. */
-#define SHUTDOWN_WAIT_NS (30 * NS_PER_S)
-#define IGNORED_WAIT_NS (2 * NS_PER_S)
-#define SILENT_WAIT_NS NS_PER_S
-
-/* timeout(1), sudo and npm deliver one signal twice. */
-#define SAME_SIGNAL_NS (250 * NS_PER_MS)
-
-enum { MAX_BATCH_SIZE = 2 << 20, COMMAND_POLL_MS = 10, MIN_DESCRIPTORS_AT_START = 24, FEW_DESCRIPTORS = 6 };
+enum { MAX_BATCH_SIZE = 2 << 20, MIN_DESCRIPTORS_AT_START = 24, FEW_DESCRIPTORS = 6 };
 
 /* The descriptors that the loop waits on. One for each target follows. */
 enum { WAIT_STOP, WAIT_SOURCES, WAIT_TARGETS };
@@ -53,9 +46,8 @@ struct recorder {
 	uint64_t grace_until_ns; // 0 unless two recordings are open.
 	uint64_t end_at_ns; // UINT64_MAX without a duration.
 	_Atomic uint64_t deadline_ns; // See runtime_options.
-	atomic_bool stopping, signalled_again;
-	atomic_int stop_fd, stop_signal; // The first is among the waits, which a signal may catch moving.
-	uint64_t stop_signal_ns;
+	struct shutdown shutdown;
+	atomic_int stop_fd; // Also among the waits, but a signal may catch those as they grow.
 };
 
 struct recorder *recorder_create(const struct recorder_options *options)
@@ -64,6 +56,7 @@ struct recorder *recorder_create(const struct recorder_options *options)
 	recorder->options = options;
 	recorder->sampling = options->sampling;
 	recorder->cgroup_fd = recorder->stop_fd = -1;
+	recorder->shutdown.say = options->say;
 	recorder->deadline_ns = UINT64_MAX;
 	struct converter_options tracking = { options->runtimes, .live = true };
 	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
@@ -149,7 +142,7 @@ struct error *recorder_start(struct recorder *recorder, struct recording_output 
 		TRY(sources_add_cgroup(recorder->sources, recorder->cgroup_fd));
 
 	TRY(need_descriptors(FEW_DESCRIPTORS));
-	TRY(writer_thread_create(output, buffer_text(&title), &recorder->stopping, &recorder->writer));
+	TRY(writer_thread_create(output, buffer_text(&title), &recorder->shutdown.asked, &recorder->writer));
 	recorder->start_ns = clock_now_ns();
 	TRY(sources_start(recorder->sources));
 	recorder->waits.items[WAIT_SOURCES].fd = sources_fd(recorder->sources);
@@ -175,7 +168,7 @@ static bool deliver_some(struct recorder *recorder)
 static bool deliver(struct recorder *recorder, uint64_t until_ns)
 {
 	while (deliver_some(recorder)) {
-		if (clock_now_ns() >= until_ns || recorder->stopping ||
+		if (clock_now_ns() >= until_ns || recorder->shutdown.asked ||
 		    writer_thread_is_behind(recorder->writer))
 			return false;
 	}
@@ -246,10 +239,9 @@ static void record(struct recorder *recorder, void (*on_progress)(const struct r
 {
 	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS, end_ns = recorder->end_at_ns;
 	bool caught_up = true, is_tick = false;
-	while (now_ns < end_ns && !recorder->stopping && targets_remain(recorder, is_tick) &&
+	while (now_ns < end_ns && !recorder->shutdown.asked && targets_remain(recorder, is_tick) &&
 	       !writer_thread_failure(recorder->writer)) {
-		// While the output stalls, events wait in the samplers' queues, which drop and count the
-		// excess.
+		// Then events wait in the samplers' queues, which drop and count the excess.
 		bool stalled = writer_thread_is_behind(recorder->writer);
 		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
 		uint64_t due_ns = stalled     ? now_ns + BATCH_DELAY_NS
@@ -257,7 +249,7 @@ static void record(struct recorder *recorder, void (*on_progress)(const struct r
 					      : 0;
 		struct timespec timeout = ns_timespec(time_before(due_ns, now_ns));
 		ppoll(recorder->waits.items, recorder->waits.count, &timeout, NULL);
-		if (recorder->stopping)
+		if (recorder->shutdown.asked)
 			return;
 		if (recorder->waits.items[WAIT_SOURCES].revents)
 			wakeup_clear(recorder->waits.items[WAIT_SOURCES].fd);
@@ -275,53 +267,14 @@ static void record(struct recorder *recorder, void (*on_progress)(const struct r
 	}
 }
 
-/* @return False if it still runs at @p until_ns, or when @p give_up is set. */
-static bool await_command(struct recorder *recorder, uint64_t until_ns, const atomic_bool *give_up)
+static struct recorder_result end_command(struct recorder *recorder)
 {
-	while (!child_has_ended(&recorder->child)) {
-		if (*give_up || clock_now_ns() >= until_ns)
-			return false;
-		child_reap_orphans(&recorder->child);
-		poll(NULL, 0, COMMAND_POLL_MS);
-	}
-	return true;
-}
-
-/* Whoever signals us would have waited for the command itself. And when pid 1 ends, all else is killed. */
-static uint64_t shutdown_deadline_ns(const struct recorder *recorder, int signal_number)
-{
-	if (getpid() == 1 ||
-	    (signal_number && !sigismember(&recorder->options->command_signals.ignored, signal_number)))
-		return UINT64_MAX;
-	struct proc_status status;
-	bool ignores = proc_read_status(recorder->child.pid, &status) &&
-		       status.ignored_signals >> ((signal_number ?: SIGTERM) - 1) & 1;
-	return clock_now_ns() + (ignores ? IGNORED_WAIT_NS : SHUTDOWN_WAIT_NS);
-}
-
-/* A command that we launched ends with the run, but is never forced to, nor does it suffer for our failure.
- */
-static bool end_command(struct recorder *recorder)
-{
-	say_fn *say = recorder->options->say;
+	struct child *child = &recorder->child;
 	const struct error *failure = writer_thread_failure(recorder->writer);
-	if (child_has_ended(&recorder->child))
-		return true;
-	if (failure && say)
-		say("the command goes on unrecorded: %s", failure->message);
-	if (failure && await_command(recorder, recorder->end_at_ns, &recorder->stopping))
-		return true;
-
-	int signal_number = recorder->stop_signal;
-	if (!signal_number)
-		child_terminate(&recorder->child);
-	uint64_t until_ns = shutdown_deadline_ns(recorder, signal_number);
-	if (await_command(recorder, clock_now_ns() + SILENT_WAIT_NS, &recorder->signalled_again))
-		return true;
-	if (say && !recorder->signalled_again)
-		say("waiting for the command to end; press Ctrl-C %s to leave it running",
-		    recorder->stop_signal ? "again" : "twice");
-	return await_command(recorder, until_ns, &recorder->signalled_again);
+	if (failure)
+		shutdown_outlive_failure(&recorder->shutdown, child, failure, recorder->end_at_ns);
+	shutdown_end_command(&recorder->shutdown, child);
+	return (struct recorder_result){ child->pid ? 0 : child_exit_status(child), child->pid };
 }
 
 static void warn_of_stopped_targets(struct recorder *recorder)
@@ -330,13 +283,10 @@ static void warn_of_stopped_targets(struct recorder *recorder)
 		struct proc_status status;
 		if (!*pid || !proc_read_status(*pid, &status) || tolower(status.state) != 't')
 			continue;
-		AUTO_FREE char *text = status.state == 'T'
-					       ? xasprintf("no samples, since process %d is stopped; resume "
-							   "it with `kill -CONT %d`",
-							   *pid, *pid)
-					       : xasprintf("no samples, since a debugger has stopped process "
-							   "%d; let it continue",
-							   *pid);
+		AUTO_FREE char *remedy = status.state == 'T'
+						 ? xasprintf("resume it with `kill -CONT %d`", *pid)
+						 : xstrdup("have its debugger continue it");
+		AUTO_FREE char *text = xasprintf("no samples, since process %d is stopped; %s", *pid, remedy);
 		converter_note(recorder->converter, NOTE_WARNING, text);
 		converter_count(recorder->converter, COUNTER_STOPPED, 1);
 	}
@@ -372,11 +322,8 @@ struct error *recorder_run(struct recorder *recorder,
 	submit(recorder, WRITER_FLUSH);
 
 	// Some runtimes write their map only as they exit, so the recording stays open until then.
-	*result_out = (struct recorder_result){ 0 };
-	if (options->command && end_command(recorder))
-		result_out->exit_status = child_exit_status(&recorder->child);
-	result_out->left_running = recorder->child.pid;
-	bool was_cut_off = recorder->stopping || end_ns >= recorder->end_at_ns;
+	*result_out = options->command ? end_command(recorder) : (struct recorder_result){ 0 };
+	bool was_cut_off = recorder->shutdown.asked || end_ns >= recorder->end_at_ns;
 	recorder->deadline_ns = was_cut_off ? clock_now_ns() + LAST_READS_NS : UINT64_MAX;
 	converter_finish(recorder->converter);
 	writer_thread_submit(recorder->writer, converter_take_records(recorder->converter), WRITER_END,
@@ -386,13 +333,7 @@ struct error *recorder_run(struct recorder *recorder,
 
 void recorder_stop(struct recorder *recorder, int signal_number)
 {
-	if (signal_number && !recorder->stop_signal) {
-		recorder->stop_signal = signal_number;
-		recorder->stop_signal_ns = clock_now_ns();
-	} else if (signal_number && clock_now_ns() > recorder->stop_signal_ns + SAME_SIGNAL_NS) {
-		recorder->signalled_again = true;
-	}
-	if (!atomic_exchange(&recorder->stopping, true))
+	if (shutdown_ask(&recorder->shutdown, signal_number))
 		limit_deadline(recorder, clock_now_ns() + WIND_UP_NS);
 	wakeup_signal(recorder->stop_fd);
 }
