@@ -38,7 +38,8 @@ Record a command, list its hot functions, and see the instructions of the hottes
 
 # EXIT STATUS
 
-0 for success, 1 for a failure, 2 for a wrong call. *record* passes on the status of a command that it launched.
+0 for success, 1 for a failure, 2 for a wrong call. *record* passes on the status of a command that it launched,
+or 0 if that died of a SIGINT, SIGTERM or SIGHUP that came through jitsight.
 
 # ENVIRONMENT
 

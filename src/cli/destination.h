@@ -9,8 +9,7 @@ struct destination {
 	struct recording_output output;
 	const char *path;
 	const struct exporter *exporter; // If the path's suffix names a format.
-	char *recording_path; // For an export, where the recording lies until that is whole. NULL for a
-			      // stream.
+	char *recording_path; // Not the same for an export, and NULL for a stream.
 	struct staged_file draft; // Until the run has started.
 	int stream_fd; // A pipe or a device, which gets the recording in place of a file; or -1.
 	int fd; // The file. For a stream, a copy to read back at the end, or -1 if there is no room for one.
@@ -22,8 +21,7 @@ struct error *destination_open(const char *path, struct destination *to);
 /** The run has started: puts the file in its place, and keeps what was there as PATH.old. */
 struct error *destination_commit(struct destination *to);
 
-/** Adds to @p failure, which it takes over, where the recording lies if that is not where it was asked for.
- */
+/** Takes @p failure over. For an export, adds where the recording lies. */
 struct error *destination_explain(const struct destination *to, struct error *failure);
 
 /** Reads the recording back, and exports it if that was asked for. The profile is NULL if it was not kept. */

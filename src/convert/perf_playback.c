@@ -62,8 +62,7 @@ static int open_if_built_as(int root_fd, const char *path, const struct perf_dat
 	return same ? fd_take(&fd) : -ESTALE;
 }
 
-/* Newer perfs have the kernel put it in each mapping's record. Older ones list one for each path at the end.
- */
+/* Current perf has it in each mapping's record. An older one lists it by path, at the end. */
 static bool find_build_id(const struct perf_playback *playback, const struct mmap_event *mapping,
 			  struct perf_data_build_id *id_out)
 {

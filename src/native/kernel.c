@@ -103,7 +103,7 @@ static uint64_t code_start(struct kernel_symbols *kernel, uint64_t address, uint
 {
 	if (address >= kernel->image_start && address < kernel->image_end)
 		return kernel->image_start;
-	if (!kernel->symbols.count)
+	if (!kernel->symbols.count || time_ns > clock_now_ns()) // Such a time is from another boot.
 		return 0;
 	if (time_ns > kernel->extents_ns)
 		update_extents(kernel);

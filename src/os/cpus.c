@@ -11,8 +11,7 @@ enum { MAX_CPUS = 8192 }; // The kernel's limit.
 
 struct cpu_list cpus_online(void)
 {
-	// A container may lack the file, or have one that lxcfs made up, so those that we can run on count
-	// too.
+	// A container may lack the file, or have one that lxcfs made up, so our own CPUs count too.
 	cpu_set_t set[MAX_CPUS / CPU_SETSIZE] = { 0 };
 	sched_getaffinity(0, sizeof(set), set);
 

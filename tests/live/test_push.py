@@ -153,7 +153,8 @@ def large_period(work):
 def push_until(work, store, format_name, condition):
     """Its own target is idle, so all that is sent comes from the spool."""
     target = work.start_ready("sh", "-c", "echo ready; read line", stdin=PIPE)
-    recorder = start_recorder(work, *push_to(store, format_name), "-e", "emulation-faults", "-p", target.pid, output="out")
+    recorder = start_recorder(work, *push_to(store, format_name), "-e", "emulation-faults", "-p", target.pid,
+                              output="out")
     wait_until(condition, "the requests")
     return stop_recorder(recorder)
 

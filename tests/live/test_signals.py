@@ -47,7 +47,8 @@ def test_as_pid_1_too(work):
 
 
 def test_after_the_duration_too(work):
-    work.jitsight("record", "-d", 2, "--", "sh", "-c", "trap 'kill $!; sleep 3; exit 9' TERM; sleep 99 & wait", status=9)
+    script = "trap 'kill $!; sleep 3; exit 9' TERM; sleep 99 & wait"
+    work.jitsight("record", "-d", 2, "--", "sh", "-c", script, status=9)
 
 
 def test_duration_does_not_wait_for_a_command_that_ignores_sigterm(work):

@@ -172,7 +172,7 @@ def test_recording_from_the_host_opens_in_the_guest(work, guest):
 
 
 def test_cpu_hotplug(tmp_path):
-    """Each phase runs on the second CPU only, under a name of its own. Between them that CPU is offline for a moment."""
+    """Each phase runs on the second CPU only, under a name of its own. Between them it is briefly offline."""
     with Workspace(tmp_path) as work:
         guest = Guest(work, cpus=2)
         family = guest.compile("family.c", "-O2", "-pthread")

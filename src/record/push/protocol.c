@@ -74,8 +74,7 @@ static struct error *slice_for_parca(struct profile *profile, const struct label
 	return series_add_slices(profile, labels, &(struct series_format){ false, wrap_for_parca }, slices);
 }
 
-/* Pyroscope charges for the pprof that it makes of it, in which each sample spells out its stack and labels.
- */
+/* Pyroscope charges for the pprof that it makes of it, where each sample spells out its stack. */
 static size_t encode_otlp(const struct profile *profile, const void *labels, struct buffer *message)
 {
 	enum { COST_OF_FRAME = 2, COST_OF_LABELS = 8 };

@@ -126,8 +126,7 @@ static struct error *send_request(struct pusher *pusher, const struct request *r
 	if (reply.status)
 		pusher->paced_until_ns = clock_now_ns() + request->cost * NS_PER_S / MAX_COST_PER_S;
 
-	// At its limit Pyroscope may keep some profiles of a request that it refuses, and they would count
-	// twice.
+	// Pyroscope may keep some profiles of a request that it refuses, which then count twice.
 	if (reply.status == HTTP_TOO_MANY_REQUESTS)
 		pusher->max_request_cost = 0;
 	buffer_deinit(&reply.body);

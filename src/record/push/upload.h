@@ -18,8 +18,7 @@ struct request {
 	size_t slice_count, cost;
 };
 
-/** Makes it the upload of that recording, unless it is already. It goes on from where an earlier run got to.
- */
+/** Turns to that recording, unless it is in hand, and goes on from where an earlier run got to. */
 struct error *upload_open(struct upload *upload, const struct rotation_loan *loan,
 			  const struct labels *labels);
 
