@@ -96,6 +96,8 @@ static bool has_had_signal(pid_t pid, const siginfo_t *info)
 {
 	if (info->si_code != SI_KERNEL)
 		return info->si_pid == pid; // It signalled its own process group.
+	if (info->si_signo == SIGALRM)
+		return false; // Of a timer that was set before our exec, which no fork inherits.
 
 	// A terminal signals its foreground group, but tells of a hangup only the session's leader.
 	return getpgid(pid) == getpgrp() && !(info->si_signo == SIGHUP && getsid(0) == getpid());

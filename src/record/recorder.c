@@ -55,7 +55,8 @@ struct recorder *recorder_create(const struct recorder_options *options)
 	struct recorder *recorder = NEW(struct recorder);
 	recorder->options = options;
 	recorder->sampling = options->sampling;
-	recorder->cgroup_fd = recorder->stop_fd = -1;
+	recorder->cgroup_fd = -1;
+	recorder->stop_fd = -1;
 	recorder->shutdown.say = options->say;
 	recorder->deadline_ns = UINT64_MAX;
 	struct converter_options tracking = { options->runtimes, .live = true };
@@ -131,7 +132,8 @@ struct error *recorder_start(struct recorder *recorder, struct recording_output 
 		TRY(fork_command(recorder, &title));
 	descriptors_raise_limit();
 	TRY(need_descriptors(MIN_DESCRIPTORS_AT_START));
-	recorder->waits.items[WAIT_STOP].fd = recorder->stop_fd = wakeup_create();
+	recorder->stop_fd = wakeup_create();
+	recorder->waits.items[WAIT_STOP].fd = recorder->stop_fd;
 	if (!options->command)
 		TRY(find_targets(recorder, &title));
 

@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-#include "base/clock.h"
-
 #define RUNTIME(name) extern const struct runtime_ops name##_ops;
 #include "runtime/runtimes.def"
 #undef RUNTIME

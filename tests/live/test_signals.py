@@ -89,6 +89,10 @@ def test_command_that_dies_of_such_a_signal_says_so(work):
     assert recorder.wait(TIMEOUT) == 128 + signal.SIGUSR1 and work.info()["runs"][0]["complete"]
 
 
+def test_alarm_from_before_the_exec_is_the_commands(work):
+    work.jitsight("record", "--", "sleep", TIMEOUT, preexec_fn=lambda: signal.alarm(2), status=128 + signal.SIGALRM)
+
+
 def test_keys_of_a_terminal_reach_the_command_once(work):
     program = work.compile("signal_log.c")
     pid, terminal = pty.fork()

@@ -371,6 +371,15 @@ static void destroy(struct sampler *sampler)
 	free(perf);
 }
 
+static struct error *prepare(struct perf_sampler *perf, const struct perf_event_kind *kind,
+			     const struct sampling_options *options)
+{
+	TRY(probe(perf));
+	TRY(check_event_place(perf, kind));
+	TRY(size_rings(perf, options));
+	return check_descriptors(perf, options->threads);
+}
+
 static uint32_t limits_of(const struct perf_sampler *perf, const struct sampling_options *options)
 {
 	return (perf->source.attrs[RING_SAMPLES].exclude_kernel ? STREAM_USER_ONLY : 0) |
@@ -402,7 +411,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		{ &ops }, sink, name, .counts_time = kind.counts_time, .events = { &perf->source }
 	};
 	describe_events(perf->source.attrs, &kind, options);
-	struct error *err = probe(perf) ?: check_event_place(perf, &kind) ?: size_rings(perf, options) ?: check_descriptors(perf, options->threads);
+	struct error *err = prepare(perf, &kind, options);
 	if (err) {
 		destroy(&perf->sampler);
 		return err;
