@@ -119,10 +119,12 @@ static struct error *judge(struct pusher *pusher, struct http_reply *reply, bool
 static struct error *send_request(struct pusher *pusher, const struct request *request, bool *final_out)
 {
 	AUTO_HTTP_HEADERS headers = { 0 };
-	struct http_reply reply = { 0 };
 	*final_out = false;
-	struct error *err = make_headers(pusher->options, &headers)
-				    ?: http_post(pusher->http, &headers, &request->body, &reply) ?: judge(pusher, &reply, final_out);
+	TRY(make_headers(pusher->options, &headers));
+	struct http_reply reply = { 0 };
+	struct error *err = http_post(pusher->http, &headers, &request->body, &reply);
+	if (!err)
+		err = judge(pusher, &reply, final_out);
 	if (reply.status)
 		pusher->paced_until_ns = clock_now_ns() + request->cost * NS_PER_S / MAX_COST_PER_S;
 
