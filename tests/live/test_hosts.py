@@ -101,22 +101,22 @@ def test_time_namespace(work, shifted, shift):
     work.score("--strict", "--min-samples", 100, "--min-right", 95)
 
 
-def assert_10_us_each(work, path):
+def assert_period(work, path, seconds_each):
     samples, seconds = re.search(r"(\d+) samples, ([\d.]+) s of", work.jitsight("report", path).stdout).groups()
-    require_samples(int(samples), 2000)
-    assert float(seconds) == pytest.approx(int(samples) * 10e-6, abs=0.006)
+    require_samples(int(samples), 500)
+    assert float(seconds) == pytest.approx(int(samples) * seconds_each, abs=0.006)
 
 
 def test_period_below_the_timers_floor_is_raised(work, family):
     messages = work.jitsight("record", "-c", 1000, "--stack-size", 512, "--", family).stderr
-    assert "-c was raised to 10000" in messages
-    assert_10_us_each(work, "jitsight.rec")
+    assert "-c was raised to 100000" in messages
+    assert_period(work, "jitsight.rec", 100e-6)
 
 
 def test_perf_data_with_such_a_period(work, perf, family):
     perf.need_events()
     work.run("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-c", 1000, "-o", "perf.data", family)
-    assert_10_us_each(work, "perf.data")
+    assert_period(work, "perf.data", 10e-6)
 
 
 def test_throttling_is_told(work, perf, family):

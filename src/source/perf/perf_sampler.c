@@ -21,6 +21,9 @@
 
 #define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
 
+/* For a period below the timer's floor. At the floor itself most samples are lost. */
+#define RAISED_PERIOD_NS (100 * NS_PER_US)
+
 enum { DEFAULT_HZ = 999, MIN_SAMPLES_IN_RING = 16, SPARE_DESCRIPTORS = 256 };
 
 struct perf_sampler {
@@ -100,8 +103,8 @@ static void describe_events(struct perf_event_attr *attrs, const struct perf_eve
 	samples->config = kind->config;
 	samples->freq = !options->period;
 	samples->sample_period = options->period ?: options->frequency_hz ?: DEFAULT_HZ;
-	if (options->period && kind->counts_time)
-		samples->sample_period = MAX(options->period, PERF_MIN_CLOCK_PERIOD_NS);
+	if (options->period && options->period < PERF_MIN_CLOCK_PERIOD_NS && kind->counts_time)
+		samples->sample_period = RAISED_PERIOD_NS;
 	samples->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	// Asked for the period, the kernel samples every software event, whatever period was set.
 	samples->sample_type |= samples->freq ? PERF_SAMPLE_PERIOD : 0;
@@ -421,8 +424,8 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 	note_limit(perf, memory_limit(perf, options));
 	if (options->period && options->period < perf->source.attrs[RING_SAMPLES].sample_period)
 		sink->note(sink, NOTE_INFO,
-			   "-c was raised to 10000: it counts nanoseconds, and the kernel's timer goes no "
-			   "lower");
+			   "-c was raised to 100000: it counts nanoseconds, and the kernel's timer stops at "
+			   "10000");
 	perf->source.witnesses = options->no_witness ? NULL : witnesses_create();
 
 	uint32_t hz = options->period ? 0 : options->frequency_hz ?: DEFAULT_HZ;
