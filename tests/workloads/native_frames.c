@@ -48,7 +48,7 @@ CALLED static void reads_clock(void)
 CALLED __attribute__((aligned(PAGE))) static void calls_library(void)
 {
 	extern char init[] __asm__("_init"); // The stubs follow it.
-	for (int i = 0; i < 20; i++) {
+	for (int i = 0; i < 3000; i++) {
 		madvise(init - (long)init % PAGE, PAGE, MADV_DONTNEED);
 		sink += labs(sink);
 	}
