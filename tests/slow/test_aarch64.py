@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from guest import Guest, later_runtimes
+from guest import GUEST_ROOT, Guest, later_runtimes
 
 from frames import JAVA_CHAIN, has_calls, is_whole
 from harness import FOREVER, ORACLES, WORKLOADS, Workspace, need
@@ -99,6 +99,14 @@ def test_native_frames_with_signed_return_addresses(work, guest, name):
                          ("reads_clock", "main")]:
         assert stacks.where(lambda stack: inner in stack).share(lambda s: s[0] == "_start" and outer in s) > 0.98, inner
     assert_whole(stacks.where(lambda stack: not {"recurses", "has_untouched_array"} & set(stack)), 0.99)
+
+
+def test_module_that_is_loaded_during_the_recording(work, guest, name):
+    module = next(GUEST_ROOT.glob("lib/modules/*/kernel/drivers/block/brd.ko*")).relative_to(GUEST_ROOT)
+    write = "dd bs=4k count=20000 if=/dev/zero"
+    script = f"{write} of=/dev/null; sleep 1; insmod /{module} rd_size=100000 && {write} of=/dev/ram0 oflag=direct"
+    stacks = work.stacks(guest.record(name, f"-- sh -c '{script}'"))
+    assert stacks.where(lambda stack: "brd_submit_bio_[k]" in stack).total() > 20
 
 
 def test_java_with_code_churn(work, guest, name, java):
