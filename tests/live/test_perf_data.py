@@ -102,7 +102,8 @@ def test_joins_deferred_call_chains(work):
 def test_current_perf(work, perf, current_perf):
     """Its build ids are in the mappings, and it can defer call chains."""
     perf.need_events()
-    work.run(*current_perf, *perf.RECORD[1:], "--call-graph", "fp,defer", "-k", "mono", "-o", "perf.data", *perf.churn())
+    work.run(*current_perf, *perf.RECORD[1:], "--call-graph", "fp,defer", "-k", "mono", "-o", "perf.data",
+             *perf.churn())
     if not any(record[0] == CALLCHAIN_DEFERRED for record in PerfData.read(work.path / "perf.data").records):
         pytest.skip("this kernel does not defer call chains")
     work.jitsight("inject", "-i", "perf.data", "-o", "out.data")
