@@ -251,6 +251,12 @@ def test_wall_time_splits_as_the_program_measured(work, waits):
     assert work.stacks("--state", "running").where(lambda s: "compute" in s) == stacks.where(lambda s: "compute" in s)
 
 
+def test_thread_that_wakes_from_a_stop_is_not_waiting(work, waits):
+    work.jitsight("record", *RELENTLESS, "-e", "wall", "--", waits, "third", 0.3)
+    assert work.stacks("--state", "running").where(lambda s: "compute" in s).total() > 100
+    assert not work.stacks("--state", "waiting").where(lambda s: "compute" in s)
+
+
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-fno-omit-frame-pointer"]], ids=["O0", "frame-pointers"])
 def test_blocked_thread_is_unwound_without_its_frame_pointer(work, flags):
     target = work.start_ready(work.compile("waits.c", *flags, "-pthread"), "timeouts", FOREVER)

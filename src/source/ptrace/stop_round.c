@@ -151,7 +151,8 @@ static void sample_wall(struct rounds *rounds, struct watched_process *process, 
 {
 	struct task_stat stat;
 	if (!thread->wait_is_known && proc_poll_inspect(&rounds->poll, process, thread, &stat)) {
-		if (preview_wait(rounds, process, thread) == TASK_UNREADABLE)
+		// One that is still being woken, perhaps from our own stop, would be located as if blocked.
+		if (stat.state != 'R' && preview_wait(rounds, process, thread) == TASK_UNREADABLE)
 			count_refusal(rounds, process);
 		else if (!thread->wait_is_known)
 			stop_if_running(rounds, process, thread);
