@@ -1,9 +1,7 @@
 #include "convert/converter.h"
 
-#include <errno.h>
-#include <signal.h>
-
 #include "convert/process_state.h"
+#include "os/proc.h"
 #include "recording/format.h"
 
 /* Old claims are kept a while, for records that a producer had buffered. */
@@ -290,7 +288,7 @@ static bool has_ended(const struct converter *converter, struct process_state *s
 		return true;
 
 	// Its exit may have been lost. Once later events have come, none of its own is still queued.
-	if (!converter->options.live || kill(state->target.process->pid, 0) == 0 || errno != ESRCH)
+	if (!converter->options.live || proc_exists(state->target.process->pid))
 		state->gone_ns = 0;
 	else if (!state->gone_ns)
 		state->gone_ns = clock_now_ns();

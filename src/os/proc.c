@@ -1,10 +1,12 @@
 #include "os/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
@@ -91,6 +93,11 @@ bool proc_read_status(pid_t pid, struct proc_status *status_out)
 		.ignored_signals = ignored ? strtoull(ignored + strlen("\nSigIgn:"), NULL, 16) : 0,
 	};
 	return true;
+}
+
+bool proc_exists(pid_t pid)
+{
+	return kill(pid, 0) == 0 || errno != ESRCH;
 }
 
 bool proc_is_running(pid_t pid)

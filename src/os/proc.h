@@ -33,6 +33,9 @@ struct proc_status {
 
 bool proc_read_status(pid_t pid, struct proc_status *status_out);
 
+/** A zombie does. It is cheap enough to poll. */
+bool proc_exists(pid_t pid);
+
 /** A zombie is not, unless only its first thread has exited. */
 bool proc_is_running(pid_t pid);
 

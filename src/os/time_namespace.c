@@ -1,5 +1,6 @@
 #include "os/time_namespace.h"
 
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -39,7 +40,17 @@ struct time_offsets time_offsets_of(pid_t pid, struct time_offsets fallback)
 	return (struct time_offsets){ parse_offset(text, "monotonic"), parse_offset(text, "boottime") };
 }
 
+static struct time_offsets own_offsets;
+
+static void read_own_offsets(void)
+{
+	own_offsets = time_offsets_of(getpid(), (struct time_offsets){ 0 });
+}
+
+/* The offsets of a namespace are fixed once it has a process. */
 struct time_offsets time_offsets_own(void)
 {
-	return time_offsets_of(getpid(), (struct time_offsets){ 0 });
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, read_own_offsets);
+	return own_offsets;
 }

@@ -2,7 +2,6 @@
 #include "source/perf/perf_sampler.h"
 
 #include <errno.h>
-#include <signal.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -252,7 +251,7 @@ static struct pid_list list_live_processes(struct perf_sampler *perf)
 {
 	struct pid_list live = { 0 };
 	map_for_each(entry, &perf->processes) {
-		if (kill((pid_t)map_key(entry), 0) == 0 || errno != ESRCH)
+		if (proc_exists((pid_t)map_key(entry)))
 			vec_push(&live, (pid_t)map_key(entry));
 	}
 	map_clear(&perf->processes);
