@@ -29,6 +29,10 @@ int fd_write_all(int fd, const void *bytes, size_t size)
 /* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */
 int fd_write_all_or_give_up(int fd, const void *bytes, size_t size, const atomic_bool *impatient)
 {
+	struct stat file;
+	if (!impatient || (fstat(fd, &file) == 0 && S_ISREG(file.st_mode)))
+		return fd_write_all(fd, bytes, size);
+
 	int status = 0;
 	for (size_t done = 0; done < size && !status; done += PIPE_BUF) {
 		while (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLOUT }, 1, STALL_MS)) == 0) {

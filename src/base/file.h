@@ -29,7 +29,7 @@ bool fd_is_at(int fd, const char *path);
 
 int fd_write_all(int fd, const void *bytes, size_t size);
 
-/** The same, but once @p impatient is set, it gives up with -ETIMEDOUT on a reader that has stalled. */
+/** The same, but once @p impatient (may be NULL) is set, a reader that has stalled gives -ETIMEDOUT. */
 int fd_write_all_or_give_up(int fd, const void *bytes, size_t size, const atomic_bool *impatient);
 
 /** @return How many bytes were read, which is less than @p size only at the end or on an error. */

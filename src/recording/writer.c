@@ -79,10 +79,8 @@ static void flush(struct writer *writer)
 
 	const struct buffer *output = &writer->output;
 	if (!writer->write_errno)
-		writer->write_errno = writer->impatient
-					      ? -fd_write_all_or_give_up(writer->fd, output->items,
-									 output->count, writer->impatient)
-					      : -fd_write_all(writer->fd, output->items, output->count);
+		writer->write_errno =
+			-fd_write_all_or_give_up(writer->fd, output->items, output->count, writer->impatient);
 	if (writer->copy_fd >= 0 && fd_write_all(writer->copy_fd, output->items, output->count) != 0)
 		writer->copy_fd = -1;
 	writer->output.count = 0;
