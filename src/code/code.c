@@ -21,6 +21,7 @@ void code_drop(struct code *code)
 	}
 	vec_free(&code->sites);
 	vec_free(&code->spans);
+	vec_free(&code->facts);
 	function_drop(code->function);
 	free(code->announced_name);
 	free(code->bytes);

@@ -32,6 +32,20 @@ struct code_span {
 	uint32_t site; // NO_SITE: the code's own function, at an unknown line.
 };
 
+/* What a compiler says for certain of code whose spans may be guesses. inlining.h makes use of them. */
+struct code_fact {
+	enum code_fact_kind {
+		FACT_SAFEPOINT =
+			1, // A call returns to the offset, or a poll begins there; the value is its site.
+		FACT_TRAP, // Likewise for a call that never returns, made when a check has failed.
+		FACT_NULL_CHECK, // If the instruction at the offset faults, the code goes on at the value.
+		FACT_BODY, // The prologue ends at the offset.
+		FACT_UNSEEN_CALL, // The function of the value, a site, has a call of which no site tells.
+		FACT_STRAY_SITE, // The compiler gave the value, a site, to instructions from anywhere.
+	} kind;
+	uint32_t offset, value;
+};
+
 struct code {
 	struct shared shared;
 	struct function *function;
@@ -39,12 +53,13 @@ struct code {
 	char *announced_name; // As its producer spelled it, from xmalloc; NULL if the function has that name.
 	uint64_t start; // The address that the bytes were made for; in a file, the ELF virtual address.
 	uint32_t size;
-	bool coarse; // Spans are known only at calls and safepoints, so an inlined leaf is approximate.
+	bool coarse; // Spans are known only at calls and safepoints, and are guesses in between.
 	bool short_lived; // Others come and go at its address, so it names no earlier sample.
 	uint64_t compiled_ns; // 0 if unknown.
 	uint8_t *bytes; // All of them, from xmalloc, or NULL.
 	VEC(struct code_site) sites;
 	VEC(struct code_span) spans; // By offset.
+	VEC(struct code_fact) facts;
 
 	// The producer's unwind data: .eh_frame, and the address that its relative pointers assume.
 	struct {

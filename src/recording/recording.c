@@ -163,13 +163,13 @@ static void parse_function(struct parse *p)
 }
 
 /* Where an inlined function is missing, none of the positions can be trusted. */
-static void parse_positions(struct parse *p, struct code *code)
+static bool parse_positions(struct parse *p, struct code *code)
 {
 	for (uint32_t i = 0, count = number(p); i < count; i++) {
 		struct function *inlined = function(p);
 		uint32_t line = number(p), back = number(p);
 		if (!inlined)
-			return;
+			return false;
 		code_add_site(code, inlined, line, back ? i - back : NO_SITE);
 	}
 	struct code_span span = { 0, NO_SITE };
@@ -177,6 +177,18 @@ static void parse_positions(struct parse *p, struct code *code)
 		span.offset += number(p);
 		span.site += (uint32_t)cursor_zigzag(&p->c);
 		code_add_span(code, span.offset, span.site);
+	}
+	return true;
+}
+
+static void parse_facts(struct parse *p, struct code *code)
+{
+	struct code_fact fact = { 0 };
+	for (uint32_t count = number(p); count && p->c.left; count--) {
+		fact.kind = number(p);
+		fact.offset += (uint32_t)cursor_zigzag(&p->c);
+		fact.value += (uint32_t)cursor_zigzag(&p->c);
+		vec_push(&code->facts, fact);
 	}
 }
 
@@ -192,7 +204,8 @@ static void parse_code(struct parse *p)
 		code->coarse = flags & STORED_COARSE;
 		code->short_lived = flags & STORED_SHORT_LIVED;
 		code->compiled_ns = cursor_varint(&p->c);
-		parse_positions(p, code);
+		if (parse_positions(p, code))
+			parse_facts(p, code);
 	}
 	vec_push(&p->to->codes, (struct stored_code){ code });
 }

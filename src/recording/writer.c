@@ -234,6 +234,19 @@ static void put_positions(struct writer *writer, const struct code *code, const 
 	}
 }
 
+static void put_facts(struct writer *writer, const struct code *code)
+{
+	size_t count = MIN(code->facts.count, MAX_SITES);
+	if (count) // A missing field reads as 0.
+		PUT(writer, count);
+	struct code_fact last = { 0 };
+	for (size_t i = 0; i < count; last = code->facts.items[i++]) {
+		PUT(writer, code->facts.items[i].kind);
+		buffer_zigzag(&writer->record, (int32_t)(code->facts.items[i].offset - last.offset));
+		buffer_zigzag(&writer->record, (int32_t)(code->facts.items[i].value - last.value));
+	}
+}
+
 uint32_t writer_add_code(struct writer *writer, const struct code *code)
 {
 	uint32_t number = recall(writer, CHUNK_CODE, code->shared.serial);
@@ -250,6 +263,7 @@ uint32_t writer_add_code(struct writer *writer, const struct code *code)
 	unsigned flags = (code->coarse ? STORED_COARSE : 0) | (code->short_lived ? STORED_SHORT_LIVED : 0);
 	PUT(writer, function, code->tier.kind, tier, code->start, code->size, flags, code->compiled_ns);
 	put_positions(writer, code, functions, site_count);
+	put_facts(writer, code);
 	number = remember(writer, CHUNK_CODE, code->shared.serial, commit(writer, CHUNK_CODE));
 	if (code->bytes)
 		writer_add_bytes(writer, number, code->bytes, code->size);

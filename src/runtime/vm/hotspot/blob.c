@@ -118,16 +118,21 @@ static bool read_nmethod(struct hotspot_vm *vm, struct hotspot_blob *blob, uint6
 	return true;
 }
 
+char *hotspot_blob_name(const struct hotspot_vm *vm, uint64_t address)
+{
+	uint64_t name_addr = VM_GET(vm, address, blob_name);
+	return name_addr ? memory_string(vm->memory, name_addr, MAX_BLOB_NAME) : NULL;
+}
+
 struct hotspot_blob *hotspot_blob_read(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns)
 {
-	uint64_t name_addr = address ? VM_GET(vm, address, blob_name) : 0;
-	AUTO_FREE char *name = name_addr ? memory_string(vm->memory, name_addr, MAX_BLOB_NAME) : NULL;
+	AUTO_FREE char *name = hotspot_blob_name(vm, address);
 	if (!name)
 		return NULL;
 	SCOPED(hotspot_blob) blob = NEW(struct hotspot_blob);
 	blob->kind = kind_named(name);
 	blob->address = address;
-	blob->name_addr = name_addr;
+	blob->name_addr = VM_GET(vm, address, blob_name);
 	blob->start = hotspot_blob_address_field(vm, blob, vm->layout.blob_code, address);
 	blob->end = hotspot_blob_address_field(vm, blob, vm->layout.blob_code_end, address);
 	if (blob->start <= address || blob->end <= blob->start ||

@@ -44,6 +44,9 @@ uint64_t hotspot_blob_find(const struct hotspot_vm *vm, uint64_t remote_addr);
 uint64_t hotspot_blob_next(const struct hotspot_vm *vm, const struct hotspot_code_heap *heap,
 			   uint64_t address);
 
+/** What the JVM calls the blob at @p address, such as "nmethod", for the caller to free; or NULL. */
+char *hotspot_blob_name(const struct hotspot_vm *vm, uint64_t address);
+
 /** Reads all but the bytes and the source positions. NULL if it is not, or no longer, usable code. */
 struct hotspot_blob *hotspot_blob_read(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns);
 

@@ -1,6 +1,8 @@
 sources += files(
   'blob.c',
+  'bytecode.c',
   'code_cache.c',
+  'facts.c',
   'frames.c',
   'hotspot.c',
   'layout.c',

@@ -1,9 +1,10 @@
 #include "runtime/vm/hotspot/scopes.h"
 
+#include "runtime/vm/hotspot/facts.h"
 #include "runtime/vm/hotspot/method.h"
 
 enum {
-	NO_SCOPE = 0,
+	NO_OFFSET = 0, // Of a scope.
 	MAX_SCOPE_HEAD = 15, // Three packed integers.
 	MAX_PCS_SIZE = 16 << 20,
 };
@@ -13,11 +14,12 @@ struct decoder {
 	struct code *code;
 	uint64_t time_ns;
 	uint64_t scopes, metadata; // Their addresses.
-	struct map site_by_scope;
+	struct hotspot_debug_info info;
+	struct map scope_by_offset;
 	struct map site_by_place; // Each safepoint has scopes of its own, but most are on the same few lines.
 };
 
-/* One level of an inlined call chain. */
+/* A scope as it is stored. */
 struct scope_desc {
 	uint32_t caller; // The offset of its scope.
 	uint32_t method_index; // In the metadata, counting from 1.
@@ -38,11 +40,15 @@ static bool read_scope(const struct decoder *decoder, uint32_t offset, struct sc
 	return scope_out->method_index > 0;
 }
 
-static uint32_t site_in(struct decoder *decoder, const struct scope_desc *scope, uint32_t caller)
+static uint32_t site_of(const struct hotspot_debug_info *info, uint32_t scope)
 {
-	uint64_t slot = decoder->metadata + (uint64_t)(scope->method_index - 1) * WORD;
-	const struct hotspot_method *method =
-		hotspot_method_now(decoder->vm, memory_u64(decoder->vm->memory, slot), decoder->time_ns);
+	return scope == NO_SCOPE ? NO_SITE : info->scopes.items[scope].site;
+}
+
+static uint32_t site_in(struct decoder *decoder, const struct scope_desc *scope, uint64_t method_addr,
+			uint32_t caller)
+{
+	const struct hotspot_method *method = hotspot_method_now(decoder->vm, method_addr, decoder->time_ns);
 	if (!method)
 		return NO_SITE;
 	uint32_t line = hotspot_method_line(method, scope->bci);
@@ -56,20 +62,42 @@ static uint32_t site_in(struct decoder *decoder, const struct scope_desc *scope,
 	return place->value - 1;
 }
 
-/* NO_SITE unless the whole chain can be read: a part of it would pass for a different one. */
-static uint32_t site_of(struct decoder *decoder, uint32_t offset, unsigned depth)
+static uint32_t add_scope(struct decoder *decoder, const struct scope_desc *stored, uint32_t caller)
 {
-	const struct map_entry *known = map_find(&decoder->site_by_scope, offset);
+	uint64_t slot = decoder->metadata + (uint64_t)(stored->method_index - 1) * WORD;
+	struct hotspot_scope scope = { memory_u64(decoder->vm->memory, slot), stored->bci, caller };
+	scope.site = site_in(decoder, stored, scope.method, site_of(&decoder->info, caller));
+	if (scope.site == NO_SITE)
+		return NO_SCOPE;
+	vec_push(&decoder->info.scopes, scope);
+	return decoder->info.scopes.count - 1;
+}
+
+/* NO_SCOPE unless the whole chain can be read: a part of it would pass for a different one. */
+static uint32_t scope_at(struct decoder *decoder, uint32_t offset, unsigned depth)
+{
+	const struct map_entry *known = map_find(&decoder->scope_by_offset, offset);
 	if (known)
 		return known->value;
-	struct scope_desc scope;
-	if (depth == CODE_MAX_INLINE_DEPTH || !read_scope(decoder, offset, &scope))
-		return NO_SITE;
-	uint32_t caller = scope.caller == NO_SCOPE ? NO_SITE : site_of(decoder, scope.caller, depth + 1);
-	uint32_t site =
-		scope.caller == NO_SCOPE || caller != NO_SITE ? site_in(decoder, &scope, caller) : NO_SITE;
-	map_insert(&decoder->site_by_scope, offset)->value = site;
-	return site;
+	struct scope_desc stored;
+	if (depth == CODE_MAX_INLINE_DEPTH || !read_scope(decoder, offset, &stored))
+		return NO_SCOPE;
+	bool is_outermost = stored.caller == NO_OFFSET;
+	uint32_t caller = is_outermost ? NO_SCOPE : scope_at(decoder, stored.caller, depth + 1);
+	uint32_t scope = is_outermost || caller != NO_SCOPE ? add_scope(decoder, &stored, caller) : NO_SCOPE;
+	map_insert(&decoder->scope_by_offset, offset)->value = scope;
+	return scope;
+}
+
+static void add_spans(struct hotspot_blob *blob, const struct hotspot_debug_info *info)
+{
+	uint32_t from = 0;
+	vec_for_each(position, &info->positions) {
+		code_add_span(blob->code, from, site_of(info, position->scope));
+		vec_push(&blob->described, position->offset);
+		from = position->offset;
+	}
+	code_add_span(blob->code, from, NO_SITE);
 }
 
 /* JDK 23 moved the debug information out of the blob, and JDK 25 the metadata too. */
@@ -97,21 +125,19 @@ void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint6
 						       metadata_base(vm, blob)),
 	};
 
-	// A PcDesc describes the instructions that end at its offset.
-	uint32_t from = 0;
+	uint32_t last = 0;
 	for (uint64_t pc = pcs; pc < pcs_end; pc += layout->pc_size) {
 		uint32_t offset = VM_GET(vm, pc, pc_offset), scope = VM_GET(vm, pc, pc_scope);
-		if (scope == NO_SCOPE || offset < from || offset > blob->code->size)
+		if (scope == NO_OFFSET || offset < last || offset > blob->code->size)
 			continue;
-		code_add_span(blob->code, from, site_of(&decoder, scope, 0));
-		vec_push(&blob->described, offset);
-		from = offset;
+		vec_push(&decoder.info.positions,
+			 (struct hotspot_position){ offset, scope_at(&decoder, scope, 0) });
+		last = offset;
 	}
-	code_add_span(blob->code, from, NO_SITE);
-	map_deinit(&decoder.site_by_scope);
+	hotspot_facts_read(vm, blob, &decoder.info, time_ns);
+	add_spans(blob, &decoder.info);
+	vec_free(&decoder.info.scopes);
+	vec_free(&decoder.info.positions);
+	map_deinit(&decoder.scope_by_offset);
 	map_deinit(&decoder.site_by_place);
-
-	// Each safepoint has an oop map, so any further PcDesc comes from DebugNonSafepoints.
-	uint64_t safepoints = VM_GET(vm, VM_GET(vm, blob->address, blob_oop_maps), oop_map_count);
-	blob->code->coarse = blob->described.count <= safepoints;
 }

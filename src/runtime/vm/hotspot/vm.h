@@ -29,6 +29,7 @@ struct hotspot_vm {
 	struct hotspot_collections collections;
 	VEC(struct hotspot_code_heap) heaps;
 	uint64_t call_stub_return; // Where Java code returns to the VM that called it.
+	uint64_t uncommon_trap; // What C2's code calls when a check fails; 0 until it has been seen.
 	bool jvmci; // Its top tier is Graal, not C2.
 
 	struct map methods; // method.c: struct hotspot_method by address.

@@ -1,0 +1,11 @@
+/* Steps through a method's bytecodes, as the JVM has rewritten them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/** The length of the instruction at @p bci of @p size bytes, or 0 if it is not known. */
+size_t hotspot_bytecode_length(const uint8_t *bytes, size_t size, size_t bci);
+
+bool hotspot_bytecode_is_call(uint8_t opcode);
