@@ -203,7 +203,7 @@ export class Detail {
     const code = this.#codeOf(id);
     const byOffset = this.#amountsIn(id);
     const whole = [...byOffset.values()].reduce((sum, { total }) => sum + total, 0);
-    const rows = coarse ? [noteRow("gap", "Lines are exact only at calls and safepoints in this code.")] : [];
+    const rows = coarse ? [noteRow("gap", "Lines are exact only at calls, checks and safepoints in this code.")] : [];
     let end = 0;
     let lastSite = NONE;
     for (const [offset, size, site, label, text, comment] of instructions) {

@@ -17,6 +17,7 @@ enum {
 	OPTION_STATE,
 	OPTION_EVENT,
 	OPTION_JIT_DIR,
+	OPTION_GUESS_INLINING,
 };
 
 static const struct option filter_options[] = {
@@ -31,6 +32,7 @@ static const struct option filter_options[] = {
 	{ "state", required_argument, NULL, OPTION_STATE },
 	{ "event", required_argument, NULL, OPTION_EVENT },
 	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
+	{ "guess-inlining", no_argument, NULL, OPTION_GUESS_INLINING },
 	{ 0 },
 };
 
@@ -112,6 +114,9 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 			break;
 		case OPTION_JIT_DIR:
 			TRY(input_parse_jit_dir(optarg, &filter->jit_dir));
+			break;
+		case OPTION_GUESS_INLINING:
+			filter->guess_inlining = true;
 			break;
 		default:
 			return NULL;
@@ -198,12 +203,10 @@ static void mention_damage(const struct profile *profile, const char *name)
 		command_say("warning: %s is cut short, so its last samples are missing", name);
 }
 
-struct error *input_read(int fd, const char *name, struct profile **profile_out)
+struct error *input_read(int fd, const char *name, struct profile *profile)
 {
-	SCOPED(profile) profile = profile_create();
 	TRY(profile_read(profile, fd, name));
 	mention_damage(profile, name);
-	*profile_out = TAKE(profile);
 	return NULL;
 }
 
@@ -221,10 +224,11 @@ static void mention_other_event(const struct profile *profile)
 
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out)
 {
-	SCOPED(profile) profile = NULL;
+	SCOPED(profile) profile = profile_create();
+	profile->guess_inlining = filter->guess_inlining;
 	AUTO_FD fd = -1;
 	TRY(input_open(path, filter->jit_dir, &fd));
-	TRY(input_read(fd, input_name(path), &profile));
+	TRY(input_read(fd, input_name(path), profile));
 	TRY(filter_check(filter, profile));
 
 	size_t recorded = profile->samples.count;

@@ -24,7 +24,10 @@
 	"      --ignore PATTERN   no stacks with a function that matches\n" \
 	"      --state STATE      only samples of running, or of waiting, threads\n" \
 	"      --event NAME       only this event; the default is the first\n" \
-	"A PATTERN is a part of a name, or an extended regular expression.\n\n" INPUT_PERF_HELP
+	"A PATTERN is a part of a name, or an extended regular expression.\n\n" \
+	"Java code that was compiled before the attach:\n" \
+	"      --guess-inlining   show the JVM's next position in place of [inlined]; often " \
+	"wrong\n\n" INPUT_PERF_HELP
 
 #define INPUT_SOURCE_HELP \
 	"      --source PATH      look for source files in this folder, jar or zip; may be repeated\n"
@@ -60,7 +63,7 @@ void input_say_warning(const char *text);
 const char *input_name(const char *path);
 
 /** Reads all samples, and warns on standard error if the file is damaged or cut short. */
-struct error *input_read(int fd, const char *name, struct profile **profile_out);
+struct error *input_read(int fd, const char *name, struct profile *profile);
 
 /** Reads and filters, and says so on standard error if that leaves nothing or hides an event. */
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out);

@@ -91,8 +91,8 @@ static struct error *append(const char *path, const char *jit_dir, struct merged
 	TRY(make_seekable(&fd, name));
 	off_t start = lseek(fd, 0, SEEK_CUR);
 
-	SCOPED(profile) profile = NULL;
-	TRY(input_read(fd, name, &profile));
+	SCOPED(profile) profile = profile_create();
+	TRY(input_read(fd, name, profile));
 	mention_repeats(profile, name, &merged->runs);
 	mention_other_kind(profile, name, merged);
 	lseek(fd, start, SEEK_SET);

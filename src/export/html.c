@@ -40,6 +40,7 @@ static void put_flaws(struct json *json, const struct health *health)
 		{ "ambiguous", health->ambiguous }, { "unknown", health->unknown },
 		{ "truncated", health->truncated }, { "broken", health->broken },
 		{ "partial", health->partial },	    { "approximate", health->approximate },
+		{ "inlined", health->inlined },
 	};
 	json_begin_array(json, "flaws");
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {

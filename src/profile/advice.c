@@ -123,6 +123,20 @@ static const char *for_truncated(const struct circumstances *how)
 				   : TOO_DEEP;
 }
 
+#define RECOMPILE " For exact positions, attach with --recompile or launch the JVM through jitsight."
+
+static const char *for_inlining(const struct profile *profile, const struct health *health)
+{
+	if (health_percent(health, health->approximate) <= 5)
+		return NULL;
+	if (profile->guess_inlining)
+		return "Inlined frames are guesses, and may name methods that take no time." RECOMPILE;
+	return health_percent(health, health->inlined) > 5
+		       ? "[inlined] is time in its caller or in methods inlined there: this code has only "
+			 "approximate positions." RECOMPILE
+		       : NULL;
+}
+
 struct advice advice_for(const struct profile *profile, const struct health *health)
 {
 	struct circumstances how = circumstances_of(profile);
@@ -151,9 +165,7 @@ struct advice advice_for(const struct profile *profile, const struct health *hea
 		{ health_percent(health, health->unknown) > 2 && !how.is_damaged,
 		  "Some addresses were in no known mapping, as after lost events. Record again with a lower "
 		  "-F." },
-		{ health_percent(health, health->approximate) > 5,
-		  "Inlined leaves are approximate in code that was compiled without fine debug information. "
-		  "Launch the target through jitsight, or attach early with --precise-inlining." },
+		{ true, for_inlining(profile, health) },
 	};
 
 	struct advice advice = { 0 };

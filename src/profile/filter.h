@@ -22,6 +22,7 @@ struct filter {
 	enum filter_state state;
 	const char *input; // For the caller: the file, if an option has named it.
 	const char *jit_dir; // For the reader of a perf.data: where its jitdumps and maps have gone.
+	bool guess_inlining; // For the reader: see struct profile.
 };
 
 void filter_deinit(struct filter *filter);

@@ -29,6 +29,7 @@ struct health health_of(const struct profile *profile)
 		health.truncated += seen >> NAME_TRUNCATED & 1;
 		health.broken += seen >> NAME_BROKEN & 1;
 		health.partial += seen >> NAME_PARTIAL & 1;
+		health.inlined += seen >> NAME_INLINED & 1;
 		health.approximate += is_approximate(profile, profile_stack_location(profile, sample->stack));
 		health.evidence[sample->evidence]++;
 	}

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/text.h"
+#include "code/inlining.h"
 
 struct profile *profile_create(void)
 {
@@ -58,6 +59,8 @@ static enum name_kind classify(const char *name, enum code_kind kind)
 		{ CODE_KERNEL, "", NAME_KERNEL },
 		{ CODE_UNNAMED, "", NAME_UNNAMED },
 		{ CODE_NATIVE, "[", NAME_NO_SYMBOL },
+		{ CODE_BASELINE, INLINED_MARK, NAME_INLINED },
+		{ CODE_OPTIMIZED, INLINED_MARK, NAME_INLINED },
 		{ CODE_INTERPRETED, "[interpreted]", NAME_UNNAMED },
 		{ CODE_UNKNOWN, "[ambiguous", NAME_AMBIGUOUS },
 		{ CODE_UNKNOWN, "[truncated]", NAME_TRUNCATED },

@@ -32,6 +32,7 @@ enum name_kind {
 	NAME_TRUNCATED,
 	NAME_BROKEN,
 	NAME_PARTIAL,
+	NAME_INLINED, // In its caller, or in what was inlined into that.
 };
 
 /* One for all compilations, processes and merged recordings. Two may share a name. */
@@ -121,6 +122,8 @@ struct profile_counter {
 };
 
 struct profile {
+	bool guess_inlining; // Set before reading, it keeps the spans that code/inlining.h would replace.
+
 	VEC(struct profile_sample) samples; // By time.
 	VEC(struct profile_marker) markers; // Likewise.
 	VEC(struct labels) label_sets; // Each is sorted by name, and has a name only once.

@@ -1,5 +1,6 @@
 #include "profile/resolver.h"
 
+#include "code/inlining.h"
 #include "code/verdict.h"
 
 /* What a stored frame or stack came to: a location or a stack of the profile. */
@@ -87,6 +88,8 @@ static uint32_t code_index(struct resolver *resolver, struct code *code, uint32_
 			resolver->run->start_ns + time_before(appeared_ns, resolver->recording->run.start_ns),
 	};
 	stored->calls = (struct call_targets){ 0 };
+	if (!profile->guess_inlining)
+		inlining_replace_guesses(code, added.machine);
 	code->tier = profile->tiers.items[added.tier];
 	vec_sort(&added.calls, by_address);
 	vec_push(&profile->codes, added);

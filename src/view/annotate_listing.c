@@ -207,7 +207,8 @@ static void put_heading(const struct printer *printer, const char *unit)
 		  "A sample tends to land just after the instruction that took the time.");
 	if (printer->listing->code->code->coarse)
 		page_line(printer->page, STYLE_FAINT,
-			  "The compiler kept lines only at calls and safepoints; between those they are "
+			  "The compiler kept lines only at calls, checks and safepoints; between those they "
+			  "are "
 			  "approximate.");
 	page_line(printer->page, STYLE_TITLE, "%8s%8s%*s", "self", "calls", OFFSET_WIDTH, "offset");
 }

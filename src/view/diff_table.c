@@ -54,6 +54,7 @@ static void put_heading(const struct diff *diff, const char *const names[DIFF_SI
 		page_put(page, STYLE_TITLE, "%-7s", side_names[side]);
 		page_put(page, STYLE_PLAIN, "%s: ", name);
 		report_totals(diff->tally[side], page);
+		report_warnings(diff->tally[side]->profile, page);
 	}
 
 	size_t compared = 0, significant = 0;

@@ -7,7 +7,7 @@
 #include "profile/advice.h"
 #include "profile/programs.h"
 
-enum { MAX_LISTED = 20, FLAW_COUNT = 7 };
+enum { MAX_LISTED = 20, FLAW_COUNT = 8 };
 
 struct health_flaw {
 	const char *name, *meaning;
@@ -23,7 +23,8 @@ static void list_flaws(const struct health *health, struct health_flaw flaws_out
 		{ "truncated", "the stack copy ran out", health->truncated },
 		{ "broken", "unwinding failed", health->broken },
 		{ "partial", "frames are known to be missing", health->partial },
-		{ "approximate", "the inlined leaf may be a neighbour", health->approximate },
+		{ "approximate", "compiled with positions only at calls", health->approximate },
+		{ "inlined", "the innermost inlined frames are not known", health->inlined },
 	};
 	memcpy(flaws_out, flaws, sizeof(flaws));
 }

@@ -1,10 +1,11 @@
-/* Any bytes as machine code: through the decoders of both CPUs, and all that runs this one's emulator. */
+/* Any bytes as machine code: through both CPUs' decoders and flow graphs, and this one's emulator. */
 #include <assert.h>
 #include <elf.h>
 
 #include "arch/frame_rule.h"
 #include "arch/insn.h"
 #include "code/extent.h"
+#include "code/inlining.h"
 #include "fuzz.h"
 #include "runtime/vm/v8/return_address.h"
 
@@ -39,10 +40,32 @@ static void emulate(struct code_window *code)
 	v8_find_baseline_return(code->bytes, code->size, code->size / 2);
 }
 
+/* The same bytes also give a tree of sites, and facts about the code. */
+static void infer_inlining(unsigned machine, const uint8_t *data, size_t size)
+{
+	SCOPED(function) even = function_create("even", NULL, 0, NULL);
+	SCOPED(function) odd = function_create("odd", NULL, 0, NULL);
+	SCOPED(code) code = code_create(even, (struct tier){ CODE_OPTIMIZED }, AT, size);
+	code->bytes = xmemdup(data, size);
+	code->coarse = data[0] % 2;
+	for (size_t i = 0; i + 2 < size; i += 3) {
+		code_add_site(code, data[i] % 2 ? odd : even, data[i + 1] % 4, data[i + 2]);
+		code_add_span(code, i, data[i + 1] % 16);
+		vec_push(&code->facts, (struct code_fact){ data[i] % 8, data[i + 1], data[i + 2] % 64 });
+	}
+	inlining_replace_guesses(code, machine);
+	vec_for_each(span, &code->spans)
+		assert(span->site == NO_SITE || span->site < code->sites.count);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	decode(&(struct code_window){ EM_X86_64, AT, data, size });
 	decode(&(struct code_window){ EM_AARCH64, AT, data, size });
 	emulate(&(struct code_window){ HOST_MACHINE, AT, data, size });
+	if (size) {
+		infer_inlining(EM_X86_64, data, size);
+		infer_inlining(EM_AARCH64, data, size);
+	}
 	return 0;
 }

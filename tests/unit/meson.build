@@ -5,6 +5,7 @@ unit_tests = [
   'capture_pace',
   'code_map',
   'disasm',
+  'inlining',
   'name_parser',
   'recording',
   'streams',
