@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from attached import attach, main, score, share, stacks_of
-from rig import FOR_EVER, H2_JAR, ROOT, Command, Rig
+from rig import FOR_EVER, H2_JAR, JITSIGHT, ROOT, Command, Rig
 
 MARKS = {"[broken]", "[truncated]", "[partial]", "[unknown]", "[unnamed]", "[interpreted]"}
 
@@ -28,14 +28,28 @@ def h2(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
     yield reach(rig, "^main$", "H2Loop.main")
 
 
-def javac(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
+def compile_jdk(rig: Rig, home: Path, *flags: str) -> Command:
     """Compiles java.util, java.time and java.text from cold, out of the JDK's src.zip or else SRC_ZIP."""
     with zipfile.ZipFile(next(home.rglob("src.zip"), None) or rig.environment["SRC_ZIP"]) as archive:
         names = [name for name in archive.namelist() if re.match(r"(java.base/)?java/(util|time|text)/.*\.java", name)]
         archive.extractall(rig.folder, names)
+    (rig.folder / "classes").mkdir()
     patch = ["--patch-module", "java.base=java.base"] if (rig.folder / "java.base").exists() else []
-    attach(rig, [home / "bin/javac", *patch, "-d", ".", *names], 0.5, seconds)
+    return [home / "bin/javac", *(f"-J{flag}" for flag in flags), *patch, "-d", "classes", *names]
+
+
+def javac(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
+    attach(rig, compile_jdk(rig, home), 0.5, seconds)
     yield reach(rig, "^main$", "com.sun.tools.javac.Main.main")
+
+
+def inlining(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
+    """The scores of inlining.c, which is the ninja target bench/inlining."""
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+    for name, command, warm_up in (("H2", [*java(rig, home, "tests/workloads/H2Loop.java", *flags), FOR_EVER], 15),
+                                   ("javac", compile_jdk(rig, home, *flags), 5)):
+        attach(rig, command, warm_up, seconds)
+        yield f"{name}: {rig.output(JITSIGHT.parent / 'bench/inlining', 'out.jitsight').strip()}"
 
 
 def churn(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
@@ -51,4 +65,4 @@ def loops(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    main(__doc__, {workload.__name__: workload for workload in (h2, javac, churn, loops)})
+    main(__doc__, {workload.__name__: workload for workload in (h2, javac, inlining, churn, loops)})

@@ -7,7 +7,7 @@ if not cmocka.found()
   subdir_done()
 endif
 
-test_programs = []
+test_programs = [inlining_score]
 test_programs += executable('made_up_profile', 'support/made_up_profile.c', dependencies: core, build_by_default: false)
 subdir('unit')
 subdir('replay')
