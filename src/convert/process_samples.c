@@ -1,6 +1,7 @@
 /* A sample's way into the batch, with the evidence and the names that reading it will take. */
 #include "arch/insn.h"
 #include "convert/process_state.h"
+#include "process/moved_text.h"
 
 enum { MAX_SCANNED_SIZE = 1 << 20, MAX_CODES_REMEMBERED = 1 << 18 };
 
@@ -93,6 +94,7 @@ static struct code *settled_code(const struct frame *frame, const struct verdict
 
 static void unwind(struct process_state *state, const struct event *event, struct frames *frames)
 {
+	moved_text_check(state->target.process, event->sample.regs.value[REG_PC]);
 	unwinder_ignore_claims(state->unwinder,
 			       state->target.files_behind || event->time_ns < state->claims_from_ns);
 	struct stack_extent extent = unwinder_walk(state->unwinder, event, frames);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "os/proc.h"
+#include "process/moved_text.h"
 #include "runtime/common/read_budget.h"
 
 enum { MAX_NOTES_OF_A_LEVEL = 1000 };
@@ -146,9 +147,16 @@ static void offer_inherited_mappings(struct process_state *state)
 		offer_mapping(state, mapping);
 }
 
+static void offer_moved_text(void *state, const struct mapping *mapping)
+{
+	offer_mapping(state, mapping);
+}
+
 void process_state_poll(struct process_state *state, bool last)
 {
 	memory_forget(state->target.process->memory);
+	if (!last)
+		moved_text_restore(&state->context->images, state->target.process, offer_moved_text, state);
 	vec_for_each(slot, &state->runtimes) {
 		if (slot->runtime && slot->runtime->ops->poll)
 			slot->runtime->ops->poll(slot->runtime, last);

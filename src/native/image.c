@@ -148,6 +148,12 @@ const char *image_path(const struct image *image)
 	return image->path;
 }
 
+const struct segment *image_segments(const struct image *image, size_t *count_out)
+{
+	*count_out = image->segments.count;
+	return image->segments.items;
+}
+
 void *image_part(struct image *image, enum image_part_id id, void *(*load)(struct image *),
 		 void (*destroy)(void *))
 {

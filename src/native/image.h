@@ -12,6 +12,11 @@
 
 struct image;
 
+struct segment {
+	uint64_t vaddr, file_offset, file_size, memory_size;
+	bool executable;
+};
+
 struct symbol {
 	uint64_t elf_vaddr, size;
 	const char *name; // Mangled; lives as long as the image.
@@ -35,6 +40,9 @@ bool image_has_one_holder(const struct image *image);
 uint64_t image_serial(const struct image *image);
 uint64_t image_entry(const struct image *image);
 const char *image_path(const struct image *image);
+
+/** Those that are loaded. They live as long as the image. */
+const struct segment *image_segments(const struct image *image, size_t *count_out);
 
 /** The ELF address that is loaded from @p file_offset. False if no segment holds that. */
 bool image_vaddr_of_offset(const struct image *image, uint64_t file_offset, uint64_t *elf_vaddr_out);

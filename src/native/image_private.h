@@ -6,11 +6,6 @@
 
 #include "native/image.h"
 
-struct segment {
-	uint64_t vaddr, file_offset, file_size, memory_size;
-	bool executable;
-};
-
 /* A libelf handle serves one thread at a time, so each part of an image has its own, and its own lock. */
 struct elf_file {
 	Elf *elf;

@@ -101,6 +101,19 @@ static struct image *image_of_file(struct image_cache *cache, const struct proce
 	return entry->pointer;
 }
 
+static char *path_before_deletion(const char *path)
+{
+	return xstrndup(path, strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0));
+}
+
+struct image *image_of_listed(struct image_cache *cache, const struct process *process,
+			      const struct mmap_event *listed)
+{
+	AUTO_FREE char *path = path_before_deletion(listed->path);
+	int fd = open_mapped(process, listed);
+	return fd < 0 ? NULL : image_of_file(cache, process, fd, path);
+}
+
 struct collection {
 	struct process *process;
 	const struct mmap_event *event;
@@ -180,9 +193,7 @@ struct mapping mapping_from_event(struct image_cache *cache, struct process *pro
 		mapping.path = "";
 		mapping.file_offset = mapping.inode = 0;
 	} else {
-		size_t length =
-			strlen(event->path) - (text_ends_with(event->path, DELETED) ? strlen(DELETED) : 0);
-		AUTO_FREE char *path = xstrndup(event->path, length);
+		AUTO_FREE char *path = path_before_deletion(event->path);
 		mapping.shared_with_forks = event->inode && strcmp(event->path, "/dev/zero" DELETED) == 0;
 		int fd = open_mapped(process, event);
 		if (fd >= 0 && !(mapping.start >> 32) && is_32_bit_elf(fd)) {

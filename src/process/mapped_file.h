@@ -17,5 +17,9 @@ void image_cache_deinit(struct image_cache *cache);
 struct mapping mapping_from_event(struct image_cache *cache, struct process *process,
 				  const struct mmap_event *event);
 
+/** The cache's image of a file that /proc lists as mapped, executable or not. NULL if it is no ELF file. */
+struct image *image_of_listed(struct image_cache *cache, const struct process *process,
+			      const struct mmap_event *listed);
+
 /** @return A descriptor of the file behind @p mapping, or a negative errno. */
 int mapping_open_file(const struct process *process, const struct mapping *mapping);

@@ -105,6 +105,9 @@ void process_destroy(struct process *process)
 	vec_for_each(mapping, &process->mappings)
 		image_drop(mapping->image);
 	vec_free(&process->mappings);
+	vec_for_each(covered, &process->covered)
+		image_drop(covered->text.image);
+	vec_free(&process->covered);
 	vec_for_each(path, &process->paths)
 		free(*path);
 	vec_free(&process->paths);
@@ -113,16 +116,6 @@ void process_destroy(struct process *process)
 	fd_close(&process->mounts_fd);
 	free(process->container);
 	free(process);
-}
-
-void process_copy_mappings(struct process *child, const struct process *parent)
-{
-	child->is_32_bit = parent->is_32_bit;
-	vec_for_each(mapping, &parent->mappings) {
-		struct mapping copy = *mapping;
-		copy.inherited = true;
-		process_map(child, &copy);
-	}
 }
 
 size_t process_first_mapping_from(const struct process *process, uint64_t remote_addr)
@@ -164,7 +157,7 @@ static const char *keep_path(struct process *process, const char *path)
 	return *vec_last(&process->paths);
 }
 
-static struct mapping part_of(const struct mapping *mapping, uint64_t start, uint64_t end)
+struct mapping mapping_part(const struct mapping *mapping, uint64_t start, uint64_t end)
 {
 	struct mapping part = *mapping;
 	part.file_offset += start - mapping->start;
@@ -173,6 +166,21 @@ static struct mapping part_of(const struct mapping *mapping, uint64_t start, uin
 	if (part.image)
 		image_hold(part.image);
 	return part;
+}
+
+static void add_covered(struct process *process, const struct mapping *text, uint64_t start, uint64_t end)
+{
+	struct mapping part = mapping_part(text, start, end);
+	part.path = keep_path(process, text->path);
+	vec_push(&process->covered, (struct covered_text){ part });
+}
+
+void process_note_covered(struct process *process, const struct mapping *text, const struct mapping *other)
+{
+	uint64_t start = MAX(text->start, other->start), end = MIN(text->end, other->end);
+	if (text->kind == MAPPING_IMAGE && other->kind == MAPPING_GENERATED && start < end &&
+	    memory_exists(process->memory) && process->covered.count < PROCESS_MAX_COVERED)
+		add_covered(process, text, start, end);
 }
 
 void process_map(struct process *process, const struct mapping *mapping)
@@ -186,15 +194,30 @@ void process_map(struct process *process, const struct mapping *mapping)
 	struct mapping parts[3];
 	size_t count = 0;
 	if (first < last && old[first].start < mapping->start)
-		parts[count++] = part_of(&old[first], old[first].start, mapping->start);
-	parts[count] = part_of(mapping, mapping->start, mapping->end);
+		parts[count++] = mapping_part(&old[first], old[first].start, mapping->start);
+	parts[count] = mapping_part(mapping, mapping->start, mapping->end);
 	parts[count++].path = keep_path(process, mapping->path);
 	if (first < last && old[last - 1].end > mapping->end)
-		parts[count++] = part_of(&old[last - 1], mapping->end, old[last - 1].end);
+		parts[count++] = mapping_part(&old[last - 1], mapping->end, old[last - 1].end);
 
-	for (size_t i = first; i < last; i++)
+	for (size_t i = first; i < last; i++) {
+		process_note_covered(process, &old[i], mapping);
 		image_drop(old[i].image);
+	}
 	memcpy(vec_splice(&process->mappings, first, last - first, count), parts, count * sizeof(*parts));
+}
+
+void process_copy_mappings(struct process *child, const struct process *parent)
+{
+	child->is_32_bit = parent->is_32_bit;
+	vec_for_each(mapping, &parent->mappings) {
+		struct mapping copy = *mapping;
+		copy.inherited = true;
+		process_map(child, &copy);
+	}
+	child->searched_for_text = parent->searched_for_text;
+	vec_for_each(covered, &parent->covered)
+		add_covered(child, &covered->text, covered->text.start, covered->text.end);
 }
 
 int process_open_file(const struct process *process, const char *path)

@@ -20,8 +20,17 @@ struct mapping {
 	struct image *image;
 	uint64_t bias; // Add it to an ELF address to get a remote address.
 	bool inherited; // The parent made it, before the fork.
+	bool moved; // The image's text, in other memory.
 	bool shared_with_forks; // Anonymous, and the same memory wherever its inode is mapped.
 };
+
+/* Where generated memory lies in place of a file's text, which it may be a copy of. See moved_text.h. */
+struct covered_text {
+	struct mapping text;
+	uint64_t compared_ns; // When its bytes first were; 0 if not yet.
+};
+
+enum { PROCESS_MAX_COVERED = 256 };
 
 struct process {
 	pid_t pid;
@@ -39,6 +48,8 @@ struct process {
 	struct memory *memory;
 	VEC(struct mapping) mappings; // The executable ones, by address.
 	VEC(char *) paths;
+	VEC(struct covered_text) covered;
+	bool searched_for_text;
 };
 
 /** @param parent Gives what can no longer be learnt about a process that has already gone; may be NULL. */
@@ -60,6 +71,12 @@ uint64_t process_export(const struct process *process, const char *symbol);
 
 /** The index of the first mapping that ends after @p remote_addr. */
 size_t process_first_mapping_from(const struct process *process, uint64_t remote_addr);
+
+/** With a hold of its own on the image. */
+struct mapping mapping_part(const struct mapping *mapping, uint64_t start, uint64_t end);
+
+/** Notes the part of @p text that @p other overlaps, if one is of an image and the other is generated. */
+void process_note_covered(struct process *process, const struct mapping *text, const struct mapping *other);
 
 /** Puts @p mapping over whatever was there, copying its path and holding its image. */
 void process_map(struct process *process, const struct mapping *mapping);

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import WORKLOADS, Workspace, need
+from harness import FOREVER, WORKLOADS, Workspace, need
 
 FLAGS = ("-O2", "-g", "-fomit-frame-pointer", "-fno-builtin", "-fno-stack-clash-protection")
 
@@ -84,3 +84,31 @@ def test_replaced_library_keeps_its_own_names(work, privileged):
 
     (work.jitsight if privileged else work.as_nobody)("record", "-p", target.pid, "-d", "0.5")
     assert work.stacks().share(lambda s: follows(s, "_start", "main", "plugin", "original")) > 0.95
+
+
+@pytest.fixture(scope="module")
+def mover(tmp_path_factory):
+    with Workspace(tmp_path_factory.mktemp("mover")) as work:
+        yield work.compile("moved_text.c", "-O1", "-fomit-frame-pointer", "-fno-toplevel-reorder", "-Wl,-z,now")
+
+
+def record_mover(work, mover, how, mode):
+    if mode == "attached":
+        return work.attach(work.start_warm(mover, how, FOREVER, seconds=0.15), 0.25)
+    return work.record("--", mover, how, 0.25)
+
+
+@pytest.mark.parametrize("how, mode", [("protected", "launched"), ("protected", "attached"), ("slow", "launched"),
+                                       ("file", "launched"), ("file", "attached"), ("everything", "attached")])
+def test_moved_text_keeps_its_names(work, mover, how, mode):
+    stacks = record_mover(work, mover, how, mode)
+    assert stacks.share(lambda s: follows(s, "_start", "main", "serve", "spin")) > 0.5
+    assert stacks.share(lambda s: any(frame.startswith(("[jit", "[unnamed]", "[broken]")) for frame in s)) < 0.05
+
+
+@pytest.mark.parametrize("how, mode", [("replaced", "launched"), ("replaced", "attached"), ("overwritten", "launched")])
+def test_other_code_in_moved_text_gets_no_name_of_the_file(work, mover, how, mode):
+    stacks = record_mover(work, mover, how, mode)
+    assert under(work, "victim").total() == 0
+    assert stacks.share(lambda s: s[-1].startswith(("[jit", "[unnamed]"))) > 0.05
+    assert stacks.share(lambda s: follows(s, "_start", "serve", "spin")) > 0.2
