@@ -68,6 +68,16 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	buffer_puts(buffer, text);
 }
 
+void buffer_put_cut(struct buffer *buffer, const char *text, size_t length, size_t limit)
+{
+	size_t kept = MIN(length, limit);
+	while (kept && kept < length && (text[kept] & 0xc0) == 0x80)
+		kept--;
+	buffer_put(buffer, text, kept);
+	if (kept < length)
+		buffer_puts(buffer, "...");
+}
+
 char *buffer_text(struct buffer *buffer)
 {
 	buffer_u8(buffer, 0);

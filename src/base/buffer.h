@@ -26,6 +26,9 @@ void buffer_utf8(struct buffer *buffer, uint32_t code_point);
 void buffer_puts(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
 
+/** The first @p limit bytes of longer UTF-8, in whole characters, are followed by "...". */
+void buffer_put_cut(struct buffer *buffer, const char *text, size_t length, size_t limit);
+
 /** The contents as a string, valid until the buffer changes. The NUL does not count. */
 char *buffer_text(struct buffer *buffer);
 

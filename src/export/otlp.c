@@ -103,7 +103,7 @@ static const char *frame_type(const struct profile *profile, const struct profil
 		  { "C1", "C2", "Graal", "interpreter", "native wrapper" },
 		  { ".java", ".kt", ".scala" } },
 		{ "v8js",
-		  { "Ignition", "Sparkplug", "Maglev", "TurboFan", "Wasm" },
+		  { "Ignition", "Sparkplug", "Maglev", "TurboFan", "Liftoff", "Wasm" },
 		  { ".js", ".mjs", ".cjs", ".ts" } },
 		{ "dotnet",
 		  { "PreJIT", "Quick", "Optimized", "Instrumented", "MinOpt", "Tier" },

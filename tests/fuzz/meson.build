@@ -2,6 +2,7 @@ fuzzer = declare_dependency(dependencies: core, link_args: '-fsanitize=fuzzer')
 fuzzers = [
   executable('recording', 'recording_fuzz.c', dependencies: fuzzer),
   executable('instructions', 'instructions_fuzz.c', dependencies: fuzzer),
+  executable('wasm_names', 'wasm_names_fuzz.c', dependencies: fuzzer),
   executable('memory', 'memory_fuzz.c', dependencies: fuzzer, link_args: '-Wl,--wrap=memory_open'),
 ]
 

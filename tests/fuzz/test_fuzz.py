@@ -95,6 +95,12 @@ def test_instructions(work, seeds):
     fuzz(work, "instructions", 20000, "-max_len=256", "-len_control=0")
 
 
+def test_wasm_names(work, seeds):
+    exports, names = b"\7\7\1\3run\0\1", b"\0\x12\4name\0\2\1m\1\7\1\2\4spin"
+    (seeds / "module").write_bytes(b"\0asm\1\0\0\0" + exports + names)
+    fuzz(work, "wasm_names", 20000, "-max_len=2048")
+
+
 def java(work):
     work.run(need("javac"), "-d", ".", ORACLES / "Churn.java")
     return [need("java"), "-cp", ".", "Churn", 1000]

@@ -19,6 +19,7 @@ SUPPORTED = (18, 20, 22, 24, 26)
 TSC = WORKLOADS / "tsc-loop.js"
 TIERS = WORKLOADS / "node-tiers.js"
 PINNED = ["--allow-natives-syntax", "--sparkplug", "--sparkplug-filter=baseline", "--turbo-filter=optimized"]
+NAMED_WASM = ("[wasm parse]", "[wasm json::value]", r"[wasm ~lib/@scope/größe:\x0a]")
 UNNAMED = ("[interpreted]", "[jit ", "[unnamed]", "[ambiguous", "[unknown]")
 
 
@@ -72,13 +73,13 @@ def hottest_line(function):
 
 
 def check_tiers_workload(node, stacks):
-    top = "(anonymous) node-tiers.js:1"
+    top, pattern = "(anonymous) node-tiers.js:1", "[regexp /(?:a|b)*c/]"
     for chain in [("interpreted",), ("baseline",), ("optimized", "middle", "inlined"), ("maglev", "format"),
-                  ("matching", "[regexp]"), ("toWasm", "[wasm]"),
+                  ("matching", pattern), ("toWasm", "[wasm spin]"),
                   ("naming.inferred", f"(anonymous) node-tiers.js:{line_of(TIERS, 'naming.inferred =')}", "größe𝒳")]:
         assert calls(stacks, top, *chain) > 0, chain
-    assert calls(stacks.where(lambda stack: "toWasm" in stack), "[wasm]", "fromWasm", "optimized") > 0
-    assert stacks.where(lambda stack: "[wasm]" in stack or "[regexp]" in stack).share(is_rooted) >= 0.99
+    assert calls(stacks.where(lambda stack: "toWasm" in stack), "[wasm spin]", "fromWasm", "optimized") > 0
+    assert stacks.where(lambda stack: "[wasm spin]" in stack or pattern in stack).share(is_rooted) >= 0.99
 
 
 def test_typescript_is_named_and_undisturbed(work, node, typescript):
@@ -110,20 +111,25 @@ def test_oracle(work, node, oracle, flags):
     work.score("--min-samples", 200)
 
 
-@pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
-def test_late_reads_give_no_wrong_name(work, node, oracle):
-    """The recorder stands still for about half of the time. What it samples in the rest must have its name."""
-    target = work.start_warm(node.program, ORACLES / oracle, FOREVER)
+def record_with_stalls(work, target, count):
+    """Gives the percentage of the target's time for which the recorder ran."""
     set_cpus(target.pid, OWN_CPU)
     recorder = start_recorder(work, "-p", target.pid, preexec_fn=take_own_cpu)
     used = Counter()
-    for state in [signal.SIGSTOP, signal.SIGCONT] * 22:
+    for state in [signal.SIGSTOP, signal.SIGCONT] * count:
         before = cpu_seconds(target.pid)
         recorder.send_signal(state)
         let_run(target.pid, 0.06)
         used[state] += cpu_seconds(target.pid) - before
     stop_recorder(recorder)
-    on_time = 100 * used[signal.SIGCONT] / used.total()
+    return 100 * used[signal.SIGCONT] / used.total()
+
+
+@pytest.mark.parametrize("oracle", ["churn.js", "closures.js"])
+def test_late_reads_give_no_wrong_name(work, node, oracle):
+    """The recorder stands still for about half of the time. What it samples in the rest must have its name."""
+    target = work.start_warm(node.program, ORACLES / oracle, FOREVER)
+    on_time = record_with_stalls(work, target, 22)
     print(f"{on_time:.1f}% were read on time")
     work.score("--min-samples", 100, "--min-right", 0.9 * on_time)  # CPU time comes in ticks of 10 ms.
 
@@ -172,6 +178,109 @@ def test_one_name_beside_the_files_for_perf(work, node, flags):
         assert calls(stacks, name) > 0 and calls(stacks, name, name) == 0
         assert {frame for stack in stacks for frame in stack if re.search(rf"(^|:.?){name}\b(?!::)", frame)} == {name}
     assert Counter(function["name"] for function in javascript_functions(work))["optimized"] == 1
+    assert {frame for stack in stacks for frame in stack if "spin" in frame and "::" not in frame} == {"[wasm spin]"}
+    assert calls(stacks, "matching", "[regexp /(?:a|b)*c/]") > 0
+
+
+def names_under(stacks, caller, prefix):
+    """The chains of frames with that prefix that follow the caller, and their samples."""
+    chains = Counter()
+    for stack, count in stacks.where(lambda stack: caller in stack).items():
+        chains[tuple(frame for frame in stack[stack.index(caller):] if frame.startswith(prefix))] += count
+    del chains[()]
+    return chains
+
+
+def test_patterns_are_told_apart(work, node):
+    stacks = work.attach(work.start_warm(node.program, WORKLOADS / "node-regexps.js", FOREVER), 0.6, "-F", 2999,
+                         prompt=True)
+    long = r"\[regexp /\(\?:a\|b\)\*c{192}\.\.\./ \w{8}\]"
+    # Collapsed text has no way to spell a semicolon.
+    patterns = {"literal": "(?:a|b)*c", "flags": "(?:A|B)*d", "twoByte": "(?:a|b)*é→𝒳", "often": "^[ab]",
+                "escaped": r"(?:a|b)*\/[/]:\n", "longOne": None, "longTwo": None}
+    seen = set()
+    for caller, source in patterns.items():
+        chains = names_under(stacks, caller, "[regexp")
+        plain = chains.pop(("[regexp]",), 0)
+        [(name,)] = chains
+        assert name == f"[regexp /{source}/]" if source else re.fullmatch(long, name)
+        assert plain <= 0.1 * chains.total()
+        seen.add(name)
+    assert len(seen) == len(patterns)
+    assert r"[regexp /(?:a|b)*\/[/];\n/]" in {function["name"] for function in work.functions()}
+    assert stacks.where(seen.intersection).share(is_rooted) >= 0.99
+
+
+def test_slow_pattern_is_named(work, node):
+    stacks = work.attach(work.start_warm(node.program, ORACLES / "causes.js", "regexp", FOREVER), 0.3, prompt=True)
+    assert stacks.share(lambda stack: has_calls(stack, "validate", "[regexp /^([a-z0-9]+)*@x$/]")) > 0.9
+
+
+@pytest.mark.parametrize("tier", ["Liftoff", "TurboFan"])
+def test_webassembly_functions_are_told_apart(work, node, tier):
+    flags = ["--liftoff-only" if tier == "Liftoff" else "--no-liftoff", *["--no-wasm-inlining"] * (node.major >= 24)]
+    target = work.start_warm(node.program, *flags, WORKLOADS / "node-wasm.js", FOREVER)
+    stacks = work.attach(target, 0.8, "-F", 2999)
+    stripped = ("[wasm run]", "[wasm 2]", "[wasm last]")
+    for caller, chain in {"callNamed": NAMED_WASM, "callStripped": stripped, "callOften": stripped,
+                          "callOther": ("[wasm start]", "[wasm 2]")}.items():
+        chains = names_under(stacks, caller, "[wasm")
+        right = sum(count for found, count in chains.items() if found == chain[:len(found)])
+        assert chain in chains and right >= 0.98 * chains.total(), chains
+    assert calls(stacks, "callNamed", *NAMED_WASM, "fromWasm") > 0
+    in_module = stacks.where(lambda stack: "[wasm run]" in stack)
+    assert in_module.share(lambda stack: is_rooted(stack) and {"callStripped", "callOften"} & set(stack)) >= 0.99
+    assert 0 < calls(work.stacks("--thread", target.pid), "[wasm run]") < in_module.total()
+
+    assert len({each["file"] for each in work.functions() if each["name"] == "[wasm 2]"}) == 2
+    function = annotation(work, r"\[wasm parse\]")
+    assert function["file"] == "wasm:shop"
+    assert [(each["tier"], bool(each["instructions"])) for each in function["compilations"]] == [(tier, True)]
+
+
+def test_inlined_webassembly_callers(work, node):
+    if node.major < 24:
+        pytest.skip("it inlines no WebAssembly")
+    stacks = work.attach(work.start_warm(node.program, "--no-liftoff", WORKLOADS / "node-wasm.js", FOREVER), 0.8)
+    assert calls(stacks, "callNamed", *NAMED_WASM, "fromWasm") >= 0.98 * calls(stacks, "fromWasm") > 0
+    [compilation] = annotation(work, r"\[wasm json::value\]")["compilations"]
+    assert compilation["address"] == annotation(work, r"\[wasm parse\]")["compilations"][0]["address"]
+
+
+@pytest.mark.parametrize("placed_by", ["kernel", "v8"] if matrix("node") else ["kernel"])
+def test_patterns_and_modules_that_come_and_go(work, node, placed_by):
+    preload = work.compile("no_address_hints.c", "-shared", "-fPIC") if placed_by == "kernel" else ""
+    target = work.start_warm(node.program, "--expose-gc", WORKLOADS / "node-turnover.js", FOREVER,
+                             env={"LD_PRELOAD": str(preload)})
+    record_with_stalls(work, target, 12)
+    stacks = work.stacks()
+    for prefix in "[regexp", "[wasm":
+        right = total = 0
+        for letter in "UVWXY":
+            for chain, count in names_under(stacks, f"call{letter}", prefix).items():
+                total += count
+                if chain != (f"{prefix}]",):
+                    assert re.search(rf"{letter}\d+/?\]$", chain[0]), chain
+                    right += count
+        print(f"{prefix}]: {right} of {total} named")
+        require_samples(total, 100)
+        assert right >= 0.25 * total
+
+
+@pytest.mark.parametrize("mode", ["attached", "launched"])
+def test_large_pages(work, node, mode):
+    command = [node.program, "--use-largepages=on", WORKLOADS / "node-regexps.js"]
+    complaint = work.run(*command, 0).stderr
+    if complaint:
+        pytest.skip(complaint.strip())
+    if mode == "attached":
+        stacks = work.attach(work.start_warm(*command, FOREVER), 0.5)
+    else:
+        stacks = work.record("--", *command, 0.5)
+    matching = stacks.where(lambda stack: "[regexp /(?:a|b)*c/]" in stack)
+    require_samples(matching.total(), 10)
+    assert matching.share(lambda stack: "node::Start" in stack and "literal" in stack) >= 0.95
+    assert stacks.share(lambda stack: any(frame.startswith(UNNAMED) for frame in stack)) < 0.05
 
 
 def copied(work, node):

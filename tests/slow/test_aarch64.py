@@ -157,7 +157,7 @@ def test_node_in_every_tier(work, guest, name, node):
     assert_whole(stacks, 0.99)
     top = "(anonymous) node-tiers.js:1"
     for chain in [("interpreted",), ("baseline",), ("maglev",), ("optimized", "middle", "inlined"),
-                  ("matching", "[regexp]"), ("toWasm", "[wasm]")]:
+                  ("matching", "[regexp /(?:a|b)*c/]"), ("toWasm", "[wasm spin]")]:
         assert stacks.where(lambda stack: chain[0] in stack and has_calls(stack, top, *chain)), chain
     for callee in ("interpreted", "baseline", "matching", "toWasm"):
         assert stacks.where(lambda stack: callee in stack).share(lambda stack: has_calls(stack, top, callee)) > 0.99

@@ -4,7 +4,9 @@
 #include "arch/regs.h"
 #include "base/clock.h"
 #include "runtime/vm/v8/cache.h"
+#include "runtime/vm/v8/regexp.h"
 #include "runtime/vm/v8/return_address.h"
+#include "runtime/vm/v8/wasm_names.h"
 #include "unit.h"
 
 enum { BASE = 1 << 20, HEAP_WORDS = 1024 };
@@ -304,6 +306,119 @@ TEST(the_return_address_is_found_with_and_without_a_frame)
 	assert_return(shuffling, 12, RETURN_ON_STACK, 0);
 }
 
+static void assert_pattern(const char16_t *source, const char *expected)
+{
+	SCOPED(function) function = v8_regexp_function(&heap, make_string(source));
+	assert_string_equal(function->name, expected);
+}
+
+TEST(patterns_read_as_literals)
+{
+	assert_pattern(u"a+b", "[regexp /a+b/]");
+	assert_pattern(u"a/b\\/[/\\]/]/", "[regexp /a\\/b\\/[/\\]/]\\//]");
+	assert_pattern(u"\n\\\n\\\\\r;→", "[regexp /\\n\\n\\\\\\r;→/]");
+}
+
+struct fake_regexp {
+	uint64_t stream, code, data;
+};
+
+static struct fake_regexp make_regexp(const char16_t *source)
+{
+	const struct v8_layout *layout = &heap.layout;
+	used += used % 2; // A stream is aligned.
+	struct fake_regexp fake = { make(layout->type_stream, 64), make(layout->type_code, 64),
+				    make(OTHER_TYPE, 72) };
+	*field(fake.stream, layout->stream_code) = fake.code;
+	*field(fake.code, layout->code_stream) = fake.stream;
+	*field(fake.code, layout->code_flags) = smi(layout->kind_regexp);
+	*field(fake.code, layout->code_size) = 32;
+	*field(fake.data, layout->regexp_source) = make_string(source);
+	*field(fake.data, layout->regexp_code) = fake.code;
+	return fake;
+}
+
+static const char *pattern_at(uint64_t time_ns, struct fake_regexp regexp, uint64_t word)
+{
+	struct event event = { .time_ns = time_ns };
+	struct v8_sighting sighting = { &event, .pc = v8_address(regexp.stream, 56), .interrupted = true };
+	cache.read_ns = now_ns;
+	assert_non_null(v8_cache_compiled(&cache, &sighting, BASE, &(bool){ false }));
+	return v8_cache_regexp(&cache, &sighting, &word, 1)->function->name;
+}
+
+TEST(a_pattern_names_only_its_own_code)
+{
+	struct fake_regexp one = make_regexp(u"one"), two = make_regexp(u"two");
+	assert_string_equal(pattern_at(now_ns - 20 * NS_PER_MS, one, one.data), "[regexp]");
+	assert_string_equal(pattern_at(now_ns, one, two.data), "[regexp]");
+	assert_string_equal(pattern_at(now_ns, one, one.data), "[regexp /one/]");
+	assert_string_equal(pattern_at(now_ns, one, two.data), "[regexp /one/]");
+
+	// Other instructions, at all the same addresses.
+	*field(one.stream, heap.layout.stream_first) = 2;
+	now_ns += NS_PER_S;
+	assert_string_equal(pattern_at(now_ns, one, 0), "[regexp]");
+}
+
+TEST(a_constant_in_code_does_not_begin_other_code)
+{
+	struct fake_regexp regexp = make_regexp(u"a");
+	uint64_t lookalike = make(OTHER_TYPE, 16), map = *field(lookalike, 0);
+	*field(map, 0) = *field(regexp.code, 0);
+	*field(lookalike, 8) = smi(heap.layout.type_stream);
+	*field(regexp.stream, 48) = lookalike;
+	assert_int_equal(v8_stream_before(&heap, v8_address(regexp.stream, 56), BASE), regexp.stream);
+}
+
+#define WASM_HEADER "\0asm\1\0\0\0"
+#define WASM_EXPORTS "\7\x11\4\1a\0\1\1b\0\2\1c\0\2\1m\2\3"
+
+static struct wasm_names names_of(const char *bytes, size_t size)
+{
+	struct wasm_names names = { 0 };
+	memcpy(words, bytes, size);
+	assert_true(wasm_names_read(&names, heap.memory, BASE, size));
+	return names;
+}
+
+TEST(webassembly_names_come_before_exports)
+{
+	static const char module[] = WASM_HEADER WASM_EXPORTS "\0\6\5names"
+							      "\0\x15\4name\0\2\1m\1\x0a\2\1\3one\4\2n\0";
+	CLEANUP(wasm_names_deinit) struct wasm_names names = names_of(module, sizeof(module) - 1);
+	assert_string_equal(names.module, "m");
+	assert_string_equal(wasm_names_find(&names, 1), "one");
+	assert_string_equal(wasm_names_find(&names, 2), "b");
+	assert_null(wasm_names_find(&names, 3)); // Only a memory has that index.
+	assert_null(wasm_names_find(&names, 4));
+}
+
+TEST(a_damaged_name_section_costs_only_the_rest_of_itself)
+{
+	static const char module[] = WASM_HEADER "\0\x0f\4name\1\x08\x7f\1\3one\2\x70" WASM_EXPORTS;
+	CLEANUP(wasm_names_deinit) struct wasm_names names = names_of(module, sizeof(module) - 1);
+	assert_string_equal(wasm_names_find(&names, 1), "one");
+	assert_string_equal(wasm_names_find(&names, 2), "b");
+}
+
+TEST(a_long_webassembly_name_is_cut_between_characters)
+{
+	AUTO_BUFFER section = { 0 }, module = { 0 };
+	buffer_u8(&section, 1);
+	buffer_varint(&section, 1 + 2 * WASM_MAX_NAME);
+	buffer_puts(&section, "x");
+	for (int i = 0; i < WASM_MAX_NAME; i++)
+		buffer_puts(&section, "é");
+	buffer_u16(&section, 0);
+	buffer_put(&module, WASM_HEADER "\7", sizeof(WASM_HEADER));
+	buffer_varint(&module, section.count);
+	buffer_put(&module, section.items, section.count);
+	CLEANUP(wasm_names_deinit) struct wasm_names names = names_of((char *)module.items, module.count);
+	assert_int_equal(strlen(wasm_names_find(&names, 0)), WASM_MAX_NAME - 1 + strlen("..."));
+	assert_string_equal(wasm_names_find(&names, 0) + WASM_MAX_NAME - 3, "é...");
+}
+
 #define HEAP_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -319,6 +434,12 @@ int main(void)
 		HEAP_TEST(bytecode_that_ran_briefly_needs_its_closure_during_churn),
 		HEAP_TEST(idle_bodies_are_forgotten),
 		HEAP_TEST(a_damaged_heap_does_no_harm),
+		HEAP_TEST(patterns_read_as_literals),
+		HEAP_TEST(a_pattern_names_only_its_own_code),
+		HEAP_TEST(a_constant_in_code_does_not_begin_other_code),
+		HEAP_TEST(webassembly_names_come_before_exports),
+		HEAP_TEST(a_damaged_name_section_costs_only_the_rest_of_itself),
+		HEAP_TEST(a_long_webassembly_name_is_cut_between_characters),
 		cmocka_unit_test(the_return_address_is_found_with_and_without_a_frame),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,8 @@
 #include "runtime/vm/v8/body.h"
 
 #include "base/hash.h"
+#include "runtime/vm/v8/regexp.h"
+#include "runtime/vm/v8/wasm.h"
 
 enum {
 	STREAM_ALIGNMENT = 16,
@@ -27,6 +29,13 @@ static void seal(const struct v8_heap *heap, struct v8_body *body, uint64_t obje
 	seal->hash = hash_part(heap, part->remote_addr, part->size, seal->hash);
 }
 
+/* Nothing else tells a pattern's code from that of the next one with its size and address. */
+static bool has_same_bytes(const struct v8_heap *heap, const struct code *code)
+{
+	AUTO_FREE uint8_t *bytes = code->bytes ? memory_copy(heap->memory, code->start, code->size) : NULL;
+	return bytes && memcmp(bytes, code->bytes, code->size) == 0;
+}
+
 bool v8_body_is_intact(const struct v8_heap *heap, const struct v8_body *body, uint64_t closure)
 {
 	uint64_t hash = 0;
@@ -34,6 +43,8 @@ bool v8_body_is_intact(const struct v8_heap *heap, const struct v8_body *body, u
 		hash = hash_part(heap, body->seal.parts[i].remote_addr, body->seal.parts[i].size, hash);
 	if (hash != body->seal.hash)
 		return false;
+	if (body->kind == BODY_REGEXP)
+		return has_same_bytes(heap, body->code);
 	if (!body->bytecode)
 		return true;
 
@@ -45,6 +56,7 @@ bool v8_body_is_intact(const struct v8_heap *heap, const struct v8_body *body, u
 void v8_body_destroy(struct v8_body *body)
 {
 	code_drop(body->code);
+	code_drop(body->regexp.named);
 	free(body);
 }
 
@@ -167,10 +179,37 @@ static void read_stub(const struct v8_heap *heap, const struct compiled *compile
 	int regexp = heap->layout.kind_regexp;
 	const char *name = kind < regexp    ? "[stub trampoline]"
 			   : kind == regexp ? "[regexp]"
-					    : "[stub wasm-wrapper]";
+					    : V8_WASM_WRAPPER;
 	SCOPED(function) function = function_create(name, NULL, 0, NULL);
 	body->kind = kind < regexp ? BODY_INTERPRETER : BODY_OTHER;
 	body->code = copy_code(heap, compiled, function, (struct tier){ CODE_STUB });
+	if (kind == regexp && body->code->bytes) {
+		body->kind = BODY_REGEXP;
+		body->regexp.object = compiled->object;
+		body->regexp.read_ns = memory_now_ns(heap->memory);
+	}
+}
+
+void v8_body_learn_pattern(const struct v8_heap *heap, struct v8_body *body, const uint64_t *words,
+			   size_t count)
+{
+	uint64_t source = 0;
+	for (size_t i = 0; i < count && !source; i++)
+		source = v8_regexp_source(heap, words[i], body->regexp.object);
+	if (!source || source == body->regexp.source)
+		return;
+
+	// The string has moved, or this is a new pattern that compiles to the same bytes.
+	SCOPED(function) function = v8_regexp_function(heap, source);
+	if (!function || !v8_body_is_intact(heap, body, 0))
+		return;
+	body->regexp.source = source;
+	if (body->regexp.named && strcmp(body->regexp.named->function->name, function->name) == 0)
+		return;
+	const struct code *plain = body->code;
+	code_drop(body->regexp.named);
+	body->regexp.named = code_create(function, plain->tier, plain->start, plain->size);
+	body->regexp.named->bytes = xmemdup(plain->bytes, plain->size);
 }
 
 struct v8_body *v8_read_compiled(struct v8_body_reader *reader, uint64_t stream, const struct v8_hints *hints)
@@ -197,6 +236,16 @@ struct v8_body *v8_read_compiled(struct v8_body_reader *reader, uint64_t stream,
 	return body.code ? xmemdup(&body, sizeof(body)) : NULL;
 }
 
+/* Instructions hold pointers to any objects, and those may have anything where a map has its type. */
+static bool is_stream_map(const struct v8_heap *heap, uint64_t word)
+{
+	if (!v8_is_object(word) || v8_map_type(heap, word) != heap->layout.type_stream)
+		return false;
+	// The map of a map is its own map.
+	uint64_t map = v8_field(heap, word, 0), outer = v8_field(heap, map, 0);
+	return outer == map || !v8_is_object(outer);
+}
+
 uint64_t v8_stream_before(const struct v8_heap *heap, uint64_t remote_addr, uint64_t floor)
 {
 	uint64_t words[SCAN_BLOCK / V8_WORD], block = 0;
@@ -207,8 +256,7 @@ uint64_t v8_stream_before(const struct v8_heap *heap, uint64_t remote_addr, uint
 			if (!memory_read(heap->memory, block, words, sizeof(words)))
 				return 0;
 		}
-		uint64_t map = words[(at - block) / V8_WORD];
-		if (v8_is_object(map) && v8_map_type(heap, map) == heap->layout.type_stream)
+		if (is_stream_map(heap, words[(at - block) / V8_WORD]))
 			return at + V8_OBJECT_TAG;
 	}
 	return 0;

@@ -12,6 +12,7 @@ enum v8_body_kind {
 	BODY_BASELINE,
 	BODY_OPTIMIZED,
 	BODY_INTERPRETER, // A copy of the interpreter's entry, or a jump to some builtin.
+	BODY_REGEXP,
 	BODY_OTHER,
 };
 
@@ -33,6 +34,13 @@ struct v8_body {
 	uint64_t shared, bytecode; // Each 0 where it does not apply.
 	struct v8_script_dates script; // The newest that it names. Never seen, if it has none.
 	struct v8_seal seal;
+
+	// A regular expression's code is plain "[regexp]". A frame may reveal its pattern later.
+	struct {
+		uint64_t object, source; // Its Code, and the string that it was named from.
+		uint64_t read_ns;
+		struct code *named; // Or NULL.
+	} regexp;
 
 	// For the cache.
 	uint64_t since_ns, confirmed_ns; // It was in place at both times.
@@ -63,6 +71,10 @@ DEFINE_SCOPED(v8_body);
 
 /** Whether the body is still what it was when it was read. */
 bool v8_body_is_intact(const struct v8_heap *heap, const struct v8_body *body, uint64_t closure);
+
+/** Names a regular expression's body, if one of the @p words is its pattern. */
+void v8_body_learn_pattern(const struct v8_heap *heap, struct v8_body *body, const uint64_t *words,
+			   size_t count);
 
 /** The last instruction stream that begins between @p floor and @p remote_addr, or 0. */
 uint64_t v8_stream_before(const struct v8_heap *heap, uint64_t remote_addr, uint64_t floor);

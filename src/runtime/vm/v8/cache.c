@@ -88,6 +88,8 @@ static bool needs_no_check(const struct v8_body *body, const struct v8_sighting 
 
 	// Bytecode gets its name from a closure, so a check holds only for that one: it may have been dead.
 	bool was_checked = !unchecked_ns && (!body->bytecode || sighting->hints.words[0] == body->closure);
+	if (body->kind == BODY_REGEXP)
+		return was_checked;
 	return was_checked || (unchecked_ns <= RUNNING_RECHECK_NS && ran_just_before(body, time_ns)) ||
 	       (unchecked_ns <= SETTLED_RECHECK_NS && runs_as_ever(body, sighting));
 }
@@ -250,10 +252,21 @@ const struct v8_body *v8_cache_compiled(struct v8_cache *cache, const struct v8_
 		return judge(cache, old, sighting);
 
 	uint64_t stream = v8_stream_before(heap, sighting->pc, floor);
-	*outside_heap_out = !stream;
+	*outside_heap_out = !stream && !old;
 	bool holds = v8_stream_holds(heap, stream, sighting->pc);
 	return succeed(cache, old, holds ? v8_read_compiled(&cache->reader, stream, &sighting->hints) : NULL,
 		       sighting);
+}
+
+struct code *v8_cache_regexp(struct v8_cache *cache, const struct v8_sighting *sighting,
+			     const uint64_t *words, size_t count)
+{
+	// The words may by now be another pattern's, so they are no evidence for a late first read.
+	struct v8_body *body = range_cache_find(&cache->bodies, sighting->pc);
+	if (sighting->event->time_ns + EARLY_NS < body->regexp.read_ns)
+		return body->code;
+	v8_body_learn_pattern(cache->reader.scripts.heap, body, words, count);
+	return body->regexp.named ?: body->code;
 }
 
 static bool is_idle_since(const void *item, uint64_t time_ns)

@@ -40,6 +40,13 @@ const struct v8_body *v8_cache_bytecode(struct v8_cache *cache, const struct v8_
 const struct v8_body *v8_cache_compiled(struct v8_cache *cache, const struct v8_sighting *sighting,
 					uint64_t floor, bool *outside_heap_out);
 
+/**
+ * The code of the regular expression that v8_cache_compiled just gave, under its pattern if that is sure.
+ * @param words What its caller left on the stack.
+ */
+struct code *v8_cache_regexp(struct v8_cache *cache, const struct v8_sighting *sighting,
+			     const uint64_t *words, size_t count);
+
 /** Whether @p remote_addr is in a body that was seen at some time. Reads nothing. */
 bool v8_cache_covers(const struct v8_cache *cache, uint64_t remote_addr);
 

@@ -8,6 +8,8 @@ struct v8_cpu {
 	unsigned root_bias; // this far from its start.
 	unsigned closure_register; // From a call until the callee has made its frame.
 	unsigned bytecode_register, bytecode_offset_register; // In the interpreter.
+	unsigned liftoff_setup_end; // Before this offset, Liftoff code may be calling a builtin to make its
+				    // frame.
 };
 
 extern const struct v8_cpu v8_cpu;

@@ -44,13 +44,26 @@ int v8_map_type(const struct v8_heap *heap, uint64_t map)
 	return memory_u16(heap->memory, v8_address(map, MAP_INSTANCE_TYPE));
 }
 
+/* The collector leaves the new address, untagged, in place of the map. A young object moves twice. */
+static uint64_t follow_to_map(const struct v8_heap *heap, uint64_t *object)
+{
+	uint64_t map = v8_field(heap, *object, 0);
+	for (int moves = 0; moves < 2 && v8_is_object(map + V8_OBJECT_TAG); moves++) {
+		*object = map + V8_OBJECT_TAG;
+		map = v8_field(heap, *object, 0);
+	}
+	return map;
+}
+
+uint64_t v8_follow_moves(const struct v8_heap *heap, uint64_t object)
+{
+	follow_to_map(heap, &object);
+	return object;
+}
+
 int v8_type(const struct v8_heap *heap, uint64_t object)
 {
-	// The collector leaves the new address, untagged, in place of the map. A young object moves twice.
-	uint64_t map = v8_field(heap, object, 0);
-	for (int moves = 0; moves < 2 && v8_is_object(map + V8_OBJECT_TAG); moves++)
-		map = v8_field(heap, map + V8_OBJECT_TAG, 0);
-	return v8_map_type(heap, map);
+	return v8_map_type(heap, follow_to_map(heap, &object));
 }
 
 uint64_t v8_as(const struct v8_heap *heap, uint64_t object, int type)
@@ -95,6 +108,11 @@ static bool is_string_type(int type)
 bool v8_is_string(const struct v8_heap *heap, uint64_t object)
 {
 	return is_string_type(v8_type(heap, object));
+}
+
+uint32_t v8_string_length(const struct v8_heap *heap, uint64_t string)
+{
+	return v8_field32(heap, string, STRING_LENGTH);
 }
 
 struct string_part {

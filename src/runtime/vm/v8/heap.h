@@ -48,6 +48,9 @@ int v8_map_type(const struct v8_heap *heap, uint64_t map);
 /** The instance type, or V8_NO_TYPE. What a moved object left behind still counts as the object. */
 int v8_type(const struct v8_heap *heap, uint64_t object);
 
+/** Where the collector has put @p object, as far as its old places still tell. */
+uint64_t v8_follow_moves(const struct v8_heap *heap, uint64_t object);
+
 /** @return @p object if it has that type, else 0. */
 uint64_t v8_as(const struct v8_heap *heap, uint64_t object, int type);
 
@@ -76,6 +79,7 @@ static inline uint16_t v8_character(const struct v8_characters *characters, size
 }
 
 bool v8_is_string(const struct v8_heap *heap, uint64_t object);
+uint32_t v8_string_length(const struct v8_heap *heap, uint64_t string);
 
 /** Shows @p visit the first @p limit characters, piece by piece. False if some could not be read. */
 bool v8_visit_string(const struct v8_heap *heap, uint64_t string, uint32_t limit,

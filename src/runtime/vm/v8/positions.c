@@ -1,6 +1,7 @@
 #include "runtime/vm/v8/positions.h"
 
 #include "runtime/vm/v8/call_sites.h"
+#include "runtime/vm/v8/position_table.h"
 
 enum {
 	NOT_INLINED = -1,
@@ -9,37 +10,11 @@ enum {
 	LAST_PREFIX_BYTECODE = 3, // Wide, ExtraWide, and the debugger's twin of each.
 };
 
-/* A position packs these, each plus one, above a bit that marks a position in C++ or Torque. */
-static int32_t position_offset(uint64_t position)
-{
-	return position & 1 ? -1 : (int32_t)(position >> 1 & 0x3fffffff) - 1;
-}
-
-static int32_t position_inlining(uint64_t position)
-{
-	return (int32_t)(position >> 31 & 0xffff) - 1;
-}
-
-/* Each entry is a pair of differences from the one before. */
-struct position_table {
-	struct cursor cursor;
-	int flag_bits;
-	int64_t code_offset;
-	uint64_t position;
-};
-
 static struct position_table open_table(const struct v8_heap *heap, uint64_t array, struct buffer *buffer)
 {
 	// Offset -1 is the function's entry, before its first bytecode.
 	return (struct position_table){ v8_read_bytes(heap, array, buffer), heap->layout.position_flag_bits,
 					-1 };
-}
-
-static bool next_position(struct position_table *table)
-{
-	table->code_offset += (uint32_t)(cursor_varint(&table->cursor) >> table->flag_bits);
-	table->position += (uint64_t)cursor_zigzag(&table->cursor);
-	return !table->cursor.overrun && table->code_offset <= INT32_MAX;
 }
 
 /* Makes one site for each line of each function that is in the code. */

@@ -4,6 +4,9 @@
 #include "runtime/runtime.h"
 #include "runtime/vm/v8/builtins.h"
 #include "runtime/vm/v8/cache.h"
+#include "runtime/vm/v8/wasm.h"
+
+enum v8_page_use { PAGE_FOREIGN, PAGE_WASM, PAGE_WASM_WRAPPERS };
 
 struct v8 {
 	struct runtime runtime;
@@ -23,8 +26,9 @@ struct v8 {
 	struct v8_cache cache;
 	uint64_t swept_ns;
 
-	struct function *wasm;
-	struct map outside_heap; // Pages of generated code, each to whether it is WebAssembly.
+	struct v8_wasm wasm;
+	struct function *unnamed_wasm, *wasm_wrapper;
+	struct map outside_heap; // Pages of generated code that no known module owns, each to a v8_page_use.
 };
 
 /** Tries to get ready with the help of the isolate at @p remote_addr, which may be 0. */

@@ -14,6 +14,7 @@ enum {
 	MAX_FRAME_MARKER = 128,
 	MAX_SCANNED_WORDS = 16,
 	STALE_REACH = 512, // Bytes, more than the spill slots of nearly any frame.
+	REGEXP_CALLER_WORDS = 24, // Its arguments, and then what the caller has spilled.
 	CODE_PAGE = 4096,
 	WASM_WINDOW = 2048, // Bytes on each side of the pc, since the bounds of the function are unknown.
 };
@@ -185,7 +186,19 @@ static enum step_result step_builtin(struct v8 *v8, struct walk *walk, struct v8
 	return leave(walk, caller);
 }
 
-static enum step_result step_compiled(struct v8 *v8, struct walk *walk, const struct v8_body *body)
+static struct code *name_regexp(struct v8 *v8, struct walk *walk, const struct v8_sighting *sighting,
+				struct frameless_caller caller)
+{
+	uint64_t words[REGEXP_CALLER_WORDS], start = caller.pc ? caller.sp : walk_fp(walk) + 2 * V8_WORD;
+	size_t count = 0;
+	while (count < ARRAY_SIZE(words) &&
+	       sample_read_stack(&walk->event->sample, start + count * V8_WORD, &words[count]))
+		count++;
+	return v8_cache_regexp(&v8->cache, sighting, words, count);
+}
+
+static enum step_result step_compiled(struct v8 *v8, struct walk *walk, const struct v8_body *body,
+				      const struct v8_sighting *sighting)
 {
 	struct code *code = body->code;
 	struct frameless_caller caller = { 0 };
@@ -195,27 +208,83 @@ static enum step_result step_compiled(struct v8 *v8, struct walk *walk, const st
 	}
 	if (body->kind == BODY_INTERPRETER && has_interpreted_frame(walk, caller))
 		return step_interpreted(v8, walk);
-	walk_push_code(walk, code);
+	walk_push_code(walk, body->kind == BODY_REGEXP ? name_regexp(v8, walk, sighting, caller) : code);
 	return leave(walk, caller);
 }
 
-static enum step_result step_wasm(struct v8 *v8, struct walk *walk)
+/* @p code may be NULL. */
+static enum step_result leave_wasm(struct v8 *v8, struct walk *walk, const struct code *code)
 {
-	// A jitdump or perf map, if there is one, knows the function's name.
-	uint64_t pc = walk_lookup_pc(walk);
-	struct candidates named = code_map_find(v8->target->code_map, pc, walk->event->time_ns);
-	if (named.after_count || (named.before && named.before->kind == CLAIM_CODE))
-		walk_push_pc(walk);
-	else
-		walk_push_source(walk, v8->wasm, 0, (struct tier){ CODE_GENERATED, "Wasm" });
+	uint64_t pc = walk_pc(walk);
+	if (code && code->tier.kind == CODE_BASELINE && pc - code->start < v8_cpu.liftoff_setup_end) {
+		struct frameless_caller early = caller_on_stack(v8, walk, walk_sp(walk), 1);
+		if (early.pc)
+			return leave(walk, early);
+	}
+	if (!walk->interrupted)
+		return walk_return_by_fp(walk);
+	if (code && code->bytes)
+		return leave(walk,
+			     caller_at(v8, walk, v8_find_return(code->bytes, code->size, pc - code->start)));
 
 	struct frameless_caller caller = { 0 };
 	uint8_t bytes[2 * WASM_WINDOW];
 	uint64_t start = MAX(pc - WASM_WINDOW, walk->mapping->start),
 		 end = MIN(pc + WASM_WINDOW, walk->mapping->end);
-	if (walk->interrupted && start <= pc && memory_read(v8->heap.memory, start, bytes, end - start))
+	if (start <= pc && memory_read(v8->heap.memory, start, bytes, end - start))
 		caller = caller_at(v8, walk, v8_find_return(bytes, end - start, pc - start));
 	return leave(walk, caller);
+}
+
+static enum step_result step_unnamed_wasm(struct v8 *v8, struct walk *walk)
+{
+	// A jitdump or perf map spells names otherwise, so it serves only where V8's own cannot be read.
+	struct candidates named =
+		code_map_find(v8->target->code_map, walk_lookup_pc(walk), walk->event->time_ns);
+	if (!v8->wasm.space_map && (named.after_count || (named.before && named.before->kind == CLAIM_CODE)))
+		walk_push_pc(walk);
+	else
+		walk_push_source(walk, v8->unnamed_wasm, 0, (struct tier){ CODE_GENERATED, "Wasm" });
+	return leave_wasm(v8, walk, NULL);
+}
+
+static enum step_result step_listed_wasm(struct v8 *v8, struct walk *walk)
+{
+	if (!v8->wasm.space_map)
+		return STEP_NOT_MINE;
+	struct v8_wasm_sighting sighting = { walk_lookup_pc(walk), walk_sp(walk), walk->event->time_ns,
+					     v8->cache.read_ns };
+	struct code *code;
+	if (!v8_wasm_find(&v8->wasm, &sighting, &code))
+		return STEP_NOT_MINE;
+	if (!code)
+		return step_unnamed_wasm(v8, walk);
+	walk_push_code(walk, code);
+	return leave_wasm(v8, walk, code);
+}
+
+static bool has_marker(struct walk *walk, int frame_type)
+{
+	return read_slot(walk, SLOT_CONTEXT) == 2 * (uint64_t)frame_type;
+}
+
+/* For a frame that looks like WebAssembly's, but is in no module that is known. */
+static enum step_result step_wasm(struct v8 *v8, struct walk *walk)
+{
+	uint64_t pc = walk_lookup_pc(walk);
+	v8_wasm_search(&v8->wasm, walk->process, v8->builtins.image, pc);
+	enum step_result result = step_listed_wasm(v8, walk);
+	if (result != STEP_NOT_MINE)
+		return result;
+
+	// Since 13, the wrappers that call JavaScript have pages of their own.
+	struct map_entry *use = map_insert(&v8->outside_heap, pc / CODE_PAGE);
+	bool is_wrapper = v8->wasm.space_map && has_marker(walk, v8->heap.layout.frame_wasm_to_js);
+	use->value = MAX(use->value, is_wrapper ? PAGE_WASM_WRAPPERS : PAGE_WASM);
+	if (use->value != PAGE_WASM_WRAPPERS)
+		return step_unnamed_wasm(v8, walk);
+	walk_push_source(walk, v8->wasm_wrapper, 0, (struct tier){ CODE_STUB });
+	return leave_wasm(v8, walk, NULL);
 }
 
 /* Code outside the heap that V8 calls with no C++ in between is WebAssembly. Other code is some addon's. */
@@ -240,14 +309,14 @@ static enum step_result step_unsure(struct v8 *v8, struct walk *walk)
 static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 {
 	uint64_t pc = walk_lookup_pc(walk), page = pc / CODE_PAGE;
+	enum step_result result =
+		v8_cache_covers(&v8->cache, pc) ? STEP_NOT_MINE : step_listed_wasm(v8, walk);
+	if (result != STEP_NOT_MINE)
+		return result;
 	const struct map_entry *outside = map_find(&v8->outside_heap, page);
-	if (outside && outside->value)
+	if ((outside && outside->value != PAGE_FOREIGN) ||
+	    (has_marker(walk, v8->heap.layout.frame_wasm) && !v8_cache_covers(&v8->cache, pc)))
 		return step_wasm(v8, walk);
-	if (read_slot(walk, SLOT_CONTEXT) == 2 * (uint64_t)v8->heap.layout.frame_wasm &&
-	    !v8_cache_covers(&v8->cache, pc)) {
-		map_insert(&v8->outside_heap, page)->value = true;
-		return step_wasm(v8, walk);
-	}
 
 	bool outside_heap = outside;
 	if (!outside_heap) {
@@ -257,7 +326,7 @@ static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 		const struct v8_body *body = v8_cache_compiled(
 			&v8->cache, &sighting, v8_code_floor(walk->mapping, pc), &outside_heap);
 		if (body)
-			return step_compiled(v8, walk, body);
+			return step_compiled(v8, walk, body, &sighting);
 	}
 	if (!outside_heap)
 		return step_unsure(v8, walk);
@@ -266,12 +335,18 @@ static enum step_result step_generated(struct v8 *v8, struct walk *walk)
 	if (isolate && v8_builtins_add_copy(&v8->builtins, walk->process, isolate))
 		return v8_step(&v8->runtime.stepper, walk);
 
-	// Later on, it could also be code whose page V8 has given back.
-	if (!v8_read_is_early(&v8->cache, walk->event))
+	if (!walk->interrupted && has_marker(walk, v8->heap.layout.frame_wasm_to_js))
+		return step_wasm(v8, walk);
+
+	// It could also be code whose page V8 has given back: later on, or as the process exits.
+	uint8_t byte;
+	if (!v8_read_is_early(&v8->cache, walk->event) ||
+	    !memory_read_uncached(v8->heap.memory, pc, &byte, 1))
 		return STEP_NOT_MINE;
-	bool wasm = is_called_by_v8(v8, walk);
-	map_insert(&v8->outside_heap, page)->value = wasm;
-	return wasm ? step_wasm(v8, walk) : STEP_NOT_MINE;
+	if (is_called_by_v8(v8, walk))
+		return step_wasm(v8, walk);
+	map_insert(&v8->outside_heap, page)->value = PAGE_FOREIGN;
+	return STEP_NOT_MINE;
 }
 
 enum step_result v8_step(struct stepper *stepper, struct walk *walk)

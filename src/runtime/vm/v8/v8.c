@@ -127,7 +127,9 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.heap = { process->memory, layout },
 		.builtins = { &v8->heap, image_hold(mapping->image) },
 		.cache = v8_cache_make(&v8->heap),
-		.wasm = function_create("[wasm]", NULL, 0, NULL),
+		.wasm = v8_wasm_make(&v8->heap),
+		.unnamed_wasm = function_create("[wasm]", NULL, 0, NULL),
+		.wasm_wrapper = function_create(V8_WASM_WRAPPER, NULL, 0, NULL),
 	};
 	*runtime_out = &v8->runtime;
 	return NULL;
@@ -150,6 +152,7 @@ static void poll_v8(struct runtime *runtime, bool last)
 		return;
 	v8->swept_ns = now_ns;
 	v8_cache_sweep(&v8->cache, now_ns);
+	v8_wasm_sweep(&v8->wasm, now_ns);
 	forget_visits(v8, time_before(now_ns, VISIT_IDLE_NS));
 	map_clear(&v8->outside_heap);
 }
@@ -244,7 +247,9 @@ static void detach(struct runtime *runtime)
 	v8_cache_deinit(&v8->cache);
 	v8_builtins_deinit(&v8->builtins);
 	image_drop(v8->builtins.image);
-	function_drop(v8->wasm);
+	v8_wasm_deinit(&v8->wasm);
+	function_drop(v8->unnamed_wasm);
+	function_drop(v8->wasm_wrapper);
 	vec_free(&v8->visits);
 	map_deinit(&v8->outside_heap);
 	free(v8);

@@ -6,4 +6,5 @@ const struct v8_cpu v8_cpu = {
 	.closure_register = X86_RDI,
 	.bytecode_register = X86_R12,
 	.bytecode_offset_register = X86_R9,
+	.liftoff_setup_end = 12,
 };

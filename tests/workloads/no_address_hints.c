@@ -1,0 +1,16 @@
+/* Preloaded, it has the kernel place every mapping, so that freed addresses are soon used again. */
+#define _GNU_SOURCE
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
+{
+	return (void *)syscall(SYS_mmap, flags & MAP_FIXED ? address : NULL, size, protection, flags, fd,
+			       offset);
+}
+
+void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	return mmap64(address, size, protection, flags, fd, offset);
+}
