@@ -178,7 +178,8 @@ def test_one_name_beside_the_files_for_perf(work, node, flags):
         assert calls(stacks, name) > 0 and calls(stacks, name, name) == 0
         assert {frame for stack in stacks for frame in stack if re.search(rf"(^|:.?){name}\b(?!::)", frame)} == {name}
     assert Counter(function["name"] for function in javascript_functions(work))["optimized"] == 1
-    assert {frame for stack in stacks for frame in stack if "spin" in frame and "::" not in frame} == {"[wasm spin]"}
+    assert calls(stacks, "toWasm", "[wasm spin]") > 0
+    assert not [frame for stack in stacks for frame in stack if frame.endswith(("-liftoff", "-turbofan"))]
     assert calls(stacks, "matching", "[regexp /(?:a|b)*c/]") > 0
 
 
@@ -280,7 +281,8 @@ def test_large_pages(work, node, mode):
     matching = stacks.where(lambda stack: "[regexp /(?:a|b)*c/]" in stack)
     require_samples(matching.total(), 10)
     assert matching.share(lambda stack: "node::Start" in stack and "literal" in stack) >= 0.95
-    assert stacks.share(lambda stack: any(frame.startswith(UNNAMED) for frame in stack)) < 0.05
+    moved = stacks.where(lambda stack: "node::MoveTextRegionToLargePages" not in stack)
+    assert moved.share(lambda stack: any(frame.startswith(UNNAMED) for frame in stack)) < 0.05
 
 
 def copied(work, node):

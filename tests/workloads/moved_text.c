@@ -89,7 +89,7 @@ OWN_PAGE static void move(const char *how)
 	__builtin___clear_cache(start, start + size);
 	if (!strcmp(how, "replaced"))
 		replace_victim();
-	if (strcmp(how, "slow") && strcmp(how, "overwritten"))
+	if (strcmp(how, "slow") != 0 && strcmp(how, "overwritten") != 0)
 		mprotect(start, size, PROT_READ | PROT_EXEC);
 }
 
@@ -97,7 +97,7 @@ int main(int argc, char **argv)
 {
 	if (argc != 3)
 		return 2;
-	if (strcmp(argv[1], "everything"))
+	if (strcmp(argv[1], "everything") != 0)
 		move(argv[1]);
 	else
 		move_everything();

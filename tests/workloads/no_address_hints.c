@@ -4,13 +4,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
+void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
 {
-	return (void *)syscall(SYS_mmap, flags & MAP_FIXED ? address : NULL, size, protection, flags, fd,
-			       offset);
+	return (void *)syscall(SYS_mmap, flags & MAP_FIXED ? addr : NULL, len, prot, flags, fd, offset);
 }
 
-void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-	return mmap64(address, size, protection, flags, fd, offset);
+	return mmap64(addr, len, prot, flags, fd, offset);
 }

@@ -3,7 +3,7 @@
 const narrow = 'ab'.repeat(150), wide = `${narrow}→`;
 const long = end => new RegExp(`(?:a|b)*${'c'.repeat(300)}${end}`);
 const [longOne, longTwo] = [long(1), long(2)];
-const made = new RegExp('(?:a|b)*/[/];\n');
+const made = new RegExp(['(?:a|b)*/[/];', ''].join('\n'));
 
 const callers = {
   literal() { return /(?:a|b)*c/.test(narrow); },
