@@ -25,9 +25,9 @@
 	"      --state STATE      only samples of running, or of waiting, threads\n" \
 	"      --event NAME       only this event; the default is the first\n" \
 	"A PATTERN is a part of a name, or an extended regular expression.\n\n" \
-	"Java code that was compiled before the attach:\n" \
-	"      --guess-inlining   show the JVM's next position in place of [inlined]; often " \
-	"wrong\n\n" INPUT_PERF_HELP
+	"Code without exact positions, as in a JVM that was attached warm:\n" \
+	"      --guess-inlining   show a guess in place of [inlined]; it is often wrong\n" \
+	"\n" INPUT_PERF_HELP
 
 #define INPUT_SOURCE_HELP \
 	"      --source PATH      look for source files in this folder, jar or zip; may be repeated\n"

@@ -42,6 +42,8 @@ struct code_fact {
 		FACT_BODY, // The prologue ends at the offset.
 		FACT_UNSEEN_CALL, // The function of the value, a site, has a call of which no site tells.
 		FACT_STRAY_SITE, // The compiler gave the value, a site, to instructions from anywhere.
+		FACT_CHECK, // The value is the site of the instruction at the offset. Each loop has one of
+			    // its own.
 	} kind;
 	uint32_t offset, value;
 };

@@ -24,7 +24,7 @@ struct place {
 	uint32_t site; // Its position if that is known, else NO_SITE.
 	enum { PLAIN, POLL, TRAP, GUARD, NULL_CHECK } role;
 	struct shared_frames candidates[2]; // By direction.
-	uint32_t loop_site; // It is in a loop that lies wholly in the function of this site; or NO_SITE.
+	struct shared_frames loop; // Of all the positions in its loop, if that has a poll.
 	bool is_remote; // In a loop or a long stretch that has no known position.
 };
 
@@ -97,6 +97,8 @@ static void apply_fact(struct inference *in, const struct code_fact *fact)
 		know(in, flow_graph_node_at(&in->graph, fact->offset), site, POLL);
 	else if (fact->kind == FACT_SAFEPOINT || fact->kind == FACT_TRAP)
 		know(in, call, site, fact->kind == FACT_TRAP ? TRAP : PLAIN);
+	else if (fact->kind == FACT_CHECK)
+		know(in, flow_graph_node_at(&in->graph, fact->offset), site, POLL);
 	else if (fact->kind == FACT_UNSEEN_CALL)
 		map_insert(&in->has_unseen_calls, inlined_call(in, site));
 	else if (fact->kind == FACT_BODY)
@@ -197,7 +199,7 @@ static void spread(struct inference *in, enum direction direction)
 
 static bool is_free_poll(const struct place *place)
 {
-	return place && place->role == POLL && place->loop_site == NO_SITE;
+	return place && place->role == POLL && place->loop.site == NO_SITE;
 }
 
 /* One that no other loop has taken. A counted loop has it just outside, to poll once for many rounds. */
@@ -228,12 +230,12 @@ static void study_loop(void *context, const struct flow_nodes *body)
 		all = share(in, all, only(in->places[*node].site));
 	struct place *poll = poll_of_loop(in, body);
 	if (poll)
-		poll->loop_site = share(in, only(poll->site), all).site;
+		poll->loop = share(in, only(poll->site), all);
 	vec_for_each(node, body) {
 		struct place *place = &in->places[*node];
 		place->is_remote |= all.site == NO_SITE;
-		if (poll && place->loop_site == NO_SITE)
-			place->loop_site = poll->loop_site;
+		if (poll && place->loop.site == NO_SITE)
+			place->loop = poll->loop;
 	}
 }
 
@@ -251,10 +253,10 @@ static void find_long_stretches(struct inference *in)
 static bool is_prologue_or_epilogue(const struct inference *in, uint32_t node)
 {
 	for (size_t i = node; i < MIN(node + EPILOGUE_LENGTH, in->graph.nodes.count); i++) {
-		enum insn_flow flow = in->graph.nodes.items[i].flow;
-		if (flow == FLOW_RETURN)
+		const struct flow_node *at = &in->graph.nodes.items[i];
+		if (at->flow == FLOW_RETURN)
 			return true;
-		if (flow == FLOW_JUMP || flow == FLOW_CALL)
+		if (at->flow == FLOW_JUMP || at->flow == FLOW_CALL || at->next[1] <= i)
 			break;
 	}
 	return in->graph.nodes.items[node].offset < in->body_offset;
@@ -266,17 +268,16 @@ static bool is_condition_of_guard(const struct inference *in, uint32_t node)
 	return at->flow == FLOW_NEXT && at->next[0] != NO_NODE && in->places[at->next[0]].role == GUARD;
 }
 
-/* What the candidates on each side say, unless they reach outside the loop. */
-static struct shared_frames within_loop(const struct inference *in, const struct place *place)
+/* Candidates that are no deeper than the loop's owner may be from outside the loop. */
+static struct shared_frames within_loop(const struct inference *in, struct shared_frames frames,
+					struct shared_frames loop)
 {
-	struct shared_frames frames = only(NO_SITE);
-	for (int direction = AFTER; direction >= BEFORE; direction--) {
-		struct shared_frames side = place->candidates[direction];
-		bool is_inside =
-			side.site != NO_SITE && in->depths[side.site] >= in->depths[place->loop_site];
-		frames = share(in, frames, is_inside ? side : only(NO_SITE));
-	}
-	return share(in, frames, only(place->loop_site));
+	if (loop.site == NO_SITE || in->depths[frames.site] > in->depths[loop.site])
+		return frames;
+	if (in->depths[frames.site] < in->depths[loop.site])
+		return loop;
+	frames.goes_deeper &= loop.goes_deeper;
+	return frames;
 }
 
 static struct shared_frames frames_of(const struct inference *in, uint32_t node)
@@ -295,8 +296,7 @@ static struct shared_frames frames_of(const struct inference *in, uint32_t node)
 	struct shared_frames frames = share(in, place->candidates[AFTER], place->candidates[BEFORE]);
 	if (frames.site == NO_SITE || is_prologue_or_epilogue(in, node))
 		return only(share(in, frames, only(in->root)).site);
-	if (place->loop_site != NO_SITE && in->depths[place->loop_site] > in->depths[frames.site])
-		frames = within_loop(in, place);
+	frames = within_loop(in, frames, place->loop);
 	frames.goes_deeper |=
 		place->is_remote && map_find(&in->has_unseen_calls, inlined_call(in, frames.site));
 	return frames;
@@ -322,7 +322,7 @@ static void write_spans(struct inference *in)
 	for (uint32_t i = 0; i < in->graph.nodes.count; i++) {
 		uint32_t offset = in->graph.nodes.items[i].offset;
 		// A thread that a poll has stopped returns to the poll, and is looked up by the byte before.
-		if (in->places[i].role == POLL && offset)
+		if (in->places[i].role == POLL && i && in->graph.nodes.items[i - 1].flow != FLOW_CALL)
 			code_add_span(in->code, offset - 1, in->places[i].site);
 		struct shared_frames frames = frames_of(in, i);
 		code_add_span(in->code, offset, frames.goes_deeper ? marked_site(in, frames) : frames.site);
@@ -333,7 +333,7 @@ static void infer(struct inference *in)
 {
 	AUTO_FREE struct place *places = in->places = xcalloc(in->graph.nodes.count, sizeof(*places));
 	for (size_t i = 0; i < in->graph.nodes.count; i++)
-		places[i] = (struct place){ NO_SITE, PLAIN, { only(NO_SITE), only(NO_SITE) }, NO_SITE };
+		places[i] = (struct place){ NO_SITE, PLAIN, { only(NO_SITE), only(NO_SITE) }, only(NO_SITE) };
 	vec_for_each(fact, &in->code->facts)
 		apply_fact(in, fact);
 	find_checks(in);

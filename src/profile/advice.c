@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "recording/format.h"
 
 #define BRIEF_NS (100 * NS_PER_MS)
@@ -123,24 +124,31 @@ static const char *for_truncated(const struct circumstances *how)
 				   : TOO_DEEP;
 }
 
-#define RECOMPILE " For exact positions, attach with --recompile or launch the JVM through jitsight."
-
-static const char *for_inlining(const struct profile *profile, const struct health *health)
+static const char *how_to_get_positions(const struct profile *profile)
 {
-	if (health_percent(health, health->approximate) <= 5)
-		return NULL;
-	if (profile->guess_inlining)
-		return "Inlined frames are guesses, and may name methods that take no time." RECOMPILE;
-	return health_percent(health, health->inlined) > 5
-		       ? "[inlined] is time in its caller or in methods inlined there: this code has only "
-			 "approximate positions." RECOMPILE
-		       : NULL;
+	vec_for_each(entry, &profile->codes) {
+		if (entry->code->coarse && !text_after(entry->code->function->name, "[wasm"))
+			return "For exact ones, attach with --recompile or launch the JVM through jitsight.";
+	}
+	return "For exact frames, run Node with --no-wasm-inlining.";
+}
+
+static char *for_inlining(const struct profile *profile)
+{
+	return xasprintf("%s, as this code has only approximate positions. %s",
+			 profile->guess_inlining
+				 ? "Inlined frames are guesses and may name methods that take no time"
+				 : "[inlined] is time in its caller or in anything inlined there",
+			 how_to_get_positions(profile));
 }
 
 struct advice advice_for(const struct profile *profile, const struct health *health)
 {
 	struct circumstances how = circumstances_of(profile);
 	AUTO_FREE char *lost = for_lost(&how, health->lost);
+	AUTO_FREE char *inlining = for_inlining(profile);
+	uint64_t unsure =
+		profile->guess_inlining ? health->approximate : MIN(health->approximate, health->inlined);
 	const struct {
 		bool applies;
 		const char *text;
@@ -165,7 +173,7 @@ struct advice advice_for(const struct profile *profile, const struct health *hea
 		{ health_percent(health, health->unknown) > 2 && !how.is_damaged,
 		  "Some addresses were in no known mapping, as after lost events. Record again with a lower "
 		  "-F." },
-		{ true, for_inlining(profile, health) },
+		{ health_percent(health, unsure) > 5, inlining },
 	};
 
 	struct advice advice = { 0 };

@@ -239,11 +239,17 @@ def test_webassembly_functions_are_told_apart(work, node, tier):
     assert [(each["tier"], bool(each["instructions"])) for each in function["compilations"]] == [(tier, True)]
 
 
-def test_inlined_webassembly_callers(work, node):
+def test_inlined_webassembly(work, node):
     if node.major < 24:
         pytest.skip("it inlines no WebAssembly")
-    stacks = work.attach(work.start_warm(node.program, "--no-liftoff", WORKLOADS / "node-wasm.js", FOREVER), 0.8)
+    target = work.start_warm(node.program, "--no-liftoff", WORKLOADS / "node-wasm.js", FOREVER)
+    stacks = work.attach(target, 1.5, "-F", 2999)
     assert calls(stacks, "callNamed", *NAMED_WASM, "fromWasm") >= 0.98 * calls(stacks, "fromWasm") > 0
+    # Each of the three has the same loop.
+    looping = stacks.where(lambda stack: "callStripped" in stack and "[wasm run]" in stack)
+    require_samples(looping.total(), 200)
+    for name in "[wasm run]", "[wasm 2]", "[wasm last]":
+        assert looping.share(lambda stack: stack[-1] == name) > 0.15
     [compilation] = annotation(work, r"\[wasm json::value\]")["compilations"]
     assert compilation["address"] == annotation(work, r"\[wasm parse\]")["compilations"][0]["address"]
 

@@ -131,6 +131,17 @@ TEST(a_loop_belongs_to_the_method_of_its_poll)
 	assert_frames(code, 7, "outer;[inlined]"); // Only the outer loop leads from here back to the poll.
 }
 
+TEST(loops_in_a_row_are_told_apart_by_their_checks)
+{
+	SCOPED(code) code = CODE(WORK, WORK, BRANCH(-3), WORK, WORK, BRANCH(-3), RETURN);
+	add_fact(code, FACT_CHECK, 0, OUTER);
+	add_fact(code, FACT_CHECK, 3, inlined(code, OUTER, "last"));
+	inlining_replace_guesses(code, EM_X86_64);
+	assert_frames(code, 1, "outer");
+	assert_frames(code, 4, "outer;last");
+	assert_frames(code, 6, "outer");
+}
+
 TEST(a_counted_loop_has_the_poll_that_follows_it)
 {
 	SCOPED(code) code = CODE(WORK, BRANCH(-2), WORK, BRANCH(-2), WORK, WORK, BRANCH(-7), EPILOGUE);
@@ -217,6 +228,7 @@ int main(void)
 		cmocka_unit_test(a_check_has_the_position_of_its_trap),
 		cmocka_unit_test(a_call_that_returns_says_nothing_of_the_branch_before_it),
 		cmocka_unit_test(a_loop_belongs_to_the_method_of_its_poll),
+		cmocka_unit_test(loops_in_a_row_are_told_apart_by_their_checks),
 		cmocka_unit_test(a_counted_loop_has_the_poll_that_follows_it),
 		cmocka_unit_test(a_loop_without_positions_is_in_doubt_if_a_call_left_no_trace),
 		cmocka_unit_test(only_stray_spans_of_exact_code_are_replaced),

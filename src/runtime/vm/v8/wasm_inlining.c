@@ -6,14 +6,16 @@
 
 enum { MAX_TABLES_SIZE = 16 << 20 };
 
-/* Marks the calls that begin between two offsets. Other instructions may have come from anywhere. */
-static void mark_calls(struct code *code, uint32_t from, uint32_t to, uint32_t site)
+/* A position is that of its first instruction and of its calls. The others may have come from anywhere. */
+static void add_position(struct code *code, uint32_t from, uint32_t to, uint32_t site)
 {
 	struct insn insn;
 	for (uint32_t at = from;
 	     at < MIN(to, code->size) &&
 	     insn_decode(HOST_MACHINE, code->bytes + at, code->size - at, code->start + at, &insn);
 	     at += insn.size) {
+		if (at == from || insn.flow == FLOW_CALL)
+			vec_push(&code->facts, (struct code_fact){ FACT_CHECK, at, site });
 		if (insn.flow == FLOW_CALL) {
 			code_add_span(code, at, site);
 			code_add_span(code, at + insn.size, NO_SITE);
@@ -46,11 +48,12 @@ void v8_wasm_add_inlined_calls(const struct v8_heap *heap, const struct v8_wasm_
 		code_add_site(code, function, 0, caller);
 	}
 
+	code->coarse = true;
 	for (bool more = next_position(&table); more;) {
 		uint32_t from = (uint32_t)table.code_offset;
 		uint32_t site = (uint32_t)(position_inlining(table.position) + 1);
 		more = next_position(&table);
-		if (site && site < code->sites.count)
-			mark_calls(code, from, more ? (uint32_t)table.code_offset : code->size, site);
+		if (site < code->sites.count)
+			add_position(code, from, more ? (uint32_t)table.code_offset : code->size, site);
 	}
 }
