@@ -13,6 +13,7 @@ struct function {
 	const char *file; // Its source, or "".
 	const char *module; // The path of the ELF file that holds it, or "".
 	uint32_t line; // Where it begins, or 0.
+	uint32_t column; // Likewise, from 1. Set by its maker, where one line may hold several functions.
 };
 
 /** Copies the strings; @p file and @p module may be NULL. The caller is the one holder. */

@@ -159,7 +159,10 @@ static void parse_function(struct parse *p)
 {
 	const char *name = string(p), *file = string(p), *module = string(p);
 	uint32_t line = number(p);
-	vec_push(&p->to->functions, *name ? function_create(name, file, line, module) : NULL);
+	struct function *function = *name ? function_create(name, file, line, module) : NULL;
+	if (function)
+		function->column = number(p);
+	vec_push(&p->to->functions, function);
 }
 
 /* Where an inlined function is missing, none of the positions can be trusted. */
