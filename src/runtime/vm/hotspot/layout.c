@@ -30,7 +30,7 @@ struct error *hotspot_layout_load(struct hotspot_layout *layout, struct hotspot_
 	if (missing)
 		return error_new(ERROR_UNSUPPORTED,
 				 "this JVM does not describe %.*s, so its Java frames are not read; "
-				 "use a JDK from 8 to 25, or have it write a perf map",
+				 "use a JDK from 8 to 27, or have it write a perf map",
 				 (int)strcspn(missing, "|"), missing);
 
 	// JDK 8, which has no security version, calls itself HotSpot 25.

@@ -77,7 +77,8 @@ bool hotspot_object_format_load(const struct hotspot_vm *vm, struct hotspot_obje
 	if (!format->string_value)
 		return false;
 	format->narrow_references = hotspot_vm_find_flag(vm, "UseCompressedOops").on;
-	format->narrow_classes = hotspot_vm_find_flag(vm, "UseCompressedClassPointers").on;
+	struct hotspot_vm_flag narrow_classes = hotspot_vm_find_flag(vm, "UseCompressedClassPointers");
+	format->narrow_classes = narrow_classes.on || !narrow_classes.value_addr; // JDK 27 has no other kind.
 	format->compact_headers = hotspot_vm_find_flag(vm, "UseCompactObjectHeaders").on;
 	if (vm->layout.shifted_pointers.exists && hotspot_vm_find_flag(vm, "UseZGC").on) {
 		struct hotspot_vm_flag generational =
