@@ -67,9 +67,18 @@ uint64_t hotspot_blob_address_field(const struct hotspot_vm *vm, const struct ho
 	return field.size == WORD || !field.exists ? value : base + (int32_t)value;
 }
 
+/* What was always NAME is "Stub Generator NAME_stub" in JDK 26, and "NAME_stub (stub gen)" in JDK 27. */
+static char *stub_frame_name(const char *name)
+{
+	const char *after_prefix = text_after(name, "Stub Generator ");
+	const char *start = after_prefix ?: name, *suffix = after_prefix ? "_stub" : "_stub (stub gen)";
+	size_t length = strlen(start) - (text_ends_with(start, suffix) ? strlen(suffix) : 0);
+	return xasprintf("[stub %.*s]", (int)length, start);
+}
+
 struct code *hotspot_stub_code_create(const char *name, uint64_t start, uint64_t end)
 {
-	AUTO_FREE char *marked = xasprintf("[stub %s]", name);
+	AUTO_FREE char *marked = stub_frame_name(name);
 	SCOPED(function) function = function_create(marked, NULL, 0, NULL);
 	return code_create(function, (struct tier){ CODE_STUB }, start, end - start);
 }
