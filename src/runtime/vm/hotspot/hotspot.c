@@ -83,6 +83,7 @@ static struct error *try_to_start(struct hotspot *jvm)
 	jvm->state = JVM_RUNNING;
 	ask_for_precise_inlining(jvm);
 	hotspot_routines_init(vm, jvm->libjvm, jvm->bias);
+	hotspot_redefinitions_init(vm, jvm->libjvm, jvm->bias);
 	return NULL;
 }
 

@@ -10,6 +10,7 @@ sources += files(
   'method.c',
   'names.c',
   'objects.c',
+  'redefinitions.c',
   'routines.c',
   'scopes.c',
   'threads.c',

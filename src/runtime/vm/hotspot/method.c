@@ -4,6 +4,7 @@
 
 enum {
 	HAS_LINE_TABLE = 1, // Of a ConstMethod's flags.
+	CLASS_LOADED = 1, // The last state before a class is linked.
 	MAX_LINE_TABLE = 256 << 10,
 	LINE_TABLE_END = 0,
 	LINE_LONG_FORM = 0xff,
@@ -61,11 +62,18 @@ static bool is_class(const struct hotspot_vm *vm, uint64_t class)
 	return class && VM_GET(vm, VM_GET(vm, class, class_pool), pool_class) == class;
 }
 
+/* A redefinition parses the new version as a class of its own, which is never linked. */
+static bool has_yet_to_run(const struct hotspot_vm *vm, uint64_t class)
+{
+	return vm->redefinitions.count && vm->layout.class_state.exists &&
+	       (uint8_t)VM_GET(vm, class, class_state) <= CLASS_LOADED;
+}
+
 static struct hotspot_method *method_read(const struct hotspot_vm *vm, uint64_t address)
 {
 	uint64_t body = address % WORD ? 0 : VM_GET(vm, address, method_body);
 	uint64_t pool = VM_GET(vm, body, body_pool), class = VM_GET(vm, pool, pool_class);
-	if (!is_class(vm, class))
+	if (!is_class(vm, class) || has_yet_to_run(vm, class))
 		return NULL;
 	AUTO_FREE char *class_name = hotspot_symbol(vm, VM_GET(vm, class, class_name));
 	AUTO_FREE char *own_name = hotspot_pool_symbol(vm, pool, VM_GET(vm, body, body_name));
@@ -77,6 +85,7 @@ static struct hotspot_method *method_read(const struct hotspot_vm *vm, uint64_t 
 	AUTO_FREE char *name = hotspot_method_name(class_name, own_name);
 
 	struct hotspot_method *method = NEW(struct hotspot_method);
+	method->pool = pool;
 	method->bytecodes = body + vm->layout.body_size;
 	method->bytecode_size = VM_GET(vm, body, body_code_size);
 	method->function = function_create(name, path, read_lines(vm, body, method), NULL);
@@ -86,25 +95,39 @@ static struct hotspot_method *method_read(const struct hotspot_vm *vm, uint64_t 
 /* A class that replaces another can have all the same addresses, so only the names tell them apart. */
 static bool is_same(const struct hotspot_method *a, const struct hotspot_method *b)
 {
-	return a->bytecodes == b->bytecodes && a->bytecode_size == b->bytecode_size &&
+	return a->pool == b->pool && a->bytecodes == b->bytecodes && a->bytecode_size == b->bytecode_size &&
 	       a->function->line == b->function->line && strcmp(a->function->name, b->function->name) == 0;
+}
+
+/* For a method that has been found gone, with or without another in its place. */
+static bool lasted_until(struct hotspot_vm *vm, const struct hotspot_method *method, bool is_replaced,
+			 uint64_t time_ns)
+{
+	uint64_t redefinitions = vm->redefinitions.count - method->redefinitions;
+	if (redefinitions == 1 && !is_replaced && method->validity.checked_ns > vm->collections.noticed_ns)
+		return true;
+	return redefinitions <= 1 && hotspot_validity_lasted_until(&method->validity, &vm->collections, time_ns);
 }
 
 static struct hotspot_method *look_up(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns,
 				      bool may_be_gone)
 {
 	struct hotspot_collections *collections = &vm->collections;
+	uint64_t redefinitions = hotspot_redefinitions_before_batch(vm);
 	struct hotspot_method *cached = map_get(&vm->methods, address);
-	if (cached && (hotspot_validity_checked_this_batch(&cached->validity, collections) ||
-		       hotspot_validity_is_undisturbed(&cached->validity, collections, time_ns)))
+	if (cached && cached->redefinitions == redefinitions &&
+	    (hotspot_validity_checked_this_batch(&cached->validity, collections) ||
+	     hotspot_validity_is_undisturbed(&cached->validity, collections, time_ns)))
 		return cached;
 
 	SCOPED(hotspot_method) present = method_read(vm, address);
 	if (cached && present && is_same(cached, present)) {
 		hotspot_validity_confirm(&cached->validity, collections, time_ns);
+		cached->redefinitions = redefinitions;
 		return cached;
 	}
-	if (cached && hotspot_validity_lasted_until(&cached->validity, collections, time_ns) && may_be_gone)
+	hotspot_redefinitions_poll(vm);
+	if (cached && lasted_until(vm, cached, present, time_ns) && may_be_gone)
 		return cached;
 	hotspot_method_destroy(map_remove(&vm->methods, address));
 	if (!present)
@@ -115,8 +138,11 @@ static struct hotspot_method *look_up(struct hotspot_vm *vm, uint64_t address, u
 		present = method_read(vm, address);
 		if (!present || hotspot_collections_poll(collections))
 			return NULL;
+		hotspot_redefinitions_poll(vm);
 	}
 	present->validity = hotspot_validity_begin(collections, time_ns);
+	present->validity.from_ns = MAX(present->validity.from_ns, vm->redefinitions.last_but_one_ns);
+	present->redefinitions = redefinitions;
 	map_insert(&vm->methods, address)->pointer = present;
 	return TAKE(present);
 }

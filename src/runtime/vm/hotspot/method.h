@@ -9,7 +9,9 @@ struct line_start {
 
 struct hotspot_method {
 	struct hotspot_validity validity;
+	uint64_t redefinitions; // The JVM's count of them, when this was last found in place.
 	struct function *function;
+	uint64_t pool; // The address of its constants, which are new in each version of its class.
 	uint64_t bytecodes; // Their address.
 	uint32_t bytecode_size; // 0 for a native method.
 	VEC(struct line_start) lines; // By bci.

@@ -9,7 +9,7 @@
 #define QUICKEST_REUSE_NS (2 * NS_PER_MS)
 #define QUICKEST_CONCURRENT_REUSE_NS (20 * NS_PER_MS)
 
-/* Class redefinition and the code sweeper of JDK 19 and earlier free memory without a collection. */
+/* The code sweeper of JDK 19 and earlier frees memory without a collection. */
 #define RECHECK_NS NS_PER_S
 
 /* How far the absence of collector samples is believed, given that samples can be lost. */

@@ -3,6 +3,7 @@
 
 #include "code/range_cache.h"
 #include "runtime/vm/hotspot/layout.h"
+#include "runtime/vm/hotspot/redefinitions.h"
 #include "runtime/vm/hotspot/validity.h"
 
 enum { WORD = sizeof(uint64_t) };
@@ -27,6 +28,7 @@ struct hotspot_vm {
 	struct memory *memory;
 	struct hotspot_layout layout;
 	struct hotspot_collections collections;
+	struct hotspot_redefinitions redefinitions;
 	VEC(struct hotspot_code_heap) heaps;
 	uint64_t call_stub_return; // Where Java code returns to the VM that called it.
 	uint64_t uncommon_trap; // What C2's code calls when a check fails; 0 until it has been seen.
