@@ -34,13 +34,13 @@ static void push_stub(struct hotspot_vm *vm, struct walk *walk, const struct hot
 }
 
 static enum step_result step_interpreted(struct hotspot_vm *vm, struct walk *walk,
-					 const struct hotspot_blob *blob)
+					 const struct hotspot_blob *blob, bool is_filled)
 {
 	struct hotspot_interpreted frame;
 	struct hotspot_caller caller;
 	bool left = hotspot_frame_leave_interpreter(vm, walk, blob, &frame, &caller);
 	const struct hotspot_method *method =
-		frame.method ? hotspot_method_at(vm, frame.method, walk->event->time_ns) : NULL;
+		frame.method && is_filled ? hotspot_method_at(vm, frame.method, walk->event->time_ns) : NULL;
 	uint32_t bci;
 	if (method && find_bci(&frame, method, &bci))
 		walk_push_source(walk, method->function, hotspot_method_line(method, bci), interpreted_tier);
@@ -101,7 +101,13 @@ static enum step_result step_stub(struct hotspot_walker *walker, struct hotspot_
 	push_stub(vm, walk, blob);
 	if (walk_pc(walk) == vm->call_stub_return)
 		return step_call_stub(walker, vm, walk);
-	return hotspot_frame_leave_stub(vm, walk, blob, &caller) ? return_to(walk, &caller) : STEP_BROKEN;
+	if (!hotspot_frame_leave_stub(vm, walk, blob, &caller))
+		return STEP_BROKEN;
+	// These two push frames that all have one pc, and hold what was on the stack until they are filled.
+	const char *name = blob->code->function->name;
+	if (strstr(name, "DeoptimizationBlob") || strstr(name, "UncommonTrapBlob"))
+		walker->unfilled_pc = caller.pc;
+	return return_to(walk, &caller);
 }
 
 /* Native code between two Java frames. If it cannot be crossed, the frames beyond it need not be lost. */
@@ -142,5 +148,5 @@ enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotsp
 		return step_stub(walker, vm, walk, blob);
 	walker->ran_java = true;
 	return hotspot_blob_is_nmethod(blob) ? step_nmethod(vm, walk, blob)
-					     : step_interpreted(vm, walk, blob);
+					     : step_interpreted(vm, walk, blob, pc != walker->unfilled_pc);
 }

@@ -6,6 +6,7 @@
 /* What is remembered during one walk. */
 struct hotspot_walker {
 	bool ran_java;
+	uint64_t unfilled_pc; // That of the interpreted frames that a deoptimization has yet to fill, or 0.
 
 	// After native code that called Java: the Java frame that had called that native code. Else all 0.
 	struct hotspot_caller anchor;
