@@ -34,7 +34,7 @@ public class Shapes {
 
     static void inlined() {
         long x = sink;
-        for (int i = 0; i < 2000; i++) x += mix(x + i); // The call.
+        for (int i = 0; i < 2000; i++) x = mix(x + i); // The call.
         sink = x;
     }
 
