@@ -9,7 +9,7 @@
  * @property {{pid: number, name: string, container: string}[]} processes
  * @property {{tid: number, name: string, process: number}[]} threads
  * @property {{kind: string, name: string}[]} tiers
- * @property {Record<"name" | "file" | "module" | "line", Column>} functions
+ * @property {Record<"name" | "signature" | "label" | "file" | "module" | "line", Column>} functions
  * @property {Record<"function" | "line", Column>} frames
  * @property {Record<"first_frame" | "frame_count" | "tier" | "code" | "offset", Column>} locations
  * @property {Record<"caller" | "location", Column>} stacks
@@ -48,7 +48,7 @@
  * @property {Site[]} sites
  * @property {Instruction[]} instructions Those near samples; the gaps between them are cold.
  *
- * @typedef {[name: number, file: number, line: number, caller: number]} Site
+ * @typedef {[name: number, file: number, line: number, caller: number, signature: number]} Site
  * @typedef {[offset: number, size: number, site: number, label: number, text: string, comment?: string]} Instruction
  *
  * @typedef {object} ComparisonSettings

@@ -219,7 +219,10 @@ export class Detail {
         amounts.total += byOffset.get(end)?.total ?? 0;
       }
       const row = listingRow(amounts, whole, offset.toString(16), text, comment);
-      const own = chain.filter(([name]) => name === functions.name[this.#function]);
+      const own = chain.filter(
+        ([name, , , , signature]) =>
+          name === functions.name[this.#function] && signature === functions.signature[this.#function],
+      );
       row.dataset.lines = own.map(([, , line]) => line).join(" ");
       if (own.length === 0 && code.function !== this.#function) row.classList.add("foreign");
       rows.push(row);

@@ -282,7 +282,7 @@ function shorten(context, name, room) {
   if (context.measureText(name).width <= room) return name;
   const text = withoutPackage(name);
   if (context.measureText(text).width <= room) return text;
-  const [, owner, separator, member] = /^([A-Z][\w$]*)(\.|::)([\w$<>~]+)$/.exec(text) ?? [];
+  const [, owner, separator, member] = /^([A-Z][\w$]*)(\.|::)([\w$<>~]+(?: \(.*)?)$/.exec(text) ?? [];
   if (!member) return cut(context, text, room);
   const rest = separator === "." ? member : separator + member;
   const start = cut(context, owner, room - context.measureText(rest).width);

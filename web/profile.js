@@ -11,7 +11,7 @@ export class Profile {
     this.frames = decodeTable(data.frames);
     this.locations = decodeTable(data.locations);
     this.samples = decodeTable(data.samples);
-    this.names = this.functions.name.map((name) => data.strings[name]);
+    this.names = this.functions.label.map((label) => data.strings[label]);
 
     this.frameLocation = new Int32Array(this.frames.function.length);
     this.locations.first_frame.forEach((first, location) => {

@@ -173,8 +173,11 @@ static struct error *show_page(const struct annotate_request *request, const str
 	if (shown < functions->count) {
 		page_line(&page, STYLE_PLAIN,
 			  "%zu functions have this name, and the hottest follows. -s FILE:LINE or --all "
-			  "shows others.",
-			  functions->count);
+			  "shows others%s.",
+			  functions->count,
+			  tally->profile->functions.items[functions->items[0]].has_overloads
+				  ? ", as does -s 'NAME SIGNATURE'"
+				  : "");
 		put_table(tally, functions, MAX_NAMESAKES_LISTED, &page);
 	}
 	for (size_t i = 0; i < shown; i++) {
@@ -236,9 +239,9 @@ const struct command annotate_command = {
 	.help = "Usage: jitsight annotate [-s PATTERN] [OPTIONS] [FILTERS] [FILE]\n\n"
 		"Shows the compilations, source lines and instructions of a function, from the bytes in the\n"
 		"recording. " INPUT_FILE_HELP "\n"
-		"  -s, --symbol PATTERN   the function: its name, a PATTERN that fits one name, or the "
-		"FILE:LINE\n"
-		"                         that report gives for it; the default is the hottest with code\n"
+		"  -s, --symbol PATTERN   the function: its name, alone or with its signature, a\n"
+		"                         PATTERN that fits one name, or the FILE:LINE that report gives\n"
+		"                         for it; the default is the hottest with code\n"
 		"  -c, --compilation N    the instructions of this one only\n"
 		"      --all              every compilation of every function that matches\n"
 		"      --min-percent P    fold what has a smaller share (default 1)\n"

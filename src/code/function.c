@@ -6,7 +6,13 @@
 
 struct function *function_create(const char *name, const char *file, uint32_t line, const char *module)
 {
-	const char *texts[] = { name, file ?: "", module ?: "" };
+	return function_create_with_signature(name, NULL, file, line, module);
+}
+
+struct function *function_create_with_signature(const char *name, const char *signature, const char *file,
+						uint32_t line, const char *module)
+{
+	const char *texts[] = { name, file ?: "", module ?: "", signature ?: "" };
 	size_t lengths[ARRAY_SIZE(texts)], size = sizeof(struct function);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		lengths[i] = strnlen(texts[i], FUNCTION_MAX_TEXT);
@@ -27,6 +33,7 @@ struct function *function_create(const char *name, const char *file, uint32_t li
 	function->name = texts[0];
 	function->file = texts[1];
 	function->module = texts[2];
+	function->signature = texts[3];
 	function->line = line;
 	return function;
 }

@@ -10,6 +10,7 @@ enum { FUNCTION_MAX_TEXT = 4096 };
 struct function {
 	struct shared shared;
 	const char *name; // As a frame shows it: no prefix or tier mark. Brackets mark what is not a name.
+	const char *signature; // Text that tells it from its namesakes, such as "(int, long)", or "".
 	const char *file; // Its source, or "".
 	const char *module; // The path of the ELF file that holds it, or "".
 	uint32_t line; // Where it begins, or 0.
@@ -18,6 +19,10 @@ struct function {
 
 /** Copies the strings; @p file and @p module may be NULL. The caller is the one holder. */
 struct function *function_create(const char *name, const char *file, uint32_t line, const char *module);
+
+/** Likewise. @p signature may be NULL too, and must be the same in every run of the program. */
+struct function *function_create_with_signature(const char *name, const char *signature, const char *file,
+						uint32_t line, const char *module);
 
 static inline struct function *function_hold(struct function *function)
 {

@@ -107,11 +107,16 @@ static struct verdict judge_by_witness(const struct candidates *found, const str
 	return verdict;
 }
 
+static bool is_same_function(const struct claim *a, const struct claim *b)
+{
+	return strcmp(a->code->function->name, b->code->function->name) == 0 &&
+	       strcmp(a->code->function->signature, b->code->function->signature) == 0;
+}
+
 static bool names_agree(const struct verdict *verdict)
 {
 	for (unsigned i = 1; i < verdict->count; i++) {
-		if (strcmp(verdict->claims[i]->code->function->name,
-			   verdict->claims[0]->code->function->name) != 0)
+		if (!is_same_function(verdict->claims[i], verdict->claims[0]))
 			return false;
 	}
 	return true;
@@ -146,16 +151,28 @@ uint64_t verdict_holds_until(const struct candidates *candidates, const struct s
 	return until_ns;
 }
 
+static bool has_overload(const struct verdict *verdict, const struct function *function)
+{
+	for (unsigned i = 0; i < verdict->count; i++) {
+		const struct function *other = verdict->claims[i]->code->function;
+		if (strcmp(other->name, function->name) == 0 &&
+		    strcmp(other->signature, function->signature) != 0)
+			return true;
+	}
+	return false;
+}
+
 char *verdict_ambiguous_name(const struct verdict *verdict)
 {
 	struct buffer text = { 0 };
 	for (unsigned i = 0; i < verdict->count; i++) {
-		const char *name = verdict->claims[i]->code->function->name;
+		const struct function *function = verdict->claims[i]->code->function;
 		unsigned first = 0;
-		while (strcmp(verdict->claims[first]->code->function->name, name) != 0)
+		while (!is_same_function(verdict->claims[first], verdict->claims[i]))
 			first++;
 		if (first == i)
-			buffer_printf(&text, "%s%s", i ? " | " : "[ambiguous: ", name);
+			buffer_printf(&text, "%s%s%s", i ? " | " : "[ambiguous: ", function->name,
+				      has_overload(verdict, function) ? function->signature : "");
 	}
 	buffer_puts(&text, verdict->count >= MAX_CANDIDATES ? " | ...]" : "]");
 	return buffer_text(&text);

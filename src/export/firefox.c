@@ -93,7 +93,7 @@ static int64_t add_function(struct thread_tables *tables, const struct profile_f
 			    bool managed)
 {
 	int64_t file = *function->file ? (int64_t)intern_string(&tables->strings, function->file) : NULL_CELL;
-	int64_t name = intern_string(&tables->strings, function->name);
+	int64_t name = intern_string(&tables->strings, function->label);
 	int64_t row[] = { name, file, line_cell(function->line), managed };
 	return intern(&tables->functions, row, sizeof(row), NULL);
 }
@@ -170,7 +170,7 @@ static void put_marker_data(struct json *json, const struct profile *profile, co
 {
 	json_begin_object(json, NULL);
 	json_string(json, "type", "Compilation");
-	json_string(json, "name", profile->functions.items[code->function].name);
+	json_string(json, "name", profile->functions.items[code->function].label);
 	json_uint(json, "size", code->code->size);
 	json_end_object(json);
 }

@@ -38,7 +38,7 @@ static struct strand strand_of(struct flame_builder *builder, uint32_t thread, c
 		strand.steps[strand.length++] = (struct step){ owners.items[i], PROFILE_NONE };
 	vec_for_each(step, path)
 		strand.steps[strand.length++] =
-			(struct step){ profile->functions.items[step->function].name,
+			(struct step){ profile->functions.items[step->function].label,
 				       profile->locations.items[step->location].tier };
 	return strand;
 }

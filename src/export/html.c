@@ -125,6 +125,9 @@ static void put_functions(struct html_writer *writer)
 	const struct used_table *used = &writer->used.functions;
 	json_begin_object(json, "functions");
 	PUT_COLUMN(json, "name", i, &used->indexes, intern_string(&writer->strings, functions[*i].name));
+	PUT_COLUMN(json, "signature", i, &used->indexes,
+		   intern_string(&writer->strings, functions[*i].signature));
+	PUT_COLUMN(json, "label", i, &used->indexes, intern_string(&writer->strings, functions[*i].label));
 	PUT_COLUMN(json, "file", i, &used->indexes, intern_string(&writer->strings, functions[*i].file));
 	PUT_COLUMN(json, "module", i, &used->indexes, intern_string(&writer->strings, functions[*i].module));
 	PUT_COLUMN(json, "line", i, &used->indexes, functions[*i].line);

@@ -112,6 +112,8 @@ static void put_sites(struct code_writer *writer, const struct code *code, struc
 		json_uint(writer->json, NULL, intern_string(&writer->html->strings, site->function->file));
 		json_uint(writer->json, NULL, site->line);
 		put_site_number(writer->json, sites, site->caller);
+		json_uint(writer->json, NULL,
+			  intern_string(&writer->html->strings, site->function->signature));
 		json_end_array(writer->json);
 	}
 	json_end_array(writer->json);

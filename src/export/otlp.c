@@ -6,6 +6,7 @@
 #include "export/pprof.h"
 #include "export/sample_group.h"
 #include "format/protobuf.h"
+#include "profile/namesakes.h"
 
 /* Field numbers of profiles.proto and common.proto. */
 enum { DATA_RESOURCE_PROFILES = 1, DATA_DICTIONARY };
@@ -28,7 +29,7 @@ enum { STACK_LOCATION_INDICES = 1 };
 enum { MAPPING_FILENAME = 4 };
 enum { LOCATION_MAPPING_INDEX = 1, LOCATION_ADDRESS, LOCATION_LINES, LOCATION_ATTRIBUTE_INDICES };
 enum { LINE_FUNCTION_INDEX = 1, LINE_LINE };
-enum { FUNCTION_NAME = 1, FUNCTION_FILENAME = 3, FUNCTION_START_LINE = 4 };
+enum { FUNCTION_NAME = 1, FUNCTION_SYSTEM_NAME, FUNCTION_FILENAME, FUNCTION_START_LINE };
 enum { KEY_VALUE_KEY = 1, KEY_VALUE_VALUE }; // KeyValueAndUnit has the same.
 enum { ANY_STRING = 1, ANY_INT = 3 };
 
@@ -87,6 +88,10 @@ static uint32_t add_function(struct otlp_encoder *encoder, const struct profile_
 {
 	AUTO_BUFFER entry = { 0 };
 	put_string(encoder, &entry, FUNCTION_NAME, function->name);
+	if (*function->signature) {
+		AUTO_FREE char *full_name = function_full_name(function);
+		put_string(encoder, &entry, FUNCTION_SYSTEM_NAME, full_name);
+	}
 	put_string(encoder, &entry, FUNCTION_FILENAME, function->file);
 	protobuf_uint(&entry, FUNCTION_START_LINE, function->line);
 	return add_entry(encoder, FUNCTIONS, &entry);

@@ -184,7 +184,9 @@ static void put_function(struct pprof_encoder *encoder, uint32_t index)
 	const struct profile_function *function = &encoder->profile->functions.items[index];
 	size_t mark = protobuf_begin(encoder->out, PROFILE_FUNCTION);
 	protobuf_uint(encoder->out, FUNCTION_ID, encoder->used->functions.numbers[index] + 1);
-	put_string(encoder, FUNCTION_NAME, function->name);
+	// A store adds up many profiles by name, and which namesakes were sampled differs between them.
+	put_string(encoder, FUNCTION_NAME,
+		   encoder->labels == PPROF_ALL_LABELS ? function->label : function->name);
 	put_string(encoder, FUNCTION_FILENAME, function->file);
 	protobuf_uint(encoder->out, FUNCTION_START_LINE, function->line);
 	protobuf_end(encoder->out, mark);

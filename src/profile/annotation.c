@@ -135,7 +135,9 @@ bool annotation_covers(const struct annotation *annotation, const struct profile
 		&annotation->tally->profile->functions.items[annotation->function];
 	for (; site != NO_SITE; site = code->code->sites.items[site].caller) {
 		const struct function *function = code->code->sites.items[site].function;
-		if (function->line == wanted->line && strcmp(function->name, wanted->name) == 0 &&
+		if (function->line == wanted->line && function->column == wanted->column &&
+		    strcmp(function->name, wanted->name) == 0 &&
+		    strcmp(function->signature, wanted->signature) == 0 &&
 		    strcmp(function->file, wanted->file) == 0)
 			return true;
 	}

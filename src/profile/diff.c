@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/text.h"
-
 static const double FALSE_ALARM_RATE = 0.01;
 
 /* No two runs are quite alike, and with enough samples the test would find that. */
@@ -71,49 +69,53 @@ static double critical_z(size_t tests)
 	return high;
 }
 
-static uint32_t name_id(struct intern_table *keys, const struct profile_function *function)
-{
-	AUTO_FREE char *key = xasprintf("%d\n%s", function->kind == NAME_KERNEL, function->name);
-	return intern_string(keys, key);
-}
+/* The functions of one row. */
+struct members {
+	const struct profile_function *first[DIFF_SIDES];
+	size_t count[DIFF_SIDES];
+};
 
-static uint32_t place_id(struct intern_table *keys, const struct profile_function *function)
+/* One that stands for all of them, and if there is a choice, one that is told from its namesakes. */
+static const struct profile_function *representative(const struct members *members)
 {
-	AUTO_FREE char *key = xasprintf("%s\n%s\n%s\n%u", function->name, path_base(function->module),
-					path_base(function->file), function->line);
-	return intern_string(keys, key);
+	const struct profile_function *before = members->first[DIFF_BEFORE],
+				      *after = members->first[DIFF_AFTER];
+	if (!before || !after)
+		return before ?: after;
+	if (members->count[DIFF_BEFORE] != members->count[DIFF_AFTER])
+		return members->count[DIFF_BEFORE] < members->count[DIFF_AFTER] ? before : after;
+	return before->label == before->name && after->label != after->name ? after : before;
 }
 
 static void pair_functions(struct diff *diff)
 {
-	CLEANUP(intern_table_deinit) struct intern_table keys = { 0 };
-	CLEANUP(map_deinit) struct map sides_of_place = { 0 };
-	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-		vec_for_each(function, &diff->tally[side]->profile->functions)
-			map_insert(&sides_of_place, place_id(&keys, function))->value |= 1U << side;
-	}
-
+	CLEANUP(pairing_deinit)
+	struct pairing pairing =
+		pairing_of(diff->tally[DIFF_BEFORE]->profile, diff->tally[DIFF_AFTER]->profile);
 	CLEANUP(map_deinit) struct map row_of_key = { 0 };
+	size_t most_rows = diff->tally[DIFF_BEFORE]->profile->functions.count +
+			   diff->tally[DIFF_AFTER]->profile->functions.count;
+	AUTO_FREE struct members *members = xcalloc(most_rows, sizeof(*members));
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
 		const struct profile *profile = diff->tally[side]->profile;
 		uint32_t *rows = diff->row_of_function[side] =
 			xcalloc(profile->functions.count, sizeof(*rows));
 		for (uint32_t i = 0; i < profile->functions.count; i++) {
-			const struct profile_function *function = &profile->functions.items[i];
 			rows[i] = PROFILE_NONE;
 			if (!diff->tally[side]->functions[i].total)
 				continue;
-			uint32_t place = place_id(&keys, function);
-			bool in_both = map_find(&sides_of_place, place)->value == (1U << DIFF_SIDES) - 1;
-			struct map_entry *entry =
-				map_insert(&row_of_key, in_both ? place : name_id(&keys, function));
+			struct map_entry *entry = map_insert(&row_of_key, pairing.keys[side][i]);
 			if (!entry->value) {
-				vec_push(&diff->rows, (struct diff_row){ .function = function });
+				vec_push(&diff->rows, (struct diff_row){ 0 });
 				entry->value = diff->rows.count;
 			}
 			rows[i] = (uint32_t)entry->value - 1;
+			if (!members[rows[i]].count[side]++)
+				members[rows[i]].first[side] = &profile->functions.items[i];
 		}
 	}
+	for (size_t i = 0; i < diff->rows.count; i++)
+		diff->rows.items[i].function = representative(&members[i]);
 }
 
 /* A row may stand for several functions of one stack, so their totals cannot just be added. */

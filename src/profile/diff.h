@@ -1,14 +1,8 @@
-/*
- * Two profiles compared by function.
- *
- * Functions pair by name, so a rebuilt or edited program still compares. Of several with one name, those
- * that also agree in file and line pair up, and the rest count as one.
- */
+/* Two profiles compared by function. pairing.h says which functions are the same. */
 #pragma once
 
+#include "profile/pairing.h"
 #include "profile/tally.h"
-
-enum diff_side { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
 
 struct diff_options {
 	bool absolute; // Compare time or events, as suits two runs of the same work; the default is shares.

@@ -34,21 +34,46 @@ struct function_list functions_sampled(const struct tally *tally, enum function_
 	return list;
 }
 
-char *function_place(const struct profile_function *function)
+static char *place_of(const struct profile_function *function, bool with_column)
 {
+	if (*function->file && with_column)
+		return xasprintf("%s:%u:%u", path_base(function->file), function->line, function->column);
 	if (*function->file && function->line)
 		return xasprintf("%s:%u", path_base(function->file), function->line);
 	return xstrdup(path_base(*function->file ? function->file : function->module));
 }
 
+char *function_place(const struct profile_function *function)
+{
+	return place_of(function, function->shares_line);
+}
+
+static bool equal_but_for_spaces(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, " ");
+		b += strspn(b, " ");
+		if (!*a || *a != *b)
+			return *a == *b;
+	}
+}
+
+/* FILE:LINE, or FILE:LINE:COLUMN. */
+static bool is_at(const struct profile_function *function, const char *text)
+{
+	if (!function->line)
+		return false;
+	AUTO_FREE char *line = place_of(function, false), *column = place_of(function, true);
+	return strcmp(line, text) == 0 || strcmp(column, text) == 0;
+}
+
 static bool is_exactly(const struct profile_function *function, const char *text)
 {
-	AUTO_FREE char *place = function->line ? function_place(function) : NULL;
 	const char *after_name = text_after(text, function->name);
-	if (after_name &&
-	    (!*after_name || (function->kind == NAME_KERNEL && strcmp(after_name, "_[k]") == 0)))
+	if (after_name && (!*after_name || equal_but_for_spaces(after_name, function->signature) ||
+			   (function->kind == NAME_KERNEL && strcmp(after_name, "_[k]") == 0)))
 		return true;
-	return place && strcmp(place, text) == 0;
+	return is_at(function, text);
 }
 
 struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out)
@@ -79,8 +104,10 @@ struct error *functions_find(const struct tally *tally, const char *text, struct
 void function_write_json(const struct profile_function *function, struct json *json)
 {
 	json_string(json, "name", function->name);
+	json_string(json, "signature", function->signature);
 	json_string(json, "file", function->file);
 	json_uint(json, "line", function->line);
+	json_uint(json, "column", function->column);
 	json_string(json, "module", function->module);
 }
 

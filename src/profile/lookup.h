@@ -18,16 +18,18 @@ enum function_order { ORDER_BY_SELF, ORDER_BY_TOTAL };
 struct function_list functions_sampled(const struct tally *tally, enum function_order order);
 
 /**
- * The sampled functions whose name or place is exactly @p text, or if there are none, those whose name
- * matches it as a pattern; hottest first. Fails with near names if none does.
+ * The sampled functions whose name, name and signature, or place is exactly @p text, or if there are none,
+ * those whose name matches it as a pattern; hottest first. Fails with near names if none does.
  */
 struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out);
 
-/** Where a function is from, in short: "file.c:12", else the name of its module, else "". The caller frees
- * it. */
+/**
+ * Where a function is from, in short: "file.c:12", with the column if a namesake shares the line, else the
+ * name of its module, else "". The caller frees it.
+ */
 char *function_place(const struct profile_function *function);
 
-/** Adds the name, file, line and module as members of the open object. */
+/** Adds the name, signature, file, line, column and module as members of the open object. */
 void function_write_json(const struct profile_function *function, struct json *json);
 
 /** Likewise adds "self" and "total". */

@@ -7,6 +7,8 @@ sources += files(
   'listing.c',
   'lookup.c',
   'measure.c',
+  'namesakes.c',
+  'pairing.c',
   'path.c',
   'pattern.c',
   'profile.c',

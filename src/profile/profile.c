@@ -82,11 +82,15 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
 		.name = profile_string(profile, function->name),
 		.file = profile_string(profile, function->file),
 		.module = profile_string(profile, function->module),
+		.signature = profile_string(profile, function->signature ?: ""),
 		.line = function->line,
+		.column = function->column,
 		.kind = classify(function->name, kind),
 	};
+	entry.label = entry.name;
 	bool added;
-	uint32_t id = intern(&profile->function_ids, &entry, sizeof(entry), &added);
+	uint32_t id = intern(&profile->function_ids, &entry, offsetof(struct profile_function, has_overloads),
+			     &added);
 	if (added)
 		vec_push(&profile->functions, entry);
 	return id;

@@ -38,8 +38,14 @@ enum name_kind {
 /* One for all compilations, processes and merged recordings. Two may share a name. */
 struct profile_function {
 	const char *name, *file, *module; // The last two may be "".
-	uint32_t line;
+	const char *signature; // As in struct function.
+	const char *label; // For graphs: the name, and if it has namesakes, what tells it from them.
+	uint32_t line, column;
 	enum name_kind kind;
+
+	// What is above identifies it, with the label still its name.
+	bool has_overloads; // Another has its name, and another signature.
+	bool shares_line; // Another differs from it only by its column.
 };
 
 struct profile_frame {

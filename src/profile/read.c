@@ -1,5 +1,6 @@
 /* Adds recordings to a profile. */
 #include "base/clock.h"
+#include "profile/namesakes.h"
 #include "profile/resolver.h"
 #include "runtime/runtime.h"
 
@@ -243,5 +244,7 @@ static void add_recording(void *context, struct recording *recording)
 
 struct error *profile_read(struct profile *profile, int fd, const char *name)
 {
-	return recording_read_all(fd, name, add_recording, profile);
+	struct error *err = recording_read_all(fd, name, add_recording, profile);
+	namesakes_label(profile);
+	return err;
 }

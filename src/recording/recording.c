@@ -158,10 +158,12 @@ static void parse_labels(struct parse *p)
 static void parse_function(struct parse *p)
 {
 	const char *name = string(p), *file = string(p), *module = string(p);
-	uint32_t line = number(p);
-	struct function *function = *name ? function_create(name, file, line, module) : NULL;
+	uint32_t line = number(p), column = number(p);
+	const char *signature = string(p);
+	struct function *function =
+		*name ? function_create_with_signature(name, signature, file, line, module) : NULL;
 	if (function)
-		function->column = number(p);
+		function->column = column;
 	vec_push(&p->to->functions, function);
 }
 

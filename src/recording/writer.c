@@ -212,7 +212,8 @@ uint32_t writer_add_function(struct writer *writer, const struct function *funct
 	uint32_t name = writer_add_string(writer, function->name),
 		 file = writer_add_string(writer, function->file);
 	uint32_t module = writer_add_string(writer, function->module);
-	PUT(writer, name, file, module, function->line, function->column);
+	uint32_t signature = writer_add_string(writer, function->signature);
+	PUT(writer, name, file, module, function->line, function->column, signature);
 	return remember(writer, CHUNK_FUNCTIONS, function->shared.serial,
 			commit_once(writer, CHUNK_FUNCTIONS));
 }

@@ -22,7 +22,7 @@ static void put_heading(const struct annotation *annotation, struct page *page)
 	const struct profile_function *function = function_of(annotation);
 	struct cost cost = annotation->tally->functions[annotation->function];
 
-	page_put(page, STYLE_TITLE, "%s", function->name);
+	page_put(page, STYLE_TITLE, "%s", function->label);
 	if (*function->file)
 		page_put(page, STYLE_FAINT, function->line ? "  %s:%u" : "  %s", function->file,
 			 function->line);
@@ -48,7 +48,7 @@ static void put_whereabouts(const struct profile *profile, const struct annotati
 	const struct profile_code *code = &profile->codes.items[version->code];
 	if (version->inlined) {
 		page_put(page, STYLE_PLAIN, "inlined in ");
-		page_put(page, STYLE_TARGET, "%s", profile->functions.items[code->function].name);
+		page_put(page, STYLE_TARGET, "%s", profile->functions.items[code->function].label);
 		page_put(page, STYLE_PLAIN, ", ");
 	}
 	page_put(page, STYLE_PLAIN, "%u byte%s at 0x%" PRIx64, code->code->size, plural(code->code->size),
@@ -112,7 +112,7 @@ static void put_line(const struct annotation *annotation, uint32_t number, const
 	// The text says what it calls. Without it, the stacks do.
 	if (!text && line.callee != PROFILE_NONE)
 		page_put(page, STYLE_TARGET, "-> %s",
-			 annotation->tally->profile->functions.items[line.callee].name);
+			 annotation->tally->profile->functions.items[line.callee].label);
 	page_end_line(page);
 }
 

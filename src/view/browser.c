@@ -66,7 +66,10 @@ static struct view *current(const struct browser *browser)
 static struct function *remember(const struct browser *browser, uint32_t index)
 {
 	const struct profile_function *function = &browser->profile->functions.items[index];
-	return function_create(function->name, function->file, function->line, function->module);
+	struct function *copy = function_create_with_signature(
+		function->name, function->signature, function->file, function->line, function->module);
+	copy->column = function->column;
+	return copy;
 }
 
 static uint32_t recall(const struct browser *browser, const struct function *wanted)
@@ -74,6 +77,8 @@ static uint32_t recall(const struct browser *browser, const struct function *wan
 	for (uint32_t i = 0; wanted && i < browser->profile->functions.count; i++) {
 		const struct profile_function *function = &browser->profile->functions.items[i];
 		if (browser->tally->functions[i].total && function->line == wanted->line &&
+		    function->column == wanted->column &&
+		    strcmp(function->signature, wanted->signature) == 0 &&
 		    strcmp(function->name, wanted->name) == 0 && strcmp(function->file, wanted->file) == 0 &&
 		    strcmp(function->module, wanted->module) == 0)
 			return i;

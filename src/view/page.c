@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/lookup.h"
+#include "profile/namesakes.h"
 
 static const double HOT_PERCENT = 10, WARM_PERCENT = 2;
 
@@ -76,7 +77,8 @@ void page_share(struct page *page, uint64_t part, uint64_t whole, bool heat)
 void page_function(struct page *page, const struct profile_function *function)
 {
 	AUTO_FREE char *place = function_place(function);
-	page_put(page, STYLE_PLAIN, "%s", function->name);
+	const char *signature = function_shown_signature(function);
+	page_put(page, STYLE_PLAIN, "%s%s%s", function->name, *signature ? " " : "", signature);
 	page_put(page, STYLE_FAINT, "  %s", place);
 }
 

@@ -54,7 +54,7 @@ enum { PAGE_SHARE_WIDTH = 8 };
 /** A column with @p part as a percentage of @p whole, blank for none, and coloured by its size if @p heat. */
 void page_share(struct page *page, uint64_t part, uint64_t whole, bool heat);
 
-/** A function's name, and then faintly where it is from. */
+/** A function's name, its signature if that is needed, and then faintly where it is from. */
 void page_function(struct page *page, const struct profile_function *function);
 
 struct page_device {

@@ -1,8 +1,11 @@
 """The HotSpot reader, on every JDK that can be found."""
+import gzip
+import json
 import os
 import re
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -62,7 +65,8 @@ def any_jdk():
 def classes(tmp_path_factory):
     with Workspace(tmp_path_factory.mktemp("classes")) as work:
         work.run(JDKS[0].home / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-source", "8", "-target", "8", "-d", ".",
-                 WORKLOADS / "Shapes.java", WORKLOADS / "H2Loop.java", ORACLES / "Churn.java")
+                 WORKLOADS / "Shapes.java", WORKLOADS / "H2Loop.java", WORKLOADS / "Namesakes.java",
+                 ORACLES / "Churn.java", ORACLES / "Redefine.java")
         return work.path
 
 
@@ -226,6 +230,62 @@ def test_unloaded_classes_keep_their_names(jdk, work, classes):
     target = work.start_warm(jdk.java, "-cp", classes, "Churn", FOREVER, seconds=0.5)
     work.attach(target, 4, prompt=True)
     work.score("--min-samples", 300)
+
+
+@pytest.mark.parametrize("mode", ["-Xint", "-Xmixed"] if matrix("jdk") else ["-Xint"])
+def test_redefined_classes_keep_their_names(matrix_jdk, work, classes, mode):
+    with zipfile.ZipFile(work.path / "agent.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF",
+                     "Premain-Class: Redefine\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n")
+    target = work.start_warm(matrix_jdk.java, mode, "-javaagent:agent.jar", "-cp", classes, "Redefine", FOREVER, 20,
+                             seconds=0.5)
+    stacks = work.attach(target, 1.5 if mode == "-Xint" else 3, prompt=True)
+    assert target.poll() is None and stacks.where(lambda stack: "VM_RedefineClasses::doit" in stack)
+    work.score("--min-samples", 300)
+    called = stacks.where(lambda stack: any(frame.startswith("Redefine.via_") for frame in stack))
+    assert called.share(lambda stack: has_run(stack, "Redefine.main", "Redefine$Loop.forever")) > 0.99
+
+
+def record_namesakes(jdk, work, classes, *flags):
+    work.record(*OFTEN, "--", jdk.java, *flags, "-cp", classes, "Namesakes", 0.5)
+    return {(function["name"], function["signature"]): function
+            for function in json.loads(work.jitsight("report", "--json", "-n", 0).stdout)["functions"]}
+
+
+@pytest.mark.parametrize("flags", ["-Xint", "-Xmixed"] if matrix("jdk") else ["-Xmixed"])
+def test_overloads_and_lambdas_are_told_apart(matrix_jdk, work, classes, flags):
+    found = record_namesakes(matrix_jdk, work, classes, flags)
+    assert {key for key in found if key[0].startswith("Namesakes$$Lambda.") and found[key]["total"] > 10} == {
+        ("Namesakes$$Lambda.applyAsLong", "(long) -> Namesakes.lambda$main$0"),
+        ("Namesakes$$Lambda.applyAsLong", "(long) -> Namesakes.lambda$main$1"),
+        ("Namesakes$$Lambda.applyAsLong", "(long) -> Namesakes.spin(long)"),
+        ("Namesakes$$Lambda.apply", "(Object) -> Namesakes.spin(long)"),
+        ("Namesakes$$Lambda.get", "() -> Namesakes.<init>()"),
+    }
+    assert found["Namesakes.parse", "(String)"]["self"] > 1.5 * found["Namesakes.parse", "(byte[])"]["self"]
+
+
+def test_every_view_tells_overloads_apart(any_jdk, work, classes):
+    record_namesakes(any_jdk, work, classes)
+    outputs = {"report": work.jitsight("report").stdout}
+    for form in ("svg", "html", "speedscope", "firefox", "pprof", "otlp"):
+        work.jitsight("export", "-f", form, "-o", "exported")
+        data = (work.path / "exported").read_bytes()
+        outputs[form] = (gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data).decode(errors="replace")
+    assert not [form for form, text in outputs.items()
+                if "Namesakes.parse (String)" not in text or "Namesakes.parse (byte[])" not in text]
+    assert work.stacks().where(lambda stack: stack[-1] == "Namesakes.parse")
+    listing = work.jitsight("annotate", "-s", "Namesakes.parse(byte[])").stdout
+    assert listing.startswith("Namesakes.parse (byte[])") and "(String)" not in listing
+
+    # Each overload is now on the line that the other had.
+    (work.path / "jitsight.rec").rename(work.path / "before.rec")
+    (work.path / "Namesakes.java").write_text("\n" + (WORKLOADS / "Namesakes.java").read_text())
+    work.run(any_jdk.home / "bin/javac", "-J-XX:TieredStopAtLevel=1", "Namesakes.java")
+    moved = record_namesakes(any_jdk, work, ".")
+    rows = json.loads(work.jitsight("diff", "--json", "-n", 0, "before.rec", "jitsight.rec").stdout)["functions"]
+    assert {row["signature"]: row["after"]["self"] for row in rows if row["name"] == "Namesakes.parse"} == {
+        signature: moved["Namesakes.parse", signature]["self"] for signature in ("(String)", "(byte[])")}
 
 
 def test_database(matrix_jdk, work, classes):

@@ -7,6 +7,7 @@ unit_tests = [
   'disasm',
   'inlining',
   'name_parser',
+  'namesakes',
   'recording',
   'streams',
   'verdict',

@@ -1,5 +1,6 @@
 /* The names that runtimes announce, most of which no Debian package can be made to write. */
 #include "runtime/common/name_parser.h"
+#include "runtime/vm/hotspot/signature.h"
 #include "unit.h"
 
 static void check(const char *announced, const char *name, enum code_kind kind)
@@ -18,6 +19,40 @@ TEST(dotnet_names_lose_signature_and_tier)
 	      "[A]B)[PreJIT]",
 	      "Box`1[System.Int32].Show", CODE_MIDTIER);
 	check("stub<12> Allocate<FixupPrecode>", "[stub Allocate<FixupPrecode>]", CODE_STUB);
+}
+
+static void check_signature(const char *announced, const char *signature)
+{
+	SCOPED(code) code = name_parser_make_code(announced, NULL, 0x1000, 16);
+	assert_string_equal(code->function->signature, signature);
+}
+
+TEST(overloads_keep_their_parameters)
+{
+	check_signature("void [A] T::f()[QuickJitted]", "()");
+	check_signature(
+		"void [A] T::f(int32[,],class [Lib]Map`2<valuetype [Lib]Key,string>,class T&)[PreJIT]",
+		"(int32[,], Map`2<Key, string>, T&)");
+	check_signature("void [A] T::f(class [", "");
+	check_signature("long App.parse(java.lang.String, java.lang.ref.Reference, int[])",
+			"(String, java.lang.ref.Reference, int[])");
+}
+
+/* A JVM's perf map and its memory must give one signature. */
+TEST(java_descriptors_read_as_in_source)
+{
+	static const char *const cases[][2] = {
+		{ "(Ljava/lang/String;Ljava/lang/ref/Reference;[I)J",
+		  "(String, java.lang.ref.Reference, int[])" },
+		{ "(Z[[La/B$C;)V", "(boolean, a.B$C[][])" },
+		{ "()V", "()" },
+		{ "(Lcut", "(cut)" },
+		{ "([", "(?[])" },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_FREE char *parameters = hotspot_parameters(cases[i][0]);
+		assert_string_equal(parameters, cases[i][1]);
+	}
 }
 
 TEST(v8_names_lose_their_place_with_or_without_a_column)
@@ -75,6 +110,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(dotnet_names_lose_signature_and_tier),
+		cmocka_unit_test(overloads_keep_their_parameters),
+		cmocka_unit_test(java_descriptors_read_as_in_source),
 		cmocka_unit_test(v8_names_lose_their_place_with_or_without_a_column),
 		cmocka_unit_test(julia_names_lose_their_serial),
 		cmocka_unit_test(php_names_lose_their_trace),

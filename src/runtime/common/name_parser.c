@@ -1,5 +1,6 @@
 #include "runtime/common/name_parser.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
 
@@ -89,6 +90,19 @@ static struct parsed_name cpython(char *text, UNUSED const char *file)
 	return (struct parsed_name){ function_create(name, rest, 0, NULL), { CODE_INTERPRETED } };
 }
 
+char *name_parser_java_signature(const char *parameters)
+{
+	struct buffer text = { 0 };
+	for (const char *at = parameters; *at; at++) {
+		const char *type =
+			at > parameters && strchr("( ", at[-1]) ? text_after(at, "java.lang.") : NULL;
+		if (type && *type >= 'A' && *type <= 'Z')
+			at = type;
+		buffer_u8(&text, *at);
+	}
+	return buffer_text(&text);
+}
+
 /* int pkg.Class.method(int, long) */
 static struct parsed_name hotspot(char *text, const char *file)
 {
@@ -96,8 +110,10 @@ static struct parsed_name hotspot(char *text, const char *file)
 	if (!space || !open || space > open || !text_ends_with(text, ")") || strchr(text, ':') ||
 	    space + 1 + strcspn(space + 1, " (") != open || !memchr(space, '.', (size_t)(open - space)))
 		return (struct parsed_name){ 0 };
+	AUTO_FREE char *signature = name_parser_java_signature(open);
 	*open = '\0';
-	return (struct parsed_name){ function_create(space + 1, file, 0, NULL), { CODE_GENERATED } };
+	return (struct parsed_name){ function_create_with_signature(space + 1, signature, file, 0, NULL),
+				     { CODE_GENERATED } };
 }
 
 static struct parsed_name plain(char *text, const char *file)
@@ -143,7 +159,8 @@ void name_parser_rename(struct code *code)
 		return;
 
 	SCOPED(function) old = code->function;
-	code->function = function_create(named->name, named->file, named->line ?: old->line, old->module);
+	code->function = function_create_with_signature(named->name, named->signature, named->file,
+							named->line ?: old->line, old->module);
 	code->tier = parsed.tier;
 	code->announced_name = xstrdup(old->name);
 	vec_for_each(site, &code->sites) {

@@ -16,6 +16,9 @@ typedef struct parsed_name name_parser_fn(char *text, const char *file);
 /** What a parser gives for a runtime's own code. */
 struct parsed_name name_parser_stub(const char *name);
 
+/** "(String, java.io.File)" for "(java.lang.String, java.io.File)", as in source. The caller frees it. */
+char *name_parser_java_signature(const char *parameters);
+
 /** Unpacks the name of code that was made under its announced name, and is not yet claimed. */
 void name_parser_rename(struct code *code);
 

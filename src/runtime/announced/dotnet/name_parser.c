@@ -1,5 +1,6 @@
 #include "runtime/announced/dotnet/name_parser.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 static struct tier tier_of(const char *mark)
@@ -32,6 +33,24 @@ static struct parsed_name stub(const char *text)
 	return is_stub ? name_parser_stub(space + 1) : (struct parsed_name){ 0 };
 }
 
+/* "(int32, Space.Type[])" for "(int32,class [Assembly]Space.Type[])". Types move between assemblies. */
+static char *signature_of(const char *parameters, const char *end)
+{
+	struct buffer text = { 0 };
+	for (const char *at = parameters; at <= end; at++) {
+		const char *type = text_after(at, "class ") ?: text_after(at, "valuetype ");
+		if (type && strchr("(,< ", at[-1])) {
+			const char *assembly_end = *type == '[' ? strchr(type, ']') : NULL;
+			at = assembly_end ?: type - 1;
+			continue;
+		}
+		buffer_u8(&text, *at);
+		if (*at == ',' && !strchr(" ,]", at[1]))
+			buffer_u8(&text, ' ');
+	}
+	return buffer_text(&text);
+}
+
 /* instance int32 [Assembly] Space.Class::Method(int32)[OptimizedTier1] */
 struct parsed_name dotnet_parse_name(char *text, const char *file)
 {
@@ -42,6 +61,7 @@ struct parsed_name dotnet_parse_name(char *text, const char *file)
 		return stub(text);
 
 	char *mark = strrchr(parameters, ')');
+	AUTO_FREE char *signature = mark ? signature_of(parameters, mark) : NULL;
 	struct tier tier = { CODE_GENERATED };
 	if (mark && mark[1] == '[') {
 		mark[strcspn(mark, "]")] = '\0';
@@ -53,6 +73,6 @@ struct parsed_name dotnet_parse_name(char *text, const char *file)
 		return name_parser_stub(colons + 2);
 
 	// Only dynamic methods are freed, and those that went before an attach were never listed.
-	return (struct parsed_name){ function_create(name, file, 0, NULL), tier,
+	return (struct parsed_name){ function_create_with_signature(name, signature, file, 0, NULL), tier,
 				     strcmp(type, "dynamicClass") == 0 };
 }

@@ -144,7 +144,8 @@ static struct parsed_name unpack_name(char *text, const char *file)
 	// A DynamicMethod counts as a wrapper, though it is the user's own code.
 	if (kind_end && !text_after(text, "(wrapper dynamic-method)"))
 		return name_parser_stub(name);
-	return (struct parsed_name){ function_create(name, file, 0, NULL), { CODE_GENERATED } };
+	return (struct parsed_name){ function_create_with_signature(name, parameters + 1, file, 0, NULL),
+				     { CODE_GENERATED } };
 }
 
 const struct runtime_ops mono_ops = {

@@ -12,7 +12,7 @@ struct hotspot_layout {
 #undef FIELD
 #undef SIZE
 
-	unsigned jdk; // The release, for the two changes of format that no field shows.
+	unsigned jdk; // The release, for the few changes that no field shows.
 };
 
 /** Fails, naming it, if a required field is missing. */

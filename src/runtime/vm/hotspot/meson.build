@@ -13,6 +13,7 @@ sources += files(
   'redefinitions.c',
   'routines.c',
   'scopes.c',
+  'signature.c',
   'threads.c',
   'validity.c',
   'vm.c',

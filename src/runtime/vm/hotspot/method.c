@@ -1,6 +1,7 @@
 #include "runtime/vm/hotspot/method.h"
 
 #include "runtime/vm/hotspot/names.h"
+#include "runtime/vm/hotspot/signature.h"
 
 enum {
 	HAS_LINE_TABLE = 1, // Of a ConstMethod's flags.
@@ -83,12 +84,14 @@ static struct hotspot_method *method_read(const struct hotspot_vm *vm, uint64_t 
 	AUTO_FREE char *file = hotspot_pool_symbol(vm, pool, file_index);
 	AUTO_FREE char *path = file ? hotspot_source_path(class_name, file) : NULL;
 	AUTO_FREE char *name = hotspot_method_name(class_name, own_name);
+	AUTO_FREE char *signature = hotspot_signature(vm, body, class_name);
 
 	struct hotspot_method *method = NEW(struct hotspot_method);
 	method->pool = pool;
 	method->bytecodes = body + vm->layout.body_size;
 	method->bytecode_size = VM_GET(vm, body, body_code_size);
-	method->function = function_create(name, path, read_lines(vm, body, method), NULL);
+	method->function =
+		function_create_with_signature(name, signature, path, read_lines(vm, body, method), NULL);
 	return method;
 }
 
@@ -96,7 +99,8 @@ static struct hotspot_method *method_read(const struct hotspot_vm *vm, uint64_t 
 static bool is_same(const struct hotspot_method *a, const struct hotspot_method *b)
 {
 	return a->pool == b->pool && a->bytecodes == b->bytecodes && a->bytecode_size == b->bytecode_size &&
-	       a->function->line == b->function->line && strcmp(a->function->name, b->function->name) == 0;
+	       a->function->line == b->function->line && strcmp(a->function->name, b->function->name) == 0 &&
+	       strcmp(a->function->signature, b->function->signature) == 0;
 }
 
 /* For a method that has been found gone, with or without another in its place. */
@@ -106,7 +110,8 @@ static bool lasted_until(struct hotspot_vm *vm, const struct hotspot_method *met
 	uint64_t redefinitions = vm->redefinitions.count - method->redefinitions;
 	if (redefinitions == 1 && !is_replaced && method->validity.checked_ns > vm->collections.noticed_ns)
 		return true;
-	return redefinitions <= 1 && hotspot_validity_lasted_until(&method->validity, &vm->collections, time_ns);
+	return redefinitions <= 1 &&
+	       hotspot_validity_lasted_until(&method->validity, &vm->collections, time_ns);
 }
 
 static struct hotspot_method *look_up(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns,

@@ -72,6 +72,12 @@ static size_t stable_length(const char *class)
 	return without_number(class, length, "$$Lambda$", "0123456789", strlen("$$Lambda"));
 }
 
+bool hotspot_is_lambda(const char *class)
+{
+	const char *mark = strstr(class, "$$Lambda");
+	return mark && mark + strlen("$$Lambda") == class + stable_length(class);
+}
+
 char *hotspot_method_name(const char *class, const char *method)
 {
 	char *name = xasprintf("%.*s.%s", (int)stable_length(class), class, method);

@@ -12,6 +12,9 @@ char *hotspot_pool_symbol(const struct hotspot_vm *vm, uint64_t pool, uint64_t i
 /** "pkg.Class.method" for the class "pkg/Class", without the numbers that differ from run to run. */
 char *hotspot_method_name(const char *class, const char *method);
 
+/** Whether the JVM made this class for a lambda or a method reference. */
+bool hotspot_is_lambda(const char *class);
+
 /** "pkg/File.java", which is where source trees and source archives keep it. */
 char *hotspot_source_path(const char *class, const char *file);
 
