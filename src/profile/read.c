@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "profile/namesakes.h"
 #include "profile/resolver.h"
+#include "recording/repeats.h"
 #include "runtime/runtime.h"
 
 /* Each map leads from a stored number to an index in the profile, plus one. */
@@ -213,6 +214,7 @@ static void add_recording(void *context, struct recording *recording)
 	struct run_numbers numbers = { profile, (uint32_t)profile->runs.count };
 
 	vec_sort(&recording->samples, by_time);
+	recording_join_repeats(recording);
 	struct profile_run run = describe_run(profile, recording);
 	vec_push(&profile->runs, run);
 	profile->duration_ns = run.end_ns;

@@ -1,5 +1,6 @@
 sources += files(
   'chunk.c',
   'recording.c',
+  'repeats.c',
   'writer.c',
 )

@@ -10,7 +10,7 @@ import pytest
 
 from harness import FOREVER, NOBODY, ORACLES, need, start_recorder, take_priority, wait_until
 from production import open_files
-from runtimes import assembly, each, start_dotnet, warnings
+from runtimes import PROGRAMS, assembly, each, start_dotnet, warnings
 
 pytestmark = [each("dotnet"), pytest.mark.usefixtures("tmp")]
 
@@ -49,6 +49,15 @@ def test_precompiled_methods_are_named(work, runtime, mode):
     hottest = report["functions"][0]
     assert "ArraySortHelper" in hottest["name"] and hottest["tiers"][0]["tier"] == "PreJIT"
     assert report["unnamed"] < 0.05 * report["samples"]
+
+
+def test_overloads_are_told_apart_and_each_compilation_counts_once(work, runtime):
+    command = [runtime.program, assembly(work, PROGRAMS / "Overloads.cs")]
+    work.attach(start_dotnet(work, *command, env={"DOTNET_TieredCompilation": "0"}), 1)
+    hottest = [(function["name"], function["signature"]) for function in work.report()["functions"][:2]]
+    assert hottest == [("Overloads.Parse", "(string)"), ("Overloads.Parse", "(uint8[], System.Version)")]
+    listing = work.jitsight("annotate", "-s", "Overloads.Parse(string)").stdout
+    assert len(re.findall(r"%.* bytes at 0x", listing)) == 1
 
 
 def test_output_is_switched_off_after_each_attach_and_begun_afresh(work, runtime):

@@ -1,0 +1,41 @@
+#include "recording/repeats.h"
+
+static int by_time(const void *a, const void *b)
+{
+	const struct claim *x = &((const struct stored_claim *)a)->claim,
+			   *y = &((const struct stored_claim *)b)->claim;
+	return COMPARE(x->since_ns, y->since_ns) ?: COMPARE(x->order, y->order);
+}
+
+static bool is_alike(const struct code *a, const struct code *b)
+{
+	return a->size == b->size && a->tier.kind == b->tier.kind &&
+	       strcmp(a->tier.name, b->tier.name) == 0 && strcmp(a->function->name, b->function->name) == 0 &&
+	       strcmp(a->function->signature, b->function->signature) == 0;
+}
+
+void recording_join_repeats(struct recording *recording)
+{
+	vec_sort(&recording->claims, by_time);
+	CLEANUP(intern_table_deinit) struct intern_table places = { 0 };
+	CLEANUP(map_deinit) struct map latest_by_place = { 0 };
+	vec_for_each(stored, &recording->claims) {
+		uint64_t place[] = { stored->process, stored->claim.start };
+		struct map_entry *latest =
+			map_insert(&latest_by_place, intern(&places, place, sizeof(place), NULL));
+		struct stored_claim *last = latest->pointer;
+		latest->pointer = stored;
+		if (!last || !last->claim.code || !stored->claim.code ||
+		    last->claim.untimed == stored->claim.untimed ||
+		    !is_alike(last->claim.code, stored->claim.code))
+			continue;
+		// The jitdump's code has a time and perhaps lines, but a witness needs bytes.
+		struct stored_claim *timed = last->claim.untimed ? stored : last,
+				    *untimed = last->claim.untimed ? last : stored;
+		if (!timed->claim.code->bytes && untimed->claim.code->bytes)
+			continue;
+		untimed->code = timed->code;
+		untimed->claim.code = timed->claim.code;
+		latest->pointer = NULL; // Any further claim is of another compilation.
+	}
+}
