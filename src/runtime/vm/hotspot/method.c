@@ -108,9 +108,9 @@ static bool lasted_until(struct hotspot_vm *vm, const struct hotspot_method *met
 			 uint64_t time_ns)
 {
 	uint64_t redefinitions = vm->redefinitions.count - method->redefinitions;
-	if (redefinitions == 1 && !is_replaced && method->validity.checked_ns > vm->collections.noticed_ns)
-		return true;
-	return redefinitions <= 1 &&
+	if (redefinitions > 1 || (redefinitions && is_replaced))
+		return false;
+	return (redefinitions && method->validity.checked_ns > vm->collections.noticed_ns) ||
 	       hotspot_validity_lasted_until(&method->validity, &vm->collections, time_ns);
 }
 
