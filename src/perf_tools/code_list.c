@@ -11,7 +11,7 @@ void code_list_deinit(struct code_list *list)
 }
 
 /* The sites of one function that share a caller are lines of one call. */
-static void find_calls(struct source_map *map, const struct code *code)
+static void find_calls(struct code_lines *map, const struct code *code)
 {
 	CLEANUP(map_deinit) struct map numbers = { 0 };
 	vec_for_each(site, &code->sites) {
@@ -32,7 +32,7 @@ static void find_calls(struct source_map *map, const struct code *code)
 	}
 }
 
-static struct elf_line line_of(const struct source_map *map, const struct code *code,
+static struct elf_line line_of(const struct code_lines *map, const struct code *code,
 			       const struct code_span *span)
 {
 	if (span->site == NO_SITE)
@@ -43,7 +43,7 @@ static struct elf_line line_of(const struct source_map *map, const struct code *
 				  map->call_of_site.items[span->site] };
 }
 
-void source_map_fill(struct source_map *map, const struct code *code)
+void code_lines_fill(struct code_lines *map, const struct code *code)
 {
 	map->lines.count = map->calls.count = map->call_of_site.count = 0;
 	find_calls(map, code);
@@ -53,7 +53,7 @@ void source_map_fill(struct source_map *map, const struct code *code)
 	}
 }
 
-void source_map_deinit(struct source_map *map)
+void code_lines_deinit(struct code_lines *map)
 {
 	vec_free(&map->lines);
 	vec_free(&map->calls);

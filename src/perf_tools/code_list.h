@@ -12,12 +12,12 @@ struct code_list {
 void code_list_deinit(struct code_list *list);
 
 /* The spans and sites of some code, in the terms of DWARF. Its strings are the code's. */
-struct source_map {
+struct code_lines {
 	VEC(struct elf_line) lines;
 	VEC(struct elf_call) calls;
 	VEC(uint32_t) call_of_site;
 };
 
 /** Replaces the contents. */
-void source_map_fill(struct source_map *map, const struct code *code);
-void source_map_deinit(struct source_map *map);
+void code_lines_fill(struct code_lines *map, const struct code *code);
+void code_lines_deinit(struct code_lines *map);

@@ -41,9 +41,9 @@ const char *elf_files_locate(const struct elf_files *elf_files, const struct cod
 	return elf_files->files.items[place >> OFFSET_BITS].path;
 }
 
-static uint64_t add_code(struct elf_pack *elf, const struct code *code, struct source_map *source)
+static uint64_t add_code(struct elf_pack *elf, const struct code *code, struct code_lines *source)
 {
-	source_map_fill(source, code);
+	code_lines_fill(source, code);
 	// perf prints a symbol as it is.
 	AUTO_FREE char *name = text_printable(code->announced_name ?: code->function->name);
 	return elf_pack_add(elf, &(struct elf_function){
@@ -70,7 +70,7 @@ struct error *elf_files_write(struct elf_files *elf_files, pid_t pid, uint16_t m
 	TRY(staged_file_open(&file, elf_files->folder_fd, elf_files->folder, 0600));
 	SCOPED(elf_pack) elf = elf_pack_create(file.fd, machine);
 	struct packed_elf packed = { 0 };
-	CLEANUP(source_map_deinit) struct source_map source = { 0 };
+	CLEANUP(code_lines_deinit) struct code_lines source = { 0 };
 	vec_for_each(code, codes) {
 		if (elf_files_hold(elf_files, *code))
 			continue;

@@ -60,8 +60,8 @@ static void put_dump_record(struct buffer *out, enum jitdump_type type, uint64_t
 
 static void put_dump_lines(struct buffer *out, const struct snapshot *snapshot, const struct code *code)
 {
-	CLEANUP(source_map_deinit) struct source_map source = { 0 };
-	source_map_fill(&source, code);
+	CLEANUP(code_lines_deinit) struct code_lines source = { 0 };
+	code_lines_fill(&source, code);
 	if (!source.lines.count)
 		return;
 
