@@ -21,10 +21,12 @@ config = configuration_data()
 missing = []
 libraries = [
   dependency('threads'),
+  dependency('json-c'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('libxxhash'),
   dependency('libzstd'),
+  dependency('nettle'),
   dependency('zlib'),
   cc.find_library('iberty'),
   cc.find_library('m'),

@@ -1,19 +1,21 @@
 #include "format/base64.h"
 
-#include "base/buffer.h"
+#include <nettle/base64.h>
 
 char *base64_encode(const void *bytes, size_t size)
 {
-	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	char *text = xcalloc(BASE64_ENCODE_RAW_LENGTH(size) + 1, 1);
+	base64_encode_raw(text, size, bytes);
+	return text;
+}
 
-	struct buffer out = { 0 };
-	for (struct cursor c = cursor_over(bytes, size); c.left;) {
-		size_t count = MIN(c.left, 3);
-		uint32_t group = 0;
-		for (size_t i = 0; i < 3; i++)
-			group = group << 8 | cursor_u8(&c);
-		for (size_t i = 0; i < 4; i++)
-			buffer_u8(&out, i <= count ? digits[group >> (18 - 6 * i) & 0x3f] : '=');
-	}
-	return buffer_text(&out);
+bool base64_decode(struct cursor text, struct buffer *out)
+{
+	struct base64_decode_ctx decoder;
+	base64_decode_init(&decoder);
+	size_t start = out->count, size = BASE64_DECODE_LENGTH(text.left);
+	bool decoded = base64_decode_update(&decoder, &size, buffer_grow(out, size), text.left,
+					    (const char *)text.next);
+	out->count = start + (decoded ? size : 0);
+	return decoded;
 }

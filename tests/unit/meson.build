@@ -9,6 +9,7 @@ unit_tests = [
   'name_parser',
   'namesakes',
   'recording',
+  'source_map',
   'streams',
   'verdict',
   'views',
