@@ -1,17 +1,9 @@
 #include "view/annotate.h"
 #include "cli/display.h"
-#include "profile/source_index.h"
 #include "view/report.h"
 
 enum { MAX_MATCHES_LISTED = 30, MAX_NAMESAKES_LISTED = 10 };
-enum {
-	OPTION_ALL = FIRST_LONG_OPTION,
-	OPTION_FULL,
-	OPTION_MIN_PERCENT,
-	OPTION_SOURCE,
-	OPTION_SYNTAX,
-	OPTION_BYTES
-};
+enum { OPTION_ALL = FIRST_LONG_OPTION, OPTION_FULL, OPTION_MIN_PERCENT, OPTION_SYNTAX, OPTION_BYTES };
 
 static const struct option long_options[] = {
 	{ "symbol", required_argument, NULL, 's' },
@@ -19,7 +11,6 @@ static const struct option long_options[] = {
 	{ "all", no_argument, NULL, OPTION_ALL },
 	{ "full", no_argument, NULL, OPTION_FULL },
 	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
-	{ "source", required_argument, NULL, OPTION_SOURCE },
 	{ "syntax", required_argument, NULL, OPTION_SYNTAX },
 	{ "bytes", no_argument, NULL, OPTION_BYTES },
 	{ 0 },
@@ -29,13 +20,7 @@ struct annotate_request {
 	struct display display;
 	struct annotate_options options;
 	const char *pattern;
-	VEC(const char *) source_roots;
 };
-
-static void request_deinit(struct annotate_request *request)
-{
-	vec_free(&request->source_roots);
-}
 
 static struct error *take_option(struct annotate_request *request, int option)
 {
@@ -57,9 +42,6 @@ static struct error *take_option(struct annotate_request *request, int option)
 		break;
 	case OPTION_MIN_PERCENT:
 		return display_parse_percent("--min-percent", optarg, &options->min_percent);
-	case OPTION_SOURCE:
-		vec_push(&request->source_roots, optarg);
-		return source_root_check(optarg);
 	case OPTION_SYNTAX:
 		if (strcmp(optarg, "intel") != 0 && strcmp(optarg, "att") != 0)
 			return error_new(ERROR_USAGE, "--syntax takes intel or att, not '%s'", optarg);
@@ -208,7 +190,6 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
 	AUTO_FILTER filter = { 0 };
-	CLEANUP(request_deinit)
 	struct annotate_request request = { .options.min_percent = ANNOTATE_DEFAULT_MIN_PERCENT };
 	for (int option = 0; option != -1;) {
 		TRY(display_next_option(argc, argv, "s:c:", long_options, &filter, &request.display,
@@ -227,7 +208,7 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 	TRY(choose_functions(&request, tally, &functions));
 
 	SCOPED(source_files) sources =
-		source_files_create(request.source_roots.items, request.source_roots.count);
+		source_files_create(filter.source_roots.items, filter.source_roots.count);
 	request.options.sources = sources;
 	size_t shown = limited(functions.count, request.options.all_versions ? 0 : 1);
 	return (request.display.as_json ? write_json : show_page)(&request, tally, &functions, shown);
@@ -245,7 +226,7 @@ const struct command annotate_command = {
 		"  -c, --compilation N    the instructions of this one only\n"
 		"      --all              every compilation of every function that matches\n"
 		"      --min-percent P    fold what has a smaller share (default 1)\n"
-		"      --full             fold nothing\n" INPUT_SOURCE_HELP
+		"      --full             fold nothing\n"
 		"      --syntax SYNTAX    for x86: intel (the default) or att\n"
 		"      --bytes            show each instruction's bytes\n" DISPLAY_HELP
 		"\n" INPUT_FILTER_HELP,

@@ -4,16 +4,14 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "export/exporter.h"
-#include "profile/source_index.h"
 
-enum { OPTION_THREADS = FIRST_LONG_OPTION, OPTION_PROCESSES, OPTION_SOURCE, OPTION_NO_CODE };
+enum { OPTION_THREADS = FIRST_LONG_OPTION, OPTION_PROCESSES, OPTION_NO_CODE };
 
 static const struct option long_options[] = {
 	{ "format", required_argument, NULL, 'f' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "threads", no_argument, NULL, OPTION_THREADS },
 	{ "processes", no_argument, NULL, OPTION_PROCESSES },
-	{ "source", required_argument, NULL, OPTION_SOURCE },
 	{ "no-code", no_argument, NULL, OPTION_NO_CODE },
 	{ 0 },
 };
@@ -38,7 +36,6 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 	(void)exit_status_out;
 	AUTO_FILTER filter = { 0 };
 	struct export_options options = { 0 };
-	AUTO_VEC(const char *) source_folders = { 0 };
 	const char *format = NULL, *output_path = NULL, *path;
 	for (int option = 0; option != -1;) {
 		TRY(input_next_option(argc, argv, "f:o:", long_options, &filter, &option));
@@ -50,15 +47,11 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 			options.owners.threads = true;
 		else if (option == OPTION_PROCESSES)
 			options.owners.processes = true;
-		else if (option == OPTION_SOURCE)
-			vec_push(&source_folders, optarg);
 		else if (option == OPTION_NO_CODE)
 			options.no_code = true;
-		if (option == OPTION_SOURCE)
-			TRY(source_root_check(optarg));
 	}
-	options.source_folders = source_folders.items;
-	options.source_folder_count = source_folders.count;
+	options.source_folders = filter.source_roots.items;
+	options.source_folder_count = filter.source_roots.count;
 	const struct exporter *exporter;
 	TRY(choose_exporter(format, output_path, &exporter));
 	TRY(input_operand(argc, argv, &filter, &path));
@@ -85,7 +78,7 @@ const struct command export_command = {
 		"  -o, --output OUT       the default is standard output\n"
 		"      --threads          begin each stack with [thread NAME], in collapsed and svg\n"
 		"      --processes        likewise, with [container NAME] and [process "
-		"NAME]\n" INPUT_SOURCE_HELP
+		"NAME]\n"
 		"      --no-code          leave source text and instructions out of html\n\n"
 		"Formats:\n"
 		"  collapsed   .collapsed        a line for each stack, for flamegraph.pl and scripts\n"

@@ -6,7 +6,9 @@
 #include "base/file.h"
 #include "convert/perf_import.h"
 #include "profile/measure.h"
+#include "profile/source_index.h"
 #include "source/perf_data/build_cache.h"
+#include "source_map/mapper.h"
 
 enum {
 	OPTION_FROM = 2 * FIRST_LONG_OPTION,
@@ -18,6 +20,7 @@ enum {
 	OPTION_EVENT,
 	OPTION_JIT_DIR,
 	OPTION_GUESS_INLINING,
+	OPTION_SOURCE,
 };
 
 static const struct option filter_options[] = {
@@ -33,6 +36,7 @@ static const struct option filter_options[] = {
 	{ "event", required_argument, NULL, OPTION_EVENT },
 	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
 	{ "guess-inlining", no_argument, NULL, OPTION_GUESS_INLINING },
+	{ "source", required_argument, NULL, OPTION_SOURCE },
 	{ 0 },
 };
 
@@ -117,6 +121,10 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 			break;
 		case OPTION_GUESS_INLINING:
 			filter->guess_inlining = true;
+			break;
+		case OPTION_SOURCE:
+			TRY(source_root_check(optarg));
+			vec_push(&filter->source_roots, optarg);
 			break;
 		default:
 			return NULL;
@@ -228,7 +236,13 @@ struct error *input_load(const char *path, const struct filter *filter, struct p
 	profile->guess_inlining = filter->guess_inlining;
 	AUTO_FD fd = -1;
 	TRY(input_open(path, filter->jit_dir, &fd));
+	SCOPED(source_index) index =
+		source_index_create(filter->source_roots.items, filter->source_roots.count);
+	SCOPED(source_mapper) mapper =
+		filter->source_roots.count ? source_mapper_create(source_index_maps(index)) : NULL;
+	profile->mapper = mapper;
 	TRY(input_read(fd, input_name(path), profile));
+	profile->mapper = NULL;
 	TRY(filter_check(filter, profile));
 
 	size_t recorded = profile->samples.count;

@@ -25,12 +25,13 @@
 	"      --state STATE      only samples of running, or of waiting, threads\n" \
 	"      --event NAME       only this event; the default is the first\n" \
 	"A PATTERN is a part of a name, or an extended regular expression.\n\n" \
-	"Code without exact positions, as in a JVM that was attached warm:\n" \
+	"Names:\n" INPUT_SOURCE_HELP \
 	"      --guess-inlining   show a guess in place of [inlined]; it is often wrong\n" \
 	"\n" INPUT_PERF_HELP
 
 #define INPUT_SOURCE_HELP \
-	"      --source PATH      look for source files in this folder, jar or zip; may be repeated\n"
+	"      --source PATH      a folder, jar or zip with source files and source maps, or one\n" \
+	"                         .map; may be repeated\n"
 
 /* A command's own options that have no letter count up from here. */
 enum { FIRST_LONG_OPTION = 256 };

@@ -13,6 +13,7 @@
 #include "cli/signals.h"
 #include "profile/source_index.h"
 #include "profile/window.h"
+#include "source_map/mapper.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_S
 #define LEAST_INTERVAL_NS (100 * NS_PER_MS)
@@ -49,7 +50,6 @@ struct top {
 	struct recorder_options options;
 	struct filter filter;
 	uint64_t window_ns;
-	VEC(const char *) source_roots;
 
 	struct live_periods live;
 	struct screen *screen;
@@ -64,7 +64,6 @@ static void top_deinit(struct top *top)
 		screen_destroy(top->screen);
 	recorder_options_deinit(&top->options);
 	filter_deinit(&top->filter);
-	vec_free(&top->source_roots);
 	fd_close(&top->live.fd);
 	window_deinit(&top->live.window);
 }
@@ -111,7 +110,8 @@ static struct error *show_news(struct top *top, struct browser *browser)
 
 static struct error *browse(struct top *top)
 {
-	SCOPED(source_files) sources = source_files_create(top->source_roots.items, top->source_roots.count);
+	SCOPED(source_files) sources =
+		source_files_create(top->filter.source_roots.items, top->filter.source_roots.count);
 	SCOPED(browser) browser = browser_create(
 		&(struct annotate_options){ sources, .min_percent = ANNOTATE_DEFAULT_MIN_PERCENT });
 
@@ -217,7 +217,7 @@ static struct error *take_option(struct top *top, int option)
 		vec_push(&top->filter.ignore, optarg);
 		break;
 	case OPTION_SOURCE:
-		vec_push(&top->source_roots, optarg);
+		vec_push(&top->filter.source_roots, optarg);
 		return source_root_check(optarg);
 	}
 	return NULL;
@@ -238,6 +238,11 @@ static struct error *run_top(int argc, char **argv, int *exit_status_out)
 	if (top.options.period_ns < LEAST_INTERVAL_NS)
 		return error_new(ERROR_USAGE, "--interval takes a time of 100ms or more");
 	top.live.window.max_periods = MAX(top.window_ns / top.options.period_ns, 1);
+
+	struct filter_terms roots = top.filter.source_roots;
+	SCOPED(source_index) index = source_index_create(roots.items, roots.count);
+	SCOPED(source_mapper) mapper = roots.count ? source_mapper_create(source_index_maps(index)) : NULL;
+	top.live.window.mapper = mapper;
 
 	struct recorder_result result = { 0 };
 	TRY(watch(&top, &result));
@@ -261,7 +266,7 @@ const struct command top_command = {
 		"  -t, --thread WHICH       only these threads: ids such as 12,15, or a pattern\n"
 		"      --focus PATTERN      only stacks with a function that matches\n"
 		"      --ignore PATTERN     no stacks with a function that matches\n"
-		"      --source PATH        look for source files in this folder, jar or "
-		"zip\n" RECORD_SAMPLING_HELP,
+		"      --source PATH        a folder, jar or zip with source files and source "
+		"maps\n" RECORD_SAMPLING_HELP,
 	.run = run_top,
 };

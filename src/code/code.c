@@ -1,5 +1,7 @@
 #include "code/code.h"
 
+#include "base/intern.h"
+
 struct code *code_create(struct function *function, struct tier tier, uint64_t start, uint32_t size)
 {
 	struct code *code = NEW(struct code);
@@ -53,6 +55,41 @@ uint32_t code_site_at(const struct code *code, uint32_t offset)
 {
 	size_t before = vec_partition_point(&code->spans, span, span->offset <= offset);
 	return before ? code->spans.items[before - 1].site : NO_SITE;
+}
+
+bool code_has_columns(const struct code *code)
+{
+	vec_for_each(site, &code->sites) {
+		if (site->function->in_script)
+			return true;
+	}
+	return code->function->in_script;
+}
+
+void code_merge_sites(struct code *code)
+{
+	CLEANUP(intern_table_deinit) struct intern_table places = { 0 };
+	AUTO_FREE uint32_t *merged = xcalloc(code->sites.count, sizeof(*merged));
+	for (size_t i = 0; i < code->sites.count; i++) {
+		struct code_site site = code->sites.items[i];
+		site.caller = site.caller == NO_SITE ? NO_SITE : merged[site.caller];
+		uint64_t key[] = { site.function->shared.serial, map_pair(site.line, site.column),
+				   site.caller };
+		bool added;
+		merged[i] = intern(&places, key, sizeof(key), &added);
+		if (added) {
+			code->sites.items[merged[i]] = site;
+		} else {
+			function_drop(site.function);
+			function_drop(site.nameless);
+		}
+	}
+	code->sites.count = places.keys.count;
+
+	AUTO_FREE __auto_type spans = code->spans;
+	code->spans = (__typeof__(spans)){ 0 };
+	vec_for_each(span, &spans)
+		code_add_span(code, span->offset, span->site == NO_SITE ? NO_SITE : merged[span->site]);
 }
 
 void call_targets_deinit(struct call_targets *targets)

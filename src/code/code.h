@@ -23,6 +23,7 @@ struct code_site {
 	struct function *function;
 	uint32_t line; // 0 if unknown.
 	uint32_t caller; // An earlier site, or NO_SITE.
+	uint32_t column; // From 1, in a function to which a source map may yet apply; else 0.
 	struct function *nameless; // Held, or NULL: the file and line, where they are not this function's.
 };
 
@@ -92,6 +93,11 @@ void code_add_span(struct code *code, uint32_t offset, uint32_t site);
 
 /** The innermost site of the instruction that holds @p offset, or NO_SITE. */
 uint32_t code_site_at(const struct code *code, uint32_t offset);
+
+bool code_has_columns(const struct code *code);
+
+/** Makes one site of those that are alike, and one span of neighbours that then have the same. */
+void code_merge_sites(struct code *code);
 
 /* The name of an address that some code calls or jumps to. */
 struct call_target {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "code/script.h"
 
 struct function *function_create(const char *name, const char *file, uint32_t line, const char *module)
 {
@@ -40,6 +41,8 @@ struct function *function_create_with_signature(const char *name, const char *si
 
 void function_drop(struct function *function)
 {
-	if (function && shared_drop(&function->shared))
-		free(function);
+	if (!function || !shared_drop(&function->shared))
+		return;
+	script_function_destroy(function->in_script);
+	free(function);
 }

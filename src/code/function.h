@@ -7,6 +7,8 @@
 /* Longer names and paths are cut, and then end in "...". */
 enum { FUNCTION_MAX_TEXT = 4096 };
 
+struct script_function;
+
 struct function {
 	struct shared shared;
 	const char *name; // As a frame shows it: no prefix or tier mark. Brackets mark what is not a name.
@@ -15,6 +17,7 @@ struct function {
 	const char *module; // The path of the ELF file that holds it, or "".
 	uint32_t line; // Where it begins, or 0.
 	uint32_t column; // Likewise, from 1. Set by its maker, where one line may hold several functions.
+	struct script_function *in_script; // Owned. NULL unless a source map may yet apply to it.
 };
 
 /** Copies the strings; @p file and @p module may be NULL. The caller is the one holder. */

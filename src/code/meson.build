@@ -8,6 +8,7 @@ sources += files(
   'inlining.c',
   'match.c',
   'range_cache.c',
+  'script.c',
   'tier.c',
   'verdict.c',
 )

@@ -4,37 +4,75 @@
 #include "base/hash.h"
 #include "native/image_code.h"
 #include "native/kernel.h"
+#include "source_map/mapper.h"
 
 enum { MAX_FRAMES_REMEMBERED = 1 << 20 };
 
 struct symbolizer {
 	struct writer *writer;
 	struct kernel_symbols *kernel;
+	struct source_mapper *mapper;
 	struct map frame_by_hash;
+	struct map script_code_by_serial; // The numbers of code that source maps were tried on.
 	struct map bodies_written; // By the number of native code.
 	VEC(uint32_t) stack;
 };
 
 struct symbolizer *symbolizer_create(void)
 {
-	return NEW(struct symbolizer);
+	struct symbolizer *symbolizer = NEW(struct symbolizer);
+	symbolizer->mapper = source_mapper_create(NULL);
+	return symbolizer;
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
 {
 	if (symbolizer->kernel)
 		kernel_symbols_destroy(symbolizer->kernel);
+	source_mapper_destroy(symbolizer->mapper);
 	map_deinit(&symbolizer->frame_by_hash);
+	map_deinit(&symbolizer->script_code_by_serial);
 	map_deinit(&symbolizer->bodies_written);
 	vec_free(&symbolizer->stack);
 	free(symbolizer);
+}
+
+static void write_map_note(void *writer, const struct script *script, bool is_warning, const char *text)
+{
+	writer_add_script_note(writer, script, is_warning ? NOTE_WARNING : NOTE_INFO, text);
+}
+
+static void write_source_line(void *writer, const char *file, uint32_t line, const char *text)
+{
+	writer_add_source_line(writer, file, line, text);
 }
 
 void symbolizer_begin(struct symbolizer *symbolizer, struct writer *writer)
 {
 	symbolizer->writer = writer;
 	map_clear(&symbolizer->frame_by_hash);
+	map_clear(&symbolizer->script_code_by_serial);
 	map_clear(&symbolizer->bodies_written);
+	source_mapper_begin(symbolizer->mapper,
+			    (struct mapper_listener){ write_map_note, write_source_line, writer });
+}
+
+static uint32_t write_code(struct symbolizer *symbolizer, const struct code *code)
+{
+	const struct map_entry *known = map_find(&symbolizer->script_code_by_serial, code->shared.serial);
+	if (known)
+		return (uint32_t)known->value;
+	if (code->tier.kind < CODE_INTERPRETED || !code_has_columns(code))
+		return writer_add_code(symbolizer->writer, code);
+
+	SCOPED(code) mapped = source_mapper_code(symbolizer->mapper, code);
+	uint32_t number = writer_add_code(symbolizer->writer, mapped ?: code);
+	if (mapped && code->bytes)
+		writer_add_bytes(symbolizer->writer, number, code->bytes, code->size);
+	if (symbolizer->script_code_by_serial.count == MAX_FRAMES_REMEMBERED)
+		map_clear(&symbolizer->script_code_by_serial);
+	map_insert(&symbolizer->script_code_by_serial, code->shared.serial)->value = number;
+	return number;
 }
 
 static void write_native_call(struct symbolizer *symbolizer, uint32_t caller, uint64_t address,
@@ -65,18 +103,20 @@ static void write_native_body(struct symbolizer *symbolizer, struct image *image
 static struct stored_frame code_frame(struct symbolizer *symbolizer, const struct frame *frame,
 				      const struct code *code, uint32_t process)
 {
-	return (struct stored_frame){ STORED_CODE, frame->returns,
-				      .subject = writer_add_code(symbolizer->writer, code),
+	return (struct stored_frame){ STORED_CODE, frame->returns, .subject = write_code(symbolizer, code),
 				      .process = process, .position = frame->address - code->start };
 }
 
-static struct stored_frame source_frame(struct symbolizer *symbolizer, const struct function *function,
-					uint32_t line, const struct tier *tier)
+static struct stored_frame source_frame(struct symbolizer *symbolizer, const struct frame *frame)
 {
-	return (struct stored_frame){ STORED_SOURCE, .tier_kind = tier->kind,
-				      .subject = writer_add_function(symbolizer->writer, function),
-				      .tier_name = writer_add_string(symbolizer->writer, tier->name),
-				      .position = line };
+	struct source_position at = source_mapper_position(
+		symbolizer->mapper, (struct source_position){ frame->function, frame->line, frame->column });
+	return (struct stored_frame){ STORED_SOURCE,
+				      .tier_kind = frame->tier.kind,
+				      .subject = writer_add_function(symbolizer->writer, at.function),
+				      .tier_name = writer_add_string(symbolizer->writer, frame->tier.name),
+				      .position = at.line,
+				      .column = at.column };
 }
 
 static struct stored_frame native_frame(struct symbolizer *symbolizer, const struct frame *frame)
@@ -99,7 +139,7 @@ static struct stored_frame store_frame(struct symbolizer *symbolizer, const stru
 	case FRAME_CODE:
 		return code_frame(symbolizer, frame, frame->code, process);
 	case FRAME_SOURCE:
-		return source_frame(symbolizer, frame->function, frame->line, &frame->tier);
+		return source_frame(symbolizer, frame);
 	default:
 		return (struct stored_frame){
 			STORED_GENERATED, frame->returns,
@@ -115,7 +155,7 @@ static uint64_t hash_frame(const struct frame *frame, uint32_t process)
 	if (frame->kind == FRAME_NATIVE) {
 		key[2] = image_serial(frame->image);
 	} else if (frame->kind == FRAME_SOURCE) {
-		key[1] = frame->line;
+		key[1] = map_pair(frame->line, frame->column);
 		key[2] = frame->function->shared.serial;
 		memcpy(&key[3], &frame->tier, sizeof(frame->tier));
 	} else {
@@ -186,7 +226,7 @@ static void write_marker(struct writer *writer, const struct batch_record *recor
 static void write_call(struct symbolizer *symbolizer, const struct batch_record *record)
 {
 	const struct call_record *call = &record->call;
-	uint32_t caller = writer_add_code(symbolizer->writer, call->caller);
+	uint32_t caller = write_code(symbolizer, call->caller);
 	if (record->text)
 		writer_add_call(symbolizer->writer, caller, call->address, record->text);
 	else

@@ -58,7 +58,8 @@ static void put_sources(struct code_writer *writer, const struct export_options 
 	json_begin_array(writer->json, "sources");
 	vec_for_each(key, &keys) {
 		uint32_t file = *key >> 32, line = (uint32_t)*key;
-		const char *text = source_files_line(sources, intern_get(&writer->html->strings, file), line);
+		const char *text = source_files_line(sources, writer->html->profile,
+						     intern_get(&writer->html->strings, file), line);
 		if (!text)
 			continue;
 		json_begin_array(writer->json, NULL);

@@ -3,6 +3,7 @@ sources += files(
   'cpus.c',
   'descriptors.c',
   'proc.c',
+  'process_files.c',
   'task.c',
   'time_namespace.c',
 )

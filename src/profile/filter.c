@@ -240,6 +240,7 @@ void filter_deinit(struct filter *filter)
 	vec_free(&filter->processes);
 	vec_free(&filter->threads);
 	vec_free(&filter->containers);
+	vec_free(&filter->source_roots);
 	vec_free(&filter->focus);
 	vec_free(&filter->ignore);
 }

@@ -21,6 +21,7 @@ struct filter {
 	bool all_events; // Without an event, keep even samples that do not add up.
 	enum filter_state state;
 	const char *input; // For the caller: the file, if an option has named it.
+	struct filter_terms source_roots; // For the reader and the views: where source maps and files are.
 	const char *jit_dir; // For the reader of a perf.data: where its jitdumps and maps have gone.
 	bool guess_inlining; // For the reader: see struct profile.
 };

@@ -14,6 +14,7 @@ sources += files(
   'profile.c',
   'programs.c',
   'read.c',
+  'read_scripts.c',
   'resolver.c',
   'source.c',
   'source_index.c',

@@ -39,6 +39,7 @@ void profile_destroy(struct profile *profile)
 	intern_table_deinit(&profile->tier_ids);
 	intern_table_deinit(&profile->label_set_ids);
 	map_deinit(&profile->stack_ids);
+	map_deinit(&profile->source_lines);
 	free(profile);
 }
 

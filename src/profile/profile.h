@@ -127,6 +127,8 @@ struct profile_counter {
 	uint64_t value;
 };
 
+struct source_mapper;
+
 struct profile {
 	bool guess_inlining; // Set before reading, it keeps the spans that code/inlining.h would replace.
 
@@ -152,6 +154,8 @@ struct profile {
 
 	struct intern_table strings, function_ids, location_ids, tier_ids, label_set_ids;
 	struct map stack_ids;
+	struct map source_lines; // The text that source maps carried: see source.h.
+	struct source_mapper *mapper; // Borrowed. If it is set before reading, its source maps are applied.
 };
 
 struct profile *profile_create(void);

@@ -1,7 +1,9 @@
 /* Adds recordings to a profile. */
 #include "base/clock.h"
 #include "profile/namesakes.h"
+#include "profile/read_scripts.h"
 #include "profile/resolver.h"
+#include "profile/source.h"
 #include "recording/repeats.h"
 #include "runtime/runtime.h"
 
@@ -221,7 +223,10 @@ static void add_recording(void *context, struct recording *recording)
 	vec_for_each(stream, &recording->streams)
 		add_stream(&numbers, stream);
 	add_tasks(&numbers, recording);
+	recording_map_scripts(recording, profile->mapper);
 	add_remarks(profile, recording);
+	vec_for_each(stored, &recording->source_lines)
+		profile_add_source_line(profile, stored->file, stored->line, stored->text);
 
 	SCOPED(resolver) resolver = resolver_create(profile, recording, &numbers.processes, &run);
 	vec_reserve(&profile->samples, profile->samples.count + recording->samples.count);

@@ -1,7 +1,8 @@
 #include "profile/source.h"
 
-#include "base/intern.h"
+#include "base/hash.h"
 #include "base/text.h"
+#include "format/url.h"
 #include "profile/source_index.h"
 
 enum { MAX_LINE_SIZE = 200, TAB_WIDTH = 8 };
@@ -59,20 +60,17 @@ static struct source_file *read_source(struct source_index *index, const char *p
 static const struct source_file *find_source(struct source_files *sources, const char *name)
 {
 	struct map_entry *entry = map_insert(&sources->files, intern_string(&sources->strings, name));
-	if (!entry->pointer)
-		entry->pointer = read_source(sources->index, text_after(name, "file://") ?: name);
+	if (!entry->pointer) {
+		AUTO_FREE char *path = url_script_path(name);
+		entry->pointer = read_source(sources->index, path);
+	}
 	return entry->pointer;
 }
 
-const char *source_files_line(struct source_files *sources, const char *file, uint32_t line)
+static const char *shown_line(struct intern_table *strings, const uint8_t *start)
 {
-	const struct source_file *source = find_source(sources, file);
-	if (line == 0 || line > source->line_starts.count)
-		return NULL;
-
 	AUTO_BUFFER text = { 0 };
-	for (const uint8_t *c = source->text.items + source->line_starts.items[line - 1];
-	     *c && *c != '\n' && *c != '\r'; c++) {
+	for (const uint8_t *c = start; *c && *c != '\n' && *c != '\r'; c++) {
 		bool continues_character = (*c & 0xc0) == 0x80 && text.count < MAX_LINE_SIZE + 3;
 		if (text.count >= MAX_LINE_SIZE && !continues_character) {
 			buffer_puts(&text, "...");
@@ -84,7 +82,38 @@ const char *source_files_line(struct source_files *sources, const char *file, ui
 			buffer_u8(&text, *c);
 	}
 	AUTO_FREE char *printable = text_printable(buffer_text(&text));
-	return intern_copy(&sources->strings, printable);
+	return intern_copy(strings, printable);
+}
+
+/* Line 0 says that the file has others. */
+static uint64_t line_key(const char *file, uint32_t line)
+{
+	return hash_bytes(file, strlen(file), line);
+}
+
+void profile_add_source_line(struct profile *profile, const char *file, uint32_t line, const char *untrusted)
+{
+	const char *text = shown_line(&profile->strings, (const uint8_t *)untrusted);
+	const struct map_entry *known = map_find(&profile->source_lines, line_key(file, line));
+	bool differs = known && known->pointer != text;
+	map_insert(&profile->source_lines, line_key(file, line))->pointer = differs ? NULL : (void *)text;
+	map_insert(&profile->source_lines, line_key(file, 0))->pointer = NULL;
+}
+
+bool profile_has_source(const struct profile *profile, const char *file)
+{
+	return map_find(&profile->source_lines, line_key(file, 0));
+}
+
+const char *source_files_line(struct source_files *sources, const struct profile *profile, const char *file,
+			      uint32_t line)
+{
+	if (profile_has_source(profile, file))
+		return map_get(&profile->source_lines, line_key(file, line));
+	const struct source_file *source = find_source(sources, file);
+	if (line == 0 || line > source->line_starts.count)
+		return NULL;
+	return shown_line(&sources->strings, source->text.items + source->line_starts.items[line - 1]);
 }
 
 uint64_t source_files_changed_wall_ns(struct source_files *sources, const char *file)

@@ -1,10 +1,16 @@
-/* The text of source files, which a recording only names. They are read from this machine on first use. */
+/*
+ * The text of source files. A recording holds the lines that source maps carried. Other files it only names,
+ * and they are read from this machine on first use.
+ */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "profile/profile.h"
 
-#include "base/macros.h"
+/** Keeps a line in the profile. Where two recordings differ on it, it has no text. */
+void profile_add_source_line(struct profile *profile, const char *file, uint32_t line, const char *untrusted);
+
+/** Whether the profile holds lines of @p file, so that no other is looked for. */
+bool profile_has_source(const struct profile *profile, const char *file);
 
 struct source_files;
 
@@ -14,11 +20,11 @@ void source_files_destroy(struct source_files *sources);
 DEFINE_SCOPED(source_files);
 
 /**
- * @param file As a function names it.
- * @return The line, printable, with tabs expanded and cut if very long, or NULL. It lives as long as @p
- * sources.
+ * @param file As a function of @p profile names it.
+ * @return The line, printable, with tabs expanded and cut if very long, or NULL. It lives as long as both.
  */
-const char *source_files_line(struct source_files *sources, const char *file, uint32_t line);
+const char *source_files_line(struct source_files *sources, const struct profile *profile, const char *file,
+			      uint32_t line);
 
 /** When @p file was last changed, since the epoch, or 0 if it was not found. */
 uint64_t source_files_changed_wall_ns(struct source_files *sources, const char *file);

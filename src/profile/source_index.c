@@ -12,13 +12,14 @@
 #include "base/text.h"
 #include "format/zip.h"
 
-enum { MAX_FILE_SIZE = 64 << 20, MAX_ENTRIES = 1000000 };
+enum { MAX_FILE_SIZE = 64 << 20, MAX_ENTRIES = 1000000, MAX_MAPS_TRIED = 16 };
 
 struct zip_root {
 	void *mapping; // NULL for a root that is none.
 	size_t size;
 	struct cursor directory;
 	uint64_t changed_wall_ns;
+	bool is_map; // The root is one source map.
 };
 
 struct indexed_file {
@@ -28,6 +29,7 @@ struct indexed_file {
 };
 
 struct source_index {
+	struct map_store maps;
 	const char *const *roots;
 	size_t root_count;
 	struct zip_root *archives; // One for each root, once they are indexed.
@@ -48,7 +50,8 @@ static struct error *open_root(const char *root, struct zip_root *archive)
 	AUTO_FD fd = open(root, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (fd < 0 || fstat(fd, &status) != 0)
 		return error_from_errno(errno, "cannot open the sources in %s", root);
-	if (S_ISDIR(status.st_mode))
+	archive->is_map = S_ISREG(status.st_mode) && text_ends_with(root, ".map");
+	if (S_ISDIR(status.st_mode) || archive->is_map)
 		return NULL;
 
 	size_t size = (size_t)status.st_size;
@@ -58,8 +61,10 @@ static struct error *open_root(const char *root, struct zip_root *archive)
 	if (archive->mapping && zip_directory(cursor_over(mapping, size), &archive->directory))
 		return NULL;
 	archive_deinit(archive);
-	return error_new(ERROR_BAD_INPUT,
-			 "%s is neither a folder nor a zip archive; name one that holds the sources", root);
+	return error_new(
+		ERROR_BAD_INPUT,
+		"%s is neither a folder nor a zip archive, nor a .map file; name one that holds the sources",
+		root);
 }
 
 struct error *source_root_check(const char *root)
@@ -126,7 +131,10 @@ static void add_roots(struct source_index *index)
 	index->archives = xcalloc(index->root_count, sizeof(*index->archives));
 	for (size_t root = 0; root < index->root_count; root++) {
 		SCOPED(error) err = open_root(index->roots[root], &index->archives[root]);
-		if (!err)
+		if (index->archives[root].is_map)
+			vec_push(&index->entries,
+				 (struct indexed_file){ path_base(index->roots[root]), root });
+		else if (!err)
 			(index->archives[root].mapping ? add_archive : add_folder)(index, root);
 	}
 	vec_sort(&index->entries, compare_entries);
@@ -147,60 +155,122 @@ static size_t likeness(const char *candidate, const char *wanted)
 	}
 }
 
-/* NULL also if two in one root fit equally well: no text is better than another file's. */
-static const struct indexed_file *find(struct source_index *index, const char *path)
+/* The entries that have one base name. */
+static const struct indexed_file *find_namesakes(struct source_index *index, const char *base,
+						 size_t *count_out)
 {
 	if (!index->archives)
 		add_roots(index);
+	size_t first = vec_partition_point(&index->entries, entry, strcmp(path_base(entry->path), base) < 0);
+	*count_out = vec_partition_point(&index->entries, entry, strcmp(path_base(entry->path), base) <= 0) -
+		     first;
+	return *count_out ? &index->entries.items[first] : NULL;
+}
+
+/* NULL also if two in one root fit equally well: no text is better than another file's. */
+static const struct indexed_file *find(struct source_index *index, const char *path)
+{
 	for (const char *rest; (rest = text_after(path, "./") ?: text_after(path, "../"));)
 		path = rest;
 
-	const char *base = path_base(path);
-	size_t first = vec_partition_point(&index->entries, entry, strcmp(path_base(entry->path), base) < 0);
-	size_t end = vec_partition_point(&index->entries, entry, strcmp(path_base(entry->path), base) <= 0);
-	const struct indexed_file *best = NULL;
-	size_t most = 0;
-	for (size_t i = first; i < end; i++) {
-		const struct indexed_file *entry = &index->entries.items[i];
-		size_t names = likeness(entry->path, path);
+	size_t count, most = 0;
+	const struct indexed_file *entries = find_namesakes(index, path_base(path), &count), *best = NULL;
+	for (size_t i = 0; i < count; i++) {
+		size_t names = likeness(entries[i].path, path);
 		if (names > most)
-			best = entry;
-		else if (names == most && best && best->root == entry->root)
+			best = &entries[i];
+		else if (names == most && best && best->root == entries[i].root)
 			best = NULL;
 		most = MAX(most, names);
 	}
 	return best;
 }
 
-static bool read_plain_file(const char *path, struct buffer *text_out, uint64_t *changed_wall_ns_out)
+static int read_plain_file(const char *path, size_t max_size, struct buffer *text_out,
+			   uint64_t *changed_wall_ns_out)
 {
 	// The path is untrusted. Opening a device can have effects, and the kernel's files claim to be empty.
 	struct stat status;
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
-		return false;
+		return -EINVAL;
 	*changed_wall_ns_out = timespec_ns(status.st_mtim);
 	AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd >= 0 && fd_read_all(fd, MAX_FILE_SIZE, text_out) == 0)
-		return true;
-	text_out->count = 0;
-	return false;
+	int result = fd < 0 ? -errno : fd_read_all(fd, max_size, text_out);
+	if (result < 0)
+		text_out->count = 0;
+	return result;
+}
+
+static int read_entry(const struct source_index *index, const struct indexed_file *entry, size_t max_size,
+		      struct buffer *text_out, uint64_t *changed_wall_ns_out)
+{
+	const struct zip_root *archive = &index->archives[entry->root];
+	const char *root = index->roots[entry->root];
+	if (!archive->mapping) {
+		AUTO_FREE char *found =
+			archive->is_map ? xstrdup(root) : xasprintf("%s/%s", root, entry->path);
+		return read_plain_file(found, max_size, text_out, changed_wall_ns_out);
+	}
+	*changed_wall_ns_out = archive->changed_wall_ns;
+	if (entry->zipped.size > max_size)
+		return -EFBIG;
+	return zip_extract(cursor_over(archive->mapping, archive->size), &entry->zipped, text_out) ? 0
+												   : -EINVAL;
 }
 
 bool source_index_read(struct source_index *index, const char *path, struct buffer *text_out,
 		       uint64_t *changed_wall_ns_out)
 {
-	if (read_plain_file(path, text_out, changed_wall_ns_out))
+	if (read_plain_file(path, MAX_FILE_SIZE, text_out, changed_wall_ns_out) == 0)
 		return true;
 	const struct indexed_file *entry = find(index, path);
-	if (!entry)
-		return false;
+	return entry && read_entry(index, entry, MAX_FILE_SIZE, text_out, changed_wall_ns_out) == 0;
+}
 
-	const struct zip_root *archive = &index->archives[entry->root];
-	if (!archive->mapping) {
-		AUTO_FREE char *found = xasprintf("%s/%s", index->roots[entry->root], entry->path);
-		return read_plain_file(found, text_out, changed_wall_ns_out);
+static int by_likeness(const void *left, const void *right, void *path)
+{
+	const struct indexed_file *a = left, *b = right;
+	return COMPARE(likeness(b->path, path), likeness(a->path, path))
+		       ?: COMPARE(a->root, b->root)
+				  ?: strcmp(a->path, b->path);
+}
+
+static bool are_neighbours(const struct indexed_file *a, const struct indexed_file *b)
+{
+	size_t folder = (size_t)(path_base(a->path) - a->path);
+	return a->root == b->root && strncmp(a->path, b->path, folder) == 0 &&
+	       path_base(b->path) == b->path + folder;
+}
+
+/* Unlike a source file, a map can be checked against its script, so every namesake gets its turn. */
+static int read_map(struct map_store *store, const char *path, size_t choice, const char *script_name,
+		    struct buffer *map_out, struct buffer *script_out)
+{
+	struct source_index *index = container_of(store, struct source_index, maps);
+	size_t count;
+	const struct indexed_file *namesakes = find_namesakes(index, path_base(path), &count);
+	if (choice >= MIN(count, MAX_MAPS_TRIED))
+		return -ENOENT;
+	AUTO_FREE struct indexed_file *maps = xmemdup(namesakes, count * sizeof(*maps));
+	qsort_r(maps, count, sizeof(*maps), by_likeness, (void *)path);
+
+	uint64_t changed_wall_ns;
+	const struct indexed_file *scripts = find_namesakes(index, script_name, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (are_neighbours(&maps[choice], &scripts[i]))
+			read_entry(index, &scripts[i], SOURCE_MAP_MAX_SIZE, script_out, &changed_wall_ns);
 	}
-	*changed_wall_ns_out = archive->changed_wall_ns;
-	return entry->zipped.size <= MAX_FILE_SIZE &&
-	       zip_extract(cursor_over(archive->mapping, archive->size), &entry->zipped, text_out);
+	if (index->archives[maps[choice].root].is_map) {
+		const char *root = index->roots[maps[choice].root];
+		AUTO_FREE char *beside =
+			xasprintf("%.*s%s", (int)(path_base(root) - root), root, script_name);
+		read_plain_file(beside, SOURCE_MAP_MAX_SIZE, script_out, &changed_wall_ns);
+	}
+	return read_entry(index, &maps[choice], SOURCE_MAP_MAX_SIZE, map_out, &changed_wall_ns);
+}
+
+struct map_store *source_index_maps(struct source_index *index)
+{
+	index->maps.read = read_map;
+	return &index->maps;
 }

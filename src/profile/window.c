@@ -22,6 +22,7 @@ void window_add(struct window *window, const void *recording, size_t size)
 struct error *window_read(const struct window *window, struct profile **profile_out)
 {
 	SCOPED(profile) profile = profile_create();
+	profile->mapper = window->mapper;
 	if (window->sizes.count) {
 		AUTO_FD fd = memfd_create("jitsight-window", MFD_CLOEXEC);
 		int status = fd < 0 ? -errno : fd_write_all(fd, window->bytes.items, window->bytes.count);

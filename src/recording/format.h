@@ -37,6 +37,8 @@ enum chunk_kind {
 	CHUNK_END,
 	CHUNK_LABELS,
 	CHUNK_MARKERS,
+	CHUNK_SCRIPTS,
+	CHUNK_SOURCE_LINES,
 	CHUNK_KIND_COUNT,
 };
 
@@ -65,6 +67,7 @@ struct stored_frame {
 	uint32_t process; // CODE and GENERATED; 0 for code in a file.
 	uint32_t tier_name; // SOURCE: a string.
 	uint64_t position; // A line, an offset, or a remote address.
+	uint32_t column; // SOURCE
 };
 
 enum { SAMPLE_WAITING = 1, SAMPLE_WITNESS_IS_LATER = 2 };

@@ -20,6 +20,7 @@ struct recording *recording_create(void)
 	recording->lost_code = code_create(unknown, (struct tier){ CODE_UNKNOWN }, 0, 0);
 	vec_extend_to(&recording->strings, 1);
 	vec_extend_to(&recording->label_sets, 1);
+	vec_extend_to(&recording->scripts, 1);
 	vec_extend_to(&recording->functions, 1);
 	vec_extend_to(&recording->codes, 1);
 	vec_extend_to(&recording->witnesses, 1);
@@ -38,7 +39,11 @@ void recording_destroy(struct recording *recording)
 	}
 	vec_for_each(labels, &recording->label_sets)
 		vec_free(labels);
+	vec_for_each(script, &recording->scripts)
+		script_drop(*script);
 	code_drop(recording->lost_code);
+	vec_free(&recording->scripts);
+	vec_free(&recording->source_lines);
 	vec_free(&recording->strings);
 	vec_free(&recording->label_sets);
 	vec_free(&recording->functions);
@@ -155,6 +160,55 @@ static void parse_labels(struct parse *p)
 	vec_push(&p->to->label_sets, labels);
 }
 
+static struct script_probe probe(struct parse *p)
+{
+	uint32_t line = number(p), column = number(p);
+	uint64_t no_token = cursor_varint(&p->c);
+	return (struct script_probe){ { line, column }, no_token, cursor_varint(&p->c) };
+}
+
+static void parse_script(struct parse *p)
+{
+	const char *name = text(p), *map_url = text(p);
+	struct script *script = script_create(xstrdup(name), xstrdup(map_url));
+	script->line_offset = (int32_t)cursor_zigzag(&p->c);
+	script->line_count = number(p);
+	script->checksum.count = number(p);
+	script->checksum.crc = number(p);
+	for (uint32_t count = number(p); script->probes.count < MIN(count, SCRIPT_MAX_PROBES) && p->c.left;)
+		vec_push(&script->probes, probe(p));
+	script_seal(script);
+	vec_push(&p->to->scripts, script);
+}
+
+static struct script_place script_place(struct parse *p)
+{
+	uint32_t line = number(p) - 1;
+	return (struct script_place){ line, number(p) };
+}
+
+static struct script_function *script_function(struct parse *p)
+{
+	uint32_t stored = number(p);
+	if (!stored)
+		return NULL;
+	struct script_function function = { stored < p->to->scripts.count ? p->to->scripts.items[stored]
+									  : NULL };
+	function.head = script_place(p);
+	function.name = script_place(p);
+	function.owner = script_place(p);
+	function.probe = probe(p);
+	return function.script ? script_function_copy(&function) : NULL;
+}
+
+static void parse_source_line(struct parse *p)
+{
+	struct stored_line line = { string(p) };
+	line.line = number(p);
+	line.text = intern_copy(&p->to->texts, cursor_string(&p->c));
+	vec_push(&p->to->source_lines, line);
+}
+
 static void parse_function(struct parse *p)
 {
 	const char *name = string(p), *file = string(p), *module = string(p);
@@ -162,8 +216,10 @@ static void parse_function(struct parse *p)
 	const char *signature = string(p);
 	struct function *function =
 		*name ? function_create_with_signature(name, signature, file, line, module) : NULL;
-	if (function)
+	if (function) {
 		function->column = column;
+		function->in_script = script_function(p);
+	}
 	vec_push(&p->to->functions, function);
 }
 
@@ -183,6 +239,8 @@ static bool parse_positions(struct parse *p, struct code *code)
 		span.site += (uint32_t)cursor_zigzag(&p->c);
 		code_add_span(code, span.offset, span.site);
 	}
+	for (uint32_t i = 0, count = number(p); i < MIN(count, code->sites.count); i++)
+		code->sites.items[i].column = number(p);
 	return true;
 }
 
@@ -273,6 +331,7 @@ static void parse_frame(struct parse *p)
 	frame.process = number(p);
 	frame.tier_kind = (uint8_t)number(p);
 	frame.tier_name = reference(p, p->to->strings.count);
+	frame.column = number(p);
 	vec_push(&p->to->frames, frame);
 }
 
@@ -325,6 +384,7 @@ static struct stored_remark remark(struct parse *p)
 static void parse_note(struct parse *p)
 {
 	vec_push(&p->to->notes, remark(p));
+	vec_last(&p->to->notes)->script = p->to->scripts.items[reference(p, p->to->scripts.count)];
 }
 
 static void parse_counter(struct parse *p)
@@ -359,6 +419,8 @@ static bool begin_chunk(struct recording *recording, const struct chunk *chunk)
 		return SKIP_TO(recording, strings, chunk->first);
 	case CHUNK_LABELS:
 		return SKIP_TO(recording, label_sets, chunk->first);
+	case CHUNK_SCRIPTS:
+		return SKIP_TO(recording, scripts, chunk->first);
 	case CHUNK_FUNCTIONS:
 		return SKIP_TO(recording, functions, chunk->first);
 	case CHUNK_CODE:
@@ -381,16 +443,27 @@ static bool begin_chunk(struct recording *recording, const struct chunk *chunk)
 void recording_add_chunk(struct recording *recording, const struct chunk *chunk)
 {
 	static void (*const parsers[CHUNK_KIND_COUNT])(struct parse *) = {
-		[CHUNK_RUN] = parse_run,	   [CHUNK_STREAMS] = parse_stream,
-		[CHUNK_PROCESSES] = parse_process, [CHUNK_THREADS] = parse_thread,
-		[CHUNK_STRINGS] = parse_string,	   [CHUNK_FUNCTIONS] = parse_function,
-		[CHUNK_CODE] = parse_code,	   [CHUNK_BYTES] = parse_bytes,
-		[CHUNK_CALLS] = parse_call,	   [CHUNK_CLAIMS] = parse_claim,
-		[CHUNK_WITNESSES] = parse_witness, [CHUNK_FRAMES] = parse_frame,
-		[CHUNK_STACKS] = parse_stacks,	   [CHUNK_SAMPLES] = parse_sample,
-		[CHUNK_NOTES] = parse_note,	   [CHUNK_COUNTERS] = parse_counter,
-		[CHUNK_END] = parse_end,	   [CHUNK_LABELS] = parse_labels,
+		[CHUNK_RUN] = parse_run,
+		[CHUNK_STREAMS] = parse_stream,
+		[CHUNK_PROCESSES] = parse_process,
+		[CHUNK_THREADS] = parse_thread,
+		[CHUNK_STRINGS] = parse_string,
+		[CHUNK_FUNCTIONS] = parse_function,
+		[CHUNK_CODE] = parse_code,
+		[CHUNK_BYTES] = parse_bytes,
+		[CHUNK_CALLS] = parse_call,
+		[CHUNK_CLAIMS] = parse_claim,
+		[CHUNK_WITNESSES] = parse_witness,
+		[CHUNK_FRAMES] = parse_frame,
+		[CHUNK_STACKS] = parse_stacks,
+		[CHUNK_SAMPLES] = parse_sample,
+		[CHUNK_NOTES] = parse_note,
+		[CHUNK_COUNTERS] = parse_counter,
+		[CHUNK_END] = parse_end,
+		[CHUNK_LABELS] = parse_labels,
 		[CHUNK_MARKERS] = parse_marker,
+		[CHUNK_SCRIPTS] = parse_script,
+		[CHUNK_SOURCE_LINES] = parse_source_line,
 	};
 
 	if (chunk->kind >= CHUNK_KIND_COUNT || !parsers[chunk->kind])

@@ -10,6 +10,7 @@
 #include "base/label.h"
 #include "base/witness.h"
 #include "code/code_map.h"
+#include "code/script.h"
 #include "recording/chunk.h"
 #include "source/event.h"
 
@@ -48,6 +49,13 @@ struct stored_task {
 struct stored_remark {
 	uint64_t value; // A note's level, or what to add to a counter.
 	const char *text;
+	const struct script *script; // Whose source map a note is about, or NULL.
+};
+
+struct stored_line {
+	const char *file;
+	uint32_t line;
+	const char *text; // As it was written, so not printable.
 };
 
 struct recording {
@@ -60,6 +68,7 @@ struct recording {
 
 	VEC(const char *) strings;
 	VEC(struct labels) label_sets;
+	VEC(struct script *) scripts;
 	VEC(struct function *) functions;
 	VEC(struct stored_code) codes;
 	VEC(struct stored_witness) witnesses;
@@ -73,6 +82,7 @@ struct recording {
 	VEC(struct stored_stream) streams;
 	VEC(struct stored_task) processes, threads;
 	VEC(struct stored_remark) notes, counters;
+	VEC(struct stored_line) source_lines;
 
 	struct intern_table texts;
 	uint64_t claims_seen, missing_entries;

@@ -53,10 +53,11 @@ static void flush(struct writer *writer)
 {
 	// A chunk refers only to those before it.
 	static const enum chunk_kind order[] = {
-		CHUNK_RUN,     CHUNK_STREAMS,	CHUNK_PROCESSES, CHUNK_THREADS, CHUNK_STRINGS,
-		CHUNK_LABELS,  CHUNK_FUNCTIONS, CHUNK_CODE,	 CHUNK_BYTES,	CHUNK_CALLS,
-		CHUNK_CLAIMS,  CHUNK_WITNESSES, CHUNK_FRAMES,	 CHUNK_STACKS,	CHUNK_SAMPLES,
-		CHUNK_MARKERS, CHUNK_NOTES,	CHUNK_COUNTERS,	 CHUNK_END,
+		CHUNK_RUN,    CHUNK_STREAMS, CHUNK_PROCESSES,	 CHUNK_THREADS,	  CHUNK_STRINGS,
+		CHUNK_LABELS, CHUNK_SCRIPTS, CHUNK_SOURCE_LINES, CHUNK_FUNCTIONS, CHUNK_CODE,
+		CHUNK_BYTES,  CHUNK_CALLS,   CHUNK_CLAIMS,	 CHUNK_WITNESSES, CHUNK_FRAMES,
+		CHUNK_STACKS, CHUNK_SAMPLES, CHUNK_MARKERS,	 CHUNK_NOTES,	  CHUNK_COUNTERS,
+		CHUNK_END,
 	};
 	_Static_assert(ARRAY_SIZE(order) == CHUNK_KIND_COUNT - 1, "every kind has its place");
 
@@ -204,6 +205,36 @@ uint32_t writer_add_string(struct writer *writer, const char *text)
 	return commit_once(writer, CHUNK_STRINGS);
 }
 
+static void put_probe(struct writer *writer, const struct script_probe *probe)
+{
+	PUT(writer, probe->from.line, probe->from.column, probe->no_token, probe->no_name);
+}
+
+static uint32_t add_script(struct writer *writer, const struct script *script)
+{
+	uint32_t number = recall(writer, CHUNK_SCRIPTS, script->hash);
+	if (number)
+		return number;
+	put_text(&writer->record, script->name);
+	put_text(&writer->record, script_has_inline_map(script) ? "" : script->map_url);
+	buffer_zigzag(&writer->record, script->line_offset);
+	PUT(writer, script->line_count, script->checksum.count, script->checksum.crc, script->probes.count);
+	vec_for_each(probe, &script->probes)
+		put_probe(writer, probe);
+	return remember(writer, CHUNK_SCRIPTS, script->hash, commit(writer, CHUNK_SCRIPTS));
+}
+
+static void put_script_function(struct writer *writer, uint32_t script,
+				const struct script_function *function)
+{
+	PUT(writer, script);
+	if (!script)
+		return;
+	PUT(writer, function->head.line + 1, function->head.column, function->name.line + 1,
+	    function->name.column, function->owner.line + 1, function->owner.column);
+	put_probe(writer, &function->probe);
+}
+
 uint32_t writer_add_function(struct writer *writer, const struct function *function)
 {
 	uint32_t number = recall(writer, CHUNK_FUNCTIONS, function->shared.serial);
@@ -213,7 +244,9 @@ uint32_t writer_add_function(struct writer *writer, const struct function *funct
 		 file = writer_add_string(writer, function->file);
 	uint32_t module = writer_add_string(writer, function->module);
 	uint32_t signature = writer_add_string(writer, function->signature);
+	uint32_t script = function->in_script ? add_script(writer, function->in_script->script) : 0;
 	PUT(writer, name, file, module, function->line, function->column, signature);
+	put_script_function(writer, script, function->in_script);
 	return remember(writer, CHUNK_FUNCTIONS, function->shared.serial,
 			commit_once(writer, CHUNK_FUNCTIONS));
 }
@@ -233,6 +266,10 @@ static void put_positions(struct writer *writer, const struct code *code, const 
 		PUT(writer, code->spans.items[i].offset - last.offset);
 		buffer_zigzag(&writer->record, (int32_t)(code->spans.items[i].site - last.site));
 	}
+	uint32_t column_count = code_has_columns(code) ? site_count : 0;
+	PUT(writer, column_count);
+	for (uint32_t i = 0; i < column_count; i++)
+		PUT(writer, code->sites.items[i].column);
 }
 
 static void put_facts(struct writer *writer, const struct code *code)
@@ -281,6 +318,8 @@ uint32_t writer_add_frame(struct writer *writer, const struct stored_frame *fram
 {
 	PUT(writer, frame->kind, frame->returns, frame->subject, frame->position, frame->process,
 	    frame->tier_kind, frame->tier_name);
+	if (frame->column)
+		PUT(writer, frame->column);
 	return commit_once(writer, CHUNK_FRAMES);
 }
 
@@ -364,6 +403,24 @@ void writer_add_note(struct writer *writer, unsigned level, const char *text)
 	PUT(writer, level);
 	put_text(&writer->record, text);
 	commit_once(writer, CHUNK_NOTES);
+}
+
+void writer_add_script_note(struct writer *writer, const struct script *script, unsigned level,
+			    const char *text)
+{
+	uint32_t number = add_script(writer, script);
+	PUT(writer, level);
+	put_text(&writer->record, text);
+	PUT(writer, number);
+	commit_once(writer, CHUNK_NOTES);
+}
+
+void writer_add_source_line(struct writer *writer, const char *file, uint32_t line, const char *text)
+{
+	uint32_t string = writer_add_string(writer, file);
+	PUT(writer, string, line);
+	put_text(&writer->record, text);
+	commit(writer, CHUNK_SOURCE_LINES);
 }
 
 void writer_add_count(struct writer *writer, const char *counter, uint64_t amount)

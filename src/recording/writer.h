@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/label.h"
 #include "code/code_map.h"
+#include "code/script.h"
 #include "recording/format.h"
 #include "source/event.h"
 
@@ -44,6 +45,9 @@ void writer_add_claim(struct writer *writer, uint32_t process, const struct clai
 void writer_add_sample(struct writer *writer, const struct stored_sample *sample);
 void writer_add_marker(struct writer *writer, const struct stored_marker *marker);
 void writer_add_note(struct writer *writer, unsigned level, const char *text);
+void writer_add_script_note(struct writer *writer, const struct script *script, unsigned level,
+			    const char *text);
+void writer_add_source_line(struct writer *writer, const char *file, uint32_t line, const char *text);
 void writer_add_count(struct writer *writer, const char *counter, uint64_t amount);
 
 /** Says that the recording is whole. */

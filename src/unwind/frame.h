@@ -16,7 +16,7 @@ enum frame_kind {
 struct frame {
 	enum frame_kind kind;
 	bool returns; // The address is a return address, so the instruction meant is the one before it.
-	uint32_t line; // SOURCE
+	uint32_t line, column; // SOURCE; as in a site.
 	uint64_t address;
 	uint64_t remote_addr; // The pc, for a frame of walk_push_pc in a mapping; else 0.
 	union {

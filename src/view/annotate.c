@@ -128,10 +128,11 @@ static void put_lines_heading(const struct annotation *annotation, struct source
 			      struct page *page)
 {
 	const char *file = function_of(annotation)->file;
-	uint64_t changed_wall_ns = source_files_changed_wall_ns(sources, file);
+	bool is_on_disk = *file && !profile_has_source(annotation->tally->profile, file);
+	uint64_t changed_wall_ns = is_on_disk ? source_files_changed_wall_ns(sources, file) : 0;
 	page_put(page, STYLE_TITLE, "Lines");
 	page_line(page, STYLE_FAINT, "  shares of the function's self and total, in all compilations");
-	if (*file && !changed_wall_ns)
+	if (is_on_disk && !changed_wall_ns)
 		page_line(page, STYLE_FAINT,
 			  "%s was not found; name a folder or a jar that holds it with --source.",
 			  path_base(file));
@@ -152,8 +153,10 @@ static void put_lines(const struct annotation *annotation, const struct annotate
 	vec_for_each(line, &annotation->lines) {
 		if (!is_warm(line, whole, options->min_percent))
 			continue;
-		uint32_t context =
-			source_files_line(options->sources, function->file, line->line) ? CONTEXT_LINES : 0;
+		uint32_t context = source_files_line(options->sources, annotation->tally->profile,
+						     function->file, line->line)
+					   ? CONTEXT_LINES
+					   : 0;
 		uint64_t first = line->line - MIN(line->line - 1, context);
 		if (line->line >= function->line)
 			first = MAX(first, function->line);
@@ -163,8 +166,8 @@ static void put_lines(const struct annotation *annotation, const struct annotate
 			first = next;
 
 		for (next = first; next <= (uint64_t)line->line + context; next++) {
-			const char *text =
-				source_files_line(options->sources, function->file, (uint32_t)next);
+			const char *text = source_files_line(options->sources, annotation->tally->profile,
+							     function->file, (uint32_t)next);
 			if (text || !context)
 				put_line(annotation, (uint32_t)next, text, page);
 		}

@@ -8,7 +8,7 @@ static void write_lines(const struct annotation *annotation, struct source_files
 	const char *file = annotation->tally->profile->functions.items[annotation->function].file;
 	json_begin_array(json, "lines");
 	vec_for_each(line, &annotation->lines) {
-		const char *text = source_files_line(sources, file, line->line);
+		const char *text = source_files_line(sources, annotation->tally->profile, file, line->line);
 		json_begin_object(json, NULL);
 		json_uint(json, "line", line->line);
 		cost_write_json(line->cost, json);

@@ -21,6 +21,7 @@ struct printer {
 	struct layout layout;
 	struct chain chain; // The one that was last shown.
 	struct page *page;
+	const struct profile *profile;
 };
 
 enum place { ABOVE_ROW, AT_LABEL, BELOW_LABEL, AT_ROW };
@@ -96,7 +97,8 @@ static void put_site(const struct printer *printer, uint32_t row, const struct c
 		page_put(page, STYLE_FAINT, "%s%s%u  ", path_base(function->file),
 			 *function->file ? ":" : "line ", site->line);
 
-	const char *text = source_files_line(printer->options->sources, function->file, site->line);
+	const char *text =
+		source_files_line(printer->options->sources, printer->profile, function->file, site->line);
 	if (text)
 		page_put(page, STYLE_SOURCE, "%s", text + strspn(text, " "));
 	page_end_line(page);
@@ -222,6 +224,7 @@ void annotate_listing(const struct annotation *annotation, const struct annotati
 		.version = version,
 		.listing = listing,
 		.options = options,
+		.profile = annotation->tally->profile,
 		.layout = layout_of(listing, annotation, version, options->min_percent),
 		.page = page,
 	};

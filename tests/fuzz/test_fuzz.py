@@ -1,4 +1,5 @@
 """Seeds and runs the libFuzzer targets of tests/fuzz/: briefly and repeatably, or for `make fuzz` at length."""
+import json
 import os
 import re
 import shutil
@@ -99,6 +100,16 @@ def test_wasm_names(work, seeds):
     exports, names = b"\7\7\1\3run\0\1", b"\0\x12\4name\0\2\1m\1\7\1\2\4spin"
     (seeds / "module").write_bytes(b"\0asm\1\0\0\0" + exports + names)
     fuzz(work, "wasm_names", 20000, "-max_len=2048")
+
+
+def test_source_map(work, seeds):
+    plain = {"version": 3, "sourceRoot": "a/", "sources": ["../b%20c.ts", None], "names": ["total", "_Cart"],
+             "sourcesContent": ["export function total(a) {\r\nconst 𝒳 = (b) => class Cart { #c() {} }"],
+             "mappings": "AAAA,SAAgBA,EAAM,C;AACtB,MAAM,IAAK,OAAaC,KAAO,ECAA"}
+    index = {"version": 3, "sections": [{"offset": {"line": line, "column": 4}, "map": plain} for line in (0, 2)]}
+    (seeds / "plain").write_text(json.dumps(plain, ensure_ascii=False))
+    (seeds / "index").write_text(")]}'\n" + json.dumps(index))
+    fuzz(work, "source_map", 5000, "-max_len=2048")
 
 
 def java(work):

@@ -149,7 +149,7 @@ TEST(lines_end_as_javascript_says)
 	assert_string_equal(origin.function->name, "(anonymous) a.js:5");
 	static const uint32_t lines[] = { 1, 1, 1, 2, 2, 3, 3, 4, 4, 5 };
 	for (int32_t offset = 0; offset < (int32_t)ARRAY_SIZE(lines); offset++)
-		assert_int_equal(v8_script_line(origin.script, offset), lines[offset]);
+		assert_int_equal(v8_script_position(origin.script, offset).line, lines[offset]);
 }
 
 TEST(a_stale_closure_does_not_name_a_frame)

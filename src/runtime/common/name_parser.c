@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "code/script.h"
 #include "runtime/runtime.h"
 
 struct parsed_name name_parser_stub(const char *name)
@@ -27,12 +28,6 @@ static uint32_t cut_number(char *text)
 		return 0;
 	*colon = '\0';
 	return (uint32_t)number;
-}
-
-struct function *name_parser_javascript_function(const char *name, const char *file, uint32_t line)
-{
-	AUTO_FREE char *made = *name ? NULL : xasprintf("(anonymous) %s:%u", path_base(file), line);
-	return function_create(made ?: name, file, line, NULL);
 }
 
 static struct tier v8_tier(char **name)
@@ -70,14 +65,15 @@ static struct parsed_name v8(char *text, UNUSED const char *file)
 		return (struct parsed_name){ 0 };
 
 	struct tier tier = v8_tier(&name);
-	uint32_t last = cut_number(name), line = last ? cut_number(name) ?: last : 0;
+	uint32_t last = cut_number(name), first = last ? cut_number(name) : 0, line = first ?: last;
 
 	// Both the name and the path may hold spaces.
 	char *space = line ? strstr(name, " /") ?: strrchr(name, ' ') : NULL;
 	if (space)
 		*space = '\0';
-	return (struct parsed_name){ name_parser_javascript_function(name, space ? space + 1 : "", line),
-				     tier };
+	return (struct parsed_name){
+		javascript_function(name, space ? space + 1 : "", line, first ? last : 0), tier
+	};
 }
 
 /* py::Class.method:/path/file.py */

@@ -25,6 +25,3 @@ void name_parser_rename(struct code *code);
 /** Code with no bytes yet. @p file, which may be NULL, serves if the name gives none. */
 struct code *name_parser_make_code(const char *announced_name, const char *file, uint64_t start,
 				   uint32_t size);
-
-/** The function that a JavaScript engine's reader and its files both call by this name. */
-struct function *name_parser_javascript_function(const char *name, const char *file, uint32_t line);

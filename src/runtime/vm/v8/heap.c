@@ -180,9 +180,15 @@ static bool visit_part(struct string_reader *reader, struct string_part part)
 bool v8_visit_string(const struct v8_heap *heap, uint64_t string, uint32_t limit,
 		     void (*visit)(void *context, const struct v8_characters *characters), void *context)
 {
+	return v8_visit_substring(heap, string, 0, limit, visit, context);
+}
+
+bool v8_visit_substring(const struct v8_heap *heap, uint64_t string, uint32_t from, uint32_t limit,
+			void (*visit)(void *context, const struct v8_characters *characters), void *context)
+{
 	struct string_reader reader = { heap, visit, context };
-	vec_push(&reader.parts,
-		 (struct string_part){ string, 0, MIN(v8_field32(heap, string, STRING_LENGTH), limit) });
+	uint32_t length = v8_string_length(heap, string);
+	vec_push(&reader.parts, (struct string_part){ string, from, MIN(length - MIN(from, length), limit) });
 	bool whole = v8_is_string(heap, string);
 	for (unsigned seen = 0; whole && reader.parts.count; seen++) {
 		struct string_part part = reader.parts.items[--reader.parts.count];

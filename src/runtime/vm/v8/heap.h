@@ -85,5 +85,9 @@ uint32_t v8_string_length(const struct v8_heap *heap, uint64_t string);
 bool v8_visit_string(const struct v8_heap *heap, uint64_t string, uint32_t limit,
 		     void (*visit)(void *context, const struct v8_characters *characters), void *context);
 
+/** The same, from index @p from on. */
+bool v8_visit_substring(const struct v8_heap *heap, uint64_t string, uint32_t from, uint32_t limit,
+			void (*visit)(void *context, const struct v8_characters *characters), void *context);
+
 /** A name or path as UTF-8 for the caller to free, or NULL. */
 char *v8_read_text(const struct v8_heap *heap, uint64_t string);

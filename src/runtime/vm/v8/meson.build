@@ -10,6 +10,7 @@ sources += files(
   'regexp.c',
   'return_address.c',
   'script.c',
+  'script_text.c',
   'step.c',
   'v8.c',
   'wasm.c',

@@ -1,5 +1,6 @@
 #include "runtime/vm/v8/positions.h"
 
+#include "base/hash.h"
 #include "runtime/vm/v8/call_sites.h"
 #include "runtime/vm/v8/position_table.h"
 
@@ -17,7 +18,7 @@ static struct position_table open_table(const struct v8_heap *heap, uint64_t arr
 					-1 };
 }
 
-/* Makes one site for each line of each function that is in the code. */
+/* Makes one site for each line of each function, and for each column where a source map may need that. */
 struct site_maker {
 	struct code *code;
 	struct map site_by_place;
@@ -29,12 +30,32 @@ static void site_maker_deinit(struct site_maker *maker)
 	map_deinit(&maker->site_by_place);
 }
 
-static uint32_t site_for(struct site_maker *maker, int32_t inlining, struct function *function, uint32_t line,
-			 uint32_t caller)
+static uint32_t add_site(struct code *code, struct function *function, struct v8_position at, uint32_t caller)
 {
-	struct map_entry *entry = map_insert(&maker->site_by_place, map_pair((uint32_t)(inlining + 1), line));
+	uint32_t site = code_add_site(code, function, at.line, caller);
+	code->sites.items[site].column = function->in_script ? at.column : 0;
+	return site;
+}
+
+static struct v8_position position_of(const struct code *code, uint32_t site)
+{
+	return site == NO_SITE
+		       ? (struct v8_position){ 0 }
+		       : (struct v8_position){ code->sites.items[site].line, code->sites.items[site].column };
+}
+
+static struct v8_position start_of(const struct function *function)
+{
+	return (struct v8_position){ function->line, function->column };
+}
+
+static uint32_t site_for(struct site_maker *maker, int32_t inlining, struct function *function,
+			 struct v8_position at, uint32_t caller)
+{
+	uint32_t place[] = { (uint32_t)inlining, at.line, function->in_script ? at.column : 0 };
+	struct map_entry *entry = map_insert(&maker->site_by_place, hash_bytes(place, sizeof(place), 0));
 	if (!entry->value)
-		entry->value = code_add_site(maker->code, function, line, caller) + 1;
+		entry->value = add_site(maker->code, function, at, caller) + 1;
 	return (uint32_t)entry->value - 1;
 }
 
@@ -46,9 +67,9 @@ void v8_add_bytecode_lines(const struct v8_heap *heap, const struct v8_script *s
 	struct position_table table =
 		open_table(heap, v8_field(heap, bytecode, heap->layout.bytecode_positions), &bytes);
 	while (next_position(&table)) {
-		uint32_t line = v8_script_line(script, position_offset(table.position));
+		struct v8_position at = v8_script_position(script, position_offset(table.position));
 		code_add_span(code, (uint32_t)MAX(table.code_offset, 0),
-			      site_for(&maker, NOT_INLINED, code->function, line, NO_SITE));
+			      site_for(&maker, NOT_INLINED, code->function, at, NO_SITE));
 	}
 }
 
@@ -73,14 +94,14 @@ void v8_add_baseline_lines(const struct v8_heap *heap, const struct v8_script *s
 	struct cursor bytecodes = cursor_over(copy, copy ? length : 0);
 	SCOPED(code) lines = code_create(code->function, code->tier, 0, length);
 	v8_add_bytecode_lines(heap, script, bytecode, lines);
-	vec_for_each(site, &lines->sites)
-		code_add_site(code, site->function, site->line, NO_SITE);
+	for (uint32_t site = 0; site < lines->sites.count; site++)
+		add_site(code, code->function, position_of(lines, site), NO_SITE);
 
 	// The table holds the size of the prologue, then that of the instructions for each bytecode in turn.
 	AUTO_BUFFER bytes = { 0 };
 	struct cursor table =
 		v8_read_bytes(heap, v8_field(heap, object, heap->layout.code_positions), &bytes);
-	code_add_span(code, 0, code_add_site(code, code->function, code->function->line, NO_SITE));
+	code_add_span(code, 0, add_site(code, code->function, start_of(code->function), NO_SITE));
 	uint32_t code_offset = (uint32_t)cursor_varint(&table);
 	for (uint32_t offset = 0, size; table.left && (size = skip_bytecode(&bytecodes, sizes));
 	     offset += size) {
@@ -111,7 +132,8 @@ static uint32_t site_at(struct site_maker *maker, const struct inlinings *inlini
 	if (!inlining->origin.function)
 		return inlining->caller;
 	return site_for(maker, id, inlining->origin.function,
-			v8_script_line(inlining->origin.script, position_offset(position)), inlining->caller);
+			v8_script_position(inlining->origin.script, position_offset(position)),
+			inlining->caller);
 }
 
 /* In dead code, an inlined function's address may by now be that of a newer one. Its date gives that away. */
@@ -185,7 +207,7 @@ static void locate_call(void *context, const struct v8_call_site *call)
 			return;
 		uint32_t at = code_site_at(callee->lines, frame->bytecode_offset);
 		site = site_for(locator->maker, callee->inlining, callee->lines->function,
-				at == NO_SITE ? 0 : callee->lines->sites.items[at].line, site);
+				position_of(callee->lines, at), site);
 	}
 	code_add_span(code, call->start, site);
 	code_add_span(code, call->end, NO_SITE);
@@ -224,7 +246,7 @@ struct v8_script_dates v8_add_optimized_lines(struct v8_scripts *scripts, struct
 	vec_push(&inlinings, (struct inlining){ origin, NO_SITE });
 	read_inlinings(scripts, deopt_data, &maker, &inlinings);
 	code_add_span(code, 0,
-		      site_for(&maker, NOT_INLINED, origin.function, origin.function->line, NO_SITE));
+		      site_for(&maker, NOT_INLINED, origin.function, start_of(origin.function), NO_SITE));
 	while (next_position(&table))
 		code_add_span(code, (uint32_t)MAX(table.code_offset, 0),
 			      site_at(&maker, &inlinings, table.position));

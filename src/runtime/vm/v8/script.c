@@ -2,10 +2,11 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "runtime/common/name_parser.h"
+#include "runtime/vm/v8/script_text.h"
 
 enum {
 	MAX_SOURCE_LENGTH = 256 << 20,
+	LARGE_SOURCE_LENGTH = 512 << 10,
 	MAX_SCRIPT_LINES = 4 << 20,
 	MAX_SCRIPT_FUNCTIONS = 1 << 20,
 	MAX_SCRIPTS = 8192,
@@ -32,7 +33,8 @@ enum {
 static void script_deinit(struct v8_script *script)
 {
 	vec_free(&script->line_starts);
-	free(script->path);
+	script_drop(TAKE(script->described));
+	free(TAKE(script->path));
 }
 
 struct line_counter {
@@ -64,13 +66,18 @@ static void count_lines(void *context, const struct v8_characters *characters)
 }
 
 /* V8 counts a script's lines only when something asks for them, so count them here. */
-static void read_lines(const struct v8_heap *heap, struct v8_script *script)
+static void read_text(const struct v8_scripts *scripts, struct v8_script *script)
 {
+	const struct v8_heap *heap = scripts->heap;
 	struct line_counter counter = { script, .after_return = UINT32_MAX };
+	script->line_starts.count = 0;
 	vec_push(&script->line_starts, 0);
 	bool whole = v8_visit_string(heap, script->source, MAX_SOURCE_LENGTH, count_lines, &counter);
 	if (!whole || counter.offset == MAX_SOURCE_LENGTH || script->line_starts.count == MAX_SCRIPT_LINES)
 		vec_free(&script->line_starts);
+	script->length = counter.offset;
+	if (script->line_starts.count)
+		whole = v8_describe_script(scripts, script, &script->described);
 
 	// A string can be unreadable while the collector is at work on it.
 	bool retry = !whole && script->failed_reads < MAX_FAILED_READS;
@@ -78,12 +85,13 @@ static void read_lines(const struct v8_heap *heap, struct v8_script *script)
 		retry ? memory_now_ns(heap->memory) + (FIRST_RETRY_NS << script->failed_reads++) : UINT64_MAX;
 }
 
-uint32_t v8_script_line(const struct v8_script *script, int32_t offset)
+struct v8_position v8_script_position(const struct v8_script *script, int32_t offset)
 {
 	if (offset < 0 || !script->line_starts.count)
-		return 0;
+		return (struct v8_position){ 0 };
 	int64_t line = (int64_t)vec_partition_point(&script->line_starts, start, *start <= (uint32_t)offset);
-	return (uint32_t)MAX(line + script->line_offset, 0);
+	return (struct v8_position){ (uint32_t)MAX(line + script->line_offset, 0),
+				     (uint32_t)offset - script->line_starts.items[line - 1] + 1 };
 }
 
 struct v8_script *v8_scripts_meet(struct v8_scripts *scripts, uint64_t object)
@@ -100,6 +108,30 @@ struct v8_script *v8_scripts_meet(struct v8_scripts *scripts, uint64_t object)
 	return script;
 }
 
+/* The collector moves a script and its name, but not a large text, which takes milliseconds to read. */
+static struct v8_script *find_before_move(const struct v8_scripts *scripts, int32_t id, uint64_t source,
+					  const char *path)
+{
+	if (v8_string_length(scripts->heap, source) < LARGE_SOURCE_LENGTH)
+		return NULL;
+	map_for_each(entry, &scripts->by_object) {
+		struct v8_script *old = entry->pointer;
+		if (old->id == id && old->source == source && old->described &&
+		    strcmp(old->path, path) == 0 && old->length == v8_string_length(scripts->heap, source))
+			return old;
+	}
+	return NULL;
+}
+
+static void copy_text(struct v8_script *script, const struct v8_script *old)
+{
+	vec_extend_to(&script->line_starts, old->line_starts.count);
+	memcpy(script->line_starts.items, old->line_starts.items, old->line_starts.count * sizeof(uint32_t));
+	script->length = old->length;
+	script->described = script_hold(old->described);
+	script->retry_ns = UINT64_MAX;
+}
+
 static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t object)
 {
 	const struct v8_heap *heap = scripts->heap;
@@ -109,7 +141,7 @@ static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t ob
 	uint64_t name = v8_field(heap, object, heap->layout.script_name);
 	if (script->path && script->source == source && script->name == name) {
 		if (script->used_ns >= script->retry_ns)
-			read_lines(heap, script);
+			read_text(scripts, script);
 		return script;
 	}
 
@@ -118,13 +150,19 @@ static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t ob
 	char *path = v8_is_string(heap, name) ? v8_read_text(heap, name) : xstrdup("");
 	if (!path)
 		return NULL;
-	script_deinit(script);
+	const struct v8_script *old = find_before_move(scripts, script->id, source, path);
+	if (old != script)
+		script_deinit(script);
+	free(script->path);
 	script->path = path;
 	script->dates.from_eval = !*path;
 	script->source = source;
 	script->name = name;
 	script->line_offset = v8_smi(v8_field(heap, object, heap->layout.script_line_offset));
-	read_lines(heap, script);
+	if (!old)
+		read_text(scripts, script);
+	else if (old != script)
+		copy_text(script, old);
 	return script;
 }
 
@@ -159,15 +197,24 @@ static char *read_name(const struct v8_heap *heap, uint64_t shared, int32_t *sta
 	return name && !*name && v8_is_string(heap, inferred) ? v8_read_text(heap, inferred) : TAKE(name);
 }
 
-/* One object for all compilations of a function, so that pointers can be compared. */
-static struct function *function_named(struct v8_scripts *scripts, const char *name, const char *path,
-				       uint32_t line)
+/* One object for all compilations of a function, so that pointers can be compared. NULL on failure. */
+static struct function *function_at(struct v8_scripts *scripts, const struct v8_script *script,
+				    const char *name, int32_t start)
 {
-	uint64_t hash = hash_bytes(name, strlen(name), hash_bytes(path, strlen(path), line));
-	struct map_entry *entry = map_insert(&scripts->function_by_hash, hash);
-	if (!entry->pointer)
-		entry->pointer = name_parser_javascript_function(name, path, line);
-	return entry->pointer;
+	struct v8_position at = v8_script_position(script, start);
+	uint64_t seed = map_pair(at.line, at.column) + (script->described ? script->described->hash : 0);
+	uint64_t hash = hash_bytes(name, strlen(name), hash_bytes(script->path, strlen(script->path), seed));
+	struct function *function = map_get(&scripts->function_by_hash, hash);
+	if (function)
+		return function;
+
+	struct script_function *in_script = NULL;
+	if (script->described &&
+	    !(in_script = v8_describe_function(scripts->heap, script, name, (uint32_t)start)))
+		return NULL;
+	function = javascript_function(name, script->path, at.line, at.column);
+	function->in_script = in_script;
+	return map_insert(&scripts->function_by_hash, hash)->pointer = function;
 }
 
 bool v8_origin_of(struct v8_scripts *scripts, uint64_t shared, struct v8_origin *origin_out)
@@ -179,12 +226,10 @@ bool v8_origin_of(struct v8_scripts *scripts, uint64_t shared, struct v8_origin 
 	int32_t start;
 	AUTO_FREE char *name = read_name(heap, shared, &start);
 	const struct v8_script *script = name ? script_at(scripts, object) : NULL;
-	if (!script)
-		return false;
-	*origin_out = (struct v8_origin){
-		function_named(scripts, name, script->path, v8_script_line(script, start)), script
-	};
-	return true;
+	struct function *function = script ? function_at(scripts, script, name, start) : NULL;
+	if (function)
+		*origin_out = (struct v8_origin){ function, script };
+	return function;
 }
 
 uint64_t v8_shared_of(const struct v8_heap *heap, uint64_t object)
@@ -306,4 +351,5 @@ void v8_scripts_deinit(struct v8_scripts *scripts)
 	forget_functions(scripts);
 	map_deinit(&scripts->function_by_hash);
 	map_deinit(&scripts->shared_by_bytecode);
+	process_files_drop(scripts->files);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "code/script.h"
 #include "runtime/vm/v8/heap.h"
 
 /* What is known of when a script was made. */
@@ -23,12 +24,15 @@ struct v8_script {
 	char *path; // NULL until it is asked for.
 	int32_t line_offset;
 	VEC(uint32_t) line_starts; // Empty if the source cannot be read.
+	uint32_t length;
+	struct script *described; // Held. NULL if no source map can apply to it.
 	unsigned failed_reads;
 	uint64_t retry_ns;
 };
 
 struct v8_scripts {
 	const struct v8_heap *heap;
+	struct process_files *files; // Held; may be NULL.
 	struct map by_object;
 	struct map function_by_hash;
 
@@ -53,8 +57,13 @@ struct v8_origin {
 
 bool v8_origin_of(struct v8_scripts *scripts, uint64_t shared, struct v8_origin *origin_out);
 
-/** The line that holds an offset into the source, or 0. */
-uint32_t v8_script_line(const struct v8_script *script, int32_t offset);
+/* Both count from 1, and are 0 if unknown. */
+struct v8_position {
+	uint32_t line, column;
+};
+
+/** Where an offset into the source is. */
+struct v8_position v8_script_position(const struct v8_script *script, int32_t offset);
 
 /** The shared of a closure or of a feedback vector, or 0 for anything else. */
 uint64_t v8_shared_of(const struct v8_heap *heap, uint64_t object);

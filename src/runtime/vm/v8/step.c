@@ -88,7 +88,7 @@ static enum step_result leave(struct walk *walk, struct frameless_caller caller)
 			 : walk_return_by_fp(walk);
 }
 
-static uint32_t interpreted_line(const struct v8 *v8, struct walk *walk, const struct v8_body *body)
+static struct code_site interpreted_site(const struct v8 *v8, struct walk *walk, const struct v8_body *body)
 {
 	// The frame's copy of the offset is brought up to date only before calls. Both count from the tag.
 	// Many handlers build a frame at once, so the walk may have left the sample's registers behind.
@@ -101,7 +101,7 @@ static uint32_t interpreted_line(const struct v8 *v8, struct walk *walk, const s
 		offset = (int64_t)regs->value[v8_cpu.bytecode_offset_register] - bias;
 
 	uint32_t site = code_site_at(body->code, (uint32_t)MAX(offset, 0));
-	return site == NO_SITE ? 0 : body->code->sites.items[site].line;
+	return site == NO_SITE ? (struct code_site){ 0 } : body->code->sites.items[site];
 }
 
 static enum step_result step_interpreted(struct v8 *v8, struct walk *walk)
@@ -109,8 +109,9 @@ static enum step_result step_interpreted(struct v8 *v8, struct walk *walk)
 	struct v8_sighting sighting = sight(walk);
 	const struct v8_body *body = v8_cache_bytecode(&v8->cache, &sighting);
 	if (body) {
-		walk_push_source(walk, body->code->function, interpreted_line(v8, walk, body),
-				 body->code->tier);
+		struct code_site site = interpreted_site(v8, walk, body);
+		walk_push_source(walk, body->code->function, site.line, body->code->tier);
+		vec_last(walk->frames)->column = site.column;
 	} else {
 		walk_push_mark(walk, MARK_INTERPRETED);
 		target_count(v8->target, "v8_unsure_frames", 1);

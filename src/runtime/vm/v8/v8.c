@@ -131,6 +131,8 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.unnamed_wasm = function_create("[wasm]", NULL, 0, NULL),
 		.wasm_wrapper = function_create(V8_WASM_WRAPPER, NULL, 0, NULL),
 	};
+	v8->cache.reader.scripts.files =
+		process_files_create(process->pid, process->root_fd, process->mounts_fd);
 	*runtime_out = &v8->runtime;
 	return NULL;
 }

@@ -1,0 +1,6 @@
+sources += files(
+  'fit.c',
+  'loader.c',
+  'mapper.c',
+  'names.c',
+)
