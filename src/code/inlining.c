@@ -302,7 +302,7 @@ static struct shared_frames frames_of(const struct inference *in, uint32_t node)
 	return frames;
 }
 
-/* A mark has its caller's file and line, so that views tell one function's from another's. */
+/* A mark has its caller's name and place, so that views tell one function's from another's. */
 static uint32_t marked_site(struct inference *in, struct shared_frames frames)
 {
 	struct map_entry *known = map_insert(&in->marks, map_pair(frames.lines_differ, frames.site));
@@ -310,8 +310,9 @@ static uint32_t marked_site(struct inference *in, struct shared_frames frames)
 		struct code_site site = *site_of(in, frames.site);
 		uint32_t caller = frames.lines_differ ? code_add_site(in->code, site.function, 0, site.caller)
 						      : frames.site;
-		SCOPED(function) mark =
-			function_create(INLINED_MARK, site.function->file, site.function->line, NULL);
+		AUTO_FREE char *signature = xasprintf("in %s", site.function->name);
+		SCOPED(function) mark = function_create_with_signature(
+			INLINED_MARK, signature, site.function->file, site.function->line, NULL);
 		known->value = code_add_site(in->code, mark, 0, caller);
 	}
 	return (uint32_t)known->value;

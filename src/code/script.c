@@ -81,9 +81,9 @@ struct function *javascript_function(const char *name, const char *file, uint32_
 	return function;
 }
 
-bool javascript_is_anonymous(const struct function *function)
+bool javascript_is_anonymous(const char *name)
 {
-	return text_after(function->name, ANONYMOUS);
+	return text_after(name, ANONYMOUS);
 }
 
 const char *javascript_own_name(const char *name)

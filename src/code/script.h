@@ -77,7 +77,7 @@ void script_function_destroy(struct script_function *function);
 
 /** The same for an engine's reader, its files and a source map. One named "" is called after its place. */
 struct function *javascript_function(const char *name, const char *file, uint32_t line, uint32_t column);
-bool javascript_is_anonymous(const struct function *function);
+bool javascript_is_anonymous(const char *name);
 
 /** The last part of a name such as "a.b" or "get b". */
 const char *javascript_own_name(const char *name);

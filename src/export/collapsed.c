@@ -28,7 +28,8 @@ static void put_frames(struct buffer *text, const struct profile *profile, const
 		const struct profile_function *function = &profile->functions.items[step->function];
 		if (step != path->items)
 			buffer_u8(text, ';');
-		put_name(text, function->name);
+		// Scripts match Java methods by their plain names.
+		put_name(text, function->shares_line ? function->label : function->name);
 		if (function->kind == NAME_KERNEL)
 			buffer_puts(text, "_[k]");
 	}

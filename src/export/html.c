@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "export/overlay.h"
 #include "profile/advice.h"
+#include "profile/namesakes.h"
 #include "profile/programs.h"
 
 /* Writes @p value for each @p item of @p vec, as the difference from the one before. */
@@ -118,6 +119,13 @@ static void put_tier(struct json *json, const struct tier *tier)
 	json_end_object(json);
 }
 
+/* The viewer also has a table, where a mark must name its caller. */
+static uint32_t label_of(struct html_writer *writer, const struct profile_function *function)
+{
+	AUTO_FREE char *mark = function->kind == NAME_INLINED ? function_full_name(function) : NULL;
+	return intern_string(&writer->strings, mark ?: function->label);
+}
+
 static void put_functions(struct html_writer *writer)
 {
 	struct json *json = &writer->json;
@@ -127,7 +135,7 @@ static void put_functions(struct html_writer *writer)
 	PUT_COLUMN(json, "name", i, &used->indexes, intern_string(&writer->strings, functions[*i].name));
 	PUT_COLUMN(json, "signature", i, &used->indexes,
 		   intern_string(&writer->strings, functions[*i].signature));
-	PUT_COLUMN(json, "label", i, &used->indexes, intern_string(&writer->strings, functions[*i].label));
+	PUT_COLUMN(json, "label", i, &used->indexes, label_of(writer, &functions[*i]));
 	PUT_COLUMN(json, "file", i, &used->indexes, intern_string(&writer->strings, functions[*i].file));
 	PUT_COLUMN(json, "module", i, &used->indexes, intern_string(&writer->strings, functions[*i].module));
 	PUT_COLUMN(json, "line", i, &used->indexes, functions[*i].line);

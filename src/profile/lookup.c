@@ -73,7 +73,7 @@ static bool is_exactly(const struct profile_function *function, const char *text
 	if (after_name && (!*after_name || equal_but_for_spaces(after_name, function->signature) ||
 			   (function->kind == NAME_KERNEL && strcmp(after_name, "_[k]") == 0)))
 		return true;
-	return is_at(function, text);
+	return strcmp(function->label, text) == 0 || is_at(function, text);
 }
 
 struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out)

@@ -1,5 +1,8 @@
 #include "profile/namesakes.h"
 
+#include "base/text.h"
+#include "code/script.h"
+
 char *function_full_name(const struct profile_function *function)
 {
 	return xasprintf("%s%s%s", function->name, *function->signature ? " " : "", function->signature);
@@ -43,6 +46,17 @@ static void find_namesakes(struct name_groups *by_name, struct name_groups *by_l
 	function->shares_line = join(by_line, line, sizeof(line), function->column) && function->column;
 }
 
+/* A nameless function is called after its line already, and a top level is best left without a column. */
+static char *name_with_column(const struct profile_function *function)
+{
+	if (!javascript_is_anonymous(function->name))
+		return xasprintf("%s %s:%u:%u", function->name, path_base(function->file), function->line,
+				 function->column);
+	return function->line == 1 && function->column == 1
+		       ? xstrdup(function->name)
+		       : xasprintf("%s:%u", function->name, function->column);
+}
+
 void namesakes_label(struct profile *profile)
 {
 	CLEANUP(groups_deinit) struct name_groups by_name = { 0 };
@@ -51,11 +65,11 @@ void namesakes_label(struct profile *profile)
 		find_namesakes(&by_name, &by_line, function);
 	vec_for_each(function, &profile->functions) {
 		find_namesakes(&by_name, &by_line, function); // Now the groups are whole.
-		if (!function->has_overloads && !function->shares_line)
+		// In a graph, the caller of a mark is right below it.
+		if ((!function->has_overloads && !function->shares_line) || function->kind == NAME_INLINED)
 			continue;
-		AUTO_FREE char *name = function_full_name(function);
-		AUTO_FREE char *placed =
-			function->shares_line ? xasprintf("%s (column %u)", name, function->column) : NULL;
-		function->label = profile_string(profile, placed ?: name);
+		AUTO_FREE char *label =
+			function->shares_line ? name_with_column(function) : function_full_name(function);
+		function->label = profile_string(profile, label);
 	}
 }

@@ -122,7 +122,7 @@ static struct function *create_function(const struct map_search *found, uint32_t
 static const struct source_mapping *mapping_of(const struct source_map *map, struct function *function)
 {
 	struct script_place start = place_of(start_of(function));
-	if (!start.line && !start.column && javascript_is_anonymous(function))
+	if (!start.line && !start.column && javascript_is_anonymous(function->name))
 		return NULL;
 	// Where the compiler wrote the heading itself, the first parameter is still the programmer's.
 	return mapping_at(map, start)
@@ -135,7 +135,7 @@ static struct function *original_function(struct source_mapper *mapper, const st
 	struct map_entry *entry = map_insert(&mapper->function_by_serial, function->shared.serial);
 	if (!entry->pointer) {
 		AUTO_FREE char *name = source_map_function_name(
-			found->map, javascript_is_anonymous(function) ? "" : function->name,
+			found->map, javascript_is_anonymous(function->name) ? "" : function->name,
 			place_of(start_of(function)), function->in_script);
 		entry->pointer = create_function(found, start->source, name, start->original_line + 1,
 						 start->original_column + 1);
@@ -181,7 +181,7 @@ static struct source_position translate(struct source_mapper *mapper, struct sou
 	if (start) {
 		original.function = original_function(mapper, found, position.function, start);
 		tell_lines(mapper, found->map, original.function->file, start);
-	} else if (here && javascript_is_anonymous(position.function)) {
+	} else if (here && javascript_is_anonymous(position.function->name)) {
 		original.function = original_module(mapper, found, here->source);
 	} else {
 		return position;

@@ -51,8 +51,7 @@ static char *name_of_token(struct source_map *map, struct script_place token, bo
 	return *word && is_variant(name, word) ? TAKE(word) : xstrdup(name);
 }
 
-/* A minifier drops the name of a function that it moves to its one use. It may map a parenthesis before it.
- */
+/* A minifier drops the name of a function that it moves to its one use, and may map the "(" before it. */
 static char *name_in_original(struct source_map *map, struct script_place head)
 {
 	const struct source_mapping *mapping = source_map_find(map, head.line, head.column);

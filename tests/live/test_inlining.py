@@ -48,6 +48,7 @@ def test_bystander_is_not_blamed(jdk, attach_warm, work):
 
     hottest = work.functions()[0]
     assert (hottest["name"], hottest["file"]) == ("[inlined]", "Shares.java")
+    assert f"[inlined] {hottest['signature']}" in work.jitsight("report").stdout and "in Shares." in hottest["signature"]
     listing, = (code for function in work.annotations("Shares.batch") for code in function["compilations"]
                 if code["total"] > 0.8 * info["samples"])
     assert max(listing["instructions"], key=lambda row: row["self"])["source"][0]["name"] == "[inlined]"

@@ -74,7 +74,7 @@ def test_functions_on_one_line(work, node):
     assert counts[0] < counts[2] and counts[3] < counts[4]
 
     report = work.jitsight("report").stdout
-    assert all(text in report for text in nameless + named)
+    assert all(f"  {text.split()[-1]}\n" in report for text in nameless + named)
     assert [each["name"] for each in work.annotations(named[1])] == ["t"]
     rows = json.loads(work.jitsight("diff", "--json", "jitsight.rec", "jitsight.rec").stdout)["functions"]
     assert [row["name"] for row in rows].count("t") == 2
