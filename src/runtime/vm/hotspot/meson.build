@@ -19,5 +19,6 @@ sources += files(
   'vm.c',
   'vmstructs.c',
   'walker.c',
+  'zgc.c',
   host_machine.cpu_family() + '.c',
 )

@@ -8,8 +8,9 @@ enum {
 	METADATA_ARRAY_ITEMS = 4, // They follow a 32-bit length.
 	FIELD_OFFSET_SHIFT = 2,
 	COMPACT_CLASS_SHIFT = 42,
-	Z_REMAP_SHIFT = 12,
-	Z_REMAP_MASK = 0xf,
+	FORWARDED_MARK = 3,
+	MAX_SUPERCLASSES = 16,
+	HEAP_HEADER_SIZE = 128, // Of a CollectedHeap, as far as it is read.
 	FIRST_JDK_WITH_UNALIGNED_ARRAYS = 23,
 };
 
@@ -65,8 +66,13 @@ static uint32_t offset_from_stream(const struct hotspot_vm *vm, uint64_t class, 
 
 uint32_t hotspot_object_field_offset(const struct hotspot_vm *vm, uint64_t class, const char *name)
 {
-	return vm->layout.class_field_stream.exists ? offset_from_stream(vm, class, name)
-						    : offset_from_array(vm, class, name);
+	uint32_t offset = 0;
+	for (unsigned depth = 0; class && depth < MAX_SUPERCLASSES; depth++) {
+		offset = vm->layout.class_field_stream.exists ? offset_from_stream(vm, class, name)
+							      : offset_from_array(vm, class, name);
+		class = offset ? 0 : VM_GET(vm, class, class_parent);
+	}
+	return offset;
 }
 
 bool hotspot_object_format_load(const struct hotspot_vm *vm, struct hotspot_object_format *format)
@@ -80,21 +86,23 @@ bool hotspot_object_format_load(const struct hotspot_vm *vm, struct hotspot_obje
 	struct hotspot_vm_flag narrow_classes = hotspot_vm_find_flag(vm, "UseCompressedClassPointers");
 	format->narrow_classes = narrow_classes.on || !narrow_classes.value_addr; // JDK 27 has no other kind.
 	format->compact_headers = hotspot_vm_find_flag(vm, "UseCompactObjectHeaders").on;
-	if (vm->layout.shifted_pointers.exists && hotspot_vm_find_flag(vm, "UseZGC").on) {
-		struct hotspot_vm_flag generational =
-			hotspot_vm_find_flag(vm, "ZGenerational"); // Gone once it was the only kind.
-		format->shifted_references = generational.on || !generational.value_addr;
-	}
+	format->has_forwarding_marks = hotspot_vm_find_flag(vm, "UseShenandoahGC").on;
+	format->zgc = hotspot_zgc_load(vm);
 	return true;
 }
 
-uint64_t hotspot_object_from_root(const struct hotspot_object_format *format, uint64_t root)
+static uint64_t newest_copy(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+			    uint64_t object)
 {
-	// One of four remap bits is set, and the address begins just above it.
-	unsigned remap = root >> Z_REMAP_SHIFT & Z_REMAP_MASK;
-	if (!format->shifted_references)
-		return root;
-	return remap ? root >> (Z_REMAP_SHIFT + __builtin_ffs((int)remap)) : 0;
+	uint64_t mark = object && format->has_forwarding_marks ? memory_u64(vm->memory, object) : 0;
+	return (mark & FORWARDED_MARK) == FORWARDED_MARK ? mark - FORWARDED_MARK : object;
+}
+
+uint64_t hotspot_object_from_root(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+				  uint64_t root_addr)
+{
+	uint64_t root = root_addr ? memory_u64(vm->memory, root_addr) : 0;
+	return newest_copy(vm, format, hotspot_zgc_object(vm, &format->zgc, root));
 }
 
 static uint64_t widen(uint64_t narrow, uint64_t base, uint64_t shift)
@@ -106,13 +114,16 @@ uint64_t hotspot_object_from_field(const struct hotspot_vm *vm, const struct hot
 				   uint64_t field_addr)
 {
 	if (!format->narrow_references)
-		return hotspot_object_from_root(format, memory_u64(vm->memory, field_addr));
-	return widen(memory_u32(vm->memory, field_addr), VM_STATIC(vm, oop_base), VM_STATIC(vm, oop_shift));
+		return hotspot_object_from_root(vm, format, field_addr);
+	uint32_t narrow = memory_u32(vm->memory, field_addr);
+	return newest_copy(vm, format, widen(narrow, VM_STATIC(vm, oop_base), VM_STATIC(vm, oop_shift)));
 }
 
-static uint64_t class_of(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
-			 uint64_t object)
+uint64_t hotspot_object_class(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+			      uint64_t object)
 {
+	if (!object)
+		return 0;
 	if (!format->narrow_classes)
 		return memory_u64(vm->memory, object + WORD);
 	uint64_t narrow = format->compact_headers ? memory_u64(vm->memory, object) >> COMPACT_CLASS_SHIFT
@@ -120,14 +131,21 @@ static uint64_t class_of(const struct hotspot_vm *vm, const struct hotspot_objec
 	return widen(narrow, VM_STATIC(vm, class_base), VM_STATIC(vm, class_shift));
 }
 
-static bool is_instance(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
-			uint64_t object, const char *class_name)
+bool hotspot_object_is(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+		       uint64_t object, const char *class_name)
 {
-	AUTO_FREE char *found = hotspot_symbol(vm, VM_GET(vm, class_of(vm, format, object), class_name));
+	uint64_t class = hotspot_object_class(vm, format, object);
+	AUTO_FREE char *found = hotspot_symbol(vm, VM_GET(vm, class, class_name));
 	return found && strcmp(found, class_name) == 0;
 }
 
-/* @return The address of the elements of an array of bytes or chars. */
+uint64_t hotspot_object_of_class(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
+				 uint64_t class)
+{
+	return hotspot_object_from_root(vm, format, VM_GET(vm, class, class_mirror));
+}
+
+/* @return The address of the elements of an array, if they are smaller than a word. */
 static uint64_t array_elements(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
 			       uint64_t array, uint32_t *length_out)
 {
@@ -137,12 +155,22 @@ static uint64_t array_elements(const struct hotspot_vm *vm, const struct hotspot
 	return vm->layout.jdk >= FIRST_JDK_WITH_UNALIGNED_ARRAYS ? elements : roundup(elements, WORD);
 }
 
+struct hotspot_references hotspot_object_references(const struct hotspot_vm *vm,
+						    const struct hotspot_object_format *format,
+						    uint64_t array)
+{
+	struct hotspot_references all = { .size = format->narrow_references ? sizeof(uint32_t) : WORD };
+	uint64_t elements = array ? array_elements(vm, format, array, &all.count) : 0;
+	all.first_addr = roundup(elements, all.size);
+	return all;
+}
+
 char *hotspot_object_string(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
 			    uint64_t string)
 {
 	uint64_t array = hotspot_object_from_field(vm, format, string + format->string_value);
-	if (!is_instance(vm, format, string, "java/lang/String") ||
-	    !is_instance(vm, format, array, format->string_coder ? "[B" : "[C"))
+	if (!hotspot_object_is(vm, format, string, "java/lang/String") ||
+	    !hotspot_object_is(vm, format, array, format->string_coder ? "[B" : "[C"))
 		return NULL;
 	uint32_t length;
 	uint64_t elements = array_elements(vm, format, array, &length);
@@ -156,4 +184,22 @@ char *hotspot_object_string(const struct hotspot_vm *vm, const struct hotspot_ob
 		units[i] = latin1 ? memory_u8(vm->memory, elements + i)
 				  : memory_u16(vm->memory, elements + i * sizeof(*units));
 	return hotspot_text_from_utf16(units, length);
+}
+
+struct hotspot_heap_phase hotspot_heap_phase(const struct hotspot_vm *vm,
+					     const struct hotspot_object_format *format,
+					     struct memory *memory)
+{
+	// In one read, since a sampled thread may be waiting.
+	uint8_t heap[HEAP_HEADER_SIZE];
+	struct hotspot_heap_phase phase = { .in_pause = true };
+	size_t pause_at = vm->layout.in_pause.offset, count_at = vm->layout.collections.offset;
+	size_t size = MAX(pause_at + 1, count_at + sizeof(phase.collections));
+	if (size > sizeof(heap) || !memory_read_uncached(memory, VM_STATIC(vm, java_heap), heap, size))
+		return phase;
+	phase.in_pause = vm->layout.in_pause.exists && heap[pause_at];
+	memcpy(&phase.collections, heap + count_at, sizeof(phase.collections));
+	if (format->zgc.good_mask_addr)
+		memory_read_uncached(memory, format->zgc.good_mask_addr, &phase.good_colour, WORD);
+	return phase;
 }
