@@ -39,7 +39,8 @@ static void forget_readers(struct planned_capturer *own)
 {
 	map_for_each(entry, &own->readers) {
 		AUTO_FREE struct frame_reader *reader = entry->pointer;
-		reader->ops->deinit(reader);
+		if (reader->ops->deinit)
+			reader->ops->deinit(reader);
 	}
 	map_deinit(&own->readers);
 }
@@ -81,6 +82,29 @@ static bool goes_beyond_copy(const struct sample_event *sample, uint64_t stack_e
 	       stack_end - copy->remote_addr <= CAPTURE_MAX_STACK;
 }
 
+static pid_t own_tid(struct planned_capturer *own, pid_t tid)
+{
+	if (!own->has_own_pids || own->plans->saved_memory)
+		return tid;
+	if (own->own_tids.count > MAX_OWN_TIDS)
+		map_clear(&own->own_tids);
+	struct map_entry *entry = map_insert(&own->own_tids, (uint32_t)tid);
+	struct proc_status status;
+	if (!entry->value && proc_read_status(tid, &status))
+		entry->value = (uint64_t)status.own_tid;
+	return (pid_t)entry->value;
+}
+
+static void keep_readers_for(struct planned_capturer *own, pid_t tid)
+{
+	size_t kept = 0;
+	vec_for_each(reader, &own->chosen) {
+		if (!(*reader)->ops->is_for || (*reader)->ops->is_for(*reader, own_tid(own, tid)))
+			own->chosen.items[kept++] = *reader;
+	}
+	own->chosen.count = kept;
+}
+
 static unsigned needs(struct capturer *capturer, const struct event *event)
 {
 	struct planned_capturer *own = self(capturer);
@@ -97,23 +121,11 @@ static unsigned needs(struct capturer *capturer, const struct event *event)
 	bool is_interpreter = plan && plan->is_interpreter;
 	pthread_mutex_unlock(&own->plans->lock);
 
+	keep_readers_for(own, event->tid);
 	if (event->sample.stack.bytes && !goes_beyond_copy(&event->sample, own->stack_end))
 		own->stack_end = 0;
 	return (own->chosen.count ? CAPTURE_FRAMES : 0) | (own->stack_end ? CAPTURE_STACK : 0) |
 	       (is_interpreter ? CAPTURE_NO_STOP : 0);
-}
-
-static pid_t own_tid(struct planned_capturer *own, pid_t tid)
-{
-	if (!own->has_own_pids || own->plans->saved_memory)
-		return tid;
-	if (own->own_tids.count > MAX_OWN_TIDS)
-		map_clear(&own->own_tids);
-	struct map_entry *entry = map_insert(&own->own_tids, (uint32_t)tid);
-	struct proc_status status;
-	if (!entry->value && proc_read_status(tid, &status))
-		entry->value = (uint64_t)status.own_tid;
-	return (pid_t)entry->value;
 }
 
 static void read_frames(struct planned_capturer *own, struct capture_job *job)
@@ -183,7 +195,7 @@ static struct capture *capture(struct capturer *capturer, const struct event *ev
 	struct capture_job job = { event, .cache = own->cache, memory, made };
 	if (own->chosen.count)
 		read_frames(own, &job);
-	if (read_cache_is_late(own->cache))
+	if (job.failed || read_cache_is_late(own->cache))
 		return NULL;
 	copy_stack(&job, own->stack_end);
 	return TAKE(made);

@@ -16,6 +16,8 @@ struct capture_job {
 
 	// A reader may set these to a large part of the machine stack that holds no frames.
 	uint64_t gap_start, gap_end;
+
+	bool failed; // A reader found that what it read is not of the sample's moment.
 };
 
 /*
@@ -31,7 +33,10 @@ struct frame_reader_ops {
 
 	/** Adds attachments. The thread waits for this. @return Whether it is one of the runtime's. */
 	bool (*read)(struct frame_reader *reader, struct capture_job *job);
-	void (*deinit)(struct frame_reader *reader);
+	void (*deinit)(struct frame_reader *reader); // May be NULL.
+
+	/** Whether a thread needs it. If this is NULL, all do. */
+	bool (*is_for)(const struct frame_reader *reader, pid_t own_tid);
 };
 
 /** Takes @p items over. */

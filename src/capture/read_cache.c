@@ -27,8 +27,8 @@ struct stamp {
 };
 
 struct read_cache {
-	struct memory_source source, *saved;
-	struct memory *memory;
+	struct memory_source source, bypass_source, *saved;
+	struct memory *memory, *bypass;
 	uint64_t capture, deadline_ns;
 	pid_t tid;
 	bool late;
@@ -125,12 +125,20 @@ static bool read_live(struct memory_source *source, uint64_t remote_addr, void *
 	return true;
 }
 
+static bool read_afresh(struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
+{
+	const struct read_cache *cache = container_of(source, struct read_cache, bypass_source);
+	return task_read_memory(cache->tid, remote_addr, bytes, size) == size;
+}
+
 struct read_cache *read_cache_create(struct memory_source *saved)
 {
 	struct read_cache *cache = NEW(struct read_cache);
 	cache->source.read = read_live;
+	cache->bypass_source.read = read_afresh;
 	cache->saved = saved;
 	cache->memory = memory_from_source(saved ?: &cache->source);
+	cache->bypass = memory_from_source(saved ?: &cache->bypass_source);
 	return cache;
 }
 
@@ -145,6 +153,7 @@ void read_cache_destroy(struct read_cache *cache)
 {
 	forget_stamps(cache);
 	memory_destroy(cache->memory);
+	memory_destroy(cache->bypass);
 	vec_free(&cache->blocks);
 	vec_free(&cache->ranges);
 	buffer_deinit(&cache->bytes);
@@ -177,6 +186,18 @@ struct memory *read_cache_begin(struct read_cache *cache, pid_t tid, uint64_t de
 bool read_cache_is_late(const struct read_cache *cache)
 {
 	return cache->late;
+}
+
+void read_cache_forget(struct read_cache *cache)
+{
+	vec_for_each(block, &cache->blocks)
+		block->readable = false;
+	cache->fetched = 0;
+}
+
+struct memory *read_cache_bypass(struct read_cache *cache)
+{
+	return cache->bypass;
 }
 
 size_t read_cache_copy(struct read_cache *cache, uint64_t remote_addr, void *bytes, size_t size)

@@ -17,6 +17,12 @@ void read_cache_destroy(struct read_cache *cache);
 struct memory *read_cache_begin(struct read_cache *cache, pid_t tid, uint64_t deadline_ns);
 bool read_cache_is_late(const struct read_cache *cache);
 
+/** Has this capture fetch again what it has read so far. */
+void read_cache_forget(struct read_cache *cache);
+
+/** The same memory, of which every read looks at the target. */
+struct memory *read_cache_bypass(struct read_cache *cache);
+
 /** For a large range. @return How many bytes could be read before the first that could not. */
 size_t read_cache_copy(struct read_cache *cache, uint64_t remote_addr, void *bytes, size_t size);
 

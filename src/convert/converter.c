@@ -143,6 +143,15 @@ static void count_flaws(struct converter *converter, const struct sample_event *
 		converter_count(converter, COUNTER_DISPLACED, 1);
 }
 
+/* The process may have ended since. */
+static void on_unmounted(struct converter *converter, struct process_state *state, const struct event *event)
+{
+	if (!state)
+		return;
+	process_state_prepare(state, converter->batch);
+	converter->totals.samples += process_state_add_unmounted(state, event);
+}
+
 static void on_sample(struct converter *converter, const struct event *event)
 {
 	struct process_state *state = state_of(converter, event);
@@ -202,7 +211,8 @@ static void handle(struct event_sink *sink, const struct event *event)
 	struct converter *converter = self(sink);
 	struct process_state *state = converter_process(converter, event->pid);
 	if (must_skip(converter, state, event)) {
-		if (event->kind == EVENT_SAMPLE && event->sample.role != SAMPLE_PREVIEW)
+		if (event->kind == EVENT_SAMPLE && event->sample.role != SAMPLE_PREVIEW &&
+		    event->sample.role != SAMPLE_UNMOUNTED)
 			converter->totals.lost += periods_in(converter, &event->sample);
 		return;
 	}
@@ -213,7 +223,10 @@ static void handle(struct event_sink *sink, const struct event *event)
 
 	switch (event->kind) {
 	case EVENT_SAMPLE:
-		on_sample(converter, event);
+		if (event->sample.role == SAMPLE_UNMOUNTED)
+			on_unmounted(converter, state, event);
+		else
+			on_sample(converter, event);
 		break;
 	case EVENT_MMAP:
 		process_state_map(state_of(converter, event), &event->mmap, event->time_ns);

@@ -7,6 +7,7 @@ sources += files(
   'process_samples.c',
   'process_state.c',
   'process_threads.c',
+  'process_virtual.c',
   'record_batch.c',
   'symbolizer.c',
 )

@@ -109,22 +109,30 @@ void process_state_preview_sample(struct process_state *state, const struct even
 	labels_free_copies(&thread->previewed_labels);
 	unwind(state, event, &thread->previewed);
 	thread->previewed_labels = labels_copy(unwinder_labels(state->unwinder));
+	virtual_thread_assign(&thread->previewed_virtual, unwinder_virtual_thread(state->unwinder));
 }
 
-/* Appends the sample's frames. @return Its labels. */
-static const struct labels *unwind_or_repeat(struct process_state *state, const struct event *event,
+/* What a walk tells besides frames. */
+struct sample_traits {
+	const struct labels *labels;
+	const struct virtual_thread *virtual;
+};
+
+/* Appends the sample's frames. */
+static struct sample_traits unwind_or_repeat(struct process_state *state, const struct event *event,
 					     struct frames *frames)
 {
 	const struct thread *thread = process_state_thread(state, event->tid);
 	if (event->sample.role != SAMPLE_REPEAT || !thread->previewed.count) {
 		unwind(state, event, frames);
-		return unwinder_labels(state->unwinder);
+		return (struct sample_traits){ unwinder_labels(state->unwinder),
+					       unwinder_virtual_thread(state->unwinder) };
 	}
 	vec_for_each(frame, &thread->previewed) {
 		frame_hold(frame);
 		vec_push(frames, *frame);
 	}
-	return &thread->previewed_labels;
+	return (struct sample_traits){ &thread->previewed_labels, &thread->previewed_virtual };
 }
 
 static bool needs_early_reads(const struct process_state *state)
@@ -153,7 +161,9 @@ bool process_state_add_sample(struct process_state *state, const struct event *e
 		.first_frame = (uint32_t)out->frames.count,
 		.waiting = event->sample.waiting,
 	};
-	const struct labels *labels = unwind_or_repeat(state, event, &out->frames);
+	struct sample_traits traits = unwind_or_repeat(state, event, &out->frames);
+	if (traits.virtual->id)
+		found.thread = process_state_publish_virtual_thread(state, traits.virtual);
 	found.frame_count = (uint32_t)out->frames.count - found.first_frame;
 
 	// A sample keeps one witness, for its innermost generated frame.
@@ -169,7 +179,7 @@ bool process_state_add_sample(struct process_state *state, const struct event *e
 			name_call_targets(state, code, event->time_ns);
 		urgent |= is_unsettled(frame);
 	}
-	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .labels = *labels,
+	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .labels = *traits.labels,
 						      .sample = found });
 	return urgent;
 }

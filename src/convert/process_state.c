@@ -204,6 +204,7 @@ void process_state_destroy(struct process_state *state, uint64_t wait_until_ns)
 		((struct thread *)entry->pointer)->exited = true;
 	process_state_forget_ended_threads(state);
 	map_deinit(&state->threads);
+	process_state_forget_virtual_threads(state);
 	map_deinit(&state->calls_named);
 	capture_plan_destroy(state->target.capture_plan);
 	unwinder_destroy(state->unwinder);
@@ -263,6 +264,7 @@ void process_state_begin_period(struct process_state *state)
 	state->published = false;
 	map_for_each(entry, &state->threads)
 		((struct thread *)entry->pointer)->published = false;
+	process_state_forget_virtual_threads(state);
 	map_clear(&state->calls_named);
 	claim_filter_begin_period(state->filter);
 }

@@ -28,6 +28,13 @@ struct thread {
 	uint64_t ask_at_ns, ask_interval_ns;
 	struct frames previewed;
 	struct labels previewed_labels;
+	struct virtual_thread previewed_virtual;
+};
+
+struct virtual_threads {
+	struct map numbers; // In this period's recording, by name and id.
+	struct map alike; // How many have names that differ only in their numbers.
+	uint64_t owed_ns, next_look_ns, last_cost_ns; // For those that are unmounted.
 };
 
 struct runtime_slot {
@@ -46,6 +53,7 @@ struct process_state {
 	VEC(struct runtime_slot) runtimes; // One for each row of the table.
 	struct map threads;
 	size_t running_threads;
+	struct virtual_threads virtual;
 	struct map calls_named; // The serials of code whose call targets are in the recording.
 	uint64_t polled_batch;
 	uint64_t claims_from_ns; // Claims were forgotten then, so earlier samples cannot be named by them.
@@ -87,6 +95,14 @@ void process_state_publish(struct process_state *state);
 
 /** The same for a thread and its process, under its best name. @return Its number. */
 uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns);
+
+/** The same for a virtual thread, which may have to share its number with others. */
+uint32_t process_state_publish_virtual_thread(struct process_state *state,
+					      const struct virtual_thread *thread);
+void process_state_forget_virtual_threads(struct process_state *state);
+
+/** For a SAMPLE_UNMOUNTED. @return How many samples it added to the batch. */
+size_t process_state_add_unmounted(struct process_state *state, const struct event *event);
 
 /** Unwinds a sample, and keeps its frames and labels for those that repeat it. */
 void process_state_preview_sample(struct process_state *state, const struct event *event);

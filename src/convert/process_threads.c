@@ -58,6 +58,7 @@ void process_state_forget_ended_threads(struct process_state *state)
 		frames_truncate(&thread->previewed, 0);
 		vec_free(&thread->previewed);
 		labels_free_copies(&thread->previewed_labels);
+		virtual_thread_assign(&thread->previewed_virtual, NULL);
 		free(thread->name);
 		free(thread->runtime_name);
 	}

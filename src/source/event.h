@@ -17,6 +17,7 @@ enum sample_role {
 	SAMPLE_PREVIEW, // Only shows the stack. It does not count.
 	SAMPLE_REPEAT, // Has no registers or stack: it counts for those of the thread's last preview.
 	SAMPLE_RUNNING, // Has none either: its weight is for another sampler's next sample of the thread.
+	SAMPLE_UNMOUNTED, // Of no thread: its weight is for each virtual thread that is on none.
 };
 
 struct sample_event {

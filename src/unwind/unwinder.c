@@ -13,6 +13,13 @@ struct unwinder *unwinder_create(struct process *process, const struct code_map 
 	return unwinder;
 }
 
+static void forget_unmounted(struct unwinder *unwinder)
+{
+	vec_for_each(sample, &unwinder->unmounted)
+		free(sample->thread.name);
+	vec_free(&unwinder->unmounted);
+}
+
 void unwinder_destroy(struct unwinder *unwinder)
 {
 	for (size_t i = 0; i < MARK_COUNT; i++)
@@ -20,6 +27,8 @@ void unwinder_destroy(struct unwinder *unwinder)
 	discovery_destroy(unwinder->discovery);
 	unwinder_forget_steps(unwinder);
 	labels_free_copies(&unwinder->labels);
+	virtual_thread_assign(&unwinder->virtual_thread, NULL);
+	forget_unmounted(unwinder);
 	vec_for_each(entry, &unwinder->steppers)
 		free(entry->state);
 	vec_free(&unwinder->steppers);
@@ -63,7 +72,7 @@ static enum step_result climb(struct walk *walk)
 		enum step_result result = take_step(walk);
 		if (result != STEP_CALLER)
 			return result;
-		interleave_after_step(walk, frame_index, sp);
+		interleave_after_step(walk, MIN(frame_index, walk->frames->count), sp);
 		if (!walk_pc(walk))
 			return STEP_ROOT;
 
@@ -159,6 +168,7 @@ struct stack_extent unwinder_walk(struct unwinder *unwinder, const struct event 
 	walk.frames = frames;
 	walk.first_frame = frames->count;
 	labels_free_copies(&unwinder->labels);
+	virtual_thread_assign(&unwinder->virtual_thread, NULL);
 	for (size_t i = 0; i < sample->kernel_depth; i++)
 		vec_push(frames, (struct frame){ FRAME_KERNEL, .returns = i > 0,
 						 .address = sample->kernel_chain[i] });
@@ -184,4 +194,24 @@ struct stack_extent unwinder_walk(struct unwinder *unwinder, const struct event 
 const struct labels *unwinder_labels(const struct unwinder *unwinder)
 {
 	return &unwinder->labels;
+}
+
+const struct virtual_thread *unwinder_virtual_thread(const struct unwinder *unwinder)
+{
+	return &unwinder->virtual_thread;
+}
+
+const struct unmounted_samples *unwinder_sample_unmounted(struct unwinder *unwinder,
+							  const struct event *event, struct frames *frames)
+{
+	struct walk walk = walk_of_sample(unwinder, event);
+	walk.frames = frames;
+	walk.first_frame = frames->count;
+	forget_unmounted(unwinder);
+	vec_for_each(entry, &unwinder->steppers) {
+		struct stepper *stepper = entry->stepper;
+		if (stepper->sample_unmounted && !stepper->sample_unmounted(stepper, &walk))
+			return NULL;
+	}
+	return &unwinder->unmounted;
 }

@@ -22,6 +22,26 @@ struct stack_extent unwinder_walk(struct unwinder *unwinder, const struct event 
 /** Those that the steppers gave the sample of the last walk. */
 const struct labels *unwinder_labels(const struct unwinder *unwinder);
 
+/** The one that the sample of the last walk was of. Its id is 0 if there was none. */
+const struct virtual_thread *unwinder_virtual_thread(const struct unwinder *unwinder);
+
+struct unmounted_samples {
+	struct unmounted_sample {
+		struct virtual_thread thread;
+		size_t first_frame, frame_count;
+		double stands_for;
+		bool waiting; // And not queueing for a carrier.
+	} * items;
+	size_t count, capacity;
+};
+
+/**
+ * Appends the frames of virtual threads that are on no carrier at the time of @p event, which must be now.
+ * @return Valid until the next call. NULL if they cannot be read just now.
+ */
+const struct unmounted_samples *unwinder_sample_unmounted(struct unwinder *unwinder,
+							  const struct event *event, struct frames *frames);
+
 /** Gives a sighting the best witness there is, kept in @p room. False if there is none. */
 bool sighting_add_witness(struct sighting *sighting, const struct sample_event *sample, struct memory *memory,
 			  uint8_t *room);

@@ -38,6 +38,8 @@ struct unwinder {
 	VEC(struct ranked_stepper) steppers;
 	struct function *marks[MARK_COUNT];
 	struct labels labels; // Of the last walk.
+	struct virtual_thread virtual_thread; // Likewise.
+	struct unmounted_samples unmounted;
 	VEC(struct interp_frame) interp_frames; // Of this walk.
 	size_t interp_frames_placed;
 

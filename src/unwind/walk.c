@@ -148,6 +148,25 @@ void walk_add_label(struct walk *walk, struct label label)
 	labels_add_copy(&walk->unwinder->labels, label);
 }
 
+void walk_set_virtual_thread(struct walk *walk, const struct virtual_thread *thread)
+{
+	virtual_thread_assign(&walk->unwinder->virtual_thread, thread);
+}
+
+void walk_end_unmounted(struct walk *walk, const struct virtual_thread *thread, double stands_for,
+			bool waiting)
+{
+	if (walk->frames->count - walk->first_frame >= WALK_MAX_FRAMES)
+		walk_push_mark(walk, MARK_TRUNCATED);
+	vec_push(&walk->unwinder->unmounted,
+		 (struct unmounted_sample){ { thread->id, xstrdup(thread->name) },
+					    walk->first_frame,
+					    walk->frames->count - walk->first_frame,
+					    stands_for,
+					    waiting });
+	walk->first_frame = walk->frames->count;
+}
+
 static void push_lost_file(struct walk *walk)
 {
 	const struct mapping *mapping = walk->mapping;

@@ -30,6 +30,24 @@ enum walk_mark {
 	MARK_COUNT
 };
 
+/* Counters that say why walks got MARK_PARTIAL, and so choose the advice. */
+#define COUNTER_PARTIAL_VIRTUAL "unread_virtual_threads"
+#define COUNTER_PARTIAL_NATIVE "skipped_native_calls"
+
+/* A thread that a runtime schedules itself, on threads of the kernel's that carry it. */
+struct virtual_thread {
+	uint64_t id; // The runtime's. 0 for none.
+	char *name; // May be empty.
+};
+
+/** Makes a copy that owns its name. With NULL, it frees one. */
+static inline void virtual_thread_assign(struct virtual_thread *copy, const struct virtual_thread *thread)
+{
+	free(copy->name);
+	*copy = thread && thread->id ? (struct virtual_thread){ thread->id, xstrdup(thread->name) }
+				     : (struct virtual_thread){ 0 };
+}
+
 struct unwinder;
 
 struct walk {
@@ -58,6 +76,13 @@ struct stepper {
 	enum step_result (*end)(struct stepper *stepper, struct walk *walk, enum step_result result);
 
 	size_t state_size; // Of walk.state.
+
+	/**
+	 * For wall time. Pushes the frames of some virtual threads that are on no carrier now, and calls
+	 * walk_end_unmounted after each. The walk has no registers.
+	 * @return False if they cannot be read just now, so that their time is left to the next call.
+	 */
+	bool (*sample_unmounted)(struct stepper *stepper, struct walk *walk);
 };
 
 static inline uint64_t walk_pc(const struct walk *walk)
@@ -106,6 +131,13 @@ void walk_push_pc(struct walk *walk);
 
 /** Labels the sample. Both strings are copied. */
 void walk_add_label(struct walk *walk, struct label label);
+
+/** Gives the sample to a virtual thread, in place of its carrier. The name is copied. */
+void walk_set_virtual_thread(struct walk *walk, const struct virtual_thread *thread);
+
+/** Makes a sample of the frames since the last call. @param stands_for How many threads, itself included. */
+void walk_end_unmounted(struct walk *walk, const struct virtual_thread *thread, double stands_for,
+			bool waiting);
 
 /** Takes the step that the walk itself would take, pushing nothing. */
 enum step_result walk_step_default(struct walk *walk);

@@ -273,6 +273,17 @@ static void sample_wall(struct rounds *rounds, struct watched_process *process, 
 	send_sample(rounds, thread, &event);
 }
 
+/* Only the sink can tell whether the process has any. */
+static void sample_unmounted(struct rounds *rounds, const struct watched_process *process,
+			     uint64_t elapsed_ns)
+{
+	if (!process->awaits_exec)
+		handoff_add(rounds->poll.handoff,
+			    &(struct event){
+				    EVENT_SAMPLE, clock_now_ns(), process->pid, process->pid,
+				    .sample = { rounds->stream, elapsed_ns, .role = SAMPLE_UNMOUNTED } });
+}
+
 /* Once we are pinned, a thread may wait only because we have the CPU of the process that it talks to. */
 static bool may_wait_for_us(const struct rounds *rounds, const struct watched_thread *thread)
 {
@@ -295,8 +306,9 @@ void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 	rounds->unpolled_ns += elapsed_ns;
 	if (handoff_is_full(poll->handoff))
 		return;
-	proc_poll_update(poll, rounds->unpolled_ns);
+	elapsed_ns = rounds->unpolled_ns;
 	rounds->unpolled_ns = 0;
+	proc_poll_update(poll, elapsed_ns);
 
 	map_for_each(entry, &poll->processes) {
 		struct watched_process *process = entry->pointer;
@@ -307,6 +319,8 @@ void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 				tracer_collect(&rounds->tracer);
 			(poll->wall ? sample_wall : sample_cpu)(rounds, process, thread);
 		}
+		if (poll->wall)
+			sample_unmounted(rounds, process, elapsed_ns);
 	}
 }
 

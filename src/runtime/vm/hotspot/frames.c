@@ -49,15 +49,17 @@ static bool follows_call(const struct hotspot_vm *vm, const struct hotspot_blob 
 	return hotspot_blob_bytes(vm, blob, pc - size, before, size) && insn_ends_with_call(before, size);
 }
 
-bool hotspot_frame_is_return_barrier(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc)
+bool hotspot_frame_is_thawing(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
 {
-	// It is the one stub that is returned to without having been called from.
-	if (!vm->layout.virtual_thread.exists || blob->kind != BLOB_STUB || blob->frame_size)
-		return false;
-	const struct hotspot_routine *routine = hotspot_routine_at(vm, blob, pc);
-	if (routine)
-		return pc == routine->start && strstr(routine->name, "eturn");
-	return strstr(blob->code->function->name, "continuation") && !follows_call(vm, blob, pc);
+	return vm->layout.virtual_thread.exists && blob->kind == BLOB_STUB && !blob->frame_size &&
+	       strstr(blob->code->function->name, "continuation");
+}
+
+/* The barrier, and the stub that takes its place in a thread that was preempted, follow no call. */
+bool hotspot_frame_is_return_barrier(const struct hotspot_vm *vm, const struct hotspot_blob *blob,
+				     uint64_t pc)
+{
+	return hotspot_frame_is_thawing(vm, blob) && !follows_call(vm, blob, pc);
 }
 
 static bool is_return_address(const struct frame_search *search, uint64_t pc)
@@ -324,11 +326,14 @@ bool hotspot_frame_leave_interpreter(struct hotspot_vm *vm, struct walk *walk,
 				       stack_word(walk, fp) });
 }
 
-bool hotspot_frame_leave_continuation(struct hotspot_vm *vm, struct walk *walk,
+bool hotspot_frame_leave_continuation(struct hotspot_vm *vm, struct walk *walk, uint64_t end,
 				      struct hotspot_caller *caller_out)
 {
-	// Above the arguments lies the frame of Continuation.enterSpecial, which its caller called directly.
 	struct frame_search search = { vm, walk, NULL, caller_out };
+	if (end)
+		return try_link(&search, end - LINK_SIZE);
+
+	// It lies above the arguments of the frame that was left.
 	for (uint64_t link = walk_sp(walk); link < walk_sp(walk) + MAX_SCAN; link += WORD) {
 		const struct hotspot_blob *blob = blob_returned_to(&search, stack_word(walk, link + WORD));
 		if (blob && blob->kind != BLOB_STUB && try_link(&search, link))

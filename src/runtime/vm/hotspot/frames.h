@@ -31,12 +31,19 @@ bool hotspot_frame_leave_interpreter(struct hotspot_vm *vm, struct walk *walk,
 				     const struct hotspot_blob *blob, struct hotspot_interpreted *frame_out,
 				     struct hotspot_caller *caller_out);
 
-/** For a virtual thread's return barrier: skips to the carrier thread's frames. */
-bool hotspot_frame_leave_continuation(struct hotspot_vm *vm, struct walk *walk,
+/**
+ * Skips to the caller of Continuation.enterSpecial, which is the first frame of a virtual thread's carrier.
+ * @param end Of the frame of enterSpecial. With 0 it is searched for, which works only at a return barrier.
+ */
+bool hotspot_frame_leave_continuation(struct hotspot_vm *vm, struct walk *walk, uint64_t end,
 				      struct hotspot_caller *caller_out);
 
+/** Whether @p blob holds the stubs that bring a virtual thread's frames back from the heap. */
+bool hotspot_frame_is_thawing(const struct hotspot_vm *vm, const struct hotspot_blob *blob);
+
 /** Whether the walk's pc stands in for the frames that a virtual thread still has in the heap. */
-bool hotspot_frame_is_return_barrier(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc);
+bool hotspot_frame_is_return_barrier(const struct hotspot_vm *vm, const struct hotspot_blob *blob,
+				     uint64_t pc);
 
 /** For the call stub's frame: the address of its JavaCallWrapper, or 0. */
 uint64_t hotspot_frame_call_wrapper(struct walk *walk);

@@ -29,6 +29,7 @@ struct hotspot {
 
 	struct hotspot_vm vm;
 	struct hotspot_threads threads;
+	struct hotspot_virtual_threads virtual;
 };
 
 static struct hotspot *of_runtime(struct runtime *runtime)
@@ -109,7 +110,8 @@ static enum step_result step(struct stepper *stepper, struct walk *walk)
 	bool is_generated = walk->mapping && walk->mapping->kind == MAPPING_GENERATED;
 	if (jvm->state == JVM_STARTING && is_generated)
 		is_running(jvm);
-	return jvm->state == JVM_RUNNING ? hotspot_walker_step(walk->state, &jvm->vm, walk) : STEP_NOT_MINE;
+	return jvm->state == JVM_RUNNING ? hotspot_walker_step(walk->state, &jvm->virtual, walk)
+					 : STEP_NOT_MINE;
 }
 
 static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enum step_result result)
@@ -119,8 +121,15 @@ static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enu
 	const struct event *event = walk->event;
 	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.period_ns,
 					walker->ran_java);
+	hotspot_virtual_threads_end_walk(&jvm->virtual, walk, walker->carries);
 	range_cache_drop_displaced(&jvm->vm.blobs);
 	return result;
+}
+
+static bool sample_unmounted(struct stepper *stepper, struct walk *walk)
+{
+	struct hotspot *jvm = of_stepper(stepper);
+	return jvm->state != JVM_RUNNING || hotspot_virtual_threads_sample(&jvm->virtual, walk);
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
@@ -143,13 +152,17 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	struct hotspot *jvm = NEW(struct hotspot);
 	*jvm = (struct hotspot){
 		.runtime = { &hotspot_ops,
-			     { .step = step, end_walk, .state_size = sizeof(struct hotspot_walker) },
+			     { .step = step,
+			       end_walk,
+			       .state_size = sizeof(struct hotspot_walker),
+			       sample_unmounted },
 			     .tolerates_late_read = true },
 		.target = target,
 		.libjvm = image_hold(mapping->image),
 		.bias = mapping->bias,
 		.found_ns = memory_now_ns(target->process->memory),
 		.vm.memory = target->process->memory,
+		.virtual = { target, &jvm->vm, &jvm->threads },
 	};
 	hotspot_code_cache_init(&jvm->vm);
 	is_running(jvm);
@@ -169,6 +182,7 @@ static void poll(struct runtime *runtime, bool last)
 	if (!last && !is_running(jvm))
 		return;
 	hotspot_collections_poll(&jvm->vm.collections);
+	hotspot_virtual_threads_poll(&jvm->virtual);
 	uint64_t now_ns = memory_now_ns(jvm->vm.memory);
 	if (now_ns >= jvm->next_expiry_ns) {
 		expire(&jvm->vm, now_ns);
@@ -262,6 +276,7 @@ static void detach(struct runtime *runtime)
 	hotspot_routines_deinit(vm);
 	range_cache_deinit(&vm->blobs);
 	vec_free(&vm->heaps);
+	hotspot_virtual_threads_deinit(&jvm->virtual);
 	hotspot_threads_deinit(&jvm->threads);
 	image_drop(jvm->libjvm);
 	free(jvm);

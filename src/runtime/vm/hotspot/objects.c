@@ -88,6 +88,10 @@ bool hotspot_object_format_load(const struct hotspot_vm *vm, struct hotspot_obje
 	format->compact_headers = hotspot_vm_find_flag(vm, "UseCompactObjectHeaders").on;
 	format->has_forwarding_marks = hotspot_vm_find_flag(vm, "UseShenandoahGC").on;
 	format->zgc = hotspot_zgc_load(vm);
+	format->references = (struct hotspot_narrowing){ VM_STATIC(vm, oop_base), VM_STATIC(vm, oop_shift) };
+	format->classes = (struct hotspot_narrowing){ VM_STATIC(vm, class_base), VM_STATIC(vm, class_shift) };
+	format->heap_addr = VM_STATIC(vm, java_heap);
+	format->string_class = string_class;
 	return true;
 }
 
@@ -105,9 +109,9 @@ uint64_t hotspot_object_from_root(const struct hotspot_vm *vm, const struct hots
 	return newest_copy(vm, format, hotspot_zgc_object(vm, &format->zgc, root));
 }
 
-static uint64_t widen(uint64_t narrow, uint64_t base, uint64_t shift)
+static uint64_t widen(uint64_t narrow, struct hotspot_narrowing how)
 {
-	return narrow && shift < 32 ? base + (narrow << shift) : 0;
+	return narrow && how.shift < 32 ? how.base + (narrow << how.shift) : 0;
 }
 
 uint64_t hotspot_object_from_field(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
@@ -116,7 +120,7 @@ uint64_t hotspot_object_from_field(const struct hotspot_vm *vm, const struct hot
 	if (!format->narrow_references)
 		return hotspot_object_from_root(vm, format, field_addr);
 	uint32_t narrow = memory_u32(vm->memory, field_addr);
-	return newest_copy(vm, format, widen(narrow, VM_STATIC(vm, oop_base), VM_STATIC(vm, oop_shift)));
+	return newest_copy(vm, format, widen(narrow, format->references));
 }
 
 uint64_t hotspot_object_class(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
@@ -128,7 +132,7 @@ uint64_t hotspot_object_class(const struct hotspot_vm *vm, const struct hotspot_
 		return memory_u64(vm->memory, object + WORD);
 	uint64_t narrow = format->compact_headers ? memory_u64(vm->memory, object) >> COMPACT_CLASS_SHIFT
 						  : memory_u32(vm->memory, object + WORD);
-	return widen(narrow, VM_STATIC(vm, class_base), VM_STATIC(vm, class_shift));
+	return widen(narrow, format->classes);
 }
 
 bool hotspot_object_is(const struct hotspot_vm *vm, const struct hotspot_object_format *format,
@@ -169,7 +173,7 @@ char *hotspot_object_string(const struct hotspot_vm *vm, const struct hotspot_ob
 			    uint64_t string)
 {
 	uint64_t array = hotspot_object_from_field(vm, format, string + format->string_value);
-	if (!hotspot_object_is(vm, format, string, "java/lang/String") ||
+	if (hotspot_object_class(vm, format, string) != format->string_class ||
 	    !hotspot_object_is(vm, format, array, format->string_coder ? "[B" : "[C"))
 		return NULL;
 	uint32_t length;
@@ -195,7 +199,7 @@ struct hotspot_heap_phase hotspot_heap_phase(const struct hotspot_vm *vm,
 	struct hotspot_heap_phase phase = { .in_pause = true };
 	size_t pause_at = vm->layout.in_pause.offset, count_at = vm->layout.collections.offset;
 	size_t size = MAX(pause_at + 1, count_at + sizeof(phase.collections));
-	if (size > sizeof(heap) || !memory_read_uncached(memory, VM_STATIC(vm, java_heap), heap, size))
+	if (size > sizeof(heap) || !memory_read_uncached(memory, format->heap_addr, heap, size))
 		return phase;
 	phase.in_pause = vm->layout.in_pause.exists && heap[pause_at];
 	memcpy(&phase.collections, heap + count_at, sizeof(phase.collections));

@@ -8,6 +8,10 @@ struct hotspot_object_format {
 	bool narrow_references, narrow_classes, compact_headers;
 	bool has_forwarding_marks; // Shenandoah leaves the new address in the header of an object's old copy.
 	struct hotspot_zgc zgc;
+	struct hotspot_narrowing {
+		uint64_t base, shift;
+	} references, classes;
+	uint64_t heap_addr, string_class;
 	uint32_t string_value, string_coder; // Offsets; JDK 8 has no coder.
 };
 

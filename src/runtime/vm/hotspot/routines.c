@@ -24,6 +24,7 @@ void hotspot_routines_deinit(struct hotspot_vm *vm)
 		code_drop(routine->code);
 	}
 	vec_free(&vm->routines.known);
+	vec_free(&vm->routines.resumptions);
 }
 
 static size_t index_after(const struct hotspot_vm *vm, uint64_t remote_addr)
@@ -48,10 +49,13 @@ static void add_codelet(struct hotspot_vm *vm, uint64_t start, uint64_t end, cha
 		add(vm, start, end, ROUTINE_METHOD_ENTRY, entry_kind);
 	} else if (text_ends_with(description, "return") || text_after(description, "return_")) {
 		add(vm, start, end, ROUTINE_RETURN, description);
+	} else if (text_ends_with(description, "return entry points") ||
+		   strcmp(description, "deoptimization entry points") == 0) {
+		vec_push(&vm->routines.resumptions, (struct hotspot_routine){ start, end });
 	}
 }
 
-/* Only the codelets in which a frame may be incomplete are of interest. */
+/* Only the codelets in which a frame may be incomplete, or to which calls return, are of interest. */
 static void read_codelets(struct hotspot_vm *vm)
 {
 	uint64_t queue = VM_STATIC(vm, interpreter);
@@ -109,6 +113,16 @@ struct hotspot_routine *hotspot_routine_at(struct hotspot_vm *vm, const struct h
 	if (!find_known(vm, remote_addr))
 		hotspot_routines_update(vm, blob);
 	return find_known(vm, remote_addr);
+}
+
+bool hotspot_routines_resume_at(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc)
+{
+	hotspot_routines_update(vm, blob);
+	vec_for_each(routine, &vm->routines.resumptions) {
+		if (pc >= routine->start && pc < routine->end)
+			return true;
+	}
+	return false;
 }
 
 struct code *hotspot_routine_code(const struct hotspot_vm *vm, struct hotspot_routine *routine)

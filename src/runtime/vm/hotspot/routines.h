@@ -14,5 +14,8 @@ void hotspot_routines_update(struct hotspot_vm *vm, const struct hotspot_blob *b
 struct hotspot_routine *hotspot_routine_at(struct hotspot_vm *vm, const struct hotspot_blob *blob,
 					   uint64_t remote_addr);
 
+/** Whether @p pc, in the interpreter's @p blob, is where a frame goes on after a call of a Java method. */
+bool hotspot_routines_resume_at(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc);
+
 /** Borrowed from the routine. */
 struct code *hotspot_routine_code(const struct hotspot_vm *vm, struct hotspot_routine *routine);

@@ -24,7 +24,8 @@ static void list_newest(struct hotspot_threads *threads, const struct hotspot_vm
 	if (vm->layout.first_thread.exists) {
 		uint64_t thread = VM_STATIC(vm, first_thread);
 		for (; thread && limit--; thread = VM_GET(vm, thread, thread_next))
-			map_insert(&threads->by_tid, (uint32_t)hotspot_thread_tid(vm, thread))->value = thread;
+			map_insert(&threads->by_tid, (uint32_t)hotspot_thread_tid(vm, thread))->value =
+				thread;
 		return;
 	}
 	struct hotspot_thread_list list = hotspot_threads_list(vm);
@@ -57,7 +58,12 @@ uint64_t hotspot_threads_find(struct hotspot_threads *threads, const struct hots
 bool hotspot_threads_load(struct hotspot_threads *threads, const struct hotspot_vm *vm)
 {
 	uint64_t class = VM_STATIC(vm, thread_class);
-	if (!threads->name_offset && class && hotspot_object_format_load(vm, &threads->format)) {
+	if (threads->name_offset || !class)
+		return threads->name_offset && threads->peer_offset;
+
+	// The format is kept, and what is cached may be from before the JVM settled it.
+	memory_forget(vm->memory);
+	if (hotspot_object_format_load(vm, &threads->format)) {
 		threads->name_offset = hotspot_object_field_offset(vm, class, "name");
 		threads->peer_offset = hotspot_object_field_offset(vm, class, "eetop");
 	}

@@ -1,4 +1,5 @@
-/* The JVM's platform threads, and the names that Java gives them. The kernel keeps 15 bytes of them at best. */
+/* The JVM's platform threads, and the names that Java gives them. The kernel keeps 15 bytes of them at best.
+ */
 #pragma once
 
 #include "runtime/vm/hotspot/objects.h"

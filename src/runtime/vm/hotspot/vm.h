@@ -40,6 +40,7 @@ struct hotspot_vm {
 		VEC(struct hotspot_routine) known; // By address.
 		uint64_t list_addr, newest;
 		bool has_interpreter;
+		VEC(struct hotspot_routine) resumptions; // Where the interpreter's callees return to.
 	} routines;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/vm/hotspot/walker.h"
 
+#include "base/text.h"
+#include "runtime/vm/hotspot/chunk_frames.h"
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/method.h"
 #include "runtime/vm/hotspot/routines.h"
@@ -33,19 +35,28 @@ static void push_stub(struct hotspot_vm *vm, struct walk *walk, const struct hot
 	walk_push_code(walk, routine ? hotspot_routine_code(vm, routine) : blob->code);
 }
 
+void hotspot_walker_push_interpreted(struct hotspot_vm *vm, struct walk *walk,
+				     const struct hotspot_interpreted *frame)
+{
+	const struct hotspot_method *method =
+		frame->method ? hotspot_method_at(vm, frame->method, walk->event->time_ns) : NULL;
+	uint32_t bci;
+	if (method && find_bci(frame, method, &bci))
+		walk_push_source(walk, method->function, hotspot_method_line(method, bci), interpreted_tier);
+	else
+		walk_push_mark(walk, MARK_INTERPRETED);
+}
+
 static enum step_result step_interpreted(struct hotspot_vm *vm, struct walk *walk,
 					 const struct hotspot_blob *blob, bool is_filled)
 {
 	struct hotspot_interpreted frame;
 	struct hotspot_caller caller;
 	bool left = hotspot_frame_leave_interpreter(vm, walk, blob, &frame, &caller);
-	const struct hotspot_method *method =
-		frame.method && is_filled ? hotspot_method_at(vm, frame.method, walk->event->time_ns) : NULL;
-	uint32_t bci;
-	if (method && find_bci(&frame, method, &bci))
-		walk_push_source(walk, method->function, hotspot_method_line(method, bci), interpreted_tier);
-	else if (!frame.method && hotspot_routine_at(vm, blob, walk_lookup_pc(walk)))
+	if (!frame.method && hotspot_routine_at(vm, blob, walk_lookup_pc(walk)))
 		push_stub(vm, walk, blob); // An intrinsic, or the last instructions of a return.
+	else if (is_filled)
+		hotspot_walker_push_interpreted(vm, walk, &frame);
 	else
 		walk_push_mark(walk, MARK_INTERPRETED);
 	return left ? return_to(walk, &caller) : STEP_BROKEN;
@@ -111,7 +122,8 @@ static enum step_result step_stub(struct hotspot_walker *walker, struct hotspot_
 }
 
 /* Native code between two Java frames. If it cannot be crossed, the frames beyond it need not be lost. */
-static enum step_result step_towards_anchor(struct hotspot_walker *walker, struct walk *walk)
+static enum step_result step_towards_anchor(struct hotspot_walker *walker, struct target *target,
+					    struct walk *walk)
 {
 	struct regs before = walk->regs;
 	walk_push_pc(walk);
@@ -123,14 +135,74 @@ static enum step_result step_towards_anchor(struct hotspot_walker *walker, struc
 	walker->anchor = (struct hotspot_caller){ 0 };
 	walk->regs = before;
 	walk_push_mark(walk, MARK_PARTIAL);
+	target_count(target, COUNTER_PARTIAL_NATIVE, 1);
 	return return_to(walk, &anchor);
 }
 
-enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotspot_vm *vm, struct walk *walk)
+bool hotspot_is_continuation_method(const struct function *function, const char *name)
 {
+	const char *own_name = text_after(function->name, "jdk.internal.vm.Continuation.");
+	return own_name && strcmp(own_name, name) == 0;
+}
+
+static enum step_result step_wrapper(struct hotspot_walker *walker, struct hotspot_vm *vm, struct walk *walk,
+				     const struct hotspot_blob *blob)
+{
+	walker->carries |= hotspot_is_continuation_method(blob->code->function, "enterSpecial");
+	bool yields = hotspot_is_continuation_method(blob->code->function, "doYield");
+	enum step_result result = step_nmethod(vm, walk, blob);
+	if (yields) {
+		walker->yield_pc = walk_pc(walk);
+		walker->first_movable = walk->frames->count;
+	}
+	return result;
+}
+
+static bool push_heap_frames(const struct hotspot_walker *walker, struct hotspot_vm *vm, struct walk *walk,
+			     const struct hotspot_virtual_copy *copy)
+{
+	if (hotspot_chunk_frames_are_all(vm, walk, copy, walker->yield_pc))
+		frames_truncate(walk->frames, walker->first_movable);
+	return hotspot_chunk_frames_push(vm, walk, copy);
+}
+
+/*
+ * At the barrier, the frames in the heap come next. Inside these stubs some are in neither place, so the
+ * time that it takes to bring them back counts for enterSpecial, on whose frame the stubs run.
+ */
+static enum step_result step_thawing(struct hotspot_walker *walker, struct hotspot_virtual_threads *virtual,
+				     struct walk *walk, const struct hotspot_blob *blob)
+{
+	struct hotspot_vm *vm = virtual->vm;
+	const struct hotspot_virtual_copy *copy =
+		walker->carries ? NULL : hotspot_carried_in(&walk->event->sample);
+	uint64_t entry_sp = copy ? copy->entry_sp : 0;
+	walker->carries = true;
+
+	bool at_barrier = !walk->interrupted && hotspot_frame_is_return_barrier(vm, blob, walk_pc(walk));
+	if (!at_barrier)
+		push_stub(vm, walk, blob);
+	if (at_barrier ? !copy || !push_heap_frames(walker, vm, walk, copy) : !entry_sp) {
+		walk_push_mark(walk, MARK_PARTIAL);
+		target_count(virtual->target, COUNTER_PARTIAL_VIRTUAL, 1);
+	}
+	if (!at_barrier && !entry_sp)
+		return STEP_ROOT;
+
+	uint32_t size = hotspot_virtual_threads_push_entry(virtual, walk);
+	struct hotspot_caller caller;
+	return hotspot_frame_leave_continuation(vm, walk, entry_sp && size ? entry_sp + size : 0, &caller)
+		       ? return_to(walk, &caller)
+		       : STEP_BROKEN;
+}
+
+enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotspot_virtual_threads *virtual,
+				     struct walk *walk)
+{
+	struct hotspot_vm *vm = virtual->vm;
 	uint64_t pc = walk_pc(walk), time_ns = walk->event->time_ns;
 	if (!hotspot_vm_heap_at(vm, pc))
-		return walker->anchor.sp ? step_towards_anchor(walker, walk) : STEP_NOT_MINE;
+		return walker->anchor.sp ? step_towards_anchor(walker, virtual->target, walk) : STEP_NOT_MINE;
 	walker->anchor = (struct hotspot_caller){ 0 };
 
 	const struct hotspot_blob *blob = hotspot_code_cache_find(vm, pc, !walk->interrupted, time_ns);
@@ -138,15 +210,16 @@ enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotsp
 		walk_push_mark(walk, MARK_UNNAMED);
 		return STEP_BROKEN;
 	}
-	if (!walk->interrupted && hotspot_frame_is_return_barrier(vm, blob, pc)) {
-		struct hotspot_caller caller;
-		walk_push_mark(walk, MARK_PARTIAL);
-		return hotspot_frame_leave_continuation(vm, walk, &caller) ? return_to(walk, &caller)
-									   : STEP_BROKEN;
-	}
+	if (!walker->in_code_cache)
+		walker->first_movable = walk->frames->count;
+	walker->in_code_cache = true;
+	if (hotspot_frame_is_thawing(vm, blob))
+		return step_thawing(walker, virtual, walk, blob);
 	if (blob->kind != BLOB_INTERPRETER && !hotspot_blob_is_nmethod(blob))
 		return step_stub(walker, vm, walk, blob);
 	walker->ran_java = true;
+	if (blob->kind == BLOB_WRAPPER)
+		return step_wrapper(walker, vm, walk, blob);
 	return hotspot_blob_is_nmethod(blob) ? step_nmethod(vm, walk, blob)
 					     : step_interpreted(vm, walk, blob, pc != walker->unfilled_pc);
 }

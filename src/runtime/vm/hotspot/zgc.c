@@ -30,7 +30,8 @@ static void find_generations(const struct hotspot_vm *vm, struct hotspot_zgc *zg
 	for (size_t at = 0; at + sizeof(found) <= MIN(layout->z_heap_size, MAX_HEAP_SIZE); at += WORD) {
 		if (memory_read(vm->memory, heap + at, &found, sizeof(found)) && found.id < Z_GENERATIONS &&
 		    found.page_allocator == heap + layout->z_page_allocator.offset &&
-		    found.page_table == page_table && found.table_size == memory_u64(vm->memory, page_table))
+		    found.page_table == page_table && found.table_size &&
+		    found.table_size <= memory_u64(vm->memory, page_table))
 			zgc->tables[found.id] = found.table;
 	}
 }
