@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "recording/format.h"
+#include "unwind/walk.h"
 
 #define BRIEF_NS (100 * NS_PER_MS)
 
@@ -124,6 +125,20 @@ static const char *for_truncated(const struct circumstances *how)
 				   : TOO_DEEP;
 }
 
+/* Where captures were missed, the sentence about those has the remedy. */
+static char *for_partial(const struct profile *profile, const struct health *health, bool missed_captures)
+{
+	const char *cause = "";
+	if (counted_percent(profile, health, COUNTER_PARTIAL_NATIVE) > 2)
+		cause = " Native code there has neither unwind data nor a frame pointer. "
+			"Look at what [partial] calls, and build that with one of them.";
+	else if (!missed_captures && counted_percent(profile, health, COUNTER_PARTIAL_VIRTUAL) > 2)
+		cause = " A virtual thread's older frames are in the heap, and are not read in the first "
+			"moments of the thread that carries it. Record for longer.";
+	return xasprintf("%.1f%% of stacks are [partial], so the totals of their callers are too low.%s",
+			 health_percent(health, health->partial), cause);
+}
+
 static const char *how_to_get_positions(const struct profile *profile)
 {
 	vec_for_each(entry, &profile->codes) {
@@ -149,6 +164,8 @@ struct advice advice_for(const struct profile *profile, const struct health *hea
 	AUTO_FREE char *inlining = for_inlining(profile);
 	uint64_t unsure =
 		profile->guess_inlining ? health->approximate : MIN(health->approximate, health->inlined);
+	bool missed_captures = counted_percent(profile, health, COUNTER_MISSED_CAPTURES) > 2;
+	AUTO_FREE char *partial = for_partial(profile, health, missed_captures);
 	const struct {
 		bool applies;
 		const char *text;
@@ -158,7 +175,8 @@ struct advice advice_for(const struct profile *profile, const struct health *hea
 		{ counted_percent(profile, health, COUNTER_DISPLACED) > 2,
 		  "Shares are suspect: many samples found a thread queueing for a CPU, so calls that wake "
 		  "others get time that was spent elsewhere. Perf events have no such bias." },
-		{ counted_percent(profile, health, COUNTER_MISSED_CAPTURES) > 2, for_missed_captures(&how) },
+		{ health_percent(health, health->partial) > 2, partial },
+		{ missed_captures, for_missed_captures(&how) },
 		{ counted_percent(profile, health, COUNTER_LEFT_OUT) > 20 && health->samples < ENOUGH_SAMPLES,
 		  "Stacks were slow to read, so fewer samples were taken and each weighs more; shares are "
 		  "not affected. Record for longer to get more." },

@@ -3,7 +3,7 @@
 
 #include "profile/health.h"
 
-enum { MAX_ADVICE = 11, MAX_ADVICE_SIZE = 320 };
+enum { MAX_ADVICE = 12, MAX_ADVICE_SIZE = 320 };
 
 /* Sentences, each with a cause and its remedy. */
 struct advice {
