@@ -157,6 +157,8 @@ static size_t unwind_samples(bool list_code)
 		UNUSED SCOPED(capture) capture = capture_if_needed(capturer, &event);
 		process_state_add_sample(state, &event);
 	}
+	process_state_add_unmounted(state,
+				    &(struct event){ EVENT_SAMPLE, clock_now_ns(), .sample.weight = 1 });
 	capturer->destroy(capturer);
 	vec_for_each(slot, &state->runtimes) {
 		if (list_code && slot->runtime && slot->runtime->ops->list_code)

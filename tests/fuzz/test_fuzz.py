@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import ORACLES, ROOT, TIMEOUT, WORKLOADS, need
+from harness import ORACLES, ROOT, TIMEOUT, WORKLOADS, matrix, need
 from jitfiles import CODE, PID, Dump, PerfData
 from library import link_flags
 from perftool import Perf, refusal
@@ -117,8 +117,17 @@ def java(work):
     return [need("java"), "-cp", ".", "Churn", 1000]
 
 
+def java_virtual_threads(work):
+    homes = [home for home in matrix("jdk") if int(home.name.removeprefix("jdk-")) >= 21]
+    if not homes:
+        pytest.skip("virtual threads need a JDK 21 or later from `make matrix`")
+    work.run(homes[-1] / "bin/javac", "-d", ".", ORACLES / "Mounts.java")
+    return [homes[-1] / "bin/java", "-XX:+UseZGC", "-Xmx64m", "-Dcollect", "Mounts", 1000, 12]
+
+
 RUNTIMES = {
     "java": java,
+    "java-virtual": java_virtual_threads,
     "node": lambda work: [need("node"), "--allow-natives-syntax", "--sparkplug", WORKLOADS / "node-tiers.js", 1000],
     "python": lambda work: [sys.executable, ORACLES / "churn.py", 1000],
     "ruby": lambda work: [need("ruby"), WORKLOADS / "shapes.rb", 1000],

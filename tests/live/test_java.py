@@ -199,11 +199,11 @@ def test_deoptimized_frame(matrix_jdk, shapes):
     assert stacks.share(lambda stack: has_run(stack, "Shapes.deoptimized", "Shapes.above", "Shapes.below")) > 0.99
 
 
-def test_virtual_thread_is_whole_and_named_or_partial(matrix_jdk, shapes):
+def test_virtual_thread_is_whole(matrix_jdk, shapes):
     if matrix_jdk.version < 21:
         pytest.skip("virtual threads came with JDK 21")
     stacks = shapes.record(matrix_jdk, "virtual", flags=NO_INLINING).where(lambda stack: "Shapes.chain" in stack)
-    assert stacks.share(lambda stack: "[partial]" in stack and "java.lang.VirtualThread.runContinuation" in stack) > 0.9
+    assert stacks.share(is_whole_and_named) > 0.9
     assert not stacks.where(lambda stack: is_whole_and_named(stack) and stack.count("Shapes.deep") != 41)
 
 

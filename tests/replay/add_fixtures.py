@@ -36,6 +36,7 @@ class Workload:
     source: Path
     arguments: str
     since: tuple[int, ...] = ()  # The first version that can run it.
+    sampler: str = ""  # If not its family's.
 
 
 @dataclass
@@ -47,11 +48,17 @@ class Family:
     workloads: list[Workload]
 
 
+MOUNTS = ("-XX:-Inline -XX:CompileCommand=exclude,Mounts::cheapOuter -Djdk.virtualThreadScheduler.parallelism=1 "
+          "-Ddepth=3")
+
 FAMILIES = {
     "java": Family("hotspot", "-version", r'version "(?:1\.)?(\d+)', "perf", [
         Workload("calls", WORKLOADS / "Calls.java", "-XX:-Inline -XX:CompileCommand=exclude,Calls::interpreted Calls"),
         # JDK 19 and earlier reuse the addresses of code only when there is little room for it.
         Workload("churn", ORACLES / "Churn.java", "-XX:ReservedCodeCacheSize=3m Churn 1000"),
+        Workload("mounts", ORACLES / "Mounts.java", f"{MOUNTS} -Dwork=5000 Mounts 1000", (21,), "stop"),
+        Workload("parked", ORACLES / "Mounts.java", f"{MOUNTS} -XX:+UseZGC -Xmx32m -Dcollect Mounts 1000 36", (21,),
+                 "unmounted"),
     ]),
     "node": Family("v8", "--version", r"v(\d+)", "perf", [
         Workload("calls", WORKLOADS / "calls.js", "--sparkplug --sparkplug-filter=b_* "
@@ -78,7 +85,7 @@ def capture(work, program, family, workload, fixture):
     target = work.start(*UNDER_MNT, program.parents[1], f"/mnt/runtime/bin/{program.name}",
                         *workload.arguments.split(), stdout=subprocess.DEVNULL)
     wait_until(lambda: cpu_seconds(target.pid) > 1.5, "the target to warm up")
-    live = work.run(CAPTURE, target.pid, family.sampler, SAMPLES, fixture)
+    live = work.run(CAPTURE, target.pid, workload.sampler or family.sampler, SAMPLES, fixture)
     paths = re.findall(rb"/(?:root|home|tmp)/[!-~]*", subprocess.check_output(["zstd", "-dc", fixture]))
     changed = set(replay(fixture).stdout.splitlines()) ^ set(live.stdout.splitlines())
     if live.stderr or paths or changed:

@@ -324,6 +324,26 @@ static struct error *take_samples(void)
 	return err;
 }
 
+/* Each look gives many samples, or none if the target was stopped in a pause of its collector. */
+static struct error *take_unmounted_samples(void)
+{
+	stop_target();
+	next_batch();
+	on_attach();
+	while (converter_totals(run.converter).samples < run.samples_wanted && kill(run.pid, SIGCONT) == 0) {
+		poll(NULL, 0, LONG_DELAY_MS);
+		stop_target();
+		next_batch();
+		FIXTURE_PUT(&run.batch_events, FIXTURE_UNMOUNTED, run.now_ns);
+		run.readers->handle(run.readers,
+				    &(struct event){ EVENT_SAMPLE, run.now_ns, FIXTURE_PID, FIXTURE_PID,
+						     .sample.role = SAMPLE_UNMOUNTED });
+		print_stacks(run.converter, run.now_ns);
+	}
+	end_batch();
+	return NULL;
+}
+
 static void write_fixture(const char *path)
 {
 	AUTO_BUFFER whole = { 0 };
@@ -344,7 +364,7 @@ int main(int argc, char **argv)
 {
 	uint64_t pid;
 	if (argc != 5 || !text_to_u64(argv[1], &pid) || !text_to_u64(argv[3], &run.samples_wanted))
-		errx(2, "usage: capture PID perf|stop SAMPLES FIXTURE");
+		errx(2, "usage: capture PID perf|stop|unmounted SAMPLES FIXTURE");
 	run.pid = (pid_t)pid;
 	run.live = memory_open(run.pid);
 	AUTO_FREE char *root = xasprintf("/proc/%d/root", run.pid);
@@ -357,7 +377,7 @@ int main(int argc, char **argv)
 	run.readers = converter_sink(run.converter);
 	run.capturer = run.readers->create_capturer(run.readers);
 	run.by_stops = strcmp(argv[2], "stop") == 0;
-	struct error *error = take_samples();
+	struct error *error = strcmp(argv[2], "unmounted") == 0 ? take_unmounted_samples() : take_samples();
 	if (error)
 		errx(1, "%s", error->message);
 

@@ -25,6 +25,7 @@ enum fixture_record {
 	// size and whether it is cut; then a count of the words that were read, each as an offset and a
 	// value.
 	FIXTURE_SAMPLE,
+	FIXTURE_UNMOUNTED, // Time. The virtual threads that are on no carrier are sampled.
 };
 
 #define FIXTURE_PUT(out, ...) \

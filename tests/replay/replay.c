@@ -118,6 +118,13 @@ static void play_sample(struct cursor *c, struct event_sink *sink)
 		sink->handle(sink, &(vec_last(&captured->events) - delay)->event);
 }
 
+static void play_unmounted(struct cursor *c, struct event_sink *sink)
+{
+	struct event event = begin_event(c, EVENT_SAMPLE);
+	event.sample.role = SAMPLE_UNMOUNTED;
+	sink->handle(sink, &event);
+}
+
 static void play_record(struct cursor *c, struct converter *converter)
 {
 	struct event_sink *sink = converter_sink(converter);
@@ -147,6 +154,9 @@ static void play_record(struct cursor *c, struct converter *converter)
 		break;
 	case FIXTURE_SAMPLE:
 		play_sample(c, sink);
+		break;
+	case FIXTURE_UNMOUNTED:
+		play_unmounted(c, sink);
 		break;
 	}
 }

@@ -18,6 +18,7 @@ static struct {
 	struct target *target;
 	struct stepper stepper;
 	const char *class;
+	struct virtual_thread virtual;
 } run;
 
 static enum step_result step(UNUSED struct stepper *stepper, struct walk *walk)
@@ -26,7 +27,18 @@ static enum step_result step(UNUSED struct stepper *stepper, struct walk *walk)
 	walk_push_source(walk, function, 0, (struct tier){ CODE_INTERPRETED });
 	if (run.class)
 		walk_add_label(walk, (struct label){ "class", run.class });
+	walk_set_virtual_thread(walk, &run.virtual);
 	return STEP_ROOT;
+}
+
+/* One that stands for ten. There is none to be read while its id is 0. */
+static bool sample_unmounted(struct stepper *stepper, struct walk *walk)
+{
+	if (!run.virtual.id)
+		return false;
+	step(stepper, walk);
+	walk_end_unmounted(walk, &run.virtual, 10, true);
+	return true;
 }
 
 static void begin_run(void)
@@ -37,7 +49,9 @@ static void begin_run(void)
 	struct process_state *process = converter_process(run.converter, PID);
 	run.target = &process->target;
 	run.stepper.step = step;
+	run.stepper.sample_unmounted = sample_unmounted;
 	run.class = NULL;
+	run.virtual = (struct virtual_thread){ 0 };
 	unwinder_add_stepper(process->unwinder, &run.stepper, 0);
 }
 
@@ -134,6 +148,66 @@ TEST(a_lost_sample_counts_for_all_that_it_stood_for)
 	assert_int_equal(loss_of(cycles, (struct sample_event){ .weight = 9000000, .left_out = 2 }), 3);
 }
 
+static void assert_thread(const struct profile *profile, size_t sample, const char *name, pid_t id)
+{
+	const struct profile_thread *thread = &profile->threads.items[profile->samples.items[sample].thread];
+	assert_string_equal(thread->name, name);
+	assert_int_equal(thread->tid, id);
+}
+
+TEST(virtual_threads_have_a_bounded_number_of_rows)
+{
+	enum { REQUESTS = 300, ODD_NAMES = 5000 };
+	begin_run();
+	struct sample_event sample = { add_stream(STREAM_CPU, "cpu-clock"), 1 };
+	for (unsigned i = 0; i < REQUESTS + ODD_NAMES + 2; i++) {
+		unsigned id = i < REQUESTS + ODD_NAMES ? i + 1 : i == REQUESTS + ODD_NAMES ? 7 : 9999;
+		AUTO_FREE char *name =
+			id <= REQUESTS || id == 9999
+				? xasprintf("http-80-exec-%u", id)
+				: xasprintf("%c%c%c", 'a' + id % 26, 'a' + id / 26 % 26, 'a' + id / 676);
+		run.virtual = (struct virtual_thread){ id, name };
+		add_sample(START_NS + i, sample);
+	}
+	SCOPED(profile) profile = end_run();
+	assert_thread(profile, 255, "http-80-exec-256", 256);
+	assert_thread(profile, 256, "http-*-exec-*", 0);
+	assert_thread(profile, REQUESTS + ODD_NAMES - 1, "virtual threads", 0);
+	assert_thread(profile, REQUESTS + ODD_NAMES, "http-80-exec-7", 7);
+	assert_thread(profile, REQUESTS + ODD_NAMES + 1, "http-*-exec-*", 0);
+	assert_in_range(profile->threads.count, 4096, 4100);
+}
+
+TEST(a_pinned_virtual_thread_keeps_its_name_while_it_waits)
+{
+	begin_run();
+	uint32_t wall = add_stream(STREAM_WALL, "wall");
+	run.virtual = (struct virtual_thread){ 31, "pinned" };
+	add_sample(1100, (struct sample_event){ wall, .role = SAMPLE_PREVIEW });
+	run.virtual = (struct virtual_thread){ 32, "" };
+	add_sample(1200, (struct sample_event){ wall, 1, .role = SAMPLE_REPEAT });
+	add_sample(1300, (struct sample_event){ wall, 1 });
+	SCOPED(profile) profile = end_run();
+	assert_thread(profile, 0, "pinned", 31);
+	assert_thread(profile, 1, "virtual threads", 0);
+}
+
+TEST(unmounted_threads_get_the_time_in_which_they_could_not_be_read)
+{
+	begin_run();
+	struct sample_event look = { add_stream(STREAM_WALL, "wall"), 3, .role = SAMPLE_UNMOUNTED };
+	add_sample(1100, look);
+	run.virtual = (struct virtual_thread){ 31, "parked" };
+	add_sample(1200, look);
+	add_sample(1300, look);
+	SCOPED(profile) profile = end_run();
+	assert_int_equal(profile->samples.count, 2);
+	assert_thread(profile, 0, "parked", 31);
+	assert_true(profile_sample_waits(profile, &profile->samples.items[0]));
+	assert_int_equal(profile->samples.items[0].weight, 60);
+	assert_int_equal(profile->samples.items[1].weight, 30);
+}
+
 TEST(samples_keep_their_labels)
 {
 	begin_run();
@@ -214,6 +288,9 @@ int main(void)
 		cmocka_unit_test(only_streams_of_one_kind_add_up),
 		cmocka_unit_test(two_kinds_are_not_compared),
 		cmocka_unit_test(a_lost_sample_counts_for_all_that_it_stood_for),
+		cmocka_unit_test(virtual_threads_have_a_bounded_number_of_rows),
+		cmocka_unit_test(a_pinned_virtual_thread_keeps_its_name_while_it_waits),
+		cmocka_unit_test(unmounted_threads_get_the_time_in_which_they_could_not_be_read),
 		cmocka_unit_test(samples_keep_their_labels),
 		cmocka_unit_test(markers_come_in_time_order_and_are_filtered),
 		cmocka_unit_test(a_marker_has_the_names_of_its_time),
