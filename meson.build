@@ -33,13 +33,14 @@ libraries = [
 ]
 
 subdir('web')
+subdir('agents/jvmti')
+subdir('agents/recompile')
 subdir('src')
 jitsight = executable('jitsight', cli_sources, dependencies: core, install: true)
 
 # What JITs link or load. The two adapters carry the library within them, so that each can be copied alone.
 # None may be unloaded, for they leave fork handlers and a thread behind.
 subdir('lib')
-subdir('agents/jvmti')
 export_only = '-Wl,-z,nodelete,--version-script='
 libjitsight = shared_library(
   'jitsight', link_whole: libjitsight_static, soversion: 1, install: true,

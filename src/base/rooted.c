@@ -69,6 +69,12 @@ int rooted_open(int root_fd, const char *path)
 	return reopen_if_regular(path_fd);
 }
 
+int rooted_open_folder(int root_fd, const char *path)
+{
+	int fd = resolve(root_fd, path);
+	return fd < 0 ? -errno : fd;
+}
+
 int rooted_connect(int root_fd, const char *path)
 {
 	AUTO_FD path_fd = resolve(root_fd, path);

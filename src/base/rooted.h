@@ -8,6 +8,9 @@
  */
 int rooted_open(int root_fd, const char *path);
 
+/** A descriptor that serves only as the folder of calls like openat, or a negative errno. */
+int rooted_open_folder(int root_fd, const char *path);
+
 /** Connects to a stream socket, without waiting now or later. @return The descriptor, or a negative errno. */
 int rooted_connect(int root_fd, const char *path);
 

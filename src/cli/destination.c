@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "profile/filter.h"
 
 static struct error *begin(struct recording_output *output, struct output_file *file_out)
 {
@@ -90,6 +91,7 @@ struct error *destination_finish(struct destination *to, struct profile **profil
 		return NULL;
 	SCOPED(profile) profile = profile_create();
 	TRY(profile_read(profile, to->fd, to->path));
+	to->warm_up_samples = filter_drop_warm_up(profile);
 	if (to->exporter) {
 		TRY(export(to, profile));
 		if (fd_is_at(to->fd, to->recording_path)) // Another recorder may have taken the name.

@@ -13,6 +13,7 @@ struct destination {
 	struct staged_file draft; // Until the run has started.
 	int stream_fd; // A pipe or a device, which gets the recording in place of a file; or -1.
 	int fd; // The file. For a stream, a copy to read back at the end, or -1 if there is no room for one.
+	size_t warm_up_samples; // That destination_finish has left out of the profile.
 };
 
 /** Touches nothing that is at @p path. */

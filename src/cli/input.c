@@ -18,6 +18,7 @@ enum {
 	OPTION_IGNORE,
 	OPTION_STATE,
 	OPTION_EVENT,
+	OPTION_WITH_WARM_UP,
 	OPTION_JIT_DIR,
 	OPTION_GUESS_INLINING,
 	OPTION_SOURCE,
@@ -34,6 +35,7 @@ static const struct option filter_options[] = {
 	{ "ignore", required_argument, NULL, OPTION_IGNORE },
 	{ "state", required_argument, NULL, OPTION_STATE },
 	{ "event", required_argument, NULL, OPTION_EVENT },
+	{ "with-warm-up", no_argument, NULL, OPTION_WITH_WARM_UP },
 	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
 	{ "guess-inlining", no_argument, NULL, OPTION_GUESS_INLINING },
 	{ "source", required_argument, NULL, OPTION_SOURCE },
@@ -115,6 +117,9 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 			break;
 		case OPTION_EVENT:
 			filter->event = optarg;
+			break;
+		case OPTION_WITH_WARM_UP:
+			filter->with_warm_up = true;
 			break;
 		case OPTION_JIT_DIR:
 			TRY(input_parse_jit_dir(optarg, &filter->jit_dir));
@@ -230,6 +235,14 @@ static void mention_other_event(const struct profile *profile)
 	}
 }
 
+void input_say_warm_up(size_t samples)
+{
+	if (samples)
+		command_say("%zu samples from before --recompile took effect are left out; --with-warm-up "
+			    "shows them",
+			    samples);
+}
+
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out)
 {
 	SCOPED(profile) profile = profile_create();
@@ -245,6 +258,8 @@ struct error *input_load(const char *path, const struct filter *filter, struct p
 	profile->mapper = NULL;
 	TRY(filter_check(filter, profile));
 
+	if (!filter->with_warm_up)
+		input_say_warm_up(filter_drop_warm_up(profile));
 	size_t recorded = profile->samples.count;
 	filter_apply(filter, profile);
 	if (recorded && !profile->samples.count)

@@ -24,6 +24,7 @@
 	"      --ignore PATTERN   no stacks with a function that matches\n" \
 	"      --state STATE      only samples of running, or of waiting, threads\n" \
 	"      --event NAME       only this event; the default is the first\n" \
+	"      --with-warm-up     also the samples from before `record --recompile` took effect\n" \
 	"A PATTERN is a part of a name, or an extended regular expression.\n\n" \
 	"Names:\n" INPUT_SOURCE_HELP \
 	"      --guess-inlining   show a guess in place of [inlined]; it is often wrong\n" \
@@ -59,6 +60,9 @@ struct error *input_open(const char *path, const char *jit_dir, int *fd_out);
 struct error *input_open_as(const char *path, const char *wanted, int *fd_out);
 
 void input_say_warning(const char *text);
+
+/** Says what filter_drop_warm_up has removed, if anything. */
+void input_say_warm_up(size_t samples);
 
 /** How messages call @p path. */
 const char *input_name(const char *path);

@@ -56,9 +56,9 @@ static void show_summary(const struct profile *profile)
 	struct health health = health_of(profile);
 	command_say("%" PRIu64
 		    " samples in %.1f s: %.1f%% lost, %.1f%% unnamed, %.1f%% ambiguous, %.1f%% broken",
-		    health.samples, (double)profile->duration_ns / NS_PER_S, health_lost_percent(&health),
-		    health_percent(&health, health.unnamed), health_percent(&health, health.ambiguous),
-		    health_percent(&health, health.broken));
+		    health.samples, (double)(profile->duration_ns - profile->cut_start_ns) / NS_PER_S,
+		    health_lost_percent(&health), health_percent(&health, health.unnamed),
+		    health_percent(&health, health.ambiguous), health_percent(&health, health.broken));
 
 	struct advice advice = advice_for(profile, &health);
 	vec_for_each(sentence, &advice)
@@ -109,6 +109,7 @@ static struct error *record_once(struct recorder_options *options, const char *p
 	TRY(destination_explain(&to, destination_finish(&to, &profile)));
 	if (profile)
 		show_summary(profile);
+	input_say_warm_up(to.warm_up_samples);
 	show_next_step(&to);
 	return NULL;
 }

@@ -12,6 +12,7 @@ enum {
 	OPTION_LATE_WINDOW,
 	OPTION_NO_WITNESS,
 	OPTION_PRECISE_INLINING,
+	OPTION_RECOMPILE,
 	OPTION_READ_ONLY,
 	OPTION_CALL_GRAPH
 };
@@ -33,6 +34,7 @@ static const struct option shared_options[] = {
 	{ "late-window", required_argument, NULL, OPTION_LATE_WINDOW },
 	{ "no-witness", no_argument, NULL, OPTION_NO_WITNESS },
 	{ "precise-inlining", no_argument, NULL, OPTION_PRECISE_INLINING },
+	{ "recompile", no_argument, NULL, OPTION_RECOMPILE },
 	{ "read-only", no_argument, NULL, OPTION_READ_ONLY },
 
 	// As perf and py-spy spell them.
@@ -116,6 +118,9 @@ static struct error *take_option(int *option, struct recorder_options *options)
 	case OPTION_PRECISE_INLINING:
 		options->runtimes.precise_inlining = true;
 		return NULL;
+	case OPTION_RECOMPILE:
+		options->runtimes.recompile = true;
+		return NULL;
 	case OPTION_READ_ONLY:
 		options->runtimes.read_only = true;
 		return NULL;
@@ -162,9 +167,10 @@ static struct error *take_target(int argc, char **argv, struct recorder_options 
 			"give -p, or leave it out");
 	if (options->sampling.period && options->sampling.frequency_hz)
 		return error_new(ERROR_USAGE, "give either -F or -c, not both");
-	if (options->runtimes.read_only && options->runtimes.precise_inlining)
-		return error_new(ERROR_USAGE,
-				 "--precise-inlining changes the target, which --read-only forbids");
+	if (options->runtimes.read_only &&
+	    (options->runtimes.precise_inlining || options->runtimes.recompile))
+		return error_new(ERROR_USAGE, "%s changes the target, which --read-only forbids",
+				 options->runtimes.recompile ? "--recompile" : "--precise-inlining");
 	return NULL;
 }
 

@@ -32,6 +32,9 @@
 	"      --late-window TIME   allow for a JIT that announces code up to TIME after it first runs\n" \
 	"      --no-witness         do not use BPF to keep the code bytes of each sample\n" \
 	"      --precise-inlining   on attach, have the runtime keep finer positions for new code\n" \
+	"      --recompile          the same, and have a JVM compile its hot methods again, which slows " \
+	"it\n" \
+	"                           for some seconds. Those do not count towards -d, and are not shown\n" \
 	"      --read-only          never ask or change the target\n" \
 	"  -g                       ignored, as stacks are always recorded\n" \
 	"      --call-graph MODE    likewise\n"

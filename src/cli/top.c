@@ -103,6 +103,8 @@ static struct error *show_news(struct top *top, struct browser *browser)
 	pthread_mutex_unlock(&top->live.lock);
 	if (err)
 		return err;
+	if (!top->filter.with_warm_up)
+		filter_drop_warm_up(profile);
 	filter_apply(&top->filter, profile);
 	browser_show(browser, profile);
 	return NULL;
@@ -266,6 +268,7 @@ const struct command top_command = {
 		"  -t, --thread WHICH       only these threads: ids such as 12,15, or a pattern\n"
 		"      --focus PATTERN      only stacks with a function that matches\n"
 		"      --ignore PATTERN     no stacks with a function that matches\n"
+		"      --with-warm-up       also the samples from before --recompile took effect\n"
 		"      --source PATH        a folder, jar or zip with source files and source "
 		"maps\n" RECORD_SAMPLING_HELP,
 	.run = run_top,

@@ -28,20 +28,20 @@ static char *unescape(const char *text)
 	return plain;
 }
 
-char *cgroup_find_mount(const char *mountinfo, const char *cgroups)
+static char *find_mount(const char *controller, const char *mountinfo, const char *cgroups)
 {
 	// A controller that is bound to a hierarchy of version 1 is missing from that of version 2.
 	bool is_v1 = false;
 	AUTO_FREE char *memberships = xstrdup(cgroups), *mounts = xstrdup(mountinfo);
 	for (char *rest = memberships, *line; (line = strsep(&rest, "\n"));) {
 		strsep(&line, ":");
-		is_v1 |= line && strstr(strsep(&line, ":"), "perf_event");
+		is_v1 |= line && strstr(strsep(&line, ":"), controller);
 	}
 
 	const char *best_root = NULL, *best_point = NULL;
 	for (char *rest = mounts, *line; (line = strsep(&rest, "\n"));) {
 		const char *type = strstr(line, is_v1 ? " - cgroup " : " - cgroup2 ");
-		if (!type || (is_v1 && !strstr(type, "perf_event")))
+		if (!type || (is_v1 && !strstr(type, controller)))
 			continue;
 		for (int skipped = 0; skipped < 3; skipped++)
 			strsep(&line, " ");
@@ -52,6 +52,36 @@ char *cgroup_find_mount(const char *mountinfo, const char *cgroups)
 		}
 	}
 	return best_point ? unescape(best_point) : NULL;
+}
+
+char *cgroup_find_mount(const char *mountinfo, const char *cgroups)
+{
+	return find_mount("perf_event", mountinfo, cgroups);
+}
+
+static bool is_at_limit(const char *mount, const char *path)
+{
+	AUTO_FREE char *limit = file_read_text("%s%s/pids.max", mount, path);
+	AUTO_FREE char *count = file_read_text("%s%s/pids.current", mount, path);
+	return limit && count && !text_after(limit, "max") &&
+	       strtoull(count, NULL, 10) >= strtoull(limit, NULL, 10);
+}
+
+bool cgroup_is_full(pid_t pid)
+{
+	AUTO_FREE char *mountinfo = file_read_text("/proc/self/mountinfo");
+	AUTO_FREE char *cgroups = file_read_text("/proc/%d/cgroup", pid);
+	AUTO_FREE char *mount = mountinfo && cgroups ? find_mount("pids", mountinfo, cgroups) : NULL;
+	char *line = mount ? strstr(cgroups, "pids:/") ?: strstr(cgroups, "0::/") : NULL;
+	if (!line)
+		return false;
+	char *path = strchr(line, '/');
+	path[strcspn(path, "\n")] = '\0';
+	for (char *slash; !is_at_limit(mount, path); *slash = '\0') {
+		if (!(slash = strrchr(path, '/')))
+			return false;
+	}
+	return true;
 }
 
 /* @return The descriptor, or a negative errno. */

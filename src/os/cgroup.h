@@ -15,6 +15,9 @@ bool cgroup_exists(int fd);
 /** Appends the processes of the cgroup and of all below it, except those that have no pid here. */
 void cgroup_list_processes(int fd, struct pid_list *pids);
 
+/** Whether a pids.max that can be seen from here forbids the process another thread. */
+bool cgroup_is_full(pid_t pid);
+
 /**
  * Where the hierarchy that perf events follow is mounted, for the caller to free, or NULL. A mount that
  * reaches above our cgroup namespace does not count.

@@ -82,21 +82,29 @@ static long status_number(const char *status, const char *key, unsigned column)
 	return number;
 }
 
+static uint64_t status_signals(const char *status, const char *key)
+{
+	const char *at = strstr(status, key);
+	return at ? strtoull(at + strlen(key), NULL, 16) : 0;
+}
+
 bool proc_read_status(pid_t pid, struct proc_status *status_out)
 {
 	AUTO_FREE char *text = file_read_text("/proc/%d/status", pid);
 	const char *state = text ? strstr(text, "\nState:\t") : NULL;
 	if (!state)
 		return false;
-	const char *ignored = strstr(state, "\nSigIgn:");
 	*status_out = (struct proc_status){
 		.tgid = (pid_t)status_number(text, "\nTgid:", 1),
 		.parent = (pid_t)status_number(text, "\nPPid:", 1),
 		.own_pid = (pid_t)status_number(text, "\nNStgid:", UINT_MAX) ?: pid,
 		.own_tid = (pid_t)status_number(text, "\nNSpid:", UINT_MAX) ?: pid,
 		.uid = (uid_t)status_number(text, "\nUid:", 2),
+		.gid = (gid_t)status_number(text, "\nGid:", 2),
 		.state = state[strlen("\nState:\t")],
-		.ignored_signals = ignored ? strtoull(ignored + strlen("\nSigIgn:"), NULL, 16) : 0,
+		.ignored_signals = status_signals(state, "\nSigIgn:"),
+		.caught_signals = status_signals(state, "\nSigCgt:"),
+		.pending_signals = status_signals(state, "\nShdPnd:"),
 	};
 	return true;
 }

@@ -29,8 +29,9 @@ struct proc_status {
 	pid_t tgid, parent;
 	pid_t own_pid, own_tid; // In its innermost pid namespace.
 	uid_t uid; // Effective.
+	gid_t gid; // Likewise.
 	char state;
-	uint64_t ignored_signals; // Bit 0 is signal 1.
+	uint64_t ignored_signals, caught_signals, pending_signals; // Bit 0 is signal 1.
 };
 
 bool proc_read_status(pid_t pid, struct proc_status *status_out);

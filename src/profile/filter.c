@@ -4,6 +4,7 @@
 
 #include "profile/measure.h"
 #include "profile/pattern.h"
+#include "runtime/runtime.h"
 
 /* The processes, threads or functions of a profile, as a filter's terms see them. */
 struct choices {
@@ -200,6 +201,48 @@ static void keep_one_measure(const char *event, struct profile *profile)
 	profile->samples.count = kept;
 }
 
+/* A flag for each sample, for the caller to free. */
+static bool *mark_warm_up(const struct profile *profile, bool *process_has_others)
+{
+	AUTO_FREE uint64_t *until_ns = xcalloc(profile->processes.count, sizeof(*until_ns));
+	bool *flags = xcalloc(profile->samples.count, sizeof(*flags));
+	size_t next = 0;
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_sample *sample = &profile->samples.items[i];
+		for (;
+		     next < profile->markers.count && profile->markers.items[next].time_ns <= sample->time_ns;
+		     next++) {
+			const struct profile_marker *marker = &profile->markers.items[next];
+			if (strcmp(marker->kind, MARKER_RECOMPILE) == 0)
+				until_ns[marker->process] =
+					MAX(until_ns[marker->process], marker->time_ns + marker->duration_ns);
+		}
+		uint32_t process = profile->threads.items[sample->thread].process;
+		flags[i] = sample->time_ns < until_ns[process];
+		process_has_others[process] |= !flags[i];
+	}
+	return flags;
+}
+
+size_t filter_drop_warm_up(struct profile *profile)
+{
+	if (!profile->markers.count)
+		return 0;
+	AUTO_FREE bool *has_others = xcalloc(profile->processes.count, sizeof(*has_others));
+	AUTO_FREE bool *is_early = mark_warm_up(profile, has_others);
+	size_t count = profile->samples.count, kept = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct profile_sample *sample = &profile->samples.items[i];
+		if (is_early[i] && has_others[profile->threads.items[sample->thread].process])
+			continue;
+		if (i && !kept)
+			profile->cut_start_ns = sample->time_ns;
+		profile->samples.items[kept++] = *sample;
+	}
+	profile->samples.count = kept;
+	return count - kept;
+}
+
 void filter_apply(const struct filter *filter, struct profile *profile)
 {
 	AUTO_FREE bool *process_passes = mark_processes(filter, profile);
@@ -229,7 +272,7 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 	profile->markers.count = kept;
 
 	uint64_t to_ns = MIN(filter->to_ns ?: UINT64_MAX, profile->duration_ns);
-	profile->cut_start_ns = MIN(filter->from_ns, to_ns);
+	profile->cut_start_ns = MIN(MAX(filter->from_ns, profile->cut_start_ns), to_ns);
 	profile->cut_end_ns = profile->duration_ns - to_ns;
 	if (filter->event || !filter->all_events)
 		keep_one_measure(filter->event, profile);

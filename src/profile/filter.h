@@ -20,6 +20,7 @@ struct filter {
 	const char *event;
 	bool all_events; // Without an event, keep even samples that do not add up.
 	enum filter_state state;
+	bool with_warm_up; // For the caller: it is not to call filter_drop_warm_up.
 	const char *input; // For the caller: the file, if an option has named it.
 	struct filter_terms source_roots; // For the reader and the views: where source maps and files are.
 	const char *jit_dir; // For the reader of a perf.data: where its jitdumps and maps have gone.
@@ -32,6 +33,12 @@ void filter_deinit(struct filter *filter);
 
 /** Fails, offering near names, if @p filter asks for a process, thread, function or event that is absent. */
 struct error *filter_check(const struct filter *filter, const struct profile *profile);
+
+/**
+ * Removes the samples from before `record --recompile` took effect, except in a process that has no others.
+ * Call it before filter_apply. @return How many.
+ */
+size_t filter_drop_warm_up(struct profile *profile);
 
 /**
  * Only the samples and markers change; the other tables keep entries that no sample may refer to any more.

@@ -47,6 +47,7 @@ struct recorder {
 	uint64_t grace_until_ns; // 0 unless two recordings are open.
 	uint64_t end_at_ns; // UINT64_MAX without a duration.
 	_Atomic uint64_t deadline_ns; // See runtime_options.
+	struct recompile_progress recompile;
 	struct shutdown shutdown;
 	atomic_int stop_fd; // Also among the waits, but a signal may catch those as they grow.
 };
@@ -65,6 +66,7 @@ struct recorder *recorder_create(const struct recorder_options *options)
 	tracking.runtimes.launch = options->command ? &recorder->setup : NULL;
 	tracking.runtimes.shared_host = options->cgroup || options->all_processes;
 	tracking.runtimes.deadline_ns = &recorder->deadline_ns;
+	tracking.runtimes.recompile_progress = &recorder->recompile;
 	recorder->converter = converter_create(&tracking);
 	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
 	vec_push(&recorder->waits, (struct pollfd){ -1, POLLIN });
@@ -255,15 +257,30 @@ static uint64_t delivery_due_ns(const struct recorder *recorder)
 										: due_ns;
 }
 
+/* The time that --recompile takes does not count towards the duration. */
+static void postpone_end(struct recorder *recorder)
+{
+	if (!recorder->options->duration_ns)
+		return;
+	uint64_t delay_ns = recorder->recompile.unready ? UINT64_MAX : recorder->recompile.delay_ns;
+	uint64_t end_ns =
+		recorder->start_ns + recorder->options->duration_ns + MIN(delay_ns, RECOMPILE_MAX_DELAY_NS);
+
+	// Unless a signal has just brought the deadline forward.
+	uint64_t deadline_ns = recorder->end_at_ns + WIND_UP_NS;
+	atomic_compare_exchange_strong(&recorder->deadline_ns, &deadline_ns, end_ns + WIND_UP_NS);
+	recorder->end_at_ns = end_ns;
+}
+
 static void record(struct recorder *recorder, void (*on_progress)(const struct recorder_progress *))
 {
-	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS, end_ns = recorder->end_at_ns;
+	uint64_t now_ns = clock_now_ns(), tick_at_ns = now_ns + TICK_NS;
 	bool caught_up = true, is_tick = false;
-	while (now_ns < end_ns && !recorder->shutdown.asked && targets_remain(recorder, is_tick) &&
-	       !writer_thread_failure(recorder->writer)) {
+	while (now_ns < recorder->end_at_ns && !recorder->shutdown.asked &&
+	       targets_remain(recorder, is_tick) && !writer_thread_failure(recorder->writer)) {
 		// Then events wait in the samplers' queues, which drop and count the excess.
 		bool stalled = writer_thread_is_behind(recorder->writer);
-		uint64_t wake_ns = MIN(MIN(tick_at_ns, end_ns), recorder->period_at_ns);
+		uint64_t wake_ns = MIN(MIN(tick_at_ns, recorder->end_at_ns), recorder->period_at_ns);
 		uint64_t due_ns = stalled     ? now_ns + BATCH_DELAY_NS
 				  : caught_up ? MIN(wake_ns, delivery_due_ns(recorder))
 					      : 0;
@@ -281,6 +298,7 @@ static void record(struct recorder *recorder, void (*on_progress)(const struct r
 			tick(recorder, now_ns);
 			tick_at_ns = now_ns + TICK_NS;
 		}
+		postpone_end(recorder);
 		if (is_tick && on_progress)
 			on_progress(&(struct recorder_progress){ now_ns - recorder->start_ns,
 								 converter_totals(recorder->converter) });
@@ -342,6 +360,9 @@ struct error *recorder_run(struct recorder *recorder,
 	poll_processes(recorder);
 	if (!converter_totals(recorder->converter).samples)
 		warn_of_stopped_targets(recorder);
+	if (options->runtimes.recompile && !recorder->recompile.has_target)
+		converter_note(recorder->converter, NOTE_WARNING,
+			       "--recompile had no effect, since no HotSpot JVM was found; leave it out");
 	submit(recorder, WRITER_FLUSH);
 
 	// Some runtimes write their map only as they exit, so the recording stays open until then.

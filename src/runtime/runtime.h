@@ -5,11 +5,25 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "capture/plan.h"
 #include "code/code_map.h"
 #include "runtime/common/name_parser.h"
 #include "unwind/walk.h"
+
+/* Spans a process's warm-up under --recompile. Readers leave out its samples. */
+#define MARKER_RECOMPILE "recompile"
+
+/* How long a warm-up is waited for, and how much longer than its duration a recording may get. */
+#define RECOMPILE_MAX_DELAY_NS (30 * NS_PER_S)
+
+/* What runtimes tell the recorder about --recompile. */
+struct recompile_progress {
+	bool has_target; // Some process is of a runtime that it applies to.
+	unsigned unready; // Processes that are warming up, or may have to.
+	uint64_t delay_ns; // The most time that one process has spent on finished warm-ups.
+};
 
 struct runtime_options {
 	bool read_only; // Never ask or change the target.
@@ -17,6 +31,8 @@ struct runtime_options {
 	bool rehearsal; // With read_only: warn only of what would go wrong without it.
 	const struct launch_setup *launch; // Of the command that jitsight started; NULL on attach.
 	bool precise_inlining; // On attach, have the target give newly compiled code finer spans.
+	bool recompile; // The same, and have it compile its hot code again.
+	struct recompile_progress *recompile_progress; // Required with that.
 	uint64_t late_window_ns; // How late an announcement may be, if more than the producer is known for.
 	bool shared_host; // The processes are unrelated, so none may take much from the rest.
 	const char *jit_dir; // Where else to look for jitdumps and perf maps; may be NULL.

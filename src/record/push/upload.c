@@ -3,6 +3,7 @@
 #include <sys/xattr.h>
 
 #include "base/hash.h"
+#include "profile/filter.h"
 
 /* Where a file system has no such attributes, the next run begins the recording again. */
 #define PROGRESS_ATTRIBUTE "user.jitsight.pushed"
@@ -32,6 +33,7 @@ struct error *upload_open(struct upload *upload, const struct rotation_loan *loa
 	TRY(profile_read(profile, loan->fd, loan->name));
 	if (profile->runs.count > 1)
 		return error_new(ERROR_BAD_INPUT, "it holds several recordings");
+	filter_drop_warm_up(profile);
 	if (profile->samples.count)
 		TRY(upload->protocol->slice(profile, labels, &upload->slices));
 	upload->name = xstrdup(loan->name);

@@ -1,4 +1,4 @@
-/* Reads a HotSpot JVM, JDK 8 or later, from outside: no flag, agent or attach mechanism is involved. */
+/* Reads a HotSpot JVM, JDK 8 or later, from outside: no flag, agent or attach mechanism is needed. */
 #include <errno.h>
 
 #include "base/clock.h"
@@ -6,6 +6,7 @@
 #include "runtime/runtime.h"
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/method.h"
+#include "runtime/vm/hotspot/recompiler.h"
 #include "runtime/vm/hotspot/routines.h"
 #include "runtime/vm/hotspot/threads.h"
 #include "runtime/vm/hotspot/walker.h"
@@ -25,7 +26,9 @@ struct hotspot {
 
 	enum { JVM_STARTING, JVM_RUNNING, JVM_UNREADABLE } state;
 	uint64_t found_ns, next_look_ns, next_expiry_ns;
-	uint64_t changed_flag_addr; // DebugNonSafepoints, if it was switched on from here.
+	uint64_t flag_addr; // DebugNonSafepoints, if it is to be kept on.
+	bool changed_flag; // It was switched on from here.
+	struct hotspot_recompiler *recompiler; // May be NULL.
 
 	struct hotspot_vm vm;
 	struct hotspot_threads threads;
@@ -46,20 +49,36 @@ static struct hotspot *of_stepper(struct stepper *stepper)
  * With DebugNonSafepoints the compilers record the source of every instruction, and generate the same code.
  * Writing it in place, and not through JAVA_TOOL_OPTIONS, keeps the JVM from announcing it on stderr.
  */
+static bool keep_flag_on(struct hotspot *jvm)
+{
+	if (memory_u8(jvm->vm.memory, jvm->flag_addr))
+		return true;
+	bool is_written = memory_write(jvm->vm.memory, jvm->flag_addr, &(bool){ true }, sizeof(bool));
+	jvm->changed_flag |= is_written;
+	return is_written;
+}
+
 static void ask_for_precise_inlining(struct hotspot *jvm)
 {
 	const struct runtime_options *options = jvm->target->options;
-	if (options->read_only || !(options->launch || options->precise_inlining))
+	bool is_asked = options->precise_inlining || options->recompile;
+	if (options->read_only || !(options->launch || is_asked))
 		return;
+	if (options->recompile)
+		options->recompile_progress->has_target = true;
+
+	// A JVM that was started with it has no other code, and nor has one that starts under our eyes.
 	struct hotspot_vm_flag flag = hotspot_vm_find_flag(&jvm->vm, "DebugNonSafepoints");
-	if (flag.on || (flag.value_addr && !flag.is_default && !options->precise_inlining))
+	if (flag.value_addr && !flag.is_default && (flag.on || !is_asked))
 		return;
-	if (flag.value_addr && memory_write(jvm->vm.memory, flag.value_addr, &(bool){ true }, sizeof(bool)))
-		jvm->changed_flag_addr = flag.value_addr;
-	else
+	jvm->flag_addr = flag.value_addr;
+	if (!flag.value_addr || !keep_flag_on(jvm))
 		target_note(jvm->target, NOTE_WARNING,
 			    "cannot switch on precise inlining in the JVM; "
 			    "start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+	else if (options->recompile && jvm->target->process->attached)
+		jvm->recompiler = hotspot_recompiler_create(&jvm->runtime, jvm->target, &jvm->vm, jvm->libjvm,
+							    jvm->bias);
 }
 
 /* The JVM's tables are filled in after libjvm is mapped, but before the code cache is. */
@@ -122,6 +141,8 @@ static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enu
 	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.period_ns,
 					walker->ran_java);
 	hotspot_virtual_threads_end_walk(&jvm->virtual, walk, walker->carries);
+	if (jvm->recompiler)
+		hotspot_recompiler_note_sample(jvm->recompiler, event);
 	range_cache_drop_displaced(&jvm->vm.blobs);
 	return result;
 }
@@ -183,6 +204,10 @@ static void poll(struct runtime *runtime, bool last)
 		return;
 	hotspot_collections_poll(&jvm->vm.collections);
 	hotspot_virtual_threads_poll(&jvm->virtual);
+	if (jvm->recompiler) {
+		keep_flag_on(jvm); // Another recorder switches it off as it ends.
+		hotspot_recompiler_poll(jvm->recompiler, last);
+	}
 	uint64_t now_ns = memory_now_ns(jvm->vm.memory);
 	if (now_ns >= jvm->next_expiry_ns) {
 		expire(&jvm->vm, now_ns);
@@ -270,8 +295,9 @@ static void detach(struct runtime *runtime)
 {
 	struct hotspot *jvm = of_runtime(runtime);
 	struct hotspot_vm *vm = &jvm->vm;
-	if (jvm->changed_flag_addr)
-		memory_write(vm->memory, jvm->changed_flag_addr, &(bool){ false }, sizeof(bool));
+	hotspot_recompiler_destroy(jvm->recompiler);
+	if (jvm->changed_flag)
+		memory_write(vm->memory, jvm->flag_addr, &(bool){ false }, sizeof(bool));
 	expire(vm, UINT64_MAX);
 	hotspot_routines_deinit(vm);
 	range_cache_deinit(&vm->blobs);

@@ -1,4 +1,6 @@
 sources += files(
+  'agent_file.c',
+  'attach.c',
   'blob.c',
   'bytecode.c',
   'carriers.c',
@@ -7,6 +9,7 @@ sources += files(
   'code_cache.c',
   'containers.c',
   'continuation.c',
+  'deoptimizer.c',
   'facts.c',
   'frames.c',
   'hotspot.c',
@@ -15,6 +18,7 @@ sources += files(
   'method.c',
   'names.c',
   'objects.c',
+  'recompiler.c',
   'redefinitions.c',
   'routines.c',
   'scopes.c',
@@ -26,6 +30,8 @@ sources += files(
   'vm.c',
   'vmstructs.c',
   'walker.c',
+  'whitebox.c',
   'zgc.c',
   host_machine.cpu_family() + '.c',
 )
+sources += recompile_agent_source
