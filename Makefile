@@ -28,7 +28,7 @@ deb:
 static:
 	@scripts/install-packages build static
 	@scripts/configure $(BUILD)-static --prefer-static -Dc_link_args='-static -s' -Dauto_features=disabled \
-		-Dbpf=enabled -Dcapstone=enabled $(MESON_FLAGS)
+		-Dbpf=enabled -Dcapstone=enabled -Djvmti=enabled $(MESON_FLAGS)
 	@ninja -C $(BUILD)-static jitsight
 	$(BUILD)-static/jitsight --version
 

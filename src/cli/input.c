@@ -235,12 +235,11 @@ static void mention_other_event(const struct profile *profile)
 	}
 }
 
-void input_say_warm_up(size_t samples)
+void input_say_warm_up(size_t samples, bool has_recording)
 {
 	if (samples)
-		command_say("%zu samples from before --recompile took effect are left out; --with-warm-up "
-			    "shows them",
-			    samples);
+		command_say("%zu samples from before --recompile took effect are left out%s", samples,
+			    has_recording ? "; --with-warm-up shows them" : "");
 }
 
 struct error *input_load(const char *path, const struct filter *filter, struct profile **profile_out)
@@ -259,7 +258,7 @@ struct error *input_load(const char *path, const struct filter *filter, struct p
 	TRY(filter_check(filter, profile));
 
 	if (!filter->with_warm_up)
-		input_say_warm_up(filter_drop_warm_up(profile));
+		input_say_warm_up(filter_drop_warm_up(profile), true);
 	size_t recorded = profile->samples.count;
 	filter_apply(filter, profile);
 	if (recorded && !profile->samples.count)

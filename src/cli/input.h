@@ -62,7 +62,7 @@ struct error *input_open_as(const char *path, const char *wanted, int *fd_out);
 void input_say_warning(const char *text);
 
 /** Says what filter_drop_warm_up has removed, if anything. */
-void input_say_warm_up(size_t samples);
+void input_say_warm_up(size_t samples, bool has_recording);
 
 /** How messages call @p path. */
 const char *input_name(const char *path);

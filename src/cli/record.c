@@ -109,7 +109,7 @@ static struct error *record_once(struct recorder_options *options, const char *p
 	TRY(destination_explain(&to, destination_finish(&to, &profile)));
 	if (profile)
 		show_summary(profile);
-	input_say_warm_up(to.warm_up_samples);
+	input_say_warm_up(to.warm_up_samples, !to.exporter);
 	show_next_step(&to);
 	return NULL;
 }

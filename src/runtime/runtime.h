@@ -14,6 +14,7 @@
 
 /* Spans a process's warm-up under --recompile. Readers leave out its samples. */
 #define MARKER_RECOMPILE "recompile"
+#define COUNTER_RECOMPILED "recompiled_methods"
 
 /* How long a warm-up is waited for, and how much longer than its duration a recording may get. */
 #define RECOMPILE_MAX_DELAY_NS (30 * NS_PER_S)

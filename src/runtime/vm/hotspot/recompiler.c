@@ -45,6 +45,7 @@ struct sample_window {
 	uint64_t samples; // Of running threads.
 	uint64_t java; // In the code cache.
 	uint64_t coarse; // In coarse code that has yet to be asked for.
+	uint64_t kept; // In coarse code that has been asked for.
 	int64_t seen_once; // Methods with one coarse sample.
 	uint64_t warming; // In the interpreter, in code that gathers a profile, or in a compiler.
 };
@@ -145,6 +146,8 @@ static void note_coarse(struct hotspot_recompiler *recompiler, const struct hots
 		uint64_t count = ++map_insert(&recompiler->samples_by_key, key->value)->value;
 		recompiler->window.seen_once += (count == 1) - (count == 2);
 		recompiler->window.coarse++;
+	} else {
+		recompiler->window.kept++;
 	}
 }
 
@@ -250,6 +253,30 @@ static struct error *judge_warm_window(struct hotspot_recompiler *recompiler)
 	return ask(recompiler);
 }
 
+static void report_warm_up(const struct hotspot_recompiler *recompiler, bool is_warm)
+{
+	struct target *target = recompiler->target;
+	pid_t pid = target->process->pid;
+	size_t methods = recompiler->asked.count - recompiler->asked_before;
+	target_count(target, COUNTER_RECOMPILED, methods);
+	if (percent(recompiler->window.kept, recompiler->window.java) >= LATER_COARSE_PERCENT)
+		target_note(
+			target, NOTE_WARNING,
+			"JVM %d kept the old code of some hot methods, as it does while their class is being "
+			"initialized; launch it through jitsight",
+			pid);
+	else
+		target_note(target, NOTE_INFO, "JVM %d recompiled %zu hot method%s in %.1f s", pid, methods,
+			    methods == 1 ? "" : "s",
+			    (double)(recompiler->marked_ns - recompiler->began_ns) / NS_PER_S);
+	if (!is_warm)
+		target_note(target, NOTE_WARNING,
+			    "JVM %d was still compiling when jitsight gave up waiting, so the profile shows "
+			    "that; "
+			    "record again once it is warm",
+			    pid);
+}
+
 static struct error *judge_compiling_window(struct hotspot_recompiler *recompiler, uint64_t now_ns)
 {
 	const struct sample_window *window = &recompiler->window;
@@ -269,17 +296,7 @@ static struct error *judge_compiling_window(struct hotspot_recompiler *recompile
 		return asks ? ask(recompiler) : NULL;
 	}
 
-	pid_t pid = recompiler->target->process->pid;
-	size_t methods = recompiler->asked.count - recompiler->asked_before;
-	target_note(recompiler->target, NOTE_INFO, "JVM %d recompiled %zu hot method%s in %.1f s", pid,
-		    methods, methods == 1 ? "" : "s",
-		    (double)(recompiler->marked_ns - recompiler->began_ns) / NS_PER_S);
-	if (!is_warm)
-		target_note(recompiler->target, NOTE_WARNING,
-			    "JVM %d was still compiling when jitsight gave up waiting, so the profile shows "
-			    "that; "
-			    "record again once it is warm",
-			    pid);
+	report_warm_up(recompiler, is_warm);
 	end_warm_up(recompiler, WATCHING);
 	return NULL;
 }
