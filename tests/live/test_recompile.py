@@ -61,7 +61,7 @@ def await_verdicts(work, recorder, count=1):
     """Waits until that many warm-ups have ended or been refused, and gives their notes."""
     def verdicts():
         assert recorder.poll() is None
-        found = [note["text"] for note in info_so_far(work)["notes"] if "recompile" in note["text"]]
+        found = [note["text"] for note in info_so_far(work)["notes"] if "JVM" in note["text"]]
         return len(found) >= count and found
     return wait_until(verdicts, "the JVM to recompile")
 

@@ -58,6 +58,7 @@ struct hotspot_recompiler {
 
 	enum recompiler_state state;
 	struct sample_window window;
+	uint64_t lag_ns; // How long the last sample was queued. Windows go by the times of samples.
 	uint64_t usual_warming_percent;
 	unsigned rounds;
 	uint64_t delay_ns; // Of all warm-ups that have ended.
@@ -155,7 +156,8 @@ static void note_coarse(struct hotspot_recompiler *recompiler, const struct hots
 void hotspot_recompiler_note_sample(struct hotspot_recompiler *recompiler, const struct event *event)
 {
 	struct sample_window *window = &recompiler->window;
-	if (recompiler->state == FINISHED || event->sample.waiting)
+	recompiler->lag_ns = time_before(clock_now_ns(), event->time_ns);
+	if (recompiler->state == FINISHED || event->sample.waiting || event->time_ns < window->start_ns)
 		return;
 	window->samples++;
 	uint64_t pc = event->sample.regs.value[REG_PC];
@@ -320,7 +322,7 @@ static struct error *await_answer(struct hotspot_recompiler *recompiler, uint64_
 static bool is_window_over(const struct hotspot_recompiler *recompiler, uint64_t now_ns)
 {
 	const struct sample_window *window = &recompiler->window;
-	uint64_t elapsed_ns = now_ns - window->start_ns;
+	uint64_t elapsed_ns = time_before(now_ns, window->start_ns);
 	bool misses_some = is_worth_a_round(recompiler) &&
 			   100 * window->seen_once > UNSEEN_PERCENT * (int64_t)window->java;
 	if (misses_some && recompiler->state != COMPILING)
@@ -334,6 +336,7 @@ static struct error *advance(struct hotspot_recompiler *recompiler, uint64_t now
 {
 	if (recompiler->state == ASKING)
 		return await_answer(recompiler, now_ns);
+	now_ns -= recompiler->lag_ns;
 	if (!is_window_over(recompiler, now_ns))
 		return NULL;
 	struct error *err = recompiler->state == COMPILING ? judge_compiling_window(recompiler, now_ns)
