@@ -35,15 +35,17 @@ def exact(rig: Rig) -> str:
     return f"{1 - info['approximate'] / info['samples']:.1%}"
 
 
-def costs(rig: Rig, round_ends: list[float], start: float, end: float) -> Iterator[str]:
+def costs(rig: Rig, printed: bytes, start: float, end: float) -> Iterator[str]:
     log = (rig.folder / "pauses.log").read_text()
     pauses = [int(ns) / 1e6 for ns in re.findall(r'"Deoptimize".*Total completion time: (\d+) ns', log)]
     yield (f"{len(pauses)} handshakes of {sum(pauses):.0f} ms in all: "
            f"median {statistics.median(pauses):.2f} ms, longest {max(pauses):.1f} ms")
-    usual = statistics.median(b - a for a, b in pairwise(round_ends) if start - 5 < b < start)
-    during = [b - a for a, b in pairwise(round_ends) if start < b < end]
-    yield (f"{sum(during) - usual * len(during):.1f} s of work lost; a round took {usual:.2f} s before, "
-           f"{max(during):.2f} s at worst, and {statistics.median(during[-9:]):.2f} s after")
+    ends = [[int(ns) / 1e9 for ns in line.split()] for line in printed.splitlines()]
+    rounds = [(clock, cpu - earlier_cpu) for (_, earlier_cpu), (clock, cpu) in pairwise(ends)]
+    usual = statistics.median(cpu for clock, cpu in rounds if start - 5 < clock < start)
+    during = [cpu for clock, cpu in rounds if start < clock < end]
+    yield (f"{sum(during) - usual * len(during):.1f} s more CPU time in the main thread; a round took {usual:.3f} s "
+           f"before, {max(during):.3f} s at worst, and {statistics.median(during[-15:]):.3f} s after")
 
 
 def h2(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
@@ -68,7 +70,7 @@ def h2(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
             target.kill()
             yield f"--recompile: {exact(rig)} exact, overlap {statistics.mean(overlap(shares, f) for f in flagged):.0%}"
             yield from (note["text"] for note in rig.info()["notes"])
-            yield from costs(rig, [int(line) / 1e9 for line in target.communicate()[0].split()], start, end)
+            yield from costs(rig, target.communicate()[0], start, end)
 
 
 if __name__ == "__main__":
