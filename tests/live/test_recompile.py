@@ -200,18 +200,15 @@ def in_container(*mounts):
 
 def hardened(jdk, tmp_options):
     """As `docker run --read-only --tmpfs /tmp` leaves it: only /dev, which is root's, can hold a library."""
+    kept = next((home.parent.resolve() for home in matrix("jdk")), jdk.home)  # It may lie in what is mounted over.
     return in_container("mount -t tmpfs -o mode=755 none /dev", "mknod -m 666 /dev/urandom c 1 9",
-                        "mkdir /dev/jdk /dev/app", f"mount --bind {jdk.home} /dev/jdk", "cp *.class /dev/app",
-                        "cd /dev/app", f"mount -t tmpfs -o {tmp_options} none /tmp",
-                        "mount -t tmpfs -o ro none /var/tmp", "mount -t tmpfs -o noexec none /run")
-
-
-class JdkInContainer:
-    java = "/dev/jdk/bin/java"
+                        "mkdir /dev/kept /dev/app", f"mount --bind {kept} /dev/kept", "cp *.class /dev/app",
+                        "cd /dev/app", "for at in /tmp /var/tmp /run; do mount -t tmpfs -o noexec none $at; done",
+                        f"mkdir -p {kept}", f"mount --bind /dev/kept {kept}", f"mount -o remount,{tmp_options} /tmp")
 
 
 def test_hardened_container_of_another_user(matrix_jdk, shares, work):
-    target = shares(JdkInContainer, prefix=hardened(matrix_jdk, "noexec"))
+    target = shares(matrix_jdk, prefix=hardened(matrix_jdk, "noexec"))
     assert "recompiled" in recompile(work, target.jvm)
     assert_shares(work.stacks(), 0.1)
     assert [path.startswith("/dev/.") for path in agents_in(target.jvm)] == [True]
@@ -294,14 +291,14 @@ def test_library_without_symbols(any_jdk, shares, work):
 
 @in_matrix
 def test_read_only_tmp(any_jdk, shares, work):
-    target = shares(JdkInContainer, prefix=hardened(any_jdk, "ro"))
+    target = shares(any_jdk, prefix=hardened(any_jdk, "ro"))
     assert "(Read-only file system); mount a tmpfs there" in recompile(work, target.jvm)
     assert_unharmed(target)
 
 
 @in_matrix
 def test_user_namespace_and_stop_sampler(matrix_jdk, shares, work):
-    target = shares(JdkInContainer, prefix=[*hardened(matrix_jdk, "exec"), "unshare", "--map-root-user"])
+    target = shares(matrix_jdk, prefix=[*hardened(matrix_jdk, "exec"), "unshare", "--map-root-user"])
     assert "recompiled" in recompile(work, target.jvm, 0.3, "--sampler", "stop", "-F", 499)
     assert leaf_share(work.stacks(), "Shares.sixty") > 0.3
     assert_unharmed(target)
@@ -310,7 +307,7 @@ def test_user_namespace_and_stop_sampler(matrix_jdk, shares, work):
 @in_matrix
 def test_ordinary_user_inside_a_hardened_container(any_jdk, shares, work):
     """No folder will do, so the agent stays in memory."""
-    target = shares(JdkInContainer, prefix=hardened(any_jdk, "noexec"))
+    target = shares(any_jdk, prefix=hardened(any_jdk, "noexec"))
     shutil.copy(JITSIGHT, f"/proc/{target.jvm}/root/dev/app")
     summary = work.run(need("nsenter"), "-t", target.jvm, "--mount", "--pid", "-S", NOBODY, "-G", NOBODY,
                        "/dev/app/jitsight", "record", "-p", 1, "--recompile", "-d", 0.5, "-o", "/tmp/out").stderr
