@@ -67,7 +67,7 @@ def h2(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
             start = time.monotonic()
             shares = record(rig, target.pid, seconds, "--recompile")
             end = time.monotonic()
-            target.kill()
+            target.terminate()
             yield f"--recompile: {exact(rig)} exact, overlap {statistics.mean(overlap(shares, f) for f in flagged):.0%}"
             yield from (note["text"] for note in rig.info()["notes"])
             yield from costs(rig, target.communicate()[0], start, end)

@@ -274,8 +274,7 @@ static void report_warm_up(const struct hotspot_recompiler *recompiler, bool is_
 	if (!is_warm)
 		target_note(target, NOTE_WARNING,
 			    "JVM %d was still compiling when jitsight gave up waiting, so the profile shows "
-			    "that; "
-			    "record again once it is warm",
+			    "that; record again once it is warm",
 			    pid);
 }
 
@@ -317,8 +316,7 @@ static struct error *await_answer(struct hotspot_recompiler *recompiler, uint64_
 	return NULL;
 }
 
-/* Sampling costs the JVM less than a second round. The share of methods seen once estimates that of the
- * unseen. */
+/* Sampling costs the JVM less than another round. Methods seen once estimate the share of the unseen. */
 static bool is_window_over(const struct hotspot_recompiler *recompiler, uint64_t now_ns)
 {
 	const struct sample_window *window = &recompiler->window;
