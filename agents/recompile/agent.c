@@ -6,7 +6,7 @@
 #include <jvmti.h>
 #include <stdbool.h>
 
-#include "runtime/vm/hotspot/agent_request.h"
+#include "runtime/vm/hotspot/recompile/agent_request.h"
 
 enum { ACC_STATIC = 8, SPARE_REFERENCES = 16 };
 

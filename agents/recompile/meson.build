@@ -4,7 +4,7 @@ if has_agent
   recompile_agent = custom_target(
     input: 'agent.c',
     output: 'recompile-agent.so',
-    depend_files: '../../src/runtime/vm/hotspot/agent_request.h',
+    depend_files: '../../src/runtime/vm/hotspot/recompile/agent_request.h',
     command: [
       cc.cmd_array(), '-std=gnu11', '-Os', '-Wall', '-Wextra', get_option('werror') ? '-Werror' : [], agent_flags,
       '-fPIC', '-fno-stack-protector', '-shared', '-nostdlib', '-Wl,-z,defs,-z,noexecstack,--hash-style=both',

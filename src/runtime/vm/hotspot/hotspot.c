@@ -6,7 +6,7 @@
 #include "runtime/runtime.h"
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/method.h"
-#include "runtime/vm/hotspot/recompiler.h"
+#include "runtime/vm/hotspot/recompile/recompiler.h"
 #include "runtime/vm/hotspot/routines.h"
 #include "runtime/vm/hotspot/threads.h"
 #include "runtime/vm/hotspot/walker.h"

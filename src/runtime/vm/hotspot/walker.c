@@ -1,10 +1,10 @@
 #include "runtime/vm/hotspot/walker.h"
 
 #include "base/text.h"
-#include "runtime/vm/hotspot/chunk_frames.h"
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/method.h"
 #include "runtime/vm/hotspot/routines.h"
+#include "runtime/vm/hotspot/virtual/chunk_frames.h"
 
 static const struct tier interpreted_tier = { CODE_INTERPRETED, "interpreter" };
 

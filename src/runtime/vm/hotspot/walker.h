@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/vm/hotspot/frames.h"
-#include "runtime/vm/hotspot/virtual_threads.h"
+#include "runtime/vm/hotspot/virtual/virtual_threads.h"
 
 /* What is remembered during one walk. */
 struct hotspot_walker {

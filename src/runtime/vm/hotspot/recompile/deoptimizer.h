@@ -5,8 +5,8 @@
 #pragma once
 
 #include "runtime/runtime.h"
-#include "runtime/vm/hotspot/agent_request.h"
 #include "runtime/vm/hotspot/blob.h"
+#include "runtime/vm/hotspot/recompile/agent_request.h"
 
 struct hotspot_deoptimizer {
 	uint64_t function_addr; // The JVM's own, which the agent calls.

@@ -1,4 +1,4 @@
-#include "runtime/vm/hotspot/deoptimizer.h"
+#include "runtime/vm/hotspot/recompile/deoptimizer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,9 @@
 
 #include "base/file.h"
 #include "os/task.h"
-#include "runtime/vm/hotspot/agent_file.h"
 #include "runtime/vm/hotspot/names.h"
-#include "runtime/vm/hotspot/whitebox.h"
+#include "runtime/vm/hotspot/recompile/agent_file.h"
+#include "runtime/vm/hotspot/recompile/whitebox.h"
 
 #define OR_FLAG "or with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
 

@@ -1,7 +1,7 @@
 /* Samples, for wall time, the virtual threads that are on no carrier. Nothing keeps them from waking. */
 #pragma once
 
-#include "runtime/vm/hotspot/containers.h"
+#include "runtime/vm/hotspot/virtual/containers.h"
 
 enum { HOTSPOT_RUNNABLE_STATES = 4 };
 

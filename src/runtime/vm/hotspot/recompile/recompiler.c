@@ -1,9 +1,9 @@
-#include "runtime/vm/hotspot/recompiler.h"
+#include "runtime/vm/hotspot/recompile/recompiler.h"
 
 #include "base/text.h"
 #include "os/proc.h"
 #include "runtime/vm/hotspot/code_cache.h"
-#include "runtime/vm/hotspot/deoptimizer.h"
+#include "runtime/vm/hotspot/recompile/deoptimizer.h"
 
 /* Samples are judged a window at a time. One ends when it has enough of them, within these times. */
 #define MIN_WINDOW_NS (500 * NS_PER_MS)

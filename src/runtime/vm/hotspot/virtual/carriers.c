@@ -1,4 +1,4 @@
-#include "runtime/vm/hotspot/carriers.h"
+#include "runtime/vm/hotspot/virtual/carriers.h"
 
 enum { MAX_THREAD_SIZE = 16 << 10, MAX_ENTRY_HEAD = 4 * WORD, READ_ATTEMPTS = 2 };
 

@@ -1,4 +1,4 @@
-#include "runtime/vm/hotspot/agent_file.h"
+#include "runtime/vm/hotspot/recompile/agent_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "runtime/vm/hotspot/containers.h"
+#include "runtime/vm/hotspot/virtual/containers.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/vm/hotspot/whitebox.h"
+#include "runtime/vm/hotspot/recompile/whitebox.h"
 
 #include <elf.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "runtime/vm/hotspot/virtual_threads.h"
+#include "runtime/vm/hotspot/virtual/virtual_threads.h"
 
 #include "runtime/vm/hotspot/classes.h"
 #include "runtime/vm/hotspot/method.h"

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "runtime/vm/hotspot/continuation.h"
 #include "runtime/vm/hotspot/threads.h"
+#include "runtime/vm/hotspot/virtual/continuation.h"
 
 /* All zeroes is a fresh one. */
 struct hotspot_containers {

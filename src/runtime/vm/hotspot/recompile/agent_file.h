@@ -1,7 +1,7 @@
 /* The agent that jitsight carries, as a file that a JVM can load. */
 #pragma once
 
-#include "runtime/vm/hotspot/attach.h"
+#include "runtime/vm/hotspot/recompile/attach.h"
 
 /** False in a build without the headers of a JDK. */
 bool hotspot_agent_is_built(void);

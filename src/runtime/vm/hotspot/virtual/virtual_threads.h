@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/runtime.h"
-#include "runtime/vm/hotspot/carriers.h"
-#include "runtime/vm/hotspot/unmounted.h"
+#include "runtime/vm/hotspot/virtual/carriers.h"
+#include "runtime/vm/hotspot/virtual/unmounted.h"
 
 /* The first three are set by its owner, and the rest begins as zeroes. */
 struct hotspot_virtual_threads {

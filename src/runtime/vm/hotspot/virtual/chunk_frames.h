@@ -1,7 +1,7 @@
 /* Walks the frames that a virtual thread has in the heap, in a copy of its chunks. */
 #pragma once
 
-#include "runtime/vm/hotspot/continuation.h"
+#include "runtime/vm/hotspot/virtual/continuation.h"
 
 /** Pushes all the frames, or none if they do not lead to the thread's first. */
 bool hotspot_chunk_frames_push(struct hotspot_vm *vm, struct walk *walk,

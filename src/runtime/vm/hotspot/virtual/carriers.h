@@ -5,8 +5,8 @@
 #pragma once
 
 #include "capture/plan.h"
-#include "runtime/vm/hotspot/continuation.h"
 #include "runtime/vm/hotspot/threads.h"
+#include "runtime/vm/hotspot/virtual/continuation.h"
 
 enum { HOTSPOT_MAX_CARRIERS = 1024 };
 

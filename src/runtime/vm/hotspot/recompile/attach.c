@@ -2,7 +2,7 @@
  * The JVM listens on /tmp/.java_pidN once it gets SIGQUIT while /tmp/.attach_pidN exists. At any other time
  * that signal prints a thread dump, or kills it.
  */
-#include "runtime/vm/hotspot/attach.h"
+#include "runtime/vm/hotspot/recompile/attach.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
-#include "runtime/vm/hotspot/unmounted.h"
+#include "runtime/vm/hotspot/virtual/unmounted.h"
 
-#include "runtime/vm/hotspot/chunk_frames.h"
+#include "runtime/vm/hotspot/virtual/chunk_frames.h"
 
 enum { READ_ATTEMPTS = 2, MAX_OBJECT_SIZE = 256, MAX_COPIED_SIZE = 32 << 20 };
 

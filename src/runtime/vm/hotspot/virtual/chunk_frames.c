@@ -2,7 +2,7 @@
  * In a chunk, frames have the shape that they have on a stack. But since the chunk may move, an interpreted
  * frame's pointers are distances in words: its fp from where that is saved, and the others from its fp.
  */
-#include "runtime/vm/hotspot/chunk_frames.h"
+#include "runtime/vm/hotspot/virtual/chunk_frames.h"
 
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/cpu.h"

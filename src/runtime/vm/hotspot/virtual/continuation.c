@@ -1,4 +1,4 @@
-#include "runtime/vm/hotspot/continuation.h"
+#include "runtime/vm/hotspot/virtual/continuation.h"
 
 #include "capture/plan.h"
 #include "runtime/vm/hotspot/classes.h"
