@@ -14,6 +14,14 @@ static bool is_alike(const struct code *a, const struct code *b)
 	       strcmp(a->function->signature, b->function->signature) == 0;
 }
 
+/* A witness needs bytes. Beyond that, an object for debuggers tells more than a jitdump, and a map less. */
+static const struct stored_claim *fuller(const struct stored_claim *a, const struct stored_claim *b)
+{
+	const struct stored_claim *timed = a->claim.untimed ? b : a, *untimed = a->claim.untimed ? a : b;
+	const struct code *dumped = timed->claim.code, *seen = untimed->claim.code;
+	return seen->bytes && (!dumped->bytes || seen->sites.count) ? untimed : timed;
+}
+
 void recording_join_repeats(struct recording *recording)
 {
 	vec_sort(&recording->claims, by_time);
@@ -29,13 +37,9 @@ void recording_join_repeats(struct recording *recording)
 		    last->claim.untimed == stored->claim.untimed ||
 		    !is_alike(last->claim.code, stored->claim.code))
 			continue;
-		// The jitdump's code has a time and perhaps lines, but a witness needs bytes.
-		struct stored_claim *timed = last->claim.untimed ? stored : last,
-				    *untimed = last->claim.untimed ? last : stored;
-		if (!timed->claim.code->bytes && untimed->claim.code->bytes)
-			continue;
-		untimed->code = timed->code;
-		untimed->claim.code = timed->claim.code;
+		const struct stored_claim *best = fuller(last, stored);
+		last->code = stored->code = best->code;
+		last->claim.code = stored->claim.code = best->claim.code;
 		latest->pointer = NULL; // Any further claim is of another compilation.
 	}
 }
