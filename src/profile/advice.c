@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "recording/format.h"
-#include "unwind/walk.h"
+#include "runtime/runtime.h"
 
 #define BRIEF_NS (100 * NS_PER_MS)
 
@@ -19,13 +19,19 @@ struct circumstances {
 	bool is_brief, is_cut, is_damaged, was_stopped;
 };
 
-static uint64_t count_of(const struct profile *profile, const char *name)
+static const struct profile_counter *find_counter(const struct profile *profile, const char *name)
 {
 	vec_for_each(counter, &profile->counters) {
 		if (strcmp(counter->name, name) == 0)
-			return counter->value;
+			return counter;
 	}
-	return 0;
+	return NULL;
+}
+
+static uint64_t count_of(const struct profile *profile, const char *name)
+{
+	const struct profile_counter *counter = find_counter(profile, name);
+	return counter ? counter->value : 0;
 }
 
 /* Counters are of the whole recording, so they say nothing of what a filter has left. */
@@ -141,6 +147,8 @@ static char *for_partial(const struct profile *profile, const struct health *hea
 
 static const char *how_to_get_positions(const struct profile *profile)
 {
+	if (find_counter(profile, COUNTER_RECOMPILED))
+		return "For exact ones, launch the JVM through jitsight.";
 	vec_for_each(entry, &profile->codes) {
 		if (entry->code->coarse && !text_after(entry->code->function->name, "[wasm"))
 			return "For exact ones, attach with --recompile or launch the JVM through jitsight.";

@@ -184,6 +184,7 @@ def test_jvm_that_takes_no_attach(matrix_jdk, shares, work, flag, cause):
     socket_of(target).unlink(missing_ok=True)
     assert cause in recompile(work, target.pid, 0.1)
     assert f"warning: cannot recompile in JVM {target.pid}" in work.summary
+    assert "attach with --recompile" not in work.summary
     assert work.stacks() == work.stacks("--with-warm-up") != {}
     assert not agents_in(target.pid)
     assert_unharmed(target)
