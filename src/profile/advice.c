@@ -19,19 +19,13 @@ struct circumstances {
 	bool is_brief, is_cut, is_damaged, was_stopped;
 };
 
-static const struct profile_counter *find_counter(const struct profile *profile, const char *name)
+static uint64_t count_of(const struct profile *profile, const char *name)
 {
 	vec_for_each(counter, &profile->counters) {
 		if (strcmp(counter->name, name) == 0)
-			return counter;
+			return counter->value;
 	}
-	return NULL;
-}
-
-static uint64_t count_of(const struct profile *profile, const char *name)
-{
-	const struct profile_counter *counter = find_counter(profile, name);
-	return counter ? counter->value : 0;
+	return 0;
 }
 
 /* Counters are of the whole recording, so they say nothing of what a filter has left. */
@@ -147,7 +141,7 @@ static char *for_partial(const struct profile *profile, const struct health *hea
 
 static const char *how_to_get_positions(const struct profile *profile)
 {
-	if (find_counter(profile, COUNTER_RECOMPILED))
+	if (count_of(profile, COUNTER_RECOMPILED) || count_of(profile, COUNTER_NOT_RECOMPILED))
 		return "For exact ones, launch the JVM through jitsight.";
 	vec_for_each(entry, &profile->codes) {
 		if (entry->code->coarse && !text_after(entry->code->function->name, "[wasm"))

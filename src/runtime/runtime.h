@@ -15,6 +15,7 @@
 /* Spans a process's warm-up under --recompile. Readers leave out its samples. */
 #define MARKER_RECOMPILE "recompile"
 #define COUNTER_RECOMPILED "recompiled_methods"
+#define COUNTER_NOT_RECOMPILED "failed_recompilations"
 
 /* How long a warm-up is waited for, and how much longer than its duration a recording may get. */
 #define RECOMPILE_MAX_DELAY_NS (30 * NS_PER_S)

@@ -42,7 +42,7 @@ static bool read_scope(const struct decoder *decoder, uint32_t offset, struct sc
 
 static uint32_t site_of(const struct hotspot_debug_info *info, uint32_t scope)
 {
-	return scope == NO_SCOPE ? NO_SITE : info->scopes.items[scope].site;
+	return scope < info->scopes.count ? info->scopes.items[scope].site : NO_SITE;
 }
 
 static uint32_t site_in(struct decoder *decoder, const struct scope_desc *scope, uint64_t method_addr,

@@ -77,7 +77,7 @@ struct hotspot_recompiler {
 static void warn(struct target *target, const char *cause)
 {
 	target_note(target, NOTE_WARNING, "cannot recompile in JVM %d: %s", target->process->pid, cause);
-	target_count(target, COUNTER_RECOMPILED, 0); // So that the summary does not offer it.
+	target_count(target, COUNTER_NOT_RECOMPILED, 1);
 }
 
 static void set_state(struct hotspot_recompiler *recompiler, enum recompiler_state state)
