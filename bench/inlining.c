@@ -75,7 +75,7 @@ static bool is_stray(const struct code *code, uint32_t offset)
 }
 
 struct score {
-	double samples, stray;
+	double samples, stray, stray_differs; // Those with a stray position are not among the samples.
 	double guess_wrong, guess_right;
 	double wrong, right, marked, kept, kept_unmarked;
 };
@@ -91,12 +91,13 @@ static void judge(struct score *score, const struct profile_code *entry, const s
 		if (!counts[i] || location->code != entry - profile->codes.items)
 			continue;
 		uint32_t offset = location->offset - location->returns, count = counts[i];
-		if (is_stray(entry->code, offset)) {
-			score->stray += count;
-			continue;
-		}
 		struct chain truth = chain_at(entry->code, offset);
 		struct chain guess = chain_at(guessed, offset), shown = chain_at(inferred, offset);
+		if (is_stray(entry->code, offset)) {
+			score->stray += count;
+			score->stray_differs += all_were_there(&shown, &truth) ? 0 : count;
+			continue;
+		}
 		bool was_right = has_right_leaf(&guess, &truth), is_right = has_right_leaf(&shown, &truth);
 		score->samples += count;
 		score->guess_wrong += all_were_there(&guess, &truth) ? 0 : count;
@@ -107,6 +108,18 @@ static void judge(struct score *score, const struct profile_code *entry, const s
 		score->kept += was_right && is_right ? count : 0;
 		score->kept_unmarked += was_right && is_right && !shown.is_marked ? count : 0;
 	}
+}
+
+static void print_score(const struct score *score)
+{
+	printf("{\"samples\": %.0f, \"stray\": %.0f, \"stray_differs\": %.0f, ", score->samples, score->stray,
+	       score->stray_differs);
+	printf("\"guess_wrong\": %.3f, \"guess_right\": %.3f, ", score->guess_wrong / score->samples,
+	       score->guess_right / score->samples);
+	printf("\"wrong\": %.3f, \"right\": %.3f, \"marked\": %.3f, ", score->wrong / score->samples,
+	       score->right / score->samples, score->marked / score->samples);
+	printf("\"kept\": %.3f, \"kept_unmarked\": %.3f}\n", score->kept / score->guess_right,
+	       score->kept_unmarked / score->guess_right);
 }
 
 int main(int argc, char **argv)
@@ -128,12 +141,6 @@ int main(int argc, char **argv)
 		if (entry->code->facts.count && !entry->code->coarse)
 			judge(&score, entry, profile, counts);
 	}
-	printf("{\"samples\": %.0f, \"stray\": %.0f, \"guess_wrong\": %.3f, \"guess_right\": %.3f, "
-	       "\"wrong\": %.3f, \"right\": %.3f, \"marked\": %.3f, \"kept\": %.3f, \"kept_unmarked\": "
-	       "%.3f}\n",
-	       score.samples, score.stray, score.guess_wrong / score.samples,
-	       score.guess_right / score.samples, score.wrong / score.samples, score.right / score.samples,
-	       score.marked / score.samples, score.kept / score.guess_right,
-	       score.kept_unmarked / score.guess_right);
+	print_score(&score);
 	return 0;
 }

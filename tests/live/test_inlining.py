@@ -82,8 +82,8 @@ def test_boxing_does_not_take_the_time_of_its_neighbours(matrix_jdk, attach_warm
 
 @in_matrix
 def test_frames_of_h2_against_the_hidden_positions(matrix_jdk, classes, work):
-    if matrix_jdk.version < 11 or not H2_JAR.exists():
-        pytest.skip("needs H2, which needs JDK 11")
+    if matrix_jdk.version < 21 or not H2_JAR.exists():
+        pytest.skip("needs H2, and a JDK that does not misplace the positions to compare with")
     target = work.start_warm(matrix_jdk.java, *EXACT, "-cp", f"{H2_JAR}:{classes}", "H2Loop", 10**6, seconds=15)
     work.attach(target, 5, "-F", 2999)
     score = json.loads(work.run(BUILD / "bench/inlining", "jitsight.rec").stdout)
