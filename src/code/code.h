@@ -45,6 +45,7 @@ struct code_fact {
 		FACT_STRAY_SITE, // The compiler gave the value, a site, to instructions from anywhere.
 		FACT_CHECK, // The value is the site of the instruction at the offset. Each loop has one of
 			    // its own.
+		FACT_PLAIN_LOOP, // The loop whose poll begins at the offset has no unseen call.
 	} kind;
 	uint32_t offset, value;
 };

@@ -25,6 +25,7 @@ struct place {
 	enum { PLAIN, POLL, TRAP, GUARD, NULL_CHECK } role;
 	struct shared_frames candidates[2]; // By direction.
 	struct shared_frames loop; // Of all the positions in its loop, if that has a poll.
+	bool in_plain_loop; // Its loop has no unseen call.
 	bool is_remote; // In a loop or a long stretch that has no known position.
 };
 
@@ -93,12 +94,13 @@ static void know(struct inference *in, uint32_t node, uint32_t site, unsigned ro
 static void apply_fact(struct inference *in, const struct code_fact *fact)
 {
 	uint32_t call = flow_graph_call_before(&in->graph, fact->offset), site = checked(in, fact->value);
-	if (fact->kind == FACT_SAFEPOINT && call == NO_NODE)
-		know(in, flow_graph_node_at(&in->graph, fact->offset), site, POLL);
+	uint32_t node = flow_graph_node_at(&in->graph, fact->offset);
+	if (fact->kind == FACT_CHECK || (fact->kind == FACT_SAFEPOINT && call == NO_NODE))
+		know(in, node, site, POLL);
 	else if (fact->kind == FACT_SAFEPOINT || fact->kind == FACT_TRAP)
 		know(in, call, site, fact->kind == FACT_TRAP ? TRAP : PLAIN);
-	else if (fact->kind == FACT_CHECK)
-		know(in, flow_graph_node_at(&in->graph, fact->offset), site, POLL);
+	else if (fact->kind == FACT_PLAIN_LOOP && node != NO_NODE)
+		in->places[node].in_plain_loop = true;
 	else if (fact->kind == FACT_UNSEEN_CALL)
 		map_insert(&in->has_unseen_calls, inlined_call(in, site));
 	else if (fact->kind == FACT_BODY)
@@ -234,8 +236,10 @@ static void study_loop(void *context, const struct flow_nodes *body)
 	vec_for_each(node, body) {
 		struct place *place = &in->places[*node];
 		place->is_remote |= all.site == NO_SITE;
-		if (poll && place->loop.site == NO_SITE)
+		if (poll && place->loop.site == NO_SITE) {
 			place->loop = poll->loop;
+			place->in_plain_loop = poll->in_plain_loop && !poll->loop.goes_deeper;
+		}
 	}
 }
 
@@ -297,9 +301,16 @@ static struct shared_frames frames_of(const struct inference *in, uint32_t node)
 	if (frames.site == NO_SITE || is_prologue_or_epilogue(in, node))
 		return only(share(in, frames, only(in->root)).site);
 	frames = within_loop(in, frames, place->loop);
-	frames.goes_deeper |=
-		place->is_remote && map_find(&in->has_unseen_calls, inlined_call(in, frames.site));
+	frames.goes_deeper |= place->is_remote && !place->in_plain_loop &&
+			      map_find(&in->has_unseen_calls, inlined_call(in, frames.site));
 	return frames;
+}
+
+/* Without a line, as a lambda's class has none, it takes a signature to tell the caller. */
+static char *name_of_caller(const struct function *caller)
+{
+	const char *signature = caller->line ? "" : caller->signature;
+	return xasprintf("in %s%s%s", caller->name, *signature ? " " : "", signature);
 }
 
 /* A mark has its caller's name and place, so that views tell one function's from another's. */
@@ -310,7 +321,7 @@ static uint32_t marked_site(struct inference *in, struct shared_frames frames)
 		struct code_site site = *site_of(in, frames.site);
 		uint32_t caller = frames.lines_differ ? code_add_site(in->code, site.function, 0, site.caller)
 						      : frames.site;
-		AUTO_FREE char *signature = xasprintf("in %s", site.function->name);
+		AUTO_FREE char *signature = name_of_caller(site.function);
 		SCOPED(function) mark = function_create_with_signature(
 			INLINED_MARK, signature, site.function->file, site.function->line, NULL);
 		known->value = code_add_site(in->code, mark, 0, caller);

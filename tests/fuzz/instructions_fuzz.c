@@ -51,7 +51,7 @@ static void infer_inlining(unsigned machine, const uint8_t *data, size_t size)
 	for (size_t i = 0; i + 2 < size; i += 3) {
 		code_add_site(code, data[i] % 2 ? odd : even, data[i + 1] % 4, data[i + 2]);
 		code_add_span(code, i, data[i + 1] % 16);
-		vec_push(&code->facts, (struct code_fact){ data[i] % 8, data[i + 1], data[i + 2] % 64 });
+		vec_push(&code->facts, (struct code_fact){ data[i] % 10, data[i + 1], data[i + 2] % 64 });
 	}
 	inlining_replace_guesses(code, machine);
 	vec_for_each(span, &code->spans)

@@ -68,6 +68,13 @@ def test_time_is_named_or_marked(matrix_jdk, attach_warm, mode, collector):
                         [("Inlined.grind",), ("[inlined]",)]) > 0.9
 
 
+def test_a_loop_without_calls_is_not_marked(any_jdk, attach_warm):
+    flags = ["-XX:+UseG1GC", "-XX:+UseCountedLoopSafepoints"]
+    stacks = under(attach_warm(any_jdk, *flags, "Inlined", "own"), "Inlined.own")
+    assert stacks.share(lambda stack: "[inlined]" in stack) < 0.1
+
+
+@in_matrix
 def test_a_method_without_calls_is_not_marked(any_jdk, attach_warm):
     flags = [NO_POLLS, "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Inlined::grind"]
     stacks = under(attach_warm(any_jdk, *flags, "Inlined", "alone"), "Inlined.grind")

@@ -4,6 +4,7 @@
 //   guarded  It follows check, whose bounds check is a position on every path.
 //   looping  It follows skip, whose own loop has a poll.
 //   boxing   Now and then box makes a Long, which C2 inlines last.
+//   own      But here the time is in a loop of own itself.
 public class Inlined {
     static volatile long total;
     static volatile Object sink;
@@ -26,6 +27,13 @@ public class Inlined {
         if ((++calls & 15) == 0) sink = new Object[] { Long.valueOf(x), new int[table[(int) (x & 7)] + 1] };
     }
 
+    // The call of length leaves no trace, but is not in the loop.
+    static long own(long x) {
+        x += "constant".length();
+        for (int i = 0; i < 90_000; i++) x = (x ^ x >>> 29) * 0x9E3779B97F4A7C15L;
+        return x;
+    }
+
     static long alone(long x) { for (int i = 0; i < 200; i++) x = grind(x); return x; }
     static long guarded(long x) { for (int i = 0; i < 200; i++) x = grind(check(x)); return x; }
     static long looping(long x) { for (int i = 0; i < 200; i++) x = grind(skip(x)); return x; }
@@ -36,6 +44,7 @@ public class Inlined {
         case "guarded": return guarded(x);
         case "looping": return looping(x);
         case "boxing": return boxing(x);
+        case "own": return own(x);
         default: return alone(x);
         }
     }

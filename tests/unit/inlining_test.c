@@ -164,6 +164,19 @@ TEST(a_loop_without_positions_is_in_doubt_if_a_call_left_no_trace)
 	}
 }
 
+TEST(an_unseen_call_outside_a_loop_casts_no_doubt_on_it)
+{
+	for (int is_outside = false; is_outside <= true; is_outside++) {
+		SCOPED(code) code = CODE(WORK, WORK, BRANCH(-2), WORK, JUMP(0), EPILOGUE);
+		add_fact(code, FACT_SAFEPOINT, 3, OUTER);
+		add_fact(code, FACT_UNSEEN_CALL, 0, OUTER);
+		if (is_outside)
+			add_fact(code, FACT_PLAIN_LOOP, 3, 0);
+		inlining_replace_guesses(code, EM_X86_64);
+		assert_frames(code, 1, is_outside ? "outer" : "outer;[inlined]");
+	}
+}
+
 TEST(only_stray_spans_of_exact_code_are_replaced)
 {
 	SCOPED(code) code = CODE(WORK, WORK, WORK, WORK, WORK, JUMP(0), EPILOGUE);
@@ -231,6 +244,7 @@ int main(void)
 		cmocka_unit_test(loops_in_a_row_are_told_apart_by_their_checks),
 		cmocka_unit_test(a_counted_loop_has_the_poll_that_follows_it),
 		cmocka_unit_test(a_loop_without_positions_is_in_doubt_if_a_call_left_no_trace),
+		cmocka_unit_test(an_unseen_call_outside_a_loop_casts_no_doubt_on_it),
 		cmocka_unit_test(only_stray_spans_of_exact_code_are_replaced),
 		cmocka_unit_test(a_recording_without_facts_or_bytes_keeps_its_callers),
 		cmocka_unit_test(bytecodes_have_their_lengths),

@@ -5,11 +5,15 @@
 /* Those after OP_BREAKPOINT are HotSpot's own, and take the place of standard ones of the same length. */
 enum {
 	OP_IINC = 132,
+	OP_IFEQ = 153,
+	OP_GOTO = 167,
 	OP_TABLESWITCH = 170,
 	OP_LOOKUPSWITCH = 171,
 	OP_INVOKEVIRTUAL = 182,
 	OP_INVOKEDYNAMIC = 186,
 	OP_WIDE = 196,
+	OP_IFNULL = 198,
+	OP_IFNONNULL = 199,
 	OP_BREAKPOINT = 202,
 	OP_INVOKE_FINAL = 227,
 	OP_LINEAR_SWITCH = 228,
@@ -89,4 +93,13 @@ bool hotspot_bytecode_is_call(uint8_t opcode)
 {
 	return (opcode >= OP_INVOKEVIRTUAL && opcode <= OP_INVOKEDYNAMIC) || opcode == OP_INVOKE_FINAL ||
 	       opcode == OP_INVOKE_HANDLE;
+}
+
+bool hotspot_bytecode_is_back_edge(const uint8_t *bytes, size_t bci, size_t *target_out)
+{
+	uint8_t opcode = bytes[bci];
+	if ((opcode < OP_IFEQ || opcode > OP_GOTO) && opcode != OP_IFNULL && opcode != OP_IFNONNULL)
+		return false;
+	*target_out = bci + (int16_t)(bytes[bci + 1] << 8 | bytes[bci + 2]);
+	return *target_out <= bci;
 }

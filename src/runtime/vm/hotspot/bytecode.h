@@ -9,3 +9,6 @@
 size_t hotspot_bytecode_length(const uint8_t *bytes, size_t size, size_t bci);
 
 bool hotspot_bytecode_is_call(uint8_t opcode);
+
+/** Whether the instruction at @p bci, which must be whole, jumps back, and where to. */
+bool hotspot_bytecode_is_back_edge(const uint8_t *bytes, size_t bci, size_t *target_out);

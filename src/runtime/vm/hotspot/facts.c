@@ -3,6 +3,7 @@
 #include "arch/insn.h"
 #include "runtime/vm/hotspot/bytecode.h"
 #include "runtime/vm/hotspot/method.h"
+#include "runtime/vm/hotspot/unseen_calls.h"
 
 enum {
 	MIN_STRAY_COUNT = 5,
@@ -14,7 +15,6 @@ struct fact_reader {
 	struct hotspot_blob *blob;
 	struct hotspot_debug_info *info;
 	uint64_t time_ns;
-	VEC(const struct hotspot_position *) safepoints;
 };
 
 static void add_fact(struct fact_reader *reader, enum code_fact_kind kind, uint32_t offset, uint32_t value)
@@ -38,7 +38,7 @@ static void find_safepoints(struct fact_reader *reader)
 		}
 		if (position->scope != NO_SCOPE &&
 		    (coarse || (left && VM_GET(vm, entry, oop_map_pc) == position->offset)))
-			vec_push(&reader->safepoints, position);
+			vec_push(&reader->info->safepoints, *position);
 	}
 }
 
@@ -114,68 +114,17 @@ static void set_stray_scope_apart(struct fact_reader *reader)
 	add_fact(reader, FACT_STRAY_SITE, 0, scope->site);
 }
 
-/* A method as it was inlined at one site, or the compiled method itself. */
-struct inlined_method {
-	uint64_t method;
-	uint64_t caller_site;
-};
-
-/* A call that is in no safepoint's chain was inlined without a trace, unless it was left out as never made.
- */
-static bool has_unseen_call(const struct fact_reader *reader, const struct map *seen, uint32_t id,
-			    uint64_t address)
-{
-	const struct hotspot_method *method = hotspot_method_now(reader->vm, address, reader->time_ns);
-	size_t size = method ? method->bytecode_size : 0;
-	AUTO_FREE uint8_t *bytes = size ? memory_copy(reader->vm->memory, method->bytecodes, size) : NULL;
-	for (size_t bci = 0, length; bytes && bci < size; bci += length) {
-		length = hotspot_bytecode_length(bytes, size, bci);
-		if (!length || (hotspot_bytecode_is_call(bytes[bci]) && !map_find(seen, map_pair(id, bci))))
-			return true;
-	}
-	return !bytes;
-}
-
-static void add_unseen_calls(struct fact_reader *reader)
-{
-	const struct hotspot_debug_info *info = reader->info;
-	const struct code *code = reader->blob->code;
-	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
-	CLEANUP(map_deinit) struct map seen = { 0 };
-	AUTO_VEC(struct hotspot_scope) first_scopes = { 0 }; // By id.
-
-	struct inlined_method key = { VM_GET(reader->vm, reader->blob->address, nmethod_method), NO_SITE };
-	intern(&ids, &key, sizeof(key), NULL);
-	vec_push(&first_scopes, (struct hotspot_scope){ key.method, .site = NO_SITE });
-	vec_for_each(safepoint, &reader->safepoints) {
-		for (uint32_t at = (*safepoint)->scope; at != NO_SCOPE; at = info->scopes.items[at].caller) {
-			const struct hotspot_scope *scope = &info->scopes.items[at];
-			key = (struct inlined_method){ scope->method, code->sites.items[scope->site].caller };
-			bool is_new;
-			uint32_t id = intern(&ids, &key, sizeof(key), &is_new);
-			if (is_new)
-				vec_push(&first_scopes, *scope);
-			map_insert(&seen, map_pair(id, scope->bci));
-		}
-	}
-	for (uint32_t id = 0; id < first_scopes.count; id++) {
-		if (has_unseen_call(reader, &seen, id, first_scopes.items[id].method))
-			add_fact(reader, FACT_UNSEEN_CALL, 0, first_scopes.items[id].site);
-	}
-}
-
 void hotspot_facts_read(struct hotspot_vm *vm, struct hotspot_blob *blob, struct hotspot_debug_info *info,
 			uint64_t time_ns)
 {
 	struct fact_reader reader = { vm, blob, info, time_ns };
 	find_safepoints(&reader);
 	add_fact(&reader, FACT_BODY, MAX((int16_t)VM_GET(vm, blob->address, blob_frame_complete), 0), 0);
-	vec_for_each(safepoint, &reader.safepoints) {
-		uint32_t offset = (*safepoint)->offset, site = info->scopes.items[(*safepoint)->scope].site;
+	vec_for_each(safepoint, &info->safepoints) {
+		uint32_t offset = safepoint->offset, site = info->scopes.items[safepoint->scope].site;
 		add_fact(&reader, follows_trap(&reader, offset) ? FACT_TRAP : FACT_SAFEPOINT, offset, site);
 	}
 	add_null_checks(&reader);
-	add_unseen_calls(&reader);
+	hotspot_unseen_calls_find(vm, blob, info, time_ns);
 	set_stray_scope_apart(&reader);
-	vec_free(&reader.safepoints);
 }

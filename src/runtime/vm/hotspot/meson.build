@@ -21,6 +21,7 @@ sources += files(
   'scopes.c',
   'signature.c',
   'threads.c',
+  'unseen_calls.c',
   'validity.c',
   'virtual/carriers.c',
   'virtual/chunk_frames.c',

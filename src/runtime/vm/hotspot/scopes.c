@@ -138,6 +138,7 @@ void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint6
 	add_spans(blob, &decoder.info);
 	vec_free(&decoder.info.scopes);
 	vec_free(&decoder.info.positions);
+	vec_free(&decoder.info.safepoints);
 	map_deinit(&decoder.scope_by_offset);
 	map_deinit(&decoder.site_by_place);
 }

@@ -22,6 +22,7 @@ struct hotspot_position {
 struct hotspot_debug_info {
 	VEC(struct hotspot_scope) scopes;
 	VEC(struct hotspot_position) positions; // By offset.
+	VEC(struct hotspot_position) safepoints; // Those of them that have an oop map and a scope.
 };
 
 /** Fills in the sites, spans and facts of the blob's code, and its described offsets. */
