@@ -25,7 +25,9 @@ enum {
 	OPTION_WINDOW,
 	OPTION_FOCUS,
 	OPTION_IGNORE,
-	OPTION_SOURCE
+	OPTION_SOURCE,
+	OPTION_WITH_WARM_UP,
+	OPTION_GUESS_INLINING,
 };
 
 static const struct option long_options[] = {
@@ -35,6 +37,8 @@ static const struct option long_options[] = {
 	{ "focus", required_argument, NULL, OPTION_FOCUS },
 	{ "ignore", required_argument, NULL, OPTION_IGNORE },
 	{ "source", required_argument, NULL, OPTION_SOURCE },
+	{ "with-warm-up", no_argument, NULL, OPTION_WITH_WARM_UP },
+	{ "guess-inlining", no_argument, NULL, OPTION_GUESS_INLINING },
 	{ 0 },
 };
 
@@ -221,6 +225,12 @@ static struct error *take_option(struct top *top, int option)
 	case OPTION_SOURCE:
 		vec_push(&top->filter.source_roots, optarg);
 		return source_root_check(optarg);
+	case OPTION_WITH_WARM_UP:
+		top->filter.with_warm_up = true;
+		break;
+	case OPTION_GUESS_INLINING:
+		top->live.window.guess_inlining = true;
+		break;
 	}
 	return NULL;
 }
@@ -269,7 +279,7 @@ const struct command top_command = {
 		"      --focus PATTERN      only stacks with a function that matches\n"
 		"      --ignore PATTERN     no stacks with a function that matches\n"
 		"      --with-warm-up       also the samples from before --recompile took effect\n"
-		"      --source PATH        a folder, jar or zip with source files and source "
-		"maps\n" RECORD_SAMPLING_HELP,
+		"      --source PATH        a folder, jar or zip with source files and source maps\n"
+		"      --guess-inlining     show a guess in place of [inlined]\n" RECORD_SAMPLING_HELP,
 	.run = run_top,
 };

@@ -23,6 +23,7 @@ struct error *window_read(const struct window *window, struct profile **profile_
 {
 	SCOPED(profile) profile = profile_create();
 	profile->mapper = window->mapper;
+	profile->guess_inlining = window->guess_inlining;
 	if (window->sizes.count) {
 		AUTO_FD fd = memfd_create("jitsight-window", MFD_CLOEXEC);
 		int status = fd < 0 ? -errno : fd_write_all(fd, window->bytes.items, window->bytes.count);

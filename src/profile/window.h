@@ -8,7 +8,10 @@ struct window {
 	size_t max_periods;
 	struct buffer bytes; // The recordings one after another, which is itself a recording.
 	VEC(size_t) sizes;
-	struct source_mapper *mapper; // As in a profile.
+
+	// As in a profile.
+	struct source_mapper *mapper;
+	bool guess_inlining;
 };
 
 /** Copies a whole recording in, and drops the oldest ones beyond the limits. */

@@ -1,5 +1,6 @@
 """What jitsight says is true of the case at hand, and habits from other profilers lead somewhere."""
 import os
+import re
 import signal
 from pathlib import Path
 from subprocess import PIPE
@@ -120,3 +121,12 @@ def test_habits_from_perf_and_py_spy(work, family):
     assert [process["pid"] for process in info["processes"]] == [target.pid]
     assert work.jitsight("report", "-i", "a.rec").stdout == work.jitsight("report", "a.rec").stdout
     work.jitsight("report", "-i", "a.rec", "a.rec", status=2)
+
+
+def test_every_option_in_the_help_is_taken(work):
+    commands = re.findall(r"^  ([a-z]+)  ", work.jitsight("--help").stdout, re.M)
+    assert "top" in commands
+    for command in commands:
+        for option in re.findall(r"^ +(?:-\w, )?(--[\w-]+)", work.jitsight(command, "--help").stdout, re.M):
+            result = work.jitsight(command, option, "--no-such-option", "--nor-this", status=None)
+            assert f"unknown option {option};" not in result.stderr, command
