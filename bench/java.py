@@ -30,7 +30,8 @@ def h2(rig: Rig, home: Path, seconds: float) -> Iterator[str]:
 
 def compile_jdk(rig: Rig, home: Path, *flags: str) -> Command:
     """Compiles java.util, java.time and java.text from cold, out of the JDK's src.zip or else SRC_ZIP."""
-    with zipfile.ZipFile(next((path for path in home.rglob("src.zip") if path.exists()), None) or rig.environment["SRC_ZIP"]) as archive:
+    sources = (path for path in home.rglob("src.zip") if path.exists())  # Debian's may be a dead link.
+    with zipfile.ZipFile(next(sources, None) or rig.environment["SRC_ZIP"]) as archive:
         names = [name for name in archive.namelist() if re.match(r"(java.base/)?java/(util|time|text)/.*\.java", name)]
         archive.extractall(rig.folder, names)
     (rig.folder / "classes").mkdir()
