@@ -237,8 +237,9 @@ def test_redefined_classes_keep_their_names(matrix_jdk, work, classes, mode):
     with zipfile.ZipFile(work.path / "agent.jar", "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF",
                      "Premain-Class: Redefine\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n")
-    target = work.start_warm(matrix_jdk.java, mode, "-javaagent:agent.jar", "-cp", classes, "Redefine", FOREVER, 20,
-                             seconds=0.5)
+    # Without all positions, a method that JDK 8 has inlined is [inlined], and its name goes unjudged.
+    flags = [mode, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-javaagent:agent.jar"]
+    target = work.start_warm(matrix_jdk.java, *flags, "-cp", classes, "Redefine", FOREVER, 20, seconds=0.5)
     stacks = work.attach(target, 1.5 if mode == "-Xint" else 3, prompt=True)
     assert target.poll() is None and stacks.where(lambda stack: "VM_RedefineClasses::doit" in stack)
     work.score("--min-samples", 300)
