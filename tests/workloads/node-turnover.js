@@ -23,7 +23,7 @@ for (let serial = 1000, end = Date.now() + 1000 * Number(process.argv[2]); Date.
   const letter = 'UVWXY'[Math.floor(Math.random() * 5)];
   for (const make of [makePattern, makeModule]) {
     const run = make(letter, serial);
-    for (const until = Date.now() + 10; Date.now() < until;) callers[`call${letter}`](run);
+    for (const until = Date.now() + 20; Date.now() < until;) callers[`call${letter}`](run);
   }
   globalThis.gc();
 }

@@ -261,9 +261,9 @@ const struct v8_body *v8_cache_compiled(struct v8_cache *cache, const struct v8_
 struct code *v8_cache_regexp(struct v8_cache *cache, const struct v8_sighting *sighting,
 			     const uint64_t *words, size_t count)
 {
-	// The words may by now be another pattern's, so they are no evidence for a late first read.
+	// The words may by now be another pattern's, so they prove nothing from before the first read.
 	struct v8_body *body = range_cache_find(&cache->bodies, sighting->pc);
-	if (sighting->event->time_ns + EARLY_NS < body->regexp.read_ns)
+	if (sighting->event->time_ns < body->regexp.read_ns)
 		return body->code;
 	v8_body_learn_pattern(cache->reader.scripts.heap, body, words, count);
 	return body->regexp.named ?: body->code;

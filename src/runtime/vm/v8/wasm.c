@@ -7,11 +7,7 @@
 #include "runtime/vm/v8/wasm_names.h"
 
 #define FIRST_RETRY_NS (10 * NS_PER_MS)
-#define REUSE_NS (8 * NS_PER_MS) // To free a module and compile the next takes a full collection, and longer.
 #define IDLE_NS (60 * NS_PER_S)
-
-/* The kernel puts what it places itself, stacks included, closer together than this. */
-#define KERNEL_AREA_SIZE (1ULL << 40)
 
 enum { MAX_RETRY_SHIFT = 9, MAX_CACHED_BYTES = 256 << 20, STAMPED_BYTES = 512, HASHED_BYTES = 64 << 10 };
 
@@ -91,7 +87,8 @@ static struct wasm_space *add_space(struct v8_wasm *wasm, const struct v8_wasm_m
 	struct memory *memory = wasm->heap->memory;
 	struct wasm_space *space = NEW(struct wasm_space);
 	*space = (struct wasm_space){ *module, hash_ends(memory, module, STAMPED_BYTES),
-				      memory_now_ns(memory), .codes.destroy = destroy_code };
+				      .codes.destroy = destroy_code };
+	space->seen_ns = memory_now_ns(memory); // Only now: the stamp may be of a module that has just come.
 	range_cache_insert(&wasm->spaces, (struct cached_range){ module->start, module->end, space });
 	wasm->reuses_addresses |= wasm->spaces.displaced.count > 0;
 	range_cache_drop_displaced(&wasm->spaces);
@@ -121,13 +118,15 @@ static struct wasm_space *find_space(struct v8_wasm *wasm, const struct v8_wasm_
 	return space;
 }
 
-/* V8 asks for addresses at random, or ever higher ones. They repeat only where the kernel chose instead. */
+/*
+ * V8 asks for addresses at random, or ever higher ones, in the lower half of the address space. They repeat
+ * only where the kernel chose instead, which it does in the upper half, with the stacks.
+ */
 static bool was_in_place(const struct v8_wasm *wasm, const struct wasm_space *space,
 			 const struct v8_wasm_sighting *sighting)
 {
-	bool was_seen = space->seen_ns <= sighting->time_ns + REUSE_NS &&
-			sighting->time_ns <= space->confirmed_ns + REUSE_NS;
-	return was_seen || (!wasm->reuses_addresses && space->module.end + KERNEL_AREA_SIZE < sighting->sp);
+	bool was_seen = space->seen_ns <= sighting->time_ns && sighting->time_ns <= space->confirmed_ns;
+	return was_seen || (!wasm->reuses_addresses && space->module.end < sighting->sp / 2);
 }
 
 static bool read_names(struct memory *memory, struct wasm_space *space)
