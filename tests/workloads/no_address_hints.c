@@ -13,9 +13,3 @@ void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
 	return mmap64(addr, len, prot, flags, fd, offset);
 }
-
-/* The kernel's own choices then begin far from the stack, as they do by chance where it randomizes widely. */
-__attribute__((constructor)) static void leave_gap(void)
-{
-	mmap(NULL, (size_t)4 << 40, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-}
