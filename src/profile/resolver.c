@@ -297,16 +297,9 @@ void resolver_rewind(struct resolver *resolver)
 	memset(resolver->stacks, 0, resolver->recording->stacks.count * sizeof(struct answer));
 }
 
-static int by_order(const void *a, const void *b)
-{
-	const struct claim *x = &((const struct stored_claim *)a)->claim,
-			   *y = &((const struct stored_claim *)b)->claim;
-	return COMPARE(x->since_ns, y->since_ns) ?: COMPARE(x->order, y->order);
-}
-
+/* recording_join_repeats has put the claims in order. */
 static void build_code_maps(struct resolver *resolver)
 {
-	vec_sort(&resolver->recording->claims, by_order);
 	vec_for_each(stored, &resolver->recording->claims) {
 		struct map_entry *entry = map_insert(&resolver->claims_by_process, stored->process);
 		if (!entry->pointer)
