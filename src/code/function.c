@@ -39,6 +39,11 @@ struct function *function_create_with_signature(const char *name, const char *si
 	return function;
 }
 
+bool function_names_match(const struct function *a, const struct function *b)
+{
+	return strcmp(a->name, b->name) == 0 && strcmp(a->signature, b->signature) == 0;
+}
+
 void function_drop(struct function *function)
 {
 	if (!function || !shared_drop(&function->shared))

@@ -27,6 +27,9 @@ struct function *function_create(const char *name, const char *file, uint32_t li
 struct function *function_create_with_signature(const char *name, const char *signature, const char *file,
 						uint32_t line, const char *module);
 
+/** Whether the names and the signatures are the same. */
+bool function_names_match(const struct function *a, const struct function *b);
+
 static inline struct function *function_hold(struct function *function)
 {
 	shared_hold(&function->shared);

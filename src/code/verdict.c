@@ -109,8 +109,7 @@ static struct verdict judge_by_witness(const struct candidates *found, const str
 
 static bool is_same_function(const struct claim *a, const struct claim *b)
 {
-	return strcmp(a->code->function->name, b->code->function->name) == 0 &&
-	       strcmp(a->code->function->signature, b->code->function->signature) == 0;
+	return function_names_match(a->code->function, b->code->function);
 }
 
 static bool names_agree(const struct verdict *verdict)

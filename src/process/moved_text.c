@@ -84,19 +84,10 @@ static void try_program(struct search *search)
 	}
 }
 
-static bool has_generated_memory(const struct process *process)
-{
-	vec_for_each(mapping, &process->mappings) {
-		if (mapping->kind == MAPPING_GENERATED)
-			return true;
-	}
-	return false;
-}
-
 /* Finds the text that was moved before its mappings were first seen. */
 static void search_once(struct image_cache *cache, struct process *process)
 {
-	if (process->searched_for_text || !process->live || !has_generated_memory(process))
+	if (process->searched_for_text || !process->live || !process_has_generated_code(process))
 		return;
 	process->searched_for_text = true;
 	struct search search = { cache, process };

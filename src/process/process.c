@@ -145,6 +145,15 @@ uint64_t process_export(const struct process *process, const char *symbol)
 	return remote_addr;
 }
 
+bool process_has_generated_code(const struct process *process)
+{
+	vec_for_each(mapping, &process->mappings) {
+		if (mapping->kind == MAPPING_GENERATED)
+			return true;
+	}
+	return false;
+}
+
 static const char *keep_path(struct process *process, const char *path)
 {
 	if (!*path)

@@ -72,6 +72,8 @@ uint64_t process_export(const struct process *process, const char *symbol);
 /** The index of the first mapping that ends after @p remote_addr. */
 size_t process_first_mapping_from(const struct process *process, uint64_t remote_addr);
 
+bool process_has_generated_code(const struct process *process);
+
 /** With a hold of its own on the image. */
 struct mapping mapping_part(const struct mapping *mapping, uint64_t start, uint64_t end);
 

@@ -45,19 +45,11 @@ static void check_perf(struct doctor *doctor)
 	      "the sample rings have room for whole stack copies");
 }
 
-static bool has_generated_code(const struct process *process)
-{
-	vec_for_each(mapping, &process->mappings) {
-		if (mapping->kind == MAPPING_GENERATED)
-			return true;
-	}
-	return false;
-}
-
 static void find_runtimes(struct doctor *doctor, struct process_state *state)
 {
 	struct target *target = &state->target;
-	bool lacks_names = has_generated_code(target->process) && !code_map_claim_count(target->code_map);
+	bool lacks_names =
+		process_has_generated_code(target->process) && !code_map_claim_count(target->code_map);
 	for (size_t i = 0; i < state->runtimes.count; i++) {
 		const struct runtime_ops *ops = runtime_table[i];
 		const struct runtime_slot *slot = &state->runtimes.items[i];
@@ -81,8 +73,8 @@ static void describe_runtimes(struct doctor *doctor, const struct process *proce
 	vec_for_each(name, &doctor->runtimes)
 		buffer_printf(&text, "%s%s", text.count ? " and " : "it runs ", *name);
 	if (!text.count)
-		buffer_puts(&text, has_generated_code(process) ? "it announces its generated code"
-							       : "it has only native code so far");
+		buffer_puts(&text, process_has_generated_code(process) ? "it announces its generated code"
+								       : "it has only native code so far");
 	add(doctor, "runtime", CHECK_OK, buffer_text(&text));
 }
 

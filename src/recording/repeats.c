@@ -10,8 +10,7 @@ static int by_time(const void *a, const void *b)
 static bool is_alike(const struct code *a, const struct code *b)
 {
 	return a->size == b->size && a->tier.kind == b->tier.kind &&
-	       strcmp(a->tier.name, b->tier.name) == 0 && strcmp(a->function->name, b->function->name) == 0 &&
-	       strcmp(a->function->signature, b->function->signature) == 0;
+	       strcmp(a->tier.name, b->tier.name) == 0 && function_names_match(a->function, b->function);
 }
 
 /* A witness needs bytes. Beyond that, an object for debuggers tells more than a jitdump, and a map less. */

@@ -80,8 +80,7 @@ static void find_chain(const struct code *code, uint32_t site, struct chain *cha
 
 static bool same_line(const struct code_site *a, const struct code_site *b)
 {
-	return a->line == b->line && strcmp(a->function->name, b->function->name) == 0 &&
-	       strcmp(a->function->signature, b->function->signature) == 0 &&
+	return a->line == b->line && function_names_match(a->function, b->function) &&
 	       strcmp(a->function->file, b->function->file) == 0;
 }
 

@@ -94,6 +94,11 @@ static enum blob_kind kind_named(const char *name)
 	return text_ends_with(name, " adapters") ? BLOB_ADAPTER : BLOB_STUB;
 }
 
+bool hotspot_blob_is_osr(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
+{
+	return (int32_t)VM_GET(vm, blob->address, nmethod_entry_bci) != NOT_OSR;
+}
+
 static struct tier tier_of(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
 {
 	if (blob->kind == BLOB_WRAPPER)
@@ -101,8 +106,7 @@ static struct tier tier_of(const struct hotspot_vm *vm, const struct hotspot_blo
 	uint8_t level = VM_GET(vm, blob->address, nmethod_level);
 	const char *top = vm->jvmci ? "Graal" : "C2";
 	const char *compiler = level == LEVEL_TOP ? top : level == LEVEL_C1 ? "C1" : "C1 profiling";
-	bool osr = (int32_t)VM_GET(vm, blob->address, nmethod_entry_bci) != NOT_OSR;
-	AUTO_FREE char *name = xasprintf("%s%s", compiler, osr ? " OSR" : "");
+	AUTO_FREE char *name = xasprintf("%s%s", compiler, hotspot_blob_is_osr(vm, blob) ? " OSR" : "");
 	return tier_make(level == LEVEL_TOP ? CODE_OPTIMIZED : CODE_BASELINE, name);
 }
 

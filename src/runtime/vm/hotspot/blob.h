@@ -56,6 +56,9 @@ void hotspot_blob_read_details(struct hotspot_vm *vm, struct hotspot_blob *blob,
 void hotspot_blob_destroy(struct hotspot_blob *blob);
 DEFINE_SCOPED(hotspot_blob);
 
+/** Whether a method was compiled to be entered in a loop. */
+bool hotspot_blob_is_osr(const struct hotspot_vm *vm, const struct hotspot_blob *blob);
+
 /** Looks at the target: whether the same blob is still there. */
 bool hotspot_blob_is_in_place(const struct hotspot_vm *vm, const struct hotspot_blob *blob);
 

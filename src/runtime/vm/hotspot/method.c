@@ -99,8 +99,7 @@ static struct hotspot_method *method_read(const struct hotspot_vm *vm, uint64_t 
 static bool is_same(const struct hotspot_method *a, const struct hotspot_method *b)
 {
 	return a->pool == b->pool && a->bytecodes == b->bytecodes && a->bytecode_size == b->bytecode_size &&
-	       a->function->line == b->function->line && strcmp(a->function->name, b->function->name) == 0 &&
-	       strcmp(a->function->signature, b->function->signature) == 0;
+	       a->function->line == b->function->line && function_names_match(a->function, b->function);
 }
 
 /* For a method that has been found gone, with or without another in its place. */

@@ -17,7 +17,6 @@
 #define OR_FLAG "or with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
 
 enum {
-	NOT_OSR = -1,
 	MAX_MESSAGE = 8192,
 	FIRST_JDK_TO_LISTEN_AGAIN = 17, // After its socket was deleted: JDK-8225690.
 	CHILD_RESULT_FD = 0,
@@ -59,7 +58,7 @@ bool hotspot_deoptimizer_identify(const struct hotspot_vm *vm, const struct hots
 	AUTO_FREE char *signature = hotspot_pool_symbol(vm, pool, VM_GET(vm, body, body_descriptor));
 	if (!class || !name || !signature)
 		return false;
-	bool is_loop = (int32_t)VM_GET(vm, blob->address, nmethod_entry_bci) != NOT_OSR;
+	bool is_loop = hotspot_blob_is_osr(vm, blob);
 	*method_out =
 		(struct agent_method){ agent_hash_class(class),
 				       agent_hash_method(name, signature) | (is_loop ? AGENT_LOOP_BIT : 0) };
