@@ -1,6 +1,7 @@
 #include "cli/display.h"
 #include "view/call_tree.h"
 #include "view/jit.h"
+#include "view/markers.h"
 #include "view/processes.h"
 
 enum { DEFAULT_LIMIT = 40, DEFAULT_JIT_LIMIT = 15 };
@@ -13,6 +14,7 @@ enum {
 	OPTION_CALLERS,
 	OPTION_CALLEES,
 	OPTION_PROCESSES,
+	OPTION_MARKERS,
 	OPTION_JIT,
 	OPTION_SORT,
 	OPTION_MIN_PERCENT,
@@ -24,6 +26,7 @@ static const struct option long_options[] = {
 	{ "callers", required_argument, NULL, OPTION_CALLERS },
 	{ "callees", required_argument, NULL, OPTION_CALLEES },
 	{ "processes", no_argument, NULL, OPTION_PROCESSES },
+	{ "markers", no_argument, NULL, OPTION_MARKERS },
 	{ "jit", no_argument, NULL, OPTION_JIT },
 	{ "sort", required_argument, NULL, OPTION_SORT },
 	{ "limit", required_argument, NULL, 'n' },
@@ -46,7 +49,7 @@ static struct error *take_option(struct report_request *request, int option)
 	if (option >= OPTION_TREE && option <= OPTION_JIT) {
 		if (request->view)
 			return error_new(ERROR_USAGE, "choose one of --tree, --bottom-up, --callers, "
-						      "--callees, --processes and --jit");
+						      "--callees, --processes, --markers and --jit");
 		request->view = option;
 		request->root_pattern = option == OPTION_CALLERS || option == OPTION_CALLEES ? optarg : NULL;
 	} else if (option == OPTION_SORT) {
@@ -92,6 +95,8 @@ static struct error *show_page(const struct report_request *request, const struc
 		jit_report(usage, request->limit, &page);
 	else if (request->view == OPTION_PROCESSES)
 		processes_report(usage->tally, request->limit, &page);
+	else if (request->view == OPTION_MARKERS)
+		markers_report(usage->tally->profile, request->limit, &page);
 	else if (request->view)
 		call_tree_report(usage->tally, &tree, &page);
 	else
@@ -109,6 +114,8 @@ static struct error *write_json(const struct report_request *request, const stru
 		jit_report_json(usage, request->limit, &json);
 	else if (request->view == OPTION_PROCESSES)
 		processes_report_json(usage->tally, request->limit, &json);
+	else if (request->view == OPTION_MARKERS)
+		markers_report_json(usage->tally->profile, request->limit, &json);
 	else if (request->view)
 		call_tree_report_json(usage->tally, &tree, &json);
 	else
@@ -153,6 +160,7 @@ const struct command report_command = {
 		"      --callers PATTERN  who calls these functions\n"
 		"      --callees PATTERN  what they call\n"
 		"      --processes        time by process name and container\n"
+		"      --markers          pauses, deoptimizations, and what the compilers refused to do\n"
 		"      --jit              time by tier, and functions that were recompiled or stayed "
 		"interpreted\n\n"
 		"Options:\n"

@@ -6,6 +6,7 @@ sources += files(
   'health.c',
   'listing.c',
   'lookup.c',
+  'markers.c',
   'measure.c',
   'namesakes.c',
   'pairing.c',

@@ -8,6 +8,7 @@ sources += files(
   'info.c',
   'jit.c',
   'layout.c',
+  'markers.c',
   'page.c',
   'processes.c',
   'report.c',

@@ -1,0 +1,96 @@
+#include "profile/markers.h"
+
+#include "base/text.h"
+
+const char *marker_label(const struct profile *profile, const struct profile_marker *marker, const char *name)
+{
+	return labels_find(&profile->label_sets.items[marker->labels], name) ?: "";
+}
+
+uint64_t marker_number(const struct profile *profile, const struct profile_marker *marker, const char *name)
+{
+	uint64_t number;
+	return text_to_u64(marker_label(profile, marker, name), &number) ? number : 0;
+}
+
+uint64_t marker_count(const struct profile *profile, const struct profile_marker *marker)
+{
+	uint64_t count = marker_number(profile, marker, LABEL_COUNT);
+	return MIN(MAX(count, 1), UINT32_MAX);
+}
+
+static struct profile_frame frame_at_depth(const struct profile *profile, uint32_t stack, uint32_t depth)
+{
+	for (; stack != PROFILE_NONE; stack = profile->stacks.items[stack].caller) {
+		const struct profile_location *location = profile_stack_location(profile, stack);
+		if (depth < location->frame_count)
+			return profile_location_frames(profile, location)[location->frame_count - 1 - depth];
+		depth -= location->frame_count;
+	}
+	return (struct profile_frame){ PROFILE_NONE };
+}
+
+struct profile_frame marker_frame(const struct profile *profile, const struct profile_marker *marker)
+{
+	return frame_at_depth(profile, marker->stack, 0);
+}
+
+struct profile_frame marker_caller(const struct profile *profile, const struct profile_marker *marker)
+{
+	return frame_at_depth(profile, marker->stack, 1);
+}
+
+struct profile_frame marker_site(const struct profile *profile, const struct profile_marker *marker)
+{
+	return (marker_is(marker, MARKER_NOT_INLINED) ? marker_caller : marker_frame)(profile, marker);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct marker_sum *a = left, *b = right;
+	return COMPARE(b->duration_ns, a->duration_ns) ?:
+		       COMPARE(b->count, a->count)     ?:
+							 COMPARE(a->first, b->first);
+}
+
+static struct marker_sums add_up(const struct profile *profile, bool by_cause)
+{
+	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
+	struct marker_sums sums = { 0 };
+	vec_for_each(marker, &profile->markers) {
+		// The profile's strings are interned, so their addresses identify them.
+		struct {
+			const char *kind, *reason, *property;
+			struct profile_frame frame, site;
+		} key = { marker->kind };
+		if (by_cause) {
+			const struct labels *labels = &profile->label_sets.items[marker->labels];
+			key.reason = labels_find(labels, LABEL_REASON);
+			key.property = labels_find(labels, LABEL_PROPERTY);
+			key.frame = marker_frame(profile, marker);
+			key.site = marker_site(profile, marker);
+		}
+		bool added;
+		uint32_t id = intern(&ids, &key, sizeof(key), &added);
+		if (added)
+			vec_push(&sums, (struct marker_sum){ marker });
+
+		struct marker_sum *sum = &sums.items[id];
+		uint64_t count = marker_count(profile, marker);
+		sum->count += count;
+		sum->duration_ns += marker->duration_ns;
+		sum->longest_ns = MAX(sum->longest_ns, marker->duration_ns / count);
+	}
+	vec_sort(&sums, largest_first);
+	return sums;
+}
+
+struct marker_sums markers_by_kind(const struct profile *profile)
+{
+	return add_up(profile, false);
+}
+
+struct marker_sums markers_by_cause(const struct profile *profile)
+{
+	return add_up(profile, true);
+}
