@@ -127,7 +127,7 @@ static void add_costs(struct diff *diff, enum diff_side side)
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++) {
 		vec_for_each(step, &path)
 			cost_add_once(&counted[diff->row_of_function[side][step->function]], stack,
-				      tally->stacks[stack].self, step == vec_last(&path));
+				      tally->stacks[stack].self, step->is_self);
 	}
 	for (size_t i = 0; i < diff->rows.count; i++)
 		diff->rows.items[i].cost[side] = counted[i].cost;

@@ -1,6 +1,7 @@
 #include "profile/markers.h"
 
 #include "base/text.h"
+#include "profile/path.h"
 
 const char *marker_label(const struct profile *profile, const struct profile_marker *marker, const char *name)
 {
@@ -19,25 +20,14 @@ uint64_t marker_count(const struct profile *profile, const struct profile_marker
 	return MIN(MAX(count, 1), UINT32_MAX);
 }
 
-static struct profile_frame frame_at_depth(const struct profile *profile, uint32_t stack, uint32_t depth)
-{
-	for (; stack != PROFILE_NONE; stack = profile->stacks.items[stack].caller) {
-		const struct profile_location *location = profile_stack_location(profile, stack);
-		if (depth < location->frame_count)
-			return profile_location_frames(profile, location)[location->frame_count - 1 - depth];
-		depth -= location->frame_count;
-	}
-	return (struct profile_frame){ PROFILE_NONE };
-}
-
 struct profile_frame marker_frame(const struct profile *profile, const struct profile_marker *marker)
 {
-	return frame_at_depth(profile, marker->stack, 0);
+	return stack_frame_at(profile, marker->stack, 0);
 }
 
 struct profile_frame marker_caller(const struct profile *profile, const struct profile_marker *marker)
 {
-	return frame_at_depth(profile, marker->stack, 1);
+	return stack_frame_at(profile, marker->stack, 1);
 }
 
 struct profile_frame marker_site(const struct profile *profile, const struct profile_marker *marker)

@@ -1,6 +1,11 @@
 #include "profile/measure.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
+
+/* 146 years in nanoseconds. Sums stay below it, and so also fit the signed numbers of other formats. */
+#define MAX_TOTAL (UINT64_C(1) << 62)
 
 static bool measures_time(const struct stream *stream)
 {
@@ -12,31 +17,50 @@ bool streams_add_up(const struct stream *a, const struct stream *b)
 	return a->kind == b->kind && (a->kind != STREAM_COUNT || strcmp(a->event, b->event) == 0);
 }
 
+/* Weights that differ from sample to sample, and mean more to a user than a count of samples would. */
+static bool measures_amounts(enum stream_kind kind)
+{
+	return kind == STREAM_ALLOCATION || kind == STREAM_LOCK || kind == STREAM_OFF_CPU;
+}
+
 struct measure measure_of(const struct profile *profile)
 {
-	struct measure measure = { .kind = STREAM_CPU, .event = "", .unit = "samples", .quantum = 1 };
-	if (profile->samples.count == 0)
-		return measure;
-
 	uint64_t lightest = UINT64_MAX, heaviest = 0;
 	uint32_t first_stream = UINT32_MAX, fastest_hz = 0;
+	double weight = 0;
 	vec_for_each(sample, &profile->samples) {
 		lightest = MIN(lightest, sample->weight);
 		heaviest = MAX(heaviest, sample->weight);
+		weight += (double)sample->weight;
 		first_stream = MIN(first_stream, sample->stream);
 		fastest_hz = MAX(fastest_hz, profile->streams.items[sample->stream].frequency_hz);
 	}
-	measure.kind = profile->streams.items[first_stream].kind;
-	measure.event = profile->streams.items[first_stream].event;
-	measure.is_time = measures_time(&profile->streams.items[first_stream]);
 
-	if (lightest == heaviest || (measure.is_time && !fastest_hz))
+	struct measure measure = { STREAM_CPU, "", "samples", .quantum = 1, .max_value = MAX_TOTAL };
+	const struct stream *stream =
+		profile->samples.count ? &profile->streams.items[first_stream] : &profile->chosen;
+	if (!stream->kind)
+		return measure;
+	measure.kind = stream->kind;
+	measure.event = stream->event;
+	measure.is_time = measures_time(stream);
+	measure.is_amount = measures_amounts(stream->kind);
+	if (measure.is_amount)
+		measure.unit = stream_kind_unit(stream->kind);
+	if (!profile->samples.count)
+		return measure;
+
+	if (measure.is_amount)
+		measure.quantum = 1;
+	else if (lightest == heaviest || (measure.is_time && !fastest_hz))
 		measure.quantum = MAX(lightest, 1);
 	else if (measure.is_time)
 		measure.quantum = MAX(NS_PER_S / fastest_hz, 1);
 	else
 		measure.unit = "events";
 
+	if (weight > (double)MAX_TOTAL)
+		measure.max_value /= profile->samples.count;
 	vec_for_each(sample, &profile->samples)
 		measure.total += measure_value(&measure, sample);
 	return measure;
@@ -48,4 +72,32 @@ uint64_t *measure_by_stack(const struct measure *measure, const struct profile *
 	vec_for_each(sample, &profile->samples)
 		values[sample->stack] += measure_value(measure, sample);
 	return values;
+}
+
+struct amount amount_of(enum stream_kind kind, double weight)
+{
+	static const char *const sizes[] = { "B", "kB", "MB", "GB", "TB", NULL };
+	static const char *const times[] = { "ns", "us", "ms", "s", NULL };
+
+	struct amount amount;
+	if (kind == STREAM_COUNT) {
+		snprintf(amount.text, sizeof(amount.text), "%.0f", weight);
+		return amount;
+	}
+	const char *const *first = kind == STREAM_ALLOCATION ? sizes : times, *const *unit = first;
+	for (; unit[1] && weight >= 999.5; unit++)
+		weight /= 1000;
+	int decimals = unit == first || weight >= 99.95 ? 0 : weight >= 9.995 ? 1 : 2;
+	snprintf(amount.text, sizeof(amount.text), "%.*f %s", decimals, weight, *unit);
+	return amount;
+}
+
+struct amount measure_format(const struct measure *measure, uint64_t value)
+{
+	return amount_of(measure->is_amount ? measure->kind : STREAM_COUNT, (double)value);
+}
+
+const char *measure_title(const struct measure *measure)
+{
+	return measure->is_amount && measure->is_time ? "time" : measure->unit;
 }

@@ -1,23 +1,24 @@
 /*
  * What views add up: a whole number for each sample, its value.
  *
- * Where all samples weigh the same, as in an ordinary recording, each is worth 1 and sums are sample counts.
- * Where samples of time differ, as when rates are mixed, the value counts periods of the fastest stream: one
- * taken at 99 Hz is worth ten at 999 Hz. Where counts of another event differ, the value is that count.
+ * Allocation is in bytes, and waits for locks and off the CPU are in nanoseconds. For the other events, where
+ * all samples weigh the same, as in an ordinary recording, each is worth 1 and sums are sample counts. Where
+ * samples of time differ, as when rates are mixed, the value counts periods of the fastest stream: one taken
+ * at 99 Hz is worth ten at 999 Hz. Where counts of another event differ, the value is that count.
  */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Far above any real period, and low enough that a made-up weight cannot overflow a sum. */
-#define MEASURE_MAX_VALUE (UINT64_C(1) << 36)
-
 struct measure {
 	enum stream_kind kind;
-	const char *event; // Of the first stream with a sample, or "".
-	const char *unit; // Of values: "samples", or "events" for the last case above.
+	const char *event; // Of the first stream with a sample, else the one that was chosen, else "".
+	const char
+		*unit; // Of values: "bytes", "nanoseconds", "samples", or "events" for the last case above.
 	bool is_time; // Weights are nanoseconds.
+	bool is_amount; // Values are bytes or nanoseconds, and so too long to be shown as they are.
 	uint64_t quantum; // The weight that a value of 1 stands for; never 0.
+	uint64_t max_value; // No limit, unless made-up weights would overflow a sum.
 	uint64_t total; // Of all values.
 };
 
@@ -28,7 +29,7 @@ static inline uint64_t measure_value(const struct measure *measure, const struct
 {
 	uint64_t remainder = sample->weight % measure->quantum;
 	uint64_t value = sample->weight / measure->quantum + (remainder > measure->quantum / 2);
-	return MIN(MAX(value, 1), MEASURE_MAX_VALUE);
+	return MIN(MAX(value, 1), measure->max_value);
 }
 
 static inline double measure_percent(const struct measure *measure, uint64_t value)
@@ -38,6 +39,25 @@ static inline double measure_percent(const struct measure *measure, uint64_t val
 
 /** For each stack, the sum of the samples that have just that stack. The caller frees it. */
 uint64_t *measure_by_stack(const struct measure *measure, const struct profile *profile);
+
+/* Returned by value, so that `amount_of(...).text` can be an argument of printf. */
+struct amount {
+	char text[32];
+};
+
+/** A weight for people: "1.2 GB", "340 ms", or a plain count. */
+struct amount amount_of(enum stream_kind kind, double weight);
+
+static inline struct amount amount_of_time(uint64_t ns)
+{
+	return amount_of(STREAM_WALL, (double)ns);
+}
+
+/** A value for people: an amount, or a count of samples or events. */
+struct amount measure_format(const struct measure *measure, uint64_t value);
+
+/** The title of a column of those. */
+const char *measure_title(const struct measure *measure);
 
 /** Whether the two measure the same thing. */
 bool streams_add_up(const struct stream *a, const struct stream *b);

@@ -2,6 +2,7 @@ sources += files(
   'advice.c',
   'annotation.c',
   'diff.c',
+  'events.c',
   'filter.c',
   'health.c',
   'listing.c',

@@ -67,6 +67,8 @@ static enum name_kind classify(const char *name, enum code_kind kind)
 		{ CODE_UNKNOWN, "[truncated]", NAME_TRUNCATED },
 		{ CODE_UNKNOWN, "[broken]", NAME_BROKEN },
 		{ CODE_UNKNOWN, "[partial]", NAME_PARTIAL },
+		{ CODE_UNKNOWN, "[class ", NAME_OBJECT },
+		{ CODE_UNKNOWN, "[lock ", NAME_OBJECT },
 		{ CODE_UNKNOWN, "[", NAME_UNKNOWN },
 	};
 

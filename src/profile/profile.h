@@ -33,6 +33,7 @@ enum name_kind {
 	NAME_BROKEN,
 	NAME_PARTIAL,
 	NAME_INLINED, // In its caller, or in what was inlined into that.
+	NAME_OBJECT, // [class byte[]], [lock GIL]: no code, but what its caller allocated or waited for.
 };
 
 /* One for all compilations, processes and merged recordings. Two may share a name. */
@@ -149,6 +150,7 @@ struct profile {
 	VEC(struct profile_counter) counters;
 	uint64_t duration_ns;
 	uint64_t cut_start_ns, cut_end_ns; // How much of that a filter has removed, at each end.
+	struct stream chosen; // The one event that is left, even with no samples; all zeroes before that.
 	bool is_filtered; // A filter has removed samples.
 	uint64_t lost; // Samples that were taken but did not reach the recording.
 

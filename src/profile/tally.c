@@ -61,12 +61,11 @@ static void add_up_frames(struct tally *tally)
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++) {
 		uint64_t value = tally->stacks[stack].self;
 		vec_for_each(step, &path) {
-			bool is_leaf = step == vec_last(&path);
 			uint32_t code = tally_code_of(tally, &profile->locations.items[step->location]);
-			cost_add_once(&functions[step->function], stack, value, is_leaf);
-			cost_add_once(&locations[step->location], stack, value, is_leaf);
+			cost_add_once(&functions[step->function], stack, value, step->is_self);
+			cost_add_once(&locations[step->location], stack, value, step->is_self);
 			if (code != PROFILE_NONE)
-				cost_add_once(&codes[code], stack, value, is_leaf);
+				cost_add_once(&codes[code], stack, value, step->is_self);
 		}
 	}
 	tally->functions = finish_costs(functions, profile->functions.count);

@@ -5,7 +5,8 @@
 #include "profile/path.h"
 
 struct cost {
-	uint64_t self; // As the leaf.
+	uint64_t self; // As the leaf, or as the caller of one that is a NAME_OBJECT. A stack has its own
+		       // samples.
 	uint64_t total; // Anywhere in the stack; a sample counts once however deep a recursion is.
 };
 

@@ -32,7 +32,7 @@ static void find_uses(struct tier_usage *usage)
 				id->value = costs.count;
 			}
 			cost_add_once(&costs.items[id->value - 1], stack, tally->stacks[stack].self,
-				      step == vec_last(&path));
+				      step->is_self);
 		}
 	}
 	for (size_t i = 0; i < costs.count; i++)

@@ -1,0 +1,40 @@
+/* The events of a profile that has several, and a view of each that can be added up. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The stream that says that the JIT's decisions were recorded. It never has samples: see markers.h. */
+#define EVENT_NAME_JIT "jit"
+
+/* The streams that add up. */
+struct profile_event {
+	struct stream stream; // The first of them.
+	size_t samples;
+	double weight; // Of all samples.
+};
+
+struct profile_events {
+	struct profile_event *items;
+	size_t count, capacity;
+};
+
+#define AUTO_EVENTS AUTO_FREE struct profile_events
+
+/** Each event that was on, with samples or not, in the order of the streams. */
+struct profile_events events_of(const struct profile *profile);
+
+/** Whether `--event NAME` means @p stream: by its own name, or by its kind, as "cpu" means cpu-clock. */
+bool stream_is_called(const struct stream *stream, const char *name);
+
+/** The first that is so called, or NULL. */
+const struct profile_event *events_find(const struct profile_events *events, const char *name);
+
+/* A profile with the samples of one event. It borrows all its other tables, which must not change. */
+struct event_view {
+	struct profile profile;
+};
+
+struct event_view event_view_of(const struct profile *profile, const struct profile_event *event);
+void event_view_deinit(struct event_view *view);
+
+#define AUTO_EVENT_VIEW CLEANUP(event_view_deinit) struct event_view
