@@ -36,7 +36,7 @@ struct measure measure_of(const struct profile *profile)
 		fastest_hz = MAX(fastest_hz, profile->streams.items[sample->stream].frequency_hz);
 	}
 
-	struct measure measure = { STREAM_CPU, "", "samples", .quantum = 1, .max_value = MAX_TOTAL };
+	struct measure measure = { STREAM_CPU, "", "samples", .quantum = 1 };
 	const struct stream *stream =
 		profile->samples.count ? &profile->streams.items[first_stream] : &profile->chosen;
 	if (!stream->kind)
@@ -60,7 +60,7 @@ struct measure measure_of(const struct profile *profile)
 		measure.unit = "events";
 
 	if (weight > (double)MAX_TOTAL)
-		measure.max_value /= profile->samples.count;
+		measure.max_value = MAX_TOTAL / profile->samples.count;
 	vec_for_each(sample, &profile->samples)
 		measure.total += measure_value(&measure, sample);
 	return measure;

@@ -18,7 +18,7 @@ struct measure {
 	bool is_time; // Weights are nanoseconds.
 	bool is_amount; // Values are bytes or nanoseconds, and so too long to be shown as they are.
 	uint64_t quantum; // The weight that a value of 1 stands for; never 0.
-	uint64_t max_value; // No limit, unless made-up weights would overflow a sum.
+	uint64_t max_value; // 0, unless made-up weights would overflow a sum.
 	uint64_t total; // Of all values.
 };
 
@@ -29,7 +29,7 @@ static inline uint64_t measure_value(const struct measure *measure, const struct
 {
 	uint64_t remainder = sample->weight % measure->quantum;
 	uint64_t value = sample->weight / measure->quantum + (remainder > measure->quantum / 2);
-	return MIN(MAX(value, 1), measure->max_value);
+	return MIN(MAX(value, 1), measure->max_value ?: UINT64_MAX);
 }
 
 static inline double measure_percent(const struct measure *measure, uint64_t value)
