@@ -63,7 +63,7 @@ static struct error *export(const struct destination *to, const struct profile *
 {
 	AUTO_OUTPUT output = { 0 };
 	TRY(output_open(&output, to->path, 0666));
-	TRY(to->exporter->write(profile, &(struct export_options){ 0 }, output.file));
+	TRY(exporter_write(to->exporter, profile, &(struct export_options){ 0 }, output.file));
 	output.draft.keeps_old = true;
 
 	// The recording is about to go, so the disk must have taken all of this.

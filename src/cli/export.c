@@ -57,11 +57,12 @@ static struct error *run_export(int argc, char **argv, int *exit_status_out)
 	TRY(input_operand(argc, argv, &filter, &path));
 	TRY(output_spare_input(output_path, path));
 
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a new error for possibly NULL.
+	filter.all_events = exporter->all_events;
 	SCOPED(profile) profile = NULL;
 	TRY(input_load(path, &filter, &profile));
 	AUTO_OUTPUT output = { 0 };
 	TRY(output_open(&output, output_path, 0666));
-	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a new error for possibly NULL.
 	if (exporter->binary && isatty(fileno(output.file)))
 		return error_new(ERROR_USAGE, "%s is a binary format, so name a file with -o",
 				 exporter->name);

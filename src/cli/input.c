@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "convert/perf_import.h"
+#include "profile/events.h"
 #include "profile/measure.h"
 #include "profile/source_index.h"
 #include "source/perf_data/build_cache.h"
@@ -18,6 +19,7 @@ enum {
 	OPTION_IGNORE,
 	OPTION_STATE,
 	OPTION_EVENT,
+	OPTION_LABEL,
 	OPTION_WITH_WARM_UP,
 	OPTION_JIT_DIR,
 	OPTION_GUESS_INLINING,
@@ -35,6 +37,7 @@ static const struct option filter_options[] = {
 	{ "ignore", required_argument, NULL, OPTION_IGNORE },
 	{ "state", required_argument, NULL, OPTION_STATE },
 	{ "event", required_argument, NULL, OPTION_EVENT },
+	{ "label", required_argument, NULL, OPTION_LABEL },
 	{ "with-warm-up", no_argument, NULL, OPTION_WITH_WARM_UP },
 	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
 	{ "guess-inlining", no_argument, NULL, OPTION_GUESS_INLINING },
@@ -117,6 +120,13 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 			break;
 		case OPTION_EVENT:
 			filter->event = optarg;
+			break;
+		case OPTION_LABEL:
+			if (!strchr(optarg, '='))
+				return error_new(ERROR_USAGE,
+						 "--label takes NAME=VALUE, such as wait=blocked, not '%s'",
+						 optarg);
+			vec_push(&filter->labels, optarg);
 			break;
 		case OPTION_WITH_WARM_UP:
 			filter->with_warm_up = true;
@@ -223,16 +233,23 @@ struct error *input_read(int fd, const char *name, struct profile *profile)
 	return NULL;
 }
 
-static void mention_other_event(const struct profile *profile)
+void input_say_other_event(const struct profile *profile)
 {
-	const struct stream *shown = &profile->streams.items[profile->samples.items[0].stream];
 	vec_for_each(stream, &profile->streams) {
-		if (!streams_add_up(stream, shown)) {
+		if (!streams_add_up(stream, &profile->chosen) && !stream_is_jit(stream)) {
 			command_say("showing %s; choose another event, such as %s, with --event",
-				    shown->event, stream->event);
+				    profile->chosen.event, stream->event);
 			return;
 		}
 	}
+}
+
+static size_t count_samples(const struct profile *profile, const char *event)
+{
+	size_t count = 0;
+	vec_for_each(sample, &profile->samples)
+		count += !event || stream_is_called(&profile->streams.items[sample->stream], event);
+	return count;
 }
 
 void input_say_warm_up(size_t samples, bool has_recording)
@@ -259,12 +276,14 @@ struct error *input_load(const char *path, const struct filter *filter, struct p
 
 	if (!filter->with_warm_up)
 		input_say_warm_up(filter_drop_warm_up(profile), true);
-	size_t recorded = profile->samples.count;
+	size_t recorded = count_samples(profile, filter->event);
 	filter_apply(filter, profile);
 	if (recorded && !profile->samples.count)
 		command_say("none of the %zu samples in %s passes the filters", recorded, input_name(path));
 	else if (recorded && !filter->event && !filter->all_events)
-		mention_other_event(profile);
+		input_say_other_event(profile);
+	else if (!recorded && filter->event)
+		command_say("%s has no samples of %s", input_name(path), filter->event);
 	*profile_out = TAKE(profile);
 	return NULL;
 }

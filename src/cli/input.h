@@ -23,7 +23,9 @@
 	"      --focus PATTERN    only stacks with a function that matches\n" \
 	"      --ignore PATTERN   no stacks with a function that matches\n" \
 	"      --state STATE      only samples of running, or of waiting, threads\n" \
-	"      --event NAME       only this event; the default is the first\n" \
+	"      --event NAME       cpu, alloc, lock, off-cpu or another that was recorded; the\n" \
+	"                         default is CPU time, or else the first with samples\n" \
+	"      --label NAME=VALUE only samples with this label, such as wait=blocked\n" \
 	"      --with-warm-up     also the samples from before `record --recompile` took effect\n" \
 	"A PATTERN is a part of a name, or an extended regular expression.\n\n" \
 	"Names:\n" INPUT_SOURCE_HELP \
@@ -63,6 +65,9 @@ void input_say_warning(const char *text);
 
 /** Says what filter_drop_warm_up has removed, if anything. */
 void input_say_warm_up(size_t samples, bool has_recording);
+
+/** Says which event was chosen, if there are others. */
+void input_say_other_event(const struct profile *profile);
 
 /** How messages call @p path. */
 const char *input_name(const char *path);

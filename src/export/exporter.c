@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/events.h"
+
 extern const struct exporter collapsed_exporter, html_exporter, svg_exporter, pprof_exporter,
 	firefox_exporter, speedscope_exporter, otlp_exporter;
 
@@ -34,4 +36,13 @@ const struct exporter *exporter_by_suffix(const char *path)
 			best = *exporter;
 	}
 	return best;
+}
+
+struct error *exporter_write(const struct exporter *exporter, const struct profile *profile,
+			     const struct export_options *options, FILE *out)
+{
+	if (exporter->all_events)
+		return exporter->write(profile, options, out);
+	AUTO_EVENT_VIEW view = event_view_of_default(profile);
+	return exporter->write(&view.profile, options, out);
 }

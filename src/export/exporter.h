@@ -17,6 +17,7 @@ struct exporter {
 	const char *name;
 	const char *suffix; // Of its files, with the dot.
 	bool binary; // Not for a terminal.
+	bool all_events; // It takes a profile whose samples do not add up, and keeps the events apart.
 
 	/** The caller finds errors of @p out with ferror. Add samples up as profile/measure.h says. */
 	struct error *(*write)(const struct profile *profile, const struct export_options *options,
@@ -32,6 +33,10 @@ extern const struct exporter *const exporters[];
 /* These give NULL if there is none. */
 const struct exporter *exporter_by_name(const char *name);
 const struct exporter *exporter_by_suffix(const char *path);
+
+/** Writes a profile that may have several events: all, or else the default. */
+struct error *exporter_write(const struct exporter *exporter, const struct profile *profile,
+			     const struct export_options *options, FILE *out);
 
 static inline const char *export_title(const struct profile *profile)
 {

@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/events.h"
+#include "profile/measure.h"
 #include "recording/format.h"
 #include "runtime/runtime.h"
 
@@ -11,9 +13,10 @@
 
 enum { ENOUGH_SAMPLES = 1000 }; // To tell shares to within 3 points.
 
-/* How the profile came about, over all its streams and runs. */
+/* How the profile came about, over all runs and the streams of its event. */
 struct circumstances {
 	enum stream_kind kind;
+	bool is_periodic, is_jit;
 	uint32_t limits, frequency_hz;
 	bool by_perf_events, from_perf_data;
 	bool is_brief, is_cut, is_damaged, was_stopped;
@@ -31,13 +34,19 @@ static uint64_t count_of(const struct profile *profile, const char *name)
 /* Counters are of the whole recording, so they say nothing of what a filter has left. */
 static double counted_percent(const struct profile *profile, const struct health *health, const char *name)
 {
-	return profile->is_filtered ? 0 : health_percent(health, count_of(profile, name));
+	bool applies = !profile->is_filtered && health_counters_apply(profile);
+	return applies ? health_percent(health, count_of(profile, name)) : 0;
 }
 
 static struct circumstances circumstances_of(const struct profile *profile)
 {
-	struct circumstances how = { .is_brief = profile->duration_ns < BRIEF_NS || !profile->streams.count };
+	struct circumstances how = { .is_brief = profile->duration_ns < BRIEF_NS || !profile->streams.count,
+				     .is_periodic = true };
 	vec_for_each(stream, &profile->streams) {
+		if (profile->chosen.kind && !streams_add_up(stream, &profile->chosen))
+			continue;
+		how.is_periodic = stream_is_periodic(stream);
+		how.is_jit = stream_is_jit(stream);
 		how.kind = stream->kind;
 		how.frequency_hz = stream->frequency_hz;
 		how.limits |= stream->limits;
@@ -59,6 +68,16 @@ static const char *for_no_samples(const struct circumstances *how)
 {
 	if (how->was_stopped || how->is_cut || how->is_damaged)
 		return NULL;
+	if (how->is_jit)
+		return "No samples: this event makes only markers, which `jitsight report --markers` lists.";
+	if (how->kind == STREAM_ALLOCATION)
+		return "No samples: no allocation was seen.";
+	if (how->kind == STREAM_LOCK)
+		return "No samples: no thread was seen waiting for a lock.";
+	if (how->kind == STREAM_OFF_CPU)
+		return "No samples: no thread was seen to leave its CPU. `-e wall` also shows older waits.";
+	if (!how->is_periodic)
+		return "No samples: no call of the function was seen.";
 	if (how->kind == STREAM_COUNT)
 		return "No samples: the event was too rare. Record for longer, or sample each one with -c 1.";
 	if (how->is_brief || how->kind != STREAM_CPU)
@@ -76,6 +95,9 @@ static char *for_lost(const struct circumstances *how, uint64_t lost)
 	double seconds = (double)lost / MAX(how->frequency_hz, 1);
 	if (how->from_perf_data)
 		return xstrdup("perf lost samples. Give `perf record` a lower -F or a larger -m.");
+	if (!how->is_periodic)
+		return xstrdup(FELL_BEHIND
+			       "The total is too low. Record fewer events at once, or lower --stack-size.");
 	if (how->kind == STREAM_WALL)
 		return xasprintf(
 			"%.2f s of wall time has no sample: its threads were too brief or could not be "
@@ -123,6 +145,14 @@ static const char *for_truncated(const struct circumstances *how)
 	return how->from_perf_data ? TOO_DEEP
 		       " `perf record --call-graph dwarf,SIZE` copies up to 65528 bytes."
 				   : TOO_DEEP;
+}
+
+#define UNMAPPED "Some addresses were in no known mapping, as after lost events. "
+
+static const char *for_unknown(const struct circumstances *how)
+{
+	return how->is_periodic ? UNMAPPED "Record again with a lower -F."
+				: UNMAPPED "Record fewer events at once.";
 }
 
 /* Where captures were missed, the sentence about those has the remedy. */
@@ -190,9 +220,7 @@ struct advice advice_for(const struct profile *profile, const struct health *hea
 		  "Some stacks are broken where code has neither unwind data nor a frame pointer. "
 		  "Look at what [broken] calls, and build that with one of them." },
 		{ health_percent(health, health->truncated) > 2, for_truncated(&how) },
-		{ health_percent(health, health->unknown) > 2 && !how.is_damaged,
-		  "Some addresses were in no known mapping, as after lost events. Record again with a lower "
-		  "-F." },
+		{ health_percent(health, health->unknown) > 2 && !how.is_damaged, for_unknown(&how) },
 		{ health_percent(health, unsure) > 5, inlining },
 	};
 
@@ -202,4 +230,37 @@ struct advice advice_for(const struct profile *profile, const struct health *hea
 			snprintf(advice.items[advice.count++], MAX_ADVICE_SIZE, "%s", rules[i].text);
 	}
 	return advice;
+}
+
+static bool advice_holds(const struct advice *advice, const char *sentence)
+{
+	for (size_t i = 0; i < advice->count; i++) {
+		if (text_ends_with(advice->items[i], sentence))
+			return true;
+	}
+	return false;
+}
+
+struct advice advice_for_all_events(const struct profile *profile)
+{
+	AUTO_EVENT_VIEW first = event_view_of_default(profile);
+	struct health health = health_of(&first.profile);
+	struct advice all = advice_for(&first.profile, &health);
+	AUTO_EVENTS events = profile->chosen.kind ? (struct profile_events){ 0 } : events_of(profile);
+	for (size_t i = 0; i < MIN(events.count, MAX_EVENTS_SHOWN); i++) {
+		const struct profile_event *event = &events.items[i];
+		if (streams_add_up(&event->stream, &first.profile.chosen))
+			continue;
+		AUTO_EVENT_VIEW view = event_view_of(profile, event);
+		health = health_of(&view.profile);
+		if (!health.samples && !health.lost)
+			continue;
+		struct advice more = advice_for(&view.profile, &health);
+		vec_for_each(sentence, &more) {
+			if (all.count < MAX_ADVICE && !advice_holds(&all, *sentence))
+				snprintf(all.items[all.count++], MAX_ADVICE_SIZE, "%.30s: %.287s",
+					 event->stream.event, *sentence);
+		}
+	}
+	return all;
 }

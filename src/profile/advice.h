@@ -11,4 +11,8 @@ struct advice {
 	size_t count;
 };
 
+/** For a profile of one event. */
 struct advice advice_for(const struct profile *profile, const struct health *health);
+
+/** That for the default event, and what the others add to it, each after the name of its event. */
+struct advice advice_for_all_events(const struct profile *profile);

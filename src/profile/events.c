@@ -1,5 +1,6 @@
 #include "profile/events.h"
 
+#include "base/text.h"
 #include "profile/measure.h"
 
 struct profile_events events_of(const struct profile *profile)
@@ -39,17 +40,63 @@ const struct profile_event *events_find(const struct profile_events *events, con
 	return NULL;
 }
 
+static int rank_as_default(const struct profile_event *event)
+{
+	return 4 * (event->samples > 0) + 2 * (event->stream.kind == STREAM_CPU) +
+	       !stream_is_jit(&event->stream);
+}
+
+const struct profile_event *events_default(const struct profile_events *events)
+{
+	const struct profile_event *best = NULL;
+	vec_for_each(event, events) {
+		if (!best || rank_as_default(event) > rank_as_default(best))
+			best = event;
+	}
+	return best;
+}
+
+size_t events_count_sampled(const struct profile_events *events)
+{
+	size_t count = 0;
+	vec_for_each(event, events)
+		count += !stream_is_jit(&event->stream);
+	return count;
+}
+
+bool stream_is_jit(const struct stream *stream)
+{
+	return stream->kind == STREAM_COUNT && strcmp(stream->event, EVENT_NAME_JIT) == 0;
+}
+
+bool stream_is_periodic(const struct stream *stream)
+{
+	if (stream->kind == STREAM_COUNT)
+		return !stream_is_jit(stream) && !text_after(stream->event, EVENT_PREFIX_PROBE);
+	return stream->kind == STREAM_CPU || stream->kind == STREAM_WALL;
+}
+
 struct event_view event_view_of(const struct profile *profile, const struct profile_event *event)
 {
 	struct event_view view = { *profile };
-	view.profile.chosen = event->stream;
 	view.profile.samples = (typeof(profile->samples)){ 0 };
+	if (!event)
+		return view;
+	view.profile.chosen = event->stream;
 	vec_reserve(&view.profile.samples, event->samples);
 	vec_for_each(sample, &profile->samples) {
 		if (streams_add_up(&profile->streams.items[sample->stream], &event->stream))
 			vec_push(&view.profile.samples, *sample);
 	}
 	return view;
+}
+
+struct event_view event_view_of_default(const struct profile *profile)
+{
+	if (profile->chosen.kind)
+		return event_view_of(profile, &(struct profile_event){ profile->chosen });
+	AUTO_EVENTS events = events_of(profile);
+	return event_view_of(profile, events_default(&events));
 }
 
 void event_view_deinit(struct event_view *view)

@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 
+#include "base/buffer.h"
+#include "base/text.h"
+#include "profile/events.h"
 #include "profile/measure.h"
 #include "profile/pattern.h"
 #include "runtime/runtime.h"
@@ -113,13 +116,20 @@ static struct error *check_terms(const struct choices *candidates, const struct 
 
 static struct error *check_event(const char *event, const struct profile *profile)
 {
-	AUTO_VEC(const char *) names = { 0 };
+	enum { MAX_EVENTS_NAMED = 12 };
+
+	CLEANUP(intern_table_deinit) struct intern_table names = { 0 };
 	vec_for_each(stream, &profile->streams) {
-		if (strcmp(stream->event, event) == 0)
+		if (stream_is_called(stream, event))
 			return NULL;
-		vec_push(&names, stream->event);
+		intern_string(&names, stream->event);
 	}
-	return pattern_not_found(event, "event", names.items, names.count);
+	AUTO_BUFFER list = { 0 };
+	for (uint32_t i = 0; i < MIN(names.keys.count, MAX_EVENTS_NAMED); i++)
+		buffer_printf(&list, "%s%s", i ? ", " : "", intern_get(&names, i));
+	return error_new(ERROR_NOT_FOUND,
+			 "no event matches '%s'; the recording has %s. `record -e` chooses them", event,
+			 list.count ? buffer_text(&list) : "none");
 }
 
 struct error *filter_check(const struct filter *filter, const struct profile *profile)
@@ -187,18 +197,42 @@ static bool passes_state(const struct filter *filter, const struct profile *prof
 	return filter->state != (profile_sample_waits(profile, sample) ? FILTER_RUNNING : FILTER_WAITING);
 }
 
-static void keep_one_measure(const char *event, struct profile *profile)
+static bool passes_labels(const struct filter *filter, const struct labels *labels)
 {
-	size_t first = profile->streams.count, kept = 0;
-	vec_for_each(sample, &profile->samples)
-		first = MIN(first, sample->stream);
+	vec_for_each(term, &filter->labels) {
+		vec_for_each(label, labels) {
+			const char *rest = text_after(*term, label->name);
+			if (rest && *rest == '=' && strcmp(rest + 1, label->value) == 0)
+				return true;
+		}
+	}
+	return !filter->labels.count;
+}
+
+static const struct stream *find_stream(const struct profile *profile, const char *name)
+{
+	vec_for_each(stream, &profile->streams) {
+		if (stream_is_called(stream, name))
+			return stream;
+	}
+	return NULL;
+}
+
+void filter_keep_event(const char *name, struct profile *profile)
+{
+	AUTO_EVENTS events = events_of(profile);
+	const struct stream *chosen = name	     ? find_stream(profile, name)
+				      : events.count ? &events_default(&events)->stream
+						     : NULL;
+	size_t kept = 0;
 	vec_for_each(sample, &profile->samples) {
 		const struct stream *stream = &profile->streams.items[sample->stream];
-		if (event ? strcmp(stream->event, event) == 0
-			  : streams_add_up(stream, &profile->streams.items[first]))
+		if (chosen && streams_add_up(stream, chosen) && (!name || stream_is_called(stream, name)))
 			profile->samples.items[kept++] = *sample;
 	}
 	profile->samples.count = kept;
+	if (chosen)
+		profile->chosen = *chosen;
 }
 
 /* A flag for each sample, for the caller to free. */
@@ -254,6 +288,7 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 	vec_for_each(sample, &profile->samples) {
 		if (thread_passes[sample->thread] && passes_time(filter, sample->time_ns) &&
 		    passes_state(filter, profile, sample) &&
+		    passes_labels(filter, &profile->label_sets.items[sample->labels]) &&
 		    (!filter->focus.count || focused[sample->stack]) && !ignored[sample->stack])
 			profile->samples.items[kept++] = *sample;
 	}
@@ -275,7 +310,7 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 	profile->cut_start_ns = MIN(MAX(filter->from_ns, profile->cut_start_ns), to_ns);
 	profile->cut_end_ns = profile->duration_ns - to_ns;
 	if (filter->event || !filter->all_events)
-		keep_one_measure(filter->event, profile);
+		filter_keep_event(filter->event, profile);
 }
 
 void filter_deinit(struct filter *filter)
@@ -286,4 +321,5 @@ void filter_deinit(struct filter *filter)
 	vec_free(&filter->source_roots);
 	vec_free(&filter->focus);
 	vec_free(&filter->ignore);
+	vec_free(&filter->labels);
 }

@@ -16,6 +16,7 @@ struct filter {
 	struct filter_terms processes, threads; // Each is a list of ids such as "12,15", or a pattern.
 	struct filter_terms containers;
 	struct filter_terms focus, ignore; // Functions that the stack must hold, or must not.
+	struct filter_terms labels; // Each is NAME=VALUE, and no pattern. Markers need not have one.
 	uint64_t from_ns, to_ns; // On the profile's clock. The end is excluded; 0 means that there is none.
 	const char *event;
 	bool all_events; // Without an event, keep even samples that do not add up.
@@ -43,7 +44,9 @@ size_t filter_drop_warm_up(struct profile *profile);
 /**
  * Only the samples and markers change; the other tables keep entries that no sample may refer to any more.
  *
- * What remains can be added up: if the filter names no event, it takes the streams that measure the same as
- * the first one with a sample.
+ * What remains can be added up, unless the filter asks for all events.
  */
 void filter_apply(const struct filter *filter, struct profile *profile);
+
+/** The last step of that: keeps the event that is so called, or for NULL the default. See events.h. */
+void filter_keep_event(const char *name, struct profile *profile);

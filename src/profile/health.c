@@ -1,5 +1,34 @@
 #include "profile/health.h"
 
+#include "base/text.h"
+#include "profile/events.h"
+#include "recording/format.h"
+
+static bool has_periodic_stream(const struct profile *profile)
+{
+	vec_for_each(stream, &profile->streams) {
+		if (stream_is_periodic(stream))
+			return true;
+	}
+	return false;
+}
+
+bool health_counters_apply(const struct profile *profile)
+{
+	return !profile->chosen.kind || stream_is_periodic(&profile->chosen) || !has_periodic_stream(profile);
+}
+
+static uint64_t lost_of(const struct profile *profile)
+{
+	uint64_t lost = health_counters_apply(profile) ? profile->lost : 0;
+	vec_for_each(counter, &profile->counters) {
+		const char *event = text_after(counter->name, COUNTER_LOST_OF);
+		if (event && (!profile->chosen.kind || stream_is_called(&profile->chosen, event)))
+			lost += counter->value;
+	}
+	return lost;
+}
+
 /* Even where no inlined call shows: one that has no safepoint leaves no trace in coarse code. */
 static bool is_approximate(const struct profile *profile, const struct profile_location *leaf)
 {
@@ -20,7 +49,7 @@ struct health health_of(const struct profile *profile)
 		}
 	}
 
-	struct health health = { .samples = profile->samples.count, .lost = profile->lost };
+	struct health health = { .samples = profile->samples.count, .lost = lost_of(profile) };
 	vec_for_each(sample, &profile->samples) {
 		unsigned seen = kinds[sample->stack];
 		health.unknown += seen >> NAME_UNKNOWN & 1;

@@ -13,8 +13,7 @@
 struct measure {
 	enum stream_kind kind;
 	const char *event; // Of the first stream with a sample, else the one that was chosen, else "".
-	const char
-		*unit; // Of values: "bytes", "nanoseconds", "samples", or "events" for the last case above.
+	const char *unit; // Of values: "bytes", "nanoseconds", "samples", or "events" in the last case.
 	bool is_time; // Weights are nanoseconds.
 	bool is_amount; // Values are bytes or nanoseconds, and so too long to be shown as they are.
 	uint64_t quantum; // The weight that a value of 1 stands for; never 0.

@@ -18,6 +18,7 @@ sources += files(
   'read.c',
   'read_scripts.c',
   'resolver.c',
+  'sites.c',
   'source.c',
   'source_index.c',
   'tally.c',

@@ -11,10 +11,22 @@ struct profile_frame stack_frame_at(const struct profile *profile, uint32_t stac
 	return (struct profile_frame){ PROFILE_NONE };
 }
 
+uint32_t stack_object(const struct profile *profile, uint32_t stack)
+{
+	uint32_t leaf = stack_frame_at(profile, stack, 0).function;
+	return profile->functions.items[leaf].kind == NAME_OBJECT ? leaf : PROFILE_NONE;
+}
+
 static uint32_t self_depth(const struct profile *profile, uint32_t stack)
 {
 	return profile->stacks.items[stack].caller != PROFILE_NONE &&
-	       profile->functions.items[stack_frame_at(profile, stack, 0).function].kind == NAME_OBJECT;
+	       stack_object(profile, stack) != PROFILE_NONE;
+}
+
+const struct profile_location *stack_self_location(const struct profile *profile, uint32_t stack)
+{
+	return profile_stack_location(
+		profile, self_depth(profile, stack) ? profile->stacks.items[stack].caller : stack);
 }
 
 struct profile_frame stack_self_frame(const struct profile *profile, uint32_t stack)

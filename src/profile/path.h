@@ -26,3 +26,7 @@ struct profile_frame stack_frame_at(const struct profile *profile, uint32_t stac
 
 /** The frame of the step that is_self: for an allocation or a lock, the function and line that asked. */
 struct profile_frame stack_self_frame(const struct profile *profile, uint32_t stack);
+const struct profile_location *stack_self_location(const struct profile *profile, uint32_t stack);
+
+/** The function at the leaf if it is a NAME_OBJECT, else PROFILE_NONE. */
+uint32_t stack_object(const struct profile *profile, uint32_t stack);

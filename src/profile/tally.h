@@ -5,8 +5,7 @@
 #include "profile/path.h"
 
 struct cost {
-	uint64_t self; // As the leaf, or as the caller of one that is a NAME_OBJECT. A stack has its own
-		       // samples.
+	uint64_t self; // As the step that is_self. For a stack: the samples that end there.
 	uint64_t total; // Anywhere in the stack; a sample counts once however deep a recursion is.
 };
 

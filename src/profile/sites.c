@@ -1,0 +1,102 @@
+#include "profile/sites.h"
+
+#include "base/text.h"
+#include "profile/path.h"
+
+/* How well a frame serves as a site. */
+enum site_rank { RANK_MARK, RANK_SYSTEM, RANK_NATIVE, RANK_LANGUAGE_LIBRARY, RANK_PROGRAM };
+
+static bool has_any_prefix(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !text_after(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+static bool is_in_language_library(const struct profile_function *function)
+{
+	static const char *const packages[] = { "java.",   "javax.", "jdk.",	"sun.", "com.sun.",
+						"kotlin.", "scala.", "System.", NULL };
+	static const char *const schemes[] = { "node:", "<frozen ", "<internal:", NULL };
+
+	const char *file = function->file;
+	if (has_any_prefix(function->name, packages) || has_any_prefix(file, schemes))
+		return true;
+	return (strstr(file, "/lib/python3") && !strstr(file, "-packages/")) ||
+	       (strstr(file, "/lib/ruby/") && !strstr(file, "/gems/"));
+}
+
+static bool is_in_system_library(const struct profile_function *function)
+{
+	static const char *const libraries[] = { "libc.so",  "libc-",	"libpthread", "libstdc++", "libgcc_s",
+						 "ld-linux", "ld-musl", "[vdso]",     NULL };
+	return has_any_prefix(path_base(function->module), libraries);
+}
+
+static enum site_rank rank_of(const struct profile_function *function, enum code_kind kind)
+{
+	if (function->kind == NAME_KERNEL)
+		return RANK_SYSTEM;
+	if (function->kind != NAME_FUNCTION && function->kind != NAME_NO_SYMBOL &&
+	    function->kind != NAME_UNNAMED)
+		return RANK_MARK;
+	if (function->kind == NAME_FUNCTION && kind >= CODE_INTERPRETED && kind <= CODE_GENERATED)
+		return is_in_language_library(function) ? RANK_LANGUAGE_LIBRARY : RANK_PROGRAM;
+	return is_in_system_library(function) ? RANK_SYSTEM : RANK_NATIVE;
+}
+
+struct profile_frame *sites_of_stacks(const struct profile *profile)
+{
+	// Callers come first, so one pass does it.
+	struct profile_frame *sites = xcalloc(profile->stacks.count, sizeof(*sites));
+	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
+	for (uint32_t i = 0; i < profile->stacks.count; i++) {
+		uint32_t caller = profile->stacks.items[i].caller;
+		if (caller != PROFILE_NONE) {
+			sites[i] = sites[caller];
+			ranks[i] = ranks[caller];
+		}
+		const struct profile_location *location = profile_stack_location(profile, i);
+		for (uint32_t f = 0; f < location->frame_count; f++) {
+			struct profile_frame frame = profile_location_frames(profile, location)[f];
+			enum site_rank rank = rank_of(&profile->functions.items[frame.function],
+						      profile->tiers.items[location->tier].kind);
+			if (rank >= ranks[i]) {
+				sites[i] = frame;
+				ranks[i] = rank;
+			}
+		}
+	}
+	return sites;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct site_sum *a = left, *b = right;
+	int by_site = COMPARE(a->site.function, b->site.function) ?: COMPARE(a->site.line, b->site.line);
+	return COMPARE(b->value, a->value) ?: by_site ?: COMPARE(a->object, b->object);
+}
+
+struct site_sums sites_add_up(const struct profile *profile, const struct measure *measure,
+			      enum site_grouping grouping)
+{
+	AUTO_FREE struct profile_frame *sites = sites_of_stacks(profile);
+	AUTO_FREE uint64_t *values = measure_by_stack(measure, profile);
+	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
+	struct site_sums sums = { 0 };
+	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
+		if (!values[stack])
+			continue;
+		struct site_sum key = {
+			{ sites[stack].function, grouping == SITES_BY_FUNCTION ? 0 : sites[stack].line },
+			grouping == SITES_BY_LINE_AND_OBJECT ? stack_object(profile, stack) : PROFILE_NONE,
+		};
+		uint32_t id = intern(&ids, (uint32_t[]){ key.site.function, key.site.line, key.object },
+				     3 * sizeof(uint32_t), NULL);
+		if (id >= sums.count)
+			vec_push(&sums, key);
+		sums.items[id].value += values[stack];
+	}
+	vec_sort(&sums, largest_first);
+	return sums;
+}

@@ -1,0 +1,32 @@
+/*
+ * Where in the user's program the samples were taken.
+ *
+ * The leaf of an allocation or a wait is mostly a library's: Arrays.copyOf, LockSupport.park, futex. A
+ * stack's site is its innermost frame that is not. A managed frame is preferred to any native one, and where
+ * the stack has none of the program's own, a frame of the language's library will do.
+ */
+#pragma once
+
+#include "profile/measure.h"
+
+/** The site of each of the profile's stacks. The caller frees it. */
+struct profile_frame *sites_of_stacks(const struct profile *profile);
+
+struct site_sum {
+	struct profile_frame site;
+	uint32_t object; // The function that says what was allocated or waited for, or PROFILE_NONE.
+	uint64_t value;
+};
+
+/* Largest first. */
+struct site_sums {
+	struct site_sum *items;
+	size_t count, capacity;
+};
+
+#define AUTO_SITE_SUMS AUTO_FREE struct site_sums
+
+enum site_grouping { SITES_BY_FUNCTION, SITES_BY_LINE, SITES_BY_LINE_AND_OBJECT };
+
+struct site_sums sites_add_up(const struct profile *profile, const struct measure *measure,
+			      enum site_grouping grouping);
