@@ -66,9 +66,11 @@ static const struct capture_plan *find_plan(struct planned_capturer *own, const 
 	return NULL;
 }
 
-static void choose_readers(struct planned_capturer *own, const struct capture_plan *plan)
+static void choose_readers(struct planned_capturer *own, const struct capture_plan *plan, uint32_t breakpoint)
 {
 	vec_for_each(published, &plan->readers) {
+		if (published->breakpoint && published->breakpoint != breakpoint)
+			continue;
 		struct map_entry *entry = map_insert(&own->readers, published->hash);
 		entry->pointer = entry->pointer ?: xmemdup(published->reader, published->reader->ops->size);
 		vec_push(&own->chosen, entry->pointer);
@@ -115,7 +117,7 @@ static unsigned needs(struct capturer *capturer, const struct event *event)
 	pthread_mutex_lock(&own->plans->lock);
 	const struct capture_plan *plan = find_plan(own, event);
 	if (plan)
-		choose_readers(own, plan);
+		choose_readers(own, plan, event->sample.hit.breakpoint);
 	own->stack_end = plan ? capture_plan_stack_end(plan, event) : 0;
 	own->has_own_pids = plan && plan->has_own_pids;
 	bool is_interpreter = plan && plan->is_interpreter;

@@ -28,19 +28,19 @@ static void unlock(pthread_mutex_t **lock)
 	CLEANUP(unlock) pthread_mutex_t *held = &(plan)->plans->lock; \
 	pthread_mutex_lock(held)
 
-static void add_reader(struct capture_plan *plan, const struct frame_reader *reader)
+static void add_reader(struct capture_plan *plan, const struct frame_reader *reader, uint32_t breakpoint)
 {
 	size_t size = reader->ops->size;
 	vec_push(&plan->readers,
-		 (struct published_reader){ xmemdup(reader, size), hash_bytes(reader, size, 0) });
-	plan->plans->wishes++;
+		 (struct published_reader){ xmemdup(reader, size), hash_bytes(reader, size, 0), breakpoint });
+	plan->plans->wishes += !breakpoint;
 }
 
 static void remove_reader(struct capture_plan *plan, size_t index)
 {
+	plan->plans->wishes -= !plan->readers.items[index].breakpoint;
 	free(plan->readers.items[index].reader);
 	vec_splice(&plan->readers, index, 1, 0);
-	plan->plans->wishes--;
 }
 
 static size_t reader_index(const struct capture_plan *plan, const struct frame_reader_ops *ops)
@@ -59,7 +59,7 @@ struct capture_plan *capture_plan_create(struct capture_plans *plans, pid_t pid,
 				       parent ? parent->program : 0 };
 	LOCK_PLANS(plan);
 	for (size_t i = 0; parent && i < parent->readers.count; i++)
-		add_reader(plan, parent->readers.items[i].reader);
+		add_reader(plan, parent->readers.items[i].reader, parent->readers.items[i].breakpoint);
 	return map_insert(&plans->by_pid, (uint32_t)pid)->pointer = plan;
 }
 
@@ -90,7 +90,23 @@ void capture_plan_add_reader(struct capture_plan *plan, const struct frame_reade
 	size_t old = reader_index(plan, reader->ops);
 	if (old < plan->readers.count)
 		remove_reader(plan, old);
-	add_reader(plan, reader);
+	add_reader(plan, reader, 0);
+}
+
+void capture_plan_add_hit_reader(struct capture_plan *plan, uint32_t breakpoint,
+				 const struct frame_reader *reader)
+{
+	LOCK_PLANS(plan);
+	add_reader(plan, reader, breakpoint);
+}
+
+bool capture_plan_has_wishes(const struct capture_plan *plan)
+{
+	vec_for_each(published, &plan->readers) {
+		if (!published->breakpoint)
+			return true;
+	}
+	return plan->deep_stacks.count;
 }
 
 void capture_plan_remove_reader(struct capture_plan *plan, const struct frame_reader_ops *ops)

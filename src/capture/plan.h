@@ -23,6 +23,7 @@ struct capture_plans {
 struct published_reader {
 	struct frame_reader *reader;
 	uint64_t hash;
+	uint32_t breakpoint; // If not 0, it is only for the hits of that.
 };
 
 struct capture_plan {
@@ -44,6 +45,13 @@ void capture_plan_mark_interpreter(struct capture_plan *plan);
 /** Copies it, in place of any with the same ops. */
 void capture_plan_add_reader(struct capture_plan *plan, const struct frame_reader *reader);
 void capture_plan_remove_reader(struct capture_plan *plan, const struct frame_reader_ops *ops);
+
+/** Copies one that is only for the hits of a breakpoint. */
+void capture_plan_add_hit_reader(struct capture_plan *plan, uint32_t breakpoint,
+				 const struct frame_reader *reader);
+
+/** Whether any sample of the process may need a capture. */
+bool capture_plan_has_wishes(const struct capture_plan *plan);
 
 /** NULL if it has none. */
 const struct frame_reader *capture_plan_reader(const struct capture_plan *plan,

@@ -101,8 +101,9 @@ static struct error *take_option(int *option, struct recorder_options *options)
 		TRY(command_parse_duration("-d", optarg, &options->duration_ns));
 		return options->duration_ns ? NULL : error_new(ERROR_USAGE, "-d takes a time above zero");
 	case 'e':
-		options->sampling.event = optarg;
-		return NULL;
+		free(options->event_names);
+		options->event_names = xstrdup(optarg);
+		return event_list_parse(options->event_names, &options->sampling.events);
 	case 'c':
 		return command_parse_number("-c", optarg, 1, INT64_MAX, &options->sampling.period);
 	case OPTION_SAMPLER:
@@ -195,4 +196,5 @@ struct error *record_next_option(int argc, char **argv, const char *short_option
 void recorder_options_deinit(struct recorder_options *options)
 {
 	vec_free(&options->pids);
+	free(options->event_names);
 }

@@ -50,6 +50,25 @@ static uint32_t add_stream(struct event_sink *sink, const struct stream *stream)
 	return number;
 }
 
+void converter_start_probes(struct converter *converter, const struct sampler *sampler,
+			    const struct event_list *events)
+{
+	struct probes *probes = &converter->context.probes;
+	probes->breakpoints = sampler->breakpoints;
+	vec_for_each(event, events) {
+		struct stream stream = { event_source_kind(event->source), event->name, sampler->ops->name };
+		if (probes->breakpoints && event_source_is_probe(event->source))
+			vec_push(&probes->events,
+				 (struct probed_event){ *event, add_stream(&converter->sink, &stream) });
+	}
+}
+
+void converter_end_probes(struct converter *converter)
+{
+	if (TAKE(converter->context.probes.breakpoints))
+		probes_warn_of_unused(&converter->context);
+}
+
 static void begin_batch(struct event_sink *sink)
 {
 	self(sink)->batch++;
@@ -160,6 +179,10 @@ static void on_sample(struct converter *converter, const struct event *event)
 		process_state_preview_sample(state, event);
 		return;
 	}
+	if (event->sample.role == SAMPLE_HIT) {
+		converter->totals.samples += probes_handle_hit(state, event);
+		return;
+	}
 	if (process_state_add_sample(state, event))
 		converter->last_urgent_ns = event->time_ns;
 	converter->totals.samples++;
@@ -198,6 +221,8 @@ static bool must_skip(const struct converter *converter, const struct process_st
 /* Losses are counted in periods, and a sample stands for many where the sampler fell behind. */
 static uint64_t periods_in(const struct converter *converter, const struct sample_event *sample)
 {
+	if (sample->role == SAMPLE_HIT)
+		return 1;
 	const struct stream *stream = &converter->streams.items[sample->stream];
 	bool is_paced_by_clock =
 		(stream->kind == STREAM_CPU || stream->kind == STREAM_WALL) && stream->frequency_hz;
@@ -300,6 +325,8 @@ void converter_destroy(struct converter *converter)
 	converter_finish(converter);
 	record_batch_destroy(converter->context.records);
 	image_cache_deinit(&converter->context.images);
+	probes_deinit(&converter->context.probes);
+	leaves_forget(&converter->context.leaves);
 	map_deinit(&converter->context.notes_seen);
 	map_deinit(&converter->context.processes);
 	map_deinit(&converter->context.capture_plans.by_pid);

@@ -24,6 +24,13 @@ DEFINE_SCOPED(converter);
 /** Where events go in. */
 struct event_sink *converter_sink(struct converter *converter);
 
+/** Adds the streams of the events that take probes, if @p sampler has breakpoints. Borrows both. */
+void converter_start_probes(struct converter *converter, const struct sampler *sampler,
+			    const struct event_list *events);
+
+/** Once the sampler has given its last event: lets go of it, and tells of probes that found no use. */
+void converter_end_probes(struct converter *converter);
+
 /** The address space that a pid has now, or NULL. */
 struct process_state *converter_process(const struct converter *converter, pid_t pid);
 void converter_note(struct converter *converter, enum note_level level, const char *text);

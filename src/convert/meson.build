@@ -1,8 +1,10 @@
 sources += files(
   'claim_filter.c',
   'converter.c',
+  'leaves.c',
   'perf_import.c',
   'perf_playback.c',
+  'probes.c',
   'process_proc.c',
   'process_samples.c',
   'process_state.c',

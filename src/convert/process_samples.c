@@ -150,7 +150,24 @@ static bool is_unsettled(const struct frame *frame)
 	       (frame->kind == FRAME_SOURCE && frame->function->name[0] == '[');
 }
 
+static void add_subject(struct process_state *state, const struct sample_subject *subject, size_t first_frame,
+			struct labels *labels)
+{
+	struct frames *frames = &state->context->records->frames;
+	frames_cut_runtime(frames, first_frame);
+	if (!subject->label.value)
+		return;
+	leaves_add(&state->context->leaves, subject->label, frames, first_frame);
+	vec_push(labels, subject->label);
+}
+
 bool process_state_add_sample(struct process_state *state, const struct event *event)
+{
+	return process_state_add_sample_of(state, event, NULL);
+}
+
+bool process_state_add_sample_of(struct process_state *state, const struct event *event,
+				 const struct sample_subject *subject)
 {
 	struct record_batch *out = state->context->records;
 	struct sample_record found = {
@@ -164,6 +181,11 @@ bool process_state_add_sample(struct process_state *state, const struct event *e
 	struct sample_traits traits = unwind_or_repeat(state, event, &out->frames);
 	if (traits.virtual->id)
 		found.thread = process_state_publish_virtual_thread(state, traits.virtual);
+	AUTO_FREE struct labels labels = { 0 };
+	vec_for_each(label, traits.labels)
+		vec_push(&labels, *label);
+	if (subject)
+		add_subject(state, subject, found.first_frame, &labels);
 	found.frame_count = (uint32_t)out->frames.count - found.first_frame;
 
 	// A sample keeps one witness, for its innermost generated frame.
@@ -179,7 +201,41 @@ bool process_state_add_sample(struct process_state *state, const struct event *e
 			name_call_targets(state, code, event->time_ns);
 		urgent |= is_unsettled(frame);
 	}
-	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .labels = *traits.labels,
+	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .labels = labels,
 						      .sample = found });
 	return urgent;
+}
+
+/* @return The number of its thread, or 0. */
+static uint32_t add_marker_frames(struct process_state *state, const struct marker *marker,
+				  struct frames *frames)
+{
+	vec_for_each(frame, &marker->frames) {
+		frame_hold(frame);
+		vec_push(frames, *frame);
+	}
+	if (marker->sample) {
+		size_t first = frames->count;
+		unwind(state, marker->sample, frames);
+		frames_cut_runtime(frames, first);
+		for (size_t i = first; i < frames->count; i++) {
+			if (frames->items[i].kind == FRAME_GENERATED)
+				sight(state, marker->sample, &frames->items[i], NULL);
+		}
+		if (unwinder_virtual_thread(state->unwinder)->id)
+			return process_state_publish_virtual_thread(state,
+								    unwinder_virtual_thread(state->unwinder));
+	}
+	return marker->tid ? process_state_publish_thread(state, marker->tid, marker->time_ns) : 0;
+}
+
+/* A runtime may mark in the middle of a walk, whose frames are then the last of the batch. */
+void process_state_add_marker(struct process_state *state, const struct marker *marker)
+{
+	process_state_publish(state);
+	struct batch_record record = { BATCH_MARKER, state->number, (char *)marker->kind, marker->labels,
+				       .marker = { { marker->time_ns, marker->duration_ns,
+						     .process = state->number } } };
+	record.marker.stored.thread = add_marker_frames(state, marker, &record.marker.frames);
+	record_batch_add(state->context->records, &record);
 }

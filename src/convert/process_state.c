@@ -58,14 +58,7 @@ static void on_note(struct target *target, enum note_level level, const char *te
 
 static void on_mark(struct target *target, const struct marker *marker)
 {
-	struct process_state *state = state_of(target);
-	process_state_publish(state);
-	uint32_t thread = marker->tid ? process_state_publish_thread(state, marker->tid, marker->time_ns) : 0;
-	record_batch_add(state->context->records,
-			 &(struct batch_record){ BATCH_MARKER, state->number, (char *)marker->kind,
-						 marker->labels,
-						 .marker = { marker->time_ns, marker->duration_ns,
-							     .process = state->number, thread } });
+	process_state_add_marker(state_of(target), marker);
 }
 
 static void on_count(struct target *target, const char *counter, uint64_t amount)
@@ -95,13 +88,16 @@ static void offer_mapping(struct process_state *state, const struct mapping *map
 		if (slot->runtime && slot->runtime->stepper.step)
 			unwinder_add_stepper(state->unwinder, &slot->runtime->stepper, i);
 	}
+	probes_arm_functions(state, mapping);
 	state->polled_batch = 0;
 }
 
 struct process_state *process_state_create(struct process_context *context, pid_t pid,
 					   const struct process_state *origin, bool forked, uint64_t time_ns)
 {
-	static const struct target_ops ops = { on_claim, on_note, on_mark, on_count };
+	static const struct target_ops ops = {
+		on_claim, on_note, on_mark, on_count, probes_are_wanted, probes_arm, probes_add_allocation
+	};
 
 	struct process_state *state = NEW(struct process_state);
 	struct process *process = process_create(pid, context->live, origin ? origin->target.process : NULL);
@@ -131,8 +127,11 @@ struct process_state *process_state_create(struct process_context *context, pid_
 		process->began_wall_ns =
 			proc_start_wall_ns(pid) ?: clock_wall_ns() - (clock_now_ns() - time_ns);
 	process->attached = origin && origin->target.process->attached;
-	if (origin && forked)
+	state->is_fork = origin && forked;
+	if (state->is_fork) {
 		process_copy_mappings(process, origin->target.process);
+		probes_inherit(state, origin, time_ns);
+	}
 	state->has_unoffered_mappings = process->mappings.count > 0;
 	return state;
 }
@@ -161,6 +160,8 @@ void process_state_poll(struct process_state *state, bool last)
 		if (slot->runtime && slot->runtime->ops->poll)
 			slot->runtime->ops->poll(slot->runtime, last);
 	}
+	if (!last)
+		probes_follow_plan(state);
 	claim_filter_flush(state->filter, state->context->all_claims, state->context->records);
 }
 
@@ -194,6 +195,7 @@ void process_state_destroy(struct process_state *state, uint64_t wait_until_ns)
 {
 	state->target.wait_until_ns = wait_until_ns;
 	process_state_poll(state, true);
+	probes_release(state);
 	vec_for_each(slot, &state->runtimes) {
 		if (slot->runtime)
 			slot->runtime->ops->detach(slot->runtime);
@@ -262,6 +264,7 @@ void process_state_map(struct process_state *state, const struct mmap_event *eve
 void process_state_begin_period(struct process_state *state)
 {
 	state->published = false;
+	state->target.period++;
 	map_for_each(entry, &state->threads)
 		((struct thread *)entry->pointer)->published = false;
 	process_state_forget_virtual_threads(state);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "convert/claim_filter.h"
+#include "convert/leaves.h"
+#include "convert/probes.h"
 #include "process/mapped_file.h"
 #include "unwind/unwinder.h"
 
@@ -17,6 +19,8 @@ struct process_context {
 	uint32_t last_number;
 	struct past_run *past;
 	struct capture_plans capture_plans;
+	struct probes probes;
+	struct leaves leaves;
 	bool cuts_stacks; // Stacks end with the sampler's copy.
 };
 
@@ -47,10 +51,11 @@ struct process_state {
 	struct process_context *context;
 	uint32_t number;
 	char *name;
-	bool published, has_unoffered_mappings, seemed_ended;
+	bool is_fork, published, has_unoffered_mappings, seemed_ended;
 	struct claim_filter *filter;
 	struct unwinder *unwinder;
 	VEC(struct runtime_slot) runtimes; // One for each row of the table.
+	VEC(struct armed_probe *) probes;
 	struct map threads;
 	size_t running_threads;
 	struct virtual_threads virtual;
@@ -112,6 +117,16 @@ void process_state_preview_sample(struct process_state *state, const struct even
  * @return Whether samples like it gain from being handled early.
  */
 bool process_state_add_sample(struct process_state *state, const struct event *event);
+
+/* What the language's frames of a sample are about, such as a class. */
+struct sample_subject {
+	struct label label; // It also gives the leaf, `[NAME VALUE]`, unless its value is NULL.
+};
+
+/** The same, without the runtime's own frames at the top, unless @p subject is NULL. */
+bool process_state_add_sample_of(struct process_state *state, const struct event *event,
+				 const struct sample_subject *subject);
+void process_state_add_marker(struct process_state *state, const struct marker *marker);
 
 /** A repeated note is dropped. */
 void process_context_note(struct process_context *context, enum note_level level, const char *text);

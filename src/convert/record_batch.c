@@ -29,6 +29,8 @@ void record_batch_destroy(struct record_batch *records)
 		labels_free_copies(&record->labels);
 		if (record->kind == BATCH_PROCESS)
 			free(record->task.container);
+		if (record->kind == BATCH_MARKER)
+			frames_deinit(&record->marker.frames);
 		if (record->kind == BATCH_CLAIM)
 			code_drop(record->claim.code);
 		if (record->kind == BATCH_CALL) {
@@ -37,7 +39,6 @@ void record_batch_destroy(struct record_batch *records)
 		}
 	}
 	vec_free(&records->list);
-	frames_truncate(&records->frames, 0);
-	vec_free(&records->frames);
+	frames_deinit(&records->frames);
 	free(records);
 }

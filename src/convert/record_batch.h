@@ -51,7 +51,10 @@ struct batch_record {
 			char *container; // Of a process, or NULL.
 		} task; // PROCESS, THREAD
 		struct sample_record sample;
-		struct stored_marker marker; // Its kind and labels have no numbers yet.
+		struct {
+			struct stored_marker stored; // Its kind, labels and stack have no numbers yet.
+			struct frames frames;
+		} marker;
 		struct claim claim;
 		struct call_record call;
 		enum note_level level;
@@ -64,7 +67,7 @@ struct record_batch {
 	struct frames frames;
 };
 
-/** Copies the text and the labels, and takes its own holds. */
+/** Copies the text and the labels, and takes its own holds. It takes a marker's frames over. */
 void record_batch_add(struct record_batch *records, const struct batch_record *record);
 size_t record_batch_size(const struct record_batch *records);
 void record_batch_destroy(struct record_batch *records);

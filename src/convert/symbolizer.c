@@ -187,24 +187,28 @@ static uint32_t write_kernel_frame(struct symbolizer *symbolizer, const struct f
 			   &(struct frame){ FRAME_SOURCE, .function = function, .tier = { CODE_KERNEL } }, 0);
 }
 
+static uint32_t write_stack(struct symbolizer *symbolizer, const struct frame *frames, size_t count,
+			    uint32_t process, uint64_t time_ns)
+{
+	symbolizer->stack.count = 0;
+	for (size_t i = count; i-- > 0;)
+		vec_push(&symbolizer->stack, frames[i].kind == FRAME_KERNEL
+						     ? write_kernel_frame(symbolizer, &frames[i], time_ns)
+						     : write_frame(symbolizer, &frames[i], process));
+	return writer_add_stack(symbolizer->writer, symbolizer->stack.items, symbolizer->stack.count);
+}
+
 static void write_sample(struct symbolizer *symbolizer, const struct batch_record *record,
 			 const struct frame *frames)
 {
 	const struct sample_record *sample = &record->sample;
-	symbolizer->stack.count = 0;
-	for (uint32_t i = sample->frame_count; i-- > 0;) {
-		const struct frame *frame = &frames[sample->first_frame + i];
-		vec_push(&symbolizer->stack, frame->kind == FRAME_KERNEL
-						     ? write_kernel_frame(symbolizer, frame, sample->time_ns)
-						     : write_frame(symbolizer, frame, record->process));
-	}
-
+	uint32_t stack = write_stack(symbolizer, &frames[sample->first_frame], sample->frame_count,
+				     record->process, sample->time_ns);
 	struct stored_sample stored = {
 		.time_ns = sample->time_ns,
 		.weight = sample->weight,
 		.thread = sample->thread,
-		.stack = writer_add_stack(symbolizer->writer, symbolizer->stack.items,
-					  symbolizer->stack.count),
+		.stack = stack,
 		.witness = sample->has_witness ? writer_add_witness(symbolizer->writer, sample->witness) : 0,
 		.witness_delay_us = sample->witness_delay_us,
 		.labels = writer_add_labels(symbolizer->writer, record->labels.items, record->labels.count),
@@ -215,9 +219,14 @@ static void write_sample(struct symbolizer *symbolizer, const struct batch_recor
 	writer_add_sample(symbolizer->writer, &stored);
 }
 
-static void write_marker(struct writer *writer, const struct batch_record *record)
+static void write_marker(struct symbolizer *symbolizer, const struct batch_record *record)
 {
-	struct stored_marker marker = record->marker;
+	struct writer *writer = symbolizer->writer;
+	struct stored_marker marker = record->marker.stored;
+	const struct frames *frames = &record->marker.frames;
+	if (frames->count)
+		marker.stack = write_stack(symbolizer, frames->items, frames->count, record->process,
+					   marker.time_ns);
 	marker.kind = writer_add_string(writer, record->text);
 	marker.labels = writer_add_labels(writer, record->labels.items, record->labels.count);
 	writer_add_marker(writer, &marker);
@@ -254,7 +263,7 @@ void symbolizer_write(struct symbolizer *symbolizer, const struct record_batch *
 			write_sample(symbolizer, record, records->frames.items);
 			break;
 		case BATCH_MARKER:
-			write_marker(writer, record);
+			write_marker(symbolizer, record);
 			break;
 		case BATCH_CLAIM:
 			if (last_period || !record->for_last_period)

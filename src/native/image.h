@@ -20,6 +20,7 @@ struct segment {
 struct symbol {
 	uint64_t elf_vaddr, size;
 	const char *name; // Mangled; lives as long as the image.
+	uint8_t type; // Such as STT_FUNC. Only image_visit_symbols and image_find_symbol give it.
 };
 
 /**

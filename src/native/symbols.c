@@ -95,7 +95,8 @@ void image_visit_symbols(struct image *image, const char *prefix, bool unexporte
 			const Elf64_Sym *symbol = &table->symbols[i];
 			const char *name = name_of(table, symbol);
 			if (name && (!length || *name == *prefix) && strncmp(name, prefix, length) == 0 &&
-			    !visit(context, &(struct symbol){ symbol->st_value, symbol->st_size, name }))
+			    !visit(context, &(struct symbol){ symbol->st_value, symbol->st_size, name,
+							      ELF64_ST_TYPE(symbol->st_info) }))
 				return;
 		}
 	}

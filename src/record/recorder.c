@@ -139,6 +139,7 @@ static struct error *prepare_sampler(struct recorder *recorder)
 	TRY(sampler_choose(&recorder->sampling, options->sampler, sink, &recorder->sampler));
 
 	struct sampler *sampler = recorder->sampler;
+	converter_start_probes(recorder->converter, sampler, &recorder->sampling.events);
 	if (options->command)
 		return sampler->ops->add_child(sampler, recorder->child.pid);
 	if (recorder->cgroup_fd >= 0)
@@ -357,6 +358,7 @@ struct error *recorder_run(struct recorder *recorder,
 	limit_deadline(recorder, end_ns + CATCH_UP_NS);
 	while (deliver_some(recorder)) {
 	}
+	converter_end_probes(recorder->converter);
 	poll_processes(recorder);
 	if (!converter_totals(recorder->converter).samples)
 		warn_of_stopped_targets(recorder);
@@ -396,6 +398,7 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (recorder->writer)
 		error_destroy(writer_thread_finish(recorder->writer));
+	converter_end_probes(recorder->converter);
 	if (recorder->sampler)
 		sampler_destroy(recorder->sampler);
 	converter_destroy(recorder->converter);

@@ -20,6 +20,7 @@ struct recorder_options {
 	struct signal_settings command_signals;
 	say_fn *say; // May be NULL.
 	struct sampling_options sampling;
+	char *event_names; // What its events point into, or NULL.
 	enum sampler_choice sampler;
 	struct runtime_options runtimes;
 	uint64_t duration_ns; // 0: until the targets exit.

@@ -11,7 +11,7 @@ struct error *sampler_choose(const struct sampling_options *options, enum sample
 	if (choice == SAMPLER_STOP)
 		return stop_sampler_create(options, sink, STOP_ANY_THREAD, sampler_out);
 
-	enum stream_kind kind = sampling_kind(options);
+	enum stream_kind kind = event_source_kind(event_list_or_default(&options->events)->items[0].source);
 	SCOPED(error) err = kind == STREAM_WALL ? wall_sampler_create(options, sink, sampler_out)
 						: perf_sampler_create(options, sink, sampler_out);
 	if (!err || err->kind != ERROR_DENIED || choice == SAMPLER_PERF || kind == STREAM_COUNT)

@@ -30,6 +30,7 @@ sources += files(
   'launch/php/php.c',
   'launch/pypy/pypy.c',
   'launch/pypy/trace_log.c',
+  'probe.c',
   'runtime.c',
 )
 

@@ -7,13 +7,13 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/marker_kinds.h"
 #include "capture/plan.h"
 #include "code/code_map.h"
 #include "runtime/common/name_parser.h"
+#include "source/event_list.h"
 #include "unwind/walk.h"
 
-/* Spans a process's warm-up under --recompile. Readers leave out its samples. */
-#define MARKER_RECOMPILE "recompile"
 #define COUNTER_RECOMPILED "recompiled_methods"
 #define COUNTER_NOT_RECOMPILED "failed_recompilations"
 
@@ -51,7 +51,13 @@ struct marker {
 	uint64_t time_ns, duration_ns;
 	pid_t tid; // 0 if it is the whole process's.
 	struct labels labels;
+
+	// Its stack, innermost first: these frames, and then the language's frames of the sample.
+	struct frames frames;
+	const struct event *sample; // May be NULL. It must be, during a walk.
 };
+
+struct probe_request;
 
 /* A process as its runtimes see it. */
 struct target {
@@ -65,9 +71,16 @@ struct target {
 		void (*note)(struct target *target, enum note_level level, const char *text);
 		void (*mark)(struct target *target, const struct marker *marker);
 		void (*count)(struct target *target, const char *counter, uint64_t amount);
+
+		// See probe.h. They are NULL where there are no probes.
+		bool (*wants)(const struct target *target, enum event_source event);
+		bool (*arm)(struct target *target, const struct probe_request *request);
+		void (*add_allocation)(struct target *target, const struct event *event, uint64_t bytes,
+				       const char *class_name);
 	} * ops;
 
 	struct capture_plan *capture_plan; // Where a runtime publishes its frame reader.
+	unsigned period; // Counts the files of a rotating recording, each of which must stand on its own.
 	unsigned files_behind; // While some of its announcements are unread, its code map is out of date.
 	bool needs_room; // No more of them are read until its code map has shrunk.
 	uint64_t wait_until_ns; // How long the last poll and the detach may wait for the process.

@@ -18,6 +18,7 @@ enum sample_role {
 	SAMPLE_REPEAT, // Has no registers or stack: it counts for those of the thread's last preview.
 	SAMPLE_RUNNING, // Has none either: its weight is for another sampler's next sample of the thread.
 	SAMPLE_UNMOUNTED, // Of no thread: its weight is for each virtual thread that is on none.
+	SAMPLE_HIT, // Of a breakpoint. It has no stream or weight: its probe says what it means.
 };
 
 struct sample_event {
@@ -26,6 +27,7 @@ struct sample_event {
 	uint64_t period_ns; // How long a thread can have run without a sample; 0 if no clock sets the pace.
 	enum sample_role role;
 	bool waiting; // The thread was off the CPU.
+	bool queueing; // Off-CPU time only: it could have run.
 	bool displaced; // It was queueing for a CPU after a system call, so its time may have gone elsewhere.
 
 	struct regs regs; // In user mode. None is known for a kernel thread.
@@ -42,6 +44,11 @@ struct sample_event {
 	struct capture *capture; // May be NULL.
 	bool capture_missed; // It needed one, but the thread did not stand still for that.
 	uint32_t left_out; // Earlier samples of the thread whose weight it has, since they got no capture.
+
+	struct {
+		uint32_t breakpoint; // Its number, or 0 unless this is a SAMPLE_HIT.
+		double calls; // That it stands for: more than one while the breakpoint backs off.
+	} hit;
 };
 
 /** All zeroes if the sample has none of that type. */

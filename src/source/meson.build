@@ -2,6 +2,7 @@ sources += files(
   'capture.c',
   'event.c',
   'event_batch.c',
+  'event_list.c',
   'perf/capture_pace.c',
   'perf/capture_threads.c',
   'perf/cgroup_members.c',

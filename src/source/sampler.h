@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "source/breakpoints.h"
 #include "source/event_batch.h"
+#include "source/event_list.h"
 
 enum { MAX_STACK_COPY = 65528 };
 
 struct sampling_options {
-	const char *event; // NULL for CPU time.
+	struct event_list events;
 	uint32_t frequency_hz; // 0 for the sampler's default.
 	uint64_t period; // If not 0, one sample in this many events, in place of a frequency.
 	uint32_t stack_size; // 0 for as much as fits.
@@ -16,7 +18,12 @@ struct sampling_options {
 	size_t threads; // About how many the processes to attach to have.
 };
 
-enum stream_kind sampling_kind(const struct sampling_options *options);
+static inline const struct wanted_event *sampling_find(const struct sampling_options *options,
+						       enum event_source source)
+{
+	return event_list_find(&options->events, source);
+}
+
 bool sampling_copies_little(const struct sampling_options *options);
 
 /* Where a sampler's events go. */
@@ -40,6 +47,7 @@ struct event_sink {
 
 struct sampler {
 	const struct sampler_ops *ops;
+	struct breakpoints *breakpoints; // NULL unless events that take them are wanted, and can be had.
 };
 
 struct sampler_ops {

@@ -177,7 +177,7 @@ static struct error *create_both(struct wall_sampler *wall, const struct samplin
 		TRY(perf_sampler_check(PERF_NEEDS_CGROUP));
 	TRY(stop_sampler_create(options, &wall->inner_sink, STOP_NO_THREAD, &wall->poll));
 	struct sampling_options cpu_options = *options;
-	cpu_options.event = NULL;
+	cpu_options.events.count = 0;
 	cpu_options.period = 0;
 	cpu_options.frequency_hz = PERF_SAMPLES_PER_POLL * wall->description.frequency_hz;
 	return perf_sampler_create(&cpu_options, &wall->inner_sink, &wall->perf);
@@ -204,7 +204,7 @@ struct error *wall_sampler_create(const struct sampling_options *options, struct
 		.inner_sink = { add_stream, begin_batch, handle, note, create_capturer, wants_captures,
 				sink->ready_fd },
 		.sink = sink,
-		.description = { STREAM_WALL, options->event, ops.name },
+		.description = { STREAM_WALL, "wall", ops.name },
 	};
 	struct error *err = create_both(wall, options);
 	if (err) {

@@ -37,3 +37,10 @@ void frame_hold(const struct frame *frame);
 
 /** Drops the frames from index @p count on. */
 void frames_truncate(struct frames *frames, size_t count);
+void frames_deinit(struct frames *frames);
+
+/**
+ * Drops the kernel's, native and stub frames at the top of the stack that begins at index @p first, if a
+ * frame of the language lies below them.
+ */
+void frames_cut_runtime(struct frames *frames, size_t first);

@@ -21,6 +21,8 @@ enum {
 /* x0 to x5. */
 #define REGS_SYSCALL_ARGUMENTS 0x3fu
 
+#define REGS_CALL_ARGUMENTS 0, 1, 2, 3, 4, 5
+#define BREAKPOINT_LENGTH 4
 #define CALL_PUSH_SIZE 0
 #define FRAME_RECORD_ENDS_FRAME false
 #define INSN_ALIGNMENT 4

@@ -434,7 +434,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 	};
 
 	struct perf_event_kind kind;
-	const char *name = options->event ?: DEFAULT_EVENT;
+	const char *name = event_list_or_default(&options->events)->items[0].name;
 	TRY(perf_event_by_name(name, &kind));
 
 	struct perf_sampler *perf = NEW(struct perf_sampler);

@@ -193,11 +193,12 @@ static void destroy(struct sampler *sampler)
 
 static struct error *check(const struct sampling_options *options, uint64_t period_ns)
 {
-	if (sampling_kind(options) == STREAM_COUNT)
+	const struct wanted_event *event = &event_list_or_default(&options->events)->items[0];
+	if (event->source != SOURCE_CPU && event->source != SOURCE_WALL)
 		return error_new(ERROR_USAGE,
 				 "the stop sampler takes CPU time or wall time, and not %s; "
 				 "that needs perf events",
-				 options->event);
+				 event->name);
 	if (period_ns < NS_PER_S / MAX_HZ)
 		return error_new(ERROR_USAGE, "the stop sampler takes at most %d samples a second; lower -F",
 				 MAX_HZ);
@@ -233,9 +234,9 @@ struct error *stop_sampler_create(const struct sampling_options *options, struct
 	stop->sampler.ops = &ops;
 	stop->sink = sink;
 
-	enum stream_kind kind = sampling_kind(options);
-	struct stream stream = { kind, options->event ?: "cpu-clock", ops.name,
-				 (uint32_t)(NS_PER_S / period_ns),
+	const struct wanted_event *event = &event_list_or_default(&options->events)->items[0];
+	enum stream_kind kind = event_source_kind(event->source);
+	struct stream stream = { kind, event->name, ops.name, (uint32_t)(NS_PER_S / period_ns),
 				 sampling_copies_little(options) ? STREAM_SMALL_COPY : 0 };
 	stop->rounds.poll =
 		(struct proc_poll){ handoff_create(sink->ready_fd), period_ns, kind == STREAM_WALL,
