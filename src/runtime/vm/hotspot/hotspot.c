@@ -1,14 +1,15 @@
 /* Reads a HotSpot JVM, JDK 8 or later, from outside: no flag, agent or attach mechanism is needed. */
+#include "runtime/vm/hotspot/hotspot.h"
+
 #include <errno.h>
 
 #include "base/clock.h"
 #include "os/proc.h"
-#include "runtime/runtime.h"
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/method.h"
+#include "runtime/vm/hotspot/probes.h"
 #include "runtime/vm/hotspot/recompile/recompiler.h"
 #include "runtime/vm/hotspot/routines.h"
-#include "runtime/vm/hotspot/threads.h"
 #include "runtime/vm/hotspot/walker.h"
 
 #define EXPIRY_INTERVAL_NS (10 * NS_PER_S)
@@ -17,28 +18,6 @@
 enum { RETRY_DIVISOR = 8 };
 
 extern const struct runtime_ops hotspot_ops;
-
-struct hotspot {
-	struct runtime runtime;
-	struct target *target;
-	struct image *libjvm;
-	uint64_t bias;
-
-	enum { JVM_STARTING, JVM_RUNNING, JVM_UNREADABLE } state;
-	uint64_t found_ns, next_look_ns, next_expiry_ns;
-	uint64_t flag_addr; // DebugNonSafepoints, if it is to be kept on.
-	bool changed_flag; // It was switched on from here.
-	struct hotspot_recompiler *recompiler; // May be NULL.
-
-	struct hotspot_vm vm;
-	struct hotspot_threads threads;
-	struct hotspot_virtual_threads virtual;
-};
-
-static struct hotspot *of_runtime(struct runtime *runtime)
-{
-	return container_of(runtime, struct hotspot, runtime);
-}
 
 static struct hotspot *of_stepper(struct stepper *stepper)
 {
@@ -199,11 +178,13 @@ static void expire(struct hotspot_vm *vm, uint64_t now_ns)
 
 static void poll(struct runtime *runtime, bool last)
 {
-	struct hotspot *jvm = of_runtime(runtime);
+	struct hotspot *jvm = hotspot_of(runtime);
 	if (!last && !is_running(jvm))
 		return;
 	hotspot_collections_poll(&jvm->vm.collections);
 	hotspot_virtual_threads_poll(&jvm->virtual);
+	if (!last)
+		hotspot_probes_poll(jvm);
 	if (jvm->recompiler) {
 		keep_flag_on(jvm); // Another recorder switches it off as it ends.
 		hotspot_recompiler_poll(jvm->recompiler, last);
@@ -217,14 +198,14 @@ static void poll(struct runtime *runtime, bool last)
 
 static char *thread_name(struct runtime *runtime, pid_t tid)
 {
-	struct hotspot *jvm = of_runtime(runtime);
+	struct hotspot *jvm = hotspot_of(runtime);
 	pid_t own = is_running(jvm) ? process_own_tid(jvm->target->process, tid) : 0;
 	return own ? hotspot_threads_name(&jvm->threads, &jvm->vm, own) : NULL;
 }
 
 static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
 {
-	struct hotspot_vm *vm = &of_runtime(runtime)->vm;
+	struct hotspot_vm *vm = &hotspot_of(runtime)->vm;
 	SCOPED(hotspot_blob) blob = hotspot_blob_read(vm, hotspot_blob_find(vm, remote_addr), NO_SAMPLE);
 	if (!blob)
 		return NULL;
@@ -276,7 +257,7 @@ static void list_blob(struct hotspot_vm *vm, uint64_t address, const struct code
 static struct error *list_code(struct runtime *runtime, void (*visit)(void *context, struct code *code),
 			       void *context)
 {
-	struct hotspot *jvm = of_runtime(runtime);
+	struct hotspot *jvm = hotspot_of(runtime);
 	if (jvm->state != JVM_RUNNING)
 		TRY(try_to_start(jvm));
 	if (jvm->state != JVM_RUNNING)
@@ -293,7 +274,7 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 
 static void detach(struct runtime *runtime)
 {
-	struct hotspot *jvm = of_runtime(runtime);
+	struct hotspot *jvm = hotspot_of(runtime);
 	struct hotspot_vm *vm = &jvm->vm;
 	hotspot_recompiler_destroy(jvm->recompiler);
 	if (jvm->changed_flag)

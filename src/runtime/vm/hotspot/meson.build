@@ -11,6 +11,7 @@ sources += files(
   'method.c',
   'names.c',
   'objects.c',
+  'probes.c',
   'recompile/agent_file.c',
   'recompile/attach.c',
   'recompile/deoptimizer.c',
