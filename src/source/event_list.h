@@ -1,6 +1,8 @@
 /* The events that one recording takes, as -e lists them. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 #include "source/stream.h"
 

@@ -77,12 +77,6 @@ static bool is_worth_keeping(const struct process *process, const struct frames 
 	return any && !lost_file;
 }
 
-static void frames_deinit(struct frames *frames)
-{
-	frames_truncate(frames, 0);
-	vec_free(frames);
-}
-
 bool patch_unwind_sample(struct process_state *state, const struct sorted_record *item, struct buffer *out)
 {
 	const struct sample_event *sample = &item->event.sample;
