@@ -111,19 +111,26 @@ static struct error *check_version(const struct annotate_request *request, const
 	return NULL;
 }
 
-static struct error *choose_functions(const struct annotate_request *request, const struct tally *tally,
-				      struct function_list *functions)
+static struct error *find_sampled(const char *pattern, const struct tally *tally,
+				  struct function_list *functions)
 {
 	if (!tally->measure.total)
 		return error_new(ERROR_NOT_FOUND,
 				 "there are no samples to annotate; record for longer, or filter less");
-	if (request->pattern) {
-		TRY(functions_find(tally, request->pattern, functions));
-	} else {
-		*functions = functions_sampled(tally, ORDER_BY_SELF);
-		functions->items[0] = choose_default(tally, functions);
-		functions->count = 1;
-	}
+	if (pattern)
+		return functions_find(tally, pattern, functions);
+	*functions = functions_sampled(tally, ORDER_BY_SELF);
+	functions->items[0] = choose_default(tally, functions);
+	functions->count = 1;
+	return NULL;
+}
+
+static struct error *choose_functions(const struct annotate_request *request, const struct tally *tally,
+				      struct function_list *functions)
+{
+	SCOPED(error) unsampled = find_sampled(request->pattern, tally, functions);
+	if (unsampled && !(request->pattern && functions_find_marked(tally, request->pattern, functions)))
+		return TAKE(unsampled);
 	if (!request->options.all_versions && !share_one_name(tally->profile, functions))
 		return refuse_many(request, tally, functions);
 	return request->options.version ? check_version(request, tally, functions->items[0]) : NULL;
@@ -175,6 +182,7 @@ static struct error *write_json(const struct annotate_request *request, const st
 				const struct function_list *functions, size_t shown)
 {
 	struct json json = display_begin_json();
+	json_string(&json, "event", tally->measure.event);
 	json_string(&json, "unit", tally->measure.unit);
 	json_uint(&json, "total", tally->measure.total);
 	json_begin_array(&json, "functions");

@@ -2,6 +2,7 @@
 #include "cli/display.h"
 #include "cli/output.h"
 #include "export/exporter.h"
+#include "profile/events.h"
 #include "view/diff_table.h"
 
 enum { DEFAULT_LIMIT = 30 };
@@ -85,10 +86,36 @@ static struct error *show(const struct diff_request *request, const struct diff 
 	return display_page(&request->display, &page);
 }
 
+static bool has_samples_of(const struct profile_events *events, const struct stream *stream)
+{
+	vec_for_each(event, events) {
+		if (event->samples && streams_add_up(&event->stream, stream))
+			return true;
+	}
+	return false;
+}
+
+/* The default among the events that both have samples of. If there is none, each keeps its own. */
+static void keep_common_event(struct profile *before, struct profile *after)
+{
+	AUTO_EVENTS first = events_of(before);
+	AUTO_EVENTS second = events_of(after);
+	AUTO_EVENTS common = { 0 };
+	vec_for_each(event, &first) {
+		if (event->samples && has_samples_of(&second, &event->stream))
+			vec_push(&common, *event);
+	}
+	const char *name = common.count ? stream_general_name(&events_default(&common)->stream) : NULL;
+	filter_keep_event(name, before);
+	filter_keep_event(name, after);
+	if (common.count > 1)
+		input_say_other_event(before);
+}
+
 static struct error *run_diff(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
-	AUTO_FILTER filter = { 0 };
+	AUTO_FILTER filter = { .all_events = true };
 	struct diff_request request = { 0 };
 	TRY(parse(argc, argv, &filter, &request));
 
@@ -97,6 +124,8 @@ static struct error *run_diff(int argc, char **argv, int *exit_status_out)
 	SCOPED(diff) diff = NULL;
 	TRY(input_load(request.paths[DIFF_BEFORE], &filter, &before));
 	TRY(input_load(request.paths[DIFF_AFTER], &filter, &after));
+	if (!filter.event)
+		keep_common_event(before, after);
 	TRY(diff_create(before, after, &request.options, &diff));
 	return request.graph_path ? write_graph(&request, diff) : show(&request, diff);
 }

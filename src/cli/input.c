@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "convert/perf_import.h"
 #include "profile/events.h"
 #include "profile/measure.h"
@@ -173,6 +174,12 @@ struct error *input_check_operands(int argc, char **argv)
 const char *input_name(const char *path)
 {
 	return is_standard_input(path) ? "standard input" : path;
+}
+
+char *input_as_operand(const char *path)
+{
+	AUTO_FREE char *word = path_for_shell(path);
+	return strcmp(path, INPUT_DEFAULT_PATH) == 0 ? xstrdup("") : xasprintf(" %s", word);
 }
 
 void input_say_warning(const char *text)

@@ -72,6 +72,9 @@ void input_say_other_event(const struct profile *profile);
 /** How messages call @p path. */
 const char *input_name(const char *path);
 
+/** What to append to a command so that it reads @p path. The caller frees it. */
+char *input_as_operand(const char *path);
+
 /** Reads all samples, and warns on standard error if the file is damaged or cut short. */
 struct error *input_read(int fd, const char *name, struct profile *profile);
 

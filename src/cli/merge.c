@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "profile/events.h"
 #include "profile/measure.h"
 
 enum { COPY_SIZE = 64 * 1024, OPTION_JIT_DIR = FIRST_LONG_OPTION };
@@ -18,7 +19,8 @@ static const struct option long_options[] = {
 /* What the inputs so far have brought. */
 struct merged {
 	struct intern_table runs;
-	struct stream first; // With a sample: the one that readers show. Its event is from xmalloc, or NULL.
+	struct stream
+		first; // The default of the first input with samples. Its event is from xmalloc, or NULL.
 };
 
 static void merged_deinit(struct merged *merged)
@@ -73,13 +75,14 @@ static void mention_other_kind(const struct profile *profile, const char *name, 
 {
 	if (!profile->samples.count)
 		return;
-	struct measure measure = measure_of(profile);
+	AUTO_EVENTS events = events_of(profile);
+	const struct stream *own = &events_default(&events)->stream;
 	if (!merged->first.event)
-		merged->first = (struct stream){ measure.kind, xstrdup(measure.event) };
-	else if (!streams_add_up(&merged->first, &(struct stream){ measure.kind, measure.event }))
+		merged->first = (struct stream){ own->kind, xstrdup(own->event) };
+	else if (!events_find(&events, stream_general_name(&merged->first)))
 		command_say("warning: %s measures %s, which does not add up with %s; both are kept, and "
 			    "--event chooses",
-			    name, measure.event, merged->first.event);
+			    name, own->event, merged->first.event);
 }
 
 static struct error *append(const char *path, const char *jit_dir, struct merged *merged,

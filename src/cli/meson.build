@@ -20,6 +20,7 @@ cli_sources = files(
   'report.c',
   'screen.c',
   'signals.c',
+  'summary.c',
   'top.c',
 )
 

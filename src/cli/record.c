@@ -2,18 +2,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/continuous_options.h"
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/signals.h"
-#include "profile/advice.h"
+#include "cli/summary.h"
 
 #define CLEAR_LINE "\r\033[K"
 
 #define GRACE_NS (2 * NS_PER_S)
-
-enum { MAX_NOTES_SHOWN = 8 };
 
 /* The cursor goes back to the start, so that whatever the command prints simply covers the line. */
 static void show_progress(const struct recorder_progress *progress)
@@ -42,36 +39,11 @@ static void show_next_step(const struct destination *to)
 		command_say("wrote %s%s", to->path,
 			    strcmp(to->exporter->name, "html") == 0 ? "; open it in a browser" : "");
 	} else if (to->recording_path) {
-		AUTO_FREE char *word = path_for_shell(to->path);
-		AUTO_FREE char *operand =
-			strcmp(to->path, INPUT_DEFAULT_PATH) == 0 ? xstrdup("") : xasprintf(" %s", word);
+		AUTO_FREE char *operand = input_as_operand(to->path);
 		command_say(
 			"wrote %s; next: `jitsight report%s`, or `jitsight export -f html -o profile.html%s`",
 			to->path, operand, operand);
 	}
-}
-
-static void show_summary(const struct profile *profile)
-{
-	struct health health = health_of(profile);
-	command_say("%" PRIu64
-		    " samples in %.1f s: %.1f%% lost, %.1f%% unnamed, %.1f%% ambiguous, %.1f%% broken",
-		    health.samples, (double)(profile->duration_ns - profile->cut_start_ns) / NS_PER_S,
-		    health_lost_percent(&health), health_percent(&health, health.unnamed),
-		    health_percent(&health, health.ambiguous), health_percent(&health, health.broken));
-
-	struct advice advice = advice_for(profile, &health);
-	vec_for_each(sentence, &advice)
-		command_say("%s", *sentence);
-	size_t shown = 0;
-	for (int warnings = true; warnings >= false; warnings--) {
-		vec_for_each(note, &profile->notes) {
-			if (note->warning == warnings && shown++ < MAX_NOTES_SHOWN)
-				command_say("%s: %s", warnings ? "warning" : "note", note->text);
-		}
-	}
-	if (profile->notes.count > MAX_NOTES_SHOWN)
-		command_say("`jitsight info` shows %zu more notes", profile->notes.count - MAX_NOTES_SHOWN);
 }
 
 static struct error *run_recorder(struct recorder *recorder, int *exit_status_out)
@@ -108,7 +80,7 @@ static struct error *record_once(struct recorder_options *options, const char *p
 	SCOPED(profile) profile = NULL;
 	TRY(destination_explain(&to, destination_finish(&to, &profile)));
 	if (profile)
-		show_summary(profile);
+		summary_show(profile, to.exporter ? NULL : to.recording_path);
 	input_say_warm_up(to.warm_up_samples, !to.exporter);
 	show_next_step(&to);
 	return NULL;

@@ -1,10 +1,12 @@
 #include "cli/display.h"
+#include "view/breakdown.h"
 #include "view/call_tree.h"
 #include "view/jit.h"
 #include "view/markers.h"
+#include "view/overview.h"
 #include "view/processes.h"
 
-enum { DEFAULT_LIMIT = 40, DEFAULT_JIT_LIMIT = 15 };
+enum { DEFAULT_LIMIT = 40, DEFAULT_JIT_LIMIT = 15, DEFAULT_BREAKDOWN_LIMIT = 10 };
 static const double DEFAULT_MIN_PERCENT = 1;
 
 /* The options that choose a view come first. */
@@ -39,7 +41,7 @@ struct report_request {
 	int view; // Its option, or 0 for the table of functions.
 	const char *root_pattern;
 	enum function_order order;
-	uint64_t limit;
+	uint64_t limit, breakdown_limit;
 	double min_percent;
 	bool has_limit, has_min_percent;
 };
@@ -69,8 +71,11 @@ static struct error *take_option(struct report_request *request, int option)
 /* A script gets everything unless it asks for less. */
 static void apply_defaults(struct report_request *request)
 {
-	if (!request->display.as_json && !request->has_limit)
+	request->breakdown_limit = request->limit;
+	if (!request->display.as_json && !request->has_limit) {
 		request->limit = request->view == OPTION_JIT ? DEFAULT_JIT_LIMIT : DEFAULT_LIMIT;
+		request->breakdown_limit = DEFAULT_BREAKDOWN_LIMIT;
+	}
 	if (!request->display.as_json && !request->has_min_percent)
 		request->min_percent = DEFAULT_MIN_PERCENT;
 }
@@ -85,12 +90,17 @@ static struct call_tree_options tree_options(const struct report_request *reques
 	};
 }
 
-static struct error *show_page(const struct report_request *request, const struct tier_usage *usage,
-			       const struct function_list *functions)
+/* @p whole has all the events, and @p usage is of one. */
+static struct error *show_page(const struct report_request *request, const struct profile *whole,
+			       const struct tier_usage *usage, const struct function_list *functions)
 {
 	struct call_tree_options tree = tree_options(request, functions);
 	AUTO_PAGE page = { 0 };
 	report_heading(usage, &page);
+	if (!request->view) {
+		overview_report(whole, &page);
+		breakdown_report(usage->tally, request->breakdown_limit, &page);
+	}
 	if (request->view == OPTION_JIT)
 		jit_report(usage, request->limit, &page);
 	else if (request->view == OPTION_PROCESSES)
@@ -104,12 +114,16 @@ static struct error *show_page(const struct report_request *request, const struc
 	return display_page(&request->display, &page);
 }
 
-static struct error *write_json(const struct report_request *request, const struct tier_usage *usage,
-				const struct function_list *functions)
+static struct error *write_json(const struct report_request *request, const struct profile *whole,
+				const struct tier_usage *usage, const struct function_list *functions)
 {
 	struct call_tree_options tree = tree_options(request, functions);
 	struct json json = display_begin_json();
 	report_heading_json(usage, &json);
+	if (!request->view) {
+		overview_report_json(whole, &json);
+		breakdown_report_json(usage->tally, request->breakdown_limit, &json);
+	}
 	if (request->view == OPTION_JIT)
 		jit_report_json(usage, request->limit, &json);
 	else if (request->view == OPTION_PROCESSES)
@@ -126,7 +140,7 @@ static struct error *write_json(const struct report_request *request, const stru
 static struct error *run_report(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
-	AUTO_FILTER filter = { 0 };
+	AUTO_FILTER filter = { .all_events = true };
 	struct report_request request = { 0 };
 	for (int option = 0; option != -1;) {
 		TRY(display_next_option(argc, argv, "n:", long_options, &filter, &request.display, &option));
@@ -138,14 +152,17 @@ static struct error *run_report(int argc, char **argv, int *exit_status_out)
 
 	SCOPED(profile) profile = NULL;
 	TRY(input_load(path, &filter, &profile));
-	SCOPED(tally) tally = tally_create(profile);
+	AUTO_EVENT_VIEW shown = event_view_of_default(profile);
+	if (!filter.event && shown.profile.samples.count && request.view != OPTION_MARKERS)
+		input_say_other_event(&shown.profile);
+	SCOPED(tally) tally = tally_create(&shown.profile);
 	SCOPED(tier_usage) usage = tier_usage_create(tally);
 	AUTO_FUNCTION_LIST functions = { 0 };
 	if (request.root_pattern)
 		TRY(functions_find(tally, request.root_pattern, &functions));
 	else
 		functions = functions_sampled(tally, request.order);
-	return (request.display.as_json ? write_json : show_page)(&request, usage, &functions);
+	return (request.display.as_json ? write_json : show_page)(&request, profile, usage, &functions);
 }
 
 const struct command report_command = {
@@ -153,7 +170,8 @@ const struct command report_command = {
 	.summary = "List the hot functions, a call tree, or what the JIT did",
 	.help = "Usage: jitsight report [VIEW] [OPTIONS] [FILTERS] [FILE]\n\n"
 		"Lists the hot functions: self is the share of samples in a function's own code, and total\n"
-		"includes what it called. " INPUT_FILE_HELP "\n"
+		"includes what it called. Several events are first shown side by side. Allocation and waits\n"
+		"are also split by line, class, lock and holder.\n" INPUT_FILE_HELP "\n"
 		"Other views:\n"
 		"      --tree             the call tree, from the roots\n"
 		"      --bottom-up        the hot functions, each with its callers\n"

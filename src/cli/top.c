@@ -240,6 +240,7 @@ static struct error *run_top(int argc, char **argv, int *exit_status_out)
 	CLEANUP(top_deinit)
 	struct top top = {
 		.options.period_ns = DEFAULT_INTERVAL_NS,
+		.filter.all_events = true,
 		.window_ns = DEFAULT_WINDOW_NS,
 		.live = { { begin_period, end_period }, -1, PTHREAD_MUTEX_INITIALIZER },
 	};

@@ -54,7 +54,7 @@ static void count_line(struct collector *collector, uint32_t stack, const struct
 {
 	uint64_t value = collector->annotation->tally->stacks[stack].self;
 	uint32_t id = line_of(collector, step->line);
-	cost_add_once(&collector->line_costs.items[id], stack, value, is_leaf);
+	cost_add_once(&collector->line_costs.items[id], stack, value, step->is_self);
 	// An interrupt or a fault is not something that the line calls.
 	const struct profile *profile = collector->annotation->tally->profile;
 	if (is_leaf || is_in_kernel(profile, step + 1))
@@ -71,7 +71,8 @@ static void count_line(struct collector *collector, uint32_t stack, const struct
 static void count_path(struct collector *collector, uint32_t stack, const struct call_path *path)
 {
 	const struct tally *tally = collector->annotation->tally;
-	size_t leaf_frames = profile_stack_location(tally->profile, stack)->frame_count;
+	const struct profile_location *self = stack_self_location(tally->profile, stack);
+	size_t self_end = path->count - !vec_last(path)->is_self;
 	uint64_t value = tally->stacks[stack].self;
 	for (size_t i = 0; i < path->count; i++) {
 		const struct path_step *step = &path->items[i];
@@ -79,12 +80,32 @@ static void count_path(struct collector *collector, uint32_t stack, const struct
 			continue;
 		bool is_leaf = i == path->count - 1;
 		size_t version = version_of(collector, &tally->profile->locations.items[step->location]);
-		cost_add_once(&collector->version_costs.items[version], stack, value, is_leaf);
-		if (i >= path->count - leaf_frames)
+		cost_add_once(&collector->version_costs.items[version], stack, value, step->is_self);
+		if (i < self_end && i + self->frame_count >= self_end)
 			cost_add_once(&collector->own_costs.items[version], stack, value, false);
 		if (step->line)
 			count_line(collector, stack, step, is_leaf);
 	}
+}
+
+static void add_marker(struct collector *collector, const struct marker_sum *sum)
+{
+	struct annotation *annotation = collector->annotation;
+	const struct profile *profile = annotation->tally->profile;
+	struct profile_frame site = marker_site(profile, sum->first);
+	bool is_here = site.function == annotation->function;
+	if (!is_here && marker_frame(profile, sum->first).function != annotation->function)
+		return;
+	uint32_t line = is_here && !marker_is(sum->first, MARKER_NOT_COMPILED) ? site.line : 0;
+	vec_push(&annotation->markers, (struct annotation_marker){ line, sum });
+	if (line)
+		line_of(collector, line);
+}
+
+static int compare_markers(const void *left, const void *right)
+{
+	const struct annotation_marker *a = left, *b = right;
+	return COMPARE(a->line, b->line) ?: COMPARE(a->sum, b->sum);
 }
 
 static int compare_versions(const void *left, const void *right)
@@ -108,6 +129,8 @@ struct annotation *annotation_create(const struct tally *tally, uint32_t functio
 	AUTO_PATH path = { 0 };
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++)
 		count_path(&collector, stack, &path);
+	vec_for_each(sum, &tally->markers)
+		add_marker(&collector, sum);
 
 	for (size_t i = 0; i < collector.version_costs.count; i++) {
 		annotation->versions.items[i].cost = collector.version_costs.items[i].cost;
@@ -117,6 +140,7 @@ struct annotation *annotation_create(const struct tally *tally, uint32_t functio
 		annotation->lines.items[i].cost = collector.line_costs.items[i].cost;
 	vec_sort(&annotation->versions, compare_versions);
 	vec_sort(&annotation->lines, compare_lines);
+	vec_sort(&annotation->markers, compare_markers);
 	return annotation;
 }
 
@@ -124,7 +148,13 @@ void annotation_destroy(struct annotation *annotation)
 {
 	vec_free(&annotation->versions);
 	vec_free(&annotation->lines);
+	vec_free(&annotation->markers);
 	free(annotation);
+}
+
+size_t annotation_markers_from(const struct annotation *annotation, uint32_t line)
+{
+	return vec_partition_point(&annotation->markers, marker, marker->line < line);
 }
 
 bool annotation_covers(const struct annotation *annotation, const struct profile_code *code, uint32_t site)

@@ -18,11 +18,18 @@ struct annotation_line {
 	uint64_t callee_value;
 };
 
+/* What the JIT did to the function, or refused to do. */
+struct annotation_marker {
+	uint32_t line; // 0 if it is about the whole function, as when another did not inline it.
+	const struct marker_sum *sum; // In the tally.
+};
+
 struct annotation {
 	const struct tally *tally;
 	uint32_t function;
 	VEC(struct annotation_version) versions; // Hottest first.
-	VEC(struct annotation_line) lines; // In order; without line 0.
+	VEC(struct annotation_line) lines; // In order; without line 0. Each has samples or markers.
+	VEC(struct annotation_marker) markers; // By line, then the most frequent first.
 };
 
 struct annotation *annotation_create(const struct tally *tally, uint32_t function);
@@ -31,6 +38,9 @@ DEFINE_SCOPED(annotation);
 
 /** Whether the instructions of @p site, which may be NO_SITE, are the function's or inlined into it. */
 bool annotation_covers(const struct annotation *annotation, const struct profile_code *code, uint32_t site);
+
+/** The index of the first marker at @p line or after it. */
+size_t annotation_markers_from(const struct annotation *annotation, uint32_t line);
 
 /** For a version without code. */
 const char *annotation_why_no_code(const struct annotation *annotation,

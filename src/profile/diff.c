@@ -29,7 +29,7 @@ static bool differs_enough(double a, double b)
 struct diff_change diff_judge(const struct diff *diff, uint64_t before, uint64_t after)
 {
 	const struct tally *tally_a = diff->tally[DIFF_BEFORE], *tally_b = diff->tally[DIFF_AFTER];
-	double n_a = (double)tally_a->profile->samples.count, n_b = (double)tally_b->profile->samples.count;
+	double n_a = tally_a->measure.effective_samples, n_b = tally_b->measure.effective_samples;
 	double a = (double)before / (double)tally_a->measure.total;
 	double b = (double)after / (double)tally_b->measure.total;
 	double variance;
@@ -186,11 +186,13 @@ static void judge_rows(struct diff *diff)
 struct error *diff_create(const struct profile *before, const struct profile *after,
 			  const struct diff_options *options, struct diff **diff_out)
 {
-	if (!before->samples.count || !after->samples.count)
+	const struct profile *empty = before->samples.count ? after : before;
+	if (!empty->samples.count)
 		return error_new(
 			ERROR_BAD_INPUT,
-			"the %s recording has no samples to compare; record for longer, or filter less",
-			before->samples.count ? "second" : "first");
+			"the %s recording has no samples to compare%s%s; record for longer, or filter less",
+			empty == before ? "first" : "second", empty->chosen.kind ? " for " : "",
+			empty->chosen.event ?: "");
 	const struct stream *a = &before->streams.items[before->samples.items[0].stream];
 	const struct stream *b = &after->streams.items[after->samples.items[0].stream];
 	if (!streams_add_up(a, b))

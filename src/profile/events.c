@@ -25,10 +25,14 @@ struct profile_events events_of(const struct profile *profile)
 	return events;
 }
 
+const char *stream_general_name(const struct stream *stream)
+{
+	return stream->kind == STREAM_COUNT ? stream->event : stream_kind_name(stream->kind);
+}
+
 bool stream_is_called(const struct stream *stream, const char *name)
 {
-	return strcmp(stream->event, name) == 0 ||
-	       (stream->kind != STREAM_COUNT && strcmp(stream_kind_name(stream->kind), name) == 0);
+	return strcmp(stream->event, name) == 0 || strcmp(stream_general_name(stream), name) == 0;
 }
 
 const struct profile_event *events_find(const struct profile_events *events, const char *name)

@@ -27,6 +27,9 @@ struct profile_events {
 /** Each event that was on, with samples or not, in the order of the streams. */
 struct profile_events events_of(const struct profile *profile);
 
+/** The name that means @p stream and all that add up with it, such as "cpu". */
+const char *stream_general_name(const struct stream *stream);
+
 /** Whether `--event NAME` means @p stream: by its own name, or by its kind, as "cpu" means cpu-clock. */
 bool stream_is_called(const struct stream *stream, const char *name);
 

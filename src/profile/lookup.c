@@ -76,12 +76,12 @@ static bool is_exactly(const struct profile_function *function, const char *text
 	return strcmp(function->label, text) == 0 || is_at(function, text);
 }
 
-struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out)
+static struct error *find_among(const struct tally *tally, const struct function_list *all, const char *text,
+				struct function_list *found_out)
 {
 	const struct profile_function *functions = tally->profile->functions.items;
-	AUTO_FUNCTION_LIST all = functions_sampled(tally, ORDER_BY_SELF);
 	struct function_list found = { 0 };
-	vec_for_each(function, &all) {
+	vec_for_each(function, all) {
 		if (is_exactly(&functions[*function], text))
 			vec_push(&found, *function);
 	}
@@ -90,7 +90,7 @@ struct error *functions_find(const struct tally *tally, const char *text, struct
 	pattern_init(&pattern, text);
 	AUTO_VEC(const char *) names = { 0 };
 	bool exact = found.count > 0;
-	vec_for_each(function, &all) {
+	vec_for_each(function, all) {
 		vec_push(&names, functions[*function].name);
 		if (!exact && pattern_matches(&pattern, functions[*function].name))
 			vec_push(&found, *function);
@@ -101,6 +101,28 @@ struct error *functions_find(const struct tally *tally, const char *text, struct
 	return NULL;
 }
 
+struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out)
+{
+	AUTO_FUNCTION_LIST all = functions_sampled(tally, ORDER_BY_SELF);
+	return find_among(tally, &all, text, found_out);
+}
+
+bool functions_find_marked(const struct tally *tally, const char *text, struct function_list *found_out)
+{
+	CLEANUP(map_deinit) struct map seen = { 0 };
+	AUTO_FUNCTION_LIST all = { 0 };
+	vec_for_each(sum, &tally->markers) {
+		const uint32_t named[] = { marker_site(tally->profile, sum->first).function,
+					   marker_frame(tally->profile, sum->first).function };
+		for (size_t i = 0; i < ARRAY_SIZE(named); i++) {
+			if (named[i] != PROFILE_NONE && !map_insert(&seen, named[i])->value++)
+				vec_push(&all, named[i]);
+		}
+	}
+	SCOPED(error) none = find_among(tally, &all, text, found_out);
+	return !none;
+}
+
 void function_write_json(const struct profile_function *function, struct json *json)
 {
 	json_string(json, "name", function->name);
@@ -109,6 +131,15 @@ void function_write_json(const struct profile_function *function, struct json *j
 	json_uint(json, "line", function->line);
 	json_uint(json, "column", function->column);
 	json_string(json, "module", function->module);
+}
+
+void frame_write_json(const struct profile *profile, struct profile_frame frame, struct json *json)
+{
+	const struct profile_function *function =
+		frame.function == PROFILE_NONE ? NULL : &profile->functions.items[frame.function];
+	json_string(json, "function", function ? function->name : "");
+	json_string(json, "file", function ? function->file : "");
+	json_uint(json, "line", frame.line);
 }
 
 void cost_write_json(struct cost cost, struct json *json)

@@ -23,6 +23,9 @@ struct function_list functions_sampled(const struct tally *tally, enum function_
  */
 struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out);
 
+/** The same among the functions that markers are about, which need not have samples. */
+bool functions_find_marked(const struct tally *tally, const char *text, struct function_list *found_out);
+
 /**
  * Where a function is from, in short: "file.c:12", with the column if a namesake shares the line, else the
  * name of its module, else "". The caller frees it.
@@ -31,6 +34,9 @@ char *function_place(const struct profile_function *function);
 
 /** Adds the name, signature, file, line, column and module as members of the open object. */
 void function_write_json(const struct profile_function *function, struct json *json);
+
+/** Likewise adds "function", "file" and "line", which are empty for PROFILE_NONE. */
+void frame_write_json(const struct profile *profile, struct profile_frame frame, struct json *json);
 
 /** Likewise adds "self" and "total". */
 void cost_write_json(struct cost cost, struct json *json);

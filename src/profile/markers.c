@@ -1,6 +1,10 @@
 #include "profile/markers.h"
 
+#include <inttypes.h>
+
+#include "base/buffer.h"
 #include "base/text.h"
+#include "profile/measure.h"
 #include "profile/path.h"
 
 const char *marker_label(const struct profile *profile, const struct profile_marker *marker, const char *name)
@@ -83,4 +87,22 @@ struct marker_sums markers_by_kind(const struct profile *profile)
 struct marker_sums markers_by_cause(const struct profile *profile)
 {
 	return add_up(profile, true);
+}
+
+char *markers_in_brief(const struct profile *profile)
+{
+	enum { MAX_KINDS = 10 };
+
+	AUTO_MARKER_SUMS sums = markers_by_kind(profile);
+	struct buffer text = { 0 };
+	for (size_t i = 0; i < MIN(sums.count, MAX_KINDS); i++) {
+		const struct marker_sum *sum = &sums.items[i];
+		if (marker_is(sum->first, MARKER_RECOMPILE))
+			continue;
+		buffer_printf(&text, "%s%" PRIu64 " %s", text.count ? ", " : "", sum->count,
+			      sum->first->kind);
+		if (sum->duration_ns)
+			buffer_printf(&text, " (%s)", amount_of_time(sum->duration_ns).text);
+	}
+	return buffer_text(&text);
 }

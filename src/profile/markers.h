@@ -47,3 +47,6 @@ struct marker_sums markers_by_kind(const struct profile *profile);
 
 /** Those of one kind, innermost frame, site, reason and property are alike. */
 struct marker_sums markers_by_cause(const struct profile *profile);
+
+/** Such as "34 gc (120 ms), 19 deopt", or "". The caller frees it. */
+char *markers_in_brief(const struct profile *profile);

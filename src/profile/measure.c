@@ -1,5 +1,6 @@
 #include "profile/measure.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -27,11 +28,12 @@ struct measure measure_of(const struct profile *profile)
 {
 	uint64_t lightest = UINT64_MAX, heaviest = 0;
 	uint32_t first_stream = UINT32_MAX, fastest_hz = 0;
-	double weight = 0;
+	double weight = 0, squares = 0;
 	vec_for_each(sample, &profile->samples) {
 		lightest = MIN(lightest, sample->weight);
 		heaviest = MAX(heaviest, sample->weight);
 		weight += (double)sample->weight;
+		squares += (double)sample->weight * (double)sample->weight;
 		first_stream = MIN(first_stream, sample->stream);
 		fastest_hz = MAX(fastest_hz, profile->streams.items[sample->stream].frequency_hz);
 	}
@@ -59,6 +61,9 @@ struct measure measure_of(const struct profile *profile)
 	else
 		measure.unit = "events";
 
+	// Kish's formula.
+	measure.effective_samples =
+		measure.is_amount && squares > 0 ? weight * weight / squares : (double)profile->samples.count;
 	if (weight > (double)MAX_TOTAL)
 		measure.max_value = MAX_TOTAL / profile->samples.count;
 	vec_for_each(sample, &profile->samples)
@@ -95,6 +100,14 @@ struct amount amount_of(enum stream_kind kind, double weight)
 struct amount measure_format(const struct measure *measure, uint64_t value)
 {
 	return amount_of(measure->is_amount ? measure->kind : STREAM_COUNT, (double)value);
+}
+
+struct amount measure_format_with_unit(const struct measure *measure, uint64_t value)
+{
+	struct amount amount = measure_format(measure, value);
+	if (!measure->is_amount)
+		snprintf(amount.text, sizeof(amount.text), "%" PRIu64 " %s", value, measure->unit);
+	return amount;
 }
 
 const char *measure_title(const struct measure *measure)

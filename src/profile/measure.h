@@ -19,6 +19,8 @@ struct measure {
 	uint64_t quantum; // The weight that a value of 1 stands for; never 0.
 	uint64_t max_value; // 0, unless made-up weights would overflow a sum.
 	uint64_t total; // Of all values.
+	double effective_samples; // So many of equal weight would tell shares as well. For amounts it is
+				  // fewer.
 };
 
 /** For a profile that has been through filter_apply, or has only streams that add up. */
@@ -54,6 +56,9 @@ static inline struct amount amount_of_time(uint64_t ns)
 
 /** A value for people: an amount, or a count of samples or events. */
 struct amount measure_format(const struct measure *measure, uint64_t value);
+
+/** The same, but a count has its unit too: "27 samples". */
+struct amount measure_format_with_unit(const struct measure *measure, uint64_t value);
 
 /** The title of a column of those. */
 const char *measure_title(const struct measure *measure);

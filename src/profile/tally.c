@@ -117,6 +117,7 @@ struct tally *tally_create(const struct profile *profile)
 	tally->profile = profile;
 	tally->measure = measure_of(profile);
 	tally->first_equal_code = find_equal_codes(profile);
+	tally->markers = markers_by_cause(profile);
 	add_up_stacks(tally);
 	add_up_frames(tally);
 	link_locations(tally);
@@ -130,6 +131,7 @@ void tally_destroy(struct tally *tally)
 	free(tally->functions);
 	free(tally->locations);
 	free(tally->codes);
+	vec_free(&tally->markers);
 	free(tally->first_equal_code);
 	free(tally->first_location_of_code);
 	free(tally->next_location);

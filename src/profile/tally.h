@@ -1,6 +1,7 @@
 /* The samples of a profile, added up by function, by location and by compilation. See measure.h. */
 #pragma once
 
+#include "profile/markers.h"
 #include "profile/measure.h"
 #include "profile/path.h"
 
@@ -17,6 +18,7 @@ struct tally {
 	struct cost *functions; // An inlined function has its own self.
 	struct cost *locations;
 	struct cost *codes; // Self includes what was inlined. Zero for all but the first of equal codes.
+	struct marker_sums markers; // By cause.
 
 	// Every run of a merged file has its own entry for the same code. This gives the first such entry.
 	uint32_t *first_equal_code;

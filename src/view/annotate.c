@@ -4,16 +4,59 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/markers.h"
 
 enum {
 	MAX_VERSIONS_DISASSEMBLED = 3,
 	LEAST_VERSION_PERCENT = 10,
 	CONTEXT_LINES = 2,
+	MAX_MARKERS_AT_LINE = 4,
+	TEXT_COLUMN = 2 * PAGE_SHARE_WIDTH + 10,
 };
 
 static const struct profile_function *function_of(const struct annotation *annotation)
 {
 	return &annotation->tally->profile->functions.items[annotation->function];
+}
+
+static void put_marker(const struct annotation *annotation, const struct marker_sum *sum, struct page *page)
+{
+	const struct profile *profile = annotation->tally->profile;
+	struct profile_frame site = marker_site(profile, sum->first);
+	page_put(page, STYLE_WARM, "! %s", sum->first->kind);
+	if (marker_is(sum->first, MARKER_DEOPT) && sum->count > 1)
+		page_put(page, STYLE_WARM, " %" PRIu64 " times", sum->count);
+	if (marker_is(sum->first, MARKER_NOT_INLINED) && site.function == annotation->function) {
+		uint32_t callee = marker_frame(profile, sum->first).function;
+		page_put(page, STYLE_TARGET, " %s", profile->functions.items[callee].label);
+	} else if (marker_is(sum->first, MARKER_NOT_INLINED) && site.function != PROFILE_NONE) {
+		page_put(page, STYLE_PLAIN, " into ");
+		page_frame(page, profile, site);
+	}
+	AUTO_FREE char *description = marker_describe(profile, sum->first);
+	page_line(page, STYLE_PLAIN, "%s%s", *description ? ": " : "", description);
+}
+
+static void put_markers(const struct annotation *annotation, uint32_t line,
+			const struct annotate_options *options, struct page *page)
+{
+	int indent = line ? TEXT_COLUMN : 0;
+	size_t count = 0, most = options->min_percent > 0 ? MAX_MARKERS_AT_LINE : SIZE_MAX;
+	for (size_t i = annotation_markers_from(annotation, line);
+	     i < annotation->markers.count && annotation->markers.items[i].line == line; i++) {
+		if (count++ >= most)
+			continue;
+		page_put(page, STYLE_PLAIN, "%*s", indent, "");
+		put_marker(annotation, annotation->markers.items[i].sum, page);
+	}
+	if (count > most)
+		page_line(page, STYLE_FAINT, "%*s! %zu more, which --full shows", indent, "", count - most);
+}
+
+static bool has_markers(const struct annotation *annotation, uint32_t line)
+{
+	size_t at = annotation_markers_from(annotation, line);
+	return at < annotation->markers.count && annotation->markers.items[at].line == line;
 }
 
 static void put_heading(const struct annotation *annotation, struct page *page)
@@ -28,8 +71,9 @@ static void put_heading(const struct annotation *annotation, struct page *page)
 			 function->line);
 	page_put(page, STYLE_FAINT, "  %s", function->module);
 	page_end_line(page);
-	page_line(page, STYLE_PLAIN, "%.2f%% self (%" PRIu64 " of %" PRIu64 " %s), %.2f%% total",
-		  measure_percent(measure, cost.self), cost.self, measure->total, measure->unit,
+	page_line(page, STYLE_PLAIN, "%.2f%% self (%s of %s), %.2f%% total",
+		  measure_percent(measure, cost.self), measure_format(measure, cost.self).text,
+		  measure_format_with_unit(measure, measure->total).text,
 		  measure_percent(measure, cost.total));
 }
 
@@ -95,7 +139,7 @@ static bool is_warm(const struct annotation_line *line, struct cost whole, doubl
 }
 
 static void put_line(const struct annotation *annotation, uint32_t number, const char *text,
-		     struct page *page)
+		     const struct annotate_options *options, struct page *page)
 {
 	struct cost whole = annotation->tally->functions[annotation->function];
 	size_t at = vec_partition_point(&annotation->lines, item, item->line < number);
@@ -109,11 +153,13 @@ static void put_line(const struct annotation *annotation, uint32_t number, const
 	if (text)
 		page_put(page, line.cost.total ? STYLE_SOURCE : STYLE_FAINT, "%s  ", text);
 
-	// The text says what it calls. Without it, the stacks do.
-	if (!text && line.callee != PROFILE_NONE)
-		page_put(page, STYLE_TARGET, "-> %s",
-			 annotation->tally->profile->functions.items[line.callee].label);
+	// The text says what it calls, but not always which class or lock it means. Without it, the stacks
+	// do.
+	const struct profile_function *functions = annotation->tally->profile->functions.items;
+	if (line.callee != PROFILE_NONE && (!text || functions[line.callee].kind == NAME_OBJECT))
+		page_put(page, STYLE_TARGET, "-> %s", functions[line.callee].label);
 	page_end_line(page);
+	put_markers(annotation, number, options, page);
 }
 
 static uint64_t last_recorded_wall_ns(const struct profile *profile)
@@ -151,7 +197,7 @@ static void put_lines(const struct annotation *annotation, const struct annotate
 
 	uint64_t next = 0; // The first line that has not been shown or skipped.
 	vec_for_each(line, &annotation->lines) {
-		if (!is_warm(line, whole, options->min_percent))
+		if (!is_warm(line, whole, options->min_percent) && !has_markers(annotation, line->line))
 			continue;
 		uint32_t context = source_files_line(options->sources, annotation->tally->profile,
 						     function->file, line->line)
@@ -169,7 +215,7 @@ static void put_lines(const struct annotation *annotation, const struct annotate
 			const char *text = source_files_line(options->sources, annotation->tally->profile,
 							     function->file, (uint32_t)next);
 			if (text || !context)
-				put_line(annotation, (uint32_t)next, text, page);
+				put_line(annotation, (uint32_t)next, text, options, page);
 		}
 	}
 }
@@ -226,8 +272,11 @@ void annotate_report(const struct annotation *annotation, const struct annotate_
 		     struct page *page)
 {
 	put_heading(annotation, page);
-	page_end_line(page);
-	put_versions(annotation, page);
+	put_markers(annotation, 0, options, page);
+	if (annotation->versions.count) {
+		page_end_line(page);
+		put_versions(annotation, page);
+	}
 	if (annotation->lines.count) {
 		page_end_line(page);
 		put_lines(annotation, options, page);

@@ -1,7 +1,20 @@
 #include <inttypes.h>
 
 #include "view/annotate.h"
+#include "view/markers.h"
 #include "view/report.h"
+
+static void write_markers(const struct annotation *annotation, uint32_t line, struct json *json)
+{
+	json_begin_array(json, "markers");
+	for (size_t i = annotation_markers_from(annotation, line);
+	     i < annotation->markers.count && annotation->markers.items[i].line == line; i++) {
+		json_begin_object(json, NULL);
+		marker_sum_write_json(annotation->tally->profile, annotation->markers.items[i].sum, json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
 
 static void write_lines(const struct annotation *annotation, struct source_files *sources, struct json *json)
 {
@@ -14,6 +27,7 @@ static void write_lines(const struct annotation *annotation, struct source_files
 		cost_write_json(line->cost, json);
 		if (text)
 			json_string(json, "text", text);
+		write_markers(annotation, line->line, json);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -80,6 +94,7 @@ void annotate_report_json(const struct annotation *annotation, const struct anno
 	json_begin_object(json, NULL);
 	function_write_json(&tally->profile->functions.items[annotation->function], json);
 	cost_write_json(tally->functions[annotation->function], json);
+	write_markers(annotation, 0, json);
 	write_lines(annotation, options->sources, json);
 
 	json_begin_array(json, "compilations");

@@ -1,6 +1,4 @@
 /* Instructions as lines of a page, with the source that they came from between them. */
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "view/annotate.h"
 #include "view/layout.h"
@@ -196,17 +194,18 @@ static uint32_t put_fold(const struct printer *printer, uint32_t first)
 	return end;
 }
 
-static void put_heading(const struct printer *printer, const char *unit)
+static void put_heading(const struct printer *printer, const struct measure *measure)
 {
 	const struct annotation_version *version = printer->version;
-	page_put(printer->page, STYLE_FAINT, "self is a share of the %" PRIu64 " %s in these instructions",
-		 version->own, unit);
+	page_put(printer->page, STYLE_FAINT, "self is a share of the %s in these instructions",
+		 measure_format_with_unit(measure, version->own).text);
 	if (version->cost.total > version->own)
-		page_put(printer->page, STYLE_FAINT, "; calls, of the %" PRIu64 " in and under them",
-			 version->cost.total);
+		page_put(printer->page, STYLE_FAINT, "; calls, of the %s in and under them",
+			 measure_format(measure, version->cost.total).text);
 	page_end_line(printer->page);
-	page_line(printer->page, STYLE_FAINT,
-		  "A sample tends to land just after the instruction that took the time.");
+	if (!measure->is_amount)
+		page_line(printer->page, STYLE_FAINT,
+			  "A sample tends to land just after the instruction that took the time.");
 	if (printer->listing->code->code->coarse)
 		page_line(printer->page, STYLE_FAINT,
 			  "The compiler kept lines only at calls, checks and safepoints; between those they "
@@ -228,7 +227,7 @@ void annotate_listing(const struct annotation *annotation, const struct annotati
 		.page = page,
 	};
 	find_chain(listing->code->code, NO_SITE, &printer.chain);
-	put_heading(&printer, annotation->tally->measure.unit);
+	put_heading(&printer, &annotation->tally->measure);
 
 	for (uint32_t row = 0; row < listing->rows.count;) {
 		if (!printer.layout.shown[row]) {

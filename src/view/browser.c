@@ -5,19 +5,34 @@
 
 #include "base/clock.h"
 #include "profile/pattern.h"
+#include "view/breakdown.h"
 #include "view/call_tree.h"
 #include "view/jit.h"
+#include "view/markers.h"
+#include "view/overview.h"
 
 enum {
 	MAX_VIEWS = 64,
 	MAX_FUNCTIONS = 1000,
 	MAX_JIT_FUNCTIONS = 50,
+	MAX_MARKERS = 50,
+	MAX_BREAKDOWN_ROWS = 5,
 	MAX_FILTER_SIZE = 200,
 	SIDEWAYS_STEP = 16
 };
 static const double TREE_MIN_PERCENT = 1;
 
-enum view_kind { VIEW_FUNCTIONS, VIEW_CALLERS, VIEW_CALLEES, VIEW_ANNOTATE, VIEW_TREE, VIEW_JIT, VIEW_HELP };
+enum view_kind {
+	VIEW_FUNCTIONS,
+	VIEW_CALLERS,
+	VIEW_CALLEES,
+	VIEW_ANNOTATE,
+	VIEW_TREE,
+	VIEW_JIT,
+	VIEW_MARKERS,
+	VIEW_OVERVIEW,
+	VIEW_HELP
+};
 
 struct view {
 	enum view_kind kind;
@@ -28,7 +43,10 @@ struct view {
 
 struct browser {
 	struct annotate_options annotate_options;
-	struct profile *profile;
+	struct profile *profile; // With all its events.
+	struct profile_events events;
+	char *event_name; // Once the user has chosen one.
+	struct event_view shown;
 	struct tally *tally;
 	struct tier_usage *usage;
 
@@ -50,6 +68,9 @@ static const char *const help_lines[] = {
 	"e                    its callees",
 	"t                    the whole call tree",
 	"J                    the JIT view: tiers, recompiled and interpreted functions",
+	"m                    markers: pauses, deoptimizations and the compilers' refusals",
+	"Tab, E               the next event, if -e named several",
+	"o                    all events side by side",
 	"/                    list only the functions that match a pattern",
 	"s                    sort by self or by total",
 	"f                    fold or unfold what is cold",
@@ -97,6 +118,8 @@ static void put_functions(struct browser *browser)
 			functions.items[kept++] = *function;
 	}
 	functions.count = kept;
+	if (!browser->filter.count)
+		breakdown_report(browser->tally, MAX_BREAKDOWN_ROWS, &browser->body);
 	report_functions(browser->usage, &functions, MAX_FUNCTIONS, &browser->body);
 	if (!kept && browser->filter.count)
 		page_line(&browser->body, STYLE_WARM, "No function matches.");
@@ -133,6 +156,10 @@ static void put_body(struct browser *browser)
 		call_tree_report(browser->tally, &whole_tree, &browser->body);
 	} else if (view->kind == VIEW_JIT) {
 		jit_report(browser->usage, MAX_JIT_FUNCTIONS, &browser->body);
+	} else if (view->kind == VIEW_MARKERS) {
+		markers_report(browser->profile, MAX_MARKERS, &browser->body);
+	} else if (view->kind == VIEW_OVERVIEW) {
+		overview_report(browser->profile, &browser->body);
 	} else {
 		for (size_t i = 0; i < ARRAY_SIZE(help_lines); i++)
 			page_line(&browser->body, STYLE_PLAIN, "  %s", help_lines[i]);
@@ -167,22 +194,62 @@ static void rebuild(struct browser *browser)
 		view->cursor = nearest_line(&browser->body, PROFILE_NONE, old);
 }
 
+static void drop_sums(struct browser *browser)
+{
+	tier_usage_destroy(browser->usage);
+	tally_destroy(browser->tally);
+	event_view_deinit(&browser->shown);
+}
+
 static void drop_profile(struct browser *browser)
 {
 	if (!browser->profile)
 		return;
-	tier_usage_destroy(browser->usage);
-	tally_destroy(browser->tally);
+	drop_sums(browser);
+	vec_free(&browser->events);
 	profile_destroy(browser->profile);
+}
+
+static const struct profile_event *shown_event(const struct browser *browser)
+{
+	const struct profile_event *chosen =
+		browser->event_name ? events_find(&browser->events, browser->event_name) : NULL;
+	return chosen ?: events_default(&browser->events);
+}
+
+static void add_up(struct browser *browser)
+{
+	browser->shown = event_view_of(browser->profile, shown_event(browser));
+	browser->tally = tally_create(&browser->shown.profile);
+	browser->usage = tier_usage_create(browser->tally);
 }
 
 void browser_show(struct browser *browser, struct profile *profile)
 {
 	drop_profile(browser);
 	browser->profile = profile;
-	browser->tally = tally_create(profile);
-	browser->usage = tier_usage_create(browser->tally);
+	browser->events = events_of(profile);
+	add_up(browser);
 	rebuild(browser);
+}
+
+static bool has_several_events(const struct browser *browser)
+{
+	return events_count_sampled(&browser->events) > 1;
+}
+
+static void show_next_event(struct browser *browser)
+{
+	if (!has_several_events(browser))
+		return;
+	const struct profile_event *event = shown_event(browser);
+	do
+		event = event == vec_last(&browser->events) ? browser->events.items : event + 1;
+	while (stream_is_jit(&event->stream));
+	free(browser->event_name);
+	browser->event_name = xstrdup(stream_general_name(&event->stream));
+	drop_sums(browser);
+	add_up(browser);
 }
 
 struct browser *browser_create(const struct annotate_options *options)
@@ -208,6 +275,7 @@ void browser_destroy(struct browser *browser)
 		close_view(browser);
 	vec_free(&browser->views);
 	drop_profile(browser);
+	free(browser->event_name);
 	buffer_deinit(&browser->filter);
 	page_deinit(&browser->header);
 	page_deinit(&browser->body);
@@ -322,6 +390,17 @@ static void press_command(struct browser *browser, uint32_t key)
 	case 'J':
 		open_view(browser, key == 't' ? VIEW_TREE : VIEW_JIT, NULL);
 		break;
+	case 'm':
+		open_view(browser, VIEW_MARKERS, NULL);
+		break;
+	case 'o':
+		if (has_several_events(browser))
+			open_view(browser, VIEW_OVERVIEW, NULL);
+		break;
+	case '\t':
+	case 'E':
+		show_next_event(browser);
+		break;
 	case '?':
 	case 'h':
 		open_view(browser, VIEW_HELP, NULL);
@@ -366,7 +445,7 @@ bool browser_press(struct browser *browser, uint32_t key)
 static void put_header(struct browser *browser)
 {
 	struct page *page = &browser->header;
-	const struct profile *profile = browser->profile;
+	const struct profile *profile = &browser->shown.profile;
 	page_deinit(page);
 	page_put(page, STYLE_TITLE, "jitsight top  ");
 	if (browser->paused)
@@ -393,6 +472,8 @@ static void put_footer(struct browser *browser)
 	if (browser->typing || (browser->filter.count && browser->views.count == 1))
 		page_put(page, STYLE_WARM, "filter: %s%s  ", buffer_text(&browser->filter),
 			 browser->typing ? "_" : "");
+	if (!browser->typing && has_several_events(browser))
+		page_put(page, STYLE_FAINT, "Tab event  ");
 	if (browser->typing)
 		page_put(page, STYLE_FAINT, "Enter keep  Esc clear");
 	else if (browser->views.count > 1)

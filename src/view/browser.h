@@ -37,7 +37,7 @@ struct browser *browser_create(const struct annotate_options *options);
 void browser_destroy(struct browser *browser);
 DEFINE_SCOPED(browser);
 
-/** Takes @p profile over. */
+/** Takes @p profile over. It may have several events. */
 void browser_show(struct browser *browser, struct profile *profile);
 
 /** A word on the target, such as that it has ended; borrowed. */

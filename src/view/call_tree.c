@@ -41,12 +41,12 @@ static void add_path(struct call_tree *tree, const struct call_path *path, uint6
 		const struct path_step *step = &path->items[callers ? path->count - 1 - i : i];
 		if (at == ROOT && is_root && !is_root[step->function])
 			continue;
-		starts_at_leaf |= callers && i == 0;
+		starts_at_leaf |= callers && at == ROOT && (i == 0 || step->is_self);
 		at = child_of(tree, at, step->function);
 
 		struct node *node = &tree->nodes.items[at];
 		node->cost.total += value;
-		node->cost.self += starts_at_leaf || (!callers && step == vec_last(path)) ? value : 0;
+		node->cost.self += starts_at_leaf || (!callers && step->is_self) ? value : 0;
 		node->called |= !step->inlined;
 	}
 }

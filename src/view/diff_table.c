@@ -15,7 +15,9 @@ static void put_amount(const struct diff *diff, const struct diff_row *row, enum
 {
 	const struct measure *measure = &diff->tally[side]->measure;
 	double weight = (double)diff_value(diff, row, side) * (double)measure->quantum;
-	if (measure->is_time)
+	if (measure->is_amount)
+		page_put(page, STYLE_PLAIN, " %10s", amount_of(measure->kind, weight).text);
+	else if (measure->is_time)
 		page_put(page, STYLE_PLAIN, " %8.3f s", weight / (double)NS_PER_S);
 	else
 		page_put(page, STYLE_PLAIN, " %10.0f", weight);

@@ -5,7 +5,9 @@
 
 #include "base/clock.h"
 #include "profile/advice.h"
+#include "profile/markers.h"
 #include "profile/programs.h"
+#include "view/overview.h"
 
 enum { MAX_LISTED = 20, FLAW_COUNT = 8 };
 
@@ -102,11 +104,11 @@ static void print_count(const char *name, uint64_t count, double percent, const 
 		meaning);
 }
 
-static void print_health(const struct health *health, FILE *out)
+static void print_health(const struct health *health, const char *of_event, FILE *out)
 {
 	struct health_flaw flaws[FLAW_COUNT];
 	list_flaws(health, flaws);
-	fputs("\nHealth\n", out);
+	fprintf(out, "\nHealth%s\n", of_event);
 	print_count("lost", health->lost, health_lost_percent(health), "taken, but not recorded", out);
 	for (size_t i = 0; i < FLAW_COUNT; i++)
 		print_count(flaws[i].name, flaws[i].count, health_percent(health, flaws[i].count),
@@ -129,27 +131,30 @@ static int compare_busiest(const void *left, const void *right, void *counts_poi
 	return COMPARE(counts[b], counts[a]) ?: COMPARE(a, b);
 }
 
-static void print_threads(const struct profile *profile, const struct sample_totals *totals,
-			  const struct health *health, FILE *out)
+static void print_threads(const struct profile *profile, const char *of_event, FILE *out)
 {
+	CLEANUP(sample_totals_deinit) struct sample_totals totals = totals_of(profile);
+	struct measure measure = measure_of(profile);
+	AUTO_FREE uint64_t *values = xcalloc(profile->threads.count, sizeof(*values));
+	vec_for_each(sample, &profile->samples)
+		values[sample->thread] += measure_value(&measure, sample);
 	AUTO_VEC(uint32_t) order = { 0 };
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
-		if (totals->threads[i])
+		if (values[i])
 			vec_push(&order, i);
 	}
 	if (!order.count)
 		return;
-	qsort_r(order.items, order.count, sizeof(*order.items), compare_busiest, totals->threads);
+	qsort_r(order.items, order.count, sizeof(*order.items), compare_busiest, values);
 
-	fprintf(out, "\nThreads\n  %9s %7s %8s %8s  %s\n", "samples", "share", "pid", "tid",
+	fprintf(out, "\nThreads%s\n  %9s %7s %8s %8s  %s\n", of_event, "samples", "share", "pid", "tid",
 		"process: thread");
 	for (size_t i = 0; i < MIN(order.count, MAX_LISTED); i++) {
 		const struct profile_thread *thread = &profile->threads.items[order.items[i]];
 		const struct profile_process *process = &profile->processes.items[thread->process];
-		uint64_t count = totals->threads[order.items[i]];
-		fprintf(out, "  %9" PRIu64 " %6.2f%% %8d %8d  %s: %s%s%.*s\n", count,
-			health_percent(health, count), process->pid, thread->tid, process->name, thread->name,
-			*process->container ? ", in container " : "",
+		fprintf(out, "  %9" PRIu64 " %6.2f%% %8d %8d  %s: %s%s%.*s\n", totals.threads[order.items[i]],
+			measure_percent(&measure, values[order.items[i]]), process->pid, thread->tid,
+			process->name, thread->name, *process->container ? ", in container " : "",
 			container_short_length(process->container), process->container);
 	}
 	if (order.count > MAX_LISTED)
@@ -157,16 +162,19 @@ static void print_threads(const struct profile *profile, const struct sample_tot
 }
 
 /* A merged file has the same stream once for each run. */
-static void print_streams(const struct profile *profile, const struct sample_totals *totals, FILE *out)
+static void print_streams(const struct profile *profile, FILE *out)
 {
+	CLEANUP(sample_totals_deinit) struct sample_totals totals = totals_of(profile);
 	CLEANUP(intern_table_deinit) struct intern_table texts = { 0 };
 	AUTO_FREE uint64_t *counts = xcalloc(profile->streams.count, sizeof(*counts));
 	for (size_t i = 0; i < profile->streams.count; i++) {
 		const struct stream *stream = &profile->streams.items[i];
+		if (stream_is_jit(stream))
+			continue;
 		AUTO_FREE char *rate = xasprintf(" at %u Hz", stream->frequency_hz);
 		AUTO_FREE char *text = xasprintf("%s%s, by the %s sampler", stream->event,
 						 stream->frequency_hz ? rate : "", stream->sampler);
-		counts[intern_string(&texts, text)] += totals->streams[i];
+		counts[intern_string(&texts, text)] += totals.streams[i];
 	}
 	for (uint32_t i = 0; i < texts.keys.count; i++)
 		fprintf(out, "Samples:   %" PRIu64 " of %s\n", counts[i], intern_get(&texts, i));
@@ -174,30 +182,65 @@ static void print_streams(const struct profile *profile, const struct sample_tot
 
 static void print_markers(const struct profile *profile, FILE *out)
 {
-	CLEANUP(intern_table_deinit) struct intern_table kinds = { 0 };
-	AUTO_FREE uint64_t *counts = xcalloc(profile->markers.count, sizeof(*counts));
-	vec_for_each(marker, &profile->markers)
-		counts[intern_string(&kinds, marker->kind)]++;
-	for (uint32_t i = 0; i < kinds.keys.count; i++)
-		fprintf(out, "Markers:   %" PRIu64 " of %s\n", counts[i], intern_get(&kinds, i));
+	AUTO_MARKER_SUMS sums = markers_by_kind(profile);
+	vec_for_each(sum, &sums)
+		fprintf(out, "Markers:   %" PRIu64 " of %s\n", sum->count, sum->first->kind);
+}
+
+static void print_events(const struct profile *profile, const struct profile_events *events, FILE *out)
+{
+	fprintf(out, "\nEvents\n  %9s %9s %7s %7s %7s  event\n", "samples", "total", "lost", "unnamed",
+		"broken");
+	for (size_t i = 0; i < MIN(events->count, MAX_EVENTS_SHOWN); i++) {
+		const struct profile_event *event = &events->items[i];
+		if (stream_is_jit(&event->stream)) {
+			fprintf(out, "  %43s  %s, which makes only markers\n", "", event->stream.event);
+			continue;
+		}
+		AUTO_EVENT_VIEW view = event_view_of(profile, event);
+		struct health health = health_of(&view.profile);
+		fprintf(out, "  %9zu %9s %6.2f%% %6.2f%% %6.2f%%  %s\n", event->samples,
+			amount_of(event->stream.kind, event->weight).text, health_lost_percent(&health),
+			health_percent(&health, health.unnamed), health_percent(&health, health.broken),
+			event->stream.event);
+	}
+}
+
+/* Those that the filter has left. */
+static struct profile_events events_left(const struct profile *profile)
+{
+	struct profile_events events = events_of(profile);
+	const struct profile_event *chosen =
+		profile->chosen.kind ? events_find(&events, stream_general_name(&profile->chosen)) : NULL;
+	if (chosen) {
+		events.items[0] = *chosen;
+		events.count = 1;
+	}
+	return events;
 }
 
 void info_print(const struct profile *profile, FILE *out)
 {
-	CLEANUP(sample_totals_deinit) struct sample_totals totals = totals_of(profile);
-	struct health health = health_of(profile);
 	print_runs(profile, out);
-	print_streams(profile, &totals, out);
+	print_streams(profile, out);
 	print_markers(profile, out);
-	print_health(&health, out);
-	print_threads(profile, &totals, &health, out);
+	AUTO_EVENTS events = events_left(profile);
+	if (events.count > 1)
+		print_events(profile, &events, out);
+
+	AUTO_EVENT_VIEW view = event_view_of_default(profile);
+	struct health health = health_of(&view.profile);
+	AUTO_FREE char *of_event =
+		events.count > 1 ? xasprintf(" of %s", view.profile.chosen.event) : xstrdup("");
+	print_health(&health, of_event, out);
+	print_threads(&view.profile, of_event, out);
 
 	if (profile->counters.count)
 		fputs("\nCounters\n", out);
 	vec_for_each(counter, &profile->counters)
 		fprintf(out, "  %9" PRIu64 "  %s\n", counter->value, counter->name);
 
-	struct advice advice = advice_for(profile, &health);
+	struct advice advice = advice_for_all_events(profile);
 	if (advice.count || profile->notes.count)
 		fputs("\nNotes\n", out);
 	vec_for_each(note, &profile->notes)
@@ -251,6 +294,27 @@ static void json_streams(struct json *json, const struct profile *profile, const
 	json_end_array(json);
 }
 
+static void json_events(struct json *json, const struct profile *profile)
+{
+	AUTO_EVENTS events = events_left(profile);
+	json_begin_array(json, "events");
+	for (size_t i = 0; i < MIN(events.count, MAX_EVENTS_SHOWN); i++) {
+		AUTO_EVENT_VIEW view = event_view_of(profile, &events.items[i]);
+		struct health health = health_of(&view.profile);
+		json_begin_object(json, NULL);
+		event_write_json(&events.items[i], json);
+		info_json_health(json, &health);
+		json_end_object(json);
+	}
+	json_end_array(json);
+
+	AUTO_MARKER_SUMS sums = markers_by_kind(profile);
+	json_begin_object(json, "markers");
+	vec_for_each(sum, &sums)
+		json_uint(json, sum->first->kind, sum->count);
+	json_end_object(json);
+}
+
 static void json_tasks(struct json *json, const struct profile *profile, const struct sample_totals *totals)
 {
 	json_begin_array(json, "processes");
@@ -278,7 +342,7 @@ static void json_tasks(struct json *json, const struct profile *profile, const s
 	json_end_array(json);
 }
 
-static void json_remarks(struct json *json, const struct profile *profile, const struct health *health)
+static void json_remarks(struct json *json, const struct profile *profile)
 {
 	json_begin_array(json, "notes");
 	vec_for_each(note, &profile->notes) {
@@ -289,7 +353,7 @@ static void json_remarks(struct json *json, const struct profile *profile, const
 	}
 	json_end_array(json);
 
-	struct advice advice = advice_for(profile, health);
+	struct advice advice = advice_for_all_events(profile);
 	JSON_ARRAY(json, "advice", sentence, &advice, json_string(json, NULL, *sentence));
 }
 
@@ -312,9 +376,10 @@ void info_write_json(const struct profile *profile, FILE *out)
 		json_uint(&json, counter->name, counter->value);
 	json_end_object(&json);
 
-	json_remarks(&json, profile, &health);
+	json_remarks(&json, profile);
 	json_runs(&json, profile);
 	json_streams(&json, profile, &totals);
+	json_events(&json, profile);
 	json_tasks(&json, profile, &totals);
 	json_end_object(&json);
 	fputc('\n', out);

@@ -101,12 +101,14 @@ static struct jit_findings find_interpreted(const struct tier_usage *usage)
 static void put_tiers(const struct tier_usage *usage, struct page *page)
 {
 	const struct tally *tally = usage->tally;
-	page_line(page, STYLE_TITLE, "Time by tier");
-	page_line(page, STYLE_TITLE, "%8s %9s  %-22s %s", "self", tally->measure.unit, "tier", "kind");
+	page_line(page, STYLE_TITLE, "%s by tier",
+		  tally->measure.kind == STREAM_ALLOCATION ? "Allocation" : "Time");
+	page_line(page, STYLE_TITLE, "%8s %9s  %-22s %s", "self", measure_title(&tally->measure), "tier",
+		  "kind");
 	vec_for_each(share, &usage->shares) {
 		const struct tier *tier = &tally->profile->tiers.items[share->tier];
 		page_share(page, share->self, tally->measure.total, false);
-		page_put(page, STYLE_PLAIN, " %9" PRIu64 "  ", share->self);
+		page_put(page, STYLE_PLAIN, " %9s  ", measure_format(&tally->measure, share->self).text);
 		page_put(page, STYLE_SOURCE, "%-22s ", tier_name(tier));
 		page_put(page, STYLE_PLAIN, "%-12s", code_kind_name(tier->kind));
 		double cells = measure_percent(&tally->measure, share->self) * BAR_WIDTH / 100;

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "view/report.h"
 
 enum { KIND_WIDTH = 12, TIME_WIDTH = 10 };
@@ -31,14 +30,6 @@ static void put_duration(struct page *page, uint64_t ns)
 	page_put(page, STYLE_PLAIN, " %*s", TIME_WIDTH, text);
 }
 
-static void put_frame(const struct profile *profile, struct profile_frame frame, struct page *page)
-{
-	const struct profile_function *function = &profile->functions.items[frame.function];
-	page_put(page, STYLE_PLAIN, "%s", function->name);
-	if (*function->file && frame.line)
-		page_put(page, STYLE_FAINT, " %s:%u", path_base(function->file), frame.line);
-}
-
 /* Ends the row. */
 static void put_cause(const struct profile *profile, const struct profile_marker *marker, struct page *page)
 {
@@ -50,7 +41,7 @@ static void put_cause(const struct profile *profile, const struct profile_marker
 		frame = site;
 	}
 	if (frame.function != PROFILE_NONE) {
-		put_frame(profile, frame, page);
+		page_frame(page, profile, frame);
 		page_put(page, STYLE_PLAIN, "  ");
 	}
 	page_put(page, STYLE_PLAIN, "%s", description);
@@ -85,7 +76,7 @@ static void put_sums(const struct profile *profile, bool by_cause, size_t limit,
 void markers_report(const struct profile *profile, size_t limit, struct page *page)
 {
 	if (!profile->markers.count) {
-		page_line(page, STYLE_PLAIN, "No markers.");
+		page_line(page, STYLE_PLAIN, "No markers. `record -e jit` watches for all kinds.");
 		return;
 	}
 	put_sums(profile, false, 0, page);
@@ -103,35 +94,34 @@ void markers_report(const struct profile *profile, size_t limit, struct page *pa
 	put_rest(page, profile->markers.count, limit);
 }
 
-static void write_frame(const struct profile *profile, struct profile_frame frame, struct json *json)
+void marker_sum_write_json(const struct profile *profile, const struct marker_sum *sum, struct json *json)
 {
-	const struct profile_function *function =
-		frame.function == PROFILE_NONE ? NULL : &profile->functions.items[frame.function];
-	json_string(json, "function", function ? function->name : "");
-	json_string(json, "file", function ? function->file : "");
-	json_uint(json, "line", frame.line);
+	const struct profile_marker *marker = sum->first;
+	json_string(json, "kind", marker->kind);
+	json_uint(json, "start_ns", marker->time_ns);
+	json_uint(json, "duration_ns", sum->duration_ns);
+	json_uint(json, "count", sum->count);
+	json_string(json, "reason", marker_label(profile, marker, LABEL_REASON));
+	frame_write_json(profile, marker_frame(profile, marker), json);
+	json_begin_object(json, "caller");
+	frame_write_json(profile, marker_caller(profile, marker), json);
+	json_end_object(json);
+	json_begin_object(json, "labels");
+	vec_for_each(label, &profile->label_sets.items[marker->labels])
+		json_string(json, label->name, label->value);
+	json_end_object(json);
 }
 
 void marker_write_json(const struct profile *profile, const struct profile_marker *marker, struct json *json)
 {
 	const struct profile_thread *thread =
 		marker->thread == PROFILE_NONE ? NULL : &profile->threads.items[marker->thread];
-	json_string(json, "kind", marker->kind);
-	json_uint(json, "start_ns", marker->time_ns);
-	json_uint(json, "duration_ns", marker->duration_ns);
-	json_uint(json, "count", marker_count(profile, marker));
-	json_string(json, "reason", marker_label(profile, marker, LABEL_REASON));
-	write_frame(profile, marker_frame(profile, marker), json);
-	json_begin_object(json, "caller");
-	write_frame(profile, marker_caller(profile, marker), json);
-	json_end_object(json);
+	marker_sum_write_json(
+		profile, &(struct marker_sum){ marker, marker_count(profile, marker), marker->duration_ns },
+		json);
 	json_int(json, "pid", profile->processes.items[marker->process].pid);
 	json_int(json, "tid", thread ? thread->tid : 0);
 	json_string(json, "thread", thread ? thread->name : "");
-	json_begin_object(json, "labels");
-	vec_for_each(label, &profile->label_sets.items[marker->labels])
-		json_string(json, label->name, label->value);
-	json_end_object(json);
 }
 
 void markers_report_json(const struct profile *profile, size_t limit, struct json *json)

@@ -14,3 +14,6 @@ char *marker_describe(const struct profile *profile, const struct profile_marker
 
 /** Adds all about a marker as members of the open object. */
 void marker_write_json(const struct profile *profile, const struct profile_marker *marker, struct json *json);
+
+/** Likewise for several: the first of them, with the count and duration of all, and no thread. */
+void marker_sum_write_json(const struct profile *profile, const struct marker_sum *sum, struct json *json);

@@ -82,6 +82,14 @@ void page_function(struct page *page, const struct profile_function *function)
 	page_put(page, STYLE_FAINT, "  %s", place);
 }
 
+void page_frame(struct page *page, const struct profile *profile, struct profile_frame frame)
+{
+	struct profile_function at_line = profile->functions.items[frame.function];
+	at_line.line = frame.line;
+	at_line.shares_line = false;
+	page_function(page, &at_line);
+}
+
 static char *rule_in_ascii(const char *text)
 {
 	static const struct {

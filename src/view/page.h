@@ -57,6 +57,9 @@ void page_share(struct page *page, uint64_t part, uint64_t whole, bool heat);
 /** A function's name, its signature if that is needed, and then faintly where it is from. */
 void page_function(struct page *page, const struct profile_function *function);
 
+/** Likewise, but with the frame's line in place of the function's first. */
+void page_frame(struct page *page, const struct profile *profile, struct profile_frame frame);
+
 struct page_device {
 	bool colour, unicode;
 };

@@ -1,7 +1,5 @@
 #include "view/processes.h"
 
-#include <inttypes.h>
-
 #include "profile/programs.h"
 #include "view/report.h"
 
@@ -9,10 +7,11 @@ void processes_report(const struct tally *tally, size_t limit, struct page *page
 {
 	AUTO_PROGRAMS programs = programs_of(tally->profile, &tally->measure);
 	size_t shown = limited(programs.count, limit);
-	page_line(page, STYLE_TITLE, "%8s %9s %6s  process", "share", tally->measure.unit, "pids");
+	page_line(page, STYLE_TITLE, "%8s %9s %6s  process", "share", measure_title(&tally->measure), "pids");
 	for (const struct program *program = programs.items; program < programs.items + shown; program++) {
 		page_share(page, program->value, tally->measure.total, true);
-		page_put(page, STYLE_PLAIN, " %9" PRIu64 " %6zu  %s", program->value, program->pid_count,
+		page_put(page, STYLE_PLAIN, " %9s %6zu  %s",
+			 measure_format(&tally->measure, program->value).text, program->pid_count,
 			 program->name);
 		if (*program->container)
 			page_put(page, STYLE_FAINT, "  in %.*s", container_short_length(program->container),

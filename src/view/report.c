@@ -1,9 +1,8 @@
 #include "view/report.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
 #include "profile/advice.h"
+#include "profile/markers.h"
 #include "view/info.h"
 
 enum { MAX_WARNINGS = 8, MAX_TIERS_IN_HEADING = 6, MAX_COMMAND_SIZE = 200 };
@@ -37,14 +36,19 @@ void report_totals(const struct tally *tally, struct page *page)
 	}
 
 	page_put(page, STYLE_PLAIN, "%zu sample%s", profile->samples.count, plural(profile->samples.count));
-	if (profile->samples.count) {
-		if (tally->measure.is_time)
-			page_put(page, STYLE_PLAIN, ", %.2f s of %s", weight / (double)NS_PER_S,
-				 tally->measure.event);
-		else
-			page_put(page, STYLE_PLAIN, ", %.0f %s", weight, tally->measure.event);
-		page_put(page, STYLE_PLAIN, ", in %zu thread%s", threads.count, plural(threads.count));
+	const struct measure *measure = &tally->measure;
+	if (!profile->samples.count) {
+		page_line(page, STYLE_PLAIN, "%s%s", *measure->event ? " of " : "", measure->event);
+		return;
 	}
+	if (measure->is_amount)
+		page_put(page, STYLE_PLAIN, ", %s of %s", amount_of(measure->kind, weight).text,
+			 measure->event);
+	else if (measure->is_time)
+		page_put(page, STYLE_PLAIN, ", %.2f s of %s", weight / (double)NS_PER_S, measure->event);
+	else
+		page_put(page, STYLE_PLAIN, ", %.0f %s", weight, measure->event);
+	page_put(page, STYLE_PLAIN, ", in %zu thread%s", threads.count, plural(threads.count));
 	page_end_line(page);
 }
 
@@ -81,6 +85,9 @@ void report_heading(const struct tier_usage *usage, struct page *page)
 	report_totals(usage->tally, page);
 	if (usage->shares.count)
 		report_tiers(usage, page);
+	AUTO_FREE char *markers = markers_in_brief(usage->tally->profile);
+	if (*markers)
+		page_line(page, STYLE_PLAIN, "Markers: %s", markers);
 	report_warnings(usage->tally->profile, page);
 	page_end_line(page);
 }
@@ -90,6 +97,8 @@ static char *describe_tier(const struct tier_usage *usage, uint32_t function)
 {
 	struct tier_uses uses = tier_usage_find(usage, function);
 	const struct tier_use *first = uses.items;
+	if (!first || usage->tally->profile->functions.items[function].kind == NAME_OBJECT)
+		return xstrdup("");
 	uint64_t all = 0, elsewhere = 0;
 	vec_for_each(use, &uses) {
 		uint64_t value = first->cost.self ? use->cost.self : use->cost.total;
@@ -112,14 +121,15 @@ void report_functions(const struct tier_usage *usage, const struct function_list
 		tier_width = MAX(tier_width, (int)strlen(tier));
 	}
 
-	page_line(page, STYLE_TITLE, "%8s%8s %9s  %-*s  function", "self", "total", tally->measure.unit,
-		  tier_width, "tier");
+	page_line(page, STYLE_TITLE, "%8s%8s %9s  %-*s  function", "self", "total",
+		  measure_title(&tally->measure), tier_width, "tier");
 	for (size_t i = 0; i < shown; i++) {
 		uint32_t function = functions->items[i];
 		AUTO_FREE char *tier = describe_tier(usage, function);
 		page_share(page, tally->functions[function].self, tally->measure.total, true);
 		page_share(page, tally->functions[function].total, tally->measure.total, false);
-		page_put(page, STYLE_PLAIN, " %9" PRIu64 "  ", tally->functions[function].self);
+		page_put(page, STYLE_PLAIN, " %9s  ",
+			 measure_format(&tally->measure, tally->functions[function].self).text);
 		page_put(page, STYLE_SOURCE, "%-*s  ", tier_width, tier);
 		page_function(page, &tally->profile->functions.items[function]);
 		page_end_line_of(page, function);
@@ -131,7 +141,7 @@ void report_functions(const struct tier_usage *usage, const struct function_list
 	for (size_t i = shown; i < functions->count; i++)
 		rest += tally->functions[functions->items[i]].self;
 	page_share(page, rest, tally->measure.total, false);
-	page_put(page, STYLE_PLAIN, "%8s %9" PRIu64 "  ", "", rest);
+	page_put(page, STYLE_PLAIN, "%8s %9s  ", "", measure_format(&tally->measure, rest).text);
 	page_line(page, STYLE_FAINT, "in %zu more", functions->count - shown);
 }
 
