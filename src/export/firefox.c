@@ -7,13 +7,10 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "export/exporter.h"
-#include "export/sample_group.h"
+#include "export/firefox_markers.h"
 #include "profile/measure.h"
 
-enum { PROCESSED_VERSION = 49, GECKO_VERSION = 29, PHASE_INSTANT = 0 };
-
-/* A category is a tier, after one for all else that the profiler insists on. */
-enum { OTHER_CATEGORY, FIRST_TIER_CATEGORY };
+enum { PROCESSED_VERSION = 49, GECKO_VERSION = 29 };
 
 /* A cell that is written as null. */
 #define NULL_CELL INT64_MIN
@@ -102,7 +99,7 @@ static int64_t add_location(struct thread_tables *tables, int64_t prefix,
 			    const struct profile_location *location)
 {
 	const struct profile *profile = tables->profile;
-	int64_t category = FIRST_TIER_CATEGORY + location->tier;
+	int64_t category = FIREFOX_FIRST_TIER_CATEGORY + location->tier;
 	bool managed = is_managed(profile->tiers.items[location->tier].kind);
 	for (uint32_t depth = 0; depth < location->frame_count; depth++) {
 		const struct profile_frame *frame = &profile_location_frames(profile, location)[depth];
@@ -154,53 +151,54 @@ static void put_table(struct json *json, const char *name, const struct column *
 	json_end_object(json);
 }
 
+static const char *weight_type(const struct measure *measure)
+{
+	return !measure->is_amount ? "samples" : measure->is_time ? "tracing-ms" : "bytes";
+}
+
+static void put_weight(struct json *json, const struct measure *measure, const struct profile_sample *sample)
+{
+	if (measure->is_amount && measure->is_time)
+		json_double(json, NULL, milliseconds(measure_value(measure, sample)));
+	else
+		json_uint(json, NULL, measure_value(measure, sample));
+}
+
 static void put_samples(struct json *json, struct thread_tables *tables, const struct measure *measure,
 			const struct sample_group *samples)
 {
 	json_begin_object(json, "samples");
 	json_uint(json, "length", samples->count);
-	json_string(json, "weightType", "samples");
+	json_string(json, "weightType", weight_type(measure));
 	JSON_ARRAY(json, "stack", sample, samples, json_int(json, NULL, add_stack(tables, (*sample)->stack)));
 	JSON_ARRAY(json, "time", sample, samples, json_double(json, NULL, milliseconds((*sample)->time_ns)));
-	JSON_ARRAY(json, "weight", sample, samples, json_uint(json, NULL, measure_value(measure, *sample)));
+	JSON_ARRAY(json, "weight", sample, samples, put_weight(json, measure, *sample));
 	json_end_object(json);
 }
 
-static void put_marker_data(struct json *json, const struct profile *profile, const struct profile_code *code)
-{
-	json_begin_object(json, NULL);
-	json_string(json, "type", "Compilation");
-	json_string(json, "name", profile->functions.items[code->function].label);
-	json_uint(json, "size", code->code->size);
-	json_end_object(json);
-}
-
-/* A marker for each compilation that the thread was sampled in or under, named after its tier. */
-static void put_markers(struct json *json, struct thread_tables *tables)
+/* Each compilation that the thread was sampled in or under. */
+static void add_compilations(const struct thread_tables *tables, struct firefox_markers *markers)
 {
 	const struct profile *profile = tables->profile;
 	CLEANUP(map_deinit) struct map seen = { 0 };
-	AUTO_VEC(struct profile_code) codes = { 0 };
 	map_for_each(entry, &tables->row_by_stack) {
 		uint32_t index = profile_stack_location(profile, (uint32_t)map_key(entry))->code;
 		if (index == PROFILE_NONE || map_insert(&seen, index)->value++)
 			continue;
 		const struct profile_code *code = &profile->codes.items[index];
 		if (code->process != PROFILE_NONE && is_managed(profile->tiers.items[code->tier].kind))
-			vec_push(&codes, *code);
+			vec_push(markers, (struct firefox_marker){ code });
 	}
+}
 
-	json_begin_object(json, "markers");
-	json_uint(json, "length", codes.count);
-	JSON_ARRAY(json, "name", code, &codes,
-		   json_uint(json, NULL,
-			     intern_string(&tables->strings, tier_name(&profile->tiers.items[code->tier]))));
-	JSON_ARRAY(json, "startTime", code, &codes, json_double(json, NULL, milliseconds(code->appeared_ns)));
-	JSON_ARRAY(json, "endTime", code, &codes, json_null(json, NULL));
-	JSON_ARRAY(json, "phase", code, &codes, json_uint(json, NULL, PHASE_INSTANT));
-	JSON_ARRAY(json, "category", code, &codes, json_uint(json, NULL, FIRST_TIER_CATEGORY + code->tier));
-	JSON_ARRAY(json, "data", code, &codes, put_marker_data(json, profile, code));
-	json_end_object(json);
+static void put_markers(struct json *json, struct thread_tables *tables, struct firefox_markers *markers)
+{
+	add_compilations(tables, markers);
+	vec_for_each(row, markers) {
+		if (row->marker && row->marker->stack != PROFILE_NONE)
+			row->stack_row = add_stack(tables, row->marker->stack);
+	}
+	firefox_put_markers(json, tables->profile, markers, &tables->strings);
 }
 
 static void put_empty_array(struct json *json, const char *key)
@@ -241,15 +239,21 @@ static void put_identity(struct json *json, const struct profile *profile, struc
 	put_empty_array(json, "pausedRanges");
 }
 
+/* What is shown for one thread. */
+struct track {
+	struct sample_group samples;
+	struct firefox_markers markers;
+};
+
 static void put_thread(struct json *json, const struct profile *profile, struct ids *ids,
-		       const struct measure *measure, const struct sample_group *samples)
+		       const struct measure *measure, uint32_t thread, struct track *track)
 {
 	struct thread_tables tables = { .profile = profile };
 	const struct intern_table no_rows = { 0 };
 	json_begin_object(json, NULL);
-	put_identity(json, profile, ids, samples->items[0]->thread);
-	put_samples(json, &tables, measure, samples);
-	put_markers(json, &tables);
+	put_identity(json, profile, ids, thread);
+	put_samples(json, &tables, measure, &track->samples);
+	put_markers(json, &tables, &track->markers);
 	put_table(json, "stackTable", stack_columns, &tables.stacks);
 	put_table(json, "frameTable", frame_columns, &tables.frames);
 	put_table(json, "funcTable", function_columns, &tables.functions);
@@ -283,34 +287,6 @@ static void put_category(struct json *json, const char *name, enum code_kind kin
 	json_end_object(json);
 }
 
-static void put_marker_field(struct json *json, const char *key, const char *label, const char *format)
-{
-	json_begin_object(json, NULL);
-	json_string(json, "key", key);
-	json_string(json, "label", label);
-	json_string(json, "format", format);
-	json_bool(json, "searchable", true);
-	json_end_object(json);
-}
-
-static void put_marker_schema(struct json *json)
-{
-	json_begin_array(json, "markerSchema");
-	json_begin_object(json, NULL);
-	json_string(json, "name", "Compilation");
-	json_string(json, "tableLabel", "{marker.data.name}");
-	json_begin_array(json, "display");
-	json_string(json, NULL, "marker-chart");
-	json_string(json, NULL, "marker-table");
-	json_end_array(json);
-	json_begin_array(json, "data");
-	put_marker_field(json, "name", "Function", "string");
-	put_marker_field(json, "size", "Size", "bytes");
-	json_end_array(json);
-	json_end_object(json);
-	json_end_array(json);
-}
-
 static void put_meta(struct json *json, const struct profile *profile, const struct measure *measure)
 {
 	json_begin_object(json, "meta");
@@ -318,7 +294,8 @@ static void put_meta(struct json *json, const struct profile *profile, const str
 	json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
 	json_string(json, "product", export_title(profile));
 	json_string(json, "importedFrom", "jitsight");
-	json_double(json, "interval", measure->is_time ? milliseconds(measure->quantum) : 1);
+	json_double(json, "interval",
+		    measure->is_time && !measure->is_amount ? milliseconds(measure->quantum) : 1);
 	json_double(json, "startTime",
 		    profile->runs.count ? milliseconds(profile->runs.items[0].wall_ns) : 0);
 	json_uint(json, "processType", 0);
@@ -333,24 +310,45 @@ static void put_meta(struct json *json, const struct profile *profile, const str
 	vec_for_each(tier, &profile->tiers)
 		put_category(json, tier_name(tier), tier->kind);
 	json_end_array(json);
-	put_marker_schema(json);
+	firefox_put_marker_schema(json);
 	json_end_object(json);
+}
+
+static void put_threads(struct json *json, const struct profile *profile, const struct measure *measure)
+{
+	AUTO_SAMPLE_GROUPS groups = sample_groups_of(profile, GROUP_BY_THREAD);
+	AUTO_FREE uint32_t *places = firefox_place_markers(profile, &groups);
+	AUTO_FREE struct track *tracks = xcalloc(profile->threads.count, sizeof(*tracks));
+	vec_for_each(group, &groups)
+		tracks[group->items[0]->thread].samples = *group;
+	for (size_t i = 0; i < profile->markers.count; i++) {
+		if (places[i] != PROFILE_NONE)
+			vec_push(&tracks[places[i]].markers,
+				 (struct firefox_marker){ .marker = &profile->markers.items[i] });
+	}
+
+	struct ids ids = { 0 };
+	json_begin_array(json, "threads");
+	for (uint32_t i = 0; i < profile->threads.count; i++) {
+		if (tracks[i].samples.count || tracks[i].markers.count)
+			put_thread(json, profile, &ids, measure, i, &tracks[i]);
+		vec_free(&tracks[i].markers);
+	}
+	json_end_array(json);
+	map_deinit(&ids.owners_of_id);
+	map_deinit(&ids.repeat_of_owner);
 }
 
 static struct error *write_firefox(const struct profile *profile, const struct export_options *options,
 				   FILE *out)
 {
 	(void)options;
-	AUTO_SAMPLE_GROUPS threads = sample_groups_of(profile, GROUP_BY_THREAD);
 	struct measure measure = measure_of(profile);
 	struct json json = { .out = out };
 	json_begin_object(&json, NULL);
 	put_meta(&json, profile, &measure);
 	put_empty_array(&json, "libs");
-	struct ids ids = { 0 };
-	JSON_ARRAY(&json, "threads", samples, &threads, put_thread(&json, profile, &ids, &measure, samples));
-	map_deinit(&ids.owners_of_id);
-	map_deinit(&ids.repeat_of_owner);
+	put_threads(&json, profile, &measure);
 	json_end_object(&json);
 	fputc('\n', out);
 	return NULL;

@@ -2,6 +2,7 @@ sources += files(
   'collapsed.c',
   'exporter.c',
   'firefox.c',
+  'firefox_markers.c',
   'flame_tree.c',
   'html.c',
   'html_code.c',

@@ -37,7 +37,7 @@ struct otlp_encoder {
 	const struct profile *profile;
 	const struct labels *labels;
 	struct measure measure;
-	struct pprof_type weight_type;
+	struct pprof_types types;
 	struct intern_table tables[TABLE_END]; // Of encoded entries, so that no two are equal.
 	uint32_t *location_entries; // By the profile's index; 0 until it has one.
 	struct buffer *out;
@@ -192,6 +192,12 @@ static void put_samples(struct otlp_encoder *encoder, const struct sample_group 
 	size_t packed = protobuf_begin(&identity, SAMPLE_ATTRIBUTE_INDICES);
 	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
 		buffer_varint(&identity, add_attribute(encoder, attributes[i]));
+	vec_for_each(label, &encoder->profile->label_sets.items[first->labels]) {
+		if (pprof_is_in_state(label))
+			continue;
+		AUTO_FREE char *key = xasprintf("jitsight.%s", label->name);
+		buffer_varint(&identity, add_attribute(encoder, (struct attribute){ key, label->value }));
+	}
 	protobuf_end(&identity, packed);
 
 	struct buffer *out = encoder->out;
@@ -221,14 +227,19 @@ static void put_profile(struct otlp_encoder *encoder, const struct profile_run *
 {
 	struct buffer *out = encoder->out;
 	size_t mark = protobuf_begin(out, SCOPE_PROFILES_PROFILES);
-	put_type(encoder, PROFILE_SAMPLE_TYPE, (struct pprof_type){ encoder->measure.unit, "count" });
+	const struct measure *measure = &encoder->measure;
+	put_type(encoder, PROFILE_SAMPLE_TYPE,
+		 measure->is_amount ? encoder->types.weight : (struct pprof_type){ measure->unit, "count" });
 	vec_for_each(group, groups)
 		put_samples(encoder, group);
 	protobuf_fixed64(out, PROFILE_TIME_UNIX_NANO, run->wall_ns);
 	// The range must hold every timestamp, and does not include its end.
 	protobuf_uint(out, PROFILE_DURATION_NANO, run->end_ns - run->start_ns + 1);
-	put_type(encoder, PROFILE_PERIOD_TYPE, encoder->weight_type);
-	protobuf_uint(out, PROFILE_PERIOD, encoder->measure.quantum);
+	// Pyroscope knows off-CPU time by its having no period.
+	if (measure->kind != STREAM_OFF_CPU) {
+		put_type(encoder, PROFILE_PERIOD_TYPE, encoder->types.period);
+		protobuf_uint(out, PROFILE_PERIOD, measure->quantum);
+	}
 	protobuf_end(out, mark);
 }
 
@@ -300,7 +311,7 @@ void otlp_encode(const struct profile *profile, const struct labels *labels, str
 					.measure = measure_of(profile),
 					.location_entries = location_entries,
 					.out = out };
-	encoder.weight_type = pprof_weight_type(&encoder.measure);
+	encoder.types = pprof_types_of(&encoder.measure);
 	// Each table begins with an empty entry, so that index 0 can mean none.
 	for (enum otlp_table table = MAPPINGS; table < TABLE_END; table++)
 		intern_string(&encoder.tables[table], "");

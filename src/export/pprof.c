@@ -1,10 +1,12 @@
 #include "export/pprof.h"
 
+#include "base/marker_kinds.h"
 #include "export/exporter.h"
 #include "export/sample_group.h"
 #include "export/used.h"
 #include "format/gzip.h"
 #include "format/protobuf.h"
+#include "profile/path.h"
 
 /* Field numbers of profile.proto. */
 enum {
@@ -44,11 +46,19 @@ struct pprof_encoder {
 	struct buffer *out;
 };
 
-struct pprof_type pprof_weight_type(const struct measure *measure)
+struct pprof_types pprof_types_of(const struct measure *measure)
 {
-	return (struct pprof_type){ measure->kind == STREAM_COUNT ? measure->event
-								  : stream_kind_name(measure->kind),
-				    stream_kind_unit(measure->kind) };
+	// Those of Go's profiles, which the stores know.
+	static const struct pprof_types known[STREAM_COUNT] = {
+		[STREAM_CPU] = { "process_cpu", { "cpu", "nanoseconds" }, { "cpu", "nanoseconds" } },
+		[STREAM_WALL] = { "wall", { "wall", "nanoseconds" }, { "wall", "nanoseconds" } },
+		[STREAM_OFF_CPU] = { "off_cpu", { "off_cpu", "nanoseconds" }, { "off_cpu", "nanoseconds" } },
+		[STREAM_ALLOCATION] = { "memory", { "alloc_space", "bytes" }, { "space", "bytes" } },
+		[STREAM_LOCK] = { "mutex", { "delay", "nanoseconds" }, { "contentions", "count" } },
+	};
+	struct pprof_type count = { measure->event, "count" };
+	return measure->kind == STREAM_COUNT ? (struct pprof_types){ measure->event, count, count }
+					     : known[measure->kind];
 }
 
 uint64_t pprof_address(const struct profile *profile, const struct profile_location *location)
@@ -78,12 +88,18 @@ uint64_t pprof_wall_ns(const struct profile *profile, const struct profile_sampl
 
 const char *pprof_state(const struct profile *profile, const struct profile_sample *sample)
 {
-	return profile_sample_waits(profile, sample) ? "waiting" : "running";
+	const char *wait = profile_sample_label(profile, sample, LABEL_WAIT);
+	return *wait ? wait : profile_sample_waits(profile, sample) ? "waiting" : "running";
+}
+
+bool pprof_is_in_state(const struct label *label)
+{
+	return strcmp(label->name, LABEL_WAIT) == 0 || strcmp(label->name, LABEL_WAITING.name) == 0;
 }
 
 const char *pprof_tier(const struct profile *profile, const struct profile_sample *sample)
 {
-	return tier_name(&profile->tiers.items[profile_stack_location(profile, sample->stack)->tier]);
+	return tier_name(&profile->tiers.items[stack_self_location(profile, sample->stack)->tier]);
 }
 
 static void put_string(struct pprof_encoder *encoder, unsigned field, const char *text)
@@ -131,6 +147,10 @@ static void put_labels(struct pprof_encoder *encoder, const struct profile_sampl
 		return;
 	put_label(encoder, all ? "state" : PPROF_STATE_LABEL, pprof_state(profile, sample));
 	put_label(encoder, all ? "tier" : PPROF_TIER_LABEL, pprof_tier(profile, sample));
+	vec_for_each(label, &profile->label_sets.items[sample->labels]) {
+		if (all && !pprof_is_in_state(label))
+			put_label(encoder, label->name, label->value);
+	}
 }
 
 static void put_sample(struct pprof_encoder *encoder, const struct sample_group *group)
@@ -144,9 +164,10 @@ static void put_sample(struct pprof_encoder *encoder, const struct sample_group 
 		buffer_varint(out, encoder->used->locations.numbers[stacks[at].location] + 1);
 	protobuf_end(out, ids);
 
+	const struct measure *measure = &encoder->measure;
 	uint64_t count = 0, weight = 0;
 	vec_for_each(sample, group) {
-		count += encoder->measure.is_time ? measure_value(&encoder->measure, *sample) : 1;
+		count += measure->is_time && !measure->is_amount ? measure_value(measure, *sample) : 1;
 		weight += (*sample)->weight;
 	}
 	size_t values = protobuf_begin(out, SAMPLE_VALUE);
@@ -207,10 +228,10 @@ static void put_mapping(struct pprof_encoder *encoder, uint32_t number)
 static void put_header(struct pprof_encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
-	struct pprof_type weight_type = pprof_weight_type(&encoder->measure);
+	struct pprof_types types = pprof_types_of(&encoder->measure);
 	put_type(encoder, PROFILE_SAMPLE_TYPE, (struct pprof_type){ "samples", "count" });
-	put_type(encoder, PROFILE_SAMPLE_TYPE, weight_type);
-	put_type(encoder, PROFILE_PERIOD_TYPE, weight_type);
+	put_type(encoder, PROFILE_SAMPLE_TYPE, types.weight);
+	put_type(encoder, PROFILE_PERIOD_TYPE, types.period);
 	protobuf_uint(encoder->out, PROFILE_PERIOD, encoder->measure.quantum);
 	protobuf_uint(encoder->out, PROFILE_DURATION_NANOS,
 		      profile->duration_ns - profile->cut_start_ns - profile->cut_end_ns);

@@ -25,8 +25,16 @@ struct pprof_type {
 	const char *name, *unit;
 };
 
-/** What the weights of the samples measure, such as cpu in nanoseconds. */
-struct pprof_type pprof_weight_type(const struct measure *measure);
+struct pprof_types {
+	const char *profile; // What a store files it under.
+	struct pprof_type weight; // What the samples measure, such as cpu in nanoseconds.
+	struct pprof_type period;
+};
+
+struct pprof_types pprof_types_of(const struct measure *measure);
+
+/** Whether pprof_state already says what @p label does. */
+bool pprof_is_in_state(const struct label *label);
 
 /** An address within the instruction of @p location, or 0 if it has none. */
 uint64_t pprof_address(const struct profile *profile, const struct profile_location *location);

@@ -35,7 +35,7 @@ static void put_thread(struct json *json, const struct profile *profile, const s
 	json_begin_object(json, NULL);
 	json_string(json, "type", "sampled");
 	json_string(json, "name", name);
-	json_string(json, "unit", "none");
+	json_string(json, "unit", measure->is_amount ? measure->unit : "none");
 
 	AUTO_PATH path = { 0 };
 	json_begin_array(json, "samples");
@@ -60,10 +60,12 @@ static void put_thread(struct json *json, const struct profile *profile, const s
 	json_end_object(json);
 }
 
-static int compare_busiest_first(const void *left, const void *right)
+static int compare_busiest_first(const void *left, const void *right, void *values_pointer)
 {
 	const struct sample_group *a = left, *b = right;
-	return COMPARE(b->count, a->count) ?: COMPARE(a->items, b->items);
+	const uint64_t *values = values_pointer;
+	return COMPARE(values[b->items[0]->thread], values[a->items[0]->thread])
+		       ?: COMPARE(a->items, b->items);
 }
 
 static struct error *write_speedscope(const struct profile *profile, const struct export_options *options,
@@ -72,8 +74,10 @@ static struct error *write_speedscope(const struct profile *profile, const struc
 	(void)options;
 	AUTO_USED used = used_of(profile);
 	AUTO_SAMPLE_GROUPS threads = sample_groups_of(profile, GROUP_BY_THREAD);
-	vec_sort(&threads, compare_busiest_first);
 	struct measure measure = measure_of(profile);
+	AUTO_FREE uint64_t *values = measure_by_thread(&measure, profile);
+	if (threads.count)
+		qsort_r(threads.items, threads.count, sizeof(*threads.items), compare_busiest_first, values);
 
 	struct json json = { .out = out };
 	json_begin_object(&json, NULL);

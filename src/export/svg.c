@@ -1,6 +1,5 @@
 /* A flame graph as a picture. It has tooltips but no script, so it can be shown wherever an image can. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -112,8 +111,7 @@ static void put_tier_legend(FILE *out, const struct profile *profile, const stru
 {
 	AUTO_FREE uint64_t *values = xcalloc(profile->tiers.count, sizeof(*values));
 	vec_for_each(sample, &profile->samples)
-		values[profile_stack_location(profile, sample->stack)->tier] +=
-			measure_value(measure, sample);
+		values[stack_self_location(profile, sample->stack)->tier] += measure_value(measure, sample);
 	double x = MARGIN;
 	for (size_t i = 0; i < profile->tiers.count; i++) {
 		const struct tier *tier = &profile->tiers.items[i];
@@ -124,19 +122,30 @@ static void put_tier_legend(FILE *out, const struct profile *profile, const stru
 	}
 }
 
+static char *title_of(const struct profile *profile, const struct measure *measure)
+{
+	if (!profile->samples.count)
+		return xstrdup("No samples");
+	if (!measure->is_amount)
+		return xstrdup(export_title(profile));
+	return xasprintf("%s of %s: %s", measure_format(measure, measure->total).text, measure->event,
+			 export_title(profile));
+}
+
 static struct error *write_svg(const struct profile *profile, const struct export_options *options, FILE *out)
 {
 	struct measure measure = measure_of(profile);
 	struct flame_options shape = { LEAST_BOX_WIDTH / GRAPH_WIDTH, options->owners };
 	AUTO_FLAME_TREE tree = flame_tree_of(profile, &shape);
-	begin_picture(out, &tree, profile->samples.count ? export_title(profile) : "No samples");
+	AUTO_FREE char *title = title_of(profile, &measure);
+	begin_picture(out, &tree, title);
 	put_tier_legend(out, profile, &measure);
 	vec_for_each(node, &tree.nodes) {
 		const struct tier *tier =
 			node->tier == PROFILE_NONE ? NULL : &profile->tiers.items[node->tier];
-		AUTO_FREE char *figures =
-			xasprintf(" (%" PRIu64 " %s, %.2f%%%s%s)", node->values[0], measure.unit,
-				  100 * node->width, tier ? ", " : "", tier ? tier_name(tier) : "");
+		AUTO_FREE char *figures = xasprintf(
+			" (%s, %.2f%%%s%s)", measure_format_with_unit(&measure, node->values[0]).text,
+			100 * node->width, tier ? ", " : "", tier ? tier_name(tier) : "");
 		put_box(out, &tree, node, tier ? kind_colours[tier->kind] : PLAIN_COLOUR, figures);
 	}
 	fputs("</svg>\n", out);
@@ -155,13 +164,15 @@ static void write_svg_diff(const struct diff *diff, const char *const names[DIFF
 	put_legend_entry(out, &x, SHRANK_COLOUR, "shrank");
 	put_legend_entry(out, &x, PLAIN_COLOUR, "within noise");
 
+	const struct measure *measure = &diff->tally[DIFF_AFTER]->measure;
 	vec_for_each(node, &tree.nodes) {
 		uint64_t before = node->values[DIFF_BEFORE], after = node->values[DIFF_AFTER];
 		struct diff_change change = diff_judge(diff, before, after);
 		double points = fabs(change.points) < 0.005 ? 0 : change.points; // Never "-0.00".
-		AUTO_FREE char *figures = xasprintf(" (%" PRIu64 " → %" PRIu64 " %s, %+.2f points%s)", before,
-						    after, diff->tally[DIFF_AFTER]->measure.unit, points,
-						    change.significant ? "" : ", within noise");
+		AUTO_FREE char *figures =
+			xasprintf(" (%s → %s, %+.2f points%s)", measure_format(measure, before).text,
+				  measure_format_with_unit(measure, after).text, points,
+				  change.significant ? "" : ", within noise");
 		const char *colour = change.points > 0 ? GREW_COLOUR : SHRANK_COLOUR;
 		put_box(out, &tree, node, change.significant ? colour : PLAIN_COLOUR, figures);
 	}

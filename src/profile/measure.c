@@ -79,6 +79,14 @@ uint64_t *measure_by_stack(const struct measure *measure, const struct profile *
 	return values;
 }
 
+uint64_t *measure_by_thread(const struct measure *measure, const struct profile *profile)
+{
+	uint64_t *values = xcalloc(profile->threads.count, sizeof(*values));
+	vec_for_each(sample, &profile->samples)
+		values[sample->thread] += measure_value(measure, sample);
+	return values;
+}
+
 struct amount amount_of(enum stream_kind kind, double weight)
 {
 	static const char *const sizes[] = { "B", "kB", "MB", "GB", "TB", NULL };

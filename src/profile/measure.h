@@ -41,6 +41,9 @@ static inline double measure_percent(const struct measure *measure, uint64_t val
 /** For each stack, the sum of the samples that have just that stack. The caller frees it. */
 uint64_t *measure_by_stack(const struct measure *measure, const struct profile *profile);
 
+/** Likewise for each thread. */
+uint64_t *measure_by_thread(const struct measure *measure, const struct profile *profile);
+
 /* Returned by value, so that `amount_of(...).text` can be an argument of printf. */
 struct amount {
 	char text[32];

@@ -135,9 +135,7 @@ static void print_threads(const struct profile *profile, const char *of_event, F
 {
 	CLEANUP(sample_totals_deinit) struct sample_totals totals = totals_of(profile);
 	struct measure measure = measure_of(profile);
-	AUTO_FREE uint64_t *values = xcalloc(profile->threads.count, sizeof(*values));
-	vec_for_each(sample, &profile->samples)
-		values[sample->thread] += measure_value(&measure, sample);
+	AUTO_FREE uint64_t *values = measure_by_thread(&measure, profile);
 	AUTO_VEC(uint32_t) order = { 0 };
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
 		if (values[i])

@@ -32,11 +32,12 @@ static void wrap_for_pyroscope(const struct labels *labels, const struct buffer 
 	protobuf_end(out, series);
 }
 
-static struct error *slice_for_pyroscope(struct profile *profile, const struct labels *labels,
+static struct error *slice_for_pyroscope(const struct profile *profile, const struct labels *labels,
 					 struct slices *slices)
 {
-	return series_add_slices(profile, labels, &(struct series_format){ true, wrap_for_pyroscope },
-				 slices);
+	return series_add_slices(
+		profile, labels,
+		&(struct series_format){ true, wrap_for_pyroscope, .subtracts_allocation = true }, slices);
 }
 
 static void put_parca_label(struct json *json, const struct label *label)
@@ -68,7 +69,7 @@ static void wrap_for_parca(const struct labels *labels, const struct buffer *ppr
 	buffer_put(out, text, size);
 }
 
-static struct error *slice_for_parca(struct profile *profile, const struct labels *labels,
+static struct error *slice_for_parca(const struct profile *profile, const struct labels *labels,
 				     struct slices *slices)
 {
 	return series_add_slices(profile, labels, &(struct series_format){ false, wrap_for_parca }, slices);
@@ -89,7 +90,7 @@ static size_t encode_otlp(const struct profile *profile, const void *labels, str
 	return cost;
 }
 
-static struct error *slice_for_otlp(struct profile *profile, const struct labels *labels,
+static struct error *slice_for_otlp(const struct profile *profile, const struct labels *labels,
 				    struct slices *slices)
 {
 	return slices_add(slices, profile, profile->samples.items, profile->samples.count,

@@ -10,8 +10,9 @@ struct protocol {
 	const char *name, *route, *content_type;
 	const char *content_encoding; // NULL if there is none.
 
-	/** @p profile is of one recording, and has samples that add up. It is of no use afterwards. */
-	struct error *(*slice)(struct profile *profile, const struct labels *labels, struct slices *slices);
+	/** @p profile is of one recording, and has samples that add up. */
+	struct error *(*slice)(const struct profile *profile, const struct labels *labels,
+			       struct slices *slices);
 
 	// A request is its slices with these around and between them. Without a separator it has only one.
 	const char *prefix, *separator, *suffix;

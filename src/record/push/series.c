@@ -5,13 +5,28 @@
 #include "export/pprof.h"
 #include "profile/programs.h"
 
+/* What all the series of one event share. */
+struct series_maker {
+	const struct profile *profile;
+	const struct series_format *format;
+	struct measure measure;
+	struct labels given; // With plain names.
+	struct intern_table names;
+};
+
+static void series_maker_deinit(struct series_maker *maker)
+{
+	vec_free(&maker->given);
+	intern_table_deinit(&maker->names);
+}
+
 /* Names of labels and of sample types follow the rules of Prometheus. */
-static const char *plain_name(struct profile *profile, const char *name)
+static const char *plain_name(struct intern_table *names, const char *name)
 {
 	AUTO_FREE char *plain = xstrdup(name);
 	for (char *at = plain; *at; at++)
 		*at = isalnum((unsigned char)*at) ? *at : '_';
-	return profile_string(profile, plain);
+	return intern_copy(names, plain);
 }
 
 static int by_name(const void *a, const void *b)
@@ -20,11 +35,15 @@ static int by_name(const void *a, const void *b)
 }
 
 /* @param typical Gives the tier and the state; NULL if they differ among the samples. */
-static struct labels labels_of(struct profile *profile, const struct program *program, const char *type,
-			       const struct profile_sample *typical, const struct labels *given)
+static struct labels labels_of(const struct series_maker *maker, const struct program *program,
+			       const struct profile_sample *typical)
 {
+	const struct profile *profile = maker->profile;
+	bool looks_cumulative =
+		maker->format->subtracts_allocation && maker->measure.kind == STREAM_ALLOCATION;
 	const struct label defaults[] = {
-		{ "__name__", strcmp(type, "cpu") == 0 ? "process_cpu" : type },
+		{ "__name__", pprof_types_of(&maker->measure).profile },
+		{ "__delta__", looks_cumulative ? "false" : "" },
 		{ "service_name", *program->name ? program->name : "unknown" },
 		{ "process_name", program->name },
 		{ "container_id", program->container },
@@ -33,10 +52,10 @@ static struct labels labels_of(struct profile *profile, const struct program *pr
 		{ PPROF_TIER_LABEL, typical ? pprof_tier(profile, typical) : "" },
 	};
 	struct labels labels = { 0 };
-	vec_for_each(label, given)
-		vec_push(&labels, (struct label){ plain_name(profile, label->name), label->value });
+	vec_for_each(label, &maker->given)
+		vec_push(&labels, *label);
 	for (size_t i = 0; i < ARRAY_SIZE(defaults); i++) {
-		if (*defaults[i].value && !labels_find(given, defaults[i].name))
+		if (*defaults[i].value && !labels_find(&maker->given, defaults[i].name))
 			vec_push(&labels, defaults[i]);
 	}
 	vec_sort(&labels, by_name);
@@ -73,24 +92,24 @@ static void wrap_slices(struct slices *slices, size_t first, const struct labels
 	}
 }
 
-static struct error *add_program(struct profile *profile, struct program *program, const char *type,
-				 const struct labels *given, const struct series_format *format,
+static struct error *add_program(const struct series_maker *maker, struct program *program,
 				 struct slices *slices)
 {
+	const struct profile *profile = maker->profile;
+	const struct series_format *format = maker->format;
 	struct profile_sample *samples = program->samples.items;
 	size_t count = program->samples.count;
 	bool splits = !format->keeps_sample_labels;
 	vec_for_each(sample, &program->samples)
 		sample->thread = samples[0].thread; // So that equal stacks add up.
 	if (splits)
-		qsort_r(samples, count, sizeof(*samples), by_series_and_time, profile);
+		qsort_r(samples, count, sizeof(*samples), by_series_and_time, (void *)profile);
 
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count &&
 		       (!splits || compare_tier_and_state(profile, &samples[first], &samples[end]) == 0))
 			end++;
-		AUTO_FREE struct labels labels =
-			labels_of(profile, program, type, splits ? &samples[first] : NULL, given);
+		AUTO_FREE struct labels labels = labels_of(maker, program, splits ? &samples[first] : NULL);
 		size_t first_slice = slices->count;
 		TRY(slices_add(slices, profile, samples + first, end - first,
 			       (struct slice_encoder){ encode_pprof, format }));
@@ -99,16 +118,21 @@ static struct error *add_program(struct profile *profile, struct program *progra
 	return NULL;
 }
 
-struct error *series_add_slices(struct profile *profile, const struct labels *labels,
+struct error *series_add_slices(const struct profile *profile, const struct labels *labels,
 				const struct series_format *format, struct slices *slices)
 {
-	vec_for_each(stream, &profile->streams)
-		stream->event = plain_name(profile, stream->event);
-	struct measure measure = measure_of(profile);
-	const char *type = pprof_weight_type(&measure).name;
+	struct profile renamed = *profile;
+	CLEANUP(series_maker_deinit) struct series_maker maker = { &renamed, format };
+	AUTO_FREE struct stream *streams = renamed.streams.items =
+		xmemdup(profile->streams.items, profile->streams.count * sizeof(struct stream));
+	for (size_t i = 0; i < renamed.streams.count; i++)
+		streams[i].event = plain_name(&maker.names, streams[i].event);
+	vec_for_each(label, labels)
+		vec_push(&maker.given, (struct label){ plain_name(&maker.names, label->name), label->value });
+	maker.measure = measure_of(&renamed);
 
-	AUTO_PROGRAMS programs = programs_of(profile, &measure);
+	AUTO_PROGRAMS programs = programs_of(&renamed, &maker.measure);
 	vec_for_each(program, &programs)
-		TRY(add_program(profile, program, type, labels, format, slices));
+		TRY(add_program(&maker, program, slices));
 	return NULL;
 }

@@ -12,8 +12,11 @@ struct series_format {
 
 	/** Appends what a request holds for one gzipped pprof. @p labels are sorted by name. */
 	void (*wrap)(const struct labels *labels, const struct buffer *pprof, struct buffer *out);
+
+	// Unless a label says otherwise, it takes allocation for a running total, as Go's is.
+	bool subtracts_allocation;
 };
 
-/** @p profile is of one recording, and has samples that add up. Its events get names that the stores take. */
-struct error *series_add_slices(struct profile *profile, const struct labels *labels,
+/** @p profile is of one recording, and has samples that add up. */
+struct error *series_add_slices(const struct profile *profile, const struct labels *labels,
 				const struct series_format *format, struct slices *slices);

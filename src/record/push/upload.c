@@ -3,6 +3,7 @@
 #include <sys/xattr.h>
 
 #include "base/hash.h"
+#include "profile/events.h"
 #include "profile/filter.h"
 
 /* Where a file system has no such attributes, the next run begins the recording again. */
@@ -34,8 +35,12 @@ struct error *upload_open(struct upload *upload, const struct rotation_loan *loa
 	if (profile->runs.count > 1)
 		return error_new(ERROR_BAD_INPUT, "it holds several recordings");
 	filter_drop_warm_up(profile);
-	if (profile->samples.count)
-		TRY(upload->protocol->slice(profile, labels, &upload->slices));
+	AUTO_EVENTS events = events_of(profile);
+	vec_for_each(event, &events) {
+		AUTO_EVENT_VIEW view = event_view_of(profile, event);
+		if (event->samples)
+			TRY(upload->protocol->slice(&view.profile, labels, &upload->slices));
+	}
 	upload->name = xstrdup(loan->name);
 
 	struct progress progress;
