@@ -36,6 +36,13 @@ Record a command, list its hot functions, and see the instructions of the hottes
 	jitsight annotate
 	```
 
+Ask why a running process is slow:
+
+	```
+	jitsight record -e all -d 30 -p 1234
+	jitsight explain
+	```
+
 # EXIT STATUS
 
 0 for success, 1 for a failure, 2 for a wrong call. *record* passes on the status of a command that it launched,

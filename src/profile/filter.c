@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "profile/events.h"
+#include "profile/markers.h"
 #include "profile/measure.h"
 #include "profile/pattern.h"
 #include "runtime/runtime.h"
@@ -298,10 +299,12 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 	// A marker of a whole process bears on each of its threads and stacks.
 	kept = 0;
 	vec_for_each(marker, &profile->markers) {
-		if (process_passes[marker->process] && passes_time(filter, marker->time_ns) &&
-		    (marker->thread == PROFILE_NONE || thread_passes[marker->thread]) &&
-		    (marker->stack == PROFILE_NONE ||
-		     ((!filter->focus.count || focused[marker->stack]) && !ignored[marker->stack])))
+		bool passes = passes_time(filter, marker->time_ns) &&
+			      (marker->thread == PROFILE_NONE || thread_passes[marker->thread]) &&
+			      (marker->stack == PROFILE_NONE ||
+			       ((!filter->focus.count || focused[marker->stack]) && !ignored[marker->stack]));
+		if (process_passes[marker->process] &&
+		    (passes || (filter->lasting_markers && marker_lasts(marker))))
 			profile->markers.items[kept++] = *marker;
 	}
 	profile->markers.count = kept;

@@ -20,6 +20,7 @@ struct filter {
 	uint64_t from_ns, to_ns; // On the profile's clock. The end is excluded; 0 means that there is none.
 	const char *event;
 	bool all_events; // Without an event, keep even samples that do not add up.
+	bool lasting_markers; // Keep those that may explain a sample, whatever their time, thread and stack.
 	enum filter_state state;
 	bool with_warm_up; // For the caller: it is not to call filter_drop_warm_up.
 	const char *input; // For the caller: the file, if an option has named it.

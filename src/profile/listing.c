@@ -275,3 +275,24 @@ void listing_destroy(struct listing *listing)
 	intern_table_deinit(&listing->strings);
 	free(listing);
 }
+
+/* A slow path that lies out of line also ends with a jump back, but cannot be reached from its target. */
+bool listing_closes_loop(const struct listing *listing, uint32_t last)
+{
+	enum { LONGEST_LOOP = 2000 };
+	uint32_t first = listing->rows.items[last].target_row;
+	if (first > last || last - first >= LONGEST_LOOP || listing->rows.items[last].flow == FLOW_CALL)
+		return false;
+
+	bool reached[LONGEST_LOOP] = { true };
+	for (uint32_t i = first; i < last; i++) {
+		const struct listing_row *row = &listing->rows.items[i];
+		if (!reached[i - first])
+			continue;
+		if (row->target_row > i && row->target_row <= last)
+			reached[row->target_row - first] = true;
+		if (row->flow != FLOW_JUMP && row->flow != FLOW_RETURN && row->flow != FLOW_TRAP)
+			reached[i + 1 - first] = true;
+	}
+	return reached[last - first];
+}

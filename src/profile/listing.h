@@ -40,3 +40,6 @@ uint32_t listing_row_at(const struct listing *listing, uint32_t offset);
 
 /** The row that the samples of @p location, one of the listing's code, belong to, or PROFILE_NONE. */
 uint32_t listing_row_of(const struct listing *listing, const struct profile_location *location);
+
+/** Whether the row @p last branches back to the head of a loop, which is then its target_row. */
+bool listing_closes_loop(const struct listing *listing, uint32_t last);

@@ -9,6 +9,13 @@ static inline bool marker_is(const struct profile_marker *marker, const char *ki
 	return strcmp(marker->kind, kind) == 0;
 }
 
+/** Whether it tells of a state that holds from then on, and for every thread. */
+static inline bool marker_lasts(const struct profile_marker *marker)
+{
+	return marker_is(marker, MARKER_NOT_INLINED) || marker_is(marker, MARKER_NOT_COMPILED) ||
+	       marker_is(marker, MARKER_MEGAMORPHIC) || marker_is(marker, MARKER_CODE_CACHE);
+}
+
 /** The value of a label, or "". */
 const char *marker_label(const struct profile *profile, const struct profile_marker *marker,
 			 const char *name);

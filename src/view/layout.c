@@ -8,7 +8,6 @@ enum {
 	SHORT_LISTING = 60, // Shown whole.
 	SHORT_LOOP = 80, // Likewise, if it holds the following share.
 	HOT_LOOP_PERCENT = 10,
-	LONGEST_LOOP = 2000,
 	MAX_LOOPS = 1000,
 };
 
@@ -21,26 +20,6 @@ static void show(struct layout *layout, size_t first, size_t end)
 static bool reaches(uint64_t part, uint64_t whole, double percent)
 {
 	return part && 100 * (double)part >= percent * (double)whole;
-}
-
-/* A slow path that lies out of line also ends with a jump back, but cannot be reached from its target. */
-static bool closes_loop(const struct listing *listing, uint32_t last)
-{
-	uint32_t first = listing->rows.items[last].target_row;
-	if (first > last || last - first >= LONGEST_LOOP || listing->rows.items[last].flow == FLOW_CALL)
-		return false;
-
-	bool reached[LONGEST_LOOP] = { true };
-	for (uint32_t i = first; i < last; i++) {
-		const struct listing_row *row = &listing->rows.items[i];
-		if (!reached[i - first])
-			continue;
-		if (row->target_row > i && row->target_row <= last)
-			reached[row->target_row - first] = true;
-		if (row->flow != FLOW_JUMP && row->flow != FLOW_RETURN && row->flow != FLOW_TRAP)
-			reached[i + 1 - first] = true;
-	}
-	return reached[last - first];
 }
 
 static int compare_lengths(const void *left, const void *right)
@@ -56,7 +35,7 @@ static void find_loops(struct layout *layout, const struct listing *listing, con
 	AUTO_FREE bool *is_head = xcalloc(listing->rows.count, sizeof(*is_head));
 	for (uint32_t last = (uint32_t)listing->rows.count; last-- > 0 && layout->loops.count < MAX_LOOPS;) {
 		struct layout_loop loop = { listing->rows.items[last].target_row, last };
-		if (!closes_loop(listing, last) || is_head[loop.first_row])
+		if (!listing_closes_loop(listing, last) || is_head[loop.first_row])
 			continue;
 		bool is_hot = false;
 		for (uint32_t i = loop.first_row; i <= last; i++) {

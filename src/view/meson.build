@@ -6,6 +6,7 @@ sources += files(
   'browser.c',
   'call_tree.c',
   'diff_table.c',
+  'explain.c',
   'info.c',
   'jit.c',
   'layout.c',

@@ -10,7 +10,7 @@ enum { MAX_WARNINGS = 8, MAX_TIERS_IN_HEADING = 6, MAX_COMMAND_SIZE = 200 };
 /* A function's other tiers are worth a mark once they hold this much of it. */
 static const double MIXED_SHARE = 0.1;
 
-static void put_command(const struct profile *profile, struct page *page)
+void report_title(const struct profile *profile, struct page *page)
 {
 	if (!profile->runs.count || !*profile->runs.items[0].command)
 		return;
@@ -81,7 +81,7 @@ void report_warnings(const struct profile *profile, struct page *page)
 
 void report_heading(const struct tier_usage *usage, struct page *page)
 {
-	put_command(usage->tally->profile, page);
+	report_title(usage->tally->profile, page);
 	report_totals(usage->tally, page);
 	if (usage->shares.count)
 		report_tiers(usage, page);

@@ -9,6 +9,7 @@
 void report_heading(const struct tier_usage *usage, struct page *page);
 
 /* Parts of that. */
+void report_title(const struct profile *profile, struct page *page);
 void report_totals(const struct tally *tally, struct page *page);
 void report_tiers(const struct tier_usage *usage, struct page *page);
 void report_warnings(const struct profile *profile, struct page *page);

@@ -6,6 +6,7 @@
 #include "recording/chunk.h"
 #include "view/annotate.h"
 #include "view/call_tree.h"
+#include "view/explain.h"
 #include "view/info.h"
 #include "view/jit.h"
 
@@ -32,6 +33,15 @@ static void show_views(const struct profile *profile, FILE *out)
 	page_print(&page, (struct page_device){ true, true }, out);
 }
 
+static void show_findings(const struct profile *profile, FILE *out)
+{
+	SCOPED(findings) findings = findings_create(profile);
+	AUTO_PAGE page = { 0 };
+	explain_report(profile, findings, &page);
+	page_print(&page, (struct page_device){ 0 }, out);
+	explain_report_json(profile, findings, &(struct json){ out });
+}
+
 static void show_recording(int fd)
 {
 	SCOPED(profile) profile = profile_create();
@@ -41,6 +51,7 @@ static void show_recording(int fd)
 
 	FILE *out = fopen("/dev/null", "we");
 	info_print(profile, out);
+	show_findings(profile, out);
 	filter_apply(&(struct filter){ 0 }, profile);
 	show_views(profile, out);
 	for (const struct exporter *const *exporter = exporters; *exporter; exporter++)

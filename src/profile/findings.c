@@ -1,0 +1,40 @@
+#include "profile/findings.h"
+
+#include "profile/findings/analysis.h"
+
+enum { MAX_FINDINGS = 8 };
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+	return COMPARE(b->share, a->share) ?: strcmp(a->kind, b->kind) ?: strcmp(a->summary, b->summary);
+}
+
+struct findings *findings_create(const struct profile *profile)
+{
+	struct findings *findings = NEW(struct findings);
+	CLEANUP(analysis_deinit) struct analysis analysis;
+	analysis_init(&analysis, profile, findings);
+	findings->cpu_ns = analysis.times.count ? analysis.cpu_ns : 0;
+	findings->lock_ns = analysis.lock_ns;
+
+	find_deopts(&analysis);
+	find_uncompiled(&analysis);
+	find_refused_inlining(&analysis);
+	find_megamorphic(&analysis);
+	find_memory_costs(&analysis);
+	find_contention(&analysis);
+	vec_sort(&findings->list, largest_first);
+	findings->list.count = MIN(findings->list.count, MAX_FINDINGS);
+	add_notes(&analysis);
+	return findings;
+}
+
+void findings_destroy(struct findings *findings)
+{
+	vec_free(&findings->list);
+	vec_free(&findings->notes);
+	vec_free(&findings->missing_events);
+	intern_table_deinit(&findings->strings);
+	free(findings);
+}

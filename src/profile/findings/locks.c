@@ -1,0 +1,122 @@
+/* Locks that threads wait for. */
+#include "profile/findings/analysis.h"
+#include "profile/findings/ranking.h"
+
+static const double LEAST_SHARE = 0.1;
+
+/* Of the recording's length. In a program that is mostly idle, a few short waits are a large share. */
+static const double LEAST_PART_OF_SPAN = 0.02;
+
+#define HOLD_BRIEFLY "Hold the lock for less time: move I/O, sleeps and long computations out of it."
+
+static const char *advice_for_lock(const char *lock, enum runtime_family runtime)
+{
+	if (runtime == RUNTIME_PYTHON && strcmp(lock, "GIL") == 0)
+		return "Only one thread runs Python at a time. Use processes for work that needs a CPU, a "
+		       "library that "
+		       "releases the GIL, or a free-threaded build of Python.";
+	if (runtime == RUNTIME_RUBY && strcmp(lock, "GVL") == 0)
+		return "Only one thread runs Ruby at a time. Use processes or Ractors for work that needs a "
+		       "CPU, or fewer threads.";
+	if (runtime == RUNTIME_HOTSPOT)
+		return HOLD_BRIEFLY " Or split it by key, or use a class that needs none, such as "
+				    "ConcurrentHashMap or LongAdder.";
+	return HOLD_BRIEFLY " Or split it, or give each thread its own data.";
+}
+
+/* Locks with no name are told apart by the line that waits. */
+static uint64_t lock_key(const struct analysis *analysis, const struct profile_sample *sample,
+			 struct intern_table *ids)
+{
+	const char *lock = profile_sample_label(analysis->profile, sample, LABEL_LOCK);
+	uint64_t key[] = { (uintptr_t)lock, *lock ? 0 : frame_key(analysis->own[sample->stack]) };
+	return intern(ids, key, sizeof(key), NULL);
+}
+
+/* The waits for the locks of one class. */
+struct waits {
+	const char *lock;
+	enum runtime_family runtime;
+	struct ranking lines, holders, threads;
+};
+
+static void waits_deinit(struct waits *waits)
+{
+	ranking_deinit(&waits->lines);
+	ranking_deinit(&waits->holders);
+	ranking_deinit(&waits->threads);
+}
+
+static void add_wait(const struct analysis *analysis, const struct profile_sample *sample,
+		     struct waits *waits)
+{
+	const struct profile *profile = analysis->profile;
+	struct profile_frame own = analysis->own[sample->stack];
+	double ns = (double)sample->weight;
+	waits->lock = profile_sample_label(profile, sample, LABEL_LOCK);
+	waits->runtime = analysis->processes[profile->threads.items[sample->thread].process].runtime;
+	ranking_add(&waits->lines, frame_key(own), ns);
+	ranking_add(&waits->threads, (uint32_t)profile->threads.items[sample->thread].tid, ns);
+	ranking_add_text(&waits->holders, profile_sample_label(profile, sample, LABEL_HOLDER), ns);
+}
+
+static void add_lock(struct analysis *analysis, struct waits *waits)
+{
+	ranking_sort(&waits->lines);
+	double ns = waits->lines.total;
+	size_t threads = waits->threads.entries.count;
+	struct finding *finding =
+		analysis_add(analysis, FINDING_LOCK, frame_of_key(waits->lines.entries.items[0].key), ns);
+	finding->reason = waits->lock;
+	finding->summary =
+		analysis_text(analysis, "%s for %s%s", threads == 1 ? "A thread waits" : "Threads wait",
+			      *waits->lock ? "the lock " : "a lock", waits->lock);
+	finding_add_evidence(finding, analysis_text(analysis, "%zu thread%s waited for %s in all, during %s.",
+						    threads, threads == 1 ? "" : "s", time_text(ns).text,
+						    time_text(analysis->span_ns).text));
+	const char *holder = ranking_top_text(&waits->holders);
+	if (*holder)
+		finding_add_evidence(
+			finding,
+			analysis_text(analysis, "The thread \"%s\" held it for %.0f%% of that time.", holder,
+				      percent_of(waits->holders.entries.items[0].amount, ns)));
+	vec_for_each(line, &waits->lines.entries) {
+		if (percent_of(line->amount, ns) >= 1)
+			finding_add_place(finding, frame_of_key(line->key),
+					  analysis_text(analysis, "waited %s", time_text(line->amount).text));
+	}
+	finding->advice = advice_for_lock(waits->lock, waits->runtime);
+}
+
+/* A collector's or compiler's threads share locks of their own, which the program can do nothing about. */
+static bool is_program_wait(const struct analysis *analysis, const struct profile_sample *sample)
+{
+	enum runtime_work work = analysis->traits[sample->stack].work;
+	return work != WORK_GC && work != WORK_COMPILE;
+}
+
+void find_contention(struct analysis *analysis)
+{
+	const struct profile_event *event = events_find(&analysis->events, FINDING_LOCK);
+	if (!event)
+		return;
+	AUTO_EVENT_VIEW view = event_view_of(analysis->profile, event);
+	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
+	AUTO_RANKING locks = { 0 };
+	vec_for_each(sample, &view.profile.samples) {
+		if (is_program_wait(analysis, sample))
+			ranking_add(&locks, lock_key(analysis, sample, &ids), (double)sample->weight);
+	}
+	vec_for_each(lock, &locks.entries) {
+		if (!analysis_matters(analysis, lock->amount, LEAST_SHARE) ||
+		    lock->amount < LEAST_PART_OF_SPAN * analysis->span_ns)
+			continue;
+		CLEANUP(waits_deinit) struct waits waits = { 0 };
+		vec_for_each(sample, &view.profile.samples) {
+			if (is_program_wait(analysis, sample) &&
+			    lock_key(analysis, sample, &ids) == lock->key)
+				add_wait(analysis, sample, &waits);
+		}
+		add_lock(analysis, &waits);
+	}
+}

@@ -1,0 +1,232 @@
+/* Collections, other pauses, and the lines whose allocation leads to collections. */
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "profile/findings/analysis.h"
+#include "profile/findings/ranking.h"
+
+static const double LEAST_SHARE = 0.1;
+
+/* Samples cannot tell allocation from the code around it. This is about what it takes to write to fresh
+ * memory. */
+static const double NS_PER_BYTE = 0.15;
+
+#define STOP_ASKING \
+	"Something asks for these collections. Remove the call of System.gc(), or run the JVM with " \
+	"-XX:+DisableExplicitGC or -XX:+ExplicitGCInvokesConcurrent."
+#define STOP_INSPECTING "A tool keeps inspecting the heap. Have it do so less often."
+
+/* Causes that are not the program's allocation. */
+static const struct advice_rule other_cause_rules[] = {
+	{ "System.gc", STOP_ASKING },
+	{ "Diagnostic Command", STOP_INSPECTING },
+	{ "Heap Inspection", STOP_INSPECTING },
+	{ "Heap Dump", STOP_INSPECTING },
+	{ "Metadata", "Classes fill the metaspace. Generate fewer, or raise -XX:MetaspaceSize." },
+	{ "CodeCache", "Compiled code fills its cache. Raise -XX:ReservedCodeCacheSize." },
+	{ "testing", "Something asks for these collections. Remove the call of gc()." },
+	{ NULL, NULL },
+};
+
+static const char *const heap_advice[] = {
+	[RUNTIME_OTHER] = "Allocate less, and keep fewer objects alive.",
+	[RUNTIME_HOTSPOT] = "Give the JVM a larger heap (-Xmx) or young generation (-Xmn), keep fewer "
+			    "objects alive, or allocate less.",
+	[RUNTIME_V8] = "Give Node a larger young generation (--max-semi-space-size=64), and if the heap is "
+		       "nearly full a larger "
+		       "--max-old-space-size. Keep fewer objects alive, or allocate less.",
+	[RUNTIME_PYTHON] = "Raise the first number of gc.set_threshold(), call gc.freeze() after start-up, "
+			   "or make fewer containers.",
+	[RUNTIME_RUBY] =
+		"Allocate fewer objects, or let the heap grow sooner with the RUBY_GC_HEAP_* variables.",
+};
+
+/* The pauses of one kind, in all processes. */
+struct pauses {
+	uint64_t count;
+	double ns, longest_ns;
+	const char *reason; // The one that took longest.
+	double reason_ns;
+	double cpu_ns; // Of the collector, in pauses or beside the program.
+	double cost_ns;
+	enum runtime_family runtime; // Of the process that lost most.
+};
+
+/* A pause holds up all of a process's work. The collector's CPU time is the same loss, seen another way. */
+static void weigh_pauses(const struct analysis *analysis, const double *paused_ns, bool is_gc,
+			 struct pauses *pauses)
+{
+	double most_ns = 0;
+	for (size_t i = 0; i < analysis->profile->processes.count; i++) {
+		const struct process_times *process = &analysis->processes[i];
+		double work_ns = analysis->times.count ? process->cpu_ns : process->span_ns;
+		double cpu_ns = is_gc ? process->gc_ns : 0;
+		double ns = MAX(work_ns * MIN(paused_ns[i] / process->span_ns, 1), cpu_ns);
+		pauses->cpu_ns += cpu_ns;
+		pauses->cost_ns += ns;
+		if (ns > most_ns) {
+			most_ns = ns;
+			pauses->runtime = process->runtime;
+		}
+	}
+}
+
+static struct pauses pauses_of(const struct analysis *analysis, const char *kind)
+{
+	const struct profile *profile = analysis->profile;
+	AUTO_FREE double *paused_ns = xcalloc(profile->processes.count, sizeof(*paused_ns));
+	AUTO_RANKING reasons = { 0 };
+	struct pauses pauses = { 0 };
+	vec_for_each(marker, &profile->markers) {
+		if (!marker_is(marker, kind))
+			continue;
+		uint64_t count = marker_count(profile, marker);
+		double ns = (double)marker->duration_ns;
+		pauses.count += count;
+		pauses.longest_ns = MAX(pauses.longest_ns, ns / (double)count);
+		paused_ns[marker->process] += ns;
+		ranking_add_text(&reasons, marker_label(profile, marker, LABEL_REASON), ns);
+	}
+	pauses.ns = reasons.total;
+	pauses.reason = ranking_top_text(&reasons);
+	pauses.reason_ns = ranking_amount(&reasons, (uintptr_t)pauses.reason);
+	weigh_pauses(analysis, paused_ns, strcmp(kind, MARKER_GC) == 0, &pauses);
+	return pauses;
+}
+
+static void tell_of_pauses(struct analysis *analysis, const struct pauses *pauses, const char *noun,
+			   struct finding *finding)
+{
+	if (pauses->count)
+		finding_add_evidence(
+			finding,
+			analysis_text(analysis,
+				      "%" PRIu64
+				      " %s%s paused the program for %s in %s, the longest for %s%s%s.",
+				      pauses->count, noun, pauses->count == 1 ? "" : "s",
+				      time_text(pauses->ns).text, time_text(analysis->span_ns).text,
+				      time_text(pauses->longest_ns).text,
+				      *pauses->reason ? "; the main cause was " : "", pauses->reason));
+	if (pauses->cpu_ns > 0)
+		finding_add_evidence(
+			finding, analysis_text(analysis, "The garbage collector took %.1f%% of the CPU time.",
+					       percent_of(pauses->cpu_ns, analysis->cpu_ns)));
+}
+
+/* "60% of the bytes, byte[], in java.util.Arrays.copyOf" */
+static const char *describe_line(struct analysis *analysis, const struct profile *samples,
+				 const struct ranked *line, double all_bytes, const char **class_out)
+{
+	AUTO_RANKING classes = { 0 }, makers = { 0 };
+	vec_for_each(sample, &samples->samples) {
+		if (frame_key(analysis->own[sample->stack]) != line->key)
+			continue;
+		ranking_add_text(&classes, profile_sample_label(samples, sample, LABEL_CLASS),
+				 (double)sample->weight);
+		ranking_add(&makers, analysis_managed_frame(analysis, sample->stack).function,
+			    (double)sample->weight);
+	}
+	AUTO_BUFFER text = { 0 };
+	buffer_printf(&text, "%.0f%% of the bytes", percent_of(line->amount, all_bytes));
+	const char *class = *class_out = ranking_top_text(&classes);
+	if (*class)
+		buffer_printf(&text, ", %s%s",
+			      classes.entries.items[0].amount < 0.9 * classes.total ? "most of all " : "",
+			      class);
+	ranking_sort(&makers);
+	uint32_t maker = makers.entries.count ? makers.entries.items[0].key : PROFILE_NONE;
+	if (maker != PROFILE_NONE && maker != frame_of_key(line->key).function)
+		buffer_printf(&text, ", in %s", analysis_name(analysis, maker));
+	return analysis_text(analysis, "%s", buffer_text(&text));
+}
+
+/* @return The line that allocates most, even if that is no finding. */
+static struct profile_frame judge_allocation(struct analysis *analysis, const struct profile_event *event,
+					     const struct pauses *gc)
+{
+	AUTO_EVENT_VIEW view = event_view_of(analysis->profile, event);
+	AUTO_RANKING lines = { 0 };
+	vec_for_each(sample, &view.profile.samples)
+		ranking_add(&lines, frame_key(analysis->own[sample->stack]), (double)sample->weight);
+	ranking_sort(&lines);
+	if (!lines.entries.count)
+		return (struct profile_frame){ PROFILE_NONE };
+
+	struct profile_frame top = frame_of_key(lines.entries.items[0].key);
+	double ns = MIN(event->weight * NS_PER_BYTE, MAX(analysis->cpu_ns - gc->cost_ns, 0));
+	double gc_ns = advice_for_reason(other_cause_rules, gc->reason)
+			       ? gc->cost_ns * (1 - gc->reason_ns / MAX(gc->ns, 1))
+			       : gc->cost_ns;
+	if (!analysis_matters(analysis, ns + gc_ns, LEAST_SHARE))
+		return top;
+
+	struct finding *finding = analysis_add(analysis, FINDING_ALLOC, top, ns + gc_ns);
+	finding->summary =
+		analysis_text(analysis, "The program allocates %s a second, %.0f%% of it in %s",
+			      amount_of(STREAM_ALLOCATION, event->weight * NS_PER_S / analysis->span_ns).text,
+			      percent_of(lines.entries.items[0].amount, event->weight),
+			      analysis_name(analysis, top.function));
+	finding_add_evidence(finding,
+			     analysis_text(analysis,
+					   "Filling %s of fresh memory takes about %.0f%% of the CPU time.",
+					   amount_of(STREAM_ALLOCATION, event->weight).text,
+					   percent_of(ns, analysis->cpu_ns)));
+	tell_of_pauses(analysis, gc, "collection", finding);
+	for (size_t i = 0; i < MIN(lines.entries.count, FINDING_MAX_PLACES); i++) {
+		const struct ranked *line = &lines.entries.items[i];
+		if (i && percent_of(line->amount, event->weight) < 1)
+			break;
+		const char *class;
+		finding_add_place(finding, frame_of_key(line->key),
+				  describe_line(analysis, &view.profile, line, event->weight, &class));
+		finding->reason = i ? finding->reason : class;
+	}
+	finding->advice = "Allocate less at these lines: reuse objects and buffers, size collections in "
+			  "advance, and keep "
+			  "temporary objects out of hot loops. `jitsight report --event alloc` lists all "
+			  "that allocates.";
+	return top;
+}
+
+static void judge_collections(struct analysis *analysis, const struct pauses *gc,
+			      struct profile_frame allocator)
+{
+	if (!analysis_matters(analysis, gc->cost_ns, LEAST_SHARE))
+		return;
+	const char *other_advice = advice_for_reason(other_cause_rules, gc->reason);
+	struct finding *finding =
+		analysis_add(analysis, MARKER_GC,
+			     other_advice ? (struct profile_frame){ PROFILE_NONE } : allocator, gc->cost_ns);
+	finding->reason = gc->reason;
+	finding->summary =
+		analysis_text(analysis, "Garbage collection takes %.0f%% of the time", 100 * finding->share);
+	tell_of_pauses(analysis, gc, "collection", finding);
+	finding_add_place(finding, finding->frame, "allocates most");
+	finding->advice = other_advice ?: heap_advice[gc->runtime];
+}
+
+static void judge_safepoints(struct analysis *analysis)
+{
+	struct pauses pauses = pauses_of(analysis, MARKER_SAFEPOINT);
+	if (!analysis_matters(analysis, pauses.cost_ns, LEAST_SHARE))
+		return;
+	struct finding *finding = analysis_add(analysis, MARKER_SAFEPOINT,
+					       (struct profile_frame){ PROFILE_NONE }, pauses.cost_ns);
+	finding->reason = pauses.reason;
+	finding->summary = "The JVM keeps stopping all threads, for other reasons than collecting";
+	tell_of_pauses(analysis, &pauses, "safepoint", finding);
+	finding->advice = "Look for what asks for them, such as a monitor that dumps threads or an agent "
+			  "that redefines "
+			  "classes. -Xlog:safepoint names each one.";
+}
+
+void find_memory_costs(struct analysis *analysis)
+{
+	struct pauses gc = pauses_of(analysis, MARKER_GC);
+	const struct profile_event *alloc = events_find(&analysis->events, FINDING_ALLOC);
+	judge_collections(analysis, &gc,
+			  alloc ? judge_allocation(analysis, alloc, &gc)
+				: (struct profile_frame){ PROFILE_NONE });
+	judge_safepoints(analysis);
+}
