@@ -31,11 +31,24 @@ static uint64_t count_of(const struct profile *profile, const char *name)
 	return 0;
 }
 
-/* Counters are of the whole recording, so they say nothing of what a filter has left. */
+static bool has_periodic_stream(const struct profile *profile)
+{
+	vec_for_each(stream, &profile->streams) {
+		if (stream_is_periodic(stream))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Counters are of the whole recording, so they say nothing of what a filter has left. Among several events
+ * they are taken to be about the periodic one.
+ */
 static double counted_percent(const struct profile *profile, const struct health *health, const char *name)
 {
-	bool applies = !profile->is_filtered && health_counters_apply(profile);
-	return applies ? health_percent(health, count_of(profile, name)) : 0;
+	bool is_of_another =
+		profile->chosen.kind && !stream_is_periodic(&profile->chosen) && has_periodic_stream(profile);
+	return profile->is_filtered || is_of_another ? 0 : health_percent(health, count_of(profile, name));
 }
 
 static struct circumstances circumstances_of(const struct profile *profile)

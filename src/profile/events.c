@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/measure.h"
+#include "source/event_list.h"
 
 struct profile_events events_of(const struct profile *profile)
 {
@@ -76,7 +77,7 @@ bool stream_is_jit(const struct stream *stream)
 bool stream_is_periodic(const struct stream *stream)
 {
 	if (stream->kind == STREAM_COUNT)
-		return !stream_is_jit(stream) && !text_after(stream->event, EVENT_PREFIX_PROBE);
+		return !stream_is_jit(stream) && !text_after(stream->event, EVENT_FUNCTION_PREFIX);
 	return stream->kind == STREAM_CPU || stream->kind == STREAM_WALL;
 }
 

@@ -5,7 +5,6 @@
 
 /* The stream that says that the JIT's decisions were recorded. It never has samples: see markers.h. */
 #define EVENT_NAME_JIT "jit"
-#define EVENT_PREFIX_PROBE "probe:"
 
 /* A view of all events takes a pass over the profile for each, and a file can claim thousands. */
 enum { MAX_EVENTS_SHOWN = 16 };

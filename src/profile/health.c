@@ -1,30 +1,15 @@
 #include "profile/health.h"
 
-#include "base/text.h"
-#include "profile/events.h"
-#include "recording/format.h"
-
-static bool has_periodic_stream(const struct profile *profile)
-{
-	vec_for_each(stream, &profile->streams) {
-		if (stream_is_periodic(stream))
-			return true;
-	}
-	return false;
-}
-
-bool health_counters_apply(const struct profile *profile)
-{
-	return !profile->chosen.kind || stream_is_periodic(&profile->chosen) || !has_periodic_stream(profile);
-}
+#include "profile/measure.h"
 
 static uint64_t lost_of(const struct profile *profile)
 {
-	uint64_t lost = health_counters_apply(profile) ? profile->lost : 0;
-	vec_for_each(counter, &profile->counters) {
-		const char *event = text_after(counter->name, COUNTER_LOST_OF);
-		if (event && (!profile->chosen.kind || stream_is_called(&profile->chosen, event)))
-			lost += counter->value;
+	if (!profile->chosen.kind)
+		return profile->lost;
+	uint64_t lost = 0;
+	for (size_t i = 0; i < profile->lost_by_stream.count; i++) {
+		if (streams_add_up(&profile->streams.items[i], &profile->chosen))
+			lost += profile->lost_by_stream.items[i];
 	}
 	return lost;
 }

@@ -15,9 +15,6 @@ struct health {
 /** Of the event that was chosen, else of all. */
 struct health health_of(const struct profile *profile);
 
-/** Counters that name no event are about the periodic samples, if the recording has such. */
-bool health_counters_apply(const struct profile *profile);
-
 /** Lost samples as a percentage of all that were taken. */
 double health_lost_percent(const struct health *health);
 

@@ -33,6 +33,7 @@ void profile_destroy(struct profile *profile)
 	vec_free(&profile->runs);
 	vec_free(&profile->notes);
 	vec_free(&profile->counters);
+	vec_free(&profile->lost_by_stream);
 	intern_table_deinit(&profile->strings);
 	intern_table_deinit(&profile->function_ids);
 	intern_table_deinit(&profile->location_ids);

@@ -153,6 +153,7 @@ struct profile {
 	struct stream chosen; // The one event that is left, even with no samples; all zeroes before that.
 	bool is_filtered; // A filter has removed samples.
 	uint64_t lost; // Samples that were taken but did not reach the recording.
+	VEC(uint64_t) lost_by_stream; // An estimate. It may end before the streams do.
 
 	struct intern_table strings, function_ids, location_ids, tier_ids, label_set_ids;
 	struct map stack_ids;

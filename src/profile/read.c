@@ -210,6 +210,29 @@ static void add_markers(struct run_numbers *numbers, struct recording *recording
 	}
 }
 
+/*
+ * Events share the kernel's rings, which do not say whose samples they dropped. A full ring drops whatever
+ * comes, so each stream is taken to have lost in proportion to what it has.
+ */
+static void share_out_lost(struct run_numbers *numbers, const struct recording *recording, uint64_t lost)
+{
+	struct profile *profile = numbers->profile;
+	if (!lost || !recording->streams.count)
+		return;
+	CLEANUP(map_deinit) struct map counts = { 0 };
+	vec_for_each(sample, &recording->samples)
+		map_insert(&counts, stream_index(numbers, sample->stream))->value++;
+
+	vec_extend_to(&profile->lost_by_stream, profile->streams.count);
+	uint64_t left = lost;
+	map_for_each(entry, &counts) {
+		uint64_t part = (uint64_t)((unsigned __int128)lost * entry->value / recording->samples.count);
+		profile->lost_by_stream.items[map_key(entry)] += part;
+		left -= part;
+	}
+	profile->lost_by_stream.items[stream_index(numbers, recording->streams.items[0].number)] += left;
+}
+
 static void add_recording(void *context, struct recording *recording)
 {
 	struct profile *profile = context;
@@ -224,7 +247,9 @@ static void add_recording(void *context, struct recording *recording)
 		add_stream(&numbers, stream);
 	add_tasks(&numbers, recording);
 	recording_map_scripts(recording, profile->mapper);
+	uint64_t lost_before = profile->lost;
 	add_remarks(profile, recording);
+	share_out_lost(&numbers, recording, profile->lost - lost_before);
 	vec_for_each(stored, &recording->source_lines)
 		profile_add_source_line(profile, stored->file, stored->line, stored->text);
 

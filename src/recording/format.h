@@ -43,7 +43,6 @@ enum chunk_kind {
 };
 
 #define COUNTER_LOST "lost"
-#define COUNTER_LOST_OF "lost:" // And the name of an event, where it is known whose samples they were.
 #define COUNTER_MISSED_CAPTURES "missed_captures"
 #define COUNTER_LEFT_OUT "left_out_samples" // Others have their weight.
 #define COUNTER_DISPLACED "displaced_samples"
