@@ -20,6 +20,7 @@
 #define LABEL_SIZE "size"
 #define LABEL_LIMIT "limit"
 #define LABEL_PROPERTY "property"
+#define LABEL_METHOD "method" // The one that a call names.
 #define LABEL_HEAP "heap"
 
 #define LABEL_CLASS "class"

@@ -39,6 +39,20 @@ bool hotspot_cpu_calls_into(const struct hotspot_vm *vm, const struct hotspot_bl
 						  ?: far_target(vm, caller, pc - sizeof(call)));
 }
 
+/* A far call goes by a trampoline in the caller's own stubs: a load, a jump, and the target that it loads. */
+uint64_t hotspot_cpu_call_target(const struct hotspot_vm *vm, const struct hotspot_blob *caller, uint64_t pc)
+{
+	static const uint64_t load_and_jump = 0xd61f010058000048; // ldr x8, .+8; br x8
+
+	uint8_t call[A64_SIZE];
+	if (!memory_read(vm->memory, pc - sizeof(call), call, sizeof(call)))
+		return 0;
+	uint64_t target = insn_last_call_target(call, sizeof(call), pc);
+	if (hotspot_blob_holds(caller, target) && memory_u64(vm->memory, target) == load_and_jump)
+		return memory_u64(vm->memory, target + sizeof(load_and_jump));
+	return target;
+}
+
 /* The interpreter stores its frame record and sets fp, and only then stores the sender's sp. */
 size_t hotspot_cpu_unframed_size(const struct hotspot_vm *vm, const uint8_t *bytes, size_t size)
 {

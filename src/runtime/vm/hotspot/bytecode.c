@@ -95,6 +95,11 @@ bool hotspot_bytecode_is_call(uint8_t opcode)
 	       opcode == OP_INVOKE_HANDLE;
 }
 
+bool hotspot_bytecode_names_method(uint8_t opcode)
+{
+	return hotspot_bytecode_is_call(opcode) && opcode != OP_INVOKEDYNAMIC;
+}
+
 bool hotspot_bytecode_is_back_edge(const uint8_t *bytes, size_t bci, size_t *target_out)
 {
 	uint8_t opcode = bytes[bci];

@@ -18,6 +18,9 @@ unsigned hotspot_cpu_sender_sp_reg(const struct hotspot_vm *vm);
 bool hotspot_cpu_calls_into(const struct hotspot_vm *vm, const struct hotspot_blob *caller, uint64_t pc,
 			    const struct hotspot_blob *callee);
 
+/** Where the direct call in @p caller that returns to @p pc goes now, or 0. The JVM patches such calls. */
+uint64_t hotspot_cpu_call_target(const struct hotspot_vm *vm, const struct hotspot_blob *caller, uint64_t pc);
+
 /** How many bytes of an interpreter's method entry come before it has a frame; all, if it never does. */
 size_t hotspot_cpu_unframed_size(const struct hotspot_vm *vm, const uint8_t *bytes, size_t size);
 

@@ -117,6 +117,8 @@ static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enu
 	struct hotspot *jvm = of_stepper(stepper);
 	const struct hotspot_walker *walker = walk->state;
 	const struct event *event = walk->event;
+	if (walker->ran_java)
+		hotspot_sampled_code_examine(&jvm->sampled_code, walk, walker->unoptimized_method);
 	hotspot_collections_note_sample(&jvm->vm.collections, event->time_ns, event->sample.period_ns,
 					walker->ran_java);
 	hotspot_virtual_threads_end_walk(&jvm->virtual, walk, walker->carries);
@@ -163,6 +165,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.found_ns = memory_now_ns(target->process->memory),
 		.vm.memory = target->process->memory,
 		.virtual = { target, &jvm->vm, &jvm->threads },
+		.sampled_code = { &jvm->vm, { target } },
 	};
 	hotspot_code_cache_init(&jvm->vm);
 	is_running(jvm);
@@ -284,6 +287,7 @@ static void detach(struct runtime *runtime)
 	range_cache_deinit(&vm->blobs);
 	vec_free(&vm->heaps);
 	hotspot_virtual_threads_deinit(&jvm->virtual);
+	hotspot_sampled_code_deinit(&jvm->sampled_code);
 	hotspot_threads_deinit(&jvm->threads);
 	image_drop(jvm->libjvm);
 	free(jvm);

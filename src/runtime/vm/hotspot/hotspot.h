@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "runtime/vm/hotspot/jit/sampled_code.h"
 #include "runtime/vm/hotspot/threads.h"
 #include "runtime/vm/hotspot/virtual/virtual_threads.h"
 
@@ -21,6 +22,7 @@ struct hotspot {
 	struct hotspot_vm vm;
 	struct hotspot_threads threads;
 	struct hotspot_virtual_threads virtual;
+	struct hotspot_sampled_code sampled_code;
 };
 
 static inline struct hotspot *hotspot_of(struct runtime *runtime)

@@ -12,6 +12,17 @@ enum {
 	LINE_SHORT_BITS = 3, // The short form is one byte: the step in bci above the step in line.
 };
 
+/* JDK 21 moved these bits from the access flags to a word before the intrinsic's id, which is not described.
+ */
+enum {
+	ACCESS_NOT_C2_COMPILABLE = 1 << 25,
+	ACCESS_NOT_C1_COMPILABLE = 1 << 26,
+	FIRST_JDK_WITH_STATUS = 21,
+	LAST_JDK_WITH_KNOWN_STATUS = 27,
+	STATUS_NOT_C2_COMPILABLE = 1 << 8,
+	STATUS_NOT_C1_COMPILABLE = 1 << 9,
+};
+
 static void hotspot_method_destroy(struct hotspot_method *method)
 {
 	if (!method)
@@ -169,6 +180,21 @@ uint32_t hotspot_method_line(const struct hotspot_method *method, uint32_t bci)
 {
 	size_t before = vec_partition_point(&method->lines, start, start->bci <= bci);
 	return before ? method->lines.items[before - 1].line : 0;
+}
+
+struct hotspot_refusals hotspot_method_refusals(const struct hotspot_vm *vm, uint64_t address)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	if (layout->jdk < FIRST_JDK_WITH_STATUS) {
+		uint32_t access = VM_GET(vm, address, method_access);
+		return (struct hotspot_refusals){ access & ACCESS_NOT_C1_COMPILABLE,
+						  access & ACCESS_NOT_C2_COMPILABLE };
+	}
+	uint32_t status = 0;
+	if (layout->jdk <= LAST_JDK_WITH_KNOWN_STATUS && layout->method_intrinsic.exists)
+		status = memory_u32(vm->memory, address + layout->method_intrinsic.offset - sizeof(status));
+	return (struct hotspot_refusals){ status & STATUS_NOT_C1_COMPILABLE,
+					  status & STATUS_NOT_C2_COMPILABLE };
 }
 
 void hotspot_methods_expire(struct hotspot_vm *vm, uint64_t now_ns)

@@ -13,7 +13,7 @@ struct decoder {
 	struct hotspot_vm *vm;
 	struct code *code;
 	uint64_t time_ns;
-	uint64_t scopes, metadata; // Their addresses.
+	uint64_t pcs, pcs_end, scopes, metadata; // Their addresses.
 	struct hotspot_debug_info info;
 	struct map scope_by_offset;
 	struct map site_by_place; // Each safepoint has scopes of its own, but most are on the same few lines.
@@ -62,10 +62,15 @@ static uint32_t site_in(struct decoder *decoder, const struct scope_desc *scope,
 	return place->value - 1;
 }
 
+static uint64_t method_of(const struct decoder *decoder, const struct scope_desc *stored)
+{
+	return memory_u64(decoder->vm->memory,
+			  decoder->metadata + (uint64_t)(stored->method_index - 1) * WORD);
+}
+
 static uint32_t add_scope(struct decoder *decoder, const struct scope_desc *stored, uint32_t caller)
 {
-	uint64_t slot = decoder->metadata + (uint64_t)(stored->method_index - 1) * WORD;
-	struct hotspot_scope scope = { memory_u64(decoder->vm->memory, slot), stored->bci, caller };
+	struct hotspot_scope scope = { method_of(decoder, stored), stored->bci, caller };
 	scope.site = site_in(decoder, stored, scope.method, site_of(&decoder->info, caller));
 	if (scope.site == NO_SITE)
 		return NO_SCOPE;
@@ -108,25 +113,27 @@ static uint64_t metadata_base(const struct hotspot_vm *vm, const struct hotspot_
 	return vm->layout.nmethod_immutable_data.exists ? blob->end : blob->address;
 }
 
-void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t time_ns)
+static bool find_tables(struct decoder *decoder, const struct hotspot_blob *blob)
 {
+	const struct hotspot_vm *vm = decoder->vm;
 	const struct hotspot_layout *layout = &vm->layout;
 	uint64_t base = VM_GET(vm, blob->address, nmethod_immutable_data) ?: blob->address;
-	uint64_t pcs = hotspot_blob_address_field(vm, blob, layout->nmethod_pcs, base);
-	uint64_t pcs_end = hotspot_blob_address_field(vm, blob, layout->nmethod_pcs_end, base);
-	if (pcs_end - pcs > MAX_PCS_SIZE || !layout->pc_size)
+	decoder->pcs = hotspot_blob_address_field(vm, blob, layout->nmethod_pcs, base);
+	decoder->pcs_end = hotspot_blob_address_field(vm, blob, layout->nmethod_pcs_end, base);
+	decoder->scopes = hotspot_blob_address_field(vm, blob, layout->nmethod_scopes, base);
+	decoder->metadata =
+		hotspot_blob_address_field(vm, blob, layout->nmethod_metadata, metadata_base(vm, blob));
+	return decoder->pcs_end - decoder->pcs <= MAX_PCS_SIZE && layout->pc_size;
+}
+
+void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t time_ns)
+{
+	struct decoder decoder = { vm, blob->code, time_ns };
+	if (!find_tables(&decoder, blob))
 		return;
-	struct decoder decoder = {
-		.vm = vm,
-		.code = blob->code,
-		.time_ns = time_ns,
-		.scopes = hotspot_blob_address_field(vm, blob, layout->nmethod_scopes, base),
-		.metadata = hotspot_blob_address_field(vm, blob, layout->nmethod_metadata,
-						       metadata_base(vm, blob)),
-	};
 
 	uint32_t last = 0;
-	for (uint64_t pc = pcs; pc < pcs_end; pc += layout->pc_size) {
+	for (uint64_t pc = decoder.pcs; pc < decoder.pcs_end; pc += vm->layout.pc_size) {
 		uint32_t offset = VM_GET(vm, pc, pc_offset), scope = VM_GET(vm, pc, pc_scope);
 		if (scope == NO_OFFSET || offset < last || offset > blob->code->size)
 			continue;
@@ -141,4 +148,24 @@ void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint6
 	vec_free(&decoder.info.safepoints);
 	map_deinit(&decoder.scope_by_offset);
 	map_deinit(&decoder.site_by_place);
+}
+
+bool hotspot_scopes_find(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc,
+			 struct hotspot_scope *scope_out)
+{
+	struct decoder decoder = { vm };
+	if (!find_tables(&decoder, blob))
+		return false;
+	for (uint64_t entry = decoder.pcs; entry < decoder.pcs_end; entry += vm->layout.pc_size) {
+		if (VM_GET(vm, entry, pc_offset) != pc - blob->start)
+			continue;
+		struct scope_desc stored;
+		uint32_t offset = VM_GET(vm, entry, pc_scope);
+		if (offset == NO_OFFSET || !read_scope(&decoder, offset, &stored))
+			return false;
+		*scope_out =
+			(struct hotspot_scope){ method_of(&decoder, &stored), stored.bci, NO_SCOPE, NO_SITE };
+		return true;
+	}
+	return false;
 }

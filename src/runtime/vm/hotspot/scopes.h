@@ -27,3 +27,7 @@ struct hotspot_debug_info {
 
 /** Fills in the sites, spans and facts of the blob's code, and its described offsets. */
 void hotspot_scopes_read(struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t time_ns);
+
+/** Reads the method and bci of the innermost scope at @p pc from the target. False if it has none. */
+bool hotspot_scopes_find(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc,
+			 struct hotspot_scope *scope_out);

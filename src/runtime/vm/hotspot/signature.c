@@ -71,6 +71,41 @@ static char *class_at(const struct hotspot_vm *vm, uint64_t pool, uint32_t index
 							   : VM_GET(vm, entry, class_name));
 }
 
+static uint8_t tag_at(const struct hotspot_vm *vm, uint64_t pool, uint32_t index)
+{
+	uint64_t tags = index < VM_GET(vm, pool, pool_length) ? VM_GET(vm, pool, pool_tags) : 0;
+	return tags ? memory_u8(vm->memory, tags + TAGS_START + index) : 0;
+}
+
+static bool is_method_tag(uint8_t tag)
+{
+	return tag == TAG_METHOD || tag == TAG_INTERFACE_METHOD;
+}
+
+bool hotspot_method_ref_read(const struct hotspot_vm *vm, uint64_t pool, uint32_t index,
+			     struct hotspot_method_ref *ref_out)
+{
+	uint8_t tag = tag_at(vm, pool, index);
+	if (!is_method_tag(tag))
+		return false;
+	struct index_pair call = pair_at(vm, pool, index), member = pair_at(vm, pool, call.high);
+	AUTO_FREE char *class = class_at(vm, pool, call.low);
+	AUTO_FREE char *name = hotspot_pool_symbol(vm, pool, member.low);
+	AUTO_FREE char *descriptor = hotspot_pool_symbol(vm, pool, member.high);
+	if (!class || !name || !descriptor)
+		return false;
+	*ref_out = (struct hotspot_method_ref){ TAKE(class), TAKE(name), TAKE(descriptor),
+						tag == TAG_INTERFACE_METHOD };
+	return true;
+}
+
+void hotspot_method_ref_deinit(struct hotspot_method_ref *ref)
+{
+	free(ref->class);
+	free(ref->name);
+	free(ref->descriptor);
+}
+
 /* Why a lambda's class may call a method, from the least likely to be its target to the most. */
 enum call_purpose { CALL_SUPPORT, CALL_SUPER, CALL_BOXING, CALL_TARGET };
 
@@ -104,16 +139,13 @@ static enum call_purpose purpose_of(const char *class, const char *name)
 static char *describe_call(const struct hotspot_vm *vm, uint64_t pool, uint32_t index,
 			   enum call_purpose *purpose_out)
 {
-	struct index_pair call = pair_at(vm, pool, index), member = pair_at(vm, pool, call.high);
-	AUTO_FREE char *class = class_at(vm, pool, call.low);
-	AUTO_FREE char *name = hotspot_pool_symbol(vm, pool, member.low);
-	AUTO_FREE char *descriptor = hotspot_pool_symbol(vm, pool, member.high);
-	if (!class || !name || !descriptor)
+	CLEANUP(hotspot_method_ref_deinit) struct hotspot_method_ref ref = { 0 };
+	if (!hotspot_method_ref_read(vm, pool, index, &ref))
 		return NULL;
-	*purpose_out = purpose_of(class, name);
-	AUTO_FREE char *method = hotspot_method_name(class, name),
-		       *parameters = hotspot_parameters(descriptor);
-	return xasprintf("%s%s", method, text_after(name, "lambda$") ? "" : parameters);
+	*purpose_out = purpose_of(ref.class, ref.name);
+	AUTO_FREE char *method = hotspot_method_name(ref.class, ref.name);
+	AUTO_FREE char *parameters = hotspot_parameters(ref.descriptor);
+	return xasprintf("%s%s", method, text_after(ref.name, "lambda$") ? "" : parameters);
 }
 
 /*
@@ -122,12 +154,11 @@ static char *describe_call(const struct hotspot_vm *vm, uint64_t pool, uint32_t 
  */
 static char *lambda_target(const struct hotspot_vm *vm, uint64_t pool)
 {
-	uint64_t tags = VM_GET(vm, pool, pool_tags), count = VM_GET(vm, pool, pool_length);
+	uint64_t count = VM_GET(vm, pool, pool_length);
 	AUTO_BUFFER targets = { 0 };
 	enum call_purpose best = CALL_SUPER;
-	for (uint32_t i = 1; tags && count <= MAX_LAMBDA_CONSTANTS && i < count; i++) {
-		uint8_t tag = memory_u8(vm->memory, tags + TAGS_START + i);
-		if (tag != TAG_METHOD && tag != TAG_INTERFACE_METHOD)
+	for (uint32_t i = 1; count <= MAX_LAMBDA_CONSTANTS && i < count; i++) {
+		if (!is_method_tag(tag_at(vm, pool, i)))
 			continue;
 		enum call_purpose purpose;
 		AUTO_FREE char *call = describe_call(vm, pool, i, &purpose);

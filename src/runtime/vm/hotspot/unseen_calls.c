@@ -65,7 +65,7 @@ void hotspot_unseen_calls_find(struct hotspot_vm *vm, struct hotspot_blob *blob,
 	const struct hotspot_scope *scopes = info->scopes.items;
 	struct code *code = blob->code;
 	CLEANUP(search_deinit) struct call_search search = { code };
-	id_of(&search, &(struct hotspot_scope){ VM_GET(vm, blob->address, nmethod_method), .site = NO_SITE });
+	id_of(&search, &(struct hotspot_scope){ blob->method, .site = NO_SITE });
 	vec_for_each(safepoint, &info->safepoints) {
 		for (uint32_t at = safepoint->scope; at != NO_SCOPE; at = scopes[at].caller)
 			map_insert(&search.seen, map_pair(id_of(&search, &scopes[at]), scopes[at].bci));

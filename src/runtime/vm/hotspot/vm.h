@@ -42,6 +42,11 @@ struct hotspot_vm {
 		bool has_interpreter;
 		VEC(struct hotspot_routine) resumptions; // Where the interpreter's callees return to.
 	} routines;
+	struct hotspot_jit_limits { // jit/limits.c
+		bool is_known;
+		uint32_t hot_inline, cold_inline; // The largest callee that C2 inlines.
+		uint32_t compile; // The largest method that is compiled; 0 if there is no such limit.
+	} jit_limits;
 };
 
 /* A member of the C++ object at @p object, or a static member. Each gives 0 for what cannot be read. */

@@ -47,9 +47,11 @@ void hotspot_walker_push_interpreted(struct hotspot_vm *vm, struct walk *walk,
 		walk_push_mark(walk, MARK_INTERPRETED);
 }
 
-static enum step_result step_interpreted(struct hotspot_vm *vm, struct walk *walk,
-					 const struct hotspot_blob *blob, bool is_filled)
+static enum step_result step_interpreted(struct hotspot_walker *walker, struct hotspot_vm *vm,
+					 struct walk *walk, const struct hotspot_blob *blob,
+					 bool is_innermost)
 {
+	bool is_filled = walk_pc(walk) != walker->unfilled_pc;
 	struct hotspot_interpreted frame;
 	struct hotspot_caller caller;
 	bool left = hotspot_frame_leave_interpreter(vm, walk, blob, &frame, &caller);
@@ -59,6 +61,8 @@ static enum step_result step_interpreted(struct hotspot_vm *vm, struct walk *wal
 		hotspot_walker_push_interpreted(vm, walk, &frame);
 	else
 		walk_push_mark(walk, MARK_INTERPRETED);
+	if (is_innermost && is_filled)
+		walker->unoptimized_method = frame.method;
 	return left ? return_to(walk, &caller) : STEP_BROKEN;
 }
 
@@ -217,9 +221,13 @@ enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotsp
 		return step_thawing(walker, virtual, walk, blob);
 	if (blob->kind != BLOB_INTERPRETER && !hotspot_blob_is_nmethod(blob))
 		return step_stub(walker, vm, walk, blob);
+	bool is_innermost = !walker->ran_java;
 	walker->ran_java = true;
 	if (blob->kind == BLOB_WRAPPER)
 		return step_wrapper(walker, vm, walk, blob);
-	return hotspot_blob_is_nmethod(blob) ? step_nmethod(vm, walk, blob)
-					     : step_interpreted(vm, walk, blob, pc != walker->unfilled_pc);
+	if (blob->kind == BLOB_INTERPRETER)
+		return step_interpreted(walker, vm, walk, blob, is_innermost);
+	if (is_innermost && blob->code->tier.kind == CODE_BASELINE)
+		walker->unoptimized_method = blob->method;
+	return step_nmethod(vm, walk, blob);
 }

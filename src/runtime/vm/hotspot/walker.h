@@ -7,6 +7,8 @@
 /* What is remembered during one walk. */
 struct hotspot_walker {
 	bool ran_java;
+	uint64_t
+		unoptimized_method; // That of the innermost Java frame, if it is interpreted or C1's; else 0.
 	uint64_t unfilled_pc; // That of the interpreted frames that a deoptimization has yet to fill, or 0.
 
 	// After native code that called Java: the Java frame that had called that native code. Else all 0.

@@ -25,6 +25,15 @@ bool hotspot_cpu_calls_into(const struct hotspot_vm *vm, const struct hotspot_bl
 	       hotspot_blob_holds(callee, cursor_u64(&far));
 }
 
+uint64_t hotspot_cpu_call_target(const struct hotspot_vm *vm, UNUSED const struct hotspot_blob *caller,
+				 uint64_t pc)
+{
+	uint8_t call[5];
+	return memory_read(vm->memory, pc - sizeof(call), call, sizeof(call))
+		       ? insn_last_call_target(call, sizeof(call), pc)
+		       : 0;
+}
+
 size_t hotspot_cpu_unframed_size(UNUSED const struct hotspot_vm *vm, const uint8_t *bytes, size_t size)
 {
 	// push rax; push rbp; mov rbp, rsp

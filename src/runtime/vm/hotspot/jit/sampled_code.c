@@ -1,0 +1,168 @@
+#include "runtime/vm/hotspot/jit/sampled_code.h"
+
+#include "base/hash.h"
+#include "runtime/vm/hotspot/cpu.h"
+#include "runtime/vm/hotspot/jit/calls.h"
+#include "runtime/vm/hotspot/jit/limits.h"
+#include "runtime/vm/hotspot/names.h"
+#include "runtime/vm/hotspot/scopes.h"
+
+#define DISPATCH_STUBS "vtable chunks" // Those for interfaces too.
+
+enum {
+	MAX_CALLS_PER_SAMPLE = 3, // A call that is made often is soon among the innermost.
+	MAX_VISITS_PER_LOOK = 1024,
+	MAX_VISITED = 1 << 16,
+};
+
+/* Calls are patched and methods given up on at any time, so each is looked at again, ever more rarely. */
+static bool is_due(struct hotspot_sampled_code *sampled, uint64_t remote_addr, const struct code *callee)
+{
+	uint64_t key = hash_bytes(&remote_addr, sizeof(remote_addr), (uintptr_t)callee);
+	uint64_t visits = ++map_insert(&sampled->visits, MIN(key, MAP_KEY_MAX))->value;
+	return !(visits & (visits - 1)) || visits % MAX_VISITS_PER_LOOK == 0;
+}
+
+static void examine_method(struct hotspot_sampled_code *sampled, const struct event *event, uint64_t address)
+{
+	struct hotspot_vm *vm = sampled->vm;
+	const struct hotspot_method *method = hotspot_method_at(vm, address, event->time_ns);
+	if (!method || !method->bytecode_size)
+		return;
+	uint32_t limit = hotspot_jit_limits(vm)->compile;
+	struct hotspot_refusals refusals = hotspot_method_refusals(vm, address);
+	struct hotspot_decision decision = { MARKER_NOT_COMPILED,
+					     .places = { { method->function, method->function->line } } };
+
+	if (limit && method->bytecode_size > limit && !VM_GET(vm, address, method_code)) {
+		decision.reason = "too large to compile";
+		decision.size = method->bytecode_size;
+		decision.limit = limit;
+	} else if (refusals.by_c1 && refusals.by_c2) {
+		decision.reason = "marked not compilable";
+	} else if (refusals.by_c2 && !vm->jvmci) {
+		decision.reason = "marked not compilable by C2";
+		decision.compiler = "C2";
+	}
+	if (decision.reason)
+		hotspot_decisions_add(&sampled->decisions, event, &decision);
+}
+
+/* A call in a compiled method. */
+struct sampled_call {
+	const struct event *event;
+	const struct hotspot_blob *caller;
+	uint64_t pc; // Where it returns to.
+	struct hotspot_place place;
+};
+
+/* C2 has one limit for hot calls and one for the others, and the code does not say which applied. */
+static void examine_direct_call(struct hotspot_sampled_code *sampled, const struct sampled_call *call,
+				const struct hotspot_blob *callee)
+{
+	if (call->caller->code->tier.kind != CODE_OPTIMIZED || sampled->vm->jvmci)
+		return;
+	const struct hotspot_jit_limits *limits = hotspot_jit_limits(sampled->vm);
+	struct function *function = callee->code->function;
+	struct hotspot_decision decision = {
+		MARKER_NOT_INLINED,
+		.reason = "too big to inline",
+		.compiler = "C2",
+		.size = callee->bytecode_size,
+		.limit = MAX(limits->hot_inline, limits->cold_inline),
+		.places = { { function, function->line }, call->place },
+	};
+	if (decision.limit && decision.size > decision.limit)
+		hotspot_decisions_add(&sampled->decisions, call->event, &decision);
+}
+
+static void examine_table_call(struct hotspot_sampled_code *sampled, const struct sampled_call *call)
+{
+	struct hotspot_vm *vm = sampled->vm;
+	struct hotspot_scope scope;
+	if (!hotspot_scopes_find(vm, call->caller, call->pc, &scope))
+		return;
+	const struct hotspot_method *caller = hotspot_method_now(vm, scope.method, call->event->time_ns);
+	CLEANUP(hotspot_method_ref_deinit) struct hotspot_method_ref callee = { 0 };
+	bool is_named = caller && hotspot_call_read(vm, caller, scope.bci, &callee);
+	AUTO_FREE char *name = is_named ? hotspot_method_name(callee.class, callee.name) : NULL;
+	struct hotspot_decision decision = {
+		MARKER_MEGAMORPHIC,
+		.reason = callee.in_interface ? "interface call" : "virtual call",
+		.method = name,
+		.places = { call->place },
+	};
+	if (hotspot_blob_is_in_place(vm, call->caller))
+		hotspot_decisions_add(&sampled->decisions, call->event, &decision);
+}
+
+static bool is_dispatch_stub(const struct hotspot_vm *vm, uint64_t remote_addr)
+{
+	AUTO_FREE char *name = hotspot_blob_name(vm, hotspot_blob_find(vm, remote_addr));
+	return name && strcmp(name, DISPATCH_STUBS) == 0;
+}
+
+/* Until JDK 22 a call that has been changed goes by a detour, which lasts until the next safepoint. */
+static bool is_in_dispatch_stub(const struct frame *frame)
+{
+	return frame->kind == FRAME_CODE &&
+	       strcmp(frame->code->function->name, "[stub " DISPATCH_STUBS "]") == 0;
+}
+
+static const struct hotspot_blob *method_blob_of(const struct hotspot_vm *vm, const struct frame *frame)
+{
+	const struct hotspot_blob *blob =
+		frame->kind == FRAME_CODE ? range_cache_find(&vm->blobs, frame->code->start) : NULL;
+	return blob && blob->code == frame->code && blob->kind == BLOB_METHOD ? blob : NULL;
+}
+
+static void examine_call(struct hotspot_sampled_code *sampled, const struct event *event,
+			 const struct frame *frame, const struct frame *callee_frame)
+{
+	// Profiling code takes a stub from a call's second class on, where C2 will soon inline both.
+	const struct hotspot_vm *vm = sampled->vm;
+	const struct hotspot_blob *caller = method_blob_of(vm, frame);
+	if (!caller || caller->is_profiling || !hotspot_blob_describes(caller, frame->address))
+		return;
+	uint32_t site = code_site_at(caller->code, frame->address - 1 - caller->start);
+	if (site == NO_SITE)
+		return;
+	const struct code_site *place = &caller->code->sites.items[site];
+	struct sampled_call call = { event, caller, frame->address, { place->function, place->line } };
+
+	// A callee that was reached in another way, as by a method handle, was not C2's to inline.
+	const struct hotspot_blob *callee = method_blob_of(vm, callee_frame);
+	uint64_t target = hotspot_cpu_call_target(vm, caller, call.pc);
+	if (callee && hotspot_blob_holds(callee, target))
+		examine_direct_call(sampled, &call, callee);
+	else if (is_in_dispatch_stub(callee_frame) || is_dispatch_stub(vm, target))
+		examine_table_call(sampled, &call);
+}
+
+void hotspot_sampled_code_examine(struct hotspot_sampled_code *sampled, const struct walk *walk,
+				  uint64_t running)
+{
+	unsigned period = sampled->decisions.target->period;
+	if (sampled->period != period || sampled->visits.count > MAX_VISITED) {
+		sampled->period = period;
+		map_clear(&sampled->visits);
+	}
+	if (running && is_due(sampled, running, NULL))
+		examine_method(sampled, walk->event, running);
+
+	unsigned calls = 0;
+	for (size_t i = walk->first_frame + 1; i < walk->frames->count && calls < MAX_CALLS_PER_SAMPLE; i++) {
+		const struct frame *frame = &walk->frames->items[i];
+		if (frame->kind != FRAME_CODE || !frame->returns)
+			continue;
+		calls++;
+		if (is_due(sampled, frame->address, frame[-1].kind == FRAME_CODE ? frame[-1].code : NULL))
+			examine_call(sampled, walk->event, frame, frame - 1);
+	}
+}
+
+void hotspot_sampled_code_deinit(struct hotspot_sampled_code *sampled)
+{
+	hotspot_decisions_deinit(&sampled->decisions);
+	map_deinit(&sampled->visits);
+}
