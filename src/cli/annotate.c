@@ -215,8 +215,7 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 	AUTO_FUNCTION_LIST functions = { 0 };
 	TRY(choose_functions(&request, tally, &functions));
 
-	SCOPED(source_files) sources =
-		source_files_create(filter.source_roots.items, filter.source_roots.count);
+	SCOPED(source_files) sources = input_sources(&filter);
 	request.options.sources = sources;
 	size_t shown = limited(functions.count, request.options.all_versions ? 0 : 1);
 	return (request.display.as_json ? write_json : show_page)(&request, tally, &functions, shown);

@@ -10,39 +10,23 @@
 #include "profile/measure.h"
 #include "profile/source_index.h"
 #include "source/perf_data/build_cache.h"
-#include "source_map/mapper.h"
-
-enum {
-	OPTION_FROM = 2 * FIRST_LONG_OPTION,
-	OPTION_TO,
-	OPTION_CONTAINER,
-	OPTION_FOCUS,
-	OPTION_IGNORE,
-	OPTION_STATE,
-	OPTION_EVENT,
-	OPTION_LABEL,
-	OPTION_WITH_WARM_UP,
-	OPTION_JIT_DIR,
-	OPTION_GUESS_INLINING,
-	OPTION_SOURCE,
-};
 
 static const struct option filter_options[] = {
 	{ "input", required_argument, NULL, 'i' },
 	{ "process", required_argument, NULL, 'p' },
 	{ "thread", required_argument, NULL, 't' },
-	{ "container", required_argument, NULL, OPTION_CONTAINER },
-	{ "from", required_argument, NULL, OPTION_FROM },
-	{ "to", required_argument, NULL, OPTION_TO },
-	{ "focus", required_argument, NULL, OPTION_FOCUS },
-	{ "ignore", required_argument, NULL, OPTION_IGNORE },
-	{ "state", required_argument, NULL, OPTION_STATE },
-	{ "event", required_argument, NULL, OPTION_EVENT },
-	{ "label", required_argument, NULL, OPTION_LABEL },
-	{ "with-warm-up", no_argument, NULL, OPTION_WITH_WARM_UP },
-	{ "jit-dir", required_argument, NULL, OPTION_JIT_DIR },
-	{ "guess-inlining", no_argument, NULL, OPTION_GUESS_INLINING },
-	{ "source", required_argument, NULL, OPTION_SOURCE },
+	{ "container", required_argument, NULL, INPUT_CONTAINER },
+	{ "from", required_argument, NULL, INPUT_FROM },
+	{ "to", required_argument, NULL, INPUT_TO },
+	{ "focus", required_argument, NULL, INPUT_FOCUS },
+	{ "ignore", required_argument, NULL, INPUT_IGNORE },
+	{ "state", required_argument, NULL, INPUT_STATE },
+	{ "event", required_argument, NULL, INPUT_EVENT },
+	{ "label", required_argument, NULL, INPUT_LABEL },
+	{ "with-warm-up", no_argument, NULL, INPUT_WITH_WARM_UP },
+	{ "jit-dir", required_argument, NULL, INPUT_JIT_DIR },
+	{ "guess-inlining", no_argument, NULL, INPUT_GUESS_INLINING },
+	{ "source", required_argument, NULL, INPUT_SOURCE },
 	{ 0 },
 };
 
@@ -81,71 +65,88 @@ struct error *input_parse_jit_dir(const char *text, const char **folder_out)
 	return NULL;
 }
 
+struct error *input_take_option(struct filter *filter, int option)
+{
+	switch (option) {
+	case 'i':
+		filter->input = optarg;
+		break;
+	case 'p':
+		vec_push(&filter->processes, optarg);
+		break;
+	case 't':
+		vec_push(&filter->threads, optarg);
+		break;
+	case INPUT_CONTAINER:
+		vec_push(&filter->containers, optarg);
+		break;
+	case INPUT_FROM:
+		TRY(command_parse_duration("--from", optarg, &filter->from_ns));
+		TRY(check_range(filter, filter->to_ns != 0));
+		break;
+	case INPUT_TO:
+		TRY(command_parse_duration("--to", optarg, &filter->to_ns));
+		TRY(check_range(filter, true));
+		break;
+	case INPUT_FOCUS:
+		vec_push(&filter->focus, optarg);
+		break;
+	case INPUT_IGNORE:
+		vec_push(&filter->ignore, optarg);
+		break;
+	case INPUT_STATE:
+		TRY(parse_state(optarg, &filter->state));
+		break;
+	case INPUT_EVENT:
+		filter->event = optarg;
+		break;
+	case INPUT_LABEL:
+		if (!strchr(optarg, '='))
+			return error_new(ERROR_USAGE,
+					 "--label takes NAME=VALUE, such as wait=blocked, not '%s'", optarg);
+		vec_push(&filter->labels, optarg);
+		break;
+	case INPUT_WITH_WARM_UP:
+		filter->with_warm_up = true;
+		break;
+	case INPUT_JIT_DIR:
+		TRY(input_parse_jit_dir(optarg, &filter->jit_dir));
+		break;
+	case INPUT_GUESS_INLINING:
+		filter->guess_inlining = true;
+		break;
+	case INPUT_SOURCE:
+		TRY(source_root_check(optarg));
+		vec_push(&filter->source_roots, optarg);
+		break;
+	}
+	return NULL;
+}
+
+static bool is_filter_option(int option)
+{
+	const struct option *known = filter_options;
+	while (known->name && known->val != option)
+		known++;
+	return known->name;
+}
+
 struct error *input_next_option(int argc, char **argv, const char *short_options,
 				const struct option *long_options, struct filter *filter, int *option_out)
 {
 	AUTO_FREE char *all_short = xasprintf("%si:p:t:", short_options);
 	AUTO_FREE struct option *all_long = input_join_options(long_options, filter_options);
-
 	for (;;) {
 		TRY(command_next_option(argc, argv, all_short, all_long, option_out));
-		switch (*option_out) {
-		case 'i':
-			filter->input = optarg;
-			break;
-		case 'p':
-			vec_push(&filter->processes, optarg);
-			break;
-		case 't':
-			vec_push(&filter->threads, optarg);
-			break;
-		case OPTION_CONTAINER:
-			vec_push(&filter->containers, optarg);
-			break;
-		case OPTION_FROM:
-			TRY(command_parse_duration("--from", optarg, &filter->from_ns));
-			TRY(check_range(filter, filter->to_ns != 0));
-			break;
-		case OPTION_TO:
-			TRY(command_parse_duration("--to", optarg, &filter->to_ns));
-			TRY(check_range(filter, true));
-			break;
-		case OPTION_FOCUS:
-			vec_push(&filter->focus, optarg);
-			break;
-		case OPTION_IGNORE:
-			vec_push(&filter->ignore, optarg);
-			break;
-		case OPTION_STATE:
-			TRY(parse_state(optarg, &filter->state));
-			break;
-		case OPTION_EVENT:
-			filter->event = optarg;
-			break;
-		case OPTION_LABEL:
-			if (!strchr(optarg, '='))
-				return error_new(ERROR_USAGE,
-						 "--label takes NAME=VALUE, such as wait=blocked, not '%s'",
-						 optarg);
-			vec_push(&filter->labels, optarg);
-			break;
-		case OPTION_WITH_WARM_UP:
-			filter->with_warm_up = true;
-			break;
-		case OPTION_JIT_DIR:
-			TRY(input_parse_jit_dir(optarg, &filter->jit_dir));
-			break;
-		case OPTION_GUESS_INLINING:
-			filter->guess_inlining = true;
-			break;
-		case OPTION_SOURCE:
-			TRY(source_root_check(optarg));
-			vec_push(&filter->source_roots, optarg);
-			break;
-		default:
+		if (!is_filter_option(*option_out))
 			return NULL;
-		}
+		TRY(input_take_option(filter, *option_out));
 	}
+}
+
+struct source_files *input_sources(const struct filter *filter)
+{
+	return source_files_create(filter->source_roots.items, filter->source_roots.count);
 }
 
 struct error *input_operand(int argc, char **argv, const struct filter *filter, const char **path_out)
@@ -272,11 +273,8 @@ struct error *input_load(const char *path, const struct filter *filter, struct p
 	profile->guess_inlining = filter->guess_inlining;
 	AUTO_FD fd = -1;
 	TRY(input_open(path, filter->jit_dir, &fd));
-	SCOPED(source_index) index =
-		source_index_create(filter->source_roots.items, filter->source_roots.count);
-	SCOPED(source_mapper) mapper =
-		filter->source_roots.count ? source_mapper_create(source_index_maps(index)) : NULL;
-	profile->mapper = mapper;
+	SCOPED(source_files) sources = input_sources(filter);
+	profile->mapper = source_files_mapper(sources);
 	TRY(input_read(fd, input_name(path), profile));
 	profile->mapper = NULL;
 	TRY(filter_check(filter, profile));

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "profile/filter.h"
+#include "profile/source.h"
 
 #define INPUT_DEFAULT_PATH "jitsight.rec"
 
@@ -38,6 +39,28 @@
 
 /* A command's own options that have no letter count up from here. */
 enum { FIRST_LONG_OPTION = 256 };
+
+/* The filter options that have no letter. */
+enum {
+	INPUT_FROM = 4 * FIRST_LONG_OPTION,
+	INPUT_TO,
+	INPUT_CONTAINER,
+	INPUT_FOCUS,
+	INPUT_IGNORE,
+	INPUT_STATE,
+	INPUT_EVENT,
+	INPUT_LABEL,
+	INPUT_WITH_WARM_UP,
+	INPUT_JIT_DIR,
+	INPUT_GUESS_INLINING,
+	INPUT_SOURCE,
+};
+
+/** For a command that has only some of the filter options. It passes over any other. */
+struct error *input_take_option(struct filter *filter, int option);
+
+/** What --source has named. */
+struct source_files *input_sources(const struct filter *filter);
 
 /** command_next_option, except that it puts the filter options into @p filter and returns only the others. */
 struct error *input_next_option(int argc, char **argv, const char *short_options,

@@ -11,34 +11,24 @@
 #include "cli/record_options.h"
 #include "cli/screen.h"
 #include "cli/signals.h"
-#include "profile/source_index.h"
 #include "profile/window.h"
-#include "source_map/mapper.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_S
 #define LEAST_INTERVAL_NS (100 * NS_PER_MS)
 #define DEFAULT_WINDOW_NS (10 * NS_PER_S)
 
 enum { KEY_WAIT_MS = 100, MAX_PERIOD_SIZE = 256 << 20 };
-enum {
-	OPTION_INTERVAL = FIRST_RECORD_COMMAND_OPTION,
-	OPTION_WINDOW,
-	OPTION_FOCUS,
-	OPTION_IGNORE,
-	OPTION_SOURCE,
-	OPTION_WITH_WARM_UP,
-	OPTION_GUESS_INLINING,
-};
+enum { OPTION_INTERVAL = FIRST_RECORD_COMMAND_OPTION, OPTION_WINDOW };
 
 static const struct option long_options[] = {
 	{ "interval", required_argument, NULL, OPTION_INTERVAL },
 	{ "window", required_argument, NULL, OPTION_WINDOW },
 	{ "thread", required_argument, NULL, 't' },
-	{ "focus", required_argument, NULL, OPTION_FOCUS },
-	{ "ignore", required_argument, NULL, OPTION_IGNORE },
-	{ "source", required_argument, NULL, OPTION_SOURCE },
-	{ "with-warm-up", no_argument, NULL, OPTION_WITH_WARM_UP },
-	{ "guess-inlining", no_argument, NULL, OPTION_GUESS_INLINING },
+	{ "focus", required_argument, NULL, INPUT_FOCUS },
+	{ "ignore", required_argument, NULL, INPUT_IGNORE },
+	{ "source", required_argument, NULL, INPUT_SOURCE },
+	{ "with-warm-up", no_argument, NULL, INPUT_WITH_WARM_UP },
+	{ "guess-inlining", no_argument, NULL, INPUT_GUESS_INLINING },
 	{ 0 },
 };
 
@@ -54,6 +44,7 @@ struct top {
 	struct recorder_options options;
 	struct filter filter;
 	uint64_t window_ns;
+	struct source_files *sources; // Only the thread that draws uses them.
 
 	struct live_periods live;
 	struct screen *screen;
@@ -116,10 +107,8 @@ static struct error *show_news(struct top *top, struct browser *browser)
 
 static struct error *browse(struct top *top)
 {
-	SCOPED(source_files) sources =
-		source_files_create(top->filter.source_roots.items, top->filter.source_roots.count);
 	SCOPED(browser) browser = browser_create(
-		&(struct annotate_options){ sources, .min_percent = ANNOTATE_DEFAULT_MIN_PERCENT });
+		&(struct annotate_options){ top->sources, .min_percent = ANNOTATE_DEFAULT_MIN_PERCENT });
 
 	// Keys go before news, so that they work even if reading a window takes all of an interval.
 	enum screen_event event = SCREEN_RESIZED;
@@ -213,26 +202,9 @@ static struct error *take_option(struct top *top, int option)
 		return command_parse_duration("--interval", optarg, &top->options.period_ns);
 	case OPTION_WINDOW:
 		return command_parse_duration("--window", optarg, &top->window_ns);
-	case 't':
-		vec_push(&top->filter.threads, optarg);
-		break;
-	case OPTION_FOCUS:
-		vec_push(&top->filter.focus, optarg);
-		break;
-	case OPTION_IGNORE:
-		vec_push(&top->filter.ignore, optarg);
-		break;
-	case OPTION_SOURCE:
-		vec_push(&top->filter.source_roots, optarg);
-		return source_root_check(optarg);
-	case OPTION_WITH_WARM_UP:
-		top->filter.with_warm_up = true;
-		break;
-	case OPTION_GUESS_INLINING:
-		top->live.window.guess_inlining = true;
-		break;
+	default:
+		return input_take_option(&top->filter, option);
 	}
-	return NULL;
 }
 
 static struct error *run_top(int argc, char **argv, int *exit_status_out)
@@ -252,10 +224,9 @@ static struct error *run_top(int argc, char **argv, int *exit_status_out)
 		return error_new(ERROR_USAGE, "--interval takes a time of 100ms or more");
 	top.live.window.max_periods = MAX(top.window_ns / top.options.period_ns, 1);
 
-	struct filter_terms roots = top.filter.source_roots;
-	SCOPED(source_index) index = source_index_create(roots.items, roots.count);
-	SCOPED(source_mapper) mapper = roots.count ? source_mapper_create(source_index_maps(index)) : NULL;
-	top.live.window.mapper = mapper;
+	SCOPED(source_files) sources = top.sources = input_sources(&top.filter);
+	top.live.window.mapper = source_files_mapper(sources);
+	top.live.window.guess_inlining = top.filter.guess_inlining;
 
 	struct recorder_result result = { 0 };
 	TRY(watch(&top, &result));

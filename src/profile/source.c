@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/url.h"
 #include "profile/source_index.h"
+#include "source_map/mapper.h"
 
 enum { MAX_LINE_SIZE = 200, TAB_WIDTH = 8 };
 
@@ -15,6 +16,7 @@ struct source_file {
 
 struct source_files {
 	struct source_index *index;
+	struct source_mapper *mapper; // NULL without roots.
 	struct intern_table strings;
 	struct map files; // By the id of the recorded name.
 };
@@ -23,7 +25,14 @@ struct source_files *source_files_create(const char *const *roots, size_t root_c
 {
 	struct source_files *sources = NEW(struct source_files);
 	sources->index = source_index_create(roots, root_count);
+	if (root_count)
+		sources->mapper = source_mapper_create(source_index_maps(sources->index));
 	return sources;
+}
+
+struct source_mapper *source_files_mapper(const struct source_files *sources)
+{
+	return sources->mapper;
 }
 
 void source_files_destroy(struct source_files *sources)
@@ -35,6 +44,8 @@ void source_files_destroy(struct source_files *sources)
 		free(file);
 	}
 	map_deinit(&sources->files);
+	if (sources->mapper)
+		source_mapper_destroy(sources->mapper);
 	source_index_destroy(sources->index);
 	intern_table_deinit(&sources->strings);
 	free(sources);

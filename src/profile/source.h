@@ -19,6 +19,10 @@ struct source_files *source_files_create(const char *const *roots, size_t root_c
 void source_files_destroy(struct source_files *sources);
 DEFINE_SCOPED(source_files);
 
+/** For a profile that is about to be read: it applies the source maps in the roots. NULL if there are no
+ * roots. */
+struct source_mapper *source_files_mapper(const struct source_files *sources);
+
 /**
  * @param file As a function of @p profile names it.
  * @return The line, printable, with tabs expanded and cut if very long, or NULL. It lives as long as both.
