@@ -19,8 +19,7 @@
 #define LABEL_ACTION "action"
 #define LABEL_SIZE "size"
 #define LABEL_LIMIT "limit"
-#define LABEL_PROPERTY "property"
-#define LABEL_METHOD "method" // The one that a call names.
+#define LABEL_PROPERTY "property" // Or the method that a call names.
 #define LABEL_HEAP "heap"
 
 #define LABEL_CLASS "class"

@@ -59,7 +59,7 @@ void hotspot_decisions_add(struct hotspot_decisions *decisions, const struct eve
 	AUTO_FREE struct labels labels = { 0 };
 	add_label(&labels, LABEL_REASON, decision->reason);
 	add_label(&labels, LABEL_COMPILER, decision->compiler);
-	add_label(&labels, LABEL_METHOD, decision->method);
+	add_label(&labels, LABEL_PROPERTY, decision->method);
 	add_label(&labels, LABEL_SIZE, size);
 	add_label(&labels, LABEL_LIMIT, limit);
 
