@@ -8,7 +8,9 @@ if not cmocka.found()
 endif
 
 test_programs = [inlining_score]
-test_programs += executable('made_up_profile', 'support/made_up_profile.c', dependencies: core, build_by_default: false)
+foreach name : ['made_up_events', 'made_up_profile']
+  test_programs += executable(name, 'support' / name + '.c', dependencies: core, build_by_default: false)
+endforeach
 subdir('unit')
 subdir('replay')
 alias_target('test-programs', test_programs)

@@ -1,5 +1,6 @@
 #include "view/annotate.h"
 #include "cli/display.h"
+#include "profile/sites.h"
 #include "view/report.h"
 
 enum { MAX_MATCHES_LISTED = 30, MAX_NAMESAKES_LISTED = 10 };
@@ -81,10 +82,15 @@ static struct error *refuse_many(const struct annotate_request *request, const s
 			 request->pattern, functions->count);
 }
 
-/* The hottest that has instructions to show, if any has. */
+/* The hottest that has instructions to show, if any has; but what allocates or waits is mostly a library's.
+ */
 static uint32_t choose_default(const struct tally *tally, const struct function_list *functions)
 {
 	const struct profile *profile = tally->profile;
+	if (tally->measure.is_amount) {
+		AUTO_SITE_SUMS sites = sites_add_up(profile, &tally->measure, SITES_BY_FUNCTION);
+		return sites.items[0].site.function;
+	}
 	AUTO_FREE bool *has_bytes = xcalloc(profile->functions.count, sizeof(*has_bytes));
 	for (size_t i = 0; i < profile->locations.count; i++) {
 		const struct profile_location *location = &profile->locations.items[i];
@@ -157,7 +163,7 @@ static struct error *show_page(const struct annotate_request *request, const str
 			       const struct function_list *functions, size_t shown)
 {
 	AUTO_PAGE page = { 0 };
-	if (!request->pattern && functions->items)
+	if (!request->pattern && functions->items && !tally->measure.is_amount)
 		point_to_compiled(tally, functions->items[0], &page);
 	if (shown < functions->count) {
 		page_line(&page, STYLE_PLAIN,

@@ -192,6 +192,17 @@ static bool passes_time(const struct filter *filter, uint64_t time_ns)
 	return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
 }
 
+/* So that leaving out the warm-up does not hide what the compilers decided in it. */
+static void carry_lasting_markers(uint64_t from_ns, struct profile *profile)
+{
+	vec_for_each(marker, &profile->markers) {
+		uint32_t run = profile->processes.items[marker->process].run;
+		if (marker->time_ns < from_ns && marker_is_lasting(marker) &&
+		    from_ns < profile->runs.items[run].end_ns)
+			marker->time_ns = from_ns;
+	}
+}
+
 static bool passes_state(const struct filter *filter, const struct profile *profile,
 			 const struct profile_sample *sample)
 {
@@ -296,6 +307,7 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 	profile->is_filtered |= kept < profile->samples.count;
 	profile->samples.count = kept;
 
+	carry_lasting_markers(filter->from_ns, profile);
 	// A marker of a whole process bears on each of its threads and stacks.
 	kept = 0;
 	vec_for_each(marker, &profile->markers) {

@@ -7,6 +7,12 @@
 #include "profile/measure.h"
 #include "profile/path.h"
 
+bool marker_is_lasting(const struct profile_marker *marker)
+{
+	return marker_is(marker, MARKER_NOT_INLINED) || marker_is(marker, MARKER_NOT_COMPILED) ||
+	       marker_is(marker, MARKER_MEGAMORPHIC) || marker_is(marker, MARKER_CODE_CACHE);
+}
+
 const char *marker_label(const struct profile *profile, const struct profile_marker *marker, const char *name)
 {
 	return labels_find(&profile->label_sets.items[marker->labels], name) ?: "";
@@ -47,6 +53,10 @@ static int largest_first(const void *left, const void *right)
 							 COMPARE(a->first, b->first);
 }
 
+/* The labels that tell causes apart. */
+static const char *const cause_labels[] = { LABEL_REASON, LABEL_PROPERTY, LABEL_COLLECTOR, LABEL_COMPILER,
+					    LABEL_HEAP };
+
 static struct marker_sums add_up(const struct profile *profile, bool by_cause)
 {
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
@@ -54,13 +64,13 @@ static struct marker_sums add_up(const struct profile *profile, bool by_cause)
 	vec_for_each(marker, &profile->markers) {
 		// The profile's strings are interned, so their addresses identify them.
 		struct {
-			const char *kind, *reason, *property;
+			const char *kind, *labels[ARRAY_SIZE(cause_labels)];
 			struct profile_frame frame, site;
 		} key = { marker->kind };
 		if (by_cause) {
 			const struct labels *labels = &profile->label_sets.items[marker->labels];
-			key.reason = labels_find(labels, LABEL_REASON);
-			key.property = labels_find(labels, LABEL_PROPERTY);
+			for (size_t i = 0; i < ARRAY_SIZE(cause_labels); i++)
+				key.labels[i] = labels_find(labels, cause_labels[i]);
 			key.frame = marker_frame(profile, marker);
 			key.site = marker_site(profile, marker);
 		}

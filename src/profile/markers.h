@@ -16,6 +16,9 @@ static inline bool marker_lasts(const struct profile_marker *marker)
 	       marker_is(marker, MARKER_MEGAMORPHIC) || marker_is(marker, MARKER_CODE_CACHE);
 }
 
+/** Whether it tells of a state that holds from then on. A recording has each such marker only once. */
+bool marker_is_lasting(const struct profile_marker *marker);
+
 /** The value of a label, or "". */
 const char *marker_label(const struct profile *profile, const struct profile_marker *marker,
 			 const char *name);
@@ -52,7 +55,7 @@ struct marker_sums {
 
 struct marker_sums markers_by_kind(const struct profile *profile);
 
-/** Those of one kind, innermost frame, site, reason and property are alike. */
+/** Those of one kind, innermost frame, site, reason, property, collector, compiler and heap are alike. */
 struct marker_sums markers_by_cause(const struct profile *profile);
 
 /** Such as "34 gc (120 ms), 19 deopt", or "". The caller frees it. */

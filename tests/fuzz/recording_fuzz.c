@@ -5,12 +5,15 @@
 #include "profile/filter.h"
 #include "recording/chunk.h"
 #include "view/annotate.h"
+#include "view/breakdown.h"
 #include "view/call_tree.h"
 #include "view/explain.h"
 #include "view/info.h"
 #include "view/jit.h"
+#include "view/markers.h"
+#include "view/overview.h"
 
-enum { FUNCTIONS_ANNOTATED = 3, ROOM_TO_GROW = 64, ONE_IN_RAW = 8 };
+enum { FUNCTIONS_ANNOTATED = 3, EVENTS_VIEWED = 6, ROOM_TO_GROW = 64, ONE_IN_RAW = 8 };
 
 DEFINE_SCOPED(chunk_decoder);
 DEFINE_SCOPED(chunk_encoder);
@@ -22,13 +25,17 @@ static void show_views(const struct profile *profile, FILE *out)
 	SCOPED(source_files) sources = source_files_create(NULL, 0);
 	AUTO_FUNCTION_LIST functions = functions_sampled(tally, ORDER_BY_SELF);
 	AUTO_PAGE page = { 0 };
+	struct json json = { out };
 	report_heading(usage, &page);
+	breakdown_report(tally, 0, &page);
+	breakdown_report_json(tally, 0, &json);
 	report_functions(usage, &functions, 0, &page);
 	jit_report(usage, 0, &page);
 	call_tree_report(tally, &(struct call_tree_options){ .callers = true }, &page);
 	for (size_t i = 0; i < limited(functions.count, FUNCTIONS_ANNOTATED); i++) {
 		SCOPED(annotation) annotation = annotation_create(tally, functions.items[i]);
 		annotate_report(annotation, &(struct annotate_options){ sources }, &page);
+		annotate_report_json(annotation, &(struct annotate_options){ sources }, &json);
 	}
 	page_print(&page, (struct page_device){ true, true }, out);
 }
@@ -42,6 +49,27 @@ static void show_findings(const struct profile *profile, FILE *out)
 	explain_report_json(profile, findings, &(struct json){ out });
 }
 
+static void show_all_events(const struct profile *profile, FILE *out)
+{
+	AUTO_PAGE page = { 0 };
+	struct json json = { out };
+	info_print(profile, out);
+	info_write_json(profile, out);
+	overview_report(profile, &page);
+	overview_report_json(profile, &json);
+	markers_report(profile, 0, &page);
+	markers_report_json(profile, 0, &json);
+	page_print(&page, (struct page_device){ 0 }, out);
+}
+
+static void export_all(const struct profile *profile, bool all_events, FILE *out)
+{
+	for (const struct exporter *const *exporter = exporters; *exporter; exporter++) {
+		if ((*exporter)->all_events == all_events)
+			error_destroy((*exporter)->write(profile, &(struct export_options){ 0 }, out));
+	}
+}
+
 static void show_recording(int fd)
 {
 	SCOPED(profile) profile = profile_create();
@@ -50,12 +78,16 @@ static void show_recording(int fd)
 		return;
 
 	FILE *out = fopen("/dev/null", "we");
-	info_print(profile, out);
+	filter_apply(&(struct filter){ .from_ns = 1, .all_events = true }, profile);
+	show_all_events(profile, out);
 	show_findings(profile, out);
-	filter_apply(&(struct filter){ 0 }, profile);
-	show_views(profile, out);
-	for (const struct exporter *const *exporter = exporters; *exporter; exporter++)
-		error_destroy((*exporter)->write(profile, &(struct export_options){ 0 }, out));
+	export_all(profile, true, out);
+	AUTO_EVENTS events = events_of(profile);
+	for (size_t i = 0; i < MAX(limited(events.count, EVENTS_VIEWED), 1); i++) {
+		AUTO_EVENT_VIEW view = event_view_of(profile, events.count ? &events.items[i] : NULL);
+		show_views(&view.profile, out);
+		export_all(&view.profile, false, out);
+	}
 	fclose(out);
 }
 

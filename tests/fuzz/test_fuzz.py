@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+import made_up
 from harness import ORACLES, ROOT, TIMEOUT, WORKLOADS, matrix, need
 from jitfiles import CODE, PID, Dump, PerfData
 from library import link_flags
@@ -61,6 +62,7 @@ def run_files(work):
 def test_recording(work, seeds):
     for recording in (ROOT / "tests/recordings").glob("*.rec"):
         shutil.copy(recording, seeds)
+    made_up.record_events(work, "seeds/events.rec")
     fuzz(work, "recording", 150)
 
 

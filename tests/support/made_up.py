@@ -1,4 +1,4 @@
-"""The profiles of made_up_profile.c, and names that try to break out of a format."""
+"""The profiles of made_up_profile.c and made_up_events.c, and names that try to break out of a format."""
 import subprocess
 
 from harness import BUILD, TIMEOUT
@@ -38,3 +38,9 @@ def export(work, format_name, *arguments):
         subprocess.run([BUILD / "tests/made_up_profile", format_name, *arguments], stdout=file, cwd=work.path,
                        check=True, timeout=TIMEOUT)
     return path
+
+
+def record_events(work, name="jitsight.rec", *variant):
+    with (work.path / name).open("wb") as file:
+        subprocess.run([BUILD / "tests/made_up_events", *variant], stdout=file, check=True, timeout=TIMEOUT)
+    return name
