@@ -7,6 +7,7 @@
 #include "os/proc.h"
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/method.h"
+#include "runtime/vm/hotspot/pauses/pauses.h"
 #include "runtime/vm/hotspot/probes.h"
 #include "runtime/vm/hotspot/recompile/recompiler.h"
 #include "runtime/vm/hotspot/routines.h"
@@ -179,6 +180,14 @@ static void expire(struct hotspot_vm *vm, uint64_t now_ns)
 	hotspot_methods_expire(vm, now_ns);
 }
 
+static void poll_markers(struct hotspot *jvm, bool last)
+{
+	jvm->pauses = jvm->pauses ?: hotspot_pauses_create(jvm);
+	if (jvm->pauses)
+		hotspot_pauses_poll(jvm->pauses, last);
+	hotspot_cache_space_poll(jvm, last);
+}
+
 static void poll(struct runtime *runtime, bool last)
 {
 	struct hotspot *jvm = hotspot_of(runtime);
@@ -186,6 +195,8 @@ static void poll(struct runtime *runtime, bool last)
 		return;
 	hotspot_collections_poll(&jvm->vm.collections);
 	hotspot_virtual_threads_poll(&jvm->virtual);
+	if (jvm->state == JVM_RUNNING && !jvm->vm.collections.exited)
+		poll_markers(jvm, last);
 	if (!last)
 		hotspot_probes_poll(jvm);
 	if (jvm->recompiler) {
@@ -289,6 +300,8 @@ static void detach(struct runtime *runtime)
 	hotspot_virtual_threads_deinit(&jvm->virtual);
 	hotspot_sampled_code_deinit(&jvm->sampled_code);
 	hotspot_threads_deinit(&jvm->threads);
+	hotspot_pauses_destroy(jvm->pauses);
+	map_deinit(&jvm->allocated_classes);
 	image_drop(jvm->libjvm);
 	free(jvm);
 }

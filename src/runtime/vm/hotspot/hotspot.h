@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "runtime/vm/hotspot/cache_space.h"
 #include "runtime/vm/hotspot/jit/sampled_code.h"
 #include "runtime/vm/hotspot/threads.h"
 #include "runtime/vm/hotspot/virtual/virtual_threads.h"
@@ -23,6 +24,9 @@ struct hotspot {
 	struct hotspot_threads threads;
 	struct hotspot_virtual_threads virtual;
 	struct hotspot_sampled_code sampled_code;
+	struct hotspot_pauses *pauses; // NULL until the JVM has started.
+	struct hotspot_cache_space cache_space;
+	struct map allocated_classes; // allocation.c: the Symbol that each had as its name.
 };
 
 static inline struct hotspot *hotspot_of(struct runtime *runtime)

@@ -1,6 +1,8 @@
 sources += files(
+  'allocation.c',
   'blob.c',
   'bytecode.c',
+  'cache_space.c',
   'classes.c',
   'code_cache.c',
   'facts.c',
@@ -15,6 +17,9 @@ sources += files(
   'method.c',
   'names.c',
   'objects.c',
+  'pauses/counters.c',
+  'pauses/operations.c',
+  'pauses/pauses.c',
   'probes.c',
   'recompile/agent_file.c',
   'recompile/attach.c',

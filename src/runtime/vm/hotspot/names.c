@@ -86,6 +86,35 @@ char *hotspot_method_name(const char *class, const char *method)
 	return name;
 }
 
+const char *hotspot_put_type(struct buffer *text, const char *type)
+{
+	static const char letters[] = "BCDFIJSZ";
+	static const char *const primitives[] = { "byte", "char", "double", "float",
+						  "int",  "long", "short",  "boolean" };
+
+	size_t dimensions = strspn(type, "[");
+	type += dimensions;
+	if (*type == 'L') {
+		for (type++; *type && *type != ';'; type++)
+			buffer_u8(text, *type == '/' ? '.' : *type);
+	} else {
+		const char *letter = *type ? strchr(letters, *type) : NULL;
+		buffer_puts(text, letter ? primitives[letter - letters] : "?");
+	}
+	for (; dimensions; dimensions--)
+		buffer_puts(text, "[]");
+	return type + (*type != '\0');
+}
+
+char *hotspot_class_name(const char *class)
+{
+	AUTO_FREE char *descriptor =
+		*class == '[' ? xstrdup(class) : xasprintf("L%.*s;", (int)stable_length(class), class);
+	struct buffer text = { 0 };
+	hotspot_put_type(&text, descriptor);
+	return buffer_text(&text);
+}
+
 char *hotspot_source_path(const char *class, const char *file)
 {
 	return xasprintf("%.*s%s", (int)(path_base(class) - class), class, file);

@@ -12,6 +12,12 @@ char *hotspot_pool_symbol(const struct hotspot_vm *vm, uint64_t pool, uint64_t i
 /** "pkg.Class.method" for the class "pkg/Class", without the numbers that differ from run to run. */
 char *hotspot_method_name(const char *class, const char *method);
 
+/** "pkg.Class" for "pkg/Class", and "int[]" for "[I". */
+char *hotspot_class_name(const char *class);
+
+/** Appends the first type of a descriptor as Java source has it. @return The rest of the descriptor. */
+const char *hotspot_put_type(struct buffer *text, const char *type);
+
 /** Whether the JVM made this class for a lambda or a method reference. */
 bool hotspot_is_lambda(const char *class);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "os/proc.h"
+#include "runtime/vm/hotspot/allocation.h"
 
 /* An object points past its vtable's offset and type. */
 enum { VTABLE_HEADER_SIZE = 2 * WORD };
@@ -47,6 +48,11 @@ bool hotspot_is_java_thread(struct runtime *runtime, pid_t tid)
 	return !hotspot_is_vm_thread(runtime, tid) && !is_collector_thread(jvm, tid);
 }
 
+bool hotspot_arm_probe(struct hotspot *jvm, const struct probe *probe, const struct frame_reader *reader)
+{
+	return target_arm_probe(&jvm->runtime, jvm->target, probe, jvm->libjvm, jvm->bias, reader);
+}
+
 /* A JVM without symbols counts as ready, so that the user is told what it lacks. */
 static bool is_set(const struct hotspot *jvm, const char *symbol)
 {
@@ -69,4 +75,5 @@ void hotspot_probes_poll(struct hotspot *jvm)
 	if (jvm->has_armed_probes || !has_own_threads(jvm))
 		return;
 	jvm->has_armed_probes = true;
+	hotspot_allocation_arm(jvm);
 }

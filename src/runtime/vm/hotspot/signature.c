@@ -12,27 +12,6 @@ enum {
 	MAX_LAMBDA_CONSTANTS = 2048, // Enough for 255 parameters, each of a class of its own.
 };
 
-/* @return The rest of the descriptor. */
-static const char *put_type(struct buffer *text, const char *type)
-{
-	static const char letters[] = "BCDFIJSZ";
-	static const char *const primitives[] = { "byte", "char", "double", "float",
-						  "int",  "long", "short",  "boolean" };
-
-	size_t dimensions = strspn(type, "[");
-	type += dimensions;
-	if (*type == 'L') {
-		for (type++; *type && *type != ';'; type++)
-			buffer_u8(text, *type == '/' ? '.' : *type);
-	} else {
-		const char *letter = *type ? strchr(letters, *type) : NULL;
-		buffer_puts(text, letter ? primitives[letter - letters] : "?");
-	}
-	for (; dimensions; dimensions--)
-		buffer_puts(text, "[]");
-	return type + (*type != '\0');
-}
-
 char *hotspot_parameters(const char *descriptor)
 {
 	AUTO_BUFFER text = { 0 };
@@ -40,7 +19,7 @@ char *hotspot_parameters(const char *descriptor)
 	for (const char *rest = text_after(descriptor, "(") ?: ""; *rest && *rest != ')';) {
 		if (text.count > 1)
 			buffer_puts(&text, ", ");
-		rest = put_type(&text, rest);
+		rest = hotspot_put_type(&text, rest);
 	}
 	buffer_u8(&text, ')');
 	return name_parser_java_signature(buffer_text(&text));
