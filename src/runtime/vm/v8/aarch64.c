@@ -6,4 +6,8 @@ const struct v8_cpu v8_cpu = {
 	.closure_register = 1,
 	.bytecode_register = 20,
 	.bytecode_offset_register = 19,
+	.name_register = 2,
+	.feedback_register = 3,
+	.load_slot_register = 0,
+	.store_slot_register = 4,
 };

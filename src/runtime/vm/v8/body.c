@@ -152,15 +152,31 @@ static void read_baseline(struct v8_body_reader *reader, const struct compiled *
 			      body->code);
 }
 
+static uint64_t optimized_shared(const struct v8_heap *heap, uint64_t object)
+{
+	const struct v8_layout *layout = &heap->layout;
+	uint64_t shared = v8_array_at(heap, v8_field(heap, object, layout->code_data), layout->deopt_shared);
+	return v8_as(heap, shared, layout->type_shared_wrapper) ? v8_field(heap, shared, WRAPPER_SHARED)
+								: shared;
+}
+
+uint64_t v8_optimized_object(const struct v8_heap *heap, const struct v8_body *body)
+{
+	struct compiled compiled;
+	uint64_t stream = body->code->start - heap->layout.stream_first + V8_OBJECT_TAG;
+	return find_compiled(heap, stream, &compiled) && compiled.size == body->code->size &&
+			       optimized_shared(heap, compiled.object) == body->shared
+		       ? compiled.object
+		       : 0;
+}
+
 static void read_optimized(struct v8_scripts *scripts, const struct compiled *compiled, struct tier tier,
 			   struct v8_body *body)
 {
 	const struct v8_heap *heap = scripts->heap;
 	const struct v8_layout *layout = &heap->layout;
 	uint64_t deopt_data = v8_field(heap, compiled->object, layout->code_data);
-	body->shared = v8_array_at(heap, deopt_data, layout->deopt_shared);
-	if (v8_as(heap, body->shared, layout->type_shared_wrapper))
-		body->shared = v8_field(heap, body->shared, WRAPPER_SHARED);
+	body->shared = optimized_shared(heap, compiled->object);
 	struct v8_origin origin;
 	if (!v8_origin_of(scripts, body->shared, &origin))
 		return;

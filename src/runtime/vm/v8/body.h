@@ -72,6 +72,9 @@ DEFINE_SCOPED(v8_body);
 /** Whether the body is still what it was when it was read. */
 bool v8_body_is_intact(const struct v8_heap *heap, const struct v8_body *body, uint64_t closure);
 
+/** The Code object of an optimized body, or 0 if that has gone. */
+uint64_t v8_optimized_object(const struct v8_heap *heap, const struct v8_body *body);
+
 /** Names a regular expression's body, if one of the @p words is its pattern. */
 void v8_body_learn_pattern(const struct v8_heap *heap, struct v8_body *body, const uint64_t *words,
 			   size_t count);

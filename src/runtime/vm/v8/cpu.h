@@ -8,6 +8,8 @@ struct v8_cpu {
 	unsigned root_bias; // this far from its start.
 	unsigned closure_register; // From a call until the callee has made its frame.
 	unsigned bytecode_register, bytecode_offset_register; // In the interpreter.
+	unsigned name_register, feedback_register; // At the call of a named property's inline cache,
+	unsigned load_slot_register, store_slot_register; // as is the index in the feedback.
 	unsigned liftoff_setup_end; // Before this offset, Liftoff code may be calling a builtin to make its
 				    // frame.
 };

@@ -20,6 +20,7 @@ enum {
 	V8_WEAK_BIT = 2,
 	V8_ARRAY_LENGTH = 8,
 	V8_ARRAY_FIRST = 16,
+	V8_TYPE_SYMBOL = 128,
 	V8_NO_TYPE = -1,
 };
 

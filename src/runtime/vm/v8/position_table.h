@@ -14,6 +14,11 @@ static inline int32_t position_inlining(uint64_t position)
 	return (int32_t)(position >> 31 & 0xffff) - 1;
 }
 
+static inline uint64_t position_of_source(int32_t offset, int32_t inlining)
+{
+	return (((uint64_t)offset + 1) & 0x3fffffff) << 1 | (((uint64_t)inlining + 1) & 0xffff) << 31;
+}
+
 /* Each entry is a pair of differences from the one before. */
 struct position_table {
 	struct cursor cursor;

@@ -257,3 +257,17 @@ struct v8_script_dates v8_add_optimized_lines(struct v8_scripts *scripts, struct
 		code_add_span(code, (uint32_t)exits, NO_SITE);
 	return maker.newest;
 }
+
+uint32_t v8_add_position(struct v8_scripts *scripts, uint64_t shared, uint64_t object, uint64_t position,
+			 struct code *code)
+{
+	struct v8_origin origin;
+	if (!v8_origin_of(scripts, shared, &origin))
+		return NO_SITE;
+	CLEANUP(site_maker_deinit) struct site_maker maker = { code };
+	AUTO_FREE struct inlinings inlinings = { 0 };
+	vec_push(&inlinings, (struct inlining){ origin, NO_SITE });
+	read_inlinings(scripts, v8_field(scripts->heap, object, scripts->heap->layout.code_data), &maker,
+		       &inlinings);
+	return site_at(&maker, &inlinings, position);
+}

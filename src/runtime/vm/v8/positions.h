@@ -24,3 +24,7 @@ void v8_add_baseline_lines(const struct v8_heap *heap, const struct v8_script *s
  */
 struct v8_script_dates v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin,
 					      uint64_t object, struct code *code);
+
+/** Gives @p code the sites of one position in the optimized Code of @p shared. @return The innermost. */
+uint32_t v8_add_position(struct v8_scripts *scripts, uint64_t shared, uint64_t object, uint64_t position,
+			 struct code *code);

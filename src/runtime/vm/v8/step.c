@@ -209,6 +209,9 @@ static enum step_result step_compiled(struct v8 *v8, struct walk *walk, const st
 	}
 	if (body->kind == BODY_INTERPRETER && has_interpreted_frame(walk, caller))
 		return step_interpreted(v8, walk);
+	const struct v8_walk *state = walk->state;
+	if (state->sampled)
+		v8_megamorphic_check(&v8->megamorphic, walk, state->sampled, body, sighting->hints.words[0]);
 	walk_push_code(walk, body->kind == BODY_REGEXP ? name_regexp(v8, walk, sighting, caller) : code);
 	return leave(walk, caller);
 }
@@ -364,6 +367,9 @@ enum step_result v8_step(struct stepper *stepper, struct walk *walk)
 	struct v8_builtin_place place = v8_builtin_at(&v8->builtins, mapping, walk_lookup_pc(walk));
 	if (!place.builtin && mapping->kind != MAPPING_GENERATED)
 		return STEP_NOT_MINE;
-	v8_visit_isolate(v8, &walk->regs);
-	return place.builtin ? step_builtin(v8, walk, place) : step_generated(v8, walk);
+	v8_visit_isolate(v8, walk->event->tid, &walk->regs);
+	bool interrupted = walk->interrupted;
+	enum step_result result = place.builtin ? step_builtin(v8, walk, place) : step_generated(v8, walk);
+	((struct v8_walk *)walk->state)->sampled = interrupted ? place.builtin : NULL;
+	return result;
 }

@@ -1,6 +1,7 @@
 /* Reads V8, as Node.js embeds it, from outside its process. docs/dev/runtime-readers.md says how. */
 
 #include "base/clock.h"
+#include "runtime/vm/v8/probes.h"
 #include "runtime/vm/v8/state.h"
 
 enum {
@@ -14,11 +15,6 @@ extern const struct runtime_ops v8_ops;
 #define VISIT_INTERVAL_NS (4 * NS_PER_MS)
 #define VISIT_IDLE_NS (10 * NS_PER_S)
 #define SWEEP_INTERVAL_NS NS_PER_S
-
-static struct v8 *v8_of(struct runtime *runtime)
-{
-	return container_of(runtime, struct v8, runtime);
-}
 
 uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr)
 {
@@ -38,6 +34,7 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 				v8_isolate_bytecode_sizes(isolate, mapping, &v8->cache.reader.bytecode_sizes);
 		}
 		v8->script_list_slot = (uint64_t)(isolate->script_list - isolate->words) * V8_WORD;
+		v8_pauses_find_heap(&v8->pauses, isolate);
 		v8->status = V8_READY;
 		return true;
 	}
@@ -52,19 +49,20 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 }
 
 /* A script that is known before a sample is taken cannot have displaced the one that was sampled. */
-static void look_at_scripts(struct v8 *v8, struct v8_visit *visit)
+static void look_at_isolate(struct v8 *v8, struct v8_visit *visit, pid_t tid)
 {
 	uint64_t list = memory_u64(v8->heap.memory, visit->isolate + v8->script_list_slot);
 	v8_meet_new_scripts(&v8->cache.reader.scripts, list, v8->cache.read_ns, visit);
+	v8_pauses_watch(&v8->pauses, visit->isolate, tid);
 }
 
-static void add_visit(struct v8 *v8, uint64_t isolate)
+static void add_visit(struct v8 *v8, uint64_t isolate, pid_t tid)
 {
 	vec_push(&v8->visits, (struct v8_visit){ isolate });
-	look_at_scripts(v8, vec_last(&v8->visits));
+	look_at_isolate(v8, vec_last(&v8->visits), tid);
 }
 
-void v8_visit_isolate(struct v8 *v8, const struct regs *regs)
+void v8_visit_isolate(struct v8 *v8, pid_t tid, const struct regs *regs)
 {
 	if (!regs_has(regs, v8_cpu.root_register))
 		return;
@@ -72,12 +70,12 @@ void v8_visit_isolate(struct v8 *v8, const struct regs *regs)
 		if (visit->isolate + v8_cpu.root_bias != regs->value[v8_cpu.root_register])
 			continue;
 		if (v8->cache.read_ns >= visit->time_ns + VISIT_INTERVAL_NS)
-			look_at_scripts(v8, visit);
+			look_at_isolate(v8, visit, tid);
 		return;
 	}
 	uint64_t isolate = v8_isolate_of_regs(&v8->heap, regs);
 	if (isolate)
-		add_visit(v8, isolate);
+		add_visit(v8, isolate, tid);
 }
 
 /* On attach, this comes before the first sample, which is then neither late nor older than every script. */
@@ -87,7 +85,7 @@ static void look_for_isolate(struct v8 *v8)
 		uint64_t isolate =
 			mapping->image == v8->builtins.image ? v8_isolate_of_node(&v8->heap, mapping) : 0;
 		if (isolate && v8_meet_isolate(v8, isolate)) {
-			add_visit(v8, isolate);
+			add_visit(v8, isolate, 0);
 			return;
 		}
 	}
@@ -122,17 +120,21 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 
 	struct v8 *v8 = NEW(struct v8);
 	*v8 = (struct v8){
-		.runtime = { &v8_ops, { .step = v8_step } },
+		.runtime = { &v8_ops, { .step = v8_step, .state_size = sizeof(struct v8_walk) } },
 		.target = target,
 		.heap = { process->memory, layout },
+		.bias = mapping->bias,
 		.builtins = { &v8->heap, image_hold(mapping->image) },
 		.cache = v8_cache_make(&v8->heap),
 		.wasm = v8_wasm_make(&v8->heap),
 		.unnamed_wasm = function_create("[wasm]", NULL, 0, NULL),
 		.wasm_wrapper = function_create(V8_WASM_WRAPPER, NULL, 0, NULL),
+		.pauses = { target, &v8->heap },
+		.megamorphic = { target, &v8->cache.reader.scripts, &v8->builtins },
 	};
 	v8->cache.reader.scripts.files =
 		process_files_create(process->pid, process->root_fd, process->mounts_fd);
+	v8_arm_probes(v8, mapping);
 	*runtime_out = &v8->runtime;
 	return NULL;
 }
@@ -150,6 +152,7 @@ static void poll_v8(struct runtime *runtime, bool last)
 	if (!v8->polled && !last && v8->target->process->attached)
 		look_for_isolate(v8);
 	v8->polled = true;
+	v8_pauses_poll(&v8->pauses, last);
 	if (last || now_ns < v8->swept_ns + SWEEP_INTERVAL_NS)
 		return;
 	v8->swept_ns = now_ns;
@@ -254,6 +257,8 @@ static void detach(struct runtime *runtime)
 	function_drop(v8->wasm_wrapper);
 	vec_free(&v8->visits);
 	map_deinit(&v8->outside_heap);
+	v8_pauses_deinit(&v8->pauses);
+	v8_megamorphic_deinit(&v8->megamorphic);
 	free(v8);
 }
 

@@ -1,0 +1,25 @@
+/*
+ * Makes markers of collections, with no probe. V8's log gives each its own. Those that have left the log by
+ * the time it is read, or are too many, are summed up from V8's counters.
+ */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "runtime/vm/v8/isolate.h"
+
+struct v8_pauses {
+	struct target *target;
+	const struct v8_heap *heap;
+	uint64_t heap_offset; // In each isolate; 0 if that is not laid out as expected.
+	VEC(struct v8_collector *) collectors; // One for each isolate.
+	uint64_t allowance_ns; // The time up to which the allowance of markers is spent.
+};
+
+/** Call it first, with any isolate. */
+void v8_pauses_find_heap(struct v8_pauses *pauses, const struct v8_isolate *isolate);
+
+/** Follows an isolate for as long as it lives. @p tid is its thread, or 0 if that is not known yet. */
+void v8_pauses_watch(struct v8_pauses *pauses, uint64_t isolate, pid_t tid);
+
+void v8_pauses_poll(struct v8_pauses *pauses, bool last);
+void v8_pauses_deinit(struct v8_pauses *pauses);
