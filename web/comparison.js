@@ -1,6 +1,6 @@
 // Two profiles in one graph. A frame is as wide as both together, and its colour says how it changed.
 import { byId, fill, make } from "./dom.js";
-import { formatCount, formatShare } from "./format.js";
+import { formatShare, formatWeight } from "./format.js";
 import { Tally } from "./selection.js";
 import { numberColumn } from "./table.js";
 import { swatch } from "./theme.js";
@@ -67,7 +67,7 @@ export class Comparison {
     const change = this.judge(values);
     const sides = this.profile.data.summaries.map(({ title, unit }, side) => {
       const share = formatShare(values[side], this.sides[side].sum);
-      return make("div", "", `${share} · ${formatCount(values[side])} ${unit} `, make("span", "dim", title));
+      return make("div", "", `${share} · ${formatWeight(values[side], unit)} `, make("span", "dim", title));
     });
     const verdict = `${formatPoints(change)} points${change.significant ? "" : ", within noise"}`;
     return [...titleOf(this.profile, node.function), ...sides, make("div", "", swatch(colourOf(change)), verdict)];

@@ -5,19 +5,25 @@
  *
  * @typedef {object} Data
  * @property {string[]} strings
- * @property {Summary[]} summaries
+ * @property {Summary[]} summaries One for each event, the default first.
  * @property {{pid: number, name: string, container: string}[]} processes
  * @property {{tid: number, name: string, process: number}[]} threads
  * @property {{kind: string, name: string}[]} tiers
- * @property {Record<"name" | "signature" | "label" | "file" | "module" | "line", Column>} functions
+ * @property {Record<"name" | "signature" | "label" | "file" | "module" | "line" | "is_object", Column>} functions
+ *   An object, such as [class byte[]], is no code but what its caller allocated or waited for.
  * @property {Record<"function" | "line", Column>} frames
  * @property {Record<"first_frame" | "frame_count" | "tier" | "code" | "offset", Column>} locations
  * @property {Record<"caller" | "location", Column>} stacks
- * @property {Record<"time_us" | "weight" | "stack" | "thread" | "waiting", Column>} samples
+ * @property {Record<"time_us" | "weight" | "event" | "stack" | "thread" | "waiting", Column>} samples
+ * @property {Record<"time_us" | "duration_us" | "count" | "kind" | "text" | "process" | "function" | "line", Column>}
+ *   markers By time. The function and line are those to look at.
+ * @property {Finding[]} findings
+ * @property {string[]} finding_notes
+ * @property {{function: number, percent: Record<string, number>}[]} overview By the names of events.
  * @property {Code[]} codes
  * @property {Listing[]} listings Of the hottest codes.
  * @property {[file: number, line: number, text: string][]} sources
- * @property {ComparisonSettings} [comparison] With one, there are two summaries.
+ * @property {ComparisonSettings} [comparison] With one, there is one event, and a summary for each side.
  *
  * @typedef {object} Summary
  * @property {string} title
@@ -25,12 +31,22 @@
  * @property {number} from_us With to_us, the stretch of the recording that the page holds.
  * @property {number} to_us
  * @property {string} event
- * @property {string} unit Of the samples' weights: "samples" or "events".
+ * @property {string} kind Of the event, such as "cpu".
+ * @property {string} unit Of the samples' weights: "samples", "events", "bytes" or "nanoseconds".
+ * @property {number} total Of those.
  * @property {number} quantum_ns The time that a weight of 1 stands for; 0 if the event is not time.
  * @property {{command: string, host: string, kernel: string, version: string, wall_ms: number}[]} runs
  * @property {{name: string, count: number, percent: number}[]} flaws
  * @property {string[]} warnings
  * @property {string[]} notes
+ *
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {number} share From 0 to 1.
+ * @property {string} summary
+ * @property {string[]} evidence
+ * @property {string} advice
+ * @property {{function: number, line: number, text: string}[]} places
  *
  * @typedef {object} Code One compilation.
  * @property {number} id Equal code in several merged runs has the same.

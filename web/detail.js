@@ -15,12 +15,17 @@ export class Detail {
   /** @type {import("./selection.js").Selection | null} */ #selection = null;
   /** @type {{line: Uint8Array, frame: Uint8Array} | undefined} */ #outermost;
   #function = NONE;
+  #line = 0;
   #chooser = /** @type {HTMLSelectElement} */ (byId("compilation"));
 
-  /** @param {import("./profile.js").Profile} profile */
-  constructor(profile) {
+  /**
+   * @param {import("./profile.js").Profile} profile
+   * @param {import("./markers.js").Markers} markers
+   */
+  constructor(profile, markers) {
     const { codes, listings, sources } = profile.data;
     this.profile = profile;
+    this.markers = markers;
     this.codes = new Map(codes.map((code) => [code.id, code]));
     this.listings = new Map(listings.map((listing) => [listing.code, listing]));
     /** @type {Record<number, Record<number, string>>} By the file's string and the line. */
@@ -32,12 +37,14 @@ export class Detail {
   /**
    * @param {import("./selection.js").Selection} selection
    * @param {number} fn NONE closes the panel.
+   * @param {number} line The one to go to, or 0 for the hottest.
    */
-  show(selection, fn) {
-    if (selection === this.#selection && fn === this.#function) return;
+  show(selection, fn, line) {
+    if (selection === this.#selection && fn === this.#function && line === this.#line) return;
     const chosen = fn === this.#function ? this.#chooser.value : "";
     this.#selection = selection;
     this.#function = fn;
+    this.#line = line;
     byId("detail").hidden = fn === NONE;
     if (fn === NONE) return;
 
@@ -52,6 +59,9 @@ export class Detail {
     this.#showSource(total);
     this.#listCompilations(chosen);
     this.#showInstructions();
+    if (!line) return;
+    this.#markLine(line);
+    byId("source").querySelector(".picked")?.scrollIntoView({ block: "center" });
   }
 
   get #weight() {
@@ -78,7 +88,7 @@ export class Detail {
    * @param {(step: number) => number} keyOf
    */
   #sum(outermost, keyOf) {
-    const { self, total } = this.#weight;
+    const { own: self, total } = this.#weight;
     const functions = this.profile.function;
     /** @type {AmountsByKey} */
     const amounts = new Map();
@@ -111,8 +121,9 @@ export class Detail {
     const { frames, frame, functions } = this.profile;
     const amounts = this.#sum(this.#marks.line, (step) => frames.line[frame[step]]);
     const text = this.sources[functions.file[this.#function]] ?? {};
-    const lines = new Set(amounts.keys());
-    for (const sampled of amounts.keys()) {
+    const marked = this.markers.byLine(this.#function);
+    const lines = new Set([...amounts.keys(), ...marked.keys(), ...(this.#line ? [this.#line] : [])]);
+    for (const sampled of [...lines]) {
       const line = sampled || functions.line[this.#function];
       for (let near = line - CONTEXT_LINES; line && near <= line + CONTEXT_LINES; near++) {
         if (near in text) lines.add(near);
@@ -130,7 +141,9 @@ export class Detail {
       const row = listingRow(amounts.get(line), whole, line ? String(line) : "", shown);
       row.addEventListener("click", () => this.#markLine(line));
       row.dataset.lines = String(line);
-      return i > 0 && line > sorted[i - 1] + 1 && sorted[i - 1] in text ? [noteRow("gap", "⋯"), row] : [row];
+      const follows = i > 0 && line > sorted[i - 1] + 1 && sorted[i - 1] in text;
+      const notes = (marked.get(line) ?? []).map((contents) => noteRow("marker", ...contents));
+      return [...(follows ? [noteRow("gap", "⋯")] : []), row, ...notes];
     });
     const unfound = sorted.some(Boolean) && !sorted.some((line) => line in text);
     if (unfound) rows.push(noteRow("why", "The source file was not found; name its folder with export --source."));
@@ -185,7 +198,7 @@ export class Detail {
    */
   #amountsIn(code) {
     const { profile } = this;
-    const { self, total } = this.#weight;
+    const { own: self, total } = this.#weight;
     const outermost = this.#marks.frame;
     /** @type {AmountsByKey} */
     const amounts = new Map();

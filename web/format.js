@@ -30,6 +30,37 @@ export function formatTime(us) {
   return `${(us / 1e3).toFixed(us && us < 1e4 ? 1 : 0)} ms`;
 }
 
+/**
+ * Three digits and a unit, as amount_of in src/profile/measure.c gives them.
+ * @param {number} amount
+ * @param {string[]} units Each a thousand times the one before.
+ */
+function withUnit(amount, units) {
+  let unit = 0;
+  for (; unit + 1 < units.length && amount >= 999.5; unit++) amount /= 1000;
+  return `${amount.toFixed(unit === 0 || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2)} ${units[unit]}`;
+}
+
+/** @param {number} ns */
+export function formatDuration(ns) {
+  return withUnit(ns, ["ns", "µs", "ms", "s"]);
+}
+
+/** @param {string} unit */
+export function isAmount(unit) {
+  return unit === "bytes" || unit === "nanoseconds";
+}
+
+/**
+ * "1.20 GB", "340 ms" or "650 samples".
+ * @param {number} weight
+ * @param {string} unit
+ */
+export function formatWeight(weight, unit) {
+  if (!isAmount(unit)) return `${formatCount(weight)} ${unit}`;
+  return unit === "bytes" ? withUnit(weight, ["B", "kB", "MB", "GB", "TB"]) : formatDuration(weight);
+}
+
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);

@@ -3,9 +3,12 @@ import { Comparison } from "./comparison.js";
 import { readData } from "./data.js";
 import { Detail } from "./detail.js";
 import { byId, oncePerFrame, onKeys } from "./dom.js";
+import { EventSwitch } from "./events.js";
 import { Filters } from "./filters.js";
+import { showFindings } from "./findings.js";
 import { FlameGraph } from "./flame.js";
 import { countOf, formatShare, formatTime } from "./format.js";
+import { Markers } from "./markers.js";
 import { NONE, Profile } from "./profile.js";
 import { Search } from "./search.js";
 import { Selection } from "./selection.js";
@@ -15,7 +18,7 @@ import { watchTheme } from "./theme.js";
 import { TierPainter } from "./tiers.js";
 import { Timeline } from "./timeline.js";
 
-const VIEWS = ["flame", "inverted", "table"];
+const VIEWS = ["flame", "inverted", "table", "findings"];
 
 class Viewer {
   /** @type {Search | null} */ #search = null;
@@ -23,29 +26,38 @@ class Viewer {
   #selection = null;
   #view = VIEWS[0];
   #function = NONE;
+  #line = 0;
   #query = /** @type {HTMLInputElement} */ (byId("search"));
   #update = oncePerFrame(() => this.#show());
 
   /** @param {Profile} profile */
   constructor(profile) {
     this.profile = profile;
-    const { comparison } = profile.data;
+    const { comparison, summaries } = profile.data;
     this.painter = comparison ? new Comparison(profile, comparison) : new TierPainter(profile, this.#update);
-    byId("timeline").hidden = Boolean(comparison);
-    this.filters = new Filters(profile, () => {
-      this.filtered = Selection.of(profile, this.filters.value);
-      this.#reselect();
-    });
+    this.views = comparison ? VIEWS.slice(0, -1) : VIEWS;
+    byId("timeline").hidden = byId("show-findings").hidden = Boolean(comparison);
+    this.filters = new Filters(profile, () => this.#refilter());
     this.filtered = Selection.of(profile, this.filters.value);
+    this.events = new EventSwitch(comparison ? [] : summaries, (event) => {
+      this.filters.setEvent(event);
+      showSummaries([summaries[event]]);
+      this.#refilter();
+    });
 
-    /** @param {number} fn */
-    const pick = (fn) => this.#pick(fn);
+    /** @type {(fn: number, line?: number) => void} */
+    const pick = (fn, line) => this.#pick(fn, line);
+    const markers = new Markers(profile);
     this.flame = new FlameGraph(this.filtered, this.painter, pick);
     this.table = new FunctionTable((selection) => this.painter.columns(selection), pick);
-    this.timeline = new Timeline(this.filtered, () => this.#reselect());
-    this.detail = new Detail(profile);
+    this.timeline = new Timeline(this.filtered, markers, () => this.#reselect(), pick);
+    this.detail = new Detail(profile, markers);
 
-    showSummaries(profile.data.summaries);
+    showSummaries(comparison ? summaries : [summaries[0]]);
+    showFindings(profile, markers, (event, fn, line) => {
+      this.events.choose(event);
+      pick(fn, line);
+    });
     this.#listen();
     this.#switchTo(this.#view);
     this.#show();
@@ -67,17 +79,27 @@ class Viewer {
     this.#query.addEventListener("input", () => this.#find(this.#query.value));
     this.#query.addEventListener("keydown", (event) => {
       if (event.key !== "Enter") return;
-      if (this.#search && this.#view !== "table") this.flame.pickMatch(this.#search);
+      if (this.#search && this.#showsFlame) this.flame.pickMatch(this.#search);
       this.#switchTo(this.#view);
     });
     onKeys(document.body, {
       "/": () => this.#query.select(),
       "?": clicks.help,
+      e: () => this.events.next(),
       h: clicks.health,
       t: toggleTheme,
       Escape: () => this.#undo(),
-      ...Object.fromEntries(VIEWS.map((view, i) => [i + 1, () => this.#switchTo(view)])),
+      ...Object.fromEntries(this.views.map((view, i) => [i + 1, () => this.#switchTo(view)])),
     });
+  }
+
+  get #showsFlame() {
+    return this.#view === "flame" || this.#view === "inverted";
+  }
+
+  #refilter() {
+    this.filtered = Selection.of(this.profile, this.filters.value);
+    this.#reselect();
   }
 
   #reselect() {
@@ -86,9 +108,10 @@ class Viewer {
   }
 
   /** @param {number} fn */
-  #pick(fn) {
+  #pick(fn, line = 0) {
     // A comparison has no code to show.
     this.#function = this.profile.data.comparison ? NONE : fn;
+    this.#line = line;
     this.#update();
   }
 
@@ -103,9 +126,9 @@ class Viewer {
   #switchTo(view) {
     this.#view = view;
     for (const other of VIEWS) byId(`show-${other}`).ariaPressed = String(other === view);
-    byId("flame").hidden = view === "table";
-    byId("table").hidden = view !== "table";
-    byId(view === "table" ? "table" : "flame").focus();
+    const shown = this.#showsFlame ? "flame" : view;
+    for (const id of ["flame", "table", "findings"]) byId(id).hidden = id !== shown;
+    byId(shown).focus();
     this.#update();
   }
 
@@ -132,12 +155,12 @@ class Viewer {
       byId("range").textContent = `${formatTime(range.from)} to ${formatTime(range.to)} · ${samples} ✕`;
     }
     byId("found").textContent = search && formatShare(search.weightIn(selection), selection.weight.sum);
-    byId("empty").hidden = selection.samples.length > 0;
+    byId("empty").hidden = selection.samples.length > 0 || this.#view === "findings";
 
     this.timeline.show(this.filtered, this.filters.value.process, search, this.#function);
-    this.detail.show(selection, this.#function);
+    this.detail.show(selection, this.#function, this.#line);
     if (this.#view === "table") this.table.show(selection, search);
-    else this.flame.show(selection, this.#view === "inverted", search);
+    else if (this.#showsFlame) this.flame.show(selection, this.#view === "inverted", search);
   }
 }
 

@@ -1,7 +1,8 @@
 # Each script comes after those that it imports.
 viewer_scripts = files(
   'data.js', 'dom.js', 'format.js', 'theme.js', 'profile.js', 'selection.js', 'search.js', 'tree.js', 'flame.js',
-  'table.js', 'tiers.js', 'timeline.js', 'detail.js', 'comparison.js', 'filters.js', 'summary.js', 'main.js',
+  'table.js', 'tiers.js', 'markers.js', 'marker_lane.js', 'timeline.js', 'detail.js', 'comparison.js', 'filters.js',
+  'events.js', 'findings.js', 'summary.js', 'main.js',
 )
 
 viewer_page = custom_target(

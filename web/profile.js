@@ -1,5 +1,6 @@
 // The profile as a tree of steps. A step is one frame under one chain of callers, inlined frames included.
 import { decodeTable } from "./data.js";
+import { baseName } from "./format.js";
 
 export const NONE = -1;
 
@@ -78,6 +79,29 @@ export class Profile {
   /** @param {number} sample */
   leafOf(sample) {
     return this.stepOfStack[this.samples.stack[sample]];
+  }
+
+  /**
+   * The step that a sample at this one counts for: itself, or for a class or a lock, the function that asked.
+   * @param {number} step
+   */
+  ownerOf(step) {
+    return (this.functions.is_object[this.function[step]] && this.parent[step]) || step;
+  }
+
+  /** @param {number} sample */
+  tierOfSample(sample) {
+    return this.tierOf(this.ownerOf(this.leafOf(sample)));
+  }
+
+  /**
+   * "file:line" without the folder, or "".
+   * @param {number} fn
+   * @param {number} line
+   */
+  lineOf(fn, line) {
+    const file = baseName(this.data.strings[this.functions.file[fn]]);
+    return line ? `${file}${file ? ":" : "line "}${line}` : file;
   }
 
   /**

@@ -1,6 +1,6 @@
 // Colours by tier: how a single profile looks in the flame graph, its legend and the table.
 import { byId, fill, make } from "./dom.js";
-import { formatCount, formatShare, formatTime } from "./format.js";
+import { formatCount, formatShare, formatTime, formatWeight, isAmount } from "./format.js";
 import { NONE } from "./profile.js";
 import { numberColumn, shareCell } from "./table.js";
 import { KINDS, swatch } from "./theme.js";
@@ -40,12 +40,12 @@ export class TierPainter {
 
   /** @param {import("./tree.js").CallNode} node */
   describe(node) {
-    const { weight } = node.selection;
-    const [{ unit, quantum_ns }] = this.profile.data.summaries;
-    const amounts = [formatShare(node.weight, weight.sum), `${formatCount(node.weight)} ${unit}`];
-    if (quantum_ns) amounts.push(formatTime((node.weight * quantum_ns) / 1e3));
+    const { weight, summary } = node.selection;
+    const { unit, quantum_ns } = summary;
+    const amounts = [formatShare(node.weight, weight.sum), formatWeight(node.weight, unit)];
+    if (quantum_ns && !isAmount(unit)) amounts.push(formatTime((node.weight * quantum_ns) / 1e3));
     if (node.parent && !node.inverted) amounts.push(`self ${formatShare(node.selfWeight, weight.sum)}`);
-    const { tiers, inlined } = node.mix;
+    const { tiers, inlined } = this.profile.functions.is_object[node.function] ? { tiers: [], inlined: 0 } : node.mix;
     return [
       ...titleOf(this.profile, node.function),
       make("div", "", amounts.join(" · ")),
@@ -84,11 +84,14 @@ export class TierPainter {
     const { self, total } = weight.byFunction();
     const compilations = new Int32Array(self.length);
     for (const code of this.profile.data.codes) compilations[code.function] += code.process === NONE ? 0 : 1;
+    const { unit } = selection.summary;
+    /** @param {number} value */
+    const format = (value) => (isAmount(unit) && value ? formatWeight(value, unit) : formatCount(value));
     const hottest = self.reduce((a, b) => Math.max(a, b), 0);
     return [
       { title: "Self", valueOf: (fn) => self[fn], cellOf: (fn) => shareCell(self[fn], weight.sum, hottest) },
       { title: "Total", valueOf: (fn) => total[fn], cellOf: (fn) => shareCell(total[fn], weight.sum) },
-      numberColumn(`Self ${this.profile.data.summaries[0].unit}`, self, formatCount),
+      numberColumn(`Self ${unit === "nanoseconds" ? "time" : unit}`, self, format),
       numberColumn("Compilations", compilations, (value) => (value ? formatCount(value) : "")),
       tierColumn(selection),
     ];

@@ -1,6 +1,8 @@
-// Samples over time, stacked by kind of code, above a lane of compilations. Dragging selects a range.
+// Samples over time, stacked by kind of code, between lanes of markers and of compilations.
+// Dragging selects a range.
 import { beginDrawing, byId, make, oncePerFrame, onKeys, showTooltip } from "./dom.js";
 import { formatTime } from "./format.js";
+import { MARKER_LANE_HEIGHT, MarkerLane } from "./marker_lane.js";
 import { NONE } from "./profile.js";
 import { KINDS, swatch, themed } from "./theme.js";
 
@@ -26,15 +28,19 @@ export class Timeline {
   #canvas = /** @type {HTMLCanvasElement} */ (byId("timeline"));
   #selection;
   #compilations;
+  #lane;
+  #barsTop;
   #start;
   #duration;
   redraw = oncePerFrame(() => this.#draw());
 
   /**
    * @param {import("./selection.js").Selection} selection
+   * @param {import("./markers.js").Markers} markers
    * @param {() => void} onChange Called when the range has changed.
+   * @param {(fn: number, line: number) => void} onPick
    */
-  constructor(selection, onChange) {
+  constructor(selection, markers, onChange, onPick) {
     this.onChange = onChange;
     this.profile = selection.profile;
     this.#selection = selection;
@@ -42,6 +48,9 @@ export class Timeline {
     this.#start = from_us;
     this.#duration = Math.max(from_us + 1, to_us, this.profile.samples.time_us.at(-1) ?? 0) - from_us;
     this.#compilations = compilationsOf(this.profile);
+    this.#lane = new MarkerLane(markers, (time) => this.#xOf(time), onPick);
+    this.#barsTop = AXIS_HEIGHT + (this.#lane.isEmpty ? 0 : MARKER_LANE_HEIGHT + 2);
+    this.#canvas.classList.toggle("with-markers", !this.#lane.isEmpty);
 
     new ResizeObserver(() => {
       this.#bars = null;
@@ -55,12 +64,15 @@ export class Timeline {
       ArrowRight: () => this.#nudge(0.25, 0.25),
       ArrowUp: () => this.#nudge(0.25, -0.25),
       ArrowDown: () => this.#nudge(-0.5, 0.5),
+      n: () => this.#stepToMarker(1),
+      p: () => this.#stepToMarker(-1),
+      Enter: () => this.#lane.pickCurrent(),
     });
   }
 
   /**
    * @param {import("./selection.js").Selection} selection Of the whole time.
-   * @param {number} process Whose compilations to show, or NONE for everyone's.
+   * @param {number} process Whose compilations and markers to show, or NONE for everyone's.
    * @param {import("./search.js").Search | null} search
    * @param {number} fn Whose compilations stand out, or NONE.
    */
@@ -70,6 +82,7 @@ export class Timeline {
     this.#search = search;
     this.#function = fn;
     this.#shown = this.#compilations.filter((code) => process === NONE || code.process === process);
+    this.#lane.showProcess(process);
     this.#draw();
   }
 
@@ -86,6 +99,17 @@ export class Timeline {
   /** @param {number} time */
   #xOf(time) {
     return ((time - this.#start) / this.#duration) * this.#canvas.clientWidth;
+  }
+
+  /** @param {number} direction */
+  #stepToMarker(direction) {
+    byId("status").textContent = this.#lane.step(direction, this.range);
+    this.redraw();
+  }
+
+  /** @param {MouseEvent} event */
+  #isOnMarkers({ offsetY }) {
+    return offsetY >= AXIS_HEIGHT - GRIP && offsetY < this.#barsTop && !this.#lane.isEmpty;
   }
 
   /** @param {MouseEvent} event */
@@ -128,7 +152,7 @@ export class Timeline {
     };
     const release = () => {
       this.#canvas.removeEventListener("pointermove", follow);
-      if (!moved) this.select(null);
+      if (!moved && !(this.#isOnMarkers(start) && this.#lane.pickAt(startX))) this.select(null);
     };
     this.#canvas.setPointerCapture(start.pointerId);
     this.#canvas.addEventListener("pointermove", follow);
@@ -143,6 +167,7 @@ export class Timeline {
     near.sort((a, b) => Number(b.function === this.#function) - Number(a.function === this.#function));
     showTooltip(event, [
       make("b", "", formatTime(this.#timeAt(event))),
+      ...(this.#isOnMarkers(event) && !event.buttons ? this.#lane.describeAt(event.offsetX) : []),
       ...near.slice(0, MAX_TOOLTIP_MARKS).map((code) => this.#describe(code)),
       near.length > MAX_TOOLTIP_MARKS && make("div", "dim", `and ${near.length - MAX_TOOLTIP_MARKS} more`),
     ]);
@@ -167,7 +192,7 @@ export class Timeline {
     for (const i of samples) {
       const bar = Math.min(count - 1, Math.floor(((profile.samples.time_us[i] - this.#start) / this.#duration) * count));
       const leaf = profile.leafOf(i);
-      stacks[bar][kindOfTier[profile.tierOf(leaf)]] += profile.samples.weight[i];
+      stacks[bar][kindOfTier[profile.tierOfSample(i)]] += profile.samples.weight[i];
       if (this.#search?.steps[leaf]) found[bar] += profile.samples.weight[i];
     }
     return { stacks, found, peak: Math.max(1, ...stacks.map((stack) => stack.reduce((a, b) => a + b))) };
@@ -180,6 +205,7 @@ export class Timeline {
     const floor = height - 2 * LANE_HEIGHT - 2;
     context.font = `10.5px ${themed("font")}`;
     this.#drawAxis(context, height);
+    this.#lane.draw(context, AXIS_HEIGHT, width);
     this.#drawBars(context, floor);
     this.#drawCompilations(context, floor + 2);
     if (!this.range) return;
@@ -218,7 +244,7 @@ export class Timeline {
    */
   #drawBars(context, floor) {
     const { stacks, found, peak } = (this.#bars ??= this.#countBars());
-    const scale = (floor - AXIS_HEIGHT) / peak;
+    const scale = (floor - this.#barsTop) / peak;
     /** @param {number} bar */
     const edge = (bar) => Math.round((bar * this.#canvas.clientWidth) / stacks.length);
     stacks.forEach((stack, bar) => {

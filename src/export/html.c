@@ -4,20 +4,51 @@
 #include "base/clock.h"
 #include "export/overlay.h"
 #include "profile/advice.h"
+#include "profile/events.h"
 #include "profile/namesakes.h"
 #include "profile/programs.h"
 
-/* Writes @p value for each @p item of @p vec, as the difference from the one before. */
-#define PUT_COLUMN(json, key, item, vec, value) \
-	do { \
-		int64_t last_ = 0; \
-		JSON_ARRAY(json, key, item, vec, put_difference(json, (int64_t)(value), &last_)); \
-	} while (0)
+/* The events that the page can switch between. Each has a summary, and the default comes first. */
+struct page_events {
+	const struct profile_event *items[MAX_EVENTS_SHOWN]; // NULL in a profile that has none.
+	struct measure measures[MAX_EVENTS_SHOWN + 1]; // The last is for the samples of all further events.
+	size_t count;
+	uint8_t *of_stream;
+};
 
-static void put_difference(struct json *json, int64_t value, int64_t *last)
+static void page_events_deinit(struct page_events *page)
 {
-	json_int(json, NULL, (int64_t)((uint64_t)value - (uint64_t)*last));
-	*last = value;
+	free(page->of_stream);
+}
+
+#define AUTO_PAGE_EVENTS CLEANUP(page_events_deinit) struct page_events
+
+static void add_event(struct page_events *page, const struct profile *profile,
+		      const struct profile_event *event)
+{
+	for (size_t i = 0; i < profile->streams.count; i++) {
+		if (streams_add_up(&profile->streams.items[i], &event->stream))
+			page->of_stream[i] = page->count;
+	}
+	AUTO_EVENT_VIEW view = event_view_of(profile, event);
+	page->measures[page->count] = measure_of(&view.profile);
+	page->items[page->count++] = event;
+}
+
+static struct page_events page_events_of(const struct profile *profile, const struct profile_events *events)
+{
+	struct page_events page = { .measures[MAX_EVENTS_SHOWN].quantum = 1,
+				    .of_stream = xmalloc(profile->streams.count) };
+	memset(page.of_stream, MAX_EVENTS_SHOWN, profile->streams.count);
+	const struct profile_event *first =
+		profile->chosen.kind ? events_find(events, profile->chosen.event) : NULL;
+	add_event(&page, profile, first ?: events_default(events));
+	vec_for_each(event, events) {
+		if (!first && event != page.items[0] && !stream_is_jit(&event->stream) &&
+		    page.count < MAX_EVENTS_SHOWN)
+			add_event(&page, profile, event);
+	}
+	return page;
 }
 
 static void put_run(struct json *json, const struct profile_run *run)
@@ -74,6 +105,8 @@ static void put_summary(struct json *json, const struct profile *profile, const 
 	json_uint(json, "from_us", profile->cut_start_ns / NS_PER_US);
 	json_uint(json, "to_us", (profile->duration_ns - profile->cut_end_ns) / NS_PER_US);
 	json_string(json, "event", measure.event);
+	json_string(json, "kind", stream_kind_name(measure.kind));
+	json_uint(json, "total", measure.total);
 	json_string(json, "unit", measure.unit);
 	json_uint(json, "quantum_ns", measure.is_time ? measure.quantum : 0);
 	JSON_ARRAY(json, "runs", run, &profile->runs, put_run(json, run));
@@ -139,6 +172,7 @@ static void put_functions(struct html_writer *writer)
 	PUT_COLUMN(json, "file", i, &used->indexes, intern_string(&writer->strings, functions[*i].file));
 	PUT_COLUMN(json, "module", i, &used->indexes, intern_string(&writer->strings, functions[*i].module));
 	PUT_COLUMN(json, "line", i, &used->indexes, functions[*i].line);
+	PUT_COLUMN(json, "is_object", i, &used->indexes, functions[*i].kind == NAME_OBJECT);
 	json_end_object(json);
 }
 
@@ -169,7 +203,7 @@ static void put_locations(struct html_writer *writer)
 	json_end_object(json);
 }
 
-static void put_samples(struct html_writer *writer, const struct measure *measure)
+static void put_samples(struct html_writer *writer, const struct page_events *events)
 {
 	struct json *json = &writer->json;
 	const struct profile *profile = writer->profile;
@@ -183,7 +217,9 @@ static void put_samples(struct html_writer *writer, const struct measure *measur
 
 	json_begin_object(json, "samples");
 	PUT_COLUMN(json, "time_us", sample, &profile->samples, sample->time_ns / NS_PER_US);
-	PUT_COLUMN(json, "weight", sample, &profile->samples, measure_value(measure, sample));
+	PUT_COLUMN(json, "weight", sample, &profile->samples,
+		   measure_value(&events->measures[events->of_stream[sample->stream]], sample));
+	PUT_COLUMN(json, "event", sample, &profile->samples, events->of_stream[sample->stream]);
 	PUT_COLUMN(json, "stack", sample, &profile->samples, used_number(&used->stacks, sample->stack));
 	PUT_COLUMN(json, "thread", sample, &profile->samples, used_number(&used->threads, sample->thread));
 	PUT_COLUMN(json, "waiting", sample, &profile->samples, profile_sample_waits(profile, sample));
@@ -191,7 +227,7 @@ static void put_samples(struct html_writer *writer, const struct measure *measur
 }
 
 /* Writes the page, and leaves its JSON object open for the summaries. */
-static struct json begin_page(const struct profile *profile, const struct measure *measure,
+static struct json begin_page(const struct profile *profile, const struct page_events *events,
 			      const struct export_options *options, FILE *out)
 {
 	struct html_writer writer = { .json = { .out = out }, .profile = profile, .used = used_of(profile) };
@@ -200,6 +236,7 @@ static struct json begin_page(const struct profile *profile, const struct measur
 	fputs((const char *)viewer_page, out);
 	fputs("<script id=\"profile\" type=\"application/json\">", out);
 	json_begin_object(json, NULL);
+	html_put_findings(&writer);
 	JSON_ARRAY(json, "processes", i, &used->processes.indexes,
 		   put_process(json, &profile->processes.items[*i]));
 	JSON_ARRAY(json, "threads", i, &used->threads.indexes,
@@ -207,12 +244,13 @@ static struct json begin_page(const struct profile *profile, const struct measur
 	JSON_ARRAY(json, "tiers", i, &used->tiers.indexes, put_tier(json, &profile->tiers.items[*i]));
 	put_functions(&writer);
 	put_locations(&writer);
-	put_samples(&writer, measure);
+	put_samples(&writer, events);
 	html_put_codes(&writer, options);
 	JSON_ARRAY(json, "strings", string, &writer.strings.keys, json_string(json, NULL, string->bytes));
 
 	used_deinit(&writer.used);
 	intern_table_deinit(&writer.strings);
+	map_deinit(&writer.lines);
 	return writer.json;
 }
 
@@ -225,10 +263,14 @@ static void end_page(struct json *json)
 static struct error *write_html(const struct profile *profile, const struct export_options *options,
 				FILE *out)
 {
-	struct measure measure = measure_of(profile);
-	struct json json = begin_page(profile, &measure, options, out);
+	AUTO_EVENTS events = events_of(profile);
+	AUTO_PAGE_EVENTS page = page_events_of(profile, &events);
+	struct json json = begin_page(profile, &page, options, out);
 	json_begin_array(&json, "summaries");
-	put_summary(&json, profile, export_title(profile));
+	for (size_t i = 0; i < page.count; i++) {
+		AUTO_EVENT_VIEW view = event_view_of(profile, page.items[i]);
+		put_summary(&json, &view.profile, export_title(profile));
+	}
 	json_end_array(&json);
 	end_page(&json);
 	return NULL;
@@ -237,8 +279,8 @@ static struct error *write_html(const struct profile *profile, const struct expo
 static void write_html_diff(const struct diff *diff, const char *const names[DIFF_SIDES], FILE *out)
 {
 	SCOPED(profile) overlay = overlay_create(diff);
-	struct json json =
-		begin_page(overlay, &(struct measure){ .quantum = 1 }, &(struct export_options){ 0 }, out);
+	struct page_events one_event = { .measures[0].quantum = 1, .of_stream = (uint8_t[]){ 0 } };
+	struct json json = begin_page(overlay, &one_event, &(struct export_options){ 0 }, out);
 	json_begin_array(&json, "summaries");
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
 		put_summary(&json, diff->tally[side]->profile, names[side]);
@@ -260,6 +302,7 @@ static void write_html_diff(const struct diff *diff, const char *const names[DIF
 const struct exporter html_exporter = {
 	.name = "html",
 	.suffix = ".html",
+	.all_events = true,
 	.write = write_html,
 	.write_diff = write_html_diff,
 };

@@ -15,28 +15,30 @@ struct code_writer {
 	struct html_writer *html;
 	struct json *json;
 	const struct tally *tally;
-	struct map lines; // Those whose text is wanted: pairs of the file's string and the line.
 };
 
-static void want_line(struct code_writer *writer, const char *file, uint32_t line)
+static void want_line(struct html_writer *html, const char *file, uint32_t line)
 {
 	if (*file && line)
-		map_insert(&writer->lines, map_pair(intern_string(&writer->html->strings, file), line));
+		map_insert(&html->lines, map_pair(intern_string(&html->strings, file), line));
 }
 
-static void want_sampled_lines(struct code_writer *writer)
+void html_want_lines_near(struct html_writer *html, struct profile_frame frame)
 {
-	const struct profile *profile = writer->html->profile;
-	vec_for_each(index, &writer->html->used.locations.indexes) {
+	const struct profile_function *function = &html->profile->functions.items[frame.function];
+	uint32_t line = frame.line ?: function->line;
+	uint32_t first = MAX(line, NEAR_LINES + 1) - NEAR_LINES;
+	for (uint32_t i = 0; line && i <= 2 * NEAR_LINES; i++)
+		want_line(html, function->file, first + i);
+}
+
+static void want_sampled_lines(struct html_writer *html)
+{
+	const struct profile *profile = html->profile;
+	vec_for_each(index, &html->used.locations.indexes) {
 		const struct profile_location *location = &profile->locations.items[*index];
-		for (uint32_t f = 0; f < location->frame_count; f++) {
-			const struct profile_frame *frame = &profile_location_frames(profile, location)[f];
-			const struct profile_function *function = &profile->functions.items[frame->function];
-			uint32_t line = frame->line ?: function->line;
-			uint32_t first = MAX(line, NEAR_LINES + 1) - NEAR_LINES;
-			for (uint32_t i = 0; line && i <= 2 * NEAR_LINES; i++)
-				want_line(writer, function->file, first + i);
-		}
+		for (uint32_t f = 0; f < location->frame_count; f++)
+			html_want_lines_near(html, profile_location_frames(profile, location)[f]);
 	}
 }
 
@@ -49,7 +51,7 @@ static int compare_keys(const void *a, const void *b)
 static void put_sources(struct code_writer *writer, const struct export_options *options)
 {
 	AUTO_VEC(uint64_t) keys = { 0 };
-	map_for_each(entry, &writer->lines)
+	map_for_each(entry, &writer->html->lines)
 		vec_push(&keys, map_key(entry));
 	vec_sort(&keys, compare_keys);
 
@@ -107,7 +109,7 @@ static void put_sites(struct code_writer *writer, const struct code *code, struc
 	// The table grows meanwhile, as callers come up.
 	for (uint32_t i = 0; i < sites->keys.count; i++) {
 		const struct code_site *site = &code->sites.items[*(const uint32_t *)intern_get(sites, i)];
-		want_line(writer, site->function->file, site->line);
+		want_line(writer->html, site->function->file, site->line);
 		json_begin_array(writer->json, NULL);
 		json_uint(writer->json, NULL, intern_string(&writer->html->strings, site->function->name));
 		json_uint(writer->json, NULL, intern_string(&writer->html->strings, site->function->file));
@@ -182,16 +184,18 @@ static void put_code(struct code_writer *writer, uint32_t index)
 
 void html_put_codes(struct html_writer *html, const struct export_options *options)
 {
+	// Over all events. Its sums only choose the code and the instructions to show.
 	SCOPED(tally) tally = tally_create(html->profile);
 	struct code_writer writer = { html, &html->json, tally };
 	JSON_ARRAY(writer.json, "codes", index, &html->used.codes.indexes, put_code(&writer, *index));
 
 	json_begin_array(writer.json, "listings");
-	if (!options->no_code) {
+	if (options->no_code) {
+		map_clear(&html->lines);
+	} else {
 		put_listings(&writer);
-		want_sampled_lines(&writer);
+		want_sampled_lines(html);
 	}
 	json_end_array(writer.json);
 	put_sources(&writer, options);
-	map_deinit(&writer.lines);
 }

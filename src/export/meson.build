@@ -6,6 +6,7 @@ sources += files(
   'flame_tree.c',
   'html.c',
   'html_code.c',
+  'html_findings.c',
   'otlp.c',
   'overlay.c',
   'owner.c',

@@ -73,6 +73,15 @@ struct used used_of(const struct profile *profile)
 	return used;
 }
 
+int64_t used_include(struct used_table *table, uint32_t index)
+{
+	if (index != PROFILE_NONE && table->numbers[index] == PROFILE_NONE) {
+		table->numbers[index] = (uint32_t)table->indexes.count;
+		vec_push(&table->indexes, index);
+	}
+	return used_number(table, index);
+}
+
 void used_deinit(struct used *used)
 {
 	struct used_table *tables[] = { &used->stacks, &used->locations, &used->functions, &used->codes,

@@ -20,6 +20,9 @@ void used_deinit(struct used *used);
 
 #define AUTO_USED CLEANUP(used_deinit) struct used
 
+/** Like used_number, but an entry that no sample uses is added at the end. */
+int64_t used_include(struct used_table *table, uint32_t index);
+
 /** The number of an entry, or -1 for PROFILE_NONE. */
 static inline int64_t used_number(const struct used_table *table, uint32_t index)
 {

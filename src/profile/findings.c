@@ -10,6 +10,14 @@ static int largest_first(const void *left, const void *right)
 	return COMPARE(b->share, a->share) ?: strcmp(a->kind, b->kind) ?: strcmp(a->summary, b->summary);
 }
 
+static void keep_first(struct findings *findings, size_t count)
+{
+	for (; findings->list.count > count; findings->list.count--) {
+		vec_free(&vec_last(&findings->list)->evidence);
+		vec_free(&vec_last(&findings->list)->places);
+	}
+}
+
 struct findings *findings_create(const struct profile *profile)
 {
 	struct findings *findings = NEW(struct findings);
@@ -25,13 +33,14 @@ struct findings *findings_create(const struct profile *profile)
 	find_memory_costs(&analysis);
 	find_contention(&analysis);
 	vec_sort(&findings->list, largest_first);
-	findings->list.count = MIN(findings->list.count, MAX_FINDINGS);
+	keep_first(findings, MAX_FINDINGS);
 	add_notes(&analysis);
 	return findings;
 }
 
 void findings_destroy(struct findings *findings)
 {
+	keep_first(findings, 0);
 	vec_free(&findings->list);
 	vec_free(&findings->notes);
 	vec_free(&findings->missing_events);

@@ -12,7 +12,7 @@
 #define FINDING_ALLOC "alloc"
 #define FINDING_LOCK "lock"
 
-enum { FINDING_MAX_EVIDENCE = 4, FINDING_MAX_PLACES = 4 };
+enum { FINDING_MAX_PLACES = 4 };
 
 /* A line that bears on a finding. */
 struct finding_place {
@@ -26,14 +26,8 @@ struct finding {
 	double share; // Of the working time, from 0 to 1.
 	const char *reason; // In the runtime's words, or a class; may be "".
 	const char *summary, *advice;
-	struct {
-		const char *items[FINDING_MAX_EVIDENCE];
-		size_t count;
-	} evidence; // Sentences.
-	struct {
-		struct finding_place items[FINDING_MAX_PLACES];
-		size_t count;
-	} places;
+	VEC(const char *) evidence; // Sentences.
+	VEC(struct finding_place) places; // The first is at the frame, if that has a function.
 };
 
 struct findings {

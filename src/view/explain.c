@@ -36,25 +36,16 @@ static void put_place(const struct profile *profile, const struct finding_place 
 	page_end_line_of(page, place->frame.function);
 }
 
-static bool lists_own_place(const struct finding *finding)
-{
-	const struct profile_frame *first = &finding->places.items[0].frame;
-	return finding->places.count && first->function == finding->frame.function &&
-	       first->line == finding->frame.line;
-}
-
 static void put_finding(const struct profile *profile, const struct finding *finding, struct page *page)
 {
 	page_put(page, finding->share >= 0.1 ? STYLE_HOT : STYLE_WARM, "%*.1f%%  ", INDENT - 3,
 		 100 * finding->share);
 	page_put(page, STYLE_TITLE, "%s", finding->summary);
 	page_line(page, STYLE_FAINT, "  [%s]", finding->kind);
-	if (finding->frame.function != PROFILE_NONE && !lists_own_place(finding))
-		put_place(profile, &(struct finding_place){ finding->frame, "" }, page);
-	for (size_t i = 0; i < finding->places.count; i++)
-		put_place(profile, &finding->places.items[i], page);
-	for (size_t i = 0; i < finding->evidence.count; i++)
-		put_paragraph(page, INDENT, "", STYLE_PLAIN, finding->evidence.items[i]);
+	vec_for_each(place, &finding->places)
+		put_place(profile, place, page);
+	vec_for_each(sentence, &finding->evidence)
+		put_paragraph(page, INDENT, "", STYLE_PLAIN, *sentence);
 	put_paragraph(page, INDENT, "Try: ", STYLE_PLAIN, finding->advice);
 	page_end_line(page);
 }
@@ -103,6 +94,14 @@ static void write_frame(const struct profile *profile, struct profile_frame fram
 	json_uint(json, "line", frame.line);
 }
 
+static void write_place(const struct profile *profile, const struct finding_place *place, struct json *json)
+{
+	json_begin_object(json, NULL);
+	write_frame(profile, place->frame, json);
+	json_string(json, "text", place->text);
+	json_end_object(json);
+}
+
 static void write_finding(const struct profile *profile, const struct finding *finding, struct json *json)
 {
 	json_begin_object(json, NULL);
@@ -111,18 +110,8 @@ static void write_finding(const struct profile *profile, const struct finding *f
 	json_string(json, "reason", finding->reason);
 	json_double(json, "share", finding->share);
 	json_string(json, "summary", finding->summary);
-	json_begin_array(json, "evidence");
-	for (size_t i = 0; i < finding->evidence.count; i++)
-		json_string(json, NULL, finding->evidence.items[i]);
-	json_end_array(json);
-	json_begin_array(json, "places");
-	for (size_t i = 0; i < finding->places.count; i++) {
-		json_begin_object(json, NULL);
-		write_frame(profile, finding->places.items[i].frame, json);
-		json_string(json, "text", finding->places.items[i].text);
-		json_end_object(json);
-	}
-	json_end_array(json);
+	JSON_ARRAY(json, "evidence", sentence, &finding->evidence, json_string(json, NULL, *sentence));
+	JSON_ARRAY(json, "places", place, &finding->places, write_place(profile, place, json));
 	json_string(json, "advice", finding->advice);
 	json_end_object(json);
 }

@@ -6,26 +6,13 @@
 enum { FUNCTIONS_PER_EVENT = 4, MAX_COLUMN_WIDTH = 24 };
 static const double LEAST_PERCENT = 2;
 
-struct overview_column {
-	struct profile_event event;
-	struct measure measure;
-	struct map values; // By the function of the site.
-};
-
-struct overview {
-	VEC(struct overview_column) columns; // The default event comes first.
-	struct function_list functions;
-};
-
-static void overview_deinit(struct overview *overview)
+void overview_deinit(struct overview *overview)
 {
 	vec_for_each(column, &overview->columns)
 		map_deinit(&column->values);
 	vec_free(&overview->columns);
 	vec_free(&overview->functions);
 }
-
-#define AUTO_OVERVIEW CLEANUP(overview_deinit) struct overview
 
 static void add_function(struct overview *overview, uint32_t function)
 {
@@ -51,7 +38,7 @@ static void add_column(struct overview *overview, const struct profile *profile,
 	vec_push(&overview->columns, column);
 }
 
-static struct overview overview_of(const struct profile *profile)
+struct overview overview_of(const struct profile *profile)
 {
 	struct overview overview = { 0 };
 	AUTO_EVENTS events = events_of(profile);
@@ -71,6 +58,11 @@ static uint64_t value_of(const struct overview_column *column, uint32_t function
 {
 	const struct map_entry *entry = map_find(&column->values, function);
 	return entry ? entry->value : 0;
+}
+
+double overview_percent(const struct overview_column *column, uint32_t function)
+{
+	return measure_percent(&column->measure, value_of(column, function));
 }
 
 static int width_of(const struct overview_column *column)
@@ -132,8 +124,7 @@ static void write_function(const struct overview *overview, const struct profile
 	function_write_json(&profile->functions.items[function], json);
 	json_begin_object(json, "percent");
 	vec_for_each(column, &overview->columns)
-		json_double(json, column->event.stream.event,
-			    measure_percent(&column->measure, value_of(column, function)));
+		json_double(json, column->event.stream.event, overview_percent(column, function));
 	json_end_object(json);
 	json_end_object(json);
 }

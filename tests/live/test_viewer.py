@@ -184,6 +184,57 @@ def test_hostile_names_stay_text(page, work):
         assert page.script("return [document.scripts.length, document.images.length]") == [2, 0]
 
 
+@pytest.fixture
+def causes(page, work):
+    return page.open(made_up.export(work, "html", "causes", "10"))
+
+
+def test_each_event_has_its_own_unit(causes):
+    assert causes.script("return [...document.querySelectorAll('#events button')].map((it) => it.textContent)") == [
+        "wall1.00 s", "alloc2.00 GB", "lock900 ms"]
+    assert "[class Box]" not in causes.labels()
+    causes.press("e")
+    assert causes.labels() == ["all", "main", "step", "[class Box]"]
+    assert causes.hover_frame("step").splitlines()[2].startswith("100.0% · 2.00 GB")
+    causes.press("3")
+    assert table(causes)[0][:3] == ["100.0%", "100.0%", "2.00 GB"] and table(causes)[0][5] == "step"
+    causes.click("#events button:last-child")
+    assert table(causes)[0][2] == "900 ms" and causes.text("#facts").startswith("1 sample · lock")
+
+
+def test_findings_lead_to_their_lines(causes):
+    causes.press("4")
+    assert causes.text(".finding").splitlines()[:3] == ["50.0%", "A thread waits for the lock whylock",
+                                                        "run app.js:2waited 900 ms"]
+    assert ["40.0%", "100.0%", "", "step app.js"] in causes.rows("#overview tr")
+    assert ["10", "", "run app.js:3why"] in causes.rows("#marker-sums tr")
+    causes.press(Keys.DOWN, Keys.ENTER)
+    assert causes.text("#events [aria-pressed=true]").startswith("lock")
+    assert causes.rows("#source .picked") == [["100.0%", "100.0%", "2", "  sum += x;"]]
+    assert [row[2] or row[3] for row in causes.rows("#source tr")][2:4] == ["3", "deopt 10 times · why"]
+
+
+def test_markers_on_the_timeline(causes):
+    width = causes.element("#timeline").rect["width"]
+    assert causes.hover("#timeline", 0.78 * width, 24).splitlines()[1:] == ["gc 100 ms · why"]
+    assert causes.hover("#timeline", 0.85 * width, 24).splitlines()[1:] == []
+    assert causes.hover("#timeline", 0.25 * width, 24).splitlines()[1:] == ["deopt why", "run app.js:3"]
+    causes.element("#timeline").send_keys("p")
+    assert causes.text("#status") == "1.50 s · gc 100 ms · why"
+    causes.press("n", "n", Keys.ENTER)
+    assert causes.text("#status") == "100 ms · deopt why · run app.js:3"
+    assert causes.rows("#source .picked")[0][2] == "3"
+
+
+def test_many_markers_with_hostile_text(page, work):
+    text = "</script><img src=x onerror=throw(1)>"
+    page.open(made_up.export(work, "html", "causes", "100000", text))
+    assert re.search(rf"deopt [\d,]+ times · {re.escape(text)}", page.hover("#timeline", 100, 24))
+    page.press("4")
+    assert f"run was deoptimized 100000 times ({text})" in page.text("#findings")
+    assert page.script("return [document.scripts.length, document.images.length]") == [2, 0]
+
+
 # Of 1,000 samples and then 1,331: fib has 200 and 530, run 650 in both, and orphan 50 and 51.
 @pytest.mark.parametrize("mode, verdicts", [
     ("shares", {"fib": "+19.82 points", "run": "-16.16 points", "orphan": "-1.17 points, within noise"}),

@@ -1,10 +1,12 @@
 /*
  * Exports a profile whose every figure is known, or a large random one.
- * Usage: made_up_profile FORMAT (small [NAME...] | large STACKS | diff shares | diff absolute)
+ * Usage: made_up_profile FORMAT (small [NAME...] | large STACKS | causes MARKERS [TEXT] | diff shares | diff
+ * absolute)
  */
 #include <elf.h>
 
 #include "base/clock.h"
+#include "base/marker_kinds.h"
 #include "export/exporter.h"
 
 enum { MAIN_THREAD, WORKER_THREAD, OTHER_PROCESS_THREAD };
@@ -31,6 +33,17 @@ static uint32_t add_plain(const char *name, const char *file, uint32_t line, enu
 static uint32_t call(uint32_t caller, const char *name, enum code_kind kind)
 {
 	return profile_add_stack(profile, caller, add_plain(name, NULL, 0, kind));
+}
+
+static uint32_t call_at(uint32_t caller, uint32_t function, uint32_t line)
+{
+	struct profile_location location = { .frame_count = 1,
+					     .tier = profile_add_tier(profile,
+								      tier_make(CODE_INTERPRETED, "")),
+					     .code = PROFILE_NONE };
+	return profile_add_stack(
+		profile, caller,
+		profile_add_location(profile, &location, &(struct profile_frame){ function, line }));
 }
 
 /* Spreads @p count samples evenly over one second. */
@@ -127,6 +140,44 @@ static int compare_times(const void *a, const void *b)
 		       ((const struct profile_sample *)b)->time_ns);
 }
 
+static void add_marker(const char *kind, uint64_t time_ns, uint64_t duration_ns, uint32_t stack,
+		       const char *reason)
+{
+	uint32_t labels = profile_add_labels(profile, &(struct label){ LABEL_REASON, reason }, 1);
+	vec_push(&profile->markers, (struct profile_marker){ profile_string(profile, kind), time_ns,
+							     duration_ns, 0, labels, PROFILE_NONE, stack });
+}
+
+/* A sample of a new event, whose leaf is @p object. */
+static void add_event(struct stream stream, uint32_t caller, const char *object, struct label label,
+		      uint64_t weight)
+{
+	uint32_t stack = call(caller, object, CODE_UNKNOWN);
+	vec_push(&profile->samples,
+		 (struct profile_sample){ NS_PER_S, weight, stack, WORKER_THREAD,
+					  profile_add_labels(profile, &label, 1), profile->streams.count });
+	vec_push(&profile->streams, stream);
+}
+
+/*
+ * The small profile, with 2 GB allocated at line 7 and a wait of 900 ms at line 2. In the first second are
+ * @p deopts deoptimizations at line 3, and in the second a pause of 100 ms. @p text is their reason.
+ */
+static void fill_causes(uint64_t deopts, const char *text)
+{
+	fill_small((char *[]){ NULL });
+	uint32_t run = add_function("run", "app.js", 1, CODE_INTERPRETED);
+	uint32_t step = add_function("step", "app.js", 6, CODE_INTERPRETED);
+	uint32_t root = call(PROFILE_NONE, "main", CODE_NATIVE);
+	add_event((struct stream){ STREAM_ALLOCATION, "alloc", "perf" }, call_at(root, step, 7),
+		  "[class Box]", (struct label){ LABEL_CLASS, "Box" }, 2000000000);
+	add_event((struct stream){ STREAM_LOCK, "lock", "stop" }, call_at(root, run, 2), "[lock Ledger]",
+		  (struct label){ LABEL_LOCK, text }, 900 * NS_PER_MS);
+	for (uint64_t i = 0; i < deopts; i++)
+		add_marker(MARKER_DEOPT, i * NS_PER_S / deopts, 0, call_at(root, run, 3), text);
+	add_marker(MARKER_GC, 1500 * NS_PER_MS, 100 * NS_PER_MS, PROFILE_NONE, text);
+}
+
 static void begin_profile(void)
 {
 	profile = profile_create();
@@ -169,6 +220,8 @@ static struct error *export_scene(const struct exporter *exporter, const char *s
 		return error_new(ERROR_USAGE, "an argument is missing");
 	else if (strcmp(scene, "diff") == 0)
 		return export_diff(exporter, strcmp(arguments[0], "absolute") == 0);
+	else if (strcmp(scene, "causes") == 0)
+		fill_causes(strtoul(arguments[0], NULL, 10), arguments[1] ?: "why");
 	else
 		fill_large(strtoul(arguments[0], NULL, 10));
 	vec_sort(&profile->samples, compare_times);

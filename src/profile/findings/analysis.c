@@ -145,19 +145,20 @@ struct finding *analysis_add(struct analysis *analysis, const char *kind, struct
 {
 	vec_push(&analysis->findings->list,
 		 (struct finding){ kind, frame, analysis_share(analysis, ns), "", "", "" });
-	return vec_last(&analysis->findings->list);
-}
-
-void finding_add_evidence(struct finding *finding, const char *sentence)
-{
-	if (finding->evidence.count < FINDING_MAX_EVIDENCE)
-		finding->evidence.items[finding->evidence.count++] = sentence;
+	struct finding *finding = vec_last(&analysis->findings->list);
+	finding_add_place(finding, frame, "");
+	return finding;
 }
 
 void finding_add_place(struct finding *finding, struct profile_frame frame, const char *text)
 {
-	if (frame.function != PROFILE_NONE && finding->places.count < FINDING_MAX_PLACES)
-		finding->places.items[finding->places.count++] = (struct finding_place){ frame, text };
+	if (frame.function == PROFILE_NONE)
+		return;
+	if (finding->places.count == 1 && frame_key(frame) == frame_key(finding->frame) &&
+	    !*finding->places.items[0].text)
+		finding->places.items[0].text = text;
+	else if (finding->places.count < FINDING_MAX_PLACES)
+		vec_push(&finding->places, (struct finding_place){ frame, text });
 }
 
 struct profile_frame analysis_managed_frame(const struct analysis *analysis, uint32_t stack)

@@ -57,12 +57,23 @@ static inline const char *analysis_name(const struct analysis *analysis, uint32_
 	return function == PROFILE_NONE ? "unknown code" : analysis->profile->functions.items[function].name;
 }
 
+static inline struct profile_frame analysis_start_of(const struct analysis *analysis, uint32_t function)
+{
+	return (struct profile_frame){
+		function, function == PROFILE_NONE ? 0 : analysis->profile->functions.items[function].line
+	};
+}
+
 /** @return The new finding, which is valid until the next is added. */
 struct finding *analysis_add(struct analysis *analysis, const char *kind, struct profile_frame frame,
 			     double ns);
 
-/* Each of these does nothing once the finding has enough. */
-void finding_add_evidence(struct finding *finding, const char *sentence);
+static inline void finding_add_evidence(struct finding *finding, const char *sentence)
+{
+	vec_push(&finding->evidence, sentence);
+}
+
+/** Does nothing once the finding has enough. For the finding's own frame, it only sets the text. */
 void finding_add_place(struct finding *finding, struct profile_frame frame, const char *text);
 
 /** The innermost frame of the language, or of what it was inlined into if the code does not say. */

@@ -65,7 +65,7 @@ static void add_callee(struct analysis *analysis, const struct ranked *callee,
 		       const struct refusals *refusals, const struct ranking *calls)
 {
 	const struct profile *profile = analysis->profile;
-	struct profile_frame frame = { callee->key, profile->functions.items[callee->key].line };
+	struct profile_frame frame = analysis_start_of(analysis, callee->key);
 	struct finding *finding = analysis_add(analysis, MARKER_NOT_INLINED, frame, callee->amount);
 	const struct profile_marker *costliest = NULL;
 	vec_for_each(entry, &calls->entries) {

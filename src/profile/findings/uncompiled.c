@@ -64,7 +64,7 @@ static struct finding *add_function(struct analysis *analysis, uint32_t function
 				    const struct tier_times *times)
 {
 	const struct profile *profile = analysis->profile;
-	struct profile_frame frame = { function, profile->functions.items[function].line };
+	struct profile_frame frame = analysis_start_of(analysis, function);
 	struct finding *finding = analysis_add(analysis, MARKER_NOT_COMPILED, frame, times->saved_ns);
 	uint32_t tier = profile_stack_location(profile, times->stack)->tier;
 	finding_add_evidence(
@@ -132,8 +132,10 @@ static void judge_code_cache(struct analysis *analysis, const struct profile_mar
 		return;
 	}
 
-	struct finding *finding = analysis_add(analysis, MARKER_CODE_CACHE,
-					       (struct profile_frame){ PROFILE_NONE }, saved_ns + compile_ns);
+	ranking_sort(&slow);
+	struct profile_frame slowest =
+		analysis_start_of(analysis, slow.entries.count ? slow.entries.items[0].key : PROFILE_NONE);
+	struct finding *finding = analysis_add(analysis, MARKER_CODE_CACHE, slowest, saved_ns + compile_ns);
 	const char *heap = marker_label(profile, marker, LABEL_HEAP);
 	uint64_t size = marker_number(profile, marker, LABEL_SIZE);
 	finding->reason = marker_label(profile, marker, LABEL_REASON);
@@ -151,16 +153,11 @@ static void judge_code_cache(struct analysis *analysis, const struct profile_mar
 					   "not optimized, and %.0f%% in the compilers.",
 					   percent_of(slow.total, analysis->cpu_ns),
 					   percent_of(compile_ns, analysis->cpu_ns)));
-	ranking_sort(&slow);
 	vec_for_each(entry, &slow.entries) {
-		uint32_t function = entry->key;
-		struct profile_frame frame = { function, profile->functions.items[function].line };
-		if (finding->frame.function == PROFILE_NONE)
-			finding->frame = frame;
-		if (percent_of(entry->amount, analysis->cpu_ns) >= 1)
-			finding_add_place(finding, frame,
-					  analysis_text(analysis, "%.0f%% in slow tiers",
-							percent_of(entry->amount, analysis->cpu_ns)));
+		double percent = percent_of(entry->amount, analysis->cpu_ns);
+		if (percent >= 1)
+			finding_add_place(finding, analysis_start_of(analysis, entry->key),
+					  analysis_text(analysis, "%.0f%% in slow tiers", percent));
 	}
 	for (size_t i = 0; i < profile->functions.count; i++)
 		all[i].is_explained = true;
