@@ -4,7 +4,7 @@
 #include "profile/path.h"
 
 /* How well a frame serves as a site. */
-enum site_rank { RANK_MARK, RANK_SYSTEM, RANK_NATIVE, RANK_LANGUAGE_LIBRARY, RANK_PROGRAM };
+enum site_rank { RANK_MARK, RANK_KERNEL, RANK_SYSTEM, RANK_NATIVE, RANK_LANGUAGE_LIBRARY, RANK_PROGRAM };
 
 static bool has_any_prefix(const char *text, const char *const *prefixes)
 {
@@ -37,7 +37,7 @@ static bool is_in_system_library(const struct profile_function *function)
 static enum site_rank rank_of(const struct profile_function *function, enum code_kind kind)
 {
 	if (function->kind == NAME_KERNEL)
-		return RANK_SYSTEM;
+		return RANK_KERNEL;
 	if (function->kind != NAME_FUNCTION && function->kind != NAME_NO_SYMBOL &&
 	    function->kind != NAME_UNNAMED)
 		return RANK_MARK;

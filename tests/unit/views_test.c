@@ -6,12 +6,13 @@
 #include "profile/diff.h"
 #include "profile/filter.h"
 #include "profile/pattern.h"
+#include "profile/sites.h"
 #include "unit.h"
-#include "view/annotate.h"
+#include "view/browser.h"
 #include "view/call_tree.h"
 #include "view/jit.h"
 
-enum { FAST_STREAM, SLOW_STREAM, FAULT_STREAM };
+enum { FAST_STREAM, SLOW_STREAM, FAULT_STREAM, LOCK_STREAM };
 
 static struct profile *new_profile(void)
 {
@@ -19,6 +20,7 @@ static struct profile *new_profile(void)
 	vec_push(&profile->streams, (struct stream){ STREAM_CPU, "cpu-clock", "perf", 1000 });
 	vec_push(&profile->streams, (struct stream){ STREAM_CPU, "cpu", "stop", 100 });
 	vec_push(&profile->streams, (struct stream){ STREAM_COUNT, "page-faults", "perf", 1000 });
+	vec_push(&profile->streams, (struct stream){ STREAM_LOCK, "lock", "stop" });
 	vec_push(&profile->processes, (struct profile_process){ 10, 0, "server", "" });
 	vec_push(&profile->processes, (struct profile_process){ 20, 0, "client", "" });
 	vec_push(&profile->threads, (struct profile_thread){ 10, 0, "main" });
@@ -371,6 +373,108 @@ TEST(the_jit_view_counts_distinct_compilations)
 	assert_holds(text, "  20.00%       20.00%  no             Circle.area\n");
 }
 
+static void add_waits(struct profile *profile, const char *frames, size_t count, uint64_t each_ms)
+{
+	while (count--) {
+		struct profile_sample *sample = add(profile, frames, 1);
+		sample->stream = LOCK_STREAM;
+		sample->weight = each_ms * NS_PER_MS;
+	}
+}
+
+/* A second of waiting is added to one of two functions. */
+static bool is_significant(size_t waits)
+{
+	SCOPED(profile) before = new_profile();
+	SCOPED(profile) after = new_profile();
+	for (int i = 0; i < 2; i++) {
+		add_waits(i ? after : before, "main;pay", 500, 1);
+		add_waits(i ? after : before, "main;book", 500, 1);
+	}
+	add_waits(after, "main;pay", waits, 1000 / waits);
+	SCOPED(diff) diff = NULL;
+	assert_null(diff_create(before, after, &(struct diff_options){ 0 }, &diff));
+	return diff->rows.items[0].change.significant;
+}
+
+TEST(one_long_wait_is_noise_and_many_short_ones_are_not)
+{
+	assert_false(is_significant(1));
+	assert_true(is_significant(1000));
+}
+
+struct test_frame {
+	const char *name, *file, *module;
+	enum code_kind kind;
+};
+
+static void assert_site(const struct test_frame *frames, size_t count, const char *expected)
+{
+	SCOPED(profile) profile = new_profile();
+	uint32_t stack = PROFILE_NONE;
+	for (const struct test_frame *at = frames; at < frames + count; at++) {
+		SCOPED(function) function = function_create(at->name, at->file, 0, at->module);
+		struct profile_frame frame = { profile_add_function(profile, function, at->kind) };
+		struct profile_location location = { .frame_count = 1, .code = PROFILE_NONE };
+		location.tier = profile_add_tier(profile, tier_make(at->kind, ""));
+		stack = profile_add_stack(profile, stack, profile_add_location(profile, &location, &frame));
+	}
+	AUTO_FREE struct profile_frame *sites = sites_of_stacks(profile);
+	assert_string_equal(profile->functions.items[sites[stack].function].name, expected);
+}
+
+TEST(a_site_is_the_innermost_frame_that_is_most_the_users)
+{
+	const struct test_frame frames[] = {
+		{ "main", "app.py", NULL, CODE_INTERPRETED },
+		{ "send", "/usr/lib/python3/dist-packages/requests/api.py", NULL, CODE_INTERPRETED },
+		{ "wait", "/usr/lib/python3.11/threading.py", NULL, CODE_INTERPRETED },
+		{ "acquire_timed", NULL, "/usr/bin/python3", CODE_NATIVE },
+		{ "sem_wait", NULL, "/lib/libc.so.6", CODE_NATIVE },
+		{ "schedule", NULL, NULL, CODE_KERNEL },
+		{ "[lock GIL]", NULL, NULL, CODE_UNKNOWN },
+	};
+	const char *const sites[] = { "send",	  "send",     "wait",	   "acquire_timed",
+				      "sem_wait", "schedule", "[lock GIL]" };
+	for (size_t first = 0; first < ARRAY_SIZE(frames); first++)
+		assert_site(frames + first, ARRAY_SIZE(frames) - first, sites[first]);
+}
+
+static struct profile *two_events(void)
+{
+	struct profile *profile = new_profile();
+	add(profile, "main;work", 3);
+	add_waits(profile, "main;pay", 2, 150);
+	return profile;
+}
+
+static void assert_shows(struct browser *browser, const char *part, const char *absent)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	page_print(browser_draw(browser, 20).body, (struct page_device){ 0 }, out);
+	fclose(out);
+	assert_holds(text, part);
+	assert_null(strstr(text, absent));
+	free(text);
+}
+
+TEST(top_goes_round_the_events_and_keeps_the_choice)
+{
+	SCOPED(browser) browser = browser_create(&(struct annotate_options){ 0 });
+	browser_press(browser, '\t');
+	browser_show(browser, two_events());
+	assert_shows(browser, "work", "pay");
+	browser_press(browser, '\t');
+	assert_shows(browser, "samples", "main"); // No page faults.
+	browser_press(browser, '\t');
+	browser_show(browser, two_events());
+	assert_shows(browser, "300 ms  pay", "work");
+	browser_press(browser, '\t');
+	assert_shows(browser, "work", "pay");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -385,6 +489,9 @@ int main(void)
 		cmocka_unit_test(an_inlined_function_is_shown_inside_its_host),
 		cmocka_unit_test(code_without_bytes_says_why),
 		cmocka_unit_test(the_jit_view_counts_distinct_compilations),
+		cmocka_unit_test(one_long_wait_is_noise_and_many_short_ones_are_not),
+		cmocka_unit_test(a_site_is_the_innermost_frame_that_is_most_the_users),
+		cmocka_unit_test(top_goes_round_the_events_and_keeps_the_choice),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
