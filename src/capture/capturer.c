@@ -1,5 +1,6 @@
 #include "capture/capturer.h"
 
+#include "capture/native_locks.h"
 #include "os/task.h"
 
 /* The most that a thread waits for its frames to be read. Names that were read by then are kept. */
@@ -16,7 +17,7 @@ enum {
 struct planned_capturer {
 	struct capturer capturer;
 	struct capture_plans *plans;
-	struct read_cache *cache;
+	struct read_cache *cache, *lock_cache; // Each learns what its kind of read takes.
 	struct map readers; // Our copies, by their hash.
 	struct map own_tids;
 
@@ -66,14 +67,19 @@ static const struct capture_plan *find_plan(struct planned_capturer *own, const 
 	return NULL;
 }
 
+static void choose_reader(struct planned_capturer *own, const struct published_reader *published)
+{
+	struct map_entry *entry = map_insert(&own->readers, published->hash);
+	entry->pointer = entry->pointer ?: xmemdup(published->reader, published->reader->ops->size);
+	vec_push(&own->chosen, entry->pointer);
+}
+
 static void choose_readers(struct planned_capturer *own, const struct capture_plan *plan, uint32_t breakpoint)
 {
 	vec_for_each(published, &plan->readers) {
-		if (published->breakpoint && published->breakpoint != breakpoint)
-			continue;
-		struct map_entry *entry = map_insert(&own->readers, published->hash);
-		entry->pointer = entry->pointer ?: xmemdup(published->reader, published->reader->ops->size);
-		vec_push(&own->chosen, entry->pointer);
+		if (published->reader->ops->read &&
+		    (!published->breakpoint || published->breakpoint == breakpoint))
+			choose_reader(own, published);
 	}
 }
 
@@ -203,11 +209,56 @@ static struct capture *capture(struct capturer *capturer, const struct event *ev
 	return TAKE(made);
 }
 
+static void choose_lock_readers(struct planned_capturer *own, pid_t pid)
+{
+	if (own->readers.count > MAX_READERS)
+		forget_readers(own);
+	own->chosen.count = 0;
+	pthread_mutex_lock(&own->plans->lock);
+	const struct capture_plan *plan = map_get(&own->plans->by_pid, (uint32_t)pid);
+	for (size_t i = 0; plan && i < plan->readers.count; i++) {
+		if (plan->readers.items[i].reader->ops->find_lock)
+			choose_reader(own, &plan->readers.items[i]);
+	}
+	own->has_own_pids = plan && plan->has_own_pids;
+	pthread_mutex_unlock(&own->plans->lock);
+}
+
+static enum lock_verdict find_lock(struct capturer *capturer, struct lock_query *query)
+{
+	struct planned_capturer *own = self(capturer);
+	choose_lock_readers(own, query->pid);
+	struct capture_job job = { &(struct event){ EVENT_SAMPLE, 0, query->pid, query->tid },
+				   own->chosen.count ? own_tid(own, query->tid) : 0, own->lock_cache,
+				   read_cache_begin(own->lock_cache, query->tid, UINT64_MAX) };
+	enum lock_verdict otherwise = LOCK_NONE;
+	vec_for_each(reader, &own->chosen) {
+		enum lock_verdict verdict = (*reader)->ops->find_lock(*reader, &job, query);
+		if (verdict == LOCK_NOT_YET)
+			otherwise = verdict;
+		else if (verdict != LOCK_NOT_MINE)
+			return verdict;
+	}
+	return native_lock_find(read_cache_bypass(own->lock_cache), query) ? LOCK_WAITING : otherwise;
+}
+
+static void list_processes(struct capturer *capturer, struct known_processes *processes)
+{
+	struct capture_plans *plans = self(capturer)->plans;
+	pthread_mutex_lock(&plans->lock);
+	map_for_each(entry, &plans->by_pid) {
+		const struct capture_plan *plan = entry->pointer;
+		vec_push(processes, (struct known_process){ plan->pid, plan->version });
+	}
+	pthread_mutex_unlock(&plans->lock);
+}
+
 static void destroy(struct capturer *capturer)
 {
 	struct planned_capturer *own = self(capturer);
 	forget_readers(own);
 	read_cache_destroy(own->cache);
+	read_cache_destroy(own->lock_cache);
 	map_deinit(&own->own_tids);
 	vec_free(&own->chosen);
 	free(own);
@@ -216,8 +267,9 @@ static void destroy(struct capturer *capturer)
 struct capturer *capturer_create(struct capture_plans *plans)
 {
 	struct planned_capturer *own = NEW(struct planned_capturer);
-	*own = (struct planned_capturer){ { needs, capture, destroy },
+	*own = (struct planned_capturer){ { needs, capture, find_lock, list_processes, destroy },
 					  plans,
+					  read_cache_create(plans->saved_memory),
 					  read_cache_create(plans->saved_memory) };
 	return &own->capturer;
 }

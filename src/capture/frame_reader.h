@@ -3,6 +3,7 @@
 
 #include "capture/read_cache.h"
 #include "source/event.h"
+#include "source/lock_wait.h"
 
 enum { CAPTURE_MAX_FRAMES = 16000 };
 
@@ -31,12 +32,19 @@ struct frame_reader {
 struct frame_reader_ops {
 	size_t size; // Of the whole struct.
 
-	/** Adds attachments. The thread waits for this. @return Whether it is one of the runtime's. */
+	/**
+	 * Adds attachments. The thread waits for this. NULL if the reader is only for locks.
+	 * @return Whether it is one of the runtime's.
+	 */
 	bool (*read)(struct frame_reader *reader, struct capture_job *job);
 	void (*deinit)(struct frame_reader *reader); // May be NULL.
 
 	/** Whether a thread needs it. If this is NULL, all do. */
 	bool (*is_for)(const struct frame_reader *reader, pid_t own_tid);
+
+	/** The thread may be running, and the job has no capture. May be NULL. */
+	enum lock_verdict (*find_lock)(struct frame_reader *reader, struct capture_job *job,
+				       struct lock_query *query);
 };
 
 /** Takes @p items over. */

@@ -1,5 +1,6 @@
 sources += files(
   'capturer.c',
+  'native_locks.c',
   'plan.c',
   'read_cache.c',
 )

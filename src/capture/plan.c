@@ -28,17 +28,24 @@ static void unlock(pthread_mutex_t **lock)
 	CLEANUP(unlock) pthread_mutex_t *held = &(plan)->plans->lock; \
 	pthread_mutex_lock(held)
 
+static bool is_wish(const struct published_reader *published)
+{
+	return published->reader->ops->read && !published->breakpoint;
+}
+
 static void add_reader(struct capture_plan *plan, const struct frame_reader *reader, uint32_t breakpoint)
 {
 	size_t size = reader->ops->size;
 	vec_push(&plan->readers,
 		 (struct published_reader){ xmemdup(reader, size), hash_bytes(reader, size, 0), breakpoint });
-	plan->plans->wishes += !breakpoint;
+	plan->plans->wishes += is_wish(vec_last(&plan->readers));
+	if (reader->ops->find_lock)
+		plan->version = ++plan->plans->last_version;
 }
 
 static void remove_reader(struct capture_plan *plan, size_t index)
 {
-	plan->plans->wishes -= !plan->readers.items[index].breakpoint;
+	plan->plans->wishes -= is_wish(&plan->readers.items[index]);
 	free(plan->readers.items[index].reader);
 	vec_splice(&plan->readers, index, 1, 0);
 }
@@ -58,6 +65,7 @@ struct capture_plan *capture_plan_create(struct capture_plans *plans, pid_t pid,
 	*plan = (struct capture_plan){ plans, pid, has_own_pids, parent && parent->is_interpreter,
 				       parent ? parent->program : 0 };
 	LOCK_PLANS(plan);
+	plan->version = ++plans->last_version;
 	for (size_t i = 0; parent && i < parent->readers.count; i++)
 		add_reader(plan, parent->readers.items[i].reader, parent->readers.items[i].breakpoint);
 	return map_insert(&plans->by_pid, (uint32_t)pid)->pointer = plan;
@@ -103,7 +111,7 @@ void capture_plan_add_hit_reader(struct capture_plan *plan, uint32_t breakpoint,
 bool capture_plan_has_wishes(const struct capture_plan *plan)
 {
 	vec_for_each(published, &plan->readers) {
-		if (!published->breakpoint)
+		if (is_wish(published))
 			return true;
 	}
 	return plan->deep_stacks.count;

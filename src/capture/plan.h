@@ -17,6 +17,7 @@ struct capture_plans {
 	pthread_mutex_t lock; // For changing anything below, and for reading it on another thread.
 	struct map by_pid;
 	size_t wishes; // Readers and deep stacks, over all plans.
+	uint64_t last_version;
 	struct memory_source *saved_memory; // See read_cache_create.
 };
 
@@ -32,6 +33,7 @@ struct capture_plan {
 	bool has_own_pids; // It is in another pid namespace.
 	bool is_interpreter;
 	uint64_t program; // Of an interpreter: see task_program.
+	uint64_t version; // See known_process.
 	VEC(struct published_reader) readers;
 	struct map deep_stacks; // By tid.
 };

@@ -171,12 +171,20 @@ static void on_unmounted(struct converter *converter, struct process_state *stat
 	converter->totals.samples += process_state_add_unmounted(state, event);
 }
 
+static void on_lock(struct converter *converter, struct process_state *state, const struct event *event)
+{
+	if (!state)
+		return;
+	process_state_prepare(state, converter->batch);
+	converter->totals.samples += process_state_add_lock_sample(state, event);
+}
+
 static void on_sample(struct converter *converter, const struct event *event)
 {
 	struct process_state *state = state_of(converter, event);
 	process_state_prepare(state, converter->batch);
 	if (event->sample.role == SAMPLE_PREVIEW) {
-		process_state_preview_sample(state, event);
+		process_state_preview_sample(state, event, &process_state_thread(state, event->tid)->wait);
 		return;
 	}
 	if (event->sample.role == SAMPLE_HIT) {
@@ -250,6 +258,8 @@ static void handle(struct event_sink *sink, const struct event *event)
 	case EVENT_SAMPLE:
 		if (event->sample.role == SAMPLE_UNMOUNTED)
 			on_unmounted(converter, state, event);
+		else if (sample_attachment(&event->sample, &lock_wait_type).items)
+			on_lock(converter, state, event);
 		else
 			on_sample(converter, event);
 		break;

@@ -5,6 +5,7 @@ sources += files(
   'perf_import.c',
   'perf_playback.c',
   'probes.c',
+  'process_locks.c',
   'process_proc.c',
   'process_samples.c',
   'process_state.c',

@@ -102,14 +102,20 @@ static void unwind(struct process_state *state, const struct event *event, struc
 		capture_plan_learn(state->target.capture_plan, event, extent);
 }
 
-void process_state_preview_sample(struct process_state *state, const struct event *event)
+void preview_deinit(struct preview *preview)
 {
-	struct thread *thread = process_state_thread(state, event->tid);
-	frames_truncate(&thread->previewed, 0);
-	labels_free_copies(&thread->previewed_labels);
-	unwind(state, event, &thread->previewed);
-	thread->previewed_labels = labels_copy(unwinder_labels(state->unwinder));
-	virtual_thread_assign(&thread->previewed_virtual, unwinder_virtual_thread(state->unwinder));
+	frames_deinit(&preview->frames);
+	labels_free_copies(&preview->labels);
+	virtual_thread_assign(&preview->virtual, NULL);
+}
+
+void process_state_preview_sample(struct process_state *state, const struct event *event,
+				  struct preview *preview)
+{
+	preview_deinit(preview);
+	unwind(state, event, &preview->frames);
+	preview->labels = labels_copy(unwinder_labels(state->unwinder));
+	virtual_thread_assign(&preview->virtual, unwinder_virtual_thread(state->unwinder));
 }
 
 /* What a walk tells besides frames. */
@@ -120,19 +126,20 @@ struct sample_traits {
 
 /* Appends the sample's frames. */
 static struct sample_traits unwind_or_repeat(struct process_state *state, const struct event *event,
-					     struct frames *frames)
+					     const struct preview *preview, struct frames *frames)
 {
-	const struct thread *thread = process_state_thread(state, event->tid);
-	if (event->sample.role != SAMPLE_REPEAT || !thread->previewed.count) {
+	if (!preview && event->sample.role == SAMPLE_REPEAT)
+		preview = &process_state_thread(state, event->tid)->wait;
+	if (!preview || !preview->frames.count) {
 		unwind(state, event, frames);
 		return (struct sample_traits){ unwinder_labels(state->unwinder),
 					       unwinder_virtual_thread(state->unwinder) };
 	}
-	vec_for_each(frame, &thread->previewed) {
+	vec_for_each(frame, &preview->frames) {
 		frame_hold(frame);
 		vec_push(frames, *frame);
 	}
-	return (struct sample_traits){ &thread->previewed_labels, &thread->previewed_virtual };
+	return (struct sample_traits){ &preview->labels, &preview->virtual };
 }
 
 static bool needs_early_reads(const struct process_state *state)
@@ -154,7 +161,10 @@ static void add_subject(struct process_state *state, const struct sample_subject
 			struct labels *labels)
 {
 	struct frames *frames = &state->context->records->frames;
-	frames_cut_runtime(frames, first_frame);
+	if (!subject->is_native)
+		frames_cut_runtime(frames, first_frame);
+	if (subject->detail.value)
+		vec_push(labels, subject->detail);
 	if (!subject->label.value)
 		return;
 	leaves_add(&state->context->leaves, subject->label, frames, first_frame);
@@ -178,7 +188,8 @@ bool process_state_add_sample_of(struct process_state *state, const struct event
 		.first_frame = (uint32_t)out->frames.count,
 		.waiting = event->sample.waiting,
 	};
-	struct sample_traits traits = unwind_or_repeat(state, event, &out->frames);
+	struct sample_traits traits =
+		unwind_or_repeat(state, event, subject ? subject->preview : NULL, &out->frames);
 	if (traits.virtual->id)
 		found.thread = process_state_publish_virtual_thread(state, traits.virtual);
 	AUTO_FREE struct labels labels = { 0 };

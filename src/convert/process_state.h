@@ -24,15 +24,31 @@ struct process_context {
 	bool cuts_stacks; // Stacks end with the sampler's copy.
 };
 
+/* What a walk found, kept for the samples that repeat it. */
+struct preview {
+	struct frames frames;
+	struct labels labels;
+	struct virtual_thread virtual;
+};
+
+struct lock_preview {
+	struct preview stack;
+	char *name; // NULL unless the wait is known to be for a lock.
+	bool is_native;
+};
+
+void preview_deinit(struct preview *preview);
+void lock_preview_deinit(struct lock_preview *preview);
+
 struct thread {
 	uint32_t number;
 	bool exited, published;
 	char *name; // The kernel's.
 	char *runtime_name;
 	uint64_t ask_at_ns, ask_interval_ns;
-	struct frames previewed;
-	struct labels previewed_labels;
-	struct virtual_thread previewed_virtual;
+	pid_t own_tid; // In its pid namespace; 0 until that is needed.
+	struct preview wait; // For wall time.
+	struct lock_preview lock;
 };
 
 struct virtual_threads {
@@ -101,6 +117,9 @@ void process_state_publish(struct process_state *state);
 /** The same for a thread and its process, under its best name. @return Its number. */
 uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns);
 
+/** The best name of the thread that has @p own_tid in the process's pid namespace, or NULL if none has. */
+const char *process_state_name_own_tid(struct process_state *state, pid_t own_tid, uint64_t time_ns);
+
 /** The same for a virtual thread, which may have to share its number with others. */
 uint32_t process_state_publish_virtual_thread(struct process_state *state,
 					      const struct virtual_thread *thread);
@@ -110,7 +129,11 @@ void process_state_forget_virtual_threads(struct process_state *state);
 size_t process_state_add_unmounted(struct process_state *state, const struct event *event);
 
 /** Unwinds a sample, and keeps its frames and labels for those that repeat it. */
-void process_state_preview_sample(struct process_state *state, const struct event *event);
+void process_state_preview_sample(struct process_state *state, const struct event *event,
+				  struct preview *preview);
+
+/** For a sample of a lock stream. @return False if its wait proves to be for no lock. */
+bool process_state_add_lock_sample(struct process_state *state, const struct event *event);
 
 /**
  * Unwinds a sample, and adds it to the batch with all that naming it takes.
@@ -121,6 +144,9 @@ bool process_state_add_sample(struct process_state *state, const struct event *e
 /* What the language's frames of a sample are about, such as a class. */
 struct sample_subject {
 	struct label label; // It also gives the leaf, `[NAME VALUE]`, unless its value is NULL.
+	struct label detail; // One more, unless its value is NULL.
+	bool is_native; // Then no frames are left out.
+	const struct preview *preview; // If not NULL, it stands in for a walk.
 };
 
 /** The same, without the runtime's own frames at the top, unless @p subject is NULL. */

@@ -55,10 +55,8 @@ void process_state_forget_ended_threads(struct process_state *state)
 	}
 	vec_for_each(tid, &ended) {
 		AUTO_FREE struct thread *thread = map_remove(&state->threads, *tid);
-		frames_truncate(&thread->previewed, 0);
-		vec_free(&thread->previewed);
-		labels_free_copies(&thread->previewed_labels);
-		virtual_thread_assign(&thread->previewed_virtual, NULL);
+		preview_deinit(&thread->wait);
+		lock_preview_deinit(&thread->lock);
 		free(thread->name);
 		free(thread->runtime_name);
 	}
@@ -95,10 +93,9 @@ void process_state_publish(struct process_state *state)
 	state->published = true;
 }
 
-uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns)
+static char *best_name(struct process_state *state, struct thread *thread, pid_t tid, uint64_t time_ns)
 {
 	const struct process *process = state->target.process;
-	struct thread *thread = process_state_thread(state, tid);
 	if (time_ns >= thread->ask_at_ns) {
 		if (!thread->name && process->live)
 			thread->name = proc_thread_name(process->pid, tid);
@@ -106,12 +103,39 @@ uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, ui
 		thread->ask_at_ns = time_ns + thread->ask_interval_ns;
 		thread->ask_interval_ns = MIN(2 * thread->ask_interval_ns, LAST_ASK_INTERVAL_NS);
 	}
+	return thread->runtime_name ?: thread->name ?: state->name;
+}
 
+static pid_t find_own_tid(const struct process_state *state, pid_t own_tid)
+{
+	const struct process *process = state->target.process;
+	if (process->own_pid == process->pid)
+		return own_tid;
+	map_for_each(entry, &state->threads) {
+		struct thread *thread = entry->pointer;
+		if (!thread->exited && !thread->own_tid)
+			thread->own_tid = process_own_tid(process, (pid_t)map_key(entry));
+		if (!thread->exited && thread->own_tid == own_tid)
+			return (pid_t)map_key(entry);
+	}
+	return 0;
+}
+
+const char *process_state_name_own_tid(struct process_state *state, pid_t own_tid, uint64_t time_ns)
+{
+	pid_t tid = own_tid ? find_own_tid(state, own_tid) : 0;
+	struct thread *thread = tid ? map_get(&state->threads, (uint32_t)tid) : NULL;
+	return thread ? best_name(state, thread, tid, time_ns) : NULL;
+}
+
+uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns)
+{
+	struct thread *thread = process_state_thread(state, tid);
+	char *name = best_name(state, thread, tid, time_ns);
 	process_state_publish(state);
-	char *name = thread->runtime_name ?: thread->name;
 	if (!thread->published)
 		record_batch_add(state->context->records,
-				 &(struct batch_record){ BATCH_THREAD, state->number, name ?: state->name,
+				 &(struct batch_record){ BATCH_THREAD, state->number, name,
 							 .task = { thread->number, tid } });
 	thread->published = true;
 	return thread->number;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -128,7 +129,16 @@ uint64_t task_mappings_mark(int tasks_fd, pid_t tid)
 	return hash_bytes(&numbers[ALL_PAGES], sizeof(*numbers), numbers[WRITABLE_PAGES]);
 }
 
-enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out)
+static void parse_futex(char *line, struct futex_call *futex_out)
+{
+	if (strtol(line, &line, 10) != SYS_futex)
+		return;
+	futex_out->remote_addr = strtoull(line, &line, 16);
+	futex_out->op = (int)strtoull(line, &line, 16);
+	futex_out->value = (uint32_t)strtoull(line, &line, 16);
+}
+
+enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out, struct futex_call *futex_out)
 {
 	char line[MAX_LINE];
 	if (!read_file(tasks_fd, tid, "syscall", line))
@@ -140,6 +150,8 @@ enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out)
 	char *pc = strrchr(line, ' '), *sp = pc ? memrchr(line, ' ', (size_t)(pc - line)) : NULL;
 	if (!sp)
 		return TASK_UNREADABLE;
+	if (futex_out)
+		parse_futex(line, futex_out);
 	*regs_out = (struct regs){ 0 };
 	regs_set(regs_out, REG_SP, strtoull(sp, NULL, 16));
 	regs_set(regs_out, REG_PC, strtoull(pc, NULL, 16));

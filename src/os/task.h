@@ -25,6 +25,13 @@ struct task_stat {
 
 enum task_place { TASK_UNREADABLE, TASK_RUNNING, TASK_BLOCKED };
 
+/* The first arguments of futex(2). */
+struct futex_call {
+	uint64_t remote_addr;
+	int op;
+	uint32_t value;
+};
+
 /** That of task_stat, which a fork keeps. */
 uint64_t task_program(pid_t tid);
 
@@ -44,8 +51,11 @@ bool task_read_stat(int tasks_fd, pid_t tid, struct task_stat *stat_out);
 /** A number that changes with nearly every change to the mappings of its process. */
 uint64_t task_mappings_mark(int tasks_fd, pid_t tid);
 
-/** Gives the stack pointer and pc of a blocked thread, without waking it. */
-enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out);
+/**
+ * Gives the stack pointer and pc of a blocked thread, without waking it.
+ * @param futex_out Written only if it is in that call. May be NULL.
+ */
+enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out, struct futex_call *futex_out);
 
 /** Whether reads and writes on the descriptor @p fd of the thread wait. */
 bool task_fd_blocks(int tasks_fd, pid_t tid, int fd);

@@ -49,7 +49,17 @@ enum capture_need {
 	CAPTURE_NO_STOP = 4, // It is an interpreter, which may lose data if a stop cuts a write short.
 };
 
+enum lock_verdict {
+	LOCK_NOT_MINE, // The reader does not know this wait.
+	LOCK_NONE, // It waits for no lock, and will not before it has run again.
+	LOCK_NOT_YET, // It waits for no lock, but another thread can put it in the queue of one.
+	LOCK_UNREADABLE, // Just now, as while a collector moves objects.
+	LOCK_WAITING,
+};
+
 struct event;
+struct known_processes;
+struct lock_query;
 
 /* Makes captures for one thread of a sampler, whatever the others are doing. */
 struct capturer {
@@ -63,6 +73,12 @@ struct capturer {
 	 * @return NULL if it is not, or if the capture took too long.
 	 */
 	struct capture *(*capture)(struct capturer *capturer, const struct event *event, bool may_have_run);
+
+	/** Never gives LOCK_NOT_MINE. Whatever it gives, the caller frees the query's wait. */
+	enum lock_verdict (*find_lock)(struct capturer *capturer, struct lock_query *query);
+
+	/** Appends those that the sink follows. */
+	void (*list_processes)(struct capturer *capturer, struct known_processes *processes);
 	void (*destroy)(struct capturer *capturer);
 };
 

@@ -31,6 +31,7 @@ struct sample_event {
 	bool displaced; // It was queueing for a CPU after a system call, so its time may have gone elsewhere.
 
 	struct regs regs; // In user mode. None is known for a kernel thread.
+	bool is_at_return; // The pc is a return address: these are not the innermost frame's.
 	struct stack_segment stack; // From the stack pointer on. Its bytes may be NULL.
 	bool stack_cut; // The stack may go on beyond the copy.
 

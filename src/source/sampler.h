@@ -67,6 +67,9 @@ struct sampler_ops {
 	/** When to call deliver though it has not signalled. May be NULL. */
 	uint64_t (*due_ns)(struct sampler *sampler);
 
+	/** Once it has started: has the next deliver give all that has happened by then. May be NULL. */
+	void (*hurry)(struct sampler *sampler);
+
 	/** Gives the sink a bounded share of the waiting events. @return False if there were none. */
 	bool (*deliver)(struct sampler *sampler);
 

@@ -13,7 +13,8 @@ struct wall_sampler {
 	struct sampler *perf, *poll;
 	struct event_sink inner_sink, *sink;
 	struct stream description;
-	uint32_t stream;
+	uint32_t stream, cpu_stream;
+	bool wants_cpu; // As a stream of its own too.
 	struct map running_ns; // By tid: time that waits for a perf sample.
 	uint64_t unsampled_ns; // The same, of threads that have ended.
 	bool has_hurried, is_stopped;
@@ -29,16 +30,19 @@ static struct wall_sampler *of_sink(struct event_sink *sink)
 	return container_of(sink, struct wall_sampler, inner_sink);
 }
 
-/* The numbers that the two samplers get for their streams. */
-enum { PERF_STREAM, POLL_STREAM };
+/* The numbers of streams that the sink never hears of. */
+enum { HIDDEN_CPU_STREAM = INT32_MAX - 1, POLL_STREAM };
 
 static uint32_t add_stream(struct event_sink *sink, const struct stream *stream)
 {
-	struct stream *description = &of_sink(sink)->description;
-	description->limits |= stream->limits;
-	if (stream->kind != STREAM_WALL)
-		return PERF_STREAM;
-	description->frequency_hz = stream->frequency_hz;
+	struct wall_sampler *wall = of_sink(sink);
+	if (stream->kind != STREAM_WALL && stream->kind != STREAM_CPU)
+		return wall->sink->add_stream(wall->sink, stream);
+	wall->description.limits |= stream->limits;
+	if (stream->kind == STREAM_CPU)
+		return wall->cpu_stream = wall->wants_cpu ? wall->sink->add_stream(wall->sink, stream)
+							  : HIDDEN_CPU_STREAM;
+	wall->description.frequency_hz = stream->frequency_hz;
 	return POLL_STREAM;
 }
 
@@ -60,7 +64,7 @@ static void on_sample(struct wall_sampler *wall, struct event event)
 	}
 	if (sample->role == SAMPLE_RUNNING)
 		sample->role = SAMPLE_WHOLE;
-	if (sample->stream == PERF_STREAM)
+	if (sample->stream == wall->cpu_stream)
 		sample->weight = take_running_time(wall, event.tid);
 	sample->stream = wall->stream;
 	if (sample->weight)
@@ -72,10 +76,13 @@ static void handle(struct event_sink *sink, const struct event *event)
 	struct wall_sampler *wall = of_sink(sink);
 	if (event->kind == EVENT_EXIT)
 		wall->unsampled_ns += take_running_time(wall, event->tid);
-	if (event->kind == EVENT_SAMPLE)
-		on_sample(wall, *event);
-	else
+	bool is_sample = event->kind == EVENT_SAMPLE && event->sample.role != SAMPLE_HIT;
+	bool is_cpu = is_sample && event->sample.stream == wall->cpu_stream;
+	bool is_polled = is_sample && event->sample.stream == POLL_STREAM;
+	if (is_cpu ? wall->wants_cpu : !is_polled)
 		wall->sink->handle(wall->sink, event);
+	if (is_cpu || is_polled)
+		on_sample(wall, *event);
 }
 
 static void begin_batch(struct event_sink *sink)
@@ -127,6 +134,11 @@ static uint64_t due_ns(struct sampler *sampler)
 	return self(sampler)->perf->ops->due_ns(self(sampler)->perf);
 }
 
+static void hurry(struct sampler *sampler)
+{
+	self(sampler)->perf->ops->hurry(self(sampler)->perf);
+}
+
 static void tell_unsampled(struct wall_sampler *wall)
 {
 	uint64_t period_ns = NS_PER_S / wall->description.frequency_hz, lost = wall->unsampled_ns / period_ns;
@@ -142,7 +154,7 @@ static bool deliver(struct sampler *sampler)
 	struct wall_sampler *wall = self(sampler);
 	bool was_polled = stop_sampler_has_events(wall->poll);
 	if (was_polled && !wall->has_hurried)
-		perf_sampler_hurry(wall->perf);
+		hurry(sampler);
 	wall->has_hurried = was_polled;
 	if (wall->perf->ops->deliver(wall->perf))
 		return true;
@@ -176,11 +188,16 @@ static struct error *create_both(struct wall_sampler *wall, const struct samplin
 	if (options->of_cgroup) // Unlike CPU time, wall time of one's own processes needs no flag then.
 		TRY(perf_sampler_check(PERF_NEEDS_CGROUP));
 	TRY(stop_sampler_create(options, &wall->inner_sink, STOP_NO_THREAD, &wall->poll));
-	struct sampling_options cpu_options = *options;
-	cpu_options.events.count = 0;
-	cpu_options.period = 0;
-	cpu_options.frequency_hz = PERF_SAMPLES_PER_POLL * wall->description.frequency_hz;
-	return perf_sampler_create(&cpu_options, &wall->inner_sink, &wall->perf);
+	struct sampling_options perf_options = *options;
+	vec_for_each(event, &perf_options.events) {
+		if (event->source == SOURCE_WALL && !wall->wants_cpu)
+			*event = (struct wanted_event){ "cpu-clock", SOURCE_CPU,
+							.frequency_hz = PERF_SAMPLES_PER_POLL *
+									wall->description.frequency_hz };
+	}
+	TRY(perf_sampler_create(&perf_options, &wall->inner_sink, &wall->perf));
+	wall->sampler.breakpoints = wall->perf->breakpoints;
+	return NULL;
 }
 
 struct error *wall_sampler_create(const struct sampling_options *options, struct event_sink *sink,
@@ -193,6 +210,7 @@ struct error *wall_sampler_create(const struct sampling_options *options, struct
 		.add_cgroup = add_cgroup,
 		.start = start,
 		.due_ns = due_ns,
+		.hurry = hurry,
 		.deliver = deliver,
 		.stop = stop,
 		.destroy = destroy,
@@ -204,6 +222,7 @@ struct error *wall_sampler_create(const struct sampling_options *options, struct
 		.inner_sink = { add_stream, begin_batch, handle, note, create_capturer, wants_captures,
 				sink->ready_fd },
 		.sink = sink,
+		.wants_cpu = sampling_find(options, SOURCE_CPU),
 		.description = { STREAM_WALL, "wall", ops.name },
 	};
 	struct error *err = create_both(wall, options);

@@ -155,7 +155,7 @@ static struct walk walk_of_sample(struct unwinder *unwinder, const struct event 
 		.process = unwinder->process,
 		.event = event,
 		.regs = event->sample.regs,
-		.interrupted = true,
+		.interrupted = !event->sample.is_at_return,
 		.mapping = process_mapping_at(unwinder->process, event->sample.regs.value[REG_PC]),
 		.unwinder = unwinder,
 	};

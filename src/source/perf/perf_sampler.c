@@ -370,7 +370,7 @@ static bool deliver(struct sampler *sampler)
 	return true;
 }
 
-void perf_sampler_hurry(struct sampler *sampler)
+static void hurry(struct sampler *sampler)
 {
 	ring_reader_hurry(self(sampler)->reader);
 }
@@ -428,6 +428,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		.add_cgroup = add_cgroup,
 		.start = start,
 		.due_ns = due_ns,
+		.hurry = hurry,
 		.deliver = deliver,
 		.stop = stop,
 		.destroy = destroy,

@@ -7,9 +7,6 @@
 struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,
 				  struct sampler **sampler_out);
 
-/** Once it has started: has the next deliver give all that has happened by then. */
-void perf_sampler_hurry(struct sampler *sampler);
-
 enum perf_need { PERF_NEEDS_EVENTS, PERF_NEEDS_KERNEL, PERF_NEEDS_MEMORY, PERF_NEEDS_CGROUP };
 
 /** Tries what the perf sampler needs to do its best by default. The error says how to get it. */

@@ -188,7 +188,7 @@ static void tell_unsampled(struct proc_poll *poll)
 	poll->earlier_unseen_ns = poll->unseen_ns -= unseen_ns;
 	poll->unsampled_ns += unseen_ns;
 	int64_t missed = poll->unsampled_ns / period_ns - PERIODS_OF_ROUNDING;
-	if (poll->wall || missed <= 0)
+	if (poll->wall || poll->changes_only || missed <= 0)
 		return;
 	poll->unsampled_ns -= missed * period_ns;
 	tell(poll, (struct event){ EVENT_LOST_SAMPLES, .lost = (uint64_t)missed });

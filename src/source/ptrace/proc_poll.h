@@ -53,6 +53,7 @@ struct proc_poll {
 	uint64_t period_ns;
 	bool wall; // Threads are owed all time, and not only their CPU time.
 	bool samples_only; // Another sampler tells the changes.
+	bool changes_only; // Another takes the samples.
 	struct map processes; // By pid.
 	struct map older_children; // Children from before an attach, which are not followed.
 	uint64_t draws;

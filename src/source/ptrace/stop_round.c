@@ -234,7 +234,7 @@ static enum task_place preview_wait(struct rounds *rounds, struct watched_proces
 	thread->captured_needs = needs_of(rounds, &event);
 	if (!proc_poll_read_usage(process, thread, &thread->usage))
 		return TASK_UNREADABLE;
-	enum task_place place = task_locate(process->tasks_fd, thread->tid, &event.sample.regs);
+	enum task_place place = task_locate(process->tasks_fd, thread->tid, &event.sample.regs, NULL);
 	if (place != TASK_BLOCKED ||
 	    !proc_poll_knows_pc(&rounds->poll, process, event.sample.regs.value[REG_PC]))
 		return place;
@@ -298,6 +298,16 @@ static void sample_cpu(struct rounds *rounds, struct watched_process *process, s
 		sample_running(rounds, process, thread, &stat);
 }
 
+/* A thread that waits for a lock may never be owed a sample of CPU time. */
+static void inspect_for_locks(struct proc_poll *poll, struct watched_process *process)
+{
+	vec_for_each(thread, &process->threads) {
+		struct task_stat stat;
+		if (thread->has_run || thread == process->threads.items)
+			proc_poll_inspect(poll, process, thread, &stat);
+	}
+}
+
 void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 {
 	struct proc_poll *poll = &rounds->poll;
@@ -312,8 +322,11 @@ void rounds_run_one(struct rounds *rounds, uint64_t elapsed_ns)
 
 	map_for_each(entry, &poll->processes) {
 		struct watched_process *process = entry->pointer;
+		if (rounds->serves_locks && !poll->wall)
+			inspect_for_locks(poll, process);
 		vec_for_each(thread, &process->threads) {
-			if (thread->owed_ns <= 0 || tracer_awaits(&rounds->tracer, thread->tid))
+			if (poll->changes_only || thread->owed_ns <= 0 ||
+			    tracer_awaits(&rounds->tracer, thread->tid))
 				continue;
 			if (!thread->wait_is_known)
 				tracer_collect(&rounds->tracer);

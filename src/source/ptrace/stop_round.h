@@ -10,6 +10,7 @@ struct rounds {
 	struct proc_poll poll;
 	enum stop_role role;
 	struct capturer *capturer;
+	bool serves_locks; // Their sampler relies on it for names and mappings.
 	bool has_preempted;
 	uint64_t unpolled_ns; // Since the sink last had room.
 	uint32_t stream;

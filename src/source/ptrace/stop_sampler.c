@@ -14,7 +14,7 @@
 #define LAST_STOPS_NS (200 * NS_PER_MS)
 #define UNBLOCK_INTERVAL_NS (50 * NS_PER_MS)
 
-enum { DEFAULT_HZ = 99, MAX_HZ = 10000 };
+enum { DEFAULT_HZ = 99, CHANGES_ONLY_HZ = 25, MAX_HZ = 10000 };
 
 struct stop_sampler {
 	struct sampler sampler;
@@ -113,7 +113,8 @@ bool stop_sampler_has_events(struct sampler *sampler)
 
 static struct error *check_access(const struct stop_sampler *stop, pid_t pid)
 {
-	return stop->rounds.role == STOP_NO_THREAD ? tracer_check_reading(pid) : tracer_check(pid);
+	bool stops = stop->rounds.role != STOP_NO_THREAD && !stop->rounds.poll.changes_only;
+	return stops ? tracer_check(pid) : tracer_check_reading(pid);
 }
 
 static struct error *add_child(struct sampler *sampler, pid_t pid)
@@ -191,14 +192,24 @@ static void destroy(struct sampler *sampler)
 	free(stop);
 }
 
-static struct error *check(const struct sampling_options *options, uint64_t period_ns)
+const struct wanted_event *stop_sampler_event(const struct sampling_options *options)
 {
-	const struct wanted_event *event = &event_list_or_default(&options->events)->items[0];
-	if (event->source != SOURCE_CPU && event->source != SOURCE_WALL)
-		return error_new(ERROR_USAGE,
-				 "the stop sampler takes CPU time or wall time, and not %s; "
-				 "that needs perf events",
-				 event->name);
+	vec_for_each(event, event_list_or_default(&options->events)) {
+		if (event->source == SOURCE_CPU || event->source == SOURCE_WALL)
+			return event;
+	}
+	return NULL;
+}
+
+static uint64_t choose_period(const struct sampling_options *options)
+{
+	if (!stop_sampler_event(options))
+		return NS_PER_S / CHANGES_ONLY_HZ;
+	return MIN(options->period, NS_PER_S) ?: NS_PER_S / (options->frequency_hz ?: DEFAULT_HZ);
+}
+
+static struct error *check(uint64_t period_ns)
+{
 	if (period_ns < NS_PER_S / MAX_HZ)
 		return error_new(ERROR_USAGE, "the stop sampler takes at most %d samples a second; lower -F",
 				 MAX_HZ);
@@ -226,24 +237,29 @@ struct error *stop_sampler_create(const struct sampling_options *options, struct
 		.destroy = destroy,
 	};
 
-	uint64_t period_ns =
-		MIN(options->period, NS_PER_S) ?: NS_PER_S / (options->frequency_hz ?: DEFAULT_HZ);
-	TRY(check(options, period_ns));
+	uint64_t period_ns = choose_period(options);
+	TRY(check(period_ns));
 
 	struct stop_sampler *stop = NEW(struct stop_sampler);
 	stop->sampler.ops = &ops;
 	stop->sink = sink;
 
-	const struct wanted_event *event = &event_list_or_default(&options->events)->items[0];
-	enum stream_kind kind = event_source_kind(event->source);
-	struct stream stream = { kind, event->name, ops.name, (uint32_t)(NS_PER_S / period_ns),
-				 sampling_copies_little(options) ? STREAM_SMALL_COPY : 0 };
-	stop->rounds.poll =
-		(struct proc_poll){ handoff_create(sink->ready_fd), period_ns, kind == STREAM_WALL,
-				    .samples_only = role == STOP_NO_THREAD, .draws = clock_now_ns() };
+	const struct wanted_event *event =
+		role == STOP_NO_THREAD ? sampling_find(options, SOURCE_WALL) : stop_sampler_event(options);
+	stop->rounds.poll = (struct proc_poll){ handoff_create(sink->ready_fd),
+						period_ns,
+						event && event->source == SOURCE_WALL,
+						.samples_only = role == STOP_NO_THREAD,
+						.changes_only = !event,
+						.draws = clock_now_ns() };
 	stop->rounds.role = role;
+	stop->rounds.serves_locks = sampling_find(options, SOURCE_LOCK);
 	stop->rounds.capturer = sink->create_capturer(sink);
-	stop->rounds.stream = sink->add_stream(sink, &stream);
+	if (event)
+		stop->rounds.stream = sink->add_stream(
+			sink, &(struct stream){ event_source_kind(event->source), event->name, ops.name,
+						(uint32_t)(NS_PER_S / period_ns),
+						sampling_copies_little(options) ? STREAM_SMALL_COPY : 0 });
 	stop->rounds.stack_size = options->stack_size ?: MAX_STACK_COPY;
 	rounds_init(&stop->rounds);
 	*sampler_out = &stop->sampler;

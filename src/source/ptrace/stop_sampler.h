@@ -15,6 +15,10 @@ enum stop_role {
 	STOP_NO_THREAD,
 };
 
+/** The one event that it samples: CPU or wall time, whichever comes first. With neither, it only tells
+ * changes. */
+const struct wanted_event *stop_sampler_event(const struct sampling_options *options);
+
 struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,
 				  enum stop_role role, struct sampler **sampler_out);
 

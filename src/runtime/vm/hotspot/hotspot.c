@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "os/proc.h"
 #include "runtime/vm/hotspot/code_cache.h"
+#include "runtime/vm/hotspot/locks.h"
 #include "runtime/vm/hotspot/method.h"
 #include "runtime/vm/hotspot/pauses/pauses.h"
 #include "runtime/vm/hotspot/probes.h"
@@ -84,6 +85,7 @@ static struct error *try_to_start(struct hotspot *jvm)
 	ask_for_precise_inlining(jvm);
 	hotspot_routines_init(vm, jvm->libjvm, jvm->bias);
 	hotspot_redefinitions_init(vm, jvm->libjvm, jvm->bias);
+	hotspot_locks_publish(jvm->target->capture_plan, vm, jvm->libjvm);
 	return NULL;
 }
 

@@ -13,6 +13,8 @@ sources += files(
   'jit/limits.c',
   'jit/sampled_code.c',
   'layout.c',
+  'lock_objects.c',
+  'locks.c',
   'lookahead.c',
   'method.c',
   'names.c',

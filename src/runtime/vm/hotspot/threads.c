@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { MAX_THREADS = 1 << 17, NEWEST_THREADS = 64 };
+enum { MAX_THREADS = 1 << 17 };
 
 /* The VM's own threads are never found, and must not cost a pass over thousands of others each time. */
 #define FULL_LISTING_INTERVAL_NS NS_PER_S
@@ -19,19 +19,36 @@ struct hotspot_thread_list hotspot_threads_list(const struct hotspot_vm *vm)
 					     MIN(VM_GET(vm, list, thread_list_length), MAX_THREADS) };
 }
 
-static void list_newest(struct hotspot_threads *threads, const struct hotspot_vm *vm, uint64_t limit)
+struct hotspot_thread_cursor hotspot_threads_begin(const struct hotspot_vm *vm)
 {
-	if (vm->layout.first_thread.exists) {
-		uint64_t thread = VM_STATIC(vm, first_thread);
-		for (; thread && limit--; thread = VM_GET(vm, thread, thread_next))
-			map_insert(&threads->by_tid, (uint32_t)hotspot_thread_tid(vm, thread))->value =
-				thread;
-		return;
-	}
-	struct hotspot_thread_list list = hotspot_threads_list(vm);
-	for (uint32_t left = list.count; left && limit--; left--) {
-		uint64_t thread = hotspot_thread_at(vm, list, left - 1);
-		map_insert(&threads->by_tid, (uint32_t)hotspot_thread_tid(vm, thread))->value = thread;
+	if (vm->layout.first_thread.exists)
+		return (struct hotspot_thread_cursor){ { .count = MAX_THREADS },
+						       VM_STATIC(vm, first_thread) };
+	return (struct hotspot_thread_cursor){ hotspot_threads_list(vm) };
+}
+
+uint64_t hotspot_threads_next(const struct hotspot_vm *vm, struct hotspot_thread_cursor *cursor)
+{
+	if (!cursor->left.count)
+		return 0;
+	cursor->left.count--;
+	if (!vm->layout.first_thread.exists)
+		return hotspot_thread_at(vm, cursor->left, cursor->left.count);
+	uint64_t thread = cursor->next;
+	cursor->next = VM_GET(vm, thread, thread_next);
+	return thread;
+}
+
+/* Those that are older than one that is known are known too. */
+static void list_newest(struct hotspot_threads *threads, const struct hotspot_vm *vm)
+{
+	struct hotspot_thread_cursor cursor = hotspot_threads_begin(vm);
+	for (uint64_t thread; (thread = hotspot_threads_next(vm, &cursor));) {
+		uint32_t tid = (uint32_t)hotspot_thread_tid(vm, thread);
+		struct map_entry *entry = map_insert(&threads->by_tid, tid);
+		if (tid && entry->value == thread)
+			return;
+		entry->value = thread;
 	}
 }
 
@@ -46,12 +63,11 @@ uint64_t hotspot_threads_find(struct hotspot_threads *threads, const struct hots
 	uint64_t thread = find_listed(threads, vm, tid), now_ns = memory_now_ns(vm->memory);
 	if (thread)
 		return thread;
-	bool in_full = now_ns - threads->listed_ns >= FULL_LISTING_INTERVAL_NS;
-	if (in_full) {
+	if (now_ns - threads->listed_ns >= FULL_LISTING_INTERVAL_NS) {
 		map_clear(&threads->by_tid);
 		threads->listed_ns = now_ns;
 	}
-	list_newest(threads, vm, in_full ? MAX_THREADS : NEWEST_THREADS);
+	list_newest(threads, vm);
 	return find_listed(threads, vm, tid);
 }
 
@@ -79,14 +95,25 @@ uint64_t hotspot_thread_object(const struct hotspot_threads *threads, const stru
 	return object && memory_u64(vm->memory, object + threads->peer_offset) == thread ? object : 0;
 }
 
+uint64_t hotspot_thread_current(const struct hotspot_threads *threads, const struct hotspot_vm *vm,
+				uint64_t thread)
+{
+	return hotspot_object_from_root(vm, &threads->format, VM_GET(vm, thread, virtual_thread))
+		       ?: hotspot_thread_object(threads, vm, thread);
+}
+
+char *hotspot_thread_object_name(const struct hotspot_threads *threads, const struct hotspot_vm *vm,
+				 uint64_t object)
+{
+	uint64_t name = hotspot_object_follow(vm, &threads->format, object, threads->name_offset);
+	return name ? hotspot_object_string(vm, &threads->format, name) : NULL;
+}
+
 char *hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm, pid_t tid)
 {
 	uint64_t thread = hotspot_threads_load(threads, vm) ? hotspot_threads_find(threads, vm, tid) : 0;
-	uint64_t object = hotspot_thread_object(threads, vm, thread);
-	if (!object)
-		return NULL;
-	uint64_t name = hotspot_object_from_field(vm, &threads->format, object + threads->name_offset);
-	AUTO_FREE char *text = hotspot_object_string(vm, &threads->format, name);
+	AUTO_FREE char *text =
+		hotspot_thread_object_name(threads, vm, hotspot_thread_object(threads, vm, thread));
 
 	// When main returns, the launcher attaches its thread again under this name, only to wait.
 	return text && strcmp(text, "DestroyJavaVM") != 0 ? TAKE(text) : NULL;

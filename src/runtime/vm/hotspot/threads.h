@@ -29,6 +29,17 @@ static inline uint64_t hotspot_thread_at(const struct hotspot_vm *vm, struct hot
 	return memory_u64(vm->memory, list.items_addr + index * WORD);
 }
 
+/* Goes through the JavaThreads of any JDK, newest first. */
+struct hotspot_thread_cursor {
+	struct hotspot_thread_list left;
+	uint64_t next;
+};
+
+struct hotspot_thread_cursor hotspot_threads_begin(const struct hotspot_vm *vm);
+
+/** 0 after the last. */
+uint64_t hotspot_threads_next(const struct hotspot_vm *vm, struct hotspot_thread_cursor *cursor);
+
 /** @param tid As the JVM knows it. @return Its JavaThread, or 0. */
 uint64_t hotspot_threads_find(struct hotspot_threads *threads, const struct hotspot_vm *vm, pid_t tid);
 pid_t hotspot_thread_tid(const struct hotspot_vm *vm, uint64_t thread);
@@ -36,6 +47,14 @@ pid_t hotspot_thread_tid(const struct hotspot_vm *vm, uint64_t thread);
 /** The java.lang.Thread of a JavaThread, or 0. */
 uint64_t hotspot_thread_object(const struct hotspot_threads *threads, const struct hotspot_vm *vm,
 			       uint64_t thread);
+
+/** The same, or the virtual thread that it carries. */
+uint64_t hotspot_thread_current(const struct hotspot_threads *threads, const struct hotspot_vm *vm,
+				uint64_t thread);
+
+/** The name in a java.lang.Thread, for the caller to free, or NULL. */
+char *hotspot_thread_object_name(const struct hotspot_threads *threads, const struct hotspot_vm *vm,
+				 uint64_t object);
 
 /** @param tid As the JVM knows it. @return For the caller to free, or NULL. */
 char *hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm, pid_t tid);

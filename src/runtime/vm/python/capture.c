@@ -1,5 +1,6 @@
 #include "runtime/vm/python/capture.h"
 
+#include "runtime/vm/python/gil.h"
 #include "runtime/vm/python/objects.h"
 #include "runtime/vm/python/threads.h"
 
@@ -50,6 +51,14 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 	return states.count;
 }
 
+static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_job *job,
+				   struct lock_query *query)
+{
+	struct python_reader *python = container_of(reader, struct python_reader, reader);
+	python->vm.memory = job->memory;
+	return python_find_gil(&python->vm, query);
+}
+
 static void deinit(struct frame_reader *reader)
 {
 	struct python_reader *python = container_of(reader, struct python_reader, reader);
@@ -59,7 +68,8 @@ static void deinit(struct frame_reader *reader)
 
 void python_publish_reader(struct capture_plan *plan, const struct python_vm *vm)
 {
-	static const struct frame_reader_ops ops = { sizeof(struct python_reader), read_frames, deinit };
+	static const struct frame_reader_ops ops = { sizeof(struct python_reader), read_frames, deinit,
+						     .find_lock = find_lock };
 
 	struct python_reader python = { { &ops }, { NULL, vm->runtime, vm->layout } };
 	capture_plan_add_reader(plan, &python.reader);

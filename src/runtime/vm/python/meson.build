@@ -2,6 +2,7 @@ sources += files(
   'capture.c',
   'dicts.c',
   'frames.c',
+  'gil.c',
   'layout.c',
   'objects.c',
   'python.c',

@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "code/function.h"
+#include "runtime/vm/ruby/gvl.h"
 #include "runtime/vm/ruby/names.h"
-#include "runtime/vm/ruby/threads.h"
 
 struct ruby_reader {
 	struct frame_reader reader;
@@ -74,6 +74,17 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 	return true;
 }
 
+static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_job *job,
+				   struct lock_query *query)
+{
+	struct ruby_reader *ruby = container_of(reader, struct ruby_reader, reader);
+	if (!query->futex.remote_addr)
+		return LOCK_NOT_MINE;
+	ruby->vm.memory = job->memory;
+	uint64_t thread = ruby_find_thread(&ruby->threads, &ruby->vm, job->own_tid, query->tid == query->pid);
+	return ruby_find_gvl(&ruby->threads, &ruby->vm, thread, &query->wait);
+}
+
 static void deinit(struct frame_reader *reader)
 {
 	struct ruby_reader *ruby = container_of(reader, struct ruby_reader, reader);
@@ -81,7 +92,8 @@ static void deinit(struct frame_reader *reader)
 	ruby_names_deinit(&ruby->names);
 }
 
-static const struct frame_reader_ops reader_ops = { sizeof(struct ruby_reader), read_frames, deinit };
+static const struct frame_reader_ops reader_ops = { sizeof(struct ruby_reader), read_frames, deinit,
+						    .find_lock = find_lock };
 
 void ruby_publish_reader(struct capture_plan *plan, const struct ruby_vm *vm)
 {

@@ -3,19 +3,21 @@
 static const struct ruby_layout layouts[] = {
 	{ 3, 1, .frame_size = 64, .frame_jit_return = 56, .body_lines = 120, .last_operator_id = 169,
 	  .singleton_flag = 1 << 12, .class_style = RUBY_CLASS_IVAR_TABLE, .fixed_slots = true,
-	  .tagged_first_line = true, .thread_context = 40, .thread_tid = 88, .fork_keeps_tid = true },
+	  .tagged_first_line = true, .thread_context = 40, .thread_ready_link = 104, .thread_tid = 88,
+	  .fork_keeps_tid = true },
 	{ 3, 2, .frame_size = 64, .frame_jit_return = 56, .body_lines = 112, .last_operator_id = 169,
 	  .singleton_flag = 1 << 12, .class_style = RUBY_CLASS_IVAR_SHAPES, .thread_context = 48,
-	  .native_tid = 16, .fork_keeps_tid = true },
+	  .thread_ready_link = 56, .native_tid = 16, .fork_keeps_tid = true },
 	{ 3, 3, .frame_size = 56, .frame_jit_return = 48, .body_lines = 112, .last_operator_id = 169,
 	  .singleton_flag = 1 << 12, .class_style = RUBY_CLASS_FIELDS, .class_name = 152,
-	  .class_attached = 128, .thread_context = 48, .native_tid = 24 },
+	  .class_attached = 128, .thread_context = 48, .thread_ready_link = 72, .native_tid = 24 },
 	{ 3, 4, .frame_size = 56, .frame_jit_return = 48, .body_lines = 112, .last_operator_id = 170,
 	  .singleton_flag = 1 << 13, .class_style = RUBY_CLASS_FIELDS, .class_name = 152,
-	  .class_attached = 128, .thread_context = 48, .native_tid = 24 },
+	  .class_attached = 128, .thread_context = 48, .thread_ready_link = 72, .native_tid = 24 },
 	{ 4, 0, .frame_size = 56, .frame_jit_return = 48, .body_lines = 112, .last_operator_id = 171,
 	  .singleton_flag = 1 << 13, .class_style = RUBY_CLASS_FIELDS, .class_name = 152,
-	  .class_attached = 136, .has_zjit = true, .thread_context = 48, .native_tid = 24 },
+	  .class_attached = 136, .has_zjit = true, .thread_context = 48, .thread_ready_link = 72,
+	  .native_tid = 24 },
 };
 
 static bool read_constant(struct image *image, const char *name, void *bytes, size_t size)

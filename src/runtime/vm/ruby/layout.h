@@ -13,6 +13,7 @@ enum {
 	RUBY_VM_RACTORS = 8, // The head of a ring.
 	RUBY_VM_MAIN_RACTOR = 32,
 	RUBY_VM_MAIN_THREAD = 40,
+	RUBY_THREAD_RACTOR = 24,
 	RUBY_THREAD_VM = 32, // A thread begins with its link in the ring of its Ractor's threads.
 	RUBY_THREAD_NATIVE = 40, // From 3.2.
 
@@ -48,6 +49,7 @@ struct ruby_layout {
 	bool tagged_first_line;
 	bool has_zjit;
 	unsigned thread_context;
+	unsigned thread_ready_link; // In the queue for the GVL.
 	unsigned thread_tid, native_tid; // One or the other.
 	bool fork_keeps_tid; // The main thread of a child still has that of the thread that forked.
 };

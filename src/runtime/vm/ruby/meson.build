@@ -1,6 +1,7 @@
 sources += files(
   'capture.c',
   'classes.c',
+  'gvl.c',
   'layout.c',
   'machine.c',
   'names.c',

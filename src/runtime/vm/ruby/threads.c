@@ -35,8 +35,13 @@ bool ruby_find_vm(struct ruby_vm *vm, uint64_t bss_addr)
 	return false;
 }
 
+bool ruby_is_thread(const struct ruby_vm *vm, uint64_t thread)
+{
+	return is_thread_of(vm, thread, vm->address);
+}
+
 /* From 3.3, threads may take turns on a kernel thread, and have none in between. */
-static uint32_t tid_of(const struct ruby_vm *vm, uint64_t thread)
+uint32_t ruby_thread_tid(const struct ruby_vm *vm, uint64_t thread)
 {
 	if (vm->layout->thread_tid)
 		return memory_u32(vm->memory, thread + vm->layout->thread_tid);
@@ -49,8 +54,8 @@ static uint64_t list_ring(struct ruby_threads *threads, const struct ruby_vm *vm
 {
 	uint64_t link = first, head = 0;
 	do {
-		if (is_thread_of(vm, link, vm->address))
-			map_insert(&threads->by_tid, tid_of(vm, link))->value = link;
+		if (ruby_is_thread(vm, link))
+			map_insert(&threads->by_tid, ruby_thread_tid(vm, link))->value = link;
 		else
 			head = link;
 		link = ruby_word(vm, link);
@@ -65,7 +70,10 @@ static void list_threads(struct ruby_threads *threads, const struct ruby_vm *vm)
 	uint64_t ractors = vm->address + RUBY_VM_RACTORS, main_link = ruby_word(vm, ractors);
 	uint64_t main_head =
 		list_ring(threads, vm, ruby_word(vm, vm->address + RUBY_VM_MAIN_THREAD), &budget);
-	if (main_link - ruby_word(vm, vm->address + RUBY_VM_MAIN_RACTOR) >= MAX_RACTOR_SIZE)
+	uint64_t main_ractor = ruby_word(vm, vm->address + RUBY_VM_MAIN_RACTOR);
+	if (main_head - main_ractor < MAX_RACTOR_SIZE)
+		threads->ring_in_ractor = (unsigned)(main_head - main_ractor);
+	if (main_link - main_ractor >= MAX_RACTOR_SIZE)
 		return;
 	for (uint64_t link = ruby_word(vm, main_link); link && link != ractors && budget && --budget;
 	     link = ruby_word(vm, link))
@@ -75,7 +83,7 @@ static void list_threads(struct ruby_threads *threads, const struct ruby_vm *vm)
 static uint64_t known_thread(const struct ruby_threads *threads, const struct ruby_vm *vm, uint32_t tid)
 {
 	const struct map_entry *last = map_find(&threads->by_tid, tid);
-	return last && tid_of(vm, last->value) == tid && is_thread_of(vm, last->value, vm->address)
+	return last && ruby_thread_tid(vm, last->value) == tid && ruby_is_thread(vm, last->value)
 		       ? last->value
 		       : 0;
 }

@@ -13,7 +13,13 @@ bool ruby_find_vm(struct ruby_vm *vm, uint64_t bss_addr);
 struct ruby_threads {
 	struct map by_tid; // The last that was seen, which may have been freed since.
 	struct map misses; // By tid: how often it was asked for and not known.
+	unsigned ring_in_ractor; // The offset of the head of its threads; 0 before the first search.
 };
+
+bool ruby_is_thread(const struct ruby_vm *vm, uint64_t thread);
+
+/** 0 if it is on no kernel thread. */
+uint32_t ruby_thread_tid(const struct ruby_vm *vm, uint64_t thread);
 
 /** @param is_first Whether it is the first thread of its process. @return 0 if it runs none. */
 uint64_t ruby_find_thread(struct ruby_threads *threads, const struct ruby_vm *vm, pid_t own_tid,

@@ -1,0 +1,47 @@
+/* One look at one thread, which gives a sample if the thread is waiting for a lock. */
+#pragma once
+
+#include "source/lock_wait.h"
+#include "source/ptrace/handoff.h"
+
+/* Time in a wait that ended before its stack was copied. It goes to the next sample at that place. */
+struct carried_wait {
+	uint64_t place, weight;
+	struct lock_wait wait;
+};
+
+struct looked_thread {
+	pid_t pid, tid;
+	int tasks_fd; // Borrowed.
+	int usage_fd; // Kept open unless descriptors are scarce; then -1.
+	struct task_usage usage;
+
+	// This holds until the thread runs again.
+	struct known_wait {
+		bool is_blocked;
+		struct regs regs;
+		struct futex_call futex;
+		enum lock_verdict verdict;
+		bool has_stack; // The sink has.
+		uint64_t repeats;
+		unsigned captured_needs; // For that: bits of enum capture_need.
+	} known;
+
+	VEC(struct carried_wait) carried;
+};
+
+/* What all looks share. */
+struct lock_looks {
+	struct handoff *handoff;
+	struct capturer *capturer;
+	uint32_t stream, stack_size;
+	uint8_t stack[MAX_STACK_COPY];
+};
+
+enum look_result { LOOK_GONE, LOOK_DENIED, LOOK_HAS_RUN, LOOK_STOOD_STILL };
+
+/** @param weight The time that the look stands for. */
+enum look_result lock_look(struct lock_looks *looks, struct looked_thread *thread, uint64_t weight);
+
+/** Gives what the thread still carries to the sink, as samples without stacks. */
+void lock_look_settle(struct lock_looks *looks, struct looked_thread *thread);

@@ -1,0 +1,44 @@
+/* A thread's wait for a lock, as it is read from the target while the thread waits. */
+#pragma once
+
+#include "os/task.h"
+#include "source/capture.h"
+
+/* It owns the strings. */
+struct lock_wait {
+	// NULL for what may be a lock of the C library. Then the stack decides.
+	char *name;
+
+	// One or the other, or neither.
+	char *holder;
+	pid_t holder_tid; // In its own pid namespace.
+
+	bool looks_like_mutex; // The futex begins a pthread_mutex_t of glibc's, if that thread exists.
+	uint64_t runtime_image; // The serial of the file of a runtime whose own native locks do not count, or
+				// 0.
+};
+
+/* Each sample of a lock stream has one such attachment. */
+extern const struct attachment_type lock_wait_type;
+
+void lock_wait_deinit(struct lock_wait *wait);
+
+struct lock_query {
+	pid_t pid, tid;
+	struct futex_call futex; // All zeroes if the thread is not blocked.
+
+	struct lock_wait wait;
+
+	// Those of the language's innermost frame, if the runtime keeps them. The pc is a return address.
+	struct regs regs;
+};
+
+struct known_process {
+	pid_t pid;
+	uint64_t version; // When this changes, it may be another process, or have other verdicts.
+};
+
+struct known_processes {
+	struct known_process *items;
+	size_t count, capacity;
+};
