@@ -5,6 +5,7 @@ unit_tests = [
   'capture_pace',
   'code_map',
   'disasm',
+  'findings',
   'inlining',
   'name_parser',
   'namesakes',
