@@ -106,7 +106,8 @@ static void take_message(struct hotspot_operations *operations, struct ring_mess
 {
 	operations->newest_s = MAX(operations->newest_s, message->time_s);
 	message->text[sizeof(message->text) - 1] = '\0';
-	const char *text = operation_in(message->text);
+	const char *text =
+		operations->of_shenandoah ? text_after(message->text, "Pause ") : operation_in(message->text);
 	if (!text)
 		return;
 	uint64_t time_ns = (uint64_t)(message->time_s * NS_PER_S);
@@ -145,4 +146,9 @@ void hotspot_operations_read(struct hotspot_operations *operations, struct memor
 		operations->count--;
 	while (fresh-- && read_message(memory, &ring, fresh, &message))
 		take_message(operations, &message);
+}
+
+void hotspot_operations_drop_until(struct hotspot_operations *operations, uint64_t time_ns)
+{
+	vec_splice(operations, 0, vec_partition_point(operations, item, item->end_ns <= time_ns), 0);
 }

@@ -20,13 +20,15 @@ struct hotspot_operation {
 	uint64_t begin_ns, end_ns; // The end may be OPERATION_RUNNING.
 	char name[OPERATION_TEXT_SIZE];
 	char cause[OPERATION_TEXT_SIZE]; // "" if the log does not say, as before JDK 21.
+	bool is_marked; // Its collection has a marker.
 };
 
 /* All zeroes is one with no log. */
 struct hotspot_operations {
-	struct hotspot_operation *items; // Oldest first. The user removes those that have ended.
+	struct hotspot_operation *items; // Oldest first.
 	size_t count, capacity;
 
+	bool of_shenandoah; // They are the parts of its operations in which all threads stood still.
 	uint64_t ring_addr;
 	double newest_s; // The time of the last message that was read.
 };
@@ -36,3 +38,6 @@ void hotspot_operations_open(struct hotspot_operations *operations, struct memor
 
 /** Adds and ends operations by the messages that are new. Those that the ring has lost are left out. */
 void hotspot_operations_read(struct hotspot_operations *operations, struct memory *memory);
+
+/** Removes those that had ended by then. */
+void hotspot_operations_drop_until(struct hotspot_operations *operations, uint64_t time_ns);
