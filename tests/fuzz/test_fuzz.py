@@ -104,6 +104,12 @@ def test_wasm_names(work, seeds):
     fuzz(work, "wasm_names", 20000, "-max_len=2048")
 
 
+def test_gc_log(work, seeds):
+    line = "[7:0x1f] 17 ms: Scavenge 4.0 (5.5) -> 3.0 (5.5) MB, 0.05 / 0.00 ms (current mu = 1.000) task; \n"
+    (seeds / "ring").write_text(3 * line)
+    fuzz(work, "gc_log", 20000, "-max_len=512")
+
+
 def test_source_map(work, seeds):
     plain = {"version": 3, "sourceRoot": "a/", "sources": ["../b%20c.ts", None], "names": ["total", "_Cart"],
              "sourcesContent": ["export function total(a) {\r\nconst 𝒳 = (b) => class Cart { #c() {} }"],

@@ -1,52 +1,23 @@
 """Node.js, read from outside: the installed one, and under `make matrix` every supported version."""
-import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from frames import has_calls, is_rooted
-from harness import (FOREVER, ORACLES, OWN_CPU, ROOT, WORKLOADS, cpu_seconds, let_run, line_of, matrix, need,
+from harness import (FOREVER, ORACLES, OWN_CPU, ROOT, WORKLOADS, cpu_seconds, let_run, line_of, matrix,
                      require_samples, set_cpus, start_recorder, stop_recorder, take_own_cpu)
+from nodes import TIERS, copied, node_fixture
 
-SUPPORTED = (18, 20, 22, 24, 26)
 TSC = WORKLOADS / "tsc-loop.js"
-TIERS = WORKLOADS / "node-tiers.js"
-PINNED = ["--allow-natives-syntax", "--sparkplug", "--sparkplug-filter=baseline", "--turbo-filter=optimized"]
 NAMED_WASM = ("[wasm parse]", "[wasm json::value]", r"[wasm ~lib/@scope/größe:\x0a]")
 UNNAMED = ("[interpreted]", "[jit ", "[unnamed]", "[ambiguous", "[unknown]")
 
-
-@dataclass
-class Node:
-    program: Path
-    major: int
-    has_maglev: bool
-    v8_file: Path  # The executable, or libnode.so.
-
-    @property
-    def is_shared(self):
-        return "libnode" in self.v8_file.name
-
-    def tiers_command(self, seconds, *flags):
-        maglev = ["--maglev", "--maglev-filter=maglev"] if self.has_maglev else []
-        return [self.program, *PINNED, *maglev, *flags, TIERS, seconds]
-
-
-@pytest.fixture(scope="module", params=[None, *matrix("node")], ids=lambda folder: folder.name if folder else "node")
-def node(request):
-    program = request.param / "bin/node" if request.param else need("node")
-    facts = """JSON.stringify([parseInt(process.versions.node), !!process.config.variables.v8_enable_maglev,
-        fs.readFileSync('/proc/self/maps', 'utf8').match(/\\/.*libnode.*/)?.[0] ?? process.execPath])"""
-    major, has_maglev, v8_file = json.loads(subprocess.check_output([program, "-p", facts]))
-    assert major in SUPPORTED, f"the reader does not know Node {major}"
-    return Node(Path(program), major, has_maglev, Path(v8_file))
+node = node_fixture()
 
 
 @pytest.fixture
@@ -289,17 +260,6 @@ def test_large_pages(work, node, mode):
     assert matching.share(lambda stack: "node::Start" in stack and "literal" in stack) >= 0.95
     moved = stacks.where(lambda stack: "node::MoveTextRegionToLargePages" not in stack)
     assert moved.share(lambda stack: any(frame.startswith(UNNAMED) for frame in stack)) < 0.05
-
-
-def copied(work, node):
-    """A node whose V8 is a copy to tamper with, and the options that start it."""
-    copy = work.path / node.v8_file.name
-    shutil.copy(node.v8_file, copy)
-    if not node.is_shared:
-        return Node(copy, node.major, node.has_maglev, copy), {}
-    libraries = f"{node.v8_file.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-    environment = {"LD_PRELOAD": str(copy), "LD_LIBRARY_PATH": libraries}
-    return Node(node.program, node.major, node.has_maglev, copy), {"env": environment}
 
 
 def exported(work, path, symbol):

@@ -4,6 +4,9 @@
 #include "arch/regs.h"
 #include "base/clock.h"
 #include "runtime/vm/v8/cache.h"
+#include "runtime/vm/v8/deopt_exits.h"
+#include "runtime/vm/v8/gc_log.h"
+#include "runtime/vm/v8/position_table.h"
 #include "runtime/vm/v8/regexp.h"
 #include "runtime/vm/v8/return_address.h"
 #include "runtime/vm/v8/wasm_names.h"
@@ -419,6 +422,98 @@ TEST(a_long_webassembly_name_is_cut_between_characters)
 	assert_string_equal(wasm_names_find(&names, 0) + WASM_MAX_NAME - 3, "é...");
 }
 
+static void an_exit_is_found_among_other_relocations(void **state)
+{
+	(void)state;
+	enum {
+		OFFSET = 17 << 2 | 3,
+		INLINING = 18 << 2 | 3,
+		REASON = 19 << 2 | 3,
+		ID = 20 << 2 | 3,
+		FAR = 22 << 2 | 3
+	};
+	// clang-format off
+	static const uint8_t entries[] = {
+		10 << 2, FAR, 0x81, 1, // An object at 10, and a step of 129 * 64.
+		OFFSET, 6, 44, 1, 0, 0,  INLINING, 0, 2, 0, 0, 0,  REASON, 0, 7,  ID, 0, REASON, 0, 0, 0,
+		OFFSET, 4, 9, 0, 0, 0,  INLINING, 0, 255, 255, 255, 255,  REASON, 0, 8,
+	};
+	// clang-format on
+	uint64_t code = make(heap.layout.type_code, 64), stream = make(heap.layout.type_stream, 32);
+	uint64_t array = make(OTHER_TYPE, V8_ARRAY_FIRST + sizeof(entries));
+	*field(code, heap.layout.code_stream) = stream;
+	*field(stream, heap.layout.stream_relocations) = array;
+	*field(array, V8_ARRAY_LENGTH) = smi(sizeof(entries));
+	for (size_t i = 0; i < sizeof(entries); i++)
+		((uint8_t *)field(array, V8_ARRAY_FIRST))[sizeof(entries) - 1 - i] = entries[i];
+
+	enum { FIRST = 10 + 129 * 64 + 6 };
+	struct v8_deopt_exit exit;
+	assert_false(v8_deopt_exit_before(&heap, code, FIRST, &exit));
+	assert_true(v8_deopt_exit_before(&heap, code, FIRST + 4, &exit));
+	assert_true(exit.offset == FIRST && exit.reason == 7);
+	assert_true(position_offset(exit.position) == 300 && position_inlining(exit.position) == 2);
+	assert_true(v8_deopt_exit_before(&heap, code, FIRST + 8, &exit));
+	assert_true(exit.offset == FIRST + 4 && exit.reason == 8);
+	assert_true(position_offset(exit.position) == 9 && position_inlining(exit.position) == -1);
+}
+
+struct gc_ring {
+	char text[V8_GC_LOG_SIZE];
+	uint64_t end;
+	struct v8_gc_log log;
+	struct v8_gc_line lines[V8_GC_LOG_MAX_LINES];
+};
+
+static void log_gc(struct gc_ring *ring, int ms, const char *collector, const char *remark)
+{
+	char line[256]; // As in V8.
+	snprintf(line, sizeof(line),
+		 "[9911:0x252f5710] %8d ms: %s 4.0 (5.5) -> 3.0 (5.5) MB, pooled: 0 MB, 1.25 / 0.00 ms %s "
+		 "(average mu = 1.000, current mu = 1.000) allocation failure; \n",
+		 ms, collector, remark);
+	for (const char *next = line; *next; ring->end = (ring->end + 1) % V8_GC_LOG_SIZE)
+		ring->text[ring->end] = *next++;
+}
+
+static size_t read_gcs(struct gc_ring *ring)
+{
+	return v8_gc_log_read(&ring->log, ring->text, ring->end, ring->lines);
+}
+
+static void each_logged_collection_is_read_once(void **state)
+{
+	(void)state;
+	struct gc_ring ring = { 0 };
+	assert_int_equal(read_gcs(&ring), 0);
+	for (int i = 0; i < 20; i++) {
+		log_gc(&ring, 17, "Scavenge", "");
+		assert_int_equal(read_gcs(&ring), 1);
+		assert_int_equal(read_gcs(&ring), 0);
+	}
+	for (int ms = 18; ms < 22; ms++)
+		log_gc(&ring, ms, "Minor Mark-Sweep", "");
+	assert_int_equal(read_gcs(&ring), 3);
+	assert_true(ring.lines[0].uptime_ns == 19 * NS_PER_MS &&
+		    ring.lines[0].duration_ns == 1250 * NS_PER_US);
+	assert_string_equal(ring.lines[0].collector, "Minor Mark-Sweep");
+	assert_string_equal(ring.lines[0].reason, "allocation failure");
+	assert_false(ring.lines[0].is_full);
+}
+
+static void a_cut_line_gives_no_reason(void **state)
+{
+	(void)state;
+	struct gc_ring ring = { 0 };
+	log_gc(&ring, 5, "Incremental Mark-Compact (reduce)",
+	       "(+ 0.1 ms in 6 steps since start of marking, biggest step 0.1 ms, and so on)");
+	log_gc(&ring, 6, "Scavenge", "");
+	assert_int_equal(read_gcs(&ring), 2);
+	assert_string_equal(ring.lines[0].collector, "Mark-Compact");
+	assert_string_equal(ring.lines[0].reason, "");
+	assert_true(ring.lines[0].is_full && ring.lines[0].duration_ns == 1250 * NS_PER_US);
+}
+
 #define HEAP_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -440,6 +535,9 @@ int main(void)
 		HEAP_TEST(webassembly_names_come_before_exports),
 		HEAP_TEST(a_damaged_name_section_costs_only_the_rest_of_itself),
 		HEAP_TEST(a_long_webassembly_name_is_cut_between_characters),
+		HEAP_TEST(an_exit_is_found_among_other_relocations),
+		cmocka_unit_test(each_logged_collection_is_read_once),
+		cmocka_unit_test(a_cut_line_gives_no_reason),
 		cmocka_unit_test(the_return_address_is_found_with_and_without_a_frame),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

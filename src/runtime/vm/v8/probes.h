@@ -7,5 +7,3 @@ struct v8;
 
 /** Arms those that are wanted. @p mapping is of the image that holds V8. */
 void v8_arm_probes(struct v8 *v8, const struct mapping *mapping);
-
-void v8_add_deopt(struct runtime *runtime, const struct probe_hit *hit);

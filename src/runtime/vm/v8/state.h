@@ -4,6 +4,7 @@
 #include "runtime/runtime.h"
 #include "runtime/vm/v8/builtins.h"
 #include "runtime/vm/v8/cache.h"
+#include "runtime/vm/v8/deopt.h"
 #include "runtime/vm/v8/megamorphic.h"
 #include "runtime/vm/v8/pauses.h"
 #include "runtime/vm/v8/wasm.h"
@@ -14,7 +15,6 @@ struct v8 {
 	struct runtime runtime;
 	struct target *target;
 	struct v8_heap heap;
-	uint64_t bias; // Of the image that holds V8.
 
 	// Nothing is named until an isolate has been found, and has matched the layout.
 	enum { V8_WAITING, V8_READY, V8_REFUSED } status;
@@ -35,7 +35,7 @@ struct v8 {
 
 	struct v8_pauses pauses;
 	struct v8_megamorphic megamorphic;
-	uint64_t deopt_reasons; // The ELF address of the table of their names; 0 until it is needed.
+	struct v8_deopts deopts;
 };
 
 /* What one walk remembers. */

@@ -123,7 +123,6 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.runtime = { &v8_ops, { .step = v8_step, .state_size = sizeof(struct v8_walk) } },
 		.target = target,
 		.heap = { process->memory, layout },
-		.bias = mapping->bias,
 		.builtins = { &v8->heap, image_hold(mapping->image) },
 		.cache = v8_cache_make(&v8->heap),
 		.wasm = v8_wasm_make(&v8->heap),
@@ -259,6 +258,7 @@ static void detach(struct runtime *runtime)
 	map_deinit(&v8->outside_heap);
 	v8_pauses_deinit(&v8->pauses);
 	v8_megamorphic_deinit(&v8->megamorphic);
+	v8_deopts_deinit(&v8->deopts);
 	free(v8);
 }
 
