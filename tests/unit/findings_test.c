@@ -40,7 +40,9 @@ static int end(UNUSED void **state)
 static uint32_t call(uint32_t caller, const char *name, uint32_t line, enum code_kind kind)
 {
 	SCOPED(function) function = function_create(name, line ? "App.java" : NULL, line ? 1 : 0, NULL);
-	struct profile_location location = { .frame_count = 1, .tier = profile_add_tier(profile, tier_make(kind, "")), .code = PROFILE_NONE };
+	struct profile_location location = { .frame_count = 1,
+					     .tier = profile_add_tier(profile, tier_make(kind, "")),
+					     .code = PROFILE_NONE };
 	struct profile_frame frame = { profile_add_function(profile, function, kind), line };
 	return profile_add_stack(profile, caller, profile_add_location(profile, &location, &frame));
 }
@@ -63,16 +65,20 @@ static void run_for(uint32_t stack, unsigned ms)
 
 static void add_sample(uint16_t stream, uint32_t stack, uint64_t weight, struct label label)
 {
-	vec_push(&profile->samples, (struct profile_sample){ 0, weight, stack, 0, profile_add_labels(profile, &label, 1), stream });
+	vec_push(&profile->samples,
+		 (struct profile_sample){ 0, weight, stack, 0, profile_add_labels(profile, &label, 1),
+					  stream });
 }
 
 /* @p count of them, @p every_ms apart. */
-static void mark(const char *kind, uint32_t stack, const char *reason, unsigned count, unsigned every_ms, unsigned length_ms)
+static void mark(const char *kind, uint32_t stack, const char *reason, unsigned count, unsigned every_ms,
+		 unsigned length_ms)
 {
 	uint32_t labels = profile_add_labels(profile, &(struct label){ LABEL_REASON, reason }, 1);
 	for (uint64_t i = 0; i < count; i++)
-		vec_push(&profile->markers, (struct profile_marker){ profile_string(profile, kind), i * every_ms * NS_PER_MS,
-			length_ms * NS_PER_MS, 0, labels, PROFILE_NONE, stack });
+		vec_push(&profile->markers,
+			 (struct profile_marker){ profile_string(profile, kind), i * every_ms * NS_PER_MS,
+						  length_ms * NS_PER_MS, 0, labels, PROFILE_NONE, stack });
 }
 
 /* Each finding as "kind function:line percent". */
@@ -84,9 +90,10 @@ static void expect(const char *expected)
 	char text[400] = "";
 	vec_for_each(finding, &findings->list) {
 		uint32_t function = finding->frame.function;
-		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s %s:%u %.0f", *text ? ", " : "", finding->kind,
-			 function == PROFILE_NONE ? "" : profile->functions.items[function].name, finding->frame.line,
-			 100 * finding->share);
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s %s:%u %.0f",
+			 *text ? ", " : "", finding->kind,
+			 function == PROFILE_NONE ? "" : profile->functions.items[function].name,
+			 finding->frame.line, 100 * finding->share);
 	}
 	assert_string_equal(text, expected);
 }
@@ -123,7 +130,9 @@ TEST(a_line_may_fail_once_wherever_it_was_inlined)
 	run_for(main_at(2), 2000);
 	for (unsigned i = 0; i < 20; i++) {
 		AUTO_FREE char *name = xasprintf("App.user%u", i);
-		mark(MARKER_DEOPT, call(call(PROFILE_NONE, name, 3, CODE_OPTIMIZED), "App.hash", 9, CODE_OPTIMIZED), "class_check", 1, 0, 0);
+		mark(MARKER_DEOPT,
+		     call(call(PROFILE_NONE, name, 3, CODE_OPTIMIZED), "App.hash", 9, CODE_OPTIMIZED),
+		     "class_check", 1, 0, 0);
 		vec_last(&profile->markers)->time_ns = 100 * NS_PER_MS * i;
 	}
 	expect("");
@@ -136,8 +145,11 @@ static uint32_t compiled_callee(const uint8_t *bytes, uint32_t size)
 	struct code *code = code_create(function, tier_make(CODE_OPTIMIZED, "C2"), 0x1000, size);
 	code->bytes = xmemdup(bytes, size);
 	struct profile_frame frame = { profile_add_function(profile, function, CODE_OPTIMIZED), 21 };
-	struct profile_location location = { .frame_count = 1, .tier = profile_add_tier(profile, code->tier), .offset = 2 };
-	vec_push(&profile->codes, (struct profile_code){ code, .function = frame.function, .tier = location.tier, .machine = EM_X86_64 });
+	struct profile_location location = { .frame_count = 1,
+					     .tier = profile_add_tier(profile, code->tier),
+					     .offset = 2 };
+	vec_push(&profile->codes, (struct profile_code){ code, .function = frame.function,
+							 .tier = location.tier, .machine = EM_X86_64 });
 	return profile_add_stack(profile, main_at(3), profile_add_location(profile, &location, &frame));
 }
 
@@ -167,7 +179,8 @@ TEST(a_refusal_matters_if_calls_are_short)
 TEST(a_refusal_does_not_matter_if_the_callee_loops)
 {
 	skip_without_disassembler();
-	uint32_t callee = compiled_callee((uint8_t[]){ 0x90, 0x90, 0x90, 0x75, 0xfc, 0xc3 }, 6); // With a jne to 1.
+	uint32_t callee =
+		compiled_callee((uint8_t[]){ 0x90, 0x90, 0x90, 0x75, 0xfc, 0xc3 }, 6); // With a jne to 1.
 	run_for(callee, 1000);
 	mark(MARKER_NOT_INLINED, callee, "hot method too big", 1, 0, 0);
 	expect("");
@@ -175,8 +188,11 @@ TEST(a_refusal_does_not_matter_if_the_callee_loops)
 
 TEST(a_lookup_in_the_library_is_shown_at_the_users_line)
 {
-	run_for(call(call(main_at(7), "java.util.HashMap.hash", 338, CODE_OPTIMIZED), "[stub vtable chunks]", 0, CODE_STUB), 200);
-	run_for(call(call(main_at(8), "App.warming", 5, CODE_BASELINE), "[stub vtable chunks]", 0, CODE_STUB), 200);
+	run_for(call(call(main_at(7), "java.util.HashMap.hash", 338, CODE_OPTIMIZED), "[stub vtable chunks]",
+		     0, CODE_STUB),
+		200);
+	run_for(call(call(main_at(8), "App.warming", 5, CODE_BASELINE), "[stub vtable chunks]", 0, CODE_STUB),
+		200);
 	run_for(main_at(2), 600);
 	expect("megamorphic App.main:7 20");
 }
@@ -208,7 +224,8 @@ TEST(slow_tiers_have_one_explanation)
 	expect("code-cache App.huge:1 63");
 
 	// The marker is from before the samples that remain.
-	filter_apply(&(struct filter){ .from_ns = NS_PER_S, .all_events = true, .lasting_markers = true }, profile);
+	filter_apply(&(struct filter){ .from_ns = NS_PER_S, .all_events = true, .lasting_markers = true },
+		     profile);
 	expect("code-cache App.huge:1 63");
 }
 
@@ -250,7 +267,8 @@ TEST(waits_outrank_what_little_runs)
 	run_for(call(main_at(7), "[stub vtable chunks]", 0, CODE_STUB), 1000);
 	uint32_t park = call(main_at(9), "java.util.concurrent.locks.LockSupport.park", 211, CODE_OPTIMIZED);
 	add_sample(LOCK, park, 3 * NS_PER_S, (struct label){ LABEL_LOCK, "Ledger" });
-	add_sample(LOCK, native("WorkerThread::run"), NS_PER_S, (struct label){ LABEL_LOCK, "pthread mutex" });
+	add_sample(LOCK, native("WorkerThread::run"), NS_PER_S,
+		   (struct label){ LABEL_LOCK, "pthread mutex" });
 	expect("lock App.main:9 60, megamorphic App.main:7 20");
 }
 

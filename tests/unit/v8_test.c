@@ -467,12 +467,13 @@ struct gc_ring {
 
 static void log_gc(struct gc_ring *ring, int ms, const char *collector, const char *remark)
 {
-	char line[256]; // As in V8.
-	snprintf(line, sizeof(line),
-		 "[9911:0x252f5710] %8d ms: %s 4.0 (5.5) -> 3.0 (5.5) MB, pooled: 0 MB, 1.25 / 0.00 ms %s "
-		 "(average mu = 1.000, current mu = 1.000) allocation failure; \n",
-		 ms, collector, remark);
-	for (const char *next = line; *next; ring->end = (ring->end + 1) % V8_GC_LOG_SIZE)
+	enum { LONGEST = 255 };
+	AUTO_FREE char *line = xasprintf(
+		"[9911:0x252f5710] %8d ms: %s 4.0 (5.5) -> 3.0 (5.5) MB, pooled: 0 MB, 1.25 / 0.00 ms %s "
+		"(average mu = 1.000, current mu = 1.000) allocation failure; \n",
+		ms, collector, remark);
+	for (const char *next = line; *next && next < line + LONGEST;
+	     ring->end = (ring->end + 1) % V8_GC_LOG_SIZE)
 		ring->text[ring->end] = *next++;
 }
 

@@ -1,49 +1,41 @@
-// Planted allocations, deoptimizations and property accesses. Usage: node node-events.js MODE SECONDS [worker]
-// Tests find lines by the comments at their ends.
+// Planted allocations, deoptimizations and property accesses, at lines that tests find by their comments.
+// Usage: node --allow-natives-syntax node-events.js MODE [worker]
+// It says "ready", waits for a line, does its work, says "done", and waits for the end of its input.
 const fs = require('fs');
-const v8 = require('v8');
 const { Worker, isMainThread } = require('worker_threads');
 
-const [mode, seconds, where] = process.argv.slice(2);
-const end = Date.now() + 1000 * Number(seconds);
-const running = () => Date.now() < end;
 const sink = [null];
+const sleep = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
-const shapes = Array.from({ length: 12 }, (_, i) => ({ ['own' + i]: i, price: i, name: 'n', weight: i }));
+const shapes = Array.from({ length: 12 }, (_, i) => ({ ['own' + i]: i, größe: i, name: 'n', weight: i }));
 const keys = shapes.map((_, i) => 'own' + i);
-const usual = { steady: 1 };
+const few = [{ steady: 1 }, { other: 0, steady: 2 }];
 
-function priceOf(item) {
-  return item.price; // load
+function sizeOf(item) {
+  return item.größe; // inlined load
 }
-function visit(item, key) {
-  let sum = priceOf(item) + usual.steady; // steady
-  sum += item.name.length; // root
+function visit(item, key, plain) {
+  let sum = sizeOf(item);
+  sum += item.name.length; // load of a name that V8 has built in
+  plain.steady = plain.steady & sum;
   item.weight = sum; // store
-  return item[key]; // keyed
+  return item[key]; // keyed load
 }
 
-function makeSmall(n) { for (let i = 0; i < n; i++) sink[0] = { a: i, b: i, c: i }; }
-function makeLarge() { sink[0] = new Array(60000).fill(0); }
-const text = JSON.stringify(Array.from({ length: 2000 }, (_, i) => ({ i, j: i })));
-function parse() { sink[0] = JSON.parse(text); }
-
-const kept = [];
-function keep(n) { for (let i = 0; i < n; i++) kept.push({ a: i, b: i, c: i }); }
-
-function spin(ms, body) { for (const until = Date.now() + ms; Date.now() < until;) body(); }
-function sleep(ms) { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms); }
+// Each of these takes 480,000 bytes.
+function makeSmall() { for (let i = 0; i < 10000; i++) sink[0] = { a: i, b: i, c: i }; }
+function makeLarge() { sink[0] = new Array(60000); }
+const kept = new Array(500000).fill(null);
+function makeOld(round) { for (let i = 0; i < 10000; i++) kept[round % 50 * 10000 + i] = { d: i, e: i, f: i }; }
 
 function inner(p) {
   return p.x + 1; // wrong map
 }
 function outer(p) {
-  const twice = 2 * inner(p); // inlined call
-  return twice;
+  return 2 * inner(p); // inlined call
 }
 function add(a, b) {
-  const sum = a + b; // overflow
-  return sum;
+  return a + b; // overflow
 }
 class Box { get() { return 1; } }
 function waiter(box, act) {
@@ -51,45 +43,50 @@ function waiter(box, act) {
   return box.get();
 }
 
+function deoptimize(optimizer) {
+  const native = (name) => new Function('f', `%${name}(f)`);
+  let armed = false;
+  const change = () => { if (armed) Box.prototype.get = () => 2; };
+  const run = () => [outer({ x: 1 }), add(1, 2), waiter(new Box(), change)];
+  native('NeverOptimizeFunction')(change);
+  [inner, outer, add, waiter].forEach(native('PrepareFunctionForOptimization'));
+  run();
+  run();
+  [outer, add, waiter].forEach(native(optimizer));
+  run();
+  outer({ y: 0, x: 2 }); // caller of outer
+  add(2 ** 31 - 1, 2 ** 31 - 1);
+  armed = true;
+  waiter(new Box(), change);
+}
+
 const modes = {
-  mega() { while (running()) for (let i = 0; i < 12000; i++) visit(shapes[i % 12], keys[i % 12]); },
-  spaces() {
-    while (running()) {
-      makeSmall(10000);
+  access() {
+    while (process.cpuUsage().user < 600000) {
+      for (let i = 0; i < 12000; i++) visit(shapes[i % 12], keys[i % 12], few[i % 2]);
+    }
+  },
+  allocate() {
+    for (let round = 0; round < 300; round++) {
+      makeSmall();
       makeLarge();
-      parse();
+      makeOld(round);
+      sleep(1);
     }
   },
-  old() {
-    while (running()) {
-      keep(20000);
-      if (kept.length > 1e6) kept.length = 0;
-      sleep(2);
-    }
-  },
-  deopt() {
-    const natives = (name) => new Function('f', `%${name}(f)`);
-    const [prepare, optimize] = ['PrepareFunctionForOptimization', process.env.OPTIMIZE].map(natives);
-    let armed = false;
-    const change = () => { if (armed) Box.prototype.get = () => 2; };
-    natives('NeverOptimizeFunction')(change);
-    spin(300, () => {});
-    [inner, outer, add, waiter].forEach(prepare);
-    const run = () => [outer({ x: 1 }), add(1, 2), waiter(new Box(), change)];
-    run();
-    run();
-    [outer, add, waiter].forEach(optimize);
-    run();
-    outer({ y: 0, x: 2 });
-    add(2 ** 31 - 1, 2 ** 31 - 1);
-    armed = true;
-    waiter(new Box(), change);
-    sleep(300);
-  },
+  TurboFan() { deoptimize('OptimizeFunctionOnNextCall'); },
+  Maglev() { deoptimize('OptimizeMaglevOnNextCall'); },
 };
 
-if (where === 'worker' && isMainThread) {
+function say(word) {
+  fs.writeSync(1, word + '\n');
+  fs.readSync(0, Buffer.alloc(16));
+}
+
+if (process.argv[3] === 'worker' && isMainThread) {
   new Worker(__filename, { argv: process.argv.slice(2) });
 } else {
-  modes[mode]();
+  say('ready');
+  modes[process.argv[2]]();
+  say('done');
 }

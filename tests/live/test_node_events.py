@@ -1,0 +1,99 @@
+"""V8's allocations, collections, deoptimizations and megamorphic accesses, against V8's own traces."""
+import re
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+
+from harness import FOREVER, JITSIGHT, ORACLES, WORKLOADS, line_of, require_samples, start_recorder, stop_recorder
+from nodes import copied, node_fixture
+
+EVENTS = WORKLOADS / "node-events.js"
+MIB = 1 << 20
+
+node = node_fixture()
+
+
+def record(work, node, events, *arguments, **options):
+    """Attaches for just the work of a mode, and gives what the target printed meanwhile."""
+    target = work.start(node.program, "--allow-natives-syntax", *arguments, stdin=subprocess.PIPE,
+                        stdout=subprocess.PIPE, **options)
+    for _ in iter(target.stdout.readline, "ready\n"):
+        assert target.poll() is None
+    recorder = start_recorder(work, "-p", target.pid, "-e", events)
+    print(file=target.stdin, flush=True)
+    trace = ""
+    for line in iter(target.stdout.readline, "done\n"):
+        assert target.poll() is None
+        trace += line
+    work.summary = stop_recorder(recorder)
+    return trace
+
+
+def markers(work, kind):
+    return [marker for marker in work.report("--markers")["markers"] if marker["kind"] == kind]
+
+
+def share_of(stacks, function):
+    return stacks.share(lambda stack: stack[-1] == function)
+
+
+@pytest.mark.parametrize("flags", [[], ["--sparkplug", "--max-opt=1"]], ids=["optimized", "baseline"])
+def test_megamorphic_accesses_are_in_every_recording(work, node, flags):
+    record(work, node, "cpu", *flags, EVENTS, "access")
+    require_samples(work.stacks().total(), 300)
+    found = Counter((marker["function"], marker["line"], marker["reason"], marker["labels"].get("property"))
+                    for marker in markers(work, "megamorphic") if marker["file"] == str(EVENTS))
+    assert found == {("sizeOf", line_of(EVENTS, "// inlined load"), "load", "größe"): 1,
+                     ("visit", line_of(EVENTS, "// load of a name"), "load", "name"): 1,
+                     ("visit", line_of(EVENTS, "// store"), "store", "weight"): 1,
+                     ("visit", line_of(EVENTS, "// keyed load"), "keyed load", None): 1}
+
+
+@pytest.mark.parametrize("thread", ["main", "worker"])
+def test_all_spaces_and_collections_agree_with_trace_gc(work, node, thread):
+    trace = record(work, node, "cpu,alloc", "--trace-gc", EVENTS, "allocate", thread)
+    stacks = work.stacks("--event", "alloc")
+    shares = [share_of(stacks, function) for function in ("makeSmall", "makeLarge", "makeOld")]
+    assert shares == pytest.approx([1 / 3] * 3, abs=0.05)
+    assert stacks.total() == pytest.approx(3 * 300 * 480000, rel=0.1)
+
+    traced = re.findall(r"ms: (?:Incremental )?([\w-]+) .*?, ([\d.]+) / .*mu = [\d.]+\) (.*?);", trace)
+    pauses = markers(work, "gc")
+    assert sum(pause["count"] for pause in pauses) == pytest.approx(len(traced), abs=2)
+    assert sum(pause["duration_ns"] for pause in pauses) / 1e6 == pytest.approx(sum(float(ms) for _, ms, _ in traced),
+                                                                                rel=0.05)
+    explained = Counter((pause["labels"]["collector"], round(pause["duration_ns"] / 1e6, 2), pause["reason"])
+                        for pause in pauses if pause["reason"])
+    require_samples(explained.total(), len(traced) / 2)
+    assert explained <= Counter((collector, float(ms), reason) for collector, ms, reason in traced)
+
+
+def test_allocation_oracle_on_launch(work, node):
+    trace = work.jitsight("record", "-e", "alloc", "--", node.program, "--trace-gc-nvp", ORACLES / "causes.js",
+                          "alloc", 2).stdout
+    stacks = work.stacks()
+    shares = [share_of(stacks, function) for function in ("allocTen", "allocThirty", "allocSixty")]
+    total = sum(map(int, re.findall(r"\ballocated\W+(\d+)", trace)))
+    print(shares, stacks.total() / total)
+    assert shares == pytest.approx([0.1, 0.3, 0.6], abs=0.03)
+    assert stacks.total() == pytest.approx(total, rel=0.15)
+
+
+@pytest.mark.parametrize("tier, thread", [("TurboFan", "main"), ("TurboFan", "worker"), ("Maglev", "main")])
+def test_deoptimizations_agree_with_trace_deopt(work, node, tier, thread):
+    if tier == "Maglev" and not node.has_maglev:
+        pytest.skip("this node has no Maglev")
+    flags = ["--maglev"] if tier == "Maglev" else []
+    record(work, node, "jit", *flags, EVENTS, tier, thread)
+    found = [(marker["labels"]["action"], marker["reason"], marker["function"], marker["line"],
+              marker["caller"]["function"]) for marker in markers(work, "deopt") if marker["file"] == str(EVENTS)]
+
+    # The flag has V8 keep more, so the trace is of a run of its own.
+    trace = work.run(node.program, "--allow-natives-syntax", "--trace-deopt", *flags, EVENTS, tier, input="").stdout
+    eager = re.findall(r"deopt-eager, reason: (.*?)\): .* <JSFunction (?:outer|add) ", trace)
+    lazy = re.search(r"<SharedFunctionInfo waiter>.*reason: (.*)\]", trace)[1] if node.major > 18 else ""
+    assert found == [("eager", eager[0], "inner", line_of(EVENTS, "// wrong map"), "outer"),
+                     ("eager", eager[1], "add", line_of(EVENTS, "// overflow"), "deoptimize"),
+                     ("lazy", lazy, "waiter", line_of(EVENTS, "// lazy"), "deoptimize")]
