@@ -39,7 +39,7 @@ def share_of(stacks, function):
     return stacks.share(lambda stack: stack[-1] == function)
 
 
-@pytest.mark.parametrize("flags", [[], ["--sparkplug", "--max-opt=1"]], ids=["optimized", "baseline"])
+@pytest.mark.parametrize("flags", [[], ["--always-sparkplug", "--max-opt=1"]], ids=["optimized", "baseline"])
 def test_megamorphic_accesses_are_in_every_recording(work, node, flags):
     record(work, node, "cpu", *flags, EVENTS, "access")
     require_samples(work.stacks().total(), 300)
