@@ -262,6 +262,18 @@ TEST(a_collector_shows_without_markers)
 	expect("gc :0 30");
 }
 
+TEST(pauses_that_only_a_busy_machine_makes_long_do_not_count)
+{
+	run_for(main_at(2), 2000);
+	run_for(native("VMThread::run"), 20);
+	run_for(native("WorkerThread::run"), 40);
+	mark(MARKER_GC, PROFILE_NONE, "Allocation Failure", 10, 1000, 200);
+	mark(MARKER_SAFEPOINT, PROFILE_NONE, "ThreadDump", 10, 1000, 200);
+	expect("");
+	run_for(native("VMThread::run"), 2000);
+	expect("gc :0 20, safepoint :0 20");
+}
+
 TEST(waits_outrank_what_little_runs)
 {
 	run_for(call(main_at(7), "[stub vtable chunks]", 0, CODE_STUB), 1000);
@@ -306,6 +318,7 @@ int main(void)
 		CASE(a_full_code_cache_may_do_no_harm),
 		CASE(allocation_includes_its_collections),
 		CASE(a_collector_shows_without_markers),
+		CASE(pauses_that_only_a_busy_machine_makes_long_do_not_count),
 		CASE(waits_outrank_what_little_runs),
 		CASE(an_idle_program_has_no_findings),
 		CASE(a_busy_machine_and_a_warm_up_are_only_notes),

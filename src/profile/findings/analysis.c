@@ -80,6 +80,7 @@ static void describe_processes(struct analysis *analysis)
 		enum runtime_work work = analysis->traits[time->stack].work;
 		process->cpu_ns += time->ns;
 		process->gc_ns += work == WORK_GC ? time->ns : 0;
+		process->safepoint_ns += work == WORK_SAFEPOINT ? time->ns : 0;
 		process->compile_ns += work == WORK_COMPILE ? time->ns : 0;
 	}
 }

@@ -18,7 +18,7 @@ struct stack_time {
 
 struct process_times {
 	enum runtime_family runtime;
-	double cpu_ns, gc_ns, compile_ns; // The first includes the others.
+	double cpu_ns, gc_ns, safepoint_ns, compile_ns; // The first includes the others.
 	double span_ns; // How long its recording lasted.
 };
 

@@ -92,7 +92,7 @@ static void add_lock(struct analysis *analysis, struct waits *waits)
 static bool is_program_wait(const struct analysis *analysis, const struct profile_sample *sample)
 {
 	enum runtime_work work = analysis->traits[sample->stack].work;
-	return work != WORK_GC && work != WORK_COMPILE;
+	return work != WORK_GC && work != WORK_SAFEPOINT && work != WORK_COMPILE;
 }
 
 void find_contention(struct analysis *analysis)

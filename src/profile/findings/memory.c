@@ -53,16 +53,30 @@ struct pauses {
 	enum runtime_family runtime; // Of the process that lost most.
 };
 
-/* A pause holds up all of a process's work. The collector's CPU time is the same loss, seen another way. */
+/* The work that a process could have done in its pauses. */
+static double lost_in_pauses(const struct analysis *analysis, const struct process_times *process,
+			     double paused_ns, double busy_ns)
+{
+	// The runtime is busy throughout a pause. Any time beyond that is the fault of a crowded machine.
+	if (process->gc_ns + process->safepoint_ns > 0)
+		paused_ns = MIN(paused_ns, busy_ns);
+	// V8 stops only the thread whose heap it collects.
+	if (process->runtime == RUNTIME_V8 || !analysis->times.count)
+		return paused_ns;
+	return process->cpu_ns * MIN(paused_ns / process->span_ns, 1);
+}
+
+/* The collector's CPU time is the same loss, seen another way. */
 static void weigh_pauses(const struct analysis *analysis, const double *paused_ns, bool is_gc,
 			 struct pauses *pauses)
 {
 	double most_ns = 0;
 	for (size_t i = 0; i < analysis->profile->processes.count; i++) {
 		const struct process_times *process = &analysis->processes[i];
-		double work_ns = analysis->times.count ? process->cpu_ns : process->span_ns;
 		double cpu_ns = is_gc ? process->gc_ns : 0;
-		double ns = MAX(work_ns * MIN(paused_ns[i] / process->span_ns, 1), cpu_ns);
+		double ns =
+			MAX(lost_in_pauses(analysis, process, paused_ns[i], cpu_ns + process->safepoint_ns),
+			    cpu_ns);
 		pauses->cpu_ns += cpu_ns;
 		pauses->cost_ns += ns;
 		if (ns > most_ns) {

@@ -31,8 +31,8 @@ static void note_warm_up(struct analysis *analysis)
 	for (size_t i = 0; i < analysis->profile->processes.count; i++)
 		compile_ns += analysis->processes[i].compile_ns;
 	double percent = percent_of(compile_ns, analysis->cpu_ns);
-	if (percent >= WARM_UP_PERCENT && !has_finding(analysis, MARKER_DEOPT) &&
-	    !has_finding(analysis, MARKER_CODE_CACHE))
+	if (percent >= WARM_UP_PERCENT && analysis_matters(analysis, compile_ns, 0) &&
+	    !has_finding(analysis, MARKER_DEOPT) && !has_finding(analysis, MARKER_CODE_CACHE))
 		add_note(analysis,
 			 analysis_text(analysis,
 				       "The JIT's compilers took %.0f%% of the CPU time, so the program was "
@@ -72,7 +72,7 @@ static void note_idleness(struct analysis *analysis, double queueing_ns)
 				   ? "`jitsight report --event wall --state waiting` shows"
 				   : "Recording with -e off-cpu or -e wall would show";
 	add_note(analysis,
-		 analysis_text(analysis, "The program used only %.0f%% of one CPU. %s where it waits.",
+		 analysis_text(analysis, "The program used only %.1f%% of one CPU. %s where it waits.",
 			       percent, next));
 }
 

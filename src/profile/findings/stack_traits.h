@@ -9,6 +9,7 @@ enum runtime_family { RUNTIME_OTHER, RUNTIME_HOTSPOT, RUNTIME_V8, RUNTIME_PYTHON
 enum runtime_work {
 	WORK_NONE,
 	WORK_GC,
+	WORK_SAFEPOINT, // HotSpot's VM thread, unless it is seen to collect.
 	WORK_COMPILE,
 	WORK_DEOPT,
 	WORK_DISPATCH, // A call finds its target in a table.
