@@ -139,7 +139,9 @@ static void judge_code_cache(struct analysis *analysis, const struct profile_mar
 	const char *heap = marker_label(profile, marker, LABEL_HEAP);
 	uint64_t size = marker_number(profile, marker, LABEL_SIZE);
 	finding->reason = marker_label(profile, marker, LABEL_REASON);
-	finding->summary = "The code cache is full, so hot code is not compiled";
+	finding->summary = strstr(finding->reason, "nearly")
+				   ? "The code cache is nearly full, so hot code is thrown away"
+				   : "The code cache is full, so hot code is not compiled";
 	finding->advice =
 		"Raise -XX:ReservedCodeCacheSize, or remove a flag that lowers it. If it fills up again, "
 		"look for classes that are generated without end.";
@@ -174,7 +176,7 @@ void find_uncompiled(struct analysis *analysis)
 			judge_refusal(analysis, marker, all);
 		if (marker_is(marker, MARKER_CODE_CACHE)) {
 			is_full[marker->process] = true;
-			full = full ?: marker;
+			full = marker;
 		}
 	}
 	if (full)
