@@ -49,16 +49,17 @@ struct pprof_encoder {
 struct pprof_types pprof_types_of(const struct measure *measure)
 {
 	// Those of Go's profiles, which the stores know.
-	static const struct pprof_types known[STREAM_COUNT] = {
+	static const struct pprof_types known[STREAM_COUNT + 1] = {
 		[STREAM_CPU] = { "process_cpu", { "cpu", "nanoseconds" }, { "cpu", "nanoseconds" } },
 		[STREAM_WALL] = { "wall", { "wall", "nanoseconds" }, { "wall", "nanoseconds" } },
 		[STREAM_OFF_CPU] = { "off_cpu", { "off_cpu", "nanoseconds" }, { "off_cpu", "nanoseconds" } },
 		[STREAM_ALLOCATION] = { "memory", { "alloc_space", "bytes" }, { "space", "bytes" } },
 		[STREAM_LOCK] = { "mutex", { "delay", "nanoseconds" }, { "contentions", "count" } },
 	};
+	if (known[measure->kind].weight.name)
+		return known[measure->kind];
 	struct pprof_type count = { measure->event, "count" };
-	return measure->kind == STREAM_COUNT ? (struct pprof_types){ measure->event, count, count }
-					     : known[measure->kind];
+	return (struct pprof_types){ measure->event, count, count };
 }
 
 uint64_t pprof_address(const struct profile *profile, const struct profile_location *location)

@@ -74,9 +74,8 @@ static struct marker_sums add_up(const struct profile *profile, bool by_cause)
 			key.frame = marker_frame(profile, marker);
 			key.site = marker_site(profile, marker);
 		}
-		bool added;
-		uint32_t id = intern(&ids, &key, sizeof(key), &added);
-		if (added)
+		uint32_t id = intern(&ids, &key, sizeof(key), NULL);
+		if (id >= sums.count)
 			vec_push(&sums, (struct marker_sum){ marker });
 
 		struct marker_sum *sum = &sums.items[id];
