@@ -26,3 +26,7 @@
 #define LABEL_LOCK "lock"
 #define LABEL_HOLDER "holder"
 #define LABEL_WAIT "wait"
+
+/* The values of LABEL_WAIT. */
+#define WAIT_IS_BLOCKED "blocked"
+#define WAIT_IS_QUEUEING "queueing"

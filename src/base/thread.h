@@ -22,6 +22,16 @@ bool thread_may_preempt_always(void);
 /** For a lock that a real-time thread waits for: its holder then gets that priority too. */
 void thread_init_priority_lock(pthread_mutex_t *lock);
 
+static inline void thread_unlock(pthread_mutex_t **lock)
+{
+	pthread_mutex_unlock(*lock);
+}
+
+/* Holds a mutex until the end of the block. */
+#define LOCK(mutex) \
+	CLEANUP(thread_unlock) pthread_mutex_t *held_ = (mutex); \
+	pthread_mutex_lock(held_)
+
 /** Moves the calling thread there. @return False if its cpuset lacks that CPU. */
 bool thread_pin(int cpu);
 

@@ -1,6 +1,7 @@
 #include "capture/plan.h"
 
 #include "base/hash.h"
+#include "base/thread.h"
 #include "os/task.h"
 
 #define DEEP_STACK_LIFE_NS (10 * NS_PER_S)
@@ -18,15 +19,6 @@ struct deep_stack {
 	size_t guessed_size; // From the stack pointer on. 0 while the end is known.
 	unsigned vain_copies;
 };
-
-static void unlock(pthread_mutex_t **lock)
-{
-	pthread_mutex_unlock(*lock);
-}
-
-#define LOCK_PLANS(plan) \
-	CLEANUP(unlock) pthread_mutex_t *held = &(plan)->plans->lock; \
-	pthread_mutex_lock(held)
 
 static bool is_wish(const struct published_reader *published)
 {
@@ -64,7 +56,7 @@ struct capture_plan *capture_plan_create(struct capture_plans *plans, pid_t pid,
 	struct capture_plan *plan = NEW(struct capture_plan);
 	*plan = (struct capture_plan){ plans, pid, has_own_pids, parent && parent->is_interpreter,
 				       parent ? parent->program : 0 };
-	LOCK_PLANS(plan);
+	LOCK(&plan->plans->lock);
 	plan->version = ++plans->last_version;
 	for (size_t i = 0; parent && i < parent->readers.count; i++)
 		add_reader(plan, parent->readers.items[i].reader, parent->readers.items[i].breakpoint);
@@ -74,7 +66,7 @@ struct capture_plan *capture_plan_create(struct capture_plans *plans, pid_t pid,
 void capture_plan_destroy(struct capture_plan *plan)
 {
 	capture_plan_expire(plan, UINT64_MAX);
-	LOCK_PLANS(plan);
+	LOCK(&plan->plans->lock);
 	while (plan->readers.count)
 		remove_reader(plan, 0);
 	if (map_get(&plan->plans->by_pid, (uint32_t)plan->pid) == plan)
@@ -87,14 +79,14 @@ void capture_plan_destroy(struct capture_plan *plan)
 void capture_plan_mark_interpreter(struct capture_plan *plan)
 {
 	uint64_t program = plan->program ?: task_program(plan->pid);
-	LOCK_PLANS(plan);
+	LOCK(&plan->plans->lock);
 	plan->is_interpreter = true;
 	plan->program = program;
 }
 
 void capture_plan_add_reader(struct capture_plan *plan, const struct frame_reader *reader)
 {
-	LOCK_PLANS(plan);
+	LOCK(&plan->plans->lock);
 	size_t old = reader_index(plan, reader->ops);
 	if (old < plan->readers.count)
 		remove_reader(plan, old);
@@ -104,7 +96,7 @@ void capture_plan_add_reader(struct capture_plan *plan, const struct frame_reade
 void capture_plan_add_hit_reader(struct capture_plan *plan, uint32_t breakpoint,
 				 const struct frame_reader *reader)
 {
-	LOCK_PLANS(plan);
+	LOCK(&plan->plans->lock);
 	add_reader(plan, reader, breakpoint);
 }
 
@@ -119,7 +111,7 @@ bool capture_plan_has_wishes(const struct capture_plan *plan)
 
 void capture_plan_remove_reader(struct capture_plan *plan, const struct frame_reader_ops *ops)
 {
-	LOCK_PLANS(plan);
+	LOCK(&plan->plans->lock);
 	size_t index = reader_index(plan, ops);
 	if (index < plan->readers.count)
 		remove_reader(plan, index);
@@ -137,7 +129,7 @@ void capture_plan_learn(struct capture_plan *plan, const struct event *sample, s
 	struct deep_stack *stack = map_get(&plan->deep_stacks, (uint32_t)sample->tid);
 	if (stack ? stack->vain_copies == MAX_VAIN_COPIES : !extent.overflowed)
 		return;
-	LOCK_PLANS(plan);
+	LOCK(&plan->plans->lock);
 	if (!stack) {
 		stack = map_insert(&plan->deep_stacks, (uint32_t)sample->tid)->pointer =
 			NEW(struct deep_stack);
@@ -171,7 +163,7 @@ void capture_plan_expire(struct capture_plan *plan, uint64_t time_ns)
 			vec_push(&expired, map_key(entry));
 	}
 	vec_for_each(tid, &expired) {
-		LOCK_PLANS(plan);
+		LOCK(&plan->plans->lock);
 		free(map_remove(&plan->deep_stacks, *tid));
 		plan->plans->wishes--;
 	}

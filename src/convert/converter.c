@@ -299,6 +299,8 @@ static void handle(struct event_sink *sink, const struct event *event)
 			       "the kernel throttled the sampling, so times are too low and shares may be "
 			       "skewed; sample less often than kernel.perf_event_max_sample_rate");
 		break;
+	case EVENT_SCHEDULING:
+		break;
 	}
 }
 

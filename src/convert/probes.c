@@ -52,7 +52,7 @@ static bool arm(struct process_state *state, const struct armed_probe *model,
 {
 	struct probes *probes = &state->context->probes;
 	struct capture_plan *plan = state->target.capture_plan;
-	AUTO_FREE struct armed_probe *armed = xmemdup(model, sizeof(*model));
+	struct armed_probe *armed = xmemdup(model, sizeof(*model));
 	armed->number = ++probes->last_number;
 	armed->holders = 1;
 	armed->pid = state->target.process->pid;
@@ -71,14 +71,12 @@ static bool arm(struct process_state *state, const struct armed_probe *model,
 		.context = armed,
 	};
 	SCOPED(error) err = probes->breakpoints->set(probes->breakpoints, &request);
-	if (err) {
+	if (err)
 		tell_unavailable(state, armed->event, subject_of(armed), err);
-		return false;
-	}
 	armed->armed_ns = clock_now_ns();
 	vec_push(&state->probes, armed);
-	map_insert(&probes->by_number, request.number)->pointer = TAKE(armed);
-	return true;
+	map_insert(&probes->by_number, armed->number)->pointer = armed;
+	return !err;
 }
 
 static void release(struct probes *probes, struct armed_probe *armed)
@@ -239,6 +237,24 @@ static bool is_at_function(const struct process_state *state, const struct armed
 	return mapping && mapping->image && image_serial(mapping->image) == armed->image_serial;
 }
 
+static void tell_of_backoff(struct process_state *state, struct probed_event *event,
+			    const struct sample_event *sample)
+{
+	if (sample->hit.calls > 1 + sample->left_out && event->told_of_backoff != state->target.period + 1) {
+		event->told_of_backoff = state->target.period + 1;
+		target_note(&state->target, NOTE_INFO,
+			    "%s fired too often to take each call, so it took some and scaled their weights",
+			    event->wanted.name);
+	}
+	if (sample->hit.is_too_dense && event->told_of_density != state->target.period + 1) {
+		event->told_of_density = state->target.period + 1;
+		target_note(&state->target, NOTE_WARNING,
+			    "calls of %s are closer together than a probe takes, so its totals are too low; "
+			    "probe a function that is called less often",
+			    event->wanted.name);
+	}
+}
+
 bool probes_handle_hit(struct process_state *state, const struct event *event)
 {
 	struct probes *probes = &state->context->probes;
@@ -246,6 +262,7 @@ bool probes_handle_hit(struct process_state *state, const struct event *event)
 	if (!armed || (armed->probe && armed->pid != event->pid) || !is_at_function(state, armed))
 		return false;
 
+	tell_of_backoff(state, armed->event, &event->sample);
 	armed->part_of_call += event->sample.hit.calls;
 	uint64_t whole_calls = (uint64_t)armed->part_of_call;
 	armed->part_of_call -= (double)whole_calls;

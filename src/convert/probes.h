@@ -11,6 +11,7 @@ struct probed_event {
 	struct wanted_event wanted;
 	uint32_t stream;
 	bool has_target; // Some process is of a runtime, or has a function, that it applies to.
+	unsigned told_of_backoff, told_of_density; // In which period, counting from 1.
 };
 
 /* All zeroes while there are none to be had. */

@@ -6,4 +6,5 @@ sources += files(
   'process_files.c',
   'task.c',
   'time_namespace.c',
+  'tracepoint.c',
 )

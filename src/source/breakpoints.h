@@ -21,7 +21,8 @@ struct breakpoint_request {
 };
 
 struct breakpoints {
-	/** The error tells only the cause and the remedy. */
+	/** It must be cleared even after an error, since some threads may have it. That tells cause and
+	 * remedy. */
 	struct error *(*set)(struct breakpoints *breakpoints, const struct breakpoint_request *request);
 	void (*clear)(struct breakpoints *breakpoints, uint32_t number);
 };

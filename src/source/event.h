@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "arch/regs.h"
+#include "base/label.h"
 #include "base/witness.h"
 #include "os/mmap_event.h"
 #include "source/capture.h"
@@ -27,8 +28,8 @@ struct sample_event {
 	uint64_t period_ns; // How long a thread can have run without a sample; 0 if no clock sets the pace.
 	enum sample_role role;
 	bool waiting; // The thread was off the CPU.
-	bool queueing; // Off-CPU time only: it could have run.
 	bool displaced; // It was queueing for a CPU after a system call, so its time may have gone elsewhere.
+	struct label label; // Of constant strings, if it has a name.
 
 	struct regs regs; // In user mode. None is known for a kernel thread.
 	bool is_at_return; // The pc is a return address: these are not the innermost frame's.
@@ -49,6 +50,7 @@ struct sample_event {
 	struct {
 		uint32_t breakpoint; // Its number, or 0 unless this is a SAMPLE_HIT.
 		double calls; // That it stands for: more than one while the breakpoint backs off.
+		bool is_too_dense; // There may have been more.
 	} hit;
 };
 
@@ -72,6 +74,15 @@ enum event_kind {
 	EVENT_LOST_SAMPLES,
 	EVENT_LOST_CHANGES,
 	EVENT_THROTTLED, // The kernel takes no samples until its next tick, and does not count them.
+	EVENT_SCHEDULING, // It does not leave the perf sampler.
+};
+
+enum scheduling {
+	THREAD_BLOCKS,
+	THREAD_IS_PREEMPTED,
+	THREAD_IS_WOKEN, // It has a tid and no pid.
+	THREAD_RUNS,
+	SWITCHES_ARE_LOST,
 };
 
 /* Pointers in an event are valid only while it is being handled. */
@@ -87,6 +98,7 @@ struct event {
 		} parent;
 		const char *name; // EXEC, RENAME
 		uint64_t lost;
+		enum scheduling scheduling;
 	};
 };
 

@@ -31,11 +31,11 @@ static void forget_threads(struct map *by_tid)
 }
 
 /* All zeroes at first. */
-static void *state_of(struct map *by_tid, pid_t tid, size_t size)
+static void *state_of(struct map *by_tid, uint64_t key, size_t size)
 {
 	if (by_tid->count > MAX_THREADS)
 		forget_threads(by_tid);
-	struct map_entry *entry = map_insert(by_tid, (uint32_t)tid);
+	struct map_entry *entry = map_insert(by_tid, key);
 	return entry->pointer = entry->pointer ?: xcalloc(1, size);
 }
 
@@ -46,7 +46,7 @@ static uint64_t earned_per_sample(const struct capture_budgets *budgets)
 
 bool capture_budgets_earn(struct capture_budgets *budgets, pid_t tid)
 {
-	struct budget *budget = state_of(&budgets->by_tid, tid, sizeof(*budget));
+	struct budget *budget = state_of(&budgets->by_tid, (uint32_t)tid, sizeof(*budget));
 	budget->samples++;
 	budget->owed_ns -= MIN(budget->owed_ns, earned_per_sample(budgets));
 	return budget->owed_ns == 0;
@@ -54,7 +54,7 @@ bool capture_budgets_earn(struct capture_budgets *budgets, pid_t tid)
 
 void capture_budgets_spend(struct capture_budgets *budgets, pid_t tid, uint64_t cost_ns)
 {
-	struct budget *budget = state_of(&budgets->by_tid, tid, sizeof(*budget));
+	struct budget *budget = state_of(&budgets->by_tid, (uint32_t)tid, sizeof(*budget));
 
 	// One stall of the machine must not thin out the samples of the next seconds.
 	cost_ns = MIN(cost_ns, MAX_COST_JUMP * MAX(budget->cost_ns, ALWAYS_AFFORDABLE_NS));
@@ -79,7 +79,9 @@ void capture_budgets_deinit(struct capture_budgets *budgets)
 bool left_out_samples_pass(struct left_out_samples *waiting, struct event *event, enum capture_chance chance)
 {
 	struct sample_event *sample = &event->sample;
-	struct left_out *left_out = state_of(&waiting->by_tid, event->tid, sizeof(*left_out));
+	uint32_t source = sample->hit.breakpoint ? ~sample->hit.breakpoint : sample->stream;
+	struct left_out *left_out =
+		state_of(&waiting->by_tid, map_pair(source, (uint32_t)event->tid), sizeof(*left_out));
 	bool may_go = chance == CAPTURE_DELAYED || (sample->capture_missed && left_out->samples);
 	if (chance == CAPTURE_UNAFFORDABLE || (may_go && left_out->misses++ < MAX_MISSES_LEFT_OUT)) {
 		left_out->weight += sample->weight;

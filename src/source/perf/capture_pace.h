@@ -19,7 +19,7 @@ bool capture_budgets_earn(struct capture_budgets *budgets, pid_t tid);
 void capture_budgets_spend(struct capture_budgets *budgets, pid_t tid, uint64_t cost_ns);
 void capture_budgets_deinit(struct capture_budgets *budgets);
 
-/* The samples that wait for a later one of their thread. All zeroes is an empty one. */
+/* The samples that wait for a later one of their thread and event. All zeroes is an empty one. */
 struct left_out_samples {
 	struct map by_tid;
 };

@@ -50,7 +50,7 @@ struct capture_thread {
 };
 
 struct capture_threads {
-	const struct ring_set *set;
+	struct ring_set *set;
 	int stop_fd, crowded_fd;
 	uint64_t clock_ahead_ns;
 	bool stopped;
@@ -60,9 +60,10 @@ struct capture_threads {
 	VEC(struct capture_thread) cpus;
 };
 
+/* Any would do for the records of switches. */
 static const struct perf_event_attr *attr_of(const struct capture_threads *all)
 {
-	return &all->set->attrs[RING_SAMPLES];
+	return &all->set->templates.items[0].attr;
 }
 
 /* Moves on to the next sample that woke the thread. Locked. @return Its size, or 0 if there is none. */
@@ -72,9 +73,9 @@ static size_t find_sample(struct capture_thread *cpu, struct buffer *scratch, st
 		const struct perf_event_header *record =
 			perf_ring_record(cpu->ring, cpu->unexamined, scratch);
 		struct perf_origin origin;
+		struct event_use use;
 		if (record->type == PERF_RECORD_SAMPLE &&
-		    perf_decode(attr_of(cpu->all), record, event_out, &origin) &&
-		    map_find(&cpu->all->set->waking_ids, origin.id))
+		    ring_set_decode(cpu->all->set, record, event_out, &origin, &use) && use.wakes)
 			return record->size;
 		cpu->unexamined += record->size;
 	}
@@ -95,6 +96,24 @@ static bool lost_cpu_at_once(struct capture_thread *cpu, const struct event *sam
 		(next.was_preempted && next.time_ns - sample->time_ns < MAX_PREEMPTION_NS));
 }
 
+/* A wake-up comes from an interrupt, and does not mean that the thread has run. */
+static bool has_other_records(struct capture_thread *cpu, uint64_t position)
+{
+	LOCK(&cpu->lock);
+	for (uint64_t end = perf_ring_written(cpu->ring); position < end;) {
+		if (position < cpu->unexamined)
+			return true;
+		const struct perf_event_header *record = perf_ring_record(cpu->ring, position, &cpu->scratch);
+		struct event event;
+		if (!ring_set_decode(cpu->all->set, record, &event, &(struct perf_origin){ 0 },
+				     &(struct event_use){ 0 }) ||
+		    event.kind != EVENT_SCHEDULING || event.scheduling != THREAD_IS_WOKEN)
+			return true;
+		position += record->size;
+	}
+	return false;
+}
+
 /* It is of no use if any sampled thread got the CPU meanwhile. */
 static void capture_sample(struct capture_thread *cpu, const struct event *event, struct outcome *outcome)
 {
@@ -102,7 +121,7 @@ static void capture_sample(struct capture_thread *cpu, const struct event *event
 	outcome->capture = cpu->capturer->capture(cpu->capturer, event, true);
 	uint64_t end_ns = clock_now_ns();
 	outcome->until_ns = end_ns - cpu->all->clock_ahead_ns;
-	if (perf_ring_written(cpu->ring) != written)
+	if (has_other_records(cpu, written))
 		capture_drop(TAKE(outcome->capture));
 	capture_budgets_spend(&cpu->budgets, event->tid, end_ns - start_ns);
 }
@@ -118,7 +137,7 @@ static void try_capture(struct capture_thread *cpu, const struct event *event, b
 		outcome->chance = CAPTURE_UNAFFORDABLE;
 	else if (stands_still)
 		capture_sample(cpu, event, outcome);
-	else if (cpu->is_real_time && perf_event_is_clock(attr_of(cpu->all)) && !event->sample.kernel_depth)
+	else if (cpu->is_real_time && event->sample.period_ns && !event->sample.kernel_depth)
 		outcome->chance = CAPTURE_DELAYED;
 }
 
@@ -171,7 +190,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-struct error *capture_threads_start(const struct ring_set *set, struct event_sink *sink, int crowded_fd,
+struct error *capture_threads_start(struct ring_set *set, struct event_sink *sink, int crowded_fd,
 				    struct capture_threads **threads_out)
 {
 	int stop_fd = wakeup_create();
@@ -179,7 +198,8 @@ struct error *capture_threads_start(const struct ring_set *set, struct event_sin
 		return error_from_errno(errno, "cannot start to capture threads");
 	struct capture_threads *all = NEW(struct capture_threads);
 	*all = (struct capture_threads){ set, stop_fd, crowded_fd, time_offsets_own().monotonic_ns };
-	uint64_t period_ns = attr_of(all)->freq ? NS_PER_S / attr_of(all)->sample_freq : 0;
+	const struct event_template *samples = ring_set_template(set, ROLE_SAMPLES);
+	uint64_t period_ns = samples && samples->attr.freq ? NS_PER_S / samples->attr.sample_freq : 0;
 	for (size_t i = RING_SAMPLES; i < set->rings.count; i += RING_ROLES) {
 		const struct perf_ring *ring = &set->rings.items[i];
 		vec_push(&all->cpus,
@@ -335,5 +355,7 @@ bool capture_threads_complete(struct capture_threads *threads, size_t ring_index
 	const struct outcome *outcome = &cpu->settled.items[cpu->taken++];
 	event->sample.capture = outcome->capture;
 	event->sample.capture_missed = !outcome->capture;
+	if (event->sample.role == SAMPLE_PREVIEW) // A wait keeps its time without one.
+		return outcome->capture;
 	return left_out_samples_pass(&threads->left_out, event, outcome->chance);
 }

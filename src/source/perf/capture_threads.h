@@ -16,10 +16,10 @@ struct capture_threads;
 
 /**
  * Returns once each thread is on its CPU.
- * @param set Must not change while they run.
+ * @param set Its rings must not change while they run.
  * @param crowded_fd An eventfd to signal when a ring is half full. Nobody else may poll the rings of samples.
  */
-struct error *capture_threads_start(const struct ring_set *set, struct event_sink *sink, int crowded_fd,
+struct error *capture_threads_start(struct ring_set *set, struct event_sink *sink, int crowded_fd,
 				    struct capture_threads **threads_out);
 
 /** What they have captured can still be taken. */

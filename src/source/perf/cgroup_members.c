@@ -29,6 +29,11 @@ static bool admit(struct cgroup_members *members, struct ring_reader *reader, co
 	if (!event_is_of_process(event))
 		return true;
 
+	// A fork that has been moved out still has its breakpoints.
+	if (event->kind == EVENT_SAMPLE && event->sample.role == SAMPLE_HIT &&
+	    !map_find(&members->by_pid, (uint32_t)event->pid))
+		return false;
+
 	// A task has no pid outside our pid namespace, or in its last moments. Its time still counts.
 	if (event->pid <= 0 && event->kind != EVENT_SAMPLE)
 		return false;

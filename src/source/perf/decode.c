@@ -133,7 +133,7 @@ static bool decode_sample(const struct perf_event_attr *attr, const struct perf_
 		read_chains(&c, sample, origin);
 	}
 	if (fields & PERF_SAMPLE_RAW)
-		cursor_bytes(&c, cursor_u32(&c));
+		origin->raw = cursor_split(&c, cursor_u32(&c));
 	if (fields & PERF_SAMPLE_BRANCH_STACK) {
 		uint64_t count = cursor_u64(&c);
 		field(&c, attr->branch_sample_type, PERF_SAMPLE_BRANCH_HW_INDEX);
@@ -254,10 +254,14 @@ bool perf_decode_switch(const struct perf_event_attr *attr, const struct perf_ev
 		return false;
 	struct cursor body = body_of(record);
 	struct event trailer = { 0 };
-	read_trailer(attr, &body, &trailer, &(struct perf_origin){ 0 });
-	*switch_out = (struct perf_switch){ trailer.tid, trailer.time_ns,
+	struct perf_origin origin = { 0 };
+	read_trailer(attr, &body, &trailer, &origin);
+	*switch_out = (struct perf_switch){ trailer.tid,
+					    trailer.time_ns,
 					    record->misc & PERF_RECORD_MISC_SWITCH_OUT,
-					    record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT };
+					    record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
+					    trailer.pid,
+					    origin.id };
 	return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "base/cursor.h"
 #include "source/event.h"
 
 enum { FORMAT_LOST = 1 << 4 }; // PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
@@ -20,6 +21,7 @@ struct perf_origin {
 	pid_t tid; // The thread that was running, which for a fork is the parent.
 	const uint64_t *chain; // Where a sample has its call chain: the count, and then the entries.
 	uint64_t cookie; // If the user's part of that chain comes later: what pairs the two.
+	struct cursor raw; // Of a tracepoint.
 };
 
 /**
@@ -45,6 +47,8 @@ struct perf_switch {
 	pid_t tid;
 	uint64_t time_ns;
 	bool is_out, was_preempted;
+	pid_t pid;
+	uint64_t id; // Of the event.
 };
 
 /** @return False unless @p record is one of those. */

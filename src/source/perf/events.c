@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <linux/hw_breakpoint.h>
 #include <sys/syscall.h>
 
+#include "arch/regs.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -98,6 +100,23 @@ int perf_event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, unsi
 {
 	int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
+}
+
+void perf_event_make_breakpoint(struct perf_event_attr *attr, uint64_t remote_addr)
+{
+	attr->type = PERF_TYPE_BREAKPOINT;
+	attr->bp_type = HW_BREAKPOINT_X;
+	attr->bp_addr = remote_addr;
+	attr->bp_len = BREAKPOINT_LENGTH;
+	attr->exclude_kernel = attr->exclude_callchain_kernel = attr->exclude_hv = true;
+}
+
+void perf_event_add_counts(int fd, struct perf_counts *counts)
+{
+	struct perf_counts own = { 0 };
+	if (read(fd, &own, sizeof(own)) > 0)
+		*counts = (struct perf_counts){ counts->hits + own.hits, counts->cpu_ns + own.cpu_ns,
+						counts->lost + own.lost };
 }
 
 static long kernel_setting(const char *name)

@@ -11,34 +11,33 @@
 #include "os/cpus.h"
 #include "os/descriptors.h"
 #include "os/proc.h"
+#include "source/perf/breakpoint_events.h"
 #include "source/perf/cgroup_members.h"
-#include "source/perf/decode.h"
-#include "source/perf/events.h"
+#include "source/perf/event_templates.h"
+#include "source/perf/off_cpu.h"
 #include "source/perf/ring_reader.h"
 #include "source/perf/target_events.h"
 
-#define DEFAULT_EVENT "cpu-clock"
 #define CGROUP_DENIED "not permitted to sample a whole cgroup or host"
-#define ALLOW_KERNEL "or allow it with `sysctl kernel.perf_event_paranoid=1`"
 
 #define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
 
-/* For a period below the timer's floor. At the floor itself most samples are lost. */
-#define RAISED_PERIOD_NS (100 * NS_PER_US)
-
-enum { DEFAULT_HZ = 999, MIN_SAMPLES_IN_RING = 16, SPARE_DESCRIPTORS = 256 };
+enum { MIN_SAMPLES_IN_RING = 16, SPARE_DESCRIPTORS = 256 };
 
 struct perf_sampler {
 	struct sampler sampler;
 	struct event_sink *sink;
-	const char *event_name;
-	uint32_t stream;
-	bool counts_time;
-	bool is_sampling, is_waking;
+	struct event_sink outlet; // Takes only events and notes, on their way to the sink.
+	bool is_sampling, is_waking, hits_need_captures;
+	uint32_t stack_size;
 	struct ring_set source;
 	struct ring_reader *reader;
 	struct target_events events;
 	struct cgroup_members members; // It has a sink only if the target is a cgroup.
+	struct breakpoints breakpoints;
+	struct breakpoint_events breakpoint_events;
+	struct off_cpu *off_cpu; // May be NULL.
+	uint64_t stopped_ns; // Until the last waits have been given.
 
 	// For a CPU that comes online later.
 	struct map cpu_marks; // Of those that have had their turn.
@@ -52,97 +51,66 @@ static struct perf_sampler *self(struct sampler *sampler)
 	return container_of(sampler, struct perf_sampler, sampler);
 }
 
+static void pass_on(struct event_sink *outlet, const struct event *event)
+{
+	struct perf_sampler *perf = container_of(outlet, struct perf_sampler, outlet);
+	if (perf->off_cpu)
+		off_cpu_handle(perf->off_cpu, event);
+	else
+		perf->sink->handle(perf->sink, event);
+}
+
+static void pass_note_on(struct event_sink *outlet, enum note_level level, const char *text)
+{
+	struct event_sink *sink = container_of(outlet, struct perf_sampler, outlet)->sink;
+	sink->note(sink, level, text);
+}
+
 static struct error *memory_limit(const struct perf_sampler *perf, const struct sampling_options *options)
 {
-	uint32_t copied = perf->source.attrs[RING_SAMPLES].sample_stack_user;
-	if (copied >= ((options->stack_size ?: MAX_STACK_COPY) & ~7u))
+	if (perf->stack_size >= ((options->stack_size ?: MAX_STACK_COPY) & ~7u))
 		return NULL;
 	return error_new(ERROR_DENIED,
 			 "little memory may be locked, so only %u bytes of each stack are copied; "
 			 "raise ulimit -l to %ld",
-			 copied, ring_set_usual_locked_kb());
+			 perf->stack_size, ring_set_usual_locked_kb());
+}
+
+static struct error *explain(const struct perf_sampler *perf, int status, pid_t pid)
+{
+	const struct event_template *blamed =
+		ring_set_template(&perf->source, ROLE_SAMPLES) ?: vec_last(&perf->source.templates);
+	return perf_event_explain(-status, &blamed->attr, blamed->name, pid);
 }
 
 /* Rings, and then the stack copy, shrink to fit the limit on locked memory. */
 static struct error *size_rings(struct perf_sampler *perf, const struct sampling_options *options)
 {
-	struct perf_event_attr *attr = &perf->source.attrs[RING_SAMPLES];
 	uint32_t copy = options->stack_size ?: MAX_STACK_COPY;
-	uint64_t hz = attr->freq	  ? attr->sample_freq
-		      : perf->counts_time ? NS_PER_S / attr->sample_period
-					  : DEFAULT_HZ;
-	int status = ring_set_open(&perf->source, copy * hz);
+	int status = ring_set_open(&perf->source, copy * event_templates_rate(&perf->source));
 	if (status == -ENOMEM)
 		return error_new(ERROR_SYSTEM,
 				 "cannot lock memory for the sample rings; raise ulimit -l to %ld, "
 				 "end other profilers, or use --sampler stop",
 				 ring_set_usual_locked_kb());
 	if (status < 0)
-		return perf_event_explain(-status, &perf->source.attrs[RING_CHANGES], perf->event_name, 0);
+		return explain(perf, status, 0);
 
-	attr->sample_stack_user =
+	perf->stack_size =
 		(uint32_t)MIN(copy, perf->source.size / (options->stack_size ? 2 : MIN_SAMPLES_IN_RING)) &
 		~7u;
+	vec_for_each(template, &perf->source.templates)
+		template->attr.sample_stack_user =
+			event_role_has_stacks(template->role) ? perf->stack_size : 0;
 	return NULL;
-}
-
-static void describe_events(struct perf_event_attr *attrs, const struct perf_event_kind *kind,
-			    const struct sampling_options *options)
-{
-	struct perf_event_attr common = {
-		.size = sizeof(common),
-		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.disabled = true,
-		.inherit = true,
-		.exclude_hv = true,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-	};
-
-	struct perf_event_attr *samples = &attrs[RING_SAMPLES], *changes = &attrs[RING_CHANGES];
-	*samples = *changes = common;
-	samples->type = kind->type;
-	samples->config = kind->config;
-	samples->freq = !options->period;
-	samples->sample_period = options->period ?: options->frequency_hz ?: DEFAULT_HZ;
-	if (options->period && options->period < PERF_MIN_CLOCK_PERIOD_NS && kind->counts_time)
-		samples->sample_period = RAISED_PERIOD_NS;
-	samples->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	// Asked for the period, the kernel samples every software event, whatever period was set.
-	samples->sample_type |= samples->freq ? PERF_SAMPLE_PERIOD : 0;
-	samples->read_format = FORMAT_LOST;
-	samples->sample_regs_user = REGS_PERF_MASK;
-	samples->exclude_callchain_user = true;
-	samples->exclude_idle = kind->counts_time;
-
-	changes->type = PERF_TYPE_SOFTWARE;
-	changes->config = PERF_COUNT_SW_DUMMY;
-	changes->exclude_kernel = true;
-	changes->mmap = changes->mmap2 = changes->comm = changes->comm_exec = changes->task = true;
-}
-
-/* Tries the event on ourselves, to tell what the machine refuses from what a target does. */
-static struct error *probe(struct perf_sampler *perf)
-{
-	struct perf_event_attr *attr = &perf->source.attrs[RING_SAMPLES];
-	AUTO_FD fd = perf_event_open(attr, 0, -1, 0);
-	if (fd == -EINVAL) {
-		attr->read_format = 0;
-		fd = perf_event_open(attr, 0, -1, 0);
-	}
-	if (fd == -EACCES || fd == -EPERM) {
-		attr->exclude_kernel = attr->exclude_callchain_kernel = true;
-		fd = perf_event_open(attr, 0, -1, 0);
-	}
-	return fd < 0 ? perf_event_explain(-fd, attr, perf->event_name, 0) : NULL;
 }
 
 static struct error *check_descriptors(struct perf_sampler *perf, size_t threads)
 {
 	size_t sets = threads * perf->source.rings.count / RING_ROLES, left = descriptors_left();
-	size_t needed = sets * (EVENT_ROLES - 1) + descriptors_reserved();
-	perf->events.always_wakes = threads > 1 && needed + sets > left;
+	size_t needed = sets * target_events_per_set(&perf->events, false) + descriptors_reserved();
+	size_t wanted = sets * target_events_per_set(&perf->events, true) + descriptors_reserved();
+	perf->events.always_wakes = threads > 1 && wanted > left;
 	if (threads <= 1 || needed <= left)
 		return NULL;
 	return error_new(ERROR_DENIED,
@@ -150,23 +118,6 @@ static struct error *check_descriptors(struct perf_sampler *perf, size_t threads
 			 "ulimit -Hn to %zu",
 			 threads, descriptors_limit(),
 			 descriptors_limit() - left + needed + SPARE_DESCRIPTORS);
-}
-
-static struct error *kernel_limit(const struct perf_sampler *perf)
-{
-	if (!perf->source.attrs[RING_SAMPLES].exclude_kernel)
-		return NULL;
-	return error_new(ERROR_DENIED, "time in the kernel is not sampled; %s, " ALLOW_KERNEL,
-			 PRIVILEGE_REMEDY("CAP_PERFMON"));
-}
-
-static struct error *check_event_place(const struct perf_sampler *perf, const struct perf_event_kind *kind)
-{
-	if (!kind->only_in_kernel || !perf->source.attrs[RING_SAMPLES].exclude_kernel)
-		return NULL;
-	return error_new(ERROR_DENIED,
-			 "%s happen only in the kernel, which may not be sampled; %s, " ALLOW_KERNEL,
-			 perf->event_name, PRIVILEGE_REMEDY("CAP_PERFMON"));
 }
 
 static void note_limit(struct perf_sampler *perf, struct error *limit)
@@ -179,11 +130,6 @@ static void note_limit(struct perf_sampler *perf, struct error *limit)
 static struct ring_range all_rings(const struct perf_sampler *perf)
 {
 	return (struct ring_range){ 0, perf->source.rings.count };
-}
-
-static struct error *explain(struct perf_sampler *perf, int status, pid_t pid)
-{
-	return perf_event_explain(-status, &perf->source.attrs[RING_SAMPLES], perf->event_name, pid);
 }
 
 static struct error *add_child(struct sampler *sampler, pid_t pid)
@@ -205,8 +151,7 @@ static struct error *follow_family(struct perf_sampler *perf, struct pid_list *f
 		if (map_find(&perf->processes, (uint32_t)*member))
 			continue;
 		map_insert(&perf->processes, (uint32_t)*member);
-		perf->sink->handle(perf->sink,
-				   &(struct event){ EVENT_ATTACH, clock_now_ns(), *member, *member });
+		pass_on(&perf->outlet, &(struct event){ EVENT_ATTACH, clock_now_ns(), *member, *member });
 	}
 	return NULL;
 }
@@ -221,7 +166,7 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 static struct error *add_cgroup(struct sampler *sampler, int fd)
 {
 	struct perf_sampler *perf = self(sampler);
-	perf->members = (struct cgroup_members){ perf->sink, fd };
+	perf->members = (struct cgroup_members){ &perf->outlet, fd };
 	int status = target_events_add_cgroup(&perf->events, fd, all_rings(perf));
 	if (status == -EACCES || status == -EPERM)
 		return error_new(ERROR_DENIED,
@@ -240,16 +185,37 @@ static uint64_t cpu_mark(const struct perf_sampler *perf, int cpu)
 	return perf->members.sink ? cpu_online_mark(cpu) : 0;
 }
 
+static void start_captures(struct perf_sampler *perf)
+{
+	SCOPED(error) err = ring_reader_capture(perf->reader);
+	if (!err)
+		return;
+	AUTO_FREE char *text =
+		xasprintf("stacks lack the frames of interpreters, and deep ones are cut: %s", err->message);
+	perf->sink->note(perf->sink, NOTE_WARNING, text);
+}
+
 static void enable_samples(struct perf_sampler *perf)
 {
 	perf->is_waking = perf->sink->wants_captures(perf->sink) || perf->events.always_wakes;
-	SCOPED(error) err = perf->is_waking ? ring_reader_capture(perf->reader) : NULL;
-	if (err) {
-		AUTO_FREE char *text = xasprintf(
-			"stacks lack the frames of interpreters, and deep ones are cut: %s", err->message);
-		perf->sink->note(perf->sink, NOTE_WARNING, text);
-	}
+	if (perf->is_waking || perf->hits_need_captures)
+		start_captures(perf);
 	target_events_enable(&perf->events, perf->is_waking);
+}
+
+static struct error *set_breakpoint(struct breakpoints *breakpoints, const struct breakpoint_request *request)
+{
+	struct perf_sampler *perf = container_of(breakpoints, struct perf_sampler, breakpoints);
+	perf->hits_need_captures |= request->needs_captures;
+	if (request->needs_captures && perf->is_sampling)
+		start_captures(perf);
+	return breakpoint_events_set(&perf->breakpoint_events, request);
+}
+
+static void clear_breakpoint(struct breakpoints *breakpoints, uint32_t number)
+{
+	breakpoint_events_clear(
+		&container_of(breakpoints, struct perf_sampler, breakpoints)->breakpoint_events, number);
 }
 
 static void follow_sink(struct perf_sampler *perf)
@@ -268,6 +234,9 @@ static struct error *start(struct sampler *sampler)
 	TRY(ring_reader_start(&perf->source, perf->sink, &perf->reader));
 	perf->is_sampling = true;
 	enable_samples(perf);
+	breakpoint_events_enable(&perf->breakpoint_events, true);
+	if (perf->off_cpu)
+		off_cpu_start(perf->off_cpu);
 	return NULL;
 }
 
@@ -310,6 +279,9 @@ static void add_cpu(struct perf_sampler *perf, int cpu, struct pid_list *process
 		err ? xasprintf("CPU %d came online, and is not sampled: %s", cpu, err->message)
 		    : xasprintf("CPU %d came online, and was sampled from a moment later", cpu);
 	perf->sink->note(perf->sink, err ? NOTE_WARNING : NOTE_INFO, text);
+	if (perf->breakpoint_events.by_number.count && !perf->members.sink)
+		perf->sink->note(perf->sink, NOTE_WARNING,
+				 "probes miss the calls on a CPU that came online; record again");
 
 	// What the targets have done there so far went unreported.
 	perf->sink->handle(perf->sink, &(struct event){ EVENT_LOST_CHANGES, clock_now_ns() });
@@ -318,9 +290,6 @@ static void add_cpu(struct perf_sampler *perf, int cpu, struct pid_list *process
 
 static void check_cpus(struct perf_sampler *perf)
 {
-	if (clock_now_ns() < perf->check_at_ns)
-		return;
-	perf->check_at_ns = clock_now_ns() + CPU_CHECK_INTERVAL_NS;
 	pid_t newest_pid = proc_newest_pid();
 	AUTO_FREE struct pid_list processes = list_live_processes(perf);
 	AUTO_FREE struct cpu_list cpus = cpus_online();
@@ -340,33 +309,49 @@ static uint64_t due_ns(struct sampler *sampler)
 	return ring_reader_due_ns(self(sampler)->reader);
 }
 
+static void settle_losses(struct perf_sampler *perf)
+{
+	ring_reader_settle_losses(perf->reader, target_events_lost(&perf->events) +
+							breakpoint_events_lost(&perf->breakpoint_events));
+}
+
+static void use_idle_time(struct perf_sampler *perf)
+{
+	if (clock_now_ns() >= perf->check_at_ns) {
+		perf->check_at_ns = clock_now_ns() + CPU_CHECK_INTERVAL_NS;
+		check_cpus(perf);
+		if (ring_reader_has_untold_losses(perf->reader))
+			settle_losses(perf);
+	}
+	if (perf->members.sink)
+		cgroup_members_update(&perf->members);
+	if (perf->off_cpu && perf->is_sampling)
+		off_cpu_poll(perf->off_cpu, ring_reader_given_until_ns(perf->reader));
+	if (perf->off_cpu && perf->stopped_ns)
+		off_cpu_finish(perf->off_cpu, perf->stopped_ns);
+	perf->stopped_ns = 0;
+}
+
 static bool deliver(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
 	follow_sink(perf);
 	SCOPED(event_batch) batch = ring_reader_next(perf->reader);
-	if (!batch)
-		check_cpus(perf);
-	if (!batch && perf->members.sink)
-		cgroup_members_update(&perf->members);
-	if (!batch)
+	if (!batch) {
+		use_idle_time(perf);
 		return false;
+	}
 	perf->sink->begin_batch(perf->sink);
+	if (perf->members.sink) {
+		cgroup_members_deliver(&perf->members, perf->reader, batch);
+		return true;
+	}
 	vec_for_each(kept, &batch->events) {
-		struct sample_event *sample = &kept->event.sample;
-		if (kept->event.kind == EVENT_SAMPLE) {
-			sample->stream = perf->stream;
-			sample->period_ns = perf->counts_time ? sample->weight : 0;
-		}
-		if (perf->members.sink)
-			continue;
 		if (kept->event.kind == EVENT_FORK)
 			map_insert(&perf->processes, (uint32_t)kept->event.pid);
-		perf->sink->handle(perf->sink, &kept->event);
+		pass_on(&perf->outlet, &kept->event);
 		follow_sink(perf);
 	}
-	if (perf->members.sink)
-		cgroup_members_deliver(&perf->members, perf->reader, batch);
 	return true;
 }
 
@@ -378,11 +363,15 @@ static void hurry(struct sampler *sampler)
 static void stop(struct sampler *sampler)
 {
 	struct perf_sampler *perf = self(sampler);
-	uint64_t lost = target_events_disable(&perf->events);
+	perf->stopped_ns = clock_now_ns();
+	if (perf->source.backoff)
+		backoff_stop(perf->source.backoff);
+	breakpoint_events_enable(&perf->breakpoint_events, false);
+	target_events_disable(&perf->events);
 	perf->is_sampling = false;
 	perf->check_at_ns = UINT64_MAX;
 	ring_reader_stop(perf->reader);
-	ring_reader_settle_losses(perf->reader, lost);
+	settle_losses(perf);
 }
 
 static void destroy(struct sampler *sampler)
@@ -390,32 +379,56 @@ static void destroy(struct sampler *sampler)
 	struct perf_sampler *perf = self(sampler);
 	if (perf->reader)
 		ring_reader_destroy(perf->reader);
+	breakpoint_events_deinit(&perf->breakpoint_events);
+	if (perf->source.backoff)
+		backoff_destroy(perf->source.backoff);
 	target_events_deinit(&perf->events);
-	ring_set_close(&perf->source);
-	if (perf->source.witnesses)
-		witnesses_destroy(perf->source.witnesses);
+	ring_set_deinit(&perf->source);
+	if (perf->off_cpu)
+		off_cpu_destroy(perf->off_cpu);
 	map_deinit(&perf->cpu_marks);
 	map_deinit(&perf->processes);
 	cgroup_members_deinit(&perf->members);
 	free(perf);
 }
 
-static struct error *prepare(struct perf_sampler *perf, const struct perf_event_kind *kind,
-			     const struct sampling_options *options)
+static struct error *prepare(struct perf_sampler *perf, const struct sampling_options *options)
 {
-	TRY(probe(perf));
-	TRY(check_event_place(perf, kind));
+	struct ring_set *set = &perf->source;
+	TRY(event_templates_choose(set, options, perf->sink));
 	TRY(size_rings(perf, options));
-	return check_descriptors(perf, options->threads);
+	TRY(check_descriptors(perf, options->threads));
+	if (ring_set_template(set, ROLE_WAITS) || ring_set_template(set, ROLE_BREAKPOINT))
+		TRY(backoff_create(&set->backoff));
+	if (ring_set_template(set, ROLE_WAITS))
+		backoff_add(set->backoff, WAITS_KEY, &perf->events.waits);
+	if (ring_set_template(set, ROLE_BREAKPOINT))
+		perf->sampler.breakpoints = &perf->breakpoints;
+	if (ring_set_template(set, ROLE_SAMPLES) && !options->no_witness)
+		set->witnesses = witnesses_create();
+	return NULL;
 }
 
-static uint32_t limits_of(const struct perf_sampler *perf, const struct sampling_options *options)
+static void add_stream(struct perf_sampler *perf, struct event_template *template,
+		       const struct sampling_options *options)
 {
-	return (perf->source.attrs[RING_SAMPLES].exclude_kernel ? STREAM_USER_ONLY : 0) |
-	       (perf->source.witnesses ? 0 : STREAM_NO_WITNESS) |
-	       (sampling_copies_little(options) ? STREAM_SMALL_COPY : 0) |
-	       (perf->source.has_shrunk ? STREAM_SMALL_RINGS : 0) |
-	       (thread_may_preempt_always() ? 0 : STREAM_NO_REAL_TIME);
+	const struct perf_event_attr *attr = &template->attr;
+	struct stream stream = {
+		template->role == ROLE_WAITS ? STREAM_OFF_CPU
+		: perf_event_is_clock(attr)  ? STREAM_CPU
+					     : STREAM_COUNT,
+		template->name,
+		perf->sampler.ops->name,
+		attr->freq ? (uint32_t)attr->sample_freq : 0,
+		(attr->exclude_kernel ? STREAM_USER_ONLY : 0) |
+			(perf->source.witnesses ? 0 : STREAM_NO_WITNESS) |
+			(sampling_copies_little(options) ? STREAM_SMALL_COPY : 0) |
+			(perf->source.has_shrunk ? STREAM_SMALL_RINGS : 0) |
+			(thread_may_preempt_always() ? 0 : STREAM_NO_REAL_TIME),
+	};
+	template->stream = perf->sink->add_stream(perf->sink, &stream);
+	if (template->role == ROLE_WAITS)
+		perf->off_cpu = off_cpu_create(perf->sink, template->stream, perf->stack_size);
 }
 
 struct error *perf_sampler_create(const struct sampling_options *options, struct event_sink *sink,
@@ -434,54 +447,48 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 		.destroy = destroy,
 	};
 
-	struct perf_event_kind kind;
-	const char *name = event_list_or_default(&options->events)->items[0].name;
-	TRY(perf_event_by_name(name, &kind));
-
 	struct perf_sampler *perf = NEW(struct perf_sampler);
-	*perf = (struct perf_sampler){
-		{ &ops }, sink, name, .counts_time = kind.counts_time, .events = { &perf->source }
-	};
-	describe_events(perf->source.attrs, &kind, options);
-	struct error *err = prepare(perf, &kind, options);
+	*perf = (struct perf_sampler){ { &ops },
+				       sink,
+				       { .handle = pass_on, .note = pass_note_on },
+				       .breakpoints = { set_breakpoint, clear_breakpoint },
+				       .breakpoint_events = { &perf->source } };
+	thread_init_priority_lock(&perf->source.lock);
+	target_events_init(&perf->events, &perf->source);
+	struct error *err = prepare(perf, options);
 	if (err) {
 		destroy(&perf->sampler);
 		return err;
 	}
 
-	note_limit(perf, kernel_limit(perf));
+	note_limit(perf, event_templates_kernel_limit(&perf->source));
 	note_limit(perf, memory_limit(perf, options));
-	if (options->period && options->period < perf->source.attrs[RING_SAMPLES].sample_period)
-		sink->note(sink, NOTE_INFO,
-			   "-c was raised to 100000: it counts nanoseconds, and the kernel's timer stops at "
-			   "10000");
-	perf->source.witnesses = options->no_witness ? NULL : witnesses_create();
-
-	uint32_t hz = options->period ? 0 : options->frequency_hz ?: DEFAULT_HZ;
-	perf->stream =
-		sink->add_stream(sink, &(struct stream){ kind.counts_time ? STREAM_CPU : STREAM_COUNT, name,
-							 ops.name, hz, limits_of(perf, options) });
+	vec_for_each(template, &perf->source.templates) {
+		if (template->role == ROLE_SAMPLES || template->role == ROLE_WAITS)
+			add_stream(perf, template, options);
+	}
 	*sampler_out = &perf->sampler;
 	return NULL;
 }
 
-struct error *perf_sampler_check(enum perf_need need)
+static struct error *check_need(struct perf_sampler *perf, enum perf_need need)
 {
 	const struct sampling_options options = { 0 };
-	struct perf_sampler perf = { .event_name = DEFAULT_EVENT };
-	struct perf_event_kind kind;
-	TRY(perf_event_by_name(perf.event_name, &kind));
-	describe_events(perf.source.attrs, &kind, &options);
-	TRY(probe(&perf));
+	TRY(event_templates_choose(&perf->source, &options, NULL));
 	if (need == PERF_NEEDS_CGROUP) {
-		AUTO_FD fd = perf_event_open(&perf.source.attrs[RING_CHANGES], -1, sched_getcpu(), 0);
+		AUTO_FD fd = perf_event_open(&perf->source.templates.items[0].attr, -1, sched_getcpu(), 0);
 		return fd < 0 ? error_new(ERROR_DENIED, CGROUP_DENIED "; %s", PRIVILEGE_REMEDY("CAP_PERFMON"))
 			      : NULL;
 	}
 	if (need != PERF_NEEDS_MEMORY)
-		return need == PERF_NEEDS_KERNEL ? kernel_limit(&perf) : NULL;
+		return need == PERF_NEEDS_KERNEL ? event_templates_kernel_limit(&perf->source) : NULL;
+	return size_rings(perf, &options) ?: memory_limit(perf, &options);
+}
 
-	TRY(size_rings(&perf, &options));
-	ring_set_close(&perf.source);
-	return memory_limit(&perf, &options);
+struct error *perf_sampler_check(enum perf_need need)
+{
+	struct perf_sampler perf = { 0 };
+	struct error *err = check_need(&perf, need);
+	ring_set_deinit(&perf.source);
+	return err;
 }

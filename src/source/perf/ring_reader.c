@@ -11,7 +11,8 @@
 #include "base/thread.h"
 #include "os/time_namespace.h"
 #include "source/perf/capture_threads.h"
-#include "source/perf/decode.h"
+#include "source/perf/repeats.h"
+#include "source/perf/target_events.h"
 
 enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, LONG_CHANGE_SIZE = 1024 };
 
@@ -32,28 +33,13 @@ struct ring_reader {
 	uint64_t interval_ms, due_ns; // Of the consumer.
 	uint64_t clock_ahead_ns; // How far our clock is ahead of that of the records.
 	struct buffer scratch;
-	struct map id_by_thread_and_ring;
-	uint64_t lost_by_kernel; // As far as its records have said.
+	struct repeats repeats;
+	uint64_t read_until_ns;
+	uint64_t switches_dropped_ns; // Since when, or 0.
+	uint64_t lost_told; // Of the samples that the kernel has lost.
+	atomic_bool has_untold_losses;
 	struct event lost_samples, lost_changes; // Not yet queued, if they have a time.
 };
-
-/* Of the events that a thread has for one ring and role, only the first that was heard from counts. */
-static bool is_repeat(struct ring_reader *reader, uint32_t ring, const struct event *event,
-		      const struct perf_origin *origin)
-{
-	bool wakes = map_find(&reader->source->waking_ids, origin->id);
-	struct map_entry *first =
-		map_insert(&reader->id_by_thread_and_ring, map_pair((uint32_t)origin->tid, 2 * ring + wakes));
-	if (first->value && first->value != origin->id)
-		return true;
-	first->value = origin->id;
-
-	// A tid is used again.
-	bool fresh = event->kind == EVENT_FORK || event->kind == EVENT_EXIT;
-	for (uint32_t i = 0; fresh && i < 2 * reader->source->rings.count; i++)
-		map_remove(&reader->id_by_thread_and_ring, map_pair((uint32_t)event->tid, i));
-	return false;
-}
 
 static void add_loss(struct event *loss, uint64_t time_ns, uint64_t count)
 {
@@ -66,6 +52,55 @@ static void take_loss(struct event *loss, struct event_batch *batch)
 	if (loss->time_ns)
 		event_batch_add(batch, loss);
 	*loss = (struct event){ loss->kind };
+}
+
+static void lose_switches(const struct ring_reader *reader, uint64_t time_ns, struct event_batch *batch)
+{
+	if (ring_set_template(reader->source, ROLE_SWITCHES))
+		event_batch_add(
+			batch, &(struct event){ EVENT_SCHEDULING, time_ns, .scheduling = SWITCHES_ARE_LOST });
+}
+
+/* The record does not tell whose samples they were, and those of an event that backs off may not count. */
+static void add_kernel_loss(struct ring_reader *reader, const struct event *record, struct event_batch *batch)
+{
+	const struct ring_set *set = reader->source;
+	lose_switches(reader, record->time_ns, batch);
+	if (set->backoff && set->counts_losses) {
+		reader->has_untold_losses = true;
+		return;
+	}
+	reader->lost_told += record->lost;
+	add_loss(&reader->lost_samples, record->time_ns, record->lost);
+}
+
+/* @return False if a later sample stands for this one too. */
+static bool complete_sample(struct ring_reader *reader, uint32_t index, struct event *event)
+{
+	struct ring_set *set = reader->source;
+	struct sample_event *sample = &event->sample;
+	struct hit_weight weight = { 1 };
+	if (sample->role != SAMPLE_WHOLE)
+		weight = backoff_count_hit(set->backoff, sample->hit.breakpoint ?: WAITS_KEY,
+					   event->time_ns + reader->clock_ahead_ns, sample->stack.size);
+	else if (set->witnesses)
+		sample->witness = witnesses_match(set->witnesses, set->rings.items[index].cpu, event);
+	if (reader->capture_threads && !capture_threads_complete(reader->capture_threads, index, event))
+		return false;
+	sample->period_ns = sample->period_ns ? sample->weight : 0;
+	sample->hit.calls = weight.calls * (double)sample->weight;
+	sample->hit.is_too_dense = weight.is_too_dense;
+	return true;
+}
+
+static void drop(struct ring_reader *reader, const struct event *event, struct event *loss)
+{
+	if (event->kind == EVENT_SCHEDULING || (event->kind == EVENT_SAMPLE && event->sample.waiting))
+		reader->switches_dropped_ns = reader->switches_dropped_ns ?: event->time_ns;
+	else if (event->kind == EVENT_SAMPLE)
+		add_loss(loss, event->time_ns, 1 + event->sample.left_out);
+	else
+		add_loss(loss, event->time_ns, event->kind != EVENT_THROTTLED);
 }
 
 /* @param drops Its events are only counted. */
@@ -82,30 +117,23 @@ static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until
 	     perf_ring_consume(ring, record)) {
 		struct event event;
 		struct perf_origin origin;
-		if (!perf_decode(&reader->source->attrs[role], record, &event, &origin))
+		struct event_use use;
+		if (!ring_set_decode(reader->source, record, &event, &origin, &use))
 			continue;
 		if (event.time_ns > until_ns)
 			break;
 		last_ns = event.time_ns;
-		if (event.kind == EVENT_LOST_SAMPLES) {
-			reader->lost_by_kernel += role == RING_SAMPLES ? event.lost : 0;
+		if (event.kind == EVENT_LOST_SAMPLES && role == RING_SAMPLES)
+			add_kernel_loss(reader, &event, batch);
+		else if (event.kind == EVENT_LOST_SAMPLES)
 			add_loss(loss, event.time_ns, event.lost);
+		else if (repeats_has(&reader->repeats, reader->source, index, &event, &origin, use) ||
+			 (event.kind == EVENT_SAMPLE && !complete_sample(reader, index, &event)))
 			continue;
-		}
-		if (reader->source->may_repeat && is_repeat(reader, index, &event, &origin))
-			continue;
-
-		if (event.kind == EVENT_SAMPLE && reader->source->witnesses)
-			event.sample.witness = witnesses_match(reader->source->witnesses, ring->cpu, &event);
-		if (event.kind == EVENT_SAMPLE && reader->capture_threads &&
-		    !capture_threads_complete(reader->capture_threads, index, &event))
-			continue;
-		if (!drops)
-			event_batch_add(batch, &event);
-		else if (event.kind == EVENT_SAMPLE)
-			add_loss(loss, event.time_ns, 1 + event.sample.left_out);
+		else if (drops)
+			drop(reader, &event, loss);
 		else
-			add_loss(loss, event.time_ns, event.kind != EVENT_THROTTLED);
+			event_batch_add(batch, &event);
 	}
 
 	// The kernel owns up to a loss only with the ring's next record, which may never come.
@@ -136,6 +164,11 @@ static bool read_rings_locked(struct ring_reader *reader)
 		take_loss(&reader->lost_samples, batch);
 		take_loss(&reader->lost_changes, batch);
 	}
+	if (reader->switches_dropped_ns && !drops[RING_SAMPLES]) {
+		lose_switches(reader, reader->switches_dropped_ns, batch);
+		reader->switches_dropped_ns = 0;
+	}
+	reader->read_until_ns = now_ns + reader->clock_ahead_ns;
 	if (!batch->events.count)
 		return false;
 
@@ -237,6 +270,12 @@ struct event_batch *ring_reader_next(struct ring_reader *reader)
 	return batch;
 }
 
+uint64_t ring_reader_given_until_ns(struct ring_reader *reader)
+{
+	LOCK(&reader->lock);
+	return queue_bytes(reader->batches) ? 0 : reader->read_until_ns;
+}
+
 void ring_reader_hurry(struct ring_reader *reader)
 {
 	reader->due_ns = 0;
@@ -269,13 +308,20 @@ void ring_reader_stop(struct ring_reader *reader)
 		capture_threads_destroy(TAKE(reader->capture_threads));
 }
 
+bool ring_reader_has_untold_losses(struct ring_reader *reader)
+{
+	return atomic_exchange(&reader->has_untold_losses, false);
+}
+
 void ring_reader_settle_losses(struct ring_reader *reader, uint64_t lost_in_all)
 {
-	if (lost_in_all <= reader->lost_by_kernel)
+	LOCK(&reader->lock);
+	if (lost_in_all <= reader->lost_told)
 		return;
 	struct event_batch *batch = NEW(struct event_batch);
 	event_batch_add(batch, &(struct event){ EVENT_LOST_SAMPLES, clock_now_ns(),
-						.lost = lost_in_all - reader->lost_by_kernel });
+						.lost = lost_in_all - reader->lost_told });
+	reader->lost_told = lost_in_all;
 	queue_push(reader->batches, batch, batch->bytes);
 }
 
@@ -288,6 +334,6 @@ void ring_reader_destroy(struct ring_reader *reader)
 	pthread_mutex_destroy(&reader->lock);
 	fd_close(&reader->wake_fd);
 	buffer_deinit(&reader->scratch);
-	map_deinit(&reader->id_by_thread_and_ring);
+	repeats_deinit(&reader->repeats);
 	free(reader);
 }

@@ -22,6 +22,9 @@ uint64_t ring_reader_due_ns(const struct ring_reader *reader);
 /** The next batch, for the caller to destroy, or NULL. Its events come after all earlier ones. */
 struct event_batch *ring_reader_next(struct ring_reader *reader);
 
+/** The time up to which all events have been taken, or 0 while some are queued. */
+uint64_t ring_reader_given_until_ns(struct ring_reader *reader);
+
 /** Has the next call of ring_reader_next look at the rings, though that is not due. */
 void ring_reader_hurry(struct ring_reader *reader);
 
@@ -33,6 +36,9 @@ void ring_reader_stop(struct ring_reader *reader);
 
 struct error *ring_reader_resume(struct ring_reader *reader);
 
-/** Once it is stopped: queues the part of the kernel's count of lost samples that no record has told of. */
+/** Whether the kernel has lost samples since the last call that only its counts can tell of. */
+bool ring_reader_has_untold_losses(struct ring_reader *reader);
+
+/** Queues the part of the kernel's count of lost samples that has not been told of. */
 void ring_reader_settle_losses(struct ring_reader *reader, uint64_t lost_in_all);
 void ring_reader_destroy(struct ring_reader *reader);

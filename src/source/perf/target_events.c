@@ -4,9 +4,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/thread.h"
 #include "source/perf/events.h"
 
-enum { MAX_ATTACH_PASSES = 32 };
+enum { MAX_ATTACH_PASSES = 32, BURST_OF_WAITS = 256 };
 
 /* Whose events to open. The first two are as for perf_event_open. */
 struct event_target {
@@ -15,37 +17,87 @@ struct event_target {
 	bool from_exec;
 };
 
-static enum event_role sampling_role(const struct target_events *events, bool waking)
+/* Locked. */
+static bool is_wanted(const struct target_events *events, const struct target_event *event)
 {
-	return waking || events->always_wakes ? ROLE_WAKING_SAMPLES : ROLE_QUIET_SAMPLES;
+	if (!event_role_has_stacks(event->role))
+		return true;
+	return event->wakes == (events->is_waking || events->always_wakes) &&
+	       !(event->role == ROLE_WAITS && events->waits_are_off);
 }
 
-static int open_event(struct target_events *events, struct event_target whose, size_t ring_index,
-		      enum event_role role)
+/* Locked. */
+static void enable_if_wanted(const struct target_events *events, struct target_event *event)
+{
+	if (event->enabled == is_wanted(events, event))
+		return;
+	event->enabled = !event->enabled;
+	ioctl(event->fd, event->enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static struct perf_counts switch_waits(struct paced_event *paced, bool on)
+{
+	struct target_events *events = container_of(paced, struct target_events, waits);
+	LOCK(&events->lock);
+	events->waits_are_off = !on;
+	struct perf_counts counts = { 0 };
+	vec_for_each(event, &events->list) {
+		if (event->role != ROLE_WAITS)
+			continue;
+		if (on)
+			perf_event_add_counts(event->fd, &counts);
+		enable_if_wanted(events, event);
+		if (!on)
+			perf_event_add_counts(event->fd, &counts);
+	}
+	return counts;
+}
+
+void target_events_init(struct target_events *events, struct ring_set *set)
+{
+	*events = (struct target_events){ set, .waits = { switch_waits, BURST_OF_WAITS } };
+	thread_init_priority_lock(&events->lock);
+}
+
+size_t target_events_per_set(const struct target_events *events, bool with_quiet)
+{
+	size_t count = 0;
+	vec_for_each(template, &events->set->templates) {
+		if (template->role != ROLE_BREAKPOINT)
+			count += 1 + (with_quiet && event_role_has_stacks(template->role));
+	}
+	return count;
+}
+
+static int open_event(struct target_events *events, struct event_target whose, size_t first_ring,
+		      struct event_use use)
 {
 	struct ring_set *set = events->set;
-	const struct perf_ring *ring = &set->rings.items[ring_index];
-	struct perf_event_attr attr = set->attrs[ring_index % RING_ROLES];
-	attr.enable_on_exec =
-		whose.from_exec && (role == ROLE_CHANGES || role == sampling_role(events, false));
-	attr.wakeup_events = attr.context_switch = role == ROLE_WAKING_SAMPLES;
-	int fd = perf_event_open(&attr, whose.target, ring->cpu, whose.flags);
-	if (fd < 0)
-		return fd == -ENODEV && whose.flags & PERF_FLAG_PID_CGROUP ? 0 : fd;
-	vec_push(&events->list, (struct target_event){ fd, (uint32_t)ring_index, role, attr.enable_on_exec });
+	const struct event_template *template = &set->templates.items[use.template];
+	size_t ring = first_ring + (template->role == ROLE_CHANGES ? RING_CHANGES : RING_SAMPLES);
+	struct target_event event = { .ring = (uint32_t)ring, .role = template->role, .wakes = use.wakes };
+	bool is_of_cgroup = whose.flags & PERF_FLAG_PID_CGROUP;
+	if (is_of_cgroup && template->role == ROLE_WAKEUPS) // Anyone may wake its members.
+		whose = (struct event_target){ -1 };
 
-	uint64_t id = 0;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
-	    (role == ROLE_WAKING_SAMPLES && ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0))
-		return -errno;
-	if (role == ROLE_WAKING_SAMPLES)
-		map_insert(&set->waking_ids, id);
-	if (role != ROLE_CHANGES && set->witnesses)
-		witnesses_watch(set->witnesses, fd);
+	LOCK(&events->lock);
+	struct perf_event_attr attr = template->attr;
+	attr.enable_on_exec = event.enabled = whose.from_exec && is_wanted(events, &event);
+	attr.wakeup_events = use.wakes;
+	attr.context_switch |= use.wakes;
+	AUTO_FD fd = perf_event_open(&attr, whose.target, set->rings.items[ring].cpu, whose.flags);
+	uint64_t id;
+	int status = fd < 0 ? fd : ring_set_connect(set, fd, ring, use, &id);
+	if (status < 0)
+		return status == -ENODEV && is_of_cgroup ? 0 : status;
+	event.fd = fd_take(&fd);
+	if (template->role == ROLE_SAMPLES && set->witnesses)
+		witnesses_watch(set->witnesses, event.fd);
 
 	// Changes flow before /proc is read and samples after, so no sample meets stale mappings.
-	if (role == ROLE_CHANGES && !whose.from_exec)
-		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+	if (template->role == ROLE_CHANGES)
+		enable_if_wanted(events, &event);
+	vec_push(&events->list, event);
 	return 0;
 }
 
@@ -53,10 +105,14 @@ static int follow(struct target_events *events, struct event_target whose, struc
 {
 	int status = 0;
 	for (size_t first = rings.first; first < rings.end; first += RING_ROLES) {
-		for (enum event_role role = 0; role < EVENT_ROLES && status == 0; role++) {
-			size_t ring = first + (role == ROLE_CHANGES ? RING_CHANGES : RING_SAMPLES);
-			if (role != ROLE_QUIET_SAMPLES || !events->always_wakes)
-				status = open_event(events, whose, ring, role);
+		for (uint16_t i = 0; i < events->set->templates.count && status == 0; i++) {
+			enum event_role role = events->set->templates.items[i].role;
+			if (role == ROLE_BREAKPOINT)
+				continue;
+			if (event_role_has_stacks(role))
+				status = open_event(events, whose, first, (struct event_use){ 0, i, true });
+			if (status == 0 && !(event_role_has_stacks(role) && events->always_wakes))
+				status = open_event(events, whose, first, (struct event_use){ 0, i });
 		}
 	}
 	return status;
@@ -130,8 +186,9 @@ int target_events_add_family(struct target_events *events, struct pid_list *fami
 	return failure;
 }
 
-int target_events_add_cgroup(struct target_events *events, int cgroup_fd, struct ring_range rings)
+static void close_events(struct target_events *events, struct ring_range rings)
 {
+	LOCK(&events->lock);
 	size_t kept = 0;
 	vec_for_each(event, &events->list) {
 		if (event->ring >= rings.first && event->ring < rings.end)
@@ -140,33 +197,38 @@ int target_events_add_cgroup(struct target_events *events, int cgroup_fd, struct
 			events->list.items[kept++] = *event;
 	}
 	events->list.count = kept;
+}
+
+int target_events_add_cgroup(struct target_events *events, int cgroup_fd, struct ring_range rings)
+{
+	close_events(events, rings);
 	return follow(events, (struct event_target){ cgroup_fd, PERF_FLAG_PID_CGROUP }, rings);
 }
 
 void target_events_enable(struct target_events *events, bool waking)
 {
+	LOCK(&events->lock);
+	events->is_waking = waking;
+	vec_for_each(event, &events->list)
+		enable_if_wanted(events, event);
+}
+
+void target_events_disable(struct target_events *events)
+{
 	vec_for_each(event, &events->list) {
-		bool wanted = event->role == sampling_role(events, waking);
-		if (event->role == ROLE_CHANGES || event->enabled == wanted)
-			continue;
-		ioctl(event->fd, wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-		event->enabled = wanted;
+		if (event->role != ROLE_CHANGES)
+			ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
 
-uint64_t target_events_disable(struct target_events *events)
+uint64_t target_events_lost(const struct target_events *events)
 {
-	uint64_t lost = 0;
+	struct perf_counts counts = { 0 };
 	vec_for_each(event, &events->list) {
-		struct {
-			uint64_t value, lost;
-		} counts;
-		if (event->role == ROLE_CHANGES)
-			continue;
-		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-		lost += read(event->fd, &counts, sizeof(counts)) == sizeof(counts) ? counts.lost : 0;
+		if (event->role == ROLE_SAMPLES)
+			perf_event_add_counts(event->fd, &counts);
 	}
-	return lost;
+	return counts.lost;
 }
 
 void target_events_deinit(struct target_events *events)

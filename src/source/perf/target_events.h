@@ -3,7 +3,7 @@
  * inherit. A cgroup takes one set for each CPU.
  *
  * A capture needs each sample to wake a reader. That costs the target an interrupt, and cannot be changed
- * once an event is open. So a set has two events for samples, of which one is enabled at a time.
+ * once an event is open. So a set has two events for each kind of sample, of which one is enabled at a time.
  */
 #pragma once
 
@@ -11,21 +11,32 @@
 #include "os/proc.h"
 #include "source/perf/ring_set.h"
 
-enum event_role { ROLE_CHANGES, ROLE_QUIET_SAMPLES, ROLE_WAKING_SAMPLES, EVENT_ROLES };
+/* The key of the waits in the back-off. Breakpoints have the others. */
+enum { WAITS_KEY = 0 };
 
 struct target_event {
 	int fd;
 	uint32_t ring;
 	enum event_role role;
+	bool wakes;
 	bool enabled; // Or the exec will enable it.
 };
 
 struct target_events {
 	struct ring_set *set;
-	VEC(struct target_event) list;
 	struct map threads; // Those that have events of their own.
 	bool always_wakes; // There are no quiet events, for want of descriptors.
+	struct paced_event waits;
+
+	pthread_mutex_t lock; // For the rest, which the back-off uses too.
+	VEC(struct target_event) list;
+	bool is_waking, waits_are_off;
 };
+
+void target_events_init(struct target_events *events, struct ring_set *set);
+
+/** How many descriptors a thread takes for each CPU, with quiet events or without. */
+size_t target_events_per_set(const struct target_events *events, bool with_quiet);
 
 /* Indexes of rings. */
 struct ring_range {
@@ -47,9 +58,12 @@ int target_events_add_family(struct target_events *events, struct pid_list *fami
 /** In place of any that those rings had. A CPU that is offline is left out. */
 int target_events_add_cgroup(struct target_events *events, int cgroup_fd, struct ring_range rings);
 
-/** Enables one of the two events for samples in each set, and disables the other. */
+/** Enables one of each two events for samples, and disables the other. */
 void target_events_enable(struct target_events *events, bool waking);
 
-/** Ends the samples. @return How many the kernel has lost in all, if it counts them. */
-uint64_t target_events_disable(struct target_events *events);
+/** Ends all but the changes. */
+void target_events_disable(struct target_events *events);
+
+/** How many samples the kernel has lost, if it counts them. Those of waits cost no time, and are left out. */
+uint64_t target_events_lost(const struct target_events *events);
 void target_events_deinit(struct target_events *events);
