@@ -184,7 +184,7 @@ static void on_sample(struct converter *converter, const struct event *event)
 	struct process_state *state = state_of(converter, event);
 	process_state_prepare(state, converter->batch);
 	if (event->sample.role == SAMPLE_PREVIEW) {
-		process_state_preview_sample(state, event, &process_state_thread(state, event->tid)->wait);
+		process_state_preview_sample(state, event, process_state_wait(state, event));
 		return;
 	}
 	if (event->sample.role == SAMPLE_HIT) {

@@ -129,7 +129,7 @@ static struct sample_traits unwind_or_repeat(struct process_state *state, const 
 					     const struct preview *preview, struct frames *frames)
 {
 	if (!preview && event->sample.role == SAMPLE_REPEAT)
-		preview = &process_state_thread(state, event->tid)->wait;
+		preview = process_state_wait(state, event);
 	if (!preview || !preview->frames.count) {
 		unwind(state, event, frames);
 		return (struct sample_traits){ unwinder_labels(state->unwinder),
@@ -195,6 +195,8 @@ bool process_state_add_sample_of(struct process_state *state, const struct event
 	AUTO_FREE struct labels labels = { 0 };
 	vec_for_each(label, traits.labels)
 		vec_push(&labels, *label);
+	if (event->sample.label.name)
+		vec_push(&labels, event->sample.label);
 	if (subject)
 		add_subject(state, subject, found.first_frame, &labels);
 	found.frame_count = (uint32_t)out->frames.count - found.first_frame;

@@ -47,7 +47,7 @@ struct thread {
 	char *runtime_name;
 	uint64_t ask_at_ns, ask_interval_ns;
 	pid_t own_tid; // In its pid namespace; 0 until that is needed.
-	struct preview wait; // For wall time.
+	VEC(struct preview) waits; // By stream, for wall time and off-CPU time.
 	struct lock_preview lock;
 };
 
@@ -107,6 +107,9 @@ void process_state_begin_period(struct process_state *state);
 
 /** Adds the thread if it is new. */
 struct thread *process_state_thread(struct process_state *state, pid_t tid);
+
+/** What the thread of a sample was last seen to wait in, for that sample's stream. */
+struct preview *process_state_wait(struct process_state *state, const struct event *event);
 void process_state_rename_thread(struct process_state *state, pid_t tid, const char *name);
 void process_state_end_thread(struct process_state *state, pid_t tid);
 void process_state_forget_ended_threads(struct process_state *state);

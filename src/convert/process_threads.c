@@ -25,6 +25,14 @@ static void replace_text(char **text, const char *new)
 	*text = copy;
 }
 
+struct preview *process_state_wait(struct process_state *state, const struct event *event)
+{
+	struct thread *thread = process_state_thread(state, event->tid);
+	while (thread->waits.count <= event->sample.stream)
+		vec_push(&thread->waits, (struct preview){ 0 });
+	return &thread->waits.items[event->sample.stream];
+}
+
 void process_state_rename_thread(struct process_state *state, pid_t tid, const char *name)
 {
 	struct thread *thread = process_state_thread(state, tid);
@@ -55,7 +63,9 @@ void process_state_forget_ended_threads(struct process_state *state)
 	}
 	vec_for_each(tid, &ended) {
 		AUTO_FREE struct thread *thread = map_remove(&state->threads, *tid);
-		preview_deinit(&thread->wait);
+		vec_for_each(wait, &thread->waits)
+			preview_deinit(wait);
+		vec_free(&thread->waits);
 		lock_preview_deinit(&thread->lock);
 		free(thread->name);
 		free(thread->runtime_name);

@@ -1,5 +1,7 @@
 #include "source/event.h"
 
+#include "os/task.h"
+
 #include <string.h>
 
 static bool read_segment(const struct stack_segment *segment, uint64_t remote_addr, uint64_t *value_out)
@@ -29,4 +31,12 @@ struct attachment sample_attachment(const struct sample_event *sample, const str
 			return sample->capture->attachments.items[i];
 	}
 	return (struct attachment){ 0 };
+}
+
+void sample_copy_stack(struct event *event, uint8_t *room, size_t size)
+{
+	struct sample_event *sample = &event->sample;
+	uint64_t sp = sample->regs.value[REG_SP];
+	sample->stack = (struct stack_segment){ sp, room, task_read_memory(event->tid, sp, room, size) };
+	sample->stack_cut = sample->stack.size == size;
 }

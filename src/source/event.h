@@ -106,3 +106,6 @@ static inline bool event_is_of_process(const struct event *event)
 {
 	return event->kind < EVENT_LOST_SAMPLES;
 }
+
+/** Gives a sample that has its stack pointer a copy of the thread's stack as it is now, kept in @p room. */
+void sample_copy_stack(struct event *event, uint8_t *room, size_t size);

@@ -28,6 +28,7 @@ static void stop_hook_destroy(struct capturer *capturer)
 static struct capturer *stop_hook_create(void (*on_stop)(const struct event *event))
 {
 	struct stop_hook *hook = NEW(struct stop_hook);
-	*hook = (struct stop_hook){ { stop_hook_needs, stop_hook_capture, stop_hook_destroy }, on_stop };
+	*hook = (struct stop_hook){ { stop_hook_needs, stop_hook_capture, .destroy = stop_hook_destroy },
+				    on_stop };
 	return &hook->capturer;
 }

@@ -48,7 +48,7 @@ static double note_queueing(struct analysis *analysis)
 	double ns = 0;
 	vec_for_each(sample, &profile->samples) {
 		if (profile->streams.items[sample->stream].kind == STREAM_OFF_CPU &&
-		    strcmp(profile_sample_label(profile, sample, LABEL_WAIT), "queueing") == 0)
+		    strcmp(profile_sample_label(profile, sample, LABEL_WAIT), WAIT_IS_QUEUEING) == 0)
 			ns += (double)sample->weight;
 	}
 	if (analysis->times.count && percent_of(ns, ns + analysis->cpu_ns) >= QUEUEING_PERCENT &&

@@ -111,10 +111,8 @@ static void send_with_stack(struct lock_looks *looks, struct looked_thread *thre
 	struct sample_event *sample = &event->sample;
 	sample->is_at_return = query->regs.known;
 	sample->regs = query->regs.known ? query->regs : known->regs;
-	uint64_t sp = sample->regs.value[REG_SP], place = place_of(&sample->regs, &query->wait);
-	size_t size = task_read_memory(thread->tid, sp, looks->stack, looks->stack_size);
-	sample->stack = (struct stack_segment){ sp, looks->stack, size };
-	sample->stack_cut = size == looks->stack_size;
+	uint64_t place = place_of(&sample->regs, &query->wait);
+	sample_copy_stack(event, looks->stack, looks->stack_size);
 	sample->weight += take_carried(thread, place);
 	capture_if_needed(looks->capturer, event);
 

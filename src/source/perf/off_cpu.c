@@ -11,15 +11,16 @@
 /* A longer wait is given in pieces, so that each part of a recording has its share. */
 #define PIECE_NS NS_PER_S
 
-/* A wait that has lasted this long is worth reading from outside, which may take that long at a time. */
-#define LONG_WAIT_NS (20 * NS_PER_MS)
-#define READING_TIME_NS (2 * NS_PER_MS)
+/* A wait that has lasted this long is worth reading from outside. */
+#define LONG_WAIT_NS (2 * NS_PER_MS)
+#define POLL_INTERVAL_NS (10 * NS_PER_MS)
+#define READING_TIME_NS NS_PER_MS // In each poll.
 
 #define SHORTEST_CLASS_NS (16 * NS_PER_US)
 
-enum { LENGTH_CLASSES = 8, CLASS_RATIO = 4 };
+enum { LENGTH_CLASSES = 16 };
 
-enum wait_kind { WAIT_BLOCKED, WAIT_WOKEN, WAIT_PREEMPTED, WAIT_KINDS, NOT_WAITING };
+enum wait_kind { WAIT_BLOCKED, WAIT_WOKEN, WAIT_PREEMPTED, NOT_WAITING };
 
 struct waiter {
 	pid_t pid, tid;
@@ -28,7 +29,8 @@ struct waiter {
 	bool has_stack; // The sink has the preview of this wait.
 	bool was_read; // From outside, or that was tried.
 	bool is_assumed; // No record has told of this wait, and the thread may be running.
-	uint64_t owed_ns[WAIT_KINDS][LENGTH_CLASSES];
+	uint64_t owed_blocked_ns[LENGTH_CLASSES], owed_woken_ns,
+		owed_preempted_ns; // It has had no stack yet.
 };
 
 struct off_cpu {
@@ -90,12 +92,15 @@ static void send(struct off_cpu *off_cpu, struct event event, enum wait_kind kin
 	*owed_ns = 0;
 }
 
-static size_t length_class(uint64_t length_ns)
+/* How long a thread blocks depends on its stack. How long it queues depends on other threads. */
+static uint64_t *owed_time(struct waiter *waiter, uint64_t length_ns)
 {
-	size_t class = 0;
-	for (; length_ns > SHORTEST_CLASS_NS && class < LENGTH_CLASSES - 1; length_ns /= CLASS_RATIO)
-		class ++;
-	return class;
+	if (waiter->kind != WAIT_BLOCKED)
+		return waiter->kind == WAIT_WOKEN ? &waiter->owed_woken_ns : &waiter->owed_preempted_ns;
+	size_t doublings = 0;
+	while (doublings < LENGTH_CLASSES - 1 && length_ns > SHORTEST_CLASS_NS << doublings)
+		doublings++;
+	return &waiter->owed_blocked_ns[doublings];
 }
 
 /* Accounts for the wait up to @p time_ns. */
@@ -104,7 +109,7 @@ static void settle(struct off_cpu *off_cpu, struct waiter *waiter, uint64_t time
 	if (waiter->kind == NOT_WAITING || waiter->is_assumed)
 		return;
 	uint64_t length_ns = time_before(time_ns, MAX(waiter->since_ns, off_cpu->start_ns));
-	uint64_t *owed_ns = &waiter->owed_ns[waiter->kind][length_class(length_ns)];
+	uint64_t *owed_ns = owed_time(waiter, length_ns);
 	*owed_ns += length_ns;
 	waiter->since_ns = time_ns;
 	if (waiter->has_stack)
@@ -115,13 +120,11 @@ static void settle(struct off_cpu *off_cpu, struct waiter *waiter, uint64_t time
 
 static void send_without_stack(struct off_cpu *off_cpu, struct waiter *waiter, uint64_t time_ns)
 {
-	for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++) {
-		uint64_t owed_ns = 0;
-		for (size_t i = 0; i < LENGTH_CLASSES; i++)
-			owed_ns += waiter->owed_ns[kind][i];
-		send(off_cpu, sample_of(off_cpu, waiter, SAMPLE_WHOLE, time_ns), kind, &owed_ns);
-	}
-	memset(waiter->owed_ns, 0, sizeof(waiter->owed_ns));
+	struct event event = sample_of(off_cpu, waiter, SAMPLE_WHOLE, time_ns);
+	for (size_t i = 0; i < LENGTH_CLASSES; i++)
+		send(off_cpu, event, WAIT_BLOCKED, &waiter->owed_blocked_ns[i]);
+	send(off_cpu, event, WAIT_WOKEN, &waiter->owed_woken_ns);
+	send(off_cpu, event, WAIT_PREEMPTED, &waiter->owed_preempted_ns);
 }
 
 static void begin_wait(struct waiter *waiter, enum wait_kind kind, uint64_t time_ns)
@@ -253,14 +256,10 @@ static void read_from_outside(struct off_cpu *off_cpu, struct waiter *waiter)
 	if (!task_read_usage(usage_fd, &before))
 		return;
 	struct event event = sample_of(off_cpu, waiter, SAMPLE_PREVIEW, clock_now_ns());
-	struct sample_event *sample = &event.sample;
-	if (task_locate(tasks_fd, waiter->tid, &sample->regs) != TASK_BLOCKED)
+	if (task_locate(tasks_fd, waiter->tid, &event.sample.regs, NULL) != TASK_BLOCKED)
 		return;
 
-	uint64_t sp = sample->regs.value[REG_SP];
-	size_t size = task_read_memory(waiter->tid, sp, off_cpu->stack, off_cpu->stack_size);
-	sample->stack = (struct stack_segment){ sp, off_cpu->stack, size };
-	sample->stack_cut = size == off_cpu->stack_size;
+	sample_copy_stack(&event, off_cpu->stack, off_cpu->stack_size);
 	UNUSED SCOPED(capture) capture = capture_if_needed(off_cpu->capturer, &event);
 	if (task_read_usage(usage_fd, &after) && after.turns == before.turns)
 		event_batch_add(off_cpu->read, &event);
@@ -274,7 +273,7 @@ void off_cpu_poll(struct off_cpu *off_cpu, uint64_t until_ns)
 	event_batch_destroy(off_cpu->read);
 	off_cpu->read = NEW(struct event_batch);
 	off_cpu->read_taken = 0;
-	off_cpu->poll_at_ns = until_ns + LONG_WAIT_NS;
+	off_cpu->poll_at_ns = until_ns + POLL_INTERVAL_NS;
 
 	uint64_t read_until_ns = clock_now_ns() + READING_TIME_NS;
 	map_for_each(entry, &off_cpu->waiters) {

@@ -39,10 +39,7 @@ static unsigned needs_of(const struct rounds *rounds, const struct event *event)
 static struct capture *add_copies(struct rounds *rounds, struct event *event)
 {
 	struct sample_event *sample = &event->sample;
-	uint64_t sp = sample->regs.value[REG_SP];
-	size_t size = task_read_memory(event->tid, sp, rounds->stack, rounds->stack_size);
-	sample->stack = (struct stack_segment){ sp, rounds->stack, size };
-	sample->stack_cut = size == rounds->stack_size;
+	sample_copy_stack(event, rounds->stack, rounds->stack_size);
 	if (task_read_memory(event->tid, witness_start(sample->regs.value[REG_PC]), rounds->witness,
 			     WITNESS_SIZE))
 		sample->witness = rounds->witness;
