@@ -169,6 +169,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.vm.memory = target->process->memory,
 		.virtual = { target, &jvm->vm, &jvm->threads },
 		.sampled_code = { &jvm->vm, { target } },
+		.refusals = { { target } },
 	};
 	hotspot_code_cache_init(&jvm->vm);
 	is_running(jvm);
@@ -301,6 +302,8 @@ static void detach(struct runtime *runtime)
 	vec_free(&vm->heaps);
 	hotspot_virtual_threads_deinit(&jvm->virtual);
 	hotspot_sampled_code_deinit(&jvm->sampled_code);
+	hotspot_deopts_deinit(&jvm->deopts);
+	hotspot_refusals_deinit(&jvm->refusals);
 	hotspot_threads_deinit(&jvm->threads);
 	hotspot_pauses_destroy(jvm->pauses);
 	map_deinit(&jvm->allocated_classes);

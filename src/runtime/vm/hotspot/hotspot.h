@@ -3,6 +3,8 @@
 
 #include "runtime/runtime.h"
 #include "runtime/vm/hotspot/cache_space.h"
+#include "runtime/vm/hotspot/jit/deopts.h"
+#include "runtime/vm/hotspot/jit/refusals.h"
 #include "runtime/vm/hotspot/jit/sampled_code.h"
 #include "runtime/vm/hotspot/threads.h"
 #include "runtime/vm/hotspot/virtual/virtual_threads.h"
@@ -27,6 +29,8 @@ struct hotspot {
 	struct hotspot_pauses *pauses; // NULL until the JVM has started.
 	struct hotspot_cache_space cache_space;
 	struct map allocated_classes; // allocation.c: the Symbol that each had as its name.
+	struct hotspot_deopts deopts;
+	struct hotspot_refusals refusals;
 };
 
 static inline struct hotspot *hotspot_of(struct runtime *runtime)

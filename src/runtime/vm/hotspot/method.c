@@ -182,19 +182,18 @@ uint32_t hotspot_method_line(const struct hotspot_method *method, uint32_t bci)
 	return before ? method->lines.items[before - 1].line : 0;
 }
 
-struct hotspot_refusals hotspot_method_refusals(const struct hotspot_vm *vm, uint64_t address)
+struct hotspot_bans hotspot_method_bans(const struct hotspot_vm *vm, uint64_t address)
 {
 	const struct hotspot_layout *layout = &vm->layout;
 	if (layout->jdk < FIRST_JDK_WITH_STATUS) {
 		uint32_t access = VM_GET(vm, address, method_access);
-		return (struct hotspot_refusals){ access & ACCESS_NOT_C1_COMPILABLE,
-						  access & ACCESS_NOT_C2_COMPILABLE };
+		return (struct hotspot_bans){ access & ACCESS_NOT_C1_COMPILABLE,
+					      access & ACCESS_NOT_C2_COMPILABLE };
 	}
 	uint32_t status = 0;
 	if (layout->jdk <= LAST_JDK_WITH_KNOWN_STATUS && layout->method_intrinsic.exists)
 		status = memory_u32(vm->memory, address + layout->method_intrinsic.offset - sizeof(status));
-	return (struct hotspot_refusals){ status & STATUS_NOT_C1_COMPILABLE,
-					  status & STATUS_NOT_C2_COMPILABLE };
+	return (struct hotspot_bans){ status & STATUS_NOT_C1_COMPILABLE, status & STATUS_NOT_C2_COMPILABLE };
 }
 
 void hotspot_methods_expire(struct hotspot_vm *vm, uint64_t now_ns)

@@ -30,11 +30,11 @@ const struct hotspot_method *hotspot_method_now(struct hotspot_vm *vm, uint64_t 
 uint32_t hotspot_method_line(const struct hotspot_method *method, uint32_t bci);
 
 /* Whether a compiler has failed on a method, has compiled it too often, or was told to leave it alone. */
-struct hotspot_refusals {
+struct hotspot_bans {
 	bool by_c1, by_c2;
 };
 
-struct hotspot_refusals hotspot_method_refusals(const struct hotspot_vm *vm, uint64_t address);
+struct hotspot_bans hotspot_method_bans(const struct hotspot_vm *vm, uint64_t address);
 
 /** Drops the methods that are idle at @p now_ns; UINT64_MAX drops all. */
 void hotspot_methods_expire(struct hotspot_vm *vm, uint64_t now_ns);

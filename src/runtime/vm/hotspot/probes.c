@@ -76,4 +76,6 @@ void hotspot_probes_poll(struct hotspot *jvm)
 		return;
 	jvm->has_armed_probes = true;
 	hotspot_allocation_arm(jvm);
+	hotspot_deopts_arm(jvm);
+	hotspot_refusals_arm(jvm);
 }

@@ -30,7 +30,7 @@ static void examine_method(struct hotspot_sampled_code *sampled, const struct ev
 	if (!method || !method->bytecode_size)
 		return;
 	uint32_t limit = hotspot_jit_limits(vm)->compile;
-	struct hotspot_refusals refusals = hotspot_method_refusals(vm, address);
+	struct hotspot_bans bans = hotspot_method_bans(vm, address);
 	struct hotspot_decision decision = { MARKER_NOT_COMPILED,
 					     .places = { { method->function, method->function->line } } };
 
@@ -38,9 +38,9 @@ static void examine_method(struct hotspot_sampled_code *sampled, const struct ev
 		decision.reason = "too large to compile";
 		decision.size = method->bytecode_size;
 		decision.limit = limit;
-	} else if (refusals.by_c1 && refusals.by_c2) {
+	} else if (bans.by_c1 && bans.by_c2) {
 		decision.reason = "marked not compilable";
-	} else if (refusals.by_c2 && !vm->jvmci) {
+	} else if (bans.by_c2 && !vm->jvmci) {
 		decision.reason = "marked not compilable by C2";
 		decision.compiler = "C2";
 	}
