@@ -19,7 +19,7 @@ struct pace {
 	uint64_t due_ns; // Of the next switch.
 	double tokens; // Each hit takes one while it is free.
 	uint64_t last_hit_ns;
-	double copied; // By a hit, smoothed.
+	struct hit_sizes sizes;
 	uint64_t made_up_losses;
 	struct perf_counts at_switch;
 	struct duty_cycle cycle;
@@ -33,7 +33,7 @@ struct backoff {
 	struct map paces;
 	double max_rate; // Of each.
 	uint64_t shared_ns;
-	uint64_t trap_ns; // 0 until it is needed.
+	struct exception_costs costs;
 };
 
 /* @return What the event has counted since its last switch. */
@@ -45,9 +45,11 @@ static struct perf_counts switch_to(struct pace *pace, bool on)
 				     time_before(now.lost, old.lost) };
 }
 
-static void end_flood(struct pace *pace, uint64_t now_ns)
+static void end_flood(struct backoff *backoff, struct pace *pace, uint64_t now_ns)
 {
 	switch_to(pace, false);
+	if (!backoff->costs.trap_ns)
+		backoff->costs = exception_costs_measure();
 	pace->phase = PHASE_OFF;
 	pace->due_ns = duty_cycle_begin(&pace->cycle, now_ns);
 }
@@ -65,8 +67,7 @@ static void close_window(struct backoff *backoff, struct pace *pace, uint64_t no
 	struct window window = { .counts = switch_to(pace, false), .end_ns = now_ns };
 	window.switch_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - busy_ns;
 	pace->made_up_losses += window.counts.lost;
-	backoff->trap_ns = backoff->trap_ns ?: hit_cost_measure_trap();
-	window.hit_ns = hit_cost_ns(backoff->trap_ns, pace->copied);
+	window.hit_ns = hit_cost_ns(backoff->costs, pace->sizes);
 
 	pace->phase = PHASE_OFF;
 	pace->due_ns = duty_cycle_close(&pace->cycle, &window, backoff->max_rate / 2);
@@ -82,7 +83,7 @@ static uint64_t advance(struct backoff *backoff, struct pace *pace)
 {
 	uint64_t now_ns = clock_now_ns();
 	if (pace->phase == PHASE_FLOODED)
-		end_flood(pace, now_ns);
+		end_flood(backoff, pace, now_ns);
 	else if (pace->phase == PHASE_OFF && now_ns >= pace->due_ns)
 		open_window(pace, now_ns);
 	else if (pace->phase == PHASE_WINDOW && now_ns >= pace->due_ns)
@@ -182,7 +183,8 @@ static void take_token(struct backoff *backoff, struct pace *pace, uint64_t time
 	pthread_cond_signal(&backoff->changed);
 }
 
-struct hit_weight backoff_count_hit(struct backoff *backoff, uint32_t key, uint64_t time_ns, size_t copied)
+struct hit_weight backoff_count_hit(struct backoff *backoff, uint32_t key, uint64_t time_ns,
+				    const struct sample_event *sample)
 {
 	LOCK(&backoff->lock);
 	struct pace *pace = map_get(&backoff->paces, key);
@@ -193,6 +195,6 @@ struct hit_weight backoff_count_hit(struct backoff *backoff, uint32_t key, uint6
 	if (pace->phase == PHASE_FREE)
 		take_token(backoff, pace, time_ns);
 	pace->last_hit_ns = MAX(pace->last_hit_ns, time_ns);
-	pace->copied += ((double)copied - pace->copied) / 16;
+	hit_sizes_add(&pace->sizes, sample);
 	return (struct hit_weight){ duty_cycle_scale(&pace->cycle, time_ns), pace->cycle.is_too_dense };
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "source/event.h"
 #include "source/perf/events.h"
 
 /* Embedded in whatever can be switched. */
@@ -37,5 +38,6 @@ struct hit_weight {
 	bool is_too_dense; // Hits take most of a window, so their rate without it is only known to be higher.
 };
 
-/** Call for each hit, soon after it. @param copied The bytes of stack that came with it. */
-struct hit_weight backoff_count_hit(struct backoff *backoff, uint32_t key, uint64_t time_ns, size_t copied);
+/** Call for each hit, soon after it. */
+struct hit_weight backoff_count_hit(struct backoff *backoff, uint32_t key, uint64_t time_ns,
+				    const struct sample_event *sample);

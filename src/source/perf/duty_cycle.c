@@ -15,7 +15,7 @@
 #define CPU_MEMORY 0.98
 
 /* If hits take more of a window than this, an error in their cost swamps the rest. */
-#define MAX_SHARE_OF_HITS 0.75
+#define MAX_SHARE_OF_HITS 0.67
 
 enum {
 	HITS_IN_WINDOW = 32,

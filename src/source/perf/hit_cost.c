@@ -1,33 +1,56 @@
 #include "source/perf/hit_cost.h"
 
+#include <sys/syscall.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "source/perf/events.h"
 
-enum { ROUNDS = 5, CALLS_IN_ROUND = 32, BYTES_COPIED_PER_NS = 10, SAMPLE_NS = 500 };
+/* The rest of a sample, as measured beside a trap: docs/performance.md. */
+#define TRAPS_PER_RECORD 0.5
+#define BYTES_COPIED_PER_NS 8
 
-static __attribute__((noinline)) void trap_here(void)
+enum { ROUNDS = 5, CALLS_IN_ROUND = 32, SMOOTHING = 16 };
+
+static __attribute__((noinline)) void trap(void)
 {
 	__asm__ volatile("");
 }
 
-uint64_t hit_cost_measure_trap(void)
+static void fault_in_kernel(void)
 {
-	struct perf_event_attr attr = { .size = sizeof(attr) };
-	perf_event_make_breakpoint(&attr, (uintptr_t)trap_here);
-	UNUSED AUTO_FD fd = perf_event_open(&attr, 0, -1, 0);
+	syscall(SYS_uname, NULL);
+}
+
+static uint64_t time_call(void (*call)(void))
+{
 	uint64_t least_ns = UINT64_MAX;
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t start_ns = clock_now_ns();
-		for (int call = 0; call < CALLS_IN_ROUND; call++)
-			trap_here();
+		for (int i = 0; i < CALLS_IN_ROUND; i++)
+			call();
 		uint64_t took_ns = clock_now_ns() - start_ns;
 		least_ns = MIN(least_ns, took_ns);
 	}
 	return least_ns / CALLS_IN_ROUND + 1;
 }
 
-uint64_t hit_cost_ns(uint64_t trap_ns, double copied)
+struct exception_costs exception_costs_measure(void)
 {
-	return trap_ns + SAMPLE_NS + (uint64_t)(copied / BYTES_COPIED_PER_NS);
+	struct perf_event_attr attr = { .size = sizeof(attr) };
+	perf_event_make_breakpoint(&attr, (uintptr_t)trap);
+	UNUSED AUTO_FD fd = perf_event_open(&attr, 0, -1, 0);
+	return (struct exception_costs){ time_call(trap), time_call(fault_in_kernel) };
+}
+
+void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample)
+{
+	sizes->copied += ((double)sample->stack.size - sizes->copied) / SMOOTHING;
+	sizes->faulted += (!sample->stack_cut - sizes->faulted) / SMOOTHING;
+}
+
+uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes)
+{
+	return (uint64_t)((double)costs.trap_ns * (1 + TRAPS_PER_RECORD) +
+			  (double)costs.fault_ns * sizes.faulted + sizes.copied / BYTES_COPIED_PER_NS);
 }

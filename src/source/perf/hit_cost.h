@@ -1,10 +1,21 @@
-/* What the hit of a breakpoint costs a thread. It differs tenfold between real and virtual machines. */
+/* What the hit of a breakpoint costs a thread. It differs severalfold between real and virtual machines. */
 #pragma once
 
-#include <stdint.h>
+#include "source/event.h"
 
-/** Times a breakpoint on the calling thread, which takes a millisecond. @return At least 1. */
-uint64_t hit_cost_measure_trap(void);
+/* All zeroes until it is measured. */
+struct exception_costs {
+	uint64_t trap_ns, fault_ns;
+};
 
-/** With a sample that copies that many bytes of stack. */
-uint64_t hit_cost_ns(uint64_t trap_ns, double copied);
+/** Times both on the calling thread, which takes a millisecond. */
+struct exception_costs exception_costs_measure(void);
+
+/* How the samples of one breakpoint have been of late. All zeroes at first. */
+struct hit_sizes {
+	double copied; // Bytes of stack.
+	double faulted; // The share whose copy ran into the end of the stack.
+};
+
+void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample);
+uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes);

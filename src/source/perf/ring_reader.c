@@ -82,7 +82,7 @@ static bool complete_sample(struct ring_reader *reader, uint32_t index, struct e
 	struct hit_weight weight = { 1 };
 	if (sample->role != SAMPLE_WHOLE)
 		weight = backoff_count_hit(set->backoff, sample->hit.breakpoint ?: WAITS_KEY,
-					   event->time_ns + reader->clock_ahead_ns, sample->stack.size);
+					   event->time_ns + reader->clock_ahead_ns, sample);
 	else if (set->witnesses)
 		sample->witness = witnesses_match(set->witnesses, set->rings.items[index].cpu, event);
 	if (reader->capture_threads && !capture_threads_complete(reader->capture_threads, index, event))
