@@ -258,7 +258,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 	case EVENT_SAMPLE:
 		if (event->sample.role == SAMPLE_UNMOUNTED)
 			on_unmounted(converter, state, event);
-		else if (sample_attachment(&event->sample, &lock_wait_type).items)
+		else if (sample_lock_wait(&event->sample))
 			on_lock(converter, state, event);
 		else
 			on_sample(converter, event);

@@ -75,7 +75,7 @@ static void name_lock(struct lock_preview *preview, const struct lock_wait *wait
 
 bool process_state_add_lock_sample(struct process_state *state, const struct event *event)
 {
-	const struct lock_wait *wait = sample_attachment(&event->sample, &lock_wait_type).items;
+	const struct lock_wait *wait = sample_lock_wait(&event->sample);
 	struct lock_preview *preview = &process_state_thread(state, event->tid)->lock;
 	CLEANUP(lock_preview_deinit) struct lock_preview stackless = { 0 };
 	if (event->sample.role != SAMPLE_REPEAT && !event->sample.regs.known)

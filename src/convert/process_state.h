@@ -54,7 +54,9 @@ struct thread {
 struct virtual_threads {
 	struct map numbers; // In this period's recording, by name and id.
 	struct map alike; // How many have names that differ only in their numbers.
-	uint64_t owed_ns, next_look_ns, last_cost_ns; // For those that are unmounted.
+	struct unmounted_pace {
+		uint64_t owed_ns, next_look_ns, last_cost_ns;
+	} wall, locks;
 };
 
 struct runtime_slot {

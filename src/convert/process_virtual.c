@@ -9,7 +9,7 @@ enum { MAX_ALIKE = 256, MAX_VIRTUAL_THREADS = 4096 };
 #define POOLED_NAME "virtual threads"
 
 /* Looking for unmounted threads may take one part in this many of the time. */
-enum { UNMOUNTED_TIME_SHARE = 20 };
+enum { WALL_TIME_SHARE = 20, LOCKS_TIME_SHARE = 50 };
 
 /* "handler-*" for "handler-17". */
 static char *without_numbers(const char *name)
@@ -67,41 +67,59 @@ void process_state_forget_virtual_threads(struct process_state *state)
 	map_deinit(&state->virtual.alike);
 }
 
+static void add_unmounted(struct process_state *state, const struct event *event,
+			  const struct unmounted_sample *sample, uint64_t weight)
+{
+	struct record_batch *out = state->context->records;
+	struct sample_record record = {
+		.time_ns = event->time_ns,
+		.weight = (uint64_t)MIN(sample->stands_for * (double)weight, (double)INT64_MAX / 2),
+		.thread = process_state_publish_virtual_thread(state, &sample->thread),
+		.stream = event->sample.stream,
+		.first_frame = (uint32_t)sample->first_frame,
+		.frame_count = (uint32_t)sample->frame_count,
+		.waiting = sample->waiting,
+	};
+	struct label labels[] = { { "lock", sample->lock.name }, { "holder", sample->lock.holder } };
+	size_t label_count = sample->lock.name ? 1 + (sample->lock.holder != NULL) : 0;
+	if (label_count) {
+		// The frames of the other samples follow, so these are copied to where a leaf has room.
+		record.first_frame = (uint32_t)out->frames.count;
+		for (size_t i = 0; i < sample->frame_count; i++) {
+			frame_hold(&out->frames.items[sample->first_frame + i]);
+			vec_push(&out->frames, out->frames.items[sample->first_frame + i]);
+		}
+		leaves_add(&state->context->leaves, labels[0], &out->frames, record.first_frame);
+		record.frame_count++;
+	}
+	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number,
+						      .labels = { labels, label_count }, .sample = record });
+}
+
 size_t process_state_add_unmounted(struct process_state *state, const struct event *event)
 {
-	struct virtual_threads *all = &state->virtual;
-	struct record_batch *out = state->context->records;
+	bool is_for_locks = sample_lock_wait(&event->sample);
+	struct unmounted_pace *pace = is_for_locks ? &state->virtual.locks : &state->virtual.wall;
 	const struct memory *memory = state->target.process->memory;
 	struct event now = *event;
 	now.time_ns = memory_now_ns(memory);
-	all->owed_ns += event->sample.weight;
-	if (now.time_ns < all->next_look_ns)
+	pace->owed_ns += event->sample.weight;
+	if (now.time_ns < pace->next_look_ns)
 		return 0;
 
 	uint64_t cpu_ns = memory_clock_ns(memory, CLOCK_THREAD_CPUTIME_ID);
 	const struct unmounted_samples *found =
-		unwinder_sample_unmounted(state->unwinder, &now, &out->frames);
+		unwinder_sample_unmounted(state->unwinder, &now, &state->context->records->frames);
 	if (!found)
 		return 0;
-	vec_for_each(sample, found) {
-		struct sample_record record = {
-			.time_ns = event->time_ns,
-			.weight = (uint64_t)MIN(sample->stands_for * (double)all->owed_ns,
-						(double)INT64_MAX / 2),
-			.thread = process_state_publish_virtual_thread(state, &sample->thread),
-			.stream = event->sample.stream,
-			.first_frame = (uint32_t)sample->first_frame,
-			.frame_count = (uint32_t)sample->frame_count,
-			.waiting = sample->waiting,
-		};
-		record_batch_add(out,
-				 &(struct batch_record){ BATCH_SAMPLE, state->number, .sample = record });
-	}
-	all->owed_ns = 0;
+	vec_for_each(sample, found)
+		add_unmounted(state, event, sample, pace->owed_ns);
+	pace->owed_ns = 0;
 
 	// The first looks read classes and methods, and must not put off the next for long.
 	uint64_t cost_ns = memory_clock_ns(memory, CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-	all->next_look_ns = now.time_ns + MIN(cost_ns, all->last_cost_ns) * UNMOUNTED_TIME_SHARE;
-	all->last_cost_ns = cost_ns;
+	uint64_t share = is_for_locks ? LOCKS_TIME_SHARE : WALL_TIME_SHARE;
+	pace->next_look_ns = now.time_ns + MIN(cost_ns, pace->last_cost_ns) * share;
+	pace->last_cost_ns = cost_ns;
 	return found->count;
 }

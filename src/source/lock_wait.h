@@ -2,7 +2,7 @@
 #pragma once
 
 #include "os/task.h"
-#include "source/capture.h"
+#include "source/event.h"
 
 /* It owns the strings. */
 struct lock_wait {
@@ -18,8 +18,13 @@ struct lock_wait {
 				// 0.
 };
 
-/* Each sample of a lock stream has one such attachment. */
 extern const struct attachment_type lock_wait_type;
+
+/** NULL unless the sample is of a lock stream. */
+static inline const struct lock_wait *sample_lock_wait(const struct sample_event *sample)
+{
+	return sample_attachment(sample, &lock_wait_type).items;
+}
 
 void lock_wait_deinit(struct lock_wait *wait);
 
@@ -31,6 +36,7 @@ struct lock_query {
 
 	// Those of the language's innermost frame, if the runtime keeps them. The pc is a return address.
 	struct regs regs;
+	bool has_virtual_threads; // The process has, and they may wait while they are on no thread.
 };
 
 struct known_process {

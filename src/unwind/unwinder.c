@@ -15,8 +15,10 @@ struct unwinder *unwinder_create(struct process *process, const struct code_map 
 
 static void forget_unmounted(struct unwinder *unwinder)
 {
-	vec_for_each(sample, &unwinder->unmounted)
+	vec_for_each(sample, &unwinder->unmounted) {
 		free(sample->thread.name);
+		lock_wait_deinit(&sample->lock);
+	}
 	vec_free(&unwinder->unmounted);
 }
 

@@ -31,6 +31,7 @@ struct unmounted_samples {
 		size_t first_frame, frame_count;
 		double stands_for;
 		bool waiting; // And not queueing for a carrier.
+		struct lock_wait lock;
 	} * items;
 	size_t count, capacity;
 };

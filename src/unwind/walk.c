@@ -154,7 +154,7 @@ void walk_set_virtual_thread(struct walk *walk, const struct virtual_thread *thr
 }
 
 void walk_end_unmounted(struct walk *walk, const struct virtual_thread *thread, double stands_for,
-			bool waiting)
+			bool waiting, struct lock_wait *lock)
 {
 	if (walk->frames->count - walk->first_frame >= WALK_MAX_FRAMES)
 		walk_push_mark(walk, MARK_TRUNCATED);
@@ -163,7 +163,9 @@ void walk_end_unmounted(struct walk *walk, const struct virtual_thread *thread, 
 					    walk->first_frame,
 					    walk->frames->count - walk->first_frame,
 					    stands_for,
-					    waiting });
+					    waiting,
+					    *lock });
+	*lock = (struct lock_wait){ 0 };
 	walk->first_frame = walk->frames->count;
 }
 

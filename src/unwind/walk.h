@@ -78,8 +78,8 @@ struct stepper {
 	size_t state_size; // Of walk.state.
 
 	/**
-	 * For wall time. Pushes the frames of some virtual threads that are on no carrier now, and calls
-	 * walk_end_unmounted after each. The walk has no registers.
+	 * Pushes the frames of some virtual threads that are on no carrier now, and calls walk_end_unmounted
+	 * after each. For a sample of a lock stream, only of those that wait for locks. It has no registers.
 	 * @return False if they cannot be read just now, so that their time is left to the next call.
 	 */
 	bool (*sample_unmounted)(struct stepper *stepper, struct walk *walk);
@@ -135,9 +135,13 @@ void walk_add_label(struct walk *walk, struct label label);
 /** Gives the sample to a virtual thread, in place of its carrier. The name is copied. */
 void walk_set_virtual_thread(struct walk *walk, const struct virtual_thread *thread);
 
-/** Makes a sample of the frames since the last call. @param stands_for How many threads, itself included. */
+/**
+ * Makes a sample of the frames since the last call.
+ * @param stands_for How many threads, itself included.
+ * @param lock Taken over. All zeroes for wall time.
+ */
 void walk_end_unmounted(struct walk *walk, const struct virtual_thread *thread, double stands_for,
-			bool waiting);
+			bool waiting, struct lock_wait *lock);
 
 /** Takes the step that the walk itself would take, pushing nothing. */
 enum step_result walk_step_default(struct walk *walk);

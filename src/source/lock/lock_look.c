@@ -45,6 +45,13 @@ static void send(struct lock_looks *looks, struct event *event, struct lock_wait
 	handoff_add(looks->handoff, event);
 }
 
+void lock_look_unmounted(struct lock_looks *looks, pid_t pid, uint64_t weight)
+{
+	struct event event = { EVENT_SAMPLE, clock_now_ns(), pid, pid,
+			       .sample = { looks->stream, weight, .role = SAMPLE_UNMOUNTED } };
+	send(looks, &event, &(struct lock_wait){ 0 });
+}
+
 static void send_carried(struct lock_looks *looks, struct looked_thread *thread, size_t index)
 {
 	struct carried_wait *carried = &thread->carried.items[index];
@@ -163,6 +170,7 @@ static void find_lock(struct lock_looks *looks, struct looked_thread *thread, ui
 	struct known_wait *known = &thread->known;
 	struct lock_query query = { thread->pid, thread->tid, known->futex };
 	enum lock_verdict verdict = looks->capturer->find_lock(looks->capturer, &query);
+	thread->has_virtual_threads |= query.has_virtual_threads;
 	if (verdict == LOCK_WAITING) {
 		sample_wait(looks, thread, &query, weight);
 	} else if (verdict == LOCK_UNREADABLE && known->verdict == LOCK_WAITING && known->has_stack) {
@@ -188,7 +196,7 @@ enum look_result lock_look(struct lock_looks *looks, struct looked_thread *threa
 		enum task_place place =
 			task_locate(thread->tasks_fd, thread->tid, &known->regs, &known->futex);
 		if (place == TASK_UNREADABLE)
-			return LOOK_DENIED;
+			return LOOK_UNREADABLE;
 		known->is_blocked = place == TASK_BLOCKED;
 	}
 	if (known->verdict != LOCK_NONE && (!known->is_blocked || known->futex.remote_addr))

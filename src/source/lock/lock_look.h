@@ -15,6 +15,7 @@ struct looked_thread {
 	int tasks_fd; // Borrowed.
 	int usage_fd; // Kept open unless descriptors are scarce; then -1.
 	struct task_usage usage;
+	bool has_virtual_threads; // Its process has.
 
 	// This holds until the thread runs again.
 	struct known_wait {
@@ -38,10 +39,13 @@ struct lock_looks {
 	uint8_t stack[MAX_STACK_COPY];
 };
 
-enum look_result { LOOK_GONE, LOOK_DENIED, LOOK_HAS_RUN, LOOK_STOOD_STILL };
+enum look_result { LOOK_GONE, LOOK_UNREADABLE, LOOK_HAS_RUN, LOOK_STOOD_STILL };
 
 /** @param weight The time that the look stands for. */
 enum look_result lock_look(struct lock_looks *looks, struct looked_thread *thread, uint64_t weight);
+
+/** Has the sink look at the virtual threads of a process that are on no carrier. */
+void lock_look_unmounted(struct lock_looks *looks, pid_t pid, uint64_t weight);
 
 /** Gives what the thread still carries to the sink, as samples without stacks. */
 void lock_look_settle(struct lock_looks *looks, struct looked_thread *thread);

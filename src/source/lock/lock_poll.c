@@ -8,12 +8,13 @@
 #include "base/hash.h"
 #include "os/descriptors.h"
 
+/* A stride is at most a fraction of the time that the thread has stood still: a smaller one if threads are
+ * few. */
+enum { USUAL_DIVISOR = 16, USUAL_MAX_STRIDE = 8, CROWDED_DIVISOR = 2, CROWDED_MAX_STRIDE = 128 };
+
 enum {
 	IDLE_LOOKS_PER_ROUND = 32, // About so many, however many threads there are.
-	MAX_STRIDE = 128,
-	STRIDE_DIVISOR = 2, // A stride is at most this fraction of the time that the thread has stood still.
-	ROUNDS_TO_SETTLE =
-		256, // How long time is carried, so that it does not show much later than it was spent.
+	ROUNDS_TO_SETTLE = 256, // How long time is carried, so that it shows not long after it was spent.
 	LINKS_OF_EMPTY_FOLDER = 2,
 };
 
@@ -27,6 +28,7 @@ struct polled_process {
 	pid_t pid;
 	int tasks_fd;
 	uint64_t version, listed_round;
+	bool has_virtual_threads;
 	VEC(struct polled_thread) threads; // By tid.
 };
 
@@ -72,8 +74,11 @@ static void end_thread(struct lock_poll *poll, struct polled_thread *thread)
 
 static void begin_stride(struct lock_poll *poll, struct polled_thread *thread)
 {
-	uint64_t longest = MIN(poll->thread_count / IDLE_LOOKS_PER_ROUND, MAX_STRIDE);
-	thread->stride = MAX(MIN((poll->round - thread->ran_round) / STRIDE_DIVISOR, longest), 1);
+	uint64_t still_rounds = poll->round - thread->ran_round;
+	uint64_t needed = MIN(poll->thread_count / IDLE_LOOKS_PER_ROUND, CROWDED_MAX_STRIDE);
+	uint64_t usual = MIN(still_rounds / USUAL_DIVISOR, USUAL_MAX_STRIDE);
+	uint64_t crowded = MIN(still_rounds / CROWDED_DIVISOR, needed);
+	thread->stride = MAX(usual, crowded) ?: 1;
 	thread->look_round = thread->stride_end + lock_poll_draw(poll, thread->stride);
 	thread->stride_end += thread->stride;
 }
@@ -97,12 +102,15 @@ static void visit_process(struct lock_poll *poll, struct polled_process *process
 	add_new_threads(poll, process);
 	size_t kept = 0;
 	vec_for_each(thread, &process->threads) {
+		process->has_virtual_threads |= thread->looked.has_virtual_threads;
 		if (!visit_thread(poll, thread, weight))
 			end_thread(poll, thread);
 		else if (thread != &process->threads.items[kept++])
 			process->threads.items[kept - 1] = *thread;
 	}
 	process->threads.count = kept;
+	if (process->has_virtual_threads)
+		lock_look_unmounted(&poll->looks, process->pid, weight);
 }
 
 static void remove_process(struct lock_poll *poll, pid_t pid)

@@ -4,6 +4,9 @@
 
 enum { READ_ATTEMPTS = 2, STATUS_BLOCKED_ON_MONITOR = 0x401 };
 
+/* A thread that is not found may be just starting. One of the VM's own must not cost a search each time. */
+enum { SEARCHES_AT_FIRST = 8, LOOKS_PER_SEARCH = 128, MAX_MISSED_THREADS = 1 << 15 };
+
 struct lock_reader {
 	struct frame_reader reader;
 	struct hotspot_vm vm; // Only its layout and its memory.
@@ -11,6 +14,8 @@ struct lock_reader {
 
 	// What each copy of the reader finds out.
 	struct hotspot_threads threads;
+	struct map misses; // By tid: how often in a row it was not found; 0 once it has been.
+	bool has_carriers;
 	struct hotspot_locks locks;
 	struct hotspot_heap_phase phase; // At the end of its last read.
 	uint32_t status_holder, status; // Offsets: in a Thread, if it has a holder, and in that.
@@ -19,6 +24,32 @@ struct lock_reader {
 static struct lock_reader *self(struct frame_reader *reader)
 {
 	return container_of(reader, struct lock_reader, reader);
+}
+
+static bool is_carrier(const struct lock_reader *own, uint64_t thread)
+{
+	return own->vm.layout.virtual_thread.exists &&
+	       hotspot_object_is(&own->vm, &own->threads.format,
+				 hotspot_thread_object(&own->threads, &own->vm, thread),
+				 "jdk/internal/misc/CarrierThread");
+}
+
+static uint64_t find_thread(struct lock_reader *own, pid_t tid)
+{
+	if (own->misses.count == MAX_MISSED_THREADS)
+		map_clear(&own->misses);
+	bool is_new = !map_find(&own->misses, (uint32_t)tid);
+	struct map_entry *entry = map_insert(&own->misses, (uint32_t)tid);
+	uint64_t misses = entry->value++;
+	if (misses >= SEARCHES_AT_FIRST && misses % LOOKS_PER_SEARCH &&
+	    !map_find(&own->threads.by_tid, (uint32_t)tid))
+		return 0;
+	uint64_t thread = hotspot_threads_find(&own->threads, &own->vm, tid);
+	if (thread) {
+		entry->value = 0;
+		own->has_carriers |= (is_new || misses) && is_carrier(own, thread);
+	}
+	return thread;
 }
 
 /* Whoever notifies a thread also sets its status, which is all that changes while it sleeps on. */
@@ -46,9 +77,9 @@ static enum lock_verdict read_wait(struct lock_reader *own, uint64_t thread, str
 	uint64_t monitor = VM_GET(vm, thread, thread_pending_monitor);
 	if (!monitor && (monitor = VM_GET(vm, thread, thread_waiting_monitor)) && !is_reentering(own, thread))
 		return LOCK_NOT_YET;
-	uint64_t object = hotspot_thread_current(&own->threads, vm, thread);
-	return monitor ? hotspot_monitor_read(&own->locks, monitor, thread, wait)
-		       : hotspot_blocker_read(&own->locks, object, wait);
+	if (monitor)
+		return hotspot_monitor_read(&own->locks, monitor, thread, wait);
+	return hotspot_blocker_read(&own->locks, hotspot_thread_current(&own->threads, vm, thread), wait);
 }
 
 /* A thread that has left Java code keeps where it did, whether it then runs or not. */
@@ -73,13 +104,14 @@ static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_j
 	own->locks.vm = vm;
 	own->locks.threads = &own->threads;
 	query->wait.runtime_image = own->libjvm_serial;
-	if (!hotspot_threads_load(&own->threads, vm))
+	uint64_t thread = hotspot_threads_load(&own->threads, vm) ? find_thread(own, job->own_tid) : 0;
+	if (!thread)
 		return LOCK_NOT_YET;
-	uint64_t thread = hotspot_threads_find(&own->threads, vm, job->own_tid);
+	query->has_virtual_threads = own->has_carriers;
 
 	for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
 		struct regs regs = { 0 };
-		if (!thread || !read_anchor(vm, thread, &regs))
+		if (!read_anchor(vm, thread, &regs))
 			return LOCK_NOT_MINE;
 		enum lock_verdict verdict = read_wait(own, thread, &query->wait);
 		struct hotspot_heap_phase before = own->phase;
@@ -100,6 +132,7 @@ static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_j
 static void deinit(struct frame_reader *reader)
 {
 	hotspot_threads_deinit(&self(reader)->threads);
+	map_deinit(&self(reader)->misses);
 	hotspot_locks_deinit(&self(reader)->locks);
 }
 

@@ -42,6 +42,7 @@ sources += files(
   'virtual/containers.c',
   'virtual/continuation.c',
   'virtual/unmounted.c',
+  'virtual/unmounted_locks.c',
   'virtual/virtual_threads.c',
   'vm.c',
   'vmstructs.c',

@@ -73,8 +73,8 @@ uint64_t hotspot_threads_find(struct hotspot_threads *threads, const struct hots
 
 bool hotspot_threads_load(struct hotspot_threads *threads, const struct hotspot_vm *vm)
 {
-	uint64_t class = VM_STATIC(vm, thread_class);
-	if (threads->name_offset || !class)
+	uint64_t class = threads->name_offset ? 0 : VM_STATIC(vm, thread_class);
+	if (!class)
 		return threads->name_offset && threads->peer_offset;
 
 	// The format is kept, and what is cached may be from before the JVM settled it.
@@ -106,7 +106,8 @@ char *hotspot_thread_object_name(const struct hotspot_threads *threads, const st
 				 uint64_t object)
 {
 	uint64_t name = hotspot_object_follow(vm, &threads->format, object, threads->name_offset);
-	return name ? hotspot_object_string(vm, &threads->format, name) : NULL;
+	AUTO_FREE char *text = name ? hotspot_object_string(vm, &threads->format, name) : NULL;
+	return text && *text ? TAKE(text) : NULL;
 }
 
 char *hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm, pid_t tid)

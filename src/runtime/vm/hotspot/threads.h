@@ -52,7 +52,7 @@ uint64_t hotspot_thread_object(const struct hotspot_threads *threads, const stru
 uint64_t hotspot_thread_current(const struct hotspot_threads *threads, const struct hotspot_vm *vm,
 				uint64_t thread);
 
-/** The name in a java.lang.Thread, for the caller to free, or NULL. */
+/** The name in a java.lang.Thread, for the caller to free. NULL if that is empty. */
 char *hotspot_thread_object_name(const struct hotspot_threads *threads, const struct hotspot_vm *vm,
 				 uint64_t object);
 

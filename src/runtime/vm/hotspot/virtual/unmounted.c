@@ -8,6 +8,7 @@ struct found_thread {
 	struct hotspot_virtual_copy copy;
 	double stands_for;
 	uint32_t state;
+	struct lock_wait lock;
 };
 
 /* @return Whether the target, if it is read again now, still has these bytes there. */
@@ -62,6 +63,24 @@ static bool copy_thread(const struct hotspot_heap *heap, uint64_t thread, struct
 	return false;
 }
 
+/* The copy reads afresh if the thread has moved on, and then the lock would be that of an earlier wait. */
+static bool copy_waiter(struct hotspot_unmounted *unmounted, const struct hotspot_heap *heap,
+			const struct hotspot_drawn *drawn, uint64_t thread, struct found_thread *found)
+{
+	struct memory *memory = heap->vm->memory;
+	if (!hotspot_unmounted_find_lock(&unmounted->locks, heap, drawn, thread, &found->lock))
+		return false;
+	uint64_t epoch = memory_epoch(memory);
+	bool is_copied = copy_thread(heap, thread, found);
+	if (is_copied && memory_epoch(memory) == epoch)
+		return true;
+	lock_wait_deinit(&found->lock);
+	if (is_copied && hotspot_unmounted_find_lock(&unmounted->locks, heap, drawn, thread, &found->lock))
+		return true;
+	hotspot_virtual_copy_deinit(&found->copy);
+	return false;
+}
+
 /* Their numbers and names differ between releases. */
 static void load_states(struct hotspot_unmounted *unmounted, const struct hotspot_heap *heap)
 {
@@ -105,10 +124,15 @@ bool hotspot_unmounted_sample(struct hotspot_unmounted *unmounted, struct hotspo
 
 	AUTO_FREE struct hotspot_drawn drawn = { 0 };
 	hotspot_containers_draw(&unmounted->containers, &heap, threads, &drawn);
+	bool is_for_locks = sample_lock_wait(&walk->event->sample);
+	unmounted->locks.objects.vm = vm;
+	unmounted->locks.objects.threads = threads;
 	AUTO_VEC(struct found_thread) copied = { 0 };
 	for (size_t i = 0, size = 0; i < drawn.count && size < MAX_COPIED_SIZE; i++) {
 		struct found_thread found = { .stands_for = drawn.items[i].stands_for };
-		if (copy_thread(&heap, drawn.items[i].object, &found))
+		uint64_t thread = drawn.items[i].object;
+		if (is_for_locks ? copy_waiter(unmounted, &heap, &drawn, thread, &found)
+				 : copy_thread(&heap, thread, &found))
 			vec_push(&copied, found);
 		size += size_of(&found.copy);
 	}
@@ -122,8 +146,10 @@ bool hotspot_unmounted_sample(struct hotspot_unmounted *unmounted, struct hotspo
 			if (!hotspot_chunk_frames_push(vm, walk, &found->copy))
 				walk_push_mark(walk, MARK_PARTIAL);
 			walk_end_unmounted(walk, &found->copy.thread, found->stands_for,
-					   !is_runnable(unmounted, found->state));
+					   is_for_locks || !is_runnable(unmounted, found->state),
+					   &found->lock);
 		}
+		lock_wait_deinit(&found->lock);
 		hotspot_virtual_copy_deinit(&found->copy);
 	}
 	return is_sound;
@@ -132,4 +158,5 @@ bool hotspot_unmounted_sample(struct hotspot_unmounted *unmounted, struct hotspo
 void hotspot_unmounted_deinit(struct hotspot_unmounted *unmounted)
 {
 	hotspot_containers_deinit(&unmounted->containers);
+	hotspot_locks_deinit(&unmounted->locks.objects);
 }

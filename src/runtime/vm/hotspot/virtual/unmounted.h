@@ -1,7 +1,7 @@
-/* Samples, for wall time, the virtual threads that are on no carrier. Nothing keeps them from waking. */
+/* Samples the virtual threads that are on no carrier. Nothing keeps them from waking. */
 #pragma once
 
-#include "runtime/vm/hotspot/virtual/containers.h"
+#include "runtime/vm/hotspot/virtual/unmounted_locks.h"
 
 enum { HOTSPOT_RUNNABLE_STATES = 4 };
 
@@ -10,6 +10,7 @@ struct hotspot_unmounted {
 	struct hotspot_containers containers;
 	uint32_t runnable_states[HOTSPOT_RUNNABLE_STATES]; // Of a thread that queues for a carrier.
 	bool knows_states;
+	struct hotspot_unmounted_locks locks;
 };
 
 /** See stepper.sample_unmounted. */
