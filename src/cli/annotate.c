@@ -89,6 +89,7 @@ static uint32_t choose_default(const struct tally *tally, const struct function_
 	const struct profile *profile = tally->profile;
 	if (tally->measure.is_amount) {
 		AUTO_SITE_SUMS sites = sites_add_up(profile, &tally->measure, SITES_BY_FUNCTION);
+		sites_drop_idle(&tally->measure, &sites);
 		return sites.items[0].site.function;
 	}
 	AUTO_FREE bool *has_bytes = xcalloc(profile->functions.count, sizeof(*has_bytes));

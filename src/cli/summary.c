@@ -29,6 +29,7 @@ static void show_event(const struct profile *profile, const struct profile_event
 	AUTO_EVENT_VIEW view = event_view_of(profile, event);
 	struct measure measure = measure_of(&view.profile);
 	AUTO_SITE_SUMS sites = sites_add_up(&view.profile, &measure, SITES_BY_FUNCTION);
+	sites_drop_idle(&measure, &sites);
 	if (!sites.count) {
 		command_say("%s: no samples", event->stream.event);
 		return;

@@ -72,7 +72,9 @@ static void count_path(struct collector *collector, uint32_t stack, const struct
 {
 	const struct tally *tally = collector->annotation->tally;
 	const struct profile_location *self = stack_self_location(tally->profile, stack);
-	size_t self_end = path->count - !vec_last(path)->is_self;
+	size_t self_end = path->count;
+	while (!path->items[self_end - 1].is_self)
+		self_end--;
 	uint64_t value = tally->stacks[stack].self;
 	for (size_t i = 0; i < path->count; i++) {
 		const struct path_step *step = &path->items[i];

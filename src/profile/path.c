@@ -17,21 +17,24 @@ uint32_t stack_object(const struct profile *profile, uint32_t stack)
 	return profile->functions.items[leaf].kind == NAME_OBJECT ? leaf : PROFILE_NONE;
 }
 
-static uint32_t self_depth(const struct profile *profile, uint32_t stack)
+/* Every wait ends in the scheduler, which would have all of the self cost. */
+static bool leaves_self_to_caller(const struct profile *profile, uint32_t stack)
 {
-	return profile->stacks.items[stack].caller != PROFILE_NONE &&
-	       stack_object(profile, stack) != PROFILE_NONE;
+	enum name_kind kind = profile->functions.items[stack_frame_at(profile, stack, 0).function].kind;
+	return kind == NAME_OBJECT || (kind == NAME_KERNEL && (profile->chosen.kind == STREAM_OFF_CPU ||
+							       profile->chosen.kind == STREAM_LOCK));
+}
+
+static uint32_t self_stack(const struct profile *profile, uint32_t stack)
+{
+	while (profile->stacks.items[stack].caller != PROFILE_NONE && leaves_self_to_caller(profile, stack))
+		stack = profile->stacks.items[stack].caller;
+	return stack;
 }
 
 const struct profile_location *stack_self_location(const struct profile *profile, uint32_t stack)
 {
-	return profile_stack_location(
-		profile, self_depth(profile, stack) ? profile->stacks.items[stack].caller : stack);
-}
-
-struct profile_frame stack_self_frame(const struct profile *profile, uint32_t stack)
-{
-	return stack_frame_at(profile, stack, self_depth(profile, stack));
+	return profile_stack_location(profile, self_stack(profile, stack));
 }
 
 void call_path_of_stack(const struct profile *profile, uint32_t stack, struct call_path *path)
@@ -42,14 +45,14 @@ void call_path_of_stack(const struct profile *profile, uint32_t stack, struct ca
 	vec_reserve(path, depth);
 	path->count = depth;
 
+	uint32_t self = depth ? self_stack(profile, stack) : PROFILE_NONE;
 	for (uint32_t at = stack; at != PROFILE_NONE; at = profile->stacks.items[at].caller) {
 		const struct profile_location *location = profile_stack_location(profile, at);
 		const struct profile_frame *frames = profile_location_frames(profile, location);
 		for (uint32_t f = location->frame_count; f-- > 0;)
 			path->items[--depth] =
 				(struct path_step){ frames[f].function, frames[f].line,
-						    profile->stacks.items[at].location, f > 0 };
+						    profile->stacks.items[at].location, f > 0,
+						    at == self && f == location->frame_count - 1 };
 	}
-	if (path->count)
-		path->items[path->count - 1 - self_depth(profile, stack)].is_self = true;
 }

@@ -7,7 +7,7 @@ struct path_step {
 	uint32_t function, line;
 	uint32_t location;
 	bool inlined; // Into the step before.
-	bool is_self; // The cost is its own: it is the last step, but for a NAME_OBJECT.
+	bool is_self; // The cost is its own. It is the last but for a NAME_OBJECT, and in a wait the kernel.
 };
 
 /* The root comes first. All zeroes is an empty one. */
@@ -24,8 +24,7 @@ void call_path_of_stack(const struct profile *profile, uint32_t stack, struct ca
 /** The innermost frame but for @p depth others. Its function is PROFILE_NONE if there is none. */
 struct profile_frame stack_frame_at(const struct profile *profile, uint32_t stack, uint32_t depth);
 
-/** The frame of the step that is_self: for an allocation or a lock, the function and line that asked. */
-struct profile_frame stack_self_frame(const struct profile *profile, uint32_t stack);
+/** That of the step that is_self. */
 const struct profile_location *stack_self_location(const struct profile *profile, uint32_t stack);
 
 /** The function at the leaf if it is a NAME_OBJECT, else PROFILE_NONE. */

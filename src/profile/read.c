@@ -212,7 +212,7 @@ static void add_markers(struct run_numbers *numbers, struct recording *recording
 
 /*
  * Events share the kernel's rings, which do not say whose samples they dropped. A full ring drops whatever
- * comes, so each stream is taken to have lost in proportion to what it has.
+ * comes, so each stream is taken to have lost in proportion to what it has. Locks are found by polling.
  */
 static void share_out_lost(struct run_numbers *numbers, const struct recording *recording, uint64_t lost)
 {
@@ -220,13 +220,19 @@ static void share_out_lost(struct run_numbers *numbers, const struct recording *
 	if (!lost || !recording->streams.count)
 		return;
 	CLEANUP(map_deinit) struct map counts = { 0 };
-	vec_for_each(sample, &recording->samples)
-		map_insert(&counts, stream_index(numbers, sample->stream))->value++;
+	uint64_t all = 0;
+	vec_for_each(sample, &recording->samples) {
+		uint32_t stream = stream_index(numbers, sample->stream);
+		if (profile->streams.items[stream].kind != STREAM_LOCK) {
+			map_insert(&counts, stream)->value++;
+			all++;
+		}
+	}
 
 	vec_extend_to(&profile->lost_by_stream, profile->streams.count);
 	uint64_t left = lost;
 	map_for_each(entry, &counts) {
-		uint64_t part = (uint64_t)((unsigned __int128)lost * entry->value / recording->samples.count);
+		uint64_t part = (uint64_t)((unsigned __int128)lost * entry->value / MAX(all, 1));
 		profile->lost_by_stream.items[map_key(entry)] += part;
 		left -= part;
 	}

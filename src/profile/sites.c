@@ -46,11 +46,11 @@ static enum site_rank rank_of(const struct profile_function *function, enum code
 	return is_in_system_library(function) ? RANK_SYSTEM : RANK_NATIVE;
 }
 
-struct profile_frame *sites_of_stacks(const struct profile *profile)
+/* @param ranks Zeroes, one for each stack; it gets the ranks of the sites. */
+static struct profile_frame *find_sites(const struct profile *profile, enum site_rank *ranks)
 {
 	// Callers come first, so one pass does it.
 	struct profile_frame *sites = xcalloc(profile->stacks.count, sizeof(*sites));
-	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
 		uint32_t caller = profile->stacks.items[i].caller;
 		if (caller != PROFILE_NONE) {
@@ -71,6 +71,12 @@ struct profile_frame *sites_of_stacks(const struct profile *profile)
 	return sites;
 }
 
+struct profile_frame *sites_of_stacks(const struct profile *profile)
+{
+	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
+	return find_sites(profile, ranks);
+}
+
 static int largest_first(const void *left, const void *right)
 {
 	const struct site_sum *a = left, *b = right;
@@ -81,7 +87,8 @@ static int largest_first(const void *left, const void *right)
 struct site_sums sites_add_up(const struct profile *profile, const struct measure *measure,
 			      enum site_grouping grouping)
 {
-	AUTO_FREE struct profile_frame *sites = sites_of_stacks(profile);
+	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
+	AUTO_FREE struct profile_frame *sites = find_sites(profile, ranks);
 	AUTO_FREE uint64_t *values = measure_by_stack(measure, profile);
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
 	struct site_sums sums = { 0 };
@@ -91,6 +98,7 @@ struct site_sums sites_add_up(const struct profile *profile, const struct measur
 		struct site_sum key = {
 			{ sites[stack].function, grouping == SITES_BY_FUNCTION ? 0 : sites[stack].line },
 			grouping == SITES_BY_LINE_AND_OBJECT ? stack_object(profile, stack) : PROFILE_NONE,
+			.is_in_program = ranks[stack] == RANK_PROGRAM,
 		};
 		uint32_t id = intern(&ids, (uint32_t[]){ key.site.function, key.site.line, key.object },
 				     3 * sizeof(uint32_t), NULL);
@@ -100,4 +108,20 @@ struct site_sums sites_add_up(const struct profile *profile, const struct measur
 	}
 	vec_sort(&sums, largest_first);
 	return sums;
+}
+
+uint64_t sites_drop_idle(const struct measure *measure, struct site_sums *sums)
+{
+	size_t kept = 0;
+	uint64_t dropped = 0;
+	vec_for_each(sum, sums) {
+		if (sum->is_in_program || measure->kind != STREAM_OFF_CPU)
+			sums->items[kept++] = *sum;
+		else
+			dropped += sum->value;
+	}
+	if (!kept)
+		return 0;
+	sums->count = kept;
+	return dropped;
 }

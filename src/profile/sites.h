@@ -19,6 +19,7 @@ struct site_sum {
 	struct profile_frame site;
 	uint32_t object; // The function that says what was allocated or waited for, or PROFILE_NONE.
 	uint64_t value;
+	bool is_in_program; // The site is a managed frame outside the language's library.
 };
 
 /* Largest first. */
@@ -33,3 +34,9 @@ enum site_grouping { SITES_BY_FUNCTION, SITES_BY_LINE, SITES_BY_LINE_AND_OBJECT 
 
 struct site_sums sites_add_up(const struct profile *profile, const struct measure *measure,
 			      enum site_grouping grouping);
+
+/**
+ * Off the CPU, a runtime's idle threads outweigh the program. This removes the sites of that event that are
+ * not in the program, unless it has no others. @return Their sum.
+ */
+uint64_t sites_drop_idle(const struct measure *measure, struct site_sums *sums);

@@ -62,17 +62,17 @@ static void put_value(const struct measure *measure, uint64_t value, struct page
 	page_put(page, STYLE_PLAIN, " %9s  ", measure_format(measure, value).text);
 }
 
-static void end_table(size_t count, size_t limit, struct page *page)
+static void put_rest(size_t count, size_t limit, struct page *page)
 {
 	if (limited(count, limit) < count)
 		page_line(page, STYLE_FAINT, "%20sand %zu more", "", count - limit);
-	page_end_line(page);
 }
 
 static void put_sites(const struct tally *tally, size_t limit, struct page *page)
 {
 	const struct profile *profile = tally->profile;
 	AUTO_SITE_SUMS sums = sites_add_up(profile, &tally->measure, SITES_BY_LINE_AND_OBJECT);
+	uint64_t idle = sites_drop_idle(&tally->measure, &sums);
 	put_title(&tally->measure, "line of the program, with the libraries that it calls", page);
 	for (size_t i = 0; i < limited(sums.count, limit); i++) {
 		const struct site_sum *sum = &sums.items[i];
@@ -82,7 +82,12 @@ static void put_sites(const struct tally *tally, size_t limit, struct page *page
 			page_put(page, STYLE_SOURCE, "  %s", profile->functions.items[sum->object].name);
 		page_end_line_of(page, sum->site.function);
 	}
-	end_table(sums.count, limit, page);
+	put_rest(sums.count, limit, page);
+	if (idle) {
+		put_value(&tally->measure, idle, page);
+		page_line(page, STYLE_FAINT, "in stacks with no frame of the program, such as idle threads");
+	}
+	page_end_line(page);
 }
 
 static void put_labels(const struct tally *tally, const struct label_table *table, size_t limit,
@@ -98,7 +103,8 @@ static void put_labels(const struct tally *tally, const struct label_table *tabl
 		page_line(page, *sum->text ? STYLE_PLAIN : STYLE_FAINT, "%s",
 			  *sum->text ? sum->text : "(not known)");
 	}
-	end_table(sums.count, limit, page);
+	put_rest(sums.count, limit, page);
+	page_end_line(page);
 }
 
 void breakdown_report(const struct tally *tally, size_t limit, struct page *page)

@@ -29,11 +29,12 @@ static void add_column(struct overview *overview, const struct profile *profile,
 	AUTO_EVENT_VIEW view = event_view_of(profile, event);
 	struct overview_column column = { *event, measure_of(&view.profile) };
 	AUTO_SITE_SUMS sums = sites_add_up(&view.profile, &column.measure, SITES_BY_FUNCTION);
-	vec_for_each(sum, &sums) {
+	vec_for_each(sum, &sums)
 		map_insert(&column.values, sum->site.function)->value = sum->value;
-		if (sum - sums.items < FUNCTIONS_PER_EVENT &&
-		    measure_percent(&column.measure, sum->value) >= LEAST_PERCENT)
-			add_function(overview, sum->site.function);
+	uint64_t whole = column.measure.total - sites_drop_idle(&column.measure, &sums);
+	for (size_t i = 0; i < MIN(sums.count, FUNCTIONS_PER_EVENT); i++) {
+		if (100 * (double)sums.items[i].value >= LEAST_PERCENT * (double)whole)
+			add_function(overview, sums.items[i].site.function);
 	}
 	vec_push(&overview->columns, column);
 }

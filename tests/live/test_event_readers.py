@@ -6,13 +6,13 @@ from xml.etree import ElementTree
 import pytest
 
 import made_up
-from harness import ROOT
+from harness import ROOT, Stacks
 from profile_store import fields, otlp_message, packed, parca_series, pyroscope_series
 from test_exports import SVG, firefox_profiler, parse_pprof, read_otlp_by_wire, read_speedscope
 from test_push import direct, is_spool_empty, push_until, read_series, store  # noqa: F401 (fixtures)
 
 MB = MS = 1_000_000
-TOTALS = {"cpu": 1000, "alloc": 1000 * MB, "lock": 400 * MS, "off-cpu": 1000 * MS}
+TOTALS = {"cpu": 1000, "alloc": 1000 * MB, "lock": 400 * MS, "off-cpu": 10_000 * MS}
 TYPES = {"alloc": ("alloc_space", "bytes"), "lock": ("delay", "nanoseconds"), "off-cpu": ("off_cpu", "nanoseconds")}
 
 
@@ -38,7 +38,7 @@ def test_cpu_time_is_the_default_though_it_is_not_first(work):
 
 def test_the_overview_has_a_column_for_each_event(work):
     text = work.jitsight("report").stdout
-    assert has_row(text, "1.00 s", "1.00 GB", "400 ms", "1.00 s", "none", "in all")
+    assert has_row(text, "1.00 s", "1.00 GB", "400 ms", "10.0 s", "none", "in all")
     assert has_row(text, "30.00%", "60.00%", "Shop.pack", "Shop.java")
     assert "Markers: 4 gc (35.0 ms), 2 deopt, 1 not-inlined" in text
 
@@ -55,8 +55,8 @@ def test_the_overview_has_a_column_for_each_event(work):
                ("Shop.order", 25, "", 100)], {"class": {"byte[]": 600, "Shop$Order": 300, "": 100}}),
     ("lock", [("Shop.pay", 34, "[lock Shop$Ledger]", 300), ("Shop.book", 30, "[lock ReentrantLock]", 100)],
      {"lock": {"Shop$Ledger": 300, "ReentrantLock": 100}, "holder": {"a\\x1bb": 300, "": 100}}),
-    ("off-cpu", [("Shop.fetch", 40, "", 800), ("Shop.price", 8, "", 200)],
-     {"wait": {"blocked": 800, "queueing": 200}}),
+    ("off-cpu", [("java.lang.Thread.run", 5, "", 9000), ("Shop.fetch", 40, "", 800), ("Shop.price", 8, "", 200)],
+     {"wait": {"blocked": 9800, "queueing": 200}}),
 ])
 def test_an_amount_is_split_by_the_programs_lines_and_by_labels(work, event, sites, labels):
     report = work.report("--event", event)
@@ -79,6 +79,15 @@ def test_a_leaf_leaves_the_self_cost_to_its_caller(work):
     assert work.jitsight("annotate", "--event", "alloc").stdout.startswith("Shop.pack")
 
 
+def test_neither_idle_threads_nor_the_scheduler_bury_a_wait(work):
+    text = work.jitsight("report", "--event", "off-cpu").stdout
+    assert re.search(r"it calls\n +8.00% +800 ms +Shop.fetch", text)
+    assert has_row(text, "90.00%", "9.00 s", "in stacks with no frame of the program, such as idle threads")
+    assert {f["name"]: f["self"] // MS for f in work.report("--event", "off-cpu")["functions"] if f["self"]} == {
+        "futex": 9000, "read": 800, "Shop.price": 200}
+    assert "java.lang.Thread.run" not in [row["name"] for row in work.report()["overview"]]
+
+
 def test_labels_filter(work):
     assert work.stacks("--event", "off-cpu", "--label", "wait=queueing") == {("Shop.main", "Shop.price"): 200 * MS}
     assert "NAME=VALUE" in work.jitsight("report", "--label", "wait", status=2).stderr
@@ -99,7 +108,7 @@ def test_health_and_advice_are_of_one_event(work):
     assert has_row(work.jitsight("info", "--event", "alloc").stdout, "200", "60.00%", "100", "100", "shop: main")
 
     made_up.record_events(work, "jitsight.rec", "lossy")
-    assert all(event["lost"] == event["samples"] for event in work.info()["events"])
+    assert [event["lost"] for event in work.info()["events"]] == [600, 1000, 0, 114, 0, 0]
     assert "Sample less often" in work.jitsight("report").stdout
     of_alloc = work.jitsight("report", "--event", "alloc").stdout
     assert "The total is too low" in of_alloc and "Sample less often" not in of_alloc
@@ -146,7 +155,8 @@ def test_exports_are_in_the_unit_of_the_event(work, event):
         work.jitsight("export", "--event", event, "-o", "out" + suffix)
         return work.path / ("out" + suffix)
 
-    stacks, unit = work.stacks("--event", event), TYPES[event][1]
+    stacks = Stacks.parse(work.collapsed("--event", event).replace("_[k]", ""))
+    unit = TYPES[event][1]
     assert stacks.total() == TOTALS[event]
     assert read_otlp_by_wire(work, export(".otlp")) == stacks
     assert read_speedscope(work, export(".speedscope.json")) == stacks
@@ -160,7 +170,7 @@ def test_exports_are_in_the_unit_of_the_event(work, event):
     label = {"alloc": ("class", "byte[]"), "lock": ("holder", "a\\x1bb"), "off-cpu": ("state", "queueing")}[event]
     assert label in {(text[label.key], text[label.str]) for sample in pprof.sample for label in sample.label}
 
-    whole = {"alloc": "1.00 GB", "lock": "400 ms", "off-cpu": "1.00 s"}[event]
+    whole = {"alloc": "1.00 GB", "lock": "400 ms", "off-cpu": "10.0 s"}[event]
     assert ElementTree.parse(export(".svg")).findtext(f"{SVG}g/{SVG}title") == f"all ({whole}, 100.00%)"
 
     samples = [thread["samples"] for thread in json.loads(export(".firefox.json").read_text())["threads"]]
@@ -195,7 +205,7 @@ def test_each_event_is_pushed_as_its_own_type(work, store, format_name):  # noqa
                      for kind in fields(profile, 1) + fields(profile, 5) for part in (1, 2)]
             totals[":".join(types)] = sum(sum(packed(sample, 4)) for sample in fields(profile, 2))
         assert totals == {"samples:count:cpu:nanoseconds": 1000, "alloc_space:bytes:space:bytes": 1000 * MB,
-                          "delay:nanoseconds:contentions:count": 400 * MS, "off_cpu:nanoseconds": 1000 * MS}
+                          "delay:nanoseconds:contentions:count": 400 * MS, "off_cpu:nanoseconds": 10_000 * MS}
         return
 
     decode = parca_series if format_name == "parca" else pyroscope_series
@@ -205,4 +215,4 @@ def test_each_event_is_pushed_as_its_own_type(work, store, format_name):  # noqa
         assert labels.get("__delta__") == ("false" if (format_name, labels["__name__"]) == ("pyroscope", "memory")
                                            else None)
     assert totals == {"process_cpu:cpu": 1000 * MS, "memory:alloc_space": 1000 * MB, "mutex:delay": 400 * MS,
-                      "off_cpu:off_cpu": 1000 * MS}
+                      "off_cpu:off_cpu": 10_000 * MS}

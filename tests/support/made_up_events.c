@@ -20,12 +20,14 @@ enum { PROCESS = 1, MAIN = 1, WORKER };
 
 static struct writer *writer;
 
-/* "Shop.pack:12" is Java, "[class X]" a leaf, and any other name is in libc. */
+/* "Shop.pack:12" is Java, "[class X]" a leaf, "schedule" the kernel, and any other name is in libc. */
 static uint32_t add_frame(char *text)
 {
 	const char *name = *text == '[' ? TAKE(text) : strsep(&text, ":");
 	const char *file = !text ? NULL : text_after(name, "Shop.") ? "Shop.java" : "Library.java";
 	enum code_kind kind = text ? CODE_OPTIMIZED : *name == '[' ? CODE_UNKNOWN : CODE_NATIVE;
+	if (strcmp(name, "schedule") == 0)
+		kind = CODE_KERNEL;
 	SCOPED(function) function =
 		function_create(name, file, 0, kind == CODE_NATIVE ? "/lib/libc.so.6" : NULL);
 	return writer_add_frame(writer,
@@ -96,7 +98,9 @@ static void add_all_samples(bool is_fixed)
 		    LABELS({ LABEL_LOCK, "Shop$Ledger" }, { LABEL_HOLDER, "a\033b" }));
 	add_samples(LOCK, WORKER, 10, 10 * NS_PER_MS, park, LABELS({ LABEL_LOCK, "ReentrantLock" }));
 
-	add_samples(OFF_CPU, WORKER, 4, 200 * NS_PER_MS, "Shop.work:23;Shop.fetch:40;read",
+	add_samples(OFF_CPU, WORKER, 4, 200 * NS_PER_MS, "Shop.work:23;Shop.fetch:40;read;schedule",
+		    LABELS({ LABEL_WAIT, "blocked" }));
+	add_samples(OFF_CPU, WORKER, 10, 900 * NS_PER_MS, "java.lang.Thread.run:5;futex;schedule",
 		    LABELS({ LABEL_WAIT, "blocked" }));
 	add_samples(OFF_CPU, MAIN, 100, 2 * NS_PER_MS, "Shop.main:3;Shop.price:8",
 		    LABELS({ LABEL_WAIT, "queueing" }));
@@ -129,7 +133,7 @@ int main(int argc, char **argv)
 	add_all_samples(strcmp(variant, "fixed") == 0);
 	add_all_markers();
 	if (strcmp(variant, "lossy") == 0)
-		writer_add_count(writer, COUNTER_LOST, 1717); // As many as it has.
+		writer_add_count(writer, COUNTER_LOST, 1714); // As many as it has, but for locks.
 	writer_add_end(writer, START_NS + NS_PER_S);
 	SCOPED(error) err = writer_flush(writer);
 	writer_destroy(writer);
