@@ -250,6 +250,8 @@ static bool classify(const struct encoding *code, struct x64 *insn)
 		       opcode & 4   ? X64_IMMEDIATE
 		       : opcode & 2 ? code->rm
 				    : code->reg);
+		if ((opcode == 0x31 || opcode == 0x33) && code->reg == code->rm) // xor, to clear a register
+			set_op(insn, X64_MOVE, code->reg, X64_IMMEDIATE);
 		break;
 	case 0x80 ... 0x83:
 		set_op(insn, arithmetic[variant], code->rm, X64_IMMEDIATE);

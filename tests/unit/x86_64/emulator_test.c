@@ -70,6 +70,14 @@ TEST(saved_registers_come_back)
 	assert_term(end.regs[REG_SP], REG_SP, 0, 24);
 }
 
+TEST(a_register_is_cleared_by_xor_with_itself)
+{
+	struct cpu_state end = run(SNIPPET("xor eax, eax; xor r9, r9; xor ecx, edx; ret"), false);
+	assert_term(end.regs[X86_RAX], TERM_CONSTANT, 0, 0);
+	assert_term(end.regs[X86_R9], TERM_CONSTANT, 0, 0);
+	assert_int_equal(end.regs[X86_RCX].base, TERM_UNKNOWN);
+}
+
 TEST(other_instructions_spoil_only_the_registers_that_they_set)
 {
 	struct cpu_state end = run(SNIPPET("mov ch, 1; sete ah; cmp rbx, 1; bt rbx, 3; vmovq r12, xmm5;"
