@@ -206,6 +206,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(saved_registers_come_back),
+		cmocka_unit_test(a_register_is_cleared_by_xor_with_itself),
 		cmocka_unit_test(other_instructions_spoil_only_the_registers_that_they_set),
 		cmocka_unit_test(aligning_the_stack_takes_its_value_but_pushes_still_pair_up),
 		cmocka_unit_test(a_branch_is_taken_once_the_other_way_has_looped_or_trapped),

@@ -21,6 +21,21 @@ uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr)
 	return remote_addr - MIN(remote_addr - mapping->start, MAX_CODE_SCAN);
 }
 
+/* These markers need no probe, but it is with -e jit that the user expects them. */
+static void note_missing_markers(struct v8 *v8)
+{
+	if (!target_wants(v8->target, SOURCE_JIT))
+		return;
+	if (!v8->pauses.heap_offset)
+		target_note(v8->target, NOTE_WARNING,
+			    "V8's collections are unavailable, since its heap is not laid out as expected; "
+			    "start node with --trace-gc");
+	if (!v8->builtins.all.items[0].name)
+		target_note(v8->target, NOTE_WARNING,
+			    "V8's megamorphic accesses are unavailable, since its builtins have no symbols; "
+			    "use a node that is not stripped");
+}
+
 bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 {
 	if (v8->status != V8_WAITING || !remote_addr || memory_now_ns(v8->heap.memory) < v8->next_attempt_ns)
@@ -35,6 +50,7 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 		}
 		v8->script_list_slot = (uint64_t)(isolate->script_list - isolate->words) * V8_WORD;
 		v8_pauses_find_heap(&v8->pauses, isolate);
+		note_missing_markers(v8);
 		v8->status = V8_READY;
 		return true;
 	}
