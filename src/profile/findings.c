@@ -10,12 +10,20 @@ static int largest_first(const void *left, const void *right)
 	return COMPARE(b->share, a->share) ?: strcmp(a->kind, b->kind) ?: strcmp(a->summary, b->summary);
 }
 
+static void finding_deinit(struct finding *finding)
+{
+	vec_for_each(sentence, &finding->evidence)
+		free(*sentence);
+	vec_for_each(place, &finding->places)
+		free(place->text);
+	vec_free(&finding->evidence);
+	vec_free(&finding->places);
+}
+
 static void keep_first(struct findings *findings, size_t count)
 {
-	for (; findings->list.count > count; findings->list.count--) {
-		vec_free(&vec_last(&findings->list)->evidence);
-		vec_free(&vec_last(&findings->list)->places);
-	}
+	while (findings->list.count > count)
+		finding_deinit(&findings->list.items[--findings->list.count]);
 }
 
 struct findings *findings_create(const struct profile *profile)

@@ -17,7 +17,7 @@ enum { FINDING_MAX_PLACES = 4 };
 /* A line that bears on a finding. */
 struct finding_place {
 	struct profile_frame frame;
-	const char *text; // How: "60% of the bytes, mostly byte[]".
+	char *text; // How: "60% of the bytes, mostly byte[]".
 };
 
 struct finding {
@@ -26,7 +26,7 @@ struct finding {
 	double share; // Of the working time, from 0 to 1.
 	const char *reason; // In the runtime's words, or a class; may be "".
 	const char *summary, *advice;
-	VEC(const char *) evidence; // Sentences.
+	VEC(char *) evidence; // Sentences.
 	VEC(struct finding_place) places; // The first is at the frame, if that has a function.
 };
 

@@ -147,19 +147,31 @@ struct finding *analysis_add(struct analysis *analysis, const char *kind, struct
 	vec_push(&analysis->findings->list,
 		 (struct finding){ kind, frame, analysis_share(analysis, ns), "", "", "" });
 	struct finding *finding = vec_last(&analysis->findings->list);
-	finding_add_place(finding, frame, "");
+	finding_add_place(finding, frame, "%s", "");
 	return finding;
 }
 
-void finding_add_place(struct finding *finding, struct profile_frame frame, const char *text)
+void finding_add_evidence(struct finding *finding, const char *format, ...)
 {
-	if (frame.function == PROFILE_NONE)
+	va_list arguments;
+	va_start(arguments, format);
+	vec_push(&finding->evidence, xvasprintf(format, arguments));
+	va_end(arguments);
+}
+
+void finding_add_place(struct finding *finding, struct profile_frame frame, const char *format, ...)
+{
+	struct finding_place *first = finding->places.items;
+	if (finding->places.count == 1 && frame_key(frame) == frame_key(first->frame) && !*first->text) {
+		free(first->text);
+		finding->places.count = 0;
+	}
+	if (frame.function == PROFILE_NONE || finding->places.count == FINDING_MAX_PLACES)
 		return;
-	if (finding->places.count == 1 && frame_key(frame) == frame_key(finding->frame) &&
-	    !*finding->places.items[0].text)
-		finding->places.items[0].text = text;
-	else if (finding->places.count < FINDING_MAX_PLACES)
-		vec_push(&finding->places, (struct finding_place){ frame, text });
+	va_list arguments;
+	va_start(arguments, format);
+	vec_push(&finding->places, (struct finding_place){ frame, xvasprintf(format, arguments) });
+	va_end(arguments);
 }
 
 struct profile_frame analysis_managed_frame(const struct analysis *analysis, uint32_t stack)

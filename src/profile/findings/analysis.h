@@ -1,5 +1,4 @@
-/* What the judges of all kinds of finding share. Times are in nanoseconds, and made-up ones overflow no
- * double. */
+/* What the judges of all kinds of finding share. Sums are doubles, which no made-up weight overflows. */
 #pragma once
 
 #include "profile/events.h"
@@ -9,6 +8,8 @@
 #include "profile/measure.h"
 #include "profile/path.h"
 #include "profile/sites.h"
+
+#define NO_FRAME ((struct profile_frame){ PROFILE_NONE })
 
 /* The CPU time of one stack in one process. */
 struct stack_time {
@@ -68,19 +69,24 @@ static inline struct profile_frame analysis_start_of(const struct analysis *anal
 struct finding *analysis_add(struct analysis *analysis, const char *kind, struct profile_frame frame,
 			     double ns);
 
-static inline void finding_add_evidence(struct finding *finding, const char *sentence)
-{
-	vec_push(&finding->evidence, sentence);
-}
+void finding_add_evidence(struct finding *finding, const char *format, ...) PRINTF(2, 3);
 
 /** Does nothing once the finding has enough. For the finding's own frame, it only sets the text. */
-void finding_add_place(struct finding *finding, struct profile_frame frame, const char *text);
+void finding_add_place(struct finding *finding, struct profile_frame frame, const char *format, ...)
+	PRINTF(3, 4);
 
 /** The innermost frame of the language, or of what it was inlined into if the code does not say. */
 struct profile_frame analysis_managed_frame(const struct analysis *analysis, uint32_t stack);
 
 /** The tier of that frame; CODE_UNKNOWN without one. */
 enum code_kind analysis_managed_tier(const struct analysis *analysis, uint32_t stack);
+
+/** The function whose machine frame is the leaf, whatever was inlined into it. */
+static inline uint32_t analysis_leaf_code(const struct analysis *analysis, uint32_t stack)
+{
+	return profile_location_frames(analysis->profile, profile_stack_location(analysis->profile, stack))
+		->function;
+}
 
 /** The part of @p time that the top tier would save. */
 double analysis_unoptimized_ns(const struct analysis *analysis, const struct stack_time *time);

@@ -16,8 +16,8 @@ static const double LEAST_SHARE = 0.005, LEAST_SHARE_TIMES_ROUNDS = 0.1;
 static const struct advice_rule advice_rules[] = {
 	// HotSpot
 	{ "unstable",
-	  "The compiler leaves out a branch that was never taken, and the code is thrown away when it is. "
-	  "If this class is loaded or generated anew each time, reuse it, so that the JVM remembers. "
+	  "The compiler leaves out a branch that was never taken, and the code is thrown away when it is. If "
+	  "this class is loaded or generated anew each time, reuse it, so that the JVM remembers. "
 	  "Otherwise " WARM_IT_UP ", or move the rare case into a method of its own." },
 	{ "class_check",
 	  "The compiler expected the classes that it had seen here. Keep to one or two, or " WARM_IT_UP "." },
@@ -28,18 +28,15 @@ static const struct advice_rule advice_rules[] = {
 	{ "range_check", "An index was out of bounds. Test it instead of catching the exception." },
 	{ "div0", "A divisor was zero. Test it instead of catching the exception." },
 	{ "loaded", "The code uses a class that was not loaded when it was compiled. Load it earlier, and "
-		    "reuse classes "
-		    "instead of generating them." },
+		    "reuse classes instead of generating them." },
 	{ "initialized",
 	  "The code uses a class that is not initialized yet. Move long work out of static initializers." },
 	// V8
-	{ "wrong map",
-	  "An object had another shape than the code was optimized for. Create such objects with the same "
-	  "properties in the same order, and add or delete none later. If the function is made anew each "
-	  "time, as by eval, reuse it." },
-	{ "feedback",
-	  "This line had not run yet when the function was optimized. If the function is made anew each "
-	  "time, reuse it; otherwise " WARM_IT_UP "." },
+	{ "wrong map", "An object had another shape than the code was optimized for. Create such objects "
+		       "with the same properties in the same order, and add or delete none later. If the "
+		       "function is made anew each time, as by eval, reuse it." },
+	{ "feedback", "This line had not run yet when the function was optimized. If the function is made "
+		      "anew each time, reuse it; otherwise " WARM_IT_UP "." },
 	{ "call target",
 	  "Another function was called here than before. Pass the same one instead of a new closure." },
 	{ "smi", "A value was not the kind of number that the code was optimized for. Keep each variable to "
@@ -52,8 +49,7 @@ static const struct advice_rule advice_rules[] = {
 	{ "bounds", "An index was outside its array. Test it against the length first." },
 	{ "hole", "An array had a hole. Fill arrays in order, and delete no elements." },
 	{ NULL, "An assumption of the compiler keeps failing here. Keep the types and paths of this line "
-		"steady, and "
-		"reuse code instead of generating it again." },
+		"steady, and reuse code instead of generating it again." },
 };
 
 struct rounds {
@@ -100,12 +96,13 @@ static void group_markers(struct deopts *deopts)
 		uint64_t key[] = { frame_key(marker_frame(profile, marker)),
 				   (uintptr_t)marker_label(profile, marker, LABEL_REASON) };
 		uint32_t id = intern(&site_ids, key, sizeof(key), NULL);
-		if (id == deopts->sites.count)
+		if (id >= deopts->sites.count)
 			vec_push(&deopts->sites, (struct deopt_site){ marker });
 		// Each process has to warm up.
 		uint32_t caller_key[] = { id, marker->process, marker_caller(profile, marker).function };
 		uint32_t caller = intern(&caller_ids, caller_key, sizeof(caller_key), NULL);
-		vec_extend_to(&by_caller, caller + 1);
+		if (caller >= by_caller.count)
+			vec_push(&by_caller, (struct rounds){ 0 });
 
 		struct deopt_site *site = &deopts->sites.items[id];
 		site->count += marker_count(profile, marker);
@@ -169,10 +166,10 @@ static void judge_site(struct deopts *deopts, const struct deopt_site *site, dou
 	finding->summary = analysis_text(analysis, "%s was deoptimized %" PRIu64 " times%s%s%s",
 					 analysis_name(analysis, frame.function), site->count,
 					 *reason ? " (" : "", reason, *reason ? ")" : "");
-	finding_add_evidence(finding, analysis_text(analysis,
-						    "Running in slower tiers cost about %s, and leaving and "
-						    "compiling the code again about %s.",
-						    time_text(slow_ns).text, time_text(runtime_ns).text));
+	finding_add_evidence(
+		finding,
+		"Running in slower tiers cost about %s, and leaving and compiling the code again about %s.",
+		time_text(slow_ns).text, time_text(runtime_ns).text);
 	if (own.function != frame.function)
 		finding_add_place(finding, frame, "the check that fails");
 	else

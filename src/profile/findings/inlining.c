@@ -77,19 +77,17 @@ static void add_callee(struct analysis *analysis, const struct ranked *callee,
 	}
 	double self_ns = 0;
 	vec_for_each(time, &analysis->times) {
-		const struct profile_location *leaf = profile_stack_location(profile, time->stack);
-		self_ns += profile_location_frames(profile, leaf)->function == frame.function ? time->ns : 0;
+		self_ns += analysis_leaf_code(analysis, time->stack) == frame.function ? time->ns : 0;
 	}
 
 	finding->reason = marker_label(profile, costliest, LABEL_REASON);
 	finding->summary =
 		analysis_text(analysis, "%s is not inlined: %s", analysis_name(analysis, frame.function),
 			      analysis_refusal(analysis, costliest));
-	finding_add_evidence(finding, analysis_text(analysis,
-						    "It takes %.0f%% of the CPU time. To judge by its "
-						    "instructions, the calls are short and cost about %s.",
-						    percent_of(self_ns, analysis->cpu_ns),
-						    time_text(callee->amount).text));
+	finding_add_evidence(finding,
+			     "It takes %.0f%% of the CPU time. To judge by its instructions, the calls are "
+			     "short and cost about %s.",
+			     percent_of(self_ns, analysis->cpu_ns), time_text(callee->amount).text);
 	finding->advice = advice_for_reason(advice_rules, finding->reason);
 }
 
@@ -109,8 +107,7 @@ void find_refused_inlining(struct analysis *analysis)
 		double ns = analysis_call_ns(analysis, time);
 		if (ns <= 0 || analysis_managed_tier(analysis, caller) != CODE_OPTIMIZED)
 			continue;
-		const struct profile_location *leaf = profile_stack_location(profile, time->stack);
-		struct call call = { profile_location_frames(profile, leaf)->function,
+		struct call call = { analysis_leaf_code(analysis, time->stack),
 				     stack_frame_at(profile, caller, 0) };
 		const struct profile_marker **marker = refusal_of(&refusals, call);
 		if (*marker) {

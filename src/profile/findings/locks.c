@@ -13,8 +13,7 @@ static const char *advice_for_lock(const char *lock, enum runtime_family runtime
 {
 	if (runtime == RUNTIME_PYTHON && strcmp(lock, "GIL") == 0)
 		return "Only one thread runs Python at a time. Use processes for work that needs a CPU, a "
-		       "library that "
-		       "releases the GIL, or a free-threaded build of Python.";
+		       "library that releases the GIL, or a free-threaded build of Python.";
 	if (runtime == RUNTIME_RUBY && strcmp(lock, "GVL") == 0)
 		return "Only one thread runs Ruby at a time. Use processes or Ractors for work that needs a "
 		       "CPU, or fewer threads.";
@@ -71,19 +70,16 @@ static void add_lock(struct analysis *analysis, struct waits *waits)
 	finding->summary =
 		analysis_text(analysis, "%s for %s%s", threads == 1 ? "A thread waits" : "Threads wait",
 			      *waits->lock ? "the lock " : "a lock", waits->lock);
-	finding_add_evidence(finding, analysis_text(analysis, "%zu thread%s waited for %s in all, during %s.",
-						    threads, threads == 1 ? "" : "s", time_text(ns).text,
-						    time_text(analysis->span_ns).text));
+	finding_add_evidence(finding, "%zu thread%s waited for %s in all, during %s.", threads,
+			     threads == 1 ? "" : "s", time_text(ns).text, time_text(analysis->span_ns).text);
 	const char *holder = ranking_top_text(&waits->holders);
 	if (*holder)
-		finding_add_evidence(
-			finding,
-			analysis_text(analysis, "The thread \"%s\" held it for %.0f%% of that time.", holder,
-				      percent_of(waits->holders.entries.items[0].amount, ns)));
+		finding_add_evidence(finding, "The thread \"%s\" held it for %.0f%% of that time.", holder,
+				     percent_of(waits->holders.entries.items[0].amount, ns));
 	vec_for_each(line, &waits->lines.entries) {
 		if (percent_of(line->amount, ns) >= 1)
-			finding_add_place(finding, frame_of_key(line->key),
-					  analysis_text(analysis, "waited %s", time_text(line->amount).text));
+			finding_add_place(finding, frame_of_key(line->key), "waited %s",
+					  time_text(line->amount).text);
 	}
 	finding->advice = advice_for_lock(waits->lock, waits->runtime);
 }

@@ -1,5 +1,4 @@
-/* Calls with many targets, and property accesses with many shapes. The stubs give them away even with no
- * marker. */
+/* Calls with many targets, and accesses with many shapes. Their stubs show them even with no marker. */
 #include "profile/findings/analysis.h"
 #include "profile/findings/ranking.h"
 
@@ -8,12 +7,10 @@ static const double LEAST_SHARE = 0.03, LEAST_SHARE_OF_REST = 0.05;
 
 #define CALL_ADVICE \
 	"HotSpot inlines a call only if it has one or two targets, or one that takes nine calls in ten. " \
-	"Give each kind " \
-	"of object a loop or a call of its own, or test for the most common class first."
+	"Give each kind of object a loop or a call of its own, or test for the most common class first."
 #define PROPERTY_ADVICE \
 	"V8 remembers up to four shapes for each access. Create these objects with the same properties in " \
-	"the same " \
-	"order, or give each kind a function of its own. If the key varies, use a Map."
+	"the same order, or give each kind a function of its own. If the key varies, use a Map."
 
 struct lookups {
 	struct analysis *analysis;
@@ -103,11 +100,7 @@ static struct site describe_site(const struct lookups *lookups, uint64_t key)
 		if (analysis->traits[time->stack].work)
 			site.stub_ns += cost.ns;
 		else
-			ranking_add(
-				&targets,
-				profile_location_frames(profile, profile_stack_location(profile, time->stack))
-					->function,
-				cost.ns);
+			ranking_add(&targets, analysis_leaf_code(analysis, time->stack), cost.ns);
 	}
 	ranking_sort(&owners);
 	site.own = owners.entries.count ? frame_of_key(owners.entries.items[0].key) : site.frame;
@@ -128,28 +121,22 @@ static void add_site(const struct lookups *lookups, const struct ranked *entry)
 	struct analysis *analysis = lookups->analysis;
 	struct site site = describe_site(lookups, entry->key);
 	struct finding *finding = add_finding(analysis, &site, entry->amount);
-	const char *what =
-		!*site.property
-			? (site.is_call ? "A call" : "A property access")
-			: analysis_text(analysis, site.is_call ? "The call of %s" : "The access to %s",
-					site.property);
-	finding->summary = analysis_text(
-		analysis, "%s in %s %s", what, analysis_name(analysis, site.frame.function),
-		site.is_call ? "has too many targets to be inlined" : "sees too many shapes or keys");
+	const char *function = analysis_name(analysis, site.frame.function);
+	finding->summary = analysis_text(analysis,
+					 site.is_call ? "A call%s%s in %s has too many targets to be inlined"
+						      : "An access%s%s in %s sees too many shapes or keys",
+					 *site.property ? " to " : "", site.property, function);
 	if (site.stub_ns > 0)
-		finding_add_evidence(finding, analysis_text(analysis,
-							    "Looking up the %s takes %.1f%% of the CPU time.",
-							    site.is_call ? "target" : "property",
-							    percent_of(site.stub_ns, analysis->cpu_ns)));
+		finding_add_evidence(finding, "Looking up the %s takes %.1f%% of the CPU time.",
+				     site.is_call ? "target" : "property",
+				     percent_of(site.stub_ns, analysis->cpu_ns));
 	if (site.targets)
 		finding_add_evidence(
-			finding, analysis_text(analysis,
-					       "Entering and leaving the targets (%zu seen) takes about "
-					       "%.1f%% of the CPU time.",
-					       site.targets,
-					       percent_of(entry->amount - site.stub_ns, analysis->cpu_ns)));
+			finding,
+			"Entering and leaving the targets (%zu seen) takes about %.1f%% of the CPU time.",
+			site.targets, percent_of(entry->amount - site.stub_ns, analysis->cpu_ns));
 	if (site.own.function != site.frame.function)
-		finding_add_place(finding, site.frame, site.is_call ? "the call" : "the access");
+		finding_add_place(finding, site.frame, "the %s", site.is_call ? "call" : "access");
 }
 
 static void add_rest(const struct lookups *lookups, size_t first, double ns)
@@ -167,10 +154,9 @@ static void add_rest(const struct lookups *lookups, size_t first, double ns)
 			     "No single one takes much, so look for the types that they have in common.");
 	for (size_t i = 0; i < MIN(count, FINDING_MAX_PLACES); i++) {
 		struct site site = describe_site(lookups, entries[i].key);
-		finding_add_place(finding, site.own,
-				  analysis_text(analysis, "%.1f%%%s%s",
-						100 * analysis_share(analysis, entries[i].amount),
-						*site.property ? ", " : "", site.property));
+		finding_add_place(finding, site.own, "%.1f%%%s%s",
+				  100 * analysis_share(analysis, entries[i].amount),
+				  *site.property ? ", " : "", site.property);
 	}
 }
 

@@ -8,8 +8,7 @@
 
 static const double LEAST_SHARE = 0.1;
 
-/* Samples cannot tell allocation from the code around it. This is about what it takes to write to fresh
- * memory. */
+/* Samples cannot tell allocation from the code around it. Writing to fresh memory takes about this long. */
 static const double NS_PER_BYTE = 0.15;
 
 #define STOP_ASKING \
@@ -33,9 +32,9 @@ static const char *const heap_advice[] = {
 	[RUNTIME_OTHER] = "Allocate less, and keep fewer objects alive.",
 	[RUNTIME_HOTSPOT] = "Give the JVM a larger heap (-Xmx) or young generation (-Xmn), keep fewer "
 			    "objects alive, or allocate less.",
-	[RUNTIME_V8] = "Give Node a larger young generation (--max-semi-space-size=64), and if the heap is "
-		       "nearly full a larger "
-		       "--max-old-space-size. Keep fewer objects alive, or allocate less.",
+	[RUNTIME_V8] =
+		"Give Node a larger young generation (--max-semi-space-size=64), and if the heap is nearly "
+		"full a larger --max-old-space-size. Keep fewer objects alive, or allocate less.",
 	[RUNTIME_PYTHON] = "Raise the first number of gc.set_threshold(), call gc.freeze() after start-up, "
 			   "or make fewer containers.",
 	[RUNTIME_RUBY] =
@@ -114,23 +113,18 @@ static void tell_of_pauses(struct analysis *analysis, const struct pauses *pause
 {
 	if (pauses->count)
 		finding_add_evidence(
-			finding,
-			analysis_text(analysis,
-				      "%" PRIu64
-				      " %s%s paused the program for %s in %s, the longest for %s%s%s.",
-				      pauses->count, noun, pauses->count == 1 ? "" : "s",
-				      time_text(pauses->ns).text, time_text(analysis->span_ns).text,
-				      time_text(pauses->longest_ns).text,
-				      *pauses->reason ? "; the main cause was " : "", pauses->reason));
+			finding, "%" PRIu64 " %s%s paused the program for %s in %s, the longest for %s%s%s.",
+			pauses->count, noun, pauses->count == 1 ? "" : "s", time_text(pauses->ns).text,
+			time_text(analysis->span_ns).text, time_text(pauses->longest_ns).text,
+			*pauses->reason ? "; the main cause was " : "", pauses->reason);
 	if (pauses->cpu_ns > 0)
-		finding_add_evidence(
-			finding, analysis_text(analysis, "The garbage collector took %.1f%% of the CPU time.",
-					       percent_of(pauses->cpu_ns, analysis->cpu_ns)));
+		finding_add_evidence(finding, "The garbage collector took %.1f%% of the CPU time.",
+				     percent_of(pauses->cpu_ns, analysis->cpu_ns));
 }
 
-/* "60% of the bytes, byte[], in java.util.Arrays.copyOf" */
-static const char *describe_line(struct analysis *analysis, const struct profile *samples,
-				 const struct ranked *line, double all_bytes, const char **class_out)
+/* As "60% of the bytes, byte[], in java.util.Arrays.copyOf". @return The class that has most, or "". */
+static const char *add_line(struct analysis *analysis, const struct profile *samples,
+			    const struct ranked *line, double all_bytes, struct finding *finding)
 {
 	AUTO_RANKING classes = { 0 }, makers = { 0 };
 	vec_for_each(sample, &samples->samples) {
@@ -143,16 +137,16 @@ static const char *describe_line(struct analysis *analysis, const struct profile
 	}
 	AUTO_BUFFER text = { 0 };
 	buffer_printf(&text, "%.0f%% of the bytes", percent_of(line->amount, all_bytes));
-	const char *class = *class_out = ranking_top_text(&classes);
+	const char *class = ranking_top_text(&classes);
 	if (*class)
 		buffer_printf(&text, ", %s%s",
-			      classes.entries.items[0].amount < 0.9 * classes.total ? "most of all " : "",
-			      class);
+			      classes.entries.items[0].amount < 0.9 * classes.total ? "mainly " : "", class);
 	ranking_sort(&makers);
 	uint32_t maker = makers.entries.count ? makers.entries.items[0].key : PROFILE_NONE;
 	if (maker != PROFILE_NONE && maker != frame_of_key(line->key).function)
 		buffer_printf(&text, ", in %s", analysis_name(analysis, maker));
-	return analysis_text(analysis, "%s", buffer_text(&text));
+	finding_add_place(finding, frame_of_key(line->key), "%s", buffer_text(&text));
+	return class;
 }
 
 /* @return The line that allocates most, even if that is no finding. */
@@ -165,13 +159,12 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 		ranking_add(&lines, frame_key(analysis->own[sample->stack]), (double)sample->weight);
 	ranking_sort(&lines);
 	if (!lines.entries.count)
-		return (struct profile_frame){ PROFILE_NONE };
+		return NO_FRAME;
 
 	struct profile_frame top = frame_of_key(lines.entries.items[0].key);
 	double ns = MIN(event->weight * NS_PER_BYTE, MAX(analysis->cpu_ns - gc->cost_ns, 0));
-	double gc_ns = advice_for_reason(other_cause_rules, gc->reason)
-			       ? gc->cost_ns * (1 - gc->reason_ns / MAX(gc->ns, 1))
-			       : gc->cost_ns;
+	double other_ns = advice_for_reason(other_cause_rules, gc->reason) ? gc->reason_ns : 0;
+	double gc_ns = gc->cost_ns * (1 - other_ns / MAX(gc->ns, 1));
 	if (!analysis_matters(analysis, ns + gc_ns, LEAST_SHARE))
 		return top;
 
@@ -181,25 +174,17 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 			      amount_of(STREAM_ALLOCATION, event->weight * NS_PER_S / analysis->span_ns).text,
 			      percent_of(lines.entries.items[0].amount, event->weight),
 			      analysis_name(analysis, top.function));
-	finding_add_evidence(finding,
-			     analysis_text(analysis,
-					   "Filling %s of fresh memory takes about %.0f%% of the CPU time.",
-					   amount_of(STREAM_ALLOCATION, event->weight).text,
-					   percent_of(ns, analysis->cpu_ns)));
+	finding_add_evidence(finding, "Filling %s of fresh memory takes about %.0f%% of the CPU time.",
+			     amount_of(STREAM_ALLOCATION, event->weight).text,
+			     percent_of(ns, analysis->cpu_ns));
 	tell_of_pauses(analysis, gc, "collection", finding);
-	for (size_t i = 0; i < MIN(lines.entries.count, FINDING_MAX_PLACES); i++) {
-		const struct ranked *line = &lines.entries.items[i];
-		if (i && percent_of(line->amount, event->weight) < 1)
-			break;
-		const char *class;
-		finding_add_place(finding, frame_of_key(line->key),
-				  describe_line(analysis, &view.profile, line, event->weight, &class));
-		finding->reason = i ? finding->reason : class;
+	finding->reason = add_line(analysis, &view.profile, &lines.entries.items[0], event->weight, finding);
+	for (size_t i = 1; i < MIN(lines.entries.count, FINDING_MAX_PLACES); i++) {
+		if (percent_of(lines.entries.items[i].amount, event->weight) >= 1)
+			add_line(analysis, &view.profile, &lines.entries.items[i], event->weight, finding);
 	}
 	finding->advice = "Allocate less at these lines: reuse objects and buffers, size collections in "
-			  "advance, and keep "
-			  "temporary objects out of hot loops. `jitsight report --event alloc` lists all "
-			  "that allocates.";
+			  "advance, and keep temporary objects out of hot loops.";
 	return top;
 }
 
@@ -210,8 +195,7 @@ static void judge_collections(struct analysis *analysis, const struct pauses *gc
 		return;
 	const char *other_advice = advice_for_reason(other_cause_rules, gc->reason);
 	struct finding *finding =
-		analysis_add(analysis, MARKER_GC,
-			     other_advice ? (struct profile_frame){ PROFILE_NONE } : allocator, gc->cost_ns);
+		analysis_add(analysis, MARKER_GC, other_advice ? NO_FRAME : allocator, gc->cost_ns);
 	finding->reason = gc->reason;
 	finding->summary =
 		analysis_text(analysis, "Garbage collection takes %.0f%% of the time", 100 * finding->share);
@@ -225,22 +209,18 @@ static void judge_safepoints(struct analysis *analysis)
 	struct pauses pauses = pauses_of(analysis, MARKER_SAFEPOINT);
 	if (!analysis_matters(analysis, pauses.cost_ns, LEAST_SHARE))
 		return;
-	struct finding *finding = analysis_add(analysis, MARKER_SAFEPOINT,
-					       (struct profile_frame){ PROFILE_NONE }, pauses.cost_ns);
+	struct finding *finding = analysis_add(analysis, MARKER_SAFEPOINT, NO_FRAME, pauses.cost_ns);
 	finding->reason = pauses.reason;
 	finding->summary = "The JVM keeps stopping all threads, for other reasons than collecting";
 	tell_of_pauses(analysis, &pauses, "safepoint", finding);
 	finding->advice = "Look for what asks for them, such as a monitor that dumps threads or an agent "
-			  "that redefines "
-			  "classes. -Xlog:safepoint names each one.";
+			  "that redefines classes. -Xlog:safepoint names each one.";
 }
 
 void find_memory_costs(struct analysis *analysis)
 {
 	struct pauses gc = pauses_of(analysis, MARKER_GC);
 	const struct profile_event *alloc = events_find(&analysis->events, FINDING_ALLOC);
-	judge_collections(analysis, &gc,
-			  alloc ? judge_allocation(analysis, alloc, &gc)
-				: (struct profile_frame){ PROFILE_NONE });
+	judge_collections(analysis, &gc, alloc ? judge_allocation(analysis, alloc, &gc) : NO_FRAME);
 	judge_safepoints(analysis);
 }

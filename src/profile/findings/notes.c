@@ -33,12 +33,11 @@ static void note_warm_up(struct analysis *analysis)
 	double percent = percent_of(compile_ns, analysis->cpu_ns);
 	if (percent >= WARM_UP_PERCENT && analysis_matters(analysis, compile_ns, 0) &&
 	    !has_finding(analysis, MARKER_DEOPT) && !has_finding(analysis, MARKER_CODE_CACHE))
-		add_note(analysis,
-			 analysis_text(analysis,
-				       "The JIT's compilers took %.0f%% of the CPU time, so the program was "
-				       "still warming up. If it runs for "
-				       "longer than this, record it later or skip the start with --from.",
-				       percent));
+		add_note(analysis, analysis_text(analysis,
+						 "The JIT's compilers took %.0f%% of the CPU time, so the "
+						 "program was still warming up. If it runs for longer than "
+						 "this, record it later or skip the start with --from.",
+						 percent));
 }
 
 /* @return The time that threads were ready to run, and had no CPU. */
@@ -55,8 +54,8 @@ static double note_queueing(struct analysis *analysis)
 	    analysis_matters(analysis, ns, 0))
 		add_note(analysis, analysis_text(analysis,
 						 "Threads queued for a CPU for %s, and ran for %s. There are "
-						 "more busy threads, in this program or "
-						 "beside it, than the machine or the container has CPUs for.",
+						 "more busy threads, in this program or beside it, than the "
+						 "machine or the container has CPUs for.",
 						 time_text(ns).text, time_text(analysis->cpu_ns).text));
 	return ns;
 }

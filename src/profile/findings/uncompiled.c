@@ -1,5 +1,4 @@
-/* Hot code that stays in a slow tier: for lack of room, because the compiler refuses it, or for no known
- * reason. */
+/* Hot code that stays in a slow tier: for lack of room, by a refusal, or for no known reason. */
 #include "base/clock.h"
 #include "profile/findings/analysis.h"
 #include "profile/findings/ranking.h"
@@ -17,18 +16,17 @@ static const struct advice_rule refusal_rules[] = {
 	{ "huge", SPLIT_IT },
 	{ "big", SPLIT_IT },
 	{ "command", "Remove the -XX:CompileCommand or the compiler directive that excludes it." },
-	{ NULL,
-	  "Move its hot loop into a small method of its own, and see that no -XX:CompileCommand excludes it. "
-	  "-XX:+PrintCompilation shows why a compiler gave up." },
+	{ NULL, "Move its hot loop into a small method of its own, and see that no -XX:CompileCommand "
+		"excludes it. -XX:+PrintCompilation shows why a compiler gave up." },
 };
 
 static const char *const unexplained_advice[] = {
 	[RUNTIME_HOTSPOT] =
 		"HotSpot compiles no method of more than 8000 bytes of bytecode: split it if it is that "
 		"large. Otherwise look for -Xint or a -XX:CompileCommand that excludes it.",
-	[RUNTIME_V8] = "V8 optimizes no function of more than about 60 kB of bytecode: split it if it is "
-		       "that large. "
-		       "Otherwise look for --jitless or --no-opt; node --trace-opt shows what V8 decides.",
+	[RUNTIME_V8] =
+		"V8 optimizes no function of more than about 60 kB of bytecode: split it if it is that "
+		"large. Otherwise look for --jitless or --no-opt; node --trace-opt shows what V8 decides.",
 };
 
 struct tier_times {
@@ -67,11 +65,9 @@ static struct finding *add_function(struct analysis *analysis, uint32_t function
 	struct profile_frame frame = analysis_start_of(analysis, function);
 	struct finding *finding = analysis_add(analysis, MARKER_NOT_COMPILED, frame, times->saved_ns);
 	uint32_t tier = profile_stack_location(profile, times->stack)->tier;
-	finding_add_evidence(
-		finding,
-		analysis_text(analysis, "It took %s, or %.0f%% of the CPU time, in a slow tier (%s).",
-			      time_text(times->slow_ns).text, percent_of(times->slow_ns, analysis->cpu_ns),
-			      tier_name(&profile->tiers.items[tier])));
+	finding_add_evidence(finding, "It took %s, or %.0f%% of the CPU time, in a slow tier (%s).",
+			     time_text(times->slow_ns).text, percent_of(times->slow_ns, analysis->cpu_ns),
+			     tier_name(&profile->tiers.items[tier]));
 	struct profile_frame own = analysis_own_frame(analysis, frame, times->stack);
 	if (own.function != function)
 		finding_add_place(finding, own, "leads to it");
@@ -109,6 +105,37 @@ static void judge_unexplained(struct analysis *analysis, uint32_t function, cons
 	finding->advice = advice;
 }
 
+static void add_code_cache(struct analysis *analysis, const struct profile_marker *marker,
+			   const struct ranking *slow, double saved_ns, double compile_ns)
+{
+	const struct profile *profile = analysis->profile;
+	struct profile_frame slowest =
+		analysis_start_of(analysis, slow->entries.count ? slow->entries.items[0].key : PROFILE_NONE);
+	struct finding *finding = analysis_add(analysis, MARKER_CODE_CACHE, slowest, saved_ns + compile_ns);
+	const char *heap = marker_label(profile, marker, LABEL_HEAP);
+	uint64_t size = marker_number(profile, marker, LABEL_SIZE);
+	finding->reason = marker_label(profile, marker, LABEL_REASON);
+	finding->summary = strstr(finding->reason, "nearly")
+				   ? "The code cache is nearly full, so hot code is thrown away"
+				   : "The code cache is full, so hot code is not compiled";
+	finding->advice = "Raise -XX:ReservedCodeCacheSize, or remove a flag that lowers it. If it fills up "
+			  "again, look for classes that are generated without end.";
+	if (size)
+		finding_add_evidence(finding, "%s has room for %s.", *heap ? heap : "It",
+				     amount_of(STREAM_ALLOCATION, (double)size).text);
+	finding_add_evidence(finding,
+			     "%.0f%% of the CPU time was in the interpreter or in code that is not "
+			     "optimized, and %.0f%% in the compilers.",
+			     percent_of(slow->total, analysis->cpu_ns),
+			     percent_of(compile_ns, analysis->cpu_ns));
+	vec_for_each(entry, &slow->entries) {
+		double percent = percent_of(entry->amount, analysis->cpu_ns);
+		if (percent >= 1)
+			finding_add_place(finding, analysis_start_of(analysis, entry->key),
+					  "%.0f%% in slow tiers", percent);
+	}
+}
+
 /* @p is_full has a flag for each process. What runs slowly there needs no other explanation. */
 static void judge_code_cache(struct analysis *analysis, const struct profile_marker *marker,
 			     const bool *is_full, struct tier_times *all)
@@ -125,42 +152,14 @@ static void judge_code_cache(struct analysis *analysis, const struct profile_mar
 		if (ns > 0)
 			ranking_add(&slow, analysis->own[time->stack].function, time->ns);
 	}
+	ranking_sort(&slow);
 	if (!analysis_matters(analysis, saved_ns + compile_ns, LEAST_CACHE_SHARE)) {
-		vec_push(&analysis->findings->notes, "The code cache has been full. That costs little so "
-						     "far, but code that gets hot later may stay "
-						     "interpreted; -XX:ReservedCodeCacheSize makes room.");
+		vec_push(&analysis->findings->notes,
+			 "The code cache is short of room. That costs little so far, but code that gets hot "
+			 "later may stay interpreted; -XX:ReservedCodeCacheSize makes room.");
 		return;
 	}
-
-	ranking_sort(&slow);
-	struct profile_frame slowest =
-		analysis_start_of(analysis, slow.entries.count ? slow.entries.items[0].key : PROFILE_NONE);
-	struct finding *finding = analysis_add(analysis, MARKER_CODE_CACHE, slowest, saved_ns + compile_ns);
-	const char *heap = marker_label(profile, marker, LABEL_HEAP);
-	uint64_t size = marker_number(profile, marker, LABEL_SIZE);
-	finding->reason = marker_label(profile, marker, LABEL_REASON);
-	finding->summary = strstr(finding->reason, "nearly")
-				   ? "The code cache is nearly full, so hot code is thrown away"
-				   : "The code cache is full, so hot code is not compiled";
-	finding->advice =
-		"Raise -XX:ReservedCodeCacheSize, or remove a flag that lowers it. If it fills up again, "
-		"look for classes that are generated without end.";
-	if (size)
-		finding_add_evidence(finding,
-				     analysis_text(analysis, "%s has room for %s.", *heap ? heap : "It",
-						   amount_of(STREAM_ALLOCATION, (double)size).text));
-	finding_add_evidence(finding,
-			     analysis_text(analysis,
-					   "%.0f%% of the CPU time was in the interpreter or in code that is "
-					   "not optimized, and %.0f%% in the compilers.",
-					   percent_of(slow.total, analysis->cpu_ns),
-					   percent_of(compile_ns, analysis->cpu_ns)));
-	vec_for_each(entry, &slow.entries) {
-		double percent = percent_of(entry->amount, analysis->cpu_ns);
-		if (percent >= 1)
-			finding_add_place(finding, analysis_start_of(analysis, entry->key),
-					  analysis_text(analysis, "%.0f%% in slow tiers", percent));
-	}
+	add_code_cache(analysis, marker, &slow, saved_ns, compile_ns);
 	for (size_t i = 0; i < profile->functions.count; i++)
 		all[i].is_explained = true;
 }
