@@ -109,8 +109,7 @@ def test_a_healthy_program_has_none(work, java, program):
 
 
 def test_deoptimization_in_node(work, node):
-    first = findings_of(work, node.program, "--no-concurrent-recompilation", CAUSES_JS, "deopt", FOREVER, warm=0.2,
-                        seconds=1.5)[0]
+    first = findings_of(work, node.program, CAUSES_JS, "deopt", FOREVER, warm=0.2, seconds=1.5)[0]
     assert (*place_of(first), first["reason"]) == ("deopt", "victim", 1, "wrong map")
 
 

@@ -111,7 +111,7 @@ TEST(deoptimization_must_recur_and_cost)
 {
 	uint32_t check = call(main_at(2), "App.pick", 9, CODE_OPTIMIZED);
 	run_for(main_at(2), 9000);
-	mark(MARKER_DEOPT, check, "unstable_if", 30, 300, 0);
+	mark(MARKER_DEOPT, check, "unstable_if", 20, 300, 0);
 	expect("");
 	run_for(call(main_at(2), "App.pick", 8, CODE_BASELINE), 1000);
 	expect("deopt App.pick:9 5");
@@ -246,7 +246,7 @@ TEST(allocation_includes_its_collections)
 	mark(MARKER_GC, PROFILE_NONE, "Allocation Failure", 10, 1000, 20);
 	expect("");
 	mark(MARKER_GC, PROFILE_NONE, "Allocation Failure", 10, 1000, 280);
-	expect("alloc App.main:5 33, gc App.main:5 30");
+	expect("alloc App.main:5 32, gc App.main:5 30");
 	assert_string_equal(findings->list.items[0].reason, "byte[]");
 
 	profile->markers.count = 0;
@@ -279,9 +279,8 @@ TEST(waits_outrank_what_little_runs)
 	run_for(call(main_at(7), "[stub vtable chunks]", 0, CODE_STUB), 1000);
 	uint32_t park = call(main_at(9), "java.util.concurrent.locks.LockSupport.park", 211, CODE_OPTIMIZED);
 	add_sample(LOCK, park, 3 * NS_PER_S, (struct label){ LABEL_LOCK, "Ledger" });
-	add_sample(LOCK, native("WorkerThread::run"), NS_PER_S,
-		   (struct label){ LABEL_LOCK, "pthread mutex" });
-	expect("lock App.main:9 60, megamorphic App.main:7 20");
+	add_sample(LOCK, native("uv_cond_wait"), NS_PER_S, (struct label){ LABEL_LOCK, "pthread mutex" });
+	expect("lock App.main:9 75, megamorphic App.main:7 25");
 }
 
 TEST(an_idle_program_has_no_findings)

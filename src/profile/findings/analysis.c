@@ -101,9 +101,9 @@ void analysis_init(struct analysis *analysis, const struct profile *profile, str
 		add_up_cpu_time(analysis, event);
 	if (!analysis->times.count)
 		analysis->cpu_ns = analysis->span_ns;
-	const struct profile_event *locks = events_find(&analysis->events, FINDING_LOCK);
-	analysis->lock_ns = locks ? locks->weight : 0;
 	describe_processes(analysis);
+	vec_for_each(sample, &profile->samples)
+		analysis->lock_ns += analysis_is_lock_wait(analysis, sample) ? (double)sample->weight : 0;
 }
 
 void analysis_deinit(struct analysis *analysis)
@@ -114,6 +114,17 @@ void analysis_deinit(struct analysis *analysis)
 	free(analysis->traits);
 	free(analysis->own);
 	free(analysis->processes);
+}
+
+bool analysis_is_lock_wait(const struct analysis *analysis, const struct profile_sample *sample)
+{
+	const struct profile *profile = analysis->profile;
+	if (profile->streams.items[sample->stream].kind != STREAM_LOCK)
+		return false;
+	const struct stack_traits *traits = &analysis->traits[sample->stack];
+	enum runtime_family runtime =
+		analysis->processes[profile->threads.items[sample->thread].process].runtime;
+	return !runtime_has_jit(runtime) || (traits->managed != PROFILE_NONE && !traits->work);
 }
 
 bool analysis_matters(const struct analysis *analysis, double ns, double least_share)

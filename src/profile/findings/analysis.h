@@ -44,6 +44,9 @@ static inline double analysis_share(const struct analysis *analysis, double ns)
 	return MIN(ns / MAX(analysis->cpu_ns + analysis->lock_ns, 1), 1);
 }
 
+/** Not the waits of a VM's collector, compilers and idle workers, which the program can do nothing about. */
+bool analysis_is_lock_wait(const struct analysis *analysis, const struct profile_sample *sample);
+
 /** Whether a cost has that share, and is also more than noise, or than a nearly idle program would notice. */
 bool analysis_matters(const struct analysis *analysis, double ns, double least_share);
 

@@ -9,7 +9,10 @@
 enum { LEAST_ROUNDS = 5 };
 
 /* The more rounds, the surer it is that they will go on, and the less they need to cost. */
-static const double LEAST_SHARE = 0.005, LEAST_SHARE_TIMES_ROUNDS = 0.1;
+static const double LEAST_SHARE = 0.005, LEAST_SHARE_TIMES_ROUNDS = 0.05;
+
+/* About what it takes to optimize a small function. That is too brief for samples to measure well. */
+static const double LEAST_NS_PER_ROUND = NS_PER_MS;
 
 #define WARM_IT_UP "let it meet every case while it warms up"
 
@@ -155,6 +158,7 @@ static void judge_site(struct deopts *deopts, const struct deopt_site *site, dou
 	double slow_ns = take_unoptimized_ns(deopts, site->first);
 	double runtime_ns = deopts->deopt_ns * (double)site->count / all_count +
 			    deopts->compile_ns * rounds / MAX(deopts->rounds, deopts->compilations);
+	runtime_ns = MAX(runtime_ns, LEAST_NS_PER_ROUND * rounds);
 	if (!analysis_matters(analysis, slow_ns + runtime_ns,
 			      MAX(LEAST_SHARE, LEAST_SHARE_TIMES_ROUNDS / rounds)))
 		return;

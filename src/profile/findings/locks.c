@@ -84,23 +84,12 @@ static void add_lock(struct analysis *analysis, struct waits *waits)
 	finding->advice = advice_for_lock(waits->lock, waits->runtime);
 }
 
-/* A collector's or compiler's threads share locks of their own, which the program can do nothing about. */
-static bool is_program_wait(const struct analysis *analysis, const struct profile_sample *sample)
-{
-	enum runtime_work work = analysis->traits[sample->stack].work;
-	return work != WORK_GC && work != WORK_SAFEPOINT && work != WORK_COMPILE;
-}
-
 void find_contention(struct analysis *analysis)
 {
-	const struct profile_event *event = events_find(&analysis->events, FINDING_LOCK);
-	if (!event)
-		return;
-	AUTO_EVENT_VIEW view = event_view_of(analysis->profile, event);
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
 	AUTO_RANKING locks = { 0 };
-	vec_for_each(sample, &view.profile.samples) {
-		if (is_program_wait(analysis, sample))
+	vec_for_each(sample, &analysis->profile->samples) {
+		if (analysis_is_lock_wait(analysis, sample))
 			ranking_add(&locks, lock_key(analysis, sample, &ids), (double)sample->weight);
 	}
 	vec_for_each(lock, &locks.entries) {
@@ -108,8 +97,8 @@ void find_contention(struct analysis *analysis)
 		    lock->amount < LEAST_PART_OF_SPAN * analysis->span_ns)
 			continue;
 		CLEANUP(waits_deinit) struct waits waits = { 0 };
-		vec_for_each(sample, &view.profile.samples) {
-			if (is_program_wait(analysis, sample) &&
+		vec_for_each(sample, &analysis->profile->samples) {
+			if (analysis_is_lock_wait(analysis, sample) &&
 			    lock_key(analysis, sample, &ids) == lock->key)
 				add_wait(analysis, sample, &waits);
 		}

@@ -9,7 +9,7 @@
 static const double LEAST_SHARE = 0.1;
 
 /* Samples cannot tell allocation from the code around it. Writing to fresh memory takes about this long. */
-static const double NS_PER_BYTE = 0.15;
+static const double NS_PER_BYTE = 0.1;
 
 #define STOP_ASKING \
 	"Something asks for these collections. Remove the call of System.gc(), or run the JVM with " \

@@ -79,8 +79,7 @@ static void note_missing_events(struct analysis *analysis)
 {
 	bool has_jit = false;
 	for (size_t i = 0; i < analysis->profile->processes.count; i++)
-		has_jit |= analysis->processes[i].runtime == RUNTIME_HOTSPOT ||
-			   analysis->processes[i].runtime == RUNTIME_V8;
+		has_jit |= runtime_has_jit(analysis->processes[i].runtime);
 	const struct {
 		const char *name, *shows;
 		bool is_missing;

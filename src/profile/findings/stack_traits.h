@@ -5,6 +5,11 @@
 
 enum runtime_family { RUNTIME_OTHER, RUNTIME_HOTSPOT, RUNTIME_V8, RUNTIME_PYTHON, RUNTIME_RUBY };
 
+static inline bool runtime_has_jit(enum runtime_family runtime)
+{
+	return runtime == RUNTIME_HOTSPOT || runtime == RUNTIME_V8;
+}
+
 /* What a runtime does besides running the program. */
 enum runtime_work {
 	WORK_NONE,
