@@ -93,7 +93,7 @@ def test_deoptimizations_agree_with_trace_deopt(work, node, tier, thread):
     # The flag has V8 keep more, so the trace is of a run of its own.
     trace = work.run(node.program, "--allow-natives-syntax", "--trace-deopt", *flags, EVENTS, tier, input="").stdout
     eager = re.findall(r"deopt-eager, reason: (.*?)\): .* <JSFunction (?:outer|add) ", trace)
-    lazy = re.search(r"<SharedFunctionInfo waiter>.*reason: (.*)\]", trace)[1] if node.major > 18 else ""
+    lazy = re.search(r"<SharedFunctionInfo waiter>.*reason: (.*)\]", trace)[1] if node.major >= 24 else ""
     assert found == [("eager", eager[0], "inner", line_of(EVENTS, "// wrong map"), "outer"),
                      ("eager", eager[1], "add", line_of(EVENTS, "// overflow"), "deoptimize"),
                      ("lazy", lazy, "waiter", line_of(EVENTS, "// lazy"), "deoptimize")]

@@ -449,12 +449,13 @@ static void an_exit_is_found_among_other_relocations(void **state)
 
 	enum { FIRST = 10 + 129 * 64 + 6 };
 	struct v8_deopt_exit exit;
-	assert_false(v8_deopt_exit_before(&heap, code, FIRST, &exit));
-	assert_true(v8_deopt_exit_before(&heap, code, FIRST + 4, &exit));
-	assert_true(exit.offset == FIRST && exit.reason == 7);
+	assert_false(v8_deopt_exit_at(&heap, code, FIRST, &exit));
+	assert_false(v8_deopt_exit_at(&heap, code, FIRST + 12, &exit));
+	assert_true(v8_deopt_exit_at(&heap, code, FIRST + 4, &exit));
+	assert_true(exit.reason == 7);
 	assert_true(position_offset(exit.position) == 300 && position_inlining(exit.position) == 2);
-	assert_true(v8_deopt_exit_before(&heap, code, FIRST + 8, &exit));
-	assert_true(exit.offset == FIRST + 4 && exit.reason == 8);
+	assert_true(v8_deopt_exit_at(&heap, code, FIRST + 8, &exit));
+	assert_true(exit.reason == 8);
 	assert_true(position_offset(exit.position) == 9 && position_inlining(exit.position) == -1);
 }
 

@@ -5,7 +5,7 @@
 #include "runtime/vm/v8/state.h"
 
 enum { ARGUMENT_CLOSURE, ARGUMENT_KIND, ARGUMENT_FROM, ARGUMENT_FRAME_SIZE, ARGUMENT_ISOLATE };
-enum { KIND_EAGER = 0, EXIT_SIZE = 4, MAX_REASON_LENGTH = 128, LOOKUP_SIZE = 32, MAX_INVALIDATED = 16 << 10 };
+enum { KIND_EAGER = 0, MAX_REASON_LENGTH = 128, LOOKUP_SIZE = 32, MAX_INVALIDATED = 16 << 10 };
 
 #define REASON_LOOKUP "_ZN2v88internal24DeoptimizeReasonToStringENS0_"
 #define EAGER_REASON_LOOKUP REASON_LOOKUP "16DeoptimizeReasonE"
@@ -53,15 +53,13 @@ void v8_note_invalidation(struct runtime *runtime, const struct probe_hit *hit)
 {
 	// `this` is the caller's variable that holds the Code.
 	struct v8 *v8 = v8_of(runtime);
-	uint64_t object, reason = probe_argument(hit->event, 2);
+	uint64_t object;
 	if (!sample_read_stack(&hit->event->sample, probe_argument(hit->event, 0), &object))
 		return;
 	if (v8->deopts.reason_by_code.count == MAX_INVALIDATED)
 		map_clear(&v8->deopts.reason_by_code);
 	map_insert(&v8->deopts.reason_by_code, object)->value =
-		hit->symbol == V8_REASON_IS_TEXT
-			? reason
-			: look_up_reason(v8, v8->deopts.lazy_reasons, (uint8_t)reason);
+		look_up_reason(v8, v8->deopts.lazy_reasons, (uint8_t)probe_argument(hit->event, 2));
 }
 
 static const struct v8_body *find_body(struct v8 *v8, const struct event *event)
@@ -76,14 +74,6 @@ static const struct v8_body *find_body(struct v8 *v8, const struct event *event)
 	const struct v8_body *body =
 		v8_cache_compiled(&v8->cache, &sighting, v8_code_floor(mapping, pc), &outside_heap);
 	return body && body->kind == BODY_OPTIMIZED ? body : NULL;
-}
-
-/* An exit is one call, after a landing pad at most. Some code describes only a few of its exits. */
-static bool exit_ends_at(const struct code *code, const struct v8_deopt_exit *exit, uint32_t end)
-{
-	uint32_t size = end - exit->offset;
-	return size == EXIT_SIZE || (size == 2 * EXIT_SIZE && code->bytes &&
-				     !insn_ends_with_call(code->bytes + exit->offset, EXIT_SIZE));
 }
 
 static void push_frames(struct frames *frames, const struct code *code, uint32_t at)
@@ -112,8 +102,7 @@ static uint64_t read_exit(struct v8 *v8, const struct event *event, const struct
 	uint32_t end = (uint32_t)(probe_argument(event, ARGUMENT_FROM) - code->start);
 	uint64_t object = v8_optimized_object(&v8->heap, body);
 	struct v8_deopt_exit exit;
-	bool is_described =
-		v8_deopt_exit_before(&v8->heap, object, end, &exit) && exit_ends_at(code, &exit, end);
+	bool is_described = v8_deopt_exit_at(&v8->heap, object, end, &exit);
 
 	SCOPED(code) place = code_create(code->function, code->tier, 0, 1);
 	struct v8_scripts *scripts = &v8->cache.reader.scripts;

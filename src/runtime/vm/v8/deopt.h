@@ -18,7 +18,5 @@ void v8_deopts_deinit(struct v8_deopts *deopts);
 /** For a call of Deoptimizer::New. */
 void v8_add_deopt(struct runtime *runtime, const struct probe_hit *hit);
 
-/* The forms of Code::SetMarkedForDeoptimization, as its probe numbers them. */
-enum { V8_REASON_IS_NUMBER, V8_REASON_IS_TEXT };
-
+/** For a call of Code::SetMarkedForDeoptimization. */
 void v8_note_invalidation(struct runtime *runtime, const struct probe_hit *hit);

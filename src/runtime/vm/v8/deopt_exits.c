@@ -32,14 +32,14 @@ static struct cursor read_relocations(const struct v8_heap *heap, uint64_t objec
 	return cursor;
 }
 
-bool v8_deopt_exit_before(const struct v8_heap *heap, uint64_t object, uint32_t offset,
-			  struct v8_deopt_exit *exit_out)
+bool v8_deopt_exit_at(const struct v8_heap *heap, uint64_t object, uint32_t end,
+		      struct v8_deopt_exit *exit_out)
 {
 	AUTO_BUFFER buffer = { 0 };
 	struct cursor entries = read_relocations(heap, object, &buffer);
 	int32_t script_offset = -1, inlining = -1;
-	bool found = false;
-	for (uint64_t at = 0; entries.left && !entries.overrun && at < offset;) {
+	uint32_t wanted = end - heap->layout.reloc_exit_lead;
+	for (uint64_t at = 0; entries.left && !entries.overrun && at <= wanted;) {
 		uint8_t first = cursor_u8(&entries);
 		if ((first & TAG_MASK) != TAG_LONG) {
 			at += first >> TAG_BITS;
@@ -52,18 +52,18 @@ bool v8_deopt_exit_before(const struct v8_heap *heap, uint64_t object, uint32_t 
 
 		at += cursor_u8(&entries);
 		int mode = (first >> TAG_BITS) - heap->layout.reloc_deopt_reason;
-		if (mode == MODE_REASON && at < offset) {
-			*exit_out = (struct v8_deopt_exit){ (uint32_t)at, cursor_u8(&entries),
-							    position_of_source(script_offset, inlining) };
-			found = true;
-		} else if (mode == MODE_SCRIPT_OFFSET) {
-			script_offset = (int32_t)cursor_u32(&entries);
+		if (mode < MODE_FIRST_WITH_DATA || mode > MODE_LAST_WITH_DATA)
+			continue;
+		uint32_t data = mode == MODE_REASON ? cursor_u8(&entries) : cursor_u32(&entries);
+		if (mode == MODE_SCRIPT_OFFSET) {
+			script_offset = (int32_t)data;
 		} else if (mode == MODE_INLINING) {
-			inlining = (int32_t)cursor_u32(&entries);
-		} else if (mode >= MODE_FIRST_WITH_DATA && mode <= MODE_LAST_WITH_DATA &&
-			   mode != MODE_REASON) {
-			cursor_u32(&entries);
+			inlining = (int32_t)data;
+		} else if (mode == MODE_REASON && at == wanted && !entries.overrun) {
+			*exit_out = (struct v8_deopt_exit){ (uint8_t)data,
+							    position_of_source(script_offset, inlining) };
+			return true;
 		}
 	}
-	return found && !entries.overrun;
+	return false;
 }

@@ -7,11 +7,10 @@
 #include "runtime/vm/v8/heap.h"
 
 struct v8_deopt_exit {
-	uint32_t offset; // In the instructions.
 	uint8_t reason;
 	uint64_t position; // As in a position table.
 };
 
-/** The last exit that the optimized Code @p object describes before @p offset. */
-bool v8_deopt_exit_before(const struct v8_heap *heap, uint64_t object, uint32_t offset,
-			  struct v8_deopt_exit *exit_out);
+/** The exit of the optimized Code @p object whose call returns to offset @p end, if that is described. */
+bool v8_deopt_exit_at(const struct v8_heap *heap, uint64_t object, uint32_t end,
+		      struct v8_deopt_exit *exit_out);

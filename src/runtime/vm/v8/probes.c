@@ -15,25 +15,22 @@ static void add_allocation(struct runtime *runtime, const struct probe_hit *hit)
 
 static const struct probe allocations = {
 	.event = SOURCE_ALLOC,
-	.what = "V8's allocations",
+	.what = "allocations",
 	.symbols = { INTERNAL "17AllocationCounter26AdvanceAllocationObserversEm" },
 	.handle = add_allocation,
 };
 
 static const struct probe deopts = {
 	.event = SOURCE_JIT,
-	.what = "V8's deoptimizations",
+	.what = "deoptimizations",
 	.symbols = { INTERNAL "11Deoptimizer3NewEm" },
 	.handle = v8_add_deopt,
 };
 
-#define INVALIDATE INTERNAL "4Code26SetMarkedForDeoptimizationEPNS0_7IsolateE"
-
 static const struct probe invalidations = {
 	.event = SOURCE_JIT,
-	.what = "the reasons of V8's lazy deoptimizations",
-	.symbols = { [V8_REASON_IS_NUMBER] = INVALIDATE "NS0_20LazyDeoptimizeReasonE",
-		     [V8_REASON_IS_TEXT] = INVALIDATE "PKc" },
+	.what = "reasons for lazy deoptimizations",
+	.symbols = { INTERNAL "4Code26SetMarkedForDeoptimizationEPNS0_7IsolateENS0_20LazyDeoptimizeReasonE" },
 	.handle = v8_note_invalidation,
 	.stack_size = 1024,
 };
@@ -45,11 +42,10 @@ static bool arm(struct v8 *v8, const struct probe *probe, const struct mapping *
 
 void v8_arm_probes(struct v8 *v8, const struct mapping *mapping)
 {
-	enum { FIRST_WITH_LAZY_REASONS = 11 };
 	arm(v8, &allocations, mapping);
 	if (!arm(v8, &deopts, mapping))
 		return;
 	v8_deopts_init(&v8->deopts, mapping);
-	if (v8->heap.layout.major >= FIRST_WITH_LAZY_REASONS)
+	if (v8->deopts.lazy_reasons) // Since 13.
 		arm(v8, &invalidations, mapping);
 }
