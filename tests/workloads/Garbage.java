@@ -50,7 +50,7 @@ public class Garbage {
     }
 
     static void idle() throws Exception {
-        sink = new byte[256 << 10];
+        sink = new byte[Integer.getInteger("idleBytes", 0)];
         Thread.getAllStackTraces();
         Thread.sleep(50);
     }
@@ -62,7 +62,6 @@ public class Garbage {
         System.out.println("ready");
         while (!in.ready()) idle();
         String name = in.readLine();
-        System.out.println("started");
         long before = allocated();
         Garbage.class.getDeclaredMethod(name).invoke(null);
         System.out.println(allocated() - before);

@@ -10,8 +10,10 @@
 enum {
 	MAX_NAME_DISTANCE = 16 * WORD,
 	MAX_HEAP_NAME = 64,
-	LOW_PERCENT = 10, // With less than this free, the JVM evicts code that is still in use.
 };
+
+/* Tiered compilation waits the longer, the fuller the cache is: by now, seven times as long as usual. */
+enum { NEARLY_FULL_PERCENT = 75 };
 
 /* CompileBroker::_should_compile_new_jobs */
 enum { COMPILERS_STOPPED, COMPILERS_RUNNING, COMPILERS_SHUT_DOWN };
@@ -98,7 +100,7 @@ static enum cache_shortage shortage_of(const struct hotspot *jvm, const struct c
 	// The second is JDK 8's count.
 	if (usage->full_heap || read_int(jvm, "_ZN9CodeCache19_codemem_full_countE", 0))
 		return CACHE_FULL;
-	return usage->used > usage->size / 100 * (100 - LOW_PERCENT) ? CACHE_NEARLY_FULL : CACHE_HAS_ROOM;
+	return usage->used > usage->size / 100 * NEARLY_FULL_PERCENT ? CACHE_NEARLY_FULL : CACHE_HAS_ROOM;
 }
 
 void hotspot_cache_space_poll(struct hotspot *jvm, bool last)
@@ -117,8 +119,7 @@ void hotspot_cache_space_poll(struct hotspot *jvm, bool last)
 	enum cache_shortage shortage = shortage_of(jvm, &usage);
 	if (shortage > space->marked) {
 		space->marked = shortage;
-		mark(jvm, &usage,
-		     shortage == CACHE_FULL ? describe_full(jvm) : "nearly full, so code is being evicted");
+		mark(jvm, &usage, shortage == CACHE_FULL ? describe_full(jvm) : "nearly full");
 	}
 	free(usage.full_heap);
 }

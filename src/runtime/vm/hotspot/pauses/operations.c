@@ -61,6 +61,7 @@ static enum operation_kind kind_of(const char *name)
 		{ "ParallelGC", OPERATION_COLLECTION },
 		{ "CMS_", OPERATION_COLLECTION },
 		{ "MarkStart", OPERATION_COLLECTION },
+		{ "ZOperation", OPERATION_COLLECTION },
 		{ "Shenandoah", OPERATION_COLLECTION },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {

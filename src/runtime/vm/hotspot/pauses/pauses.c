@@ -74,6 +74,16 @@ static void fill_in_cause(struct hotspot_operation *operation, const char *cause
 		snprintf(operation->cause, sizeof(operation->cause), "%s", cause);
 }
 
+/* An operation goes on a little after its collection, and for long if its thread loses the CPU then. */
+static bool has_collected(const struct hotspot_pauses *pauses, const struct hotspot_operation *operation)
+{
+	for (size_t i = 0; i < MAX_COLLECTORS; i++) {
+		if (pauses->counters.collectors[i].end_ns > operation->begin_ns)
+			return true;
+	}
+	return operation->end_ns <= jvm_now_ns(pauses);
+}
+
 /* Where the log gives no causes, the counters have that of the newest collection. */
 static void fill_in_causes(struct hotspot_pauses *pauses)
 {
@@ -85,7 +95,7 @@ static void fill_in_causes(struct hotspot_pauses *pauses)
 	}
 	if (newest)
 		fill_in_cause(newest, counters->cause);
-	if (newest && newest->end_ns <= jvm_now_ns(pauses))
+	if (newest && has_collected(pauses, newest))
 		fill_in_cause(newest, counters->last_cause);
 
 	vec_for_each(operation, &pauses->operations) {
