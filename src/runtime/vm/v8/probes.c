@@ -40,8 +40,23 @@ static bool arm(struct v8 *v8, const struct probe *probe, const struct mapping *
 	return target_arm_probe(&v8->runtime, v8->target, probe, mapping->image, mapping->bias, NULL);
 }
 
+/* V8 may map its builtins a second time, and the rest of the file is not around those. */
+static bool is_loaded_text(const struct mapping *mapping)
+{
+	size_t count;
+	const struct segment *segments = image_segments(mapping->image, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (segments[i].executable)
+			return mapping->file_offset <= segments[i].file_offset;
+	}
+	return false;
+}
+
 void v8_arm_probes(struct v8 *v8, const struct mapping *mapping)
 {
+	if (v8->has_probes || mapping->image != v8->builtins.image || !is_loaded_text(mapping))
+		return;
+	v8->has_probes = true;
 	arm(v8, &allocations, mapping);
 	if (!arm(v8, &deopts, mapping))
 		return;

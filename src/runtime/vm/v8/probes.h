@@ -5,5 +5,5 @@
 
 struct v8;
 
-/** Arms those that are wanted. @p mapping is of the image that holds V8. */
+/** Call it with each mapping. It arms those that are wanted, once it has seen where V8 is. */
 void v8_arm_probes(struct v8 *v8, const struct mapping *mapping);

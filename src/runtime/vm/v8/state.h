@@ -36,6 +36,7 @@ struct v8 {
 	struct v8_pauses pauses;
 	struct v8_megamorphic megamorphic;
 	struct v8_deopts deopts;
+	bool has_probes;
 };
 
 /* What one walk remembers. */

@@ -157,6 +157,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 static void mapped(struct runtime *runtime, const struct mapping *mapping)
 {
 	v8_builtins_unmap(&v8_of(runtime)->builtins, mapping);
+	v8_arm_probes(v8_of(runtime), mapping);
 }
 
 static void poll_v8(struct runtime *runtime, bool last)
