@@ -69,6 +69,15 @@ static struct error *parse_sampler(const char *text, enum sampler_choice *choice
 	return NULL;
 }
 
+static struct error *parse_events(const char *text, struct recorder_options *options)
+{
+	if (options->event_names)
+		command_say("only the last -e counts; for several events give a list, as in -e cpu,alloc");
+	free(options->event_names);
+	options->event_names = xstrdup(text);
+	return event_list_parse(options->event_names, &options->sampling.events);
+}
+
 /* Sets @p option to 0 if it is one of ours. */
 static struct error *take_option(int *option, struct recorder_options *options)
 {
@@ -101,9 +110,7 @@ static struct error *take_option(int *option, struct recorder_options *options)
 		TRY(command_parse_duration("-d", optarg, &options->duration_ns));
 		return options->duration_ns ? NULL : error_new(ERROR_USAGE, "-d takes a time above zero");
 	case 'e':
-		free(options->event_names);
-		options->event_names = xstrdup(optarg);
-		return event_list_parse(options->event_names, &options->sampling.events);
+		return parse_events(optarg, options);
 	case 'c':
 		return command_parse_number("-c", optarg, 1, INT64_MAX, &options->sampling.period);
 	case OPTION_SAMPLER:
@@ -143,6 +150,19 @@ static void take_sleep_as_duration(struct recorder_options *options)
 	options->command = NULL;
 }
 
+static struct error *check_period(const struct sampling_options *options)
+{
+	if (options->period && options->frequency_hz)
+		return error_new(ERROR_USAGE, "give either -F or -c, not both");
+	if (options->period && !sampling_find(options, SOURCE_CPU) && !sampling_find(options, SOURCE_WALL) &&
+	    !sampling_find(options, SOURCE_PERF))
+		return error_new(
+			ERROR_USAGE,
+			"-c is for time and for perf's events, and %s sets its own pace; leave it out",
+			options->events.items[0].name);
+	return NULL;
+}
+
 static struct error *take_target(int argc, char **argv, struct recorder_options *options)
 {
 	options->command = optind < argc ? argv + optind : NULL;
@@ -166,8 +186,7 @@ static struct error *take_target(int argc, char **argv, struct recorder_options 
 			ERROR_USAGE,
 			"--no-children leaves out the children that a process had before the attach; "
 			"give -p, or leave it out");
-	if (options->sampling.period && options->sampling.frequency_hz)
-		return error_new(ERROR_USAGE, "give either -F or -c, not both");
+	TRY(check_period(&options->sampling));
 	if (options->runtimes.read_only &&
 	    (options->runtimes.precise_inlining || options->runtimes.recompile))
 		return error_new(ERROR_USAGE, "%s changes the target, which --read-only forbids",

@@ -19,12 +19,12 @@
 	"  -F, --frequency HZ       samples a second for each thread (999; 99 for wall time or stops)\n" \
 	"  -r, --rate HZ            the same\n" \
 	"  -d, --duration TIME      stop after TIME, such as 30 or 2m; a launched command gets SIGTERM\n" \
-	"  -e, --event EVENT        what to sample: cpu-clock (the default); wall, for waiting threads " \
-	"too;\n" \
-	"                           or by perf's name: page-faults, context-switches, cycles, " \
-	"instructions,\n" \
-	"                           cache-misses, branch-misses, LLC-load-misses, rNNN ...\n" \
-	"  -c, --count N            one sample in N events, in place of a frequency\n" \
+	"  -e, --event EVENT[,...]  what to record: cpu, for CPU time (the default); wall, for waiting\n" \
+	"                           threads too; alloc; lock; off-cpu; jit, for deoptimizations and\n" \
+	"                           inlining; probe:FUNCTION, for calls to a native function; all, for\n" \
+	"                           cpu,alloc,lock,off-cpu,jit as far as permitted; or by perf's name:\n" \
+	"                           page-faults, context-switches, cycles, cache-misses, rNNN ...\n" \
+	"  -c, --count N            one sample in N of perf's events, in place of a frequency\n" \
 	"      --sampler perf|stop  use only perf events, or only brief ptrace stops. By default, stops\n" \
 	"                           serve only where perf events are denied, and never for Python or Ruby\n" \
 	"      --stack-size BYTES   copy only this much of each stack, up to 65528. By default a deeper\n" \

@@ -37,7 +37,7 @@ static bool sample_unmounted(struct stepper *stepper, struct walk *walk)
 	if (!run.virtual.id)
 		return false;
 	step(stepper, walk);
-	walk_end_unmounted(walk, &run.virtual, 10, true);
+	walk_end_unmounted(walk, &run.virtual, 10, true, &(struct lock_wait){ 0 });
 	return true;
 }
 

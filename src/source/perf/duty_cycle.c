@@ -70,7 +70,7 @@ static void learn_cpu_time(struct duty_cycle *cycle, const struct window *window
 		cycle->planned_off_ns * CPU_MEMORY + cycle->planned_ratio * useful_ns * (1 - lost_share);
 	cycle->on_cpu_ns = cycle->on_cpu_ns * CPU_MEMORY + cpu_ns;
 	cycle->hits_cpu_ns = cycle->hits_cpu_ns * CPU_MEMORY + hits_ns;
-	cycle->is_too_dense = cycle->windows >= WINDOWS_TO_JUDGE &&
+	cycle->is_too_dense = cycle->hits_cpu_ns > MIN_WINDOW_NS &&
 			      cycle->hits_cpu_ns > MAX_SHARE_OF_HITS * cycle->on_cpu_ns;
 }
 
