@@ -32,7 +32,7 @@
  * @property {number} to_us
  * @property {string} event
  * @property {string} kind Of the event, such as "cpu".
- * @property {string} unit Of the samples' weights: "samples", "events", "bytes" or "nanoseconds".
+ * @property {string} unit Of the weights: "samples", "events", "calls", "bytes" or "nanoseconds".
  * @property {number} total Of those.
  * @property {number} quantum_ns The time that a weight of 1 stands for; 0 if the event is not time.
  * @property {{command: string, host: string, kernel: string, version: string, wall_ms: number}[]} runs

@@ -29,14 +29,15 @@ static void show_event(const struct profile *profile, const struct profile_event
 	AUTO_EVENT_VIEW view = event_view_of(profile, event);
 	struct measure measure = measure_of(&view.profile);
 	AUTO_SITE_SUMS sites = sites_add_up(&view.profile, &measure, SITES_BY_FUNCTION);
-	sites_drop_idle(&measure, &sites);
+	uint64_t whole = measure.total - sites_drop_idle(&measure, &sites);
 	if (!sites.count) {
 		command_say("%s: no samples", event->stream.event);
 		return;
 	}
-	command_say("%s: %s, %.0f%% from %s", event->stream.event,
-		    amount_of(measure.kind, event->weight).text,
-		    measure_percent(&measure, sites.items[0].value),
+	command_say("%s: %s%s, %.0f%% from %s", event->stream.event,
+		    amount_of(measure.kind, whole < measure.total ? (double)whole : event->weight).text,
+		    whole < measure.total ? " in the program's own stacks" : "",
+		    100 * (double)sites.items[0].value / (double)whole,
 		    profile->functions.items[sites.items[0].site.function].name);
 }
 

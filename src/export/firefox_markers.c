@@ -116,8 +116,8 @@ static void put_stack(struct json *json, const struct profile *profile, const st
 	if (site.function != PROFILE_NONE && marker_is(row->marker, MARKER_NOT_INLINED))
 		json_string(json, "caller", functions[site.function].label);
 	if (site.line) {
-		AUTO_FREE char *place =
-			xasprintf("%s:%u", path_base(functions[site.function].file), site.line);
+		const char *file = path_base(functions[site.function].file);
+		AUTO_FREE char *place = xasprintf("%s%s%u", file, *file ? ":" : "", site.line);
 		json_string(json, "place", place);
 	}
 	json_begin_object(json, "cause");

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "profile/events.h"
 
 /* 146 years in nanoseconds. Sums stay below it, and so also fit the signed numbers of other formats. */
 #define MAX_TOTAL (UINT64_C(1) << 62)
@@ -54,6 +55,8 @@ struct measure measure_of(const struct profile *profile)
 
 	if (measure.is_amount)
 		measure.quantum = 1;
+	else if (!stream_is_periodic(stream))
+		measure.unit = "calls";
 	else if (lightest == heaviest || (measure.is_time && !fastest_hz))
 		measure.quantum = MAX(lightest, 1);
 	else if (measure.is_time)

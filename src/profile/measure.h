@@ -1,10 +1,11 @@
 /*
  * What views add up: a whole number for each sample, its value.
  *
- * Allocation is in bytes, and waits for locks and off the CPU are in nanoseconds. For the other events, where
- * all samples weigh the same, as in an ordinary recording, each is worth 1 and sums are sample counts. Where
- * samples of time differ, as when rates are mixed, the value counts periods of the fastest stream: one taken
- * at 99 Hz is worth ten at 999 Hz. Where counts of another event differ, the value is that count.
+ * Allocation is in bytes, waits for locks and off the CPU are in nanoseconds, and a probe is in calls. For
+ * the other events, where all samples weigh the same, as in an ordinary recording, each is worth 1 and sums
+ * are sample counts. Where samples of time differ, as when rates are mixed, the value counts periods of the
+ * fastest stream: one taken at 99 Hz is worth ten at 999 Hz. Where counts of another event differ, the value
+ * is that count.
  */
 #pragma once
 
@@ -13,7 +14,8 @@
 struct measure {
 	enum stream_kind kind;
 	const char *event; // Of the first stream with a sample, else the one that was chosen, else "".
-	const char *unit; // Of values: "bytes", "nanoseconds", "samples", or "events" in the last case.
+	const char *
+		unit; // Of values: "bytes", "nanoseconds", "calls", "samples" or, in the last case, "events".
 	bool is_time; // Weights are nanoseconds.
 	bool is_amount; // Values are bytes or nanoseconds, and so too long to be shown as they are.
 	uint64_t quantum; // The weight that a value of 1 stands for; never 0.

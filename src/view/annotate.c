@@ -59,6 +59,17 @@ static bool has_markers(const struct annotation *annotation, uint32_t line)
 	return at < annotation->markers.count && annotation->markers.items[at].line == line;
 }
 
+/* Each one adds a compilation to the table that comes before the lines. */
+static void put_deopt_count(const struct annotation *annotation, struct page *page)
+{
+	uint64_t count = 0;
+	vec_for_each(marker, &annotation->markers)
+		count += marker->line && marker_is(marker->sum->first, MARKER_DEOPT) ? marker->sum->count : 0;
+	if (count > 1)
+		page_line(page, STYLE_WARM, "! deopt %" PRIu64 " times, at the lines that are marked below",
+			  count);
+}
+
 static void put_heading(const struct annotation *annotation, struct page *page)
 {
 	const struct measure *measure = &annotation->tally->measure;
@@ -272,6 +283,7 @@ void annotate_report(const struct annotation *annotation, const struct annotate_
 		     struct page *page)
 {
 	put_heading(annotation, page);
+	put_deopt_count(annotation, page);
 	put_markers(annotation, 0, options, page);
 	if (annotation->versions.count) {
 		page_end_line(page);

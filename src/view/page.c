@@ -88,6 +88,8 @@ void page_frame(struct page *page, const struct profile *profile, struct profile
 	at_line.line = frame.line;
 	at_line.shares_line = false;
 	page_function(page, &at_line);
+	if (frame.line && !*at_line.file && !*at_line.module)
+		page_put(page, STYLE_FAINT, "line %u", frame.line);
 }
 
 static char *rule_in_ascii(const char *text)

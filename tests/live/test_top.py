@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, let_run, wait_until
+from harness import JITSIGHT, TIMEOUT, let_run, wait_until
 from terminal import Terminal
 
 
@@ -96,3 +96,12 @@ def test_top_says_what_it_lacks(work):
     watch(work, "--", "touch", "ran", env={"TERM": "dumb"}).wait_for("set TERM", "status 1")
     watch(work, "-p", 2**22 + 1).wait_for("no running process", "status 1")
     assert not (work.path / "ran").exists()
+
+
+def test_tab_switches_the_event(work):
+    terminal = watch(work, "-e", "cpu,page-faults", "--", work.compile("faults.c", "-O0"), TIMEOUT * 4000)
+    terminal.wait_for("of cpu", "Tab event", without="page-faults")
+    terminal.press("Tab")
+    terminal.wait_for("page-faults, in 1 thread", without="of cpu")
+    terminal.press("o")
+    terminal.wait_for("page-faults  function of the program", "in all")

@@ -403,6 +403,16 @@ TEST(one_long_wait_is_noise_and_many_short_ones_are_not)
 	assert_true(is_significant(1000));
 }
 
+TEST(a_probe_counts_calls_though_all_samples_stand_for_as_many)
+{
+	SCOPED(profile) profile = new_profile();
+	profile->streams.items[FAST_STREAM] = (struct stream){ STREAM_COUNT, "probe:malloc", "perf" };
+	add(profile, "main;malloc", 1)->weight = 8;
+	add(profile, "main;malloc", 1)->weight = 8;
+	struct measure measure = measure_of(profile);
+	assert_string_equal(measure_format_with_unit(&measure, measure.total).text, "16 calls");
+}
+
 struct test_frame {
 	const char *name, *file, *module;
 	enum code_kind kind;
@@ -490,6 +500,7 @@ int main(void)
 		cmocka_unit_test(code_without_bytes_says_why),
 		cmocka_unit_test(the_jit_view_counts_distinct_compilations),
 		cmocka_unit_test(one_long_wait_is_noise_and_many_short_ones_are_not),
+		cmocka_unit_test(a_probe_counts_calls_though_all_samples_stand_for_as_many),
 		cmocka_unit_test(a_site_is_the_innermost_frame_that_is_most_the_users),
 		cmocka_unit_test(top_goes_round_the_events_and_keeps_the_choice),
 	};
