@@ -35,8 +35,10 @@ void frames_deinit(struct frames *frames)
 static enum code_kind kind_of(const struct frame *frame)
 {
 	switch (frame->kind) {
-	case FRAME_CODE:
-		return frame->code->tier.kind;
+	case FRAME_CODE: // A stub with a source file stands for a native method of the language.
+		return frame->code->tier.kind == CODE_STUB && *frame->code->function->file
+			       ? CODE_GENERATED
+			       : frame->code->tier.kind;
 	case FRAME_SOURCE:
 		return frame->tier.kind;
 	case FRAME_GENERATED:

@@ -20,6 +20,5 @@ end
 
 idle = [start('sleeps') { sleep }, start('pops') { Queue.new.pop }, start('reads') { IO.pipe.then { |r, w| r.read; w } }]
 sleep 0.01 until idle.all?(&:stop?)
-hogs = [start('a') { hog_a }, start('b') { hog_b }]
-$stdout.syswrite("ready\n")
-hogs.each(&:join)
+start('a') { hog_a }
+start('b') { $stdout.syswrite("ready\n") && hog_b }.join

@@ -4,6 +4,9 @@
 #include "base/file.h"
 #include "base/hash.h"
 
+/* Or time would show much later than it was spent. */
+#define LONGEST_CARRY_NS (2 * NS_PER_S)
+
 enum { MAX_CARRIED = 32, COMPARED_STACK_SIZE = 4096 };
 
 /* In a long wait the stack is copied again at this look, and at each power of two after it. */
@@ -52,20 +55,25 @@ void lock_look_unmounted(struct lock_looks *looks, pid_t pid, uint64_t weight)
 	send(looks, &event, &(struct lock_wait){ 0 });
 }
 
-static void send_carried(struct lock_looks *looks, struct looked_thread *thread, size_t index)
+static void send_oldest_carried(struct lock_looks *looks, struct looked_thread *thread)
 {
-	struct carried_wait *carried = &thread->carried.items[index];
+	const struct carried_wait *carried = thread->carried.items;
 	struct event event = sample_of(looks, thread, carried->weight);
-	send(looks, &event, &carried->wait);
-	vec_splice(&thread->carried, index, 1, 0);
+	if (carried->name) // Only a stack could have told a native lock.
+		send(looks, &event, &(struct lock_wait){ carried->name });
+	vec_splice(&thread->carried, 0, 1, 0);
 }
 
-void lock_look_settle(struct lock_looks *looks, struct looked_thread *thread)
+void lock_look_deinit(struct lock_looks *looks, struct looked_thread *thread)
 {
 	while (thread->carried.count)
-		send_carried(looks, thread, 0);
+		send_oldest_carried(looks, thread);
 	vec_free(&thread->carried);
+	fd_close(&thread->usage_fd);
 }
+
+/* What is carried for these goes to the thread's next sample for that lock, wherever that is. */
+static const struct regs unknown_regs;
 
 /* Two waits of a thread that agree in all this almost always have the same stack. */
 static uint64_t place_of(const struct regs *regs, const struct lock_wait *wait)
@@ -81,7 +89,7 @@ static uint64_t take_carried(struct looked_thread *thread, uint64_t place)
 		struct carried_wait *carried = &thread->carried.items[i];
 		uint64_t weight = carried->weight;
 		if (carried->place == place) {
-			lock_wait_deinit(&carried->wait);
+			free(carried->name);
 			vec_splice(&thread->carried, i, 1, 0);
 			return weight;
 		}
@@ -89,11 +97,19 @@ static uint64_t take_carried(struct looked_thread *thread, uint64_t place)
 	return 0;
 }
 
-static void carry(struct lock_looks *looks, struct looked_thread *thread, struct carried_wait carried)
+/* Takes the name of the lock over. The holder is left to the sample that gets the weight. */
+static void carry(struct lock_looks *looks, struct looked_thread *thread, struct lock_wait *wait,
+		  uint64_t place, uint64_t weight)
 {
+	vec_for_each(carried, &thread->carried) {
+		if (carried->place == place) {
+			carried->weight += weight;
+			return;
+		}
+	}
 	if (thread->carried.count == MAX_CARRIED)
-		send_carried(looks, thread, 0);
-	vec_push(&thread->carried, carried);
+		send_oldest_carried(looks, thread);
+	vec_push(&thread->carried, (struct carried_wait){ place, weight, clock_now_ns(), TAKE(wait->name) });
 }
 
 /* A thread that spins, or queues for a CPU, has no other proof than that a second read finds the same. */
@@ -120,21 +136,18 @@ static void send_with_stack(struct lock_looks *looks, struct looked_thread *thre
 	sample->regs = query->regs.known ? query->regs : known->regs;
 	uint64_t place = place_of(&sample->regs, &query->wait);
 	sample_copy_stack(event, looks->stack, looks->stack_size);
-	sample->weight += take_carried(thread, place);
 	capture_if_needed(looks->capturer, event);
 
 	if (known->is_blocked ? stood_still(thread) : is_still_waiting(looks, event, place)) {
 		known->has_stack = known->is_blocked;
 		known->captured_needs = sample->capture_missed ? 0 : known->captured_needs;
+		sample->weight += take_carried(thread, place);
+		sample->weight += take_carried(thread, place_of(&unknown_regs, &query->wait));
 		send(looks, event, &query->wait);
 		return;
 	}
 	capture_drop(sample->capture);
-	carry(looks, thread,
-	      (struct carried_wait){
-		      place,
-		      sample->weight,
-		      { TAKE(query->wait.name), .runtime_image = query->wait.runtime_image } });
+	carry(looks, thread, &query->wait, place, sample->weight);
 }
 
 static void send_repeat(struct lock_looks *looks, struct looked_thread *thread, struct lock_wait *wait,
@@ -152,6 +165,10 @@ static void sample_wait(struct lock_looks *looks, struct looked_thread *thread, 
 			uint64_t weight)
 {
 	struct known_wait *known = &thread->known;
+	if (!known->is_blocked && !query->regs.known) {
+		carry(looks, thread, &query->wait, place_of(&unknown_regs, &query->wait), weight);
+		return;
+	}
 	struct event event = sample_of(looks, thread, weight);
 
 	// The sink may since have found that it needs more of the thread, or have heard of its mappings.
@@ -185,6 +202,9 @@ static void find_lock(struct lock_looks *looks, struct looked_thread *thread, ui
 enum look_result lock_look(struct lock_looks *looks, struct looked_thread *thread, uint64_t weight)
 {
 	struct known_wait *known = &thread->known;
+	while (thread->carried.count && thread->carried.items[0].since_ns + LONGEST_CARRY_NS < clock_now_ns())
+		send_oldest_carried(looks, thread);
+
 	struct task_usage usage;
 	if (!read_usage(thread, &usage))
 		return LOOK_GONE;

@@ -4,10 +4,10 @@
 #include "source/lock_wait.h"
 #include "source/ptrace/handoff.h"
 
-/* Time in a wait that ended before its stack was copied. It goes to the next sample at that place. */
+/* Time in a wait whose stack could not be copied. It goes to the next sample at that place. */
 struct carried_wait {
-	uint64_t place, weight;
-	struct lock_wait wait;
+	uint64_t place, weight, since_ns;
+	char *name; // As in a lock_wait.
 };
 
 struct looked_thread {
@@ -28,7 +28,7 @@ struct looked_thread {
 		unsigned captured_needs; // For that: bits of enum capture_need.
 	} known;
 
-	VEC(struct carried_wait) carried;
+	VEC(struct carried_wait) carried; // Oldest first.
 };
 
 /* What all looks share. */
@@ -48,4 +48,4 @@ enum look_result lock_look(struct lock_looks *looks, struct looked_thread *threa
 void lock_look_unmounted(struct lock_looks *looks, pid_t pid, uint64_t weight);
 
 /** Gives what the thread still carries to the sink, as samples without stacks. */
-void lock_look_settle(struct lock_looks *looks, struct looked_thread *thread);
+void lock_look_deinit(struct lock_looks *looks, struct looked_thread *thread);

@@ -14,7 +14,6 @@ enum { USUAL_DIVISOR = 16, USUAL_MAX_STRIDE = 8, CROWDED_DIVISOR = 2, CROWDED_MA
 
 enum {
 	IDLE_LOOKS_PER_ROUND = 32, // About so many, however many threads there are.
-	ROUNDS_TO_SETTLE = 256, // How long time is carried, so that it shows not long after it was spent.
 	LINKS_OF_EMPTY_FOLDER = 2,
 };
 
@@ -67,8 +66,7 @@ static void add_new_threads(struct lock_poll *poll, struct polled_process *proce
 
 static void end_thread(struct lock_poll *poll, struct polled_thread *thread)
 {
-	lock_look_settle(&poll->looks, &thread->looked);
-	fd_close(&thread->looked.usage_fd);
+	lock_look_deinit(&poll->looks, &thread->looked);
 	poll->thread_count--;
 }
 
@@ -86,8 +84,6 @@ static void begin_stride(struct lock_poll *poll, struct polled_thread *thread)
 /* @return False if it has gone. */
 static bool visit_thread(struct lock_poll *poll, struct polled_thread *thread, uint64_t weight)
 {
-	if (poll->round % ROUNDS_TO_SETTLE == 0)
-		lock_look_settle(&poll->looks, &thread->looked);
 	if (poll->round < thread->look_round)
 		return true;
 	enum look_result result = lock_look(&poll->looks, &thread->looked, weight * thread->stride);

@@ -9,6 +9,7 @@ struct python_reader {
 	struct python_vm vm;
 	struct python_threads threads;
 	struct python_codes codes;
+	struct python_gil_reader gil;
 };
 
 static void frame_deinit(void *frame)
@@ -56,7 +57,7 @@ static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_j
 {
 	struct python_reader *python = container_of(reader, struct python_reader, reader);
 	python->vm.memory = job->memory;
-	return python_find_gil(&python->vm, query);
+	return python_find_gil(&python->gil, &python->threads, &python->vm, job->own_tid, query);
 }
 
 static void deinit(struct frame_reader *reader)
