@@ -57,7 +57,7 @@ def test_all_spaces_and_collections_agree_with_trace_gc(work, node, thread):
     stacks = work.stacks("--event", "alloc")
     shares = [share_of(stacks, function) for function in ("makeSmall", "makeLarge", "makeOld")]
     assert shares == pytest.approx([1 / 3] * 3, abs=0.05)
-    assert stacks.total() == pytest.approx(3 * 300 * 480000, rel=0.1)
+    assert stacks.total() == pytest.approx(3 * 200 * 480000, rel=0.1)
 
     traced = re.findall(r"ms: (?:Incremental )?([\w-]+) .*?, ([\d.]+) / .*mu = [\d.]+\) (.*?);", trace)
     pauses = markers(work, "gc")

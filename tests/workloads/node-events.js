@@ -67,11 +67,11 @@ const modes = {
     }
   },
   allocate() {
-    for (let round = 0; round < 300; round++) {
+    for (let round = 0; round < 200; round++) {
       makeSmall();
       makeLarge();
       makeOld(round);
-      sleep(1);
+      sleep(8); // So that every hit is taken.
     }
   },
   TurboFan() { deoptimize('OptimizeFunctionOnNextCall'); },
