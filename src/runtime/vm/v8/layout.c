@@ -34,8 +34,8 @@ static bool read_exported_int(struct image *image, const char *name, int *value_
 
 bool v8_image_version(struct image *image, int *major_out, int *minor_out)
 {
-	return read_exported_int(image, "_ZN2v88internal7Version6major_E", major_out) &&
-	       read_exported_int(image, "_ZN2v88internal7Version6minor_E", minor_out);
+	return read_exported_int(image, V8_INTERNAL "7Version6major_E", major_out) &&
+	       read_exported_int(image, V8_INTERNAL "7Version6minor_E", minor_out);
 }
 
 struct error *v8_layout_of_version(int major, int minor, struct v8_layout *layout_out)

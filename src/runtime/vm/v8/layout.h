@@ -20,5 +20,8 @@ struct error *v8_layout_of_version(int major, int minor, struct v8_layout *layou
 /** Corrects @p layout by the constants that @p image exports. Fails for a build that cannot be read. */
 struct error *v8_layout_refine(struct v8_layout *layout, struct image *image);
 
+/* Begins the mangled names in v8::internal. */
+#define V8_INTERNAL "_ZN2v88internal"
+
 /* Ends every message about a V8 that cannot be read. */
 #define V8_FALLBACK_ADVICE "for JavaScript names, start node with --perf-prof or --perf-basic-prof"

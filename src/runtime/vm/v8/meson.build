@@ -1,4 +1,5 @@
 sources += files(
+  'allocation.c',
   'body.c',
   'builtins.c',
   'cache.c',

@@ -2,35 +2,25 @@
 
 #include "runtime/vm/v8/state.h"
 
-/*
- * V8 counts the bytes of each buffer that is used up, in any space, and those of each large object. It does
- * not count what the collector copies. The allocation that finds the buffer full stands for all of it.
- */
-static void add_allocation(struct runtime *runtime, const struct probe_hit *hit)
-{
-	target_add_allocation(v8_of(runtime)->target, hit, probe_argument(hit->event, 1), NULL);
-}
-
-#define INTERNAL "_ZN2v88internal"
-
 static const struct probe allocations = {
 	.event = SOURCE_ALLOC,
 	.what = "allocations",
-	.symbols = { INTERNAL "17AllocationCounter26AdvanceAllocationObserversEm" },
-	.handle = add_allocation,
+	.symbols = { V8_INTERNAL "17AllocationCounter26AdvanceAllocationObserversEm" },
+	.handle = v8_add_allocation,
 };
 
 static const struct probe deopts = {
 	.event = SOURCE_JIT,
 	.what = "deoptimizations",
-	.symbols = { INTERNAL "11Deoptimizer3NewEm" },
+	.symbols = { V8_INTERNAL "11Deoptimizer3NewEm" },
 	.handle = v8_add_deopt,
 };
 
 static const struct probe invalidations = {
 	.event = SOURCE_JIT,
 	.what = "reasons for lazy deoptimizations",
-	.symbols = { INTERNAL "4Code26SetMarkedForDeoptimizationEPNS0_7IsolateENS0_20LazyDeoptimizeReasonE" },
+	.symbols = { V8_INTERNAL
+		     "4Code26SetMarkedForDeoptimizationEPNS0_7IsolateENS0_20LazyDeoptimizeReasonE" },
 	.handle = v8_note_invalidation,
 	.stack_size = 1024,
 };
@@ -38,6 +28,18 @@ static const struct probe invalidations = {
 static bool arm(struct v8 *v8, const struct probe *probe, const struct mapping *mapping)
 {
 	return target_arm_probe(&v8->runtime, v8->target, probe, mapping->image, mapping->bias, NULL);
+}
+
+static void arm_allocations(struct v8 *v8, const struct mapping *mapping)
+{
+	// Before, V8 counted the collector's copies too, and no large objects.
+	enum { FIRST_USABLE_V8 = 11 };
+	if (v8->heap.layout.major >= FIRST_USABLE_V8)
+		arm(v8, &allocations, mapping);
+	else if (target_wants(v8->target, SOURCE_ALLOC))
+		target_note(v8->target, NOTE_WARNING,
+			    "-e alloc lacks the allocations of process %d: they need Node 20 or later",
+			    v8->target->process->pid);
 }
 
 /* V8 may map its builtins a second time, and the rest of the file is not around those. */
@@ -57,7 +59,8 @@ void v8_arm_probes(struct v8 *v8, const struct mapping *mapping)
 	if (v8->has_probes || mapping->image != v8->builtins.image || !is_loaded_text(mapping))
 		return;
 	v8->has_probes = true;
-	arm(v8, &allocations, mapping);
+	v8_allocations_init(&v8->allocations, mapping);
+	arm_allocations(v8, mapping);
 	if (!arm(v8, &deopts, mapping))
 		return;
 	v8_deopts_init(&v8->deopts, mapping);

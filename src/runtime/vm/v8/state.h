@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "runtime/vm/v8/allocation.h"
 #include "runtime/vm/v8/builtins.h"
 #include "runtime/vm/v8/cache.h"
 #include "runtime/vm/v8/deopt.h"
@@ -35,6 +36,7 @@ struct v8 {
 
 	struct v8_pauses pauses;
 	struct v8_megamorphic megamorphic;
+	struct v8_allocations allocations;
 	struct v8_deopts deopts;
 	bool has_probes;
 };

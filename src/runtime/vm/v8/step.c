@@ -212,7 +212,13 @@ static enum step_result step_compiled(struct v8 *v8, struct walk *walk, const st
 	const struct v8_walk *state = walk->state;
 	if (state->sampled)
 		v8_megamorphic_check(&v8->megamorphic, walk, state->sampled, body, sighting->hints.words[0]);
-	walk_push_code(walk, body->kind == BODY_REGEXP ? name_regexp(v8, walk, sighting, caller) : code);
+	uint64_t allocating =
+		body->kind == BODY_OPTIMIZED ? v8_allocating_instruction(&v8->allocations, walk, code) : 0;
+	if (allocating)
+		walk_push_code_at(walk, code, allocating, false);
+	else
+		walk_push_code(walk,
+			       body->kind == BODY_REGEXP ? name_regexp(v8, walk, sighting, caller) : code);
 	return leave(walk, caller);
 }
 

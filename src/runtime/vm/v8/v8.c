@@ -275,6 +275,7 @@ static void detach(struct runtime *runtime)
 	map_deinit(&v8->outside_heap);
 	v8_pauses_deinit(&v8->pauses);
 	v8_megamorphic_deinit(&v8->megamorphic);
+	v8_allocations_deinit(&v8->allocations);
 	v8_deopts_deinit(&v8->deopts);
 	free(v8);
 }
