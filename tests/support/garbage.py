@@ -13,8 +13,8 @@ COLLECTORS = {
     "G1": [],
     "Parallel": [],
     "Serial": [],
-    "Z": ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+ZCollectionIntervalOnly", "-XX:-ZProactive",
-          "-XX:ZAllocationSpikeTolerance=0.001"],
+    "Z": ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:+ZCollectionIntervalOnly",
+          "-XX:-ZProactive", "-XX:ZAllocationSpikeTolerance=0.001"],
     "Shenandoah": ["-XX:ShenandoahGCHeuristics=static"],
 }
 

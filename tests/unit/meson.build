@@ -14,6 +14,7 @@ unit_tests = [
   'recording',
   'source_map',
   'streams',
+  'tlab_credit',
   'verdict',
   'views',
   'v8',

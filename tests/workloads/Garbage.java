@@ -44,6 +44,18 @@ public class Garbage {
         }
     }
 
+    static void causes() {
+        java.util.Random random = new java.util.Random(1);
+        for (long end = allocated() + (Long.getLong("megabytes") << 20); allocated() < end;) {
+            for (int round = 0; round < 100; round++) {
+                int n = 50 + random.nextInt(100);
+                Causes.allocTen(n);
+                Causes.allocThirty(n);
+                Causes.allocSixty(n);
+            }
+        }
+    }
+
     static long allocated() {
         return ((com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean())
             .getThreadAllocatedBytes(Thread.currentThread().getId());

@@ -4,6 +4,15 @@
  */
 #pragma once
 
-#include "runtime/vm/hotspot/hotspot.h"
+#include "base/map.h"
+
+struct hotspot;
+
+/* All zeroes is a fresh one. */
+struct hotspot_allocation {
+	struct map credits; // A struct tlab_credit by tid.
+	struct map names; // By class, the Symbol that its name was at its last hit.
+};
 
 void hotspot_allocation_arm(struct hotspot *jvm);
+void hotspot_allocation_deinit(struct hotspot_allocation *allocation);

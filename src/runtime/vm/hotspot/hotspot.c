@@ -306,7 +306,7 @@ static void detach(struct runtime *runtime)
 	hotspot_refusals_deinit(&jvm->refusals);
 	hotspot_threads_deinit(&jvm->threads);
 	hotspot_pauses_destroy(jvm->pauses);
-	map_deinit(&jvm->allocated_classes);
+	hotspot_allocation_deinit(&jvm->allocation);
 	image_drop(jvm->libjvm);
 	free(jvm);
 }

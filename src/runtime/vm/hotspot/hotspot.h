@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "runtime/vm/hotspot/allocation.h"
 #include "runtime/vm/hotspot/cache_space.h"
 #include "runtime/vm/hotspot/jit/deopts.h"
 #include "runtime/vm/hotspot/jit/refusals.h"
@@ -28,7 +29,7 @@ struct hotspot {
 	struct hotspot_sampled_code sampled_code;
 	struct hotspot_pauses *pauses; // NULL until the JVM has started.
 	struct hotspot_cache_space cache_space;
-	struct map allocated_classes; // allocation.c: the Symbol that each had as its name.
+	struct hotspot_allocation allocation;
 	struct hotspot_deopts deopts;
 	struct hotspot_refusals refusals;
 };

@@ -35,6 +35,7 @@ sources += files(
   'scopes.c',
   'signature.c',
   'threads.c',
+  'tlab_credit.c',
   'unseen_calls.c',
   'validity.c',
   'virtual/carriers.c',

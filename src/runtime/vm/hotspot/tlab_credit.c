@@ -1,0 +1,33 @@
+#include "runtime/vm/hotspot/tlab_credit.h"
+
+#include "base/macros.h"
+
+/* It keeps the total true if the TLABs that an advance was for never come. */
+enum { MAX_TLABS_IN_ADVANCE = 64 };
+
+double tlab_credit_new_tlab(struct tlab_credit *credit, uint64_t object_size, uint64_t tlab_size,
+			    double calls)
+{
+	double rest = (double)(tlab_size - MIN(tlab_size, object_size));
+
+	// A thread's first TLAB stands in for its last, whose end will not be seen.
+	double due = credit->calls > 0 ? credit->bytes * credit->calls : rest * calls;
+	double settled = MIN(due, credit->advance);
+	*credit = (struct tlab_credit){ rest, calls, credit->advance - settled };
+	return (double)object_size * calls + due - settled;
+}
+
+double tlab_credit_outside(struct tlab_credit *credit, uint64_t object_size, double calls)
+{
+	double size = (double)object_size;
+	if (size >= credit->bytes)
+		return size * calls;
+
+	// On average half its size was left. Of objects nearly as large as the room, fewer still were inside.
+	double taken = (credit->bytes - size) * (1 + size / credit->bytes / 2);
+	credit->bytes -= taken;
+	taken *= credit->calls;
+	double advance = MIN(taken * (calls - 1), MAX(taken * MAX_TLABS_IN_ADVANCE - credit->advance, 0));
+	credit->advance += advance;
+	return size * calls + taken + advance;
+}
