@@ -55,6 +55,8 @@ bool native_lock_find(struct memory *memory, struct lock_query *query)
 	    !(inherits_priority || command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET))
 		return false;
 
+	query->wait.futex_addr = futex->remote_addr;
+
 	// Robust mutexes set the bit for waiters, and so do all locks of musl.
 	if (inherits_priority || futex->value == MUTEX_CONTENDED || futex->value & FUTEX_WAITERS)
 		read_mutex(memory, futex->remote_addr, &query->wait);

@@ -2,6 +2,7 @@ sources += files(
   'claim_filter.c',
   'converter.c',
   'leaves.c',
+  'native_lock_names.c',
   'perf_import.c',
   'perf_playback.c',
   'probes.c',

@@ -207,6 +207,7 @@ void process_state_destroy(struct process_state *state, uint64_t wait_until_ns)
 	process_state_forget_ended_threads(state);
 	map_deinit(&state->threads);
 	process_state_forget_virtual_threads(state);
+	map_deinit(&state->native_locks.variables);
 	map_deinit(&state->calls_named);
 	capture_plan_destroy(state->target.capture_plan);
 	unwinder_destroy(state->unwinder);

@@ -3,6 +3,7 @@
 
 #include "convert/claim_filter.h"
 #include "convert/leaves.h"
+#include "convert/native_lock_names.h"
 #include "convert/probes.h"
 #include "process/mapped_file.h"
 #include "unwind/unwinder.h"
@@ -77,6 +78,7 @@ struct process_state {
 	struct map threads;
 	size_t running_threads;
 	struct virtual_threads virtual;
+	struct native_lock_names native_locks;
 	struct map calls_named; // The serials of code whose call targets are in the recording.
 	uint64_t polled_batch;
 	uint64_t claims_from_ns; // Claims were forgotten then, so earlier samples cannot be named by them.

@@ -13,6 +13,8 @@ struct lock_wait {
 	char *holder;
 	pid_t holder_tid; // In its own pid namespace.
 
+	// For a lock of the C library.
+	uint64_t futex_addr;
 	bool looks_like_mutex; // The futex begins a pthread_mutex_t of glibc's, if that thread exists.
 	uint64_t runtime_image; // The serial of the file of a runtime whose own native locks do not count, or
 				// 0.

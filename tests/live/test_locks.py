@@ -17,7 +17,6 @@ from test_virtual_threads import HEAPS
 SECOND = 10**9
 LOCK = ("--event", "lock")
 LOCKS = "java.util.concurrent.locks"
-MUTEX, RWLOCK = "[lock pthread_mutex_t]", "[lock pthread_rwlock_t]"
 
 # By waiting thread: the lock, and its holder where that can be known.
 JAVA_WAITS = {
@@ -33,11 +32,14 @@ JAVA_WAITS = {
     "for-gate": ("[lock Locks$Gate]", "has-locks"),
 }
 GLIBC_WAITS = {
-    **{f"for-{kind}": (MUTEX, "holder") for kind in ("mutex", "timed", "recursive", "robust", "inheriting")},
-    "for-writer": (RWLOCK, "holder"),
-    "for-writer-too": (RWLOCK, "holder"),
-    "for-reader": (RWLOCK, None),
-    "for-stdio": ("[lock libc]", None),
+    "for-mutex": ("[lock pthread_mutex_t ledger]", "holder"),
+    "for-timed": ("[lock pthread_mutex_t ledger]", "holder"),
+    "for-recursive": ("[lock pthread_mutex_t]", "holder"),
+    "for-robust": ("[lock pthread_mutex_t robust]", "holder"),
+    "for-inheriting": ("[lock pthread_mutex_t inheriting]", "holder"),
+    "for-writer": ("[lock pthread_rwlock_t written]", "holder"),
+    "for-writer-too": ("[lock pthread_rwlock_t written]", "holder"),
+    "for-reader": ("[lock pthread_rwlock_t shared]", None),
 }
 VIRTUAL_WAITS = {
     **{name: (f"[lock {LOCKS}.ReentrantLock$NonfairSync]", "has-lock") for name in ("for-lock", "for-lock-pinned")},
@@ -120,8 +122,11 @@ def test_monitor_and_lock_in_proportion(work, jdk, classes):
 def check_java_waits(work, jdk, classes, *flags):
     target = work.start_ready(jdk.java, *flags, "-cp", classes, "Locks", "stuck", FOREVER)
     record(work, target.pid, 1.5)
-    threads = check_waits(work, JAVA_WAITS, 1.5, is_of_jdk)
-    assert all("java.lang.Thread.run" in stack for name in JAVA_WAITS for stack in threads[name])
+    check_waits(work, JAVA_WAITS, 1.5, is_of_jdk)
+    # A method that is first read just after a collection may have been another at the sample.
+    stacks = work.stacks("--thread", "^for-")
+    assert not stacks.where(lambda stack: "java.lang.Thread.run" not in stack and "[interpreted]" not in stack)
+    assert stacks.share(lambda stack: "java.lang.Thread.run" in stack) > 0.8
 
 
 def test_every_java_lock_and_no_idle_thread(work, jdk, classes):
@@ -229,15 +234,22 @@ def test_every_pthread_lock_and_no_idle_thread(work, program):
     assert all("wait_as_named" in stack for stacks in threads.values() for stack in stacks)
 
 
+def test_a_lock_inside_glibc(work, program):
+    record(work, work.start_ready(program, "stdio", FOREVER).pid, 0.5)
+    (stack, _), = work.stacks().items()
+    assert "flockfile" in stack and stack[-1].startswith("[lock libc")
+
+
 def test_mutexes_of_a_program_without_symbols(work):
     stripped = work.compile("locks.c", "-O2", "-pthread", "-static", "-s")
     record(work, work.start_ready(stripped, "stuck", FOREVER).pid, 1)
-    check_waits(work, {name: wait for name, wait in GLIBC_WAITS.items() if wait[0] == MUTEX}, 1)
+    check_waits(work, {name: ("[lock pthread_mutex_t]", holder) for name, (lock, holder) in GLIBC_WAITS.items()
+                       if "mutex" in lock}, 1)
 
 
 def test_locks_of_musl(work):
     record(work, work.start_ready(work.compile("locks.c", "-O2", compiler=need("musl-gcc")), "stuck", FOREVER).pid, 1)
-    check_waits(work, {name: (lock, None) for name, (lock, _) in GLIBC_WAITS.items() if name != "for-stdio"}, 1)
+    check_waits(work, {name: (lock, None) for name, (lock, _) in GLIBC_WAITS.items()}, 1)
 
 
 def test_the_holder_in_another_pid_namespace(work, program):
@@ -249,8 +261,9 @@ def test_the_holder_in_another_pid_namespace(work, program):
 
 def check_turns(work, printed):
     stacks = work.stacks(*LOCK)
-    for function, waited in zip(("wait_long", "wait_short"), map(int, printed.split()), strict=True):
-        found = stacks.where(lambda stack: function in stack and stack[-1] == MUTEX)
+    for function, name, waited in zip(("wait_long", "wait_short"), ("ledger", "journal"), map(int, printed.split()),
+                                      strict=True):
+        found = stacks.where(lambda stack: function in stack and stack[-1] == f"[lock pthread_mutex_t {name}]")
         assert found.total() == pytest.approx(waited, abs=0.25 * SECOND), function
     assert held_by(work, "holder").total() > 0.8 * stacks.total()
 
@@ -278,7 +291,7 @@ def test_brief_native_waits_add_up(work, program):
     blocked, queueing = true_waits(work, program, "brief", 1, options=("-F", 499))
     stacks = work.stacks()
     assert 0.6 * blocked < stacks.total() < 1.2 * (blocked + queueing)
-    assert stacks.share(lambda stack: "wait_briefly" in stack and stack[-1] == MUTEX) > 0.95
+    assert stacks.share(lambda stack: "wait_briefly" in stack and stack[-1] == "[lock pthread_mutex_t ledger]") > 0.95
 
 
 @pytest.mark.parametrize("denied, events, taken, note", [

@@ -1,6 +1,7 @@
 /*
  * Waits of every kind. Usage: locks MODE SECONDS
  *   stuck  Each thread is named after a wait that lasts for good. Only those named for-* wait for a lock.
+ *   stdio  One thread waits for good for the lock of stderr.
  *   turns  wait_long and wait_short wait for two mutexes, about 3:1. Prints the nanoseconds of each.
  *   brief  Four threads take a mutex for microseconds. Prints how many nanoseconds they were blocked, and
  * queueing.
@@ -19,7 +20,7 @@
 
 #define APART __attribute__((noipa))
 
-static pthread_mutex_t ledger, journal, recursive, robust, inheriting;
+static pthread_mutex_t ledger, journal, *recursive, robust, inheriting;
 static pthread_rwlock_t written, shared;
 static sem_t held, done;
 static long end_ns;
@@ -36,7 +37,7 @@ static void *hold_all(void *unused)
 {
 	prctl(PR_SET_NAME, "holder");
 	pthread_mutex_lock(&ledger);
-	pthread_mutex_lock(&recursive);
+	pthread_mutex_lock(recursive);
 	pthread_mutex_lock(&robust);
 	pthread_mutex_lock(&inheriting);
 	pthread_rwlock_wrlock(&written);
@@ -59,7 +60,7 @@ APART static void *wait_as_named(void *name)
 	else if (!strcmp(name, "for-timed"))
 		pthread_mutex_timedlock(&ledger, &(struct timespec){ time(NULL) + 10000 });
 	else if (!strcmp(name, "for-recursive"))
-		pthread_mutex_lock(&recursive);
+		pthread_mutex_lock(recursive);
 	else if (!strcmp(name, "for-robust"))
 		pthread_mutex_lock(&robust);
 	else if (!strcmp(name, "for-inheriting"))
@@ -81,24 +82,21 @@ APART static void *wait_as_named(void *name)
 	abort();
 }
 
-static void stuck(void)
+static void stuck(char *const *names)
 {
-	static char *const names[] = { "for-mutex",	 "for-timed",  "for-recursive",	 "for-robust",
-				       "for-inheriting", "for-writer", "for-writer-too", "for-reader",
-				       "for-stdio",	 "in-futex",   "in-condition",	 "in-semaphore" };
 	pthread_mutexattr_t kinds[3] = { 0 };
 	pthread_mutexattr_settype(&kinds[0], PTHREAD_MUTEX_RECURSIVE);
 	pthread_mutexattr_setrobust(&kinds[1], PTHREAD_MUTEX_ROBUST);
 	pthread_mutexattr_setprotocol(&kinds[2], PTHREAD_PRIO_INHERIT);
-	pthread_mutex_init(&recursive, &kinds[0]);
+	pthread_mutex_init(recursive = malloc(sizeof(*recursive)), &kinds[0]);
 	pthread_mutex_init(&robust, &kinds[1]);
 	pthread_mutex_init(&inheriting, &kinds[2]);
 
 	pthread_t thread;
 	pthread_create(&thread, NULL, hold_all, NULL);
 	sem_wait(&held);
-	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
-		pthread_create(&thread, NULL, wait_as_named, names[i]);
+	for (; *names; names++) {
+		pthread_create(&thread, NULL, wait_as_named, *names);
 		sem_wait(&held);
 	}
 	puts("ready");
@@ -192,7 +190,11 @@ int main(int argc, char **argv)
 	sem_init(&held, 0, 0);
 	sem_init(&done, 0, 0);
 	if (!strcmp(argv[1], "stuck"))
-		stuck();
+		stuck((char *[]){ "for-mutex", "for-timed", "for-recursive", "for-robust", "for-inheriting",
+				  "for-writer", "for-writer-too", "for-reader", "in-futex", "in-condition",
+				  "in-semaphore", NULL });
+	if (!strcmp(argv[1], "stdio"))
+		stuck((char *[]){ "for-stdio", NULL });
 	(!strcmp(argv[1], "turns") ? turns : brief)();
 	printf("%ld %ld\n", waited_ns[0], waited_ns[1]);
 }

@@ -46,13 +46,14 @@ static char *lock_name(const struct hotspot_locks *locks, uint64_t object)
 	return mirrored ? xasprintf("%s.class", mirrored) : TAKE(name);
 }
 
-static bool is_on_lock_stack(const struct hotspot_vm *vm, uint64_t thread, uint64_t object)
+static bool is_on_lock_stack(const struct hotspot_locks *locks, uint64_t thread, uint64_t object)
 {
+	const struct hotspot_vm *vm = locks->vm;
 	uint64_t stack = thread + vm->layout.thread_lock_stack.offset;
 	uint64_t first = stack + vm->layout.lock_stack_items.offset;
 	uint64_t end = MIN(thread + VM_GET(vm, stack, lock_stack_top), first + MAX_LOCK_STACK * WORD);
 	for (uint64_t at = first; at < end; at += WORD) {
-		if (memory_u64(vm->memory, at) == object)
+		if (hotspot_zgc_may_mean(vm, &locks->threads->format.zgc, memory_u64(vm->memory, at), object))
 			return true;
 	}
 	return false;
@@ -65,14 +66,15 @@ struct held_monitor {
 
 /* From JDK 24 an owner is the id of a Thread. Before, it is a JavaThread, or an address on the stack of one.
  */
-static bool holds(const struct hotspot_vm *vm, uint64_t thread, const struct held_monitor *monitor)
+static bool holds(const struct hotspot_locks *locks, uint64_t thread, const struct held_monitor *monitor)
 {
+	const struct hotspot_vm *vm = locks->vm;
 	if (monitor->owner == (VM_GET(vm, thread, thread_owner_id) ?: thread))
 		return true;
 	if (monitor->stack_addr)
 		return VM_GET(vm, thread, thread_stack_end) - monitor->stack_addr <=
 		       VM_GET(vm, thread, thread_stack_size);
-	return monitor->owner == ANONYMOUS_OWNER && is_on_lock_stack(vm, thread, monitor->object);
+	return monitor->owner == ANONYMOUS_OWNER && is_on_lock_stack(locks, thread, monitor->object);
 }
 
 static uint64_t find_holder(struct hotspot_locks *locks, const struct held_monitor *monitor)
@@ -83,13 +85,13 @@ static uint64_t find_holder(struct hotspot_locks *locks, const struct held_monit
 		return monitor->owner;
 	for (size_t i = 0; i < MIN(locks->holders_found, HOTSPOT_RECENT_HOLDERS); i++) {
 		uint64_t thread = locks->recent_holders[i];
-		if (holds(vm, thread, monitor) && hotspot_thread_object(locks->threads, vm, thread))
+		if (holds(locks, thread, monitor) && hotspot_thread_object(locks->threads, vm, thread))
 			return thread;
 	}
 	struct hotspot_thread_cursor cursor = hotspot_threads_begin(vm);
 	for (uint64_t thread, seen = 0;
 	     seen < MAX_SEARCHED_THREADS && (thread = hotspot_threads_next(vm, &cursor)); seen++) {
-		if (holds(vm, thread, monitor))
+		if (holds(locks, thread, monitor))
 			return locks->recent_holders[locks->holders_found++ % HOTSPOT_RECENT_HOLDERS] =
 				       thread;
 	}

@@ -152,3 +152,14 @@ uint64_t hotspot_zgc_object(const struct hotspot_vm *vm, const struct hotspot_zg
 	return reference & memory_u64(vm->memory, zgc->stale_mask_addr) ? forward(vm, zgc, Z_YOUNG, object)
 									: object;
 }
+
+bool hotspot_zgc_may_mean(const struct hotspot_vm *vm, const struct hotspot_zgc *zgc, uint64_t remote_addr,
+			  uint64_t object)
+{
+	for (enum z_generation generation = 0; zgc->good_mask_addr && generation < Z_GENERATIONS;
+	     generation++) {
+		if (!((forward(vm, zgc, generation, remote_addr) ^ object) & zgc->offset_mask))
+			return true;
+	}
+	return remote_addr == object;
+}

@@ -21,3 +21,7 @@ struct hotspot_zgc hotspot_zgc_load(const struct hotspot_vm *vm);
 
 /** Where the object of @p reference is now. Under another collector, that is the reference itself. */
 uint64_t hotspot_zgc_object(const struct hotspot_vm *vm, const struct hotspot_zgc *zgc, uint64_t reference);
+
+/** For an address on a thread's stack, which is mended late too, but has no colour to tell whether it was. */
+bool hotspot_zgc_may_mean(const struct hotspot_vm *vm, const struct hotspot_zgc *zgc, uint64_t remote_addr,
+			  uint64_t object);
