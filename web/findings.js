@@ -21,7 +21,7 @@ export function showFindings(profile, markers, open) {
   const { findings, finding_notes, summaries } = profile.data;
   /** @type {LinkMaker} */
   const link = (event, fn, line = 0) => {
-    const button = make("button", "link", `${profile.names[fn]} ${profile.lineOf(fn, line)}`.trim());
+    const button = make("button", "link", profile.nameAt(fn, line));
     button.addEventListener("click", () => open(event, fn, line));
     return button;
   };

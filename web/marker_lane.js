@@ -4,8 +4,9 @@ import { formatTime } from "./format.js";
 import { NONE } from "./profile.js";
 import { themed } from "./theme.js";
 
-export const MARKER_LANE_HEIGHT = 14;
-const LEAST_PAUSE_HEIGHT = 4;
+export const MARKER_LANE_HEIGHT = 18;
+const PAUSE_HEIGHT = 9; // Below the diamonds.
+const LEAST_PAUSE_HEIGHT = 3;
 const MARKER_REACH = 4; // Half the width of a diamond, and how near the pointer must be.
 const MAX_TOOLTIP_CAUSES = 6;
 
@@ -56,8 +57,9 @@ export class MarkerLane {
     for (const marker of this.#shown) {
       const left = origin + scale * time_us[marker];
       const right = Math.min(width, left + scale * duration_us[marker]);
-      const paused = this.markers.kindOf(marker) === "gc" ? gc : other;
-      if (!duration_us[marker] && paused === other && this.markers.kindOf(marker) !== "safepoint") {
+      const kind = this.markers.kindOf(marker);
+      const paused = kind === "gc" ? gc : other;
+      if (!duration_us[marker] && kind !== "gc" && kind !== "safepoint") {
         points[Math.min(width - 1, Math.max(0, Math.floor(left)))] = 1;
         continue;
       }
@@ -78,11 +80,11 @@ export class MarkerLane {
     if (this.isEmpty) return;
     if (this.#pixels?.width !== width) this.#pixels = this.#countPixels(width);
     const { gc, other, points } = this.#pixels;
-    const [middle, floor] = [top + MARKER_LANE_HEIGHT / 2, top + MARKER_LANE_HEIGHT];
+    const [middle, floor] = [top + MARKER_REACH, top + MARKER_LANE_HEIGHT];
     for (const paused of [other, gc]) {
       context.fillStyle = themed(paused === gc ? "poor" : "dim");
       paused.forEach((part, x) => {
-        const height = LEAST_PAUSE_HEIGHT + (MARKER_LANE_HEIGHT - LEAST_PAUSE_HEIGHT) * Math.min(1, part);
+        const height = LEAST_PAUSE_HEIGHT + (PAUSE_HEIGHT - LEAST_PAUSE_HEIGHT) * Math.min(1, part);
         if (part) context.fillRect(x, floor - height, 1, height);
       });
     }

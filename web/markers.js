@@ -62,7 +62,7 @@ export class Markers {
    */
   siteOf(marker) {
     const fn = this.table.function[marker];
-    return fn === NONE ? "" : `${this.profile.names[fn]} ${this.profile.lineOf(fn, this.table.line[marker])}`.trim();
+    return fn === NONE ? "" : this.profile.nameAt(fn, this.table.line[marker]);
   }
 
   /**

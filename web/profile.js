@@ -95,13 +95,14 @@ export class Profile {
   }
 
   /**
-   * "file:line" without the folder, or "".
+   * "App.run App.java:12". An anonymous function may have that place in its name already.
    * @param {number} fn
    * @param {number} line
    */
-  lineOf(fn, line) {
+  nameAt(fn, line) {
     const file = baseName(this.data.strings[this.functions.file[fn]]);
-    return line ? `${file}${file ? ":" : "line "}${line}` : file;
+    const place = line ? `${file}${file ? ":" : "line "}${line}` : file;
+    return this.names[fn].endsWith(place) ? this.names[fn] : `${this.names[fn]} ${place}`;
   }
 
   /**

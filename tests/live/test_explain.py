@@ -72,7 +72,7 @@ def test_call_with_many_targets(work, java):
 def test_allocation(work, java):
     first = findings_of(work, *java, "-Xmn16m", "Causes", "alloc", FOREVER)[0]
     assert place_of(first) == ("alloc", "Causes.allocSixty", line_of(CAUSES, "void allocSixty"))
-    assert first["reason"] == "byte[]" and "collections paused" in " ".join(first["evidence"])
+    assert first["reason"] == "byte[]" and "paused the program" in " ".join(first["evidence"])
 
 
 def test_locks(work, java):

@@ -131,10 +131,11 @@ static void add_site(const struct lookups *lookups, const struct ranked *entry)
 				     site.is_call ? "target" : "property",
 				     percent_of(site.stub_ns, analysis->cpu_ns));
 	if (site.targets)
-		finding_add_evidence(
-			finding,
-			"Entering and leaving the targets (%zu seen) takes about %.1f%% of the CPU time.",
-			site.targets, percent_of(entry->amount - site.stub_ns, analysis->cpu_ns));
+		finding_add_evidence(finding,
+				     "Entering and leaving the targets takes about %.1f%% of the CPU time.",
+				     percent_of(entry->amount - site.stub_ns, analysis->cpu_ns));
+	if (site.targets > 2)
+		finding_add_evidence(finding, "%zu of them were sampled.", site.targets);
 	if (site.own.function != site.frame.function)
 		finding_add_place(finding, site.frame, "the %s", site.is_call ? "call" : "access");
 }

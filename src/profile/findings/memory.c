@@ -177,7 +177,11 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 	finding_add_evidence(finding, "Filling %s of fresh memory takes about %.0f%% of the CPU time.",
 			     amount_of(STREAM_ALLOCATION, event->weight).text,
 			     percent_of(ns, analysis->cpu_ns));
-	tell_of_pauses(analysis, gc, "collection", finding);
+	finding_add_evidence(finding, "Garbage collections take %.1f%% of the time.",
+			     100 * analysis_share(analysis, gc_ns));
+	if (gc->count)
+		finding_add_evidence(finding, "They paused the program %" PRIu64 " time%s, for %s in all.",
+				     gc->count, gc->count == 1 ? "" : "s", time_text(gc->ns).text);
 	finding->reason = add_line(analysis, &view.profile, &lines.entries.items[0], event->weight, finding);
 	for (size_t i = 1; i < MIN(lines.entries.count, FINDING_MAX_PLACES); i++) {
 		if (percent_of(lines.entries.items[i].amount, event->weight) >= 1)
