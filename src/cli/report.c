@@ -68,6 +68,16 @@ static struct error *take_option(struct report_request *request, int option)
 	return NULL;
 }
 
+/* That event has no samples, so whoever asks for it wants the markers. */
+static void take_jit_for_markers(struct report_request *request, struct filter *filter)
+{
+	if (filter->event && strcmp(filter->event, EVENT_NAME_JIT) == 0 &&
+	    (!request->view || request->view == OPTION_MARKERS)) {
+		request->view = OPTION_MARKERS;
+		filter->event = NULL;
+	}
+}
+
 /* A script gets everything unless it asks for less. */
 static void apply_defaults(struct report_request *request)
 {
@@ -146,6 +156,7 @@ static struct error *run_report(int argc, char **argv, int *exit_status_out)
 		TRY(display_next_option(argc, argv, "n:", long_options, &filter, &request.display, &option));
 		TRY(take_option(&request, option));
 	}
+	take_jit_for_markers(&request, &filter);
 	apply_defaults(&request);
 	const char *path;
 	TRY(input_operand(argc, argv, &filter, &path));

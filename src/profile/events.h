@@ -35,8 +35,7 @@ bool stream_is_called(const struct stream *stream, const char *name);
 /** The first that is so called, or NULL. */
 const struct profile_event *events_find(const struct profile_events *events, const char *name);
 
-/** What readers show unless told otherwise: CPU time, or the first that has samples. NULL if there is none.
- */
+/** What readers show unless told otherwise: CPU time, or the first with samples. NULL if there is none. */
 const struct profile_event *events_default(const struct profile_events *events);
 
 /** How many can have samples. */

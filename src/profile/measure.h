@@ -21,8 +21,7 @@ struct measure {
 	uint64_t quantum; // The weight that a value of 1 stands for; never 0.
 	uint64_t max_value; // 0, unless made-up weights would overflow a sum.
 	uint64_t total; // Of all values.
-	double effective_samples; // So many of equal weight would tell shares as well. For amounts it is
-				  // fewer.
+	double effective_samples; // How many of equal weight would tell shares just as well.
 };
 
 /** For a profile that has been through filter_apply, or has only streams that add up. */

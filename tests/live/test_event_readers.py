@@ -95,7 +95,8 @@ def test_labels_filter(work):
 
 def test_an_event_without_samples_says_so(work):
     assert "no call of the function was seen" in work.jitsight("report", "--event", "probe:never").stdout
-    assert "report --markers" in work.jitsight("report", "--event", "jit").stdout
+    assert "report --markers" in work.jitsight("report", "--tree", "--event", "jit").stdout
+    assert work.report("--event", "jit") == work.report("--markers")
     export = work.jitsight("export", "-f", "collapsed", "--event", "probe:never")
     assert export.stdout == "" and "has no samples of probe:never" in export.stderr
 
