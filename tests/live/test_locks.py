@@ -168,6 +168,11 @@ def test_brief_java_waits_add_up(work, classes):
                             "Locks.briefLock" in stack and stack[-1] == "[lock Locks$Account]")
 
 
+def test_the_waits_of_mostly_idle_threads_add_up(work, classes):
+    waited, = true_waits(work, JDKS[-1].java, "-cp", classes, "Locks", "rare", 3, 200)
+    assert work.stacks("--thread", "sleeper").total() == pytest.approx(waited, rel=0.25)
+
+
 def test_a_crowd_of_idle_threads_is_seldom_read_and_hides_no_wait(work, classes):
     target = work.start_ready(JDKS[-1].java, "-cp", classes, "Locks", "stuck", FOREVER, 1000)
     recorder = start_recorder(work, "-e", "lock", "-p", target.pid)
@@ -285,6 +290,11 @@ def test_launch_alone_and_beside_other_events(work, program, options, events):
     check_turns(work, result.stdout)
     if "wall" in events:
         assert work.stacks("--event", "wall", "--thread", "locks").share(lambda stack: "wait_long" in stack) > 0.5
+
+
+def test_threads_that_live_for_less_than_a_period(work, program):
+    waited = sum(true_waits(work, program, "relay", 2))
+    assert work.stacks().total() == pytest.approx(waited, rel=0.3)
 
 
 def test_brief_native_waits_add_up(work, program):

@@ -3,6 +3,7 @@
  *   stuck  Each thread is named after a wait that lasts for good. Only those named for-* wait for a lock.
  *   stdio  One thread waits for good for the lock of stderr.
  *   turns  wait_long and wait_short wait for two mutexes, about 3:1. Prints the nanoseconds of each.
+ *   relay  As turns, but each wait is a tenth as long, and has a new thread.
  *   brief  Four threads take a mutex for microseconds. Prints how many nanoseconds they were blocked, and
  * queueing.
  */
@@ -10,6 +11,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +25,7 @@
 static pthread_mutex_t ledger, journal, *recursive, robust, inheriting;
 static pthread_rwlock_t written, shared;
 static sem_t held, done;
-static long end_ns;
+static long end_ns, short_us = 10000;
 static atomic_long waited_ns[2];
 
 static long now_ns(void)
@@ -113,7 +115,7 @@ static void *hold_in_turn(void *unused)
 		pthread_mutex_t *mutex = turn % 2 ? &journal : &ledger;
 		pthread_mutex_lock(mutex);
 		sem_post(&held);
-		usleep(turn % 2 ? 10000 : 30000);
+		usleep(turn % 2 ? short_us : 3 * short_us);
 		pthread_mutex_unlock(mutex);
 		sem_wait(&done);
 	}
@@ -139,13 +141,23 @@ APART static void wait_short(void)
 	pthread_mutex_unlock(&journal);
 }
 
-static void turns(void)
+static void *wait_in_turn(void *is_short)
+{
+	(is_short ? wait_short : wait_long)();
+	return NULL;
+}
+
+static void turns(bool has_new_threads)
 {
 	pthread_t thread;
 	pthread_create(&thread, NULL, hold_in_turn, NULL);
 	for (int turn = 0; now_ns() < end_ns; turn++) {
 		sem_wait(&held);
-		(turn % 2 ? wait_short : wait_long)();
+		void *is_short = turn % 2 ? &thread : NULL;
+		if (!has_new_threads)
+			wait_in_turn(is_short);
+		else if (pthread_create(&thread, NULL, wait_in_turn, is_short) == 0)
+			pthread_join(thread, NULL);
 		sem_post(&done);
 	}
 }
@@ -195,6 +207,11 @@ int main(int argc, char **argv)
 				  "in-semaphore", NULL });
 	if (!strcmp(argv[1], "stdio"))
 		stuck((char *[]){ "for-stdio", NULL });
-	(!strcmp(argv[1], "turns") ? turns : brief)();
+	if (!strcmp(argv[1], "relay"))
+		short_us /= 10;
+	if (!strcmp(argv[1], "brief"))
+		brief();
+	else
+		turns(!strcmp(argv[1], "relay"));
 	printf("%ld %ld\n", waited_ns[0], waited_ns[1]);
 }

@@ -37,33 +37,6 @@ uint64_t lock_poll_draw(struct lock_poll *poll, uint64_t limit)
 	return hash_bytes(&poll->draws, sizeof(poll->draws), 0) % limit;
 }
 
-static void add_thread(struct lock_poll *poll, struct polled_process *process, pid_t tid)
-{
-	size_t at = vec_partition_point(&process->threads, thread, thread->looked.tid < tid);
-	if (at < process->threads.count && process->threads.items[at].looked.tid == tid)
-		return;
-	AUTO_FD fd = task_open_usage(process->tasks_fd, tid);
-	int usage_fd = (size_t)fd < descriptors_limit() / 2 ? fd_take(&fd) : -1;
-	*vec_splice(&process->threads, at, 0, 1) =
-		(struct polled_thread){ { process->pid, tid, process->tasks_fd, usage_fd },
-					.look_round = poll->round,
-					.stride_end = poll->round + 1,
-					.stride = 1 };
-	poll->thread_count++;
-}
-
-static void add_new_threads(struct lock_poll *poll, struct polled_process *process)
-{
-	struct stat folder;
-	if (fstat(process->tasks_fd, &folder) != 0 ||
-	    folder.st_nlink == process->threads.count + LINKS_OF_EMPTY_FOLDER)
-		return;
-	AUTO_FREE struct pid_list tids = { 0 };
-	proc_list_threads(process->pid, &tids);
-	vec_for_each(tid, &tids)
-		add_thread(poll, process, *tid);
-}
-
 static void end_thread(struct lock_poll *poll, struct polled_thread *thread)
 {
 	lock_look_deinit(&poll->looks, &thread->looked);
@@ -87,15 +60,45 @@ static bool visit_thread(struct lock_poll *poll, struct polled_thread *thread, u
 	if (poll->round < thread->look_round)
 		return true;
 	enum look_result result = lock_look(&poll->looks, &thread->looked, weight * thread->stride);
-	if (result == LOOK_HAS_RUN || !thread->ran_round)
+	if (result == LOOK_HAS_RUN)
 		thread->ran_round = poll->round;
 	begin_stride(poll, thread);
 	return result != LOOK_GONE;
 }
 
+static void add_thread(struct lock_poll *poll, struct polled_process *process, pid_t tid, uint64_t weight)
+{
+	size_t at = vec_partition_point(&process->threads, thread, thread->looked.tid < tid);
+	if (at < process->threads.count && process->threads.items[at].looked.tid == tid)
+		return;
+	AUTO_FD fd = task_open_usage(process->tasks_fd, tid);
+	int usage_fd = (size_t)fd < descriptors_limit() / 2 ? fd_take(&fd) : -1;
+	struct polled_thread thread = { { process->pid, tid, process->tasks_fd, usage_fd },
+					.ran_round = poll->round,
+					.stride_end = poll->round + 1,
+					.stride = 1 };
+	poll->thread_count++;
+	if (visit_thread(poll, &thread, weight))
+		*vec_splice(&process->threads, at, 0, 1) = thread;
+	else
+		end_thread(poll, &thread);
+}
+
+/* Call once those that have ended are dropped, or as many new ones would leave the count as it was. */
+static void add_new_threads(struct lock_poll *poll, struct polled_process *process, uint64_t weight)
+{
+	struct stat folder;
+	if (fstat(process->tasks_fd, &folder) != 0 ||
+	    folder.st_nlink == process->threads.count + LINKS_OF_EMPTY_FOLDER)
+		return;
+	AUTO_FREE struct pid_list tids = { 0 };
+	proc_list_threads(process->pid, &tids);
+	vec_for_each(tid, &tids)
+		add_thread(poll, process, *tid, weight);
+}
+
 static void visit_process(struct lock_poll *poll, struct polled_process *process, uint64_t weight)
 {
-	add_new_threads(poll, process);
 	size_t kept = 0;
 	vec_for_each(thread, &process->threads) {
 		process->has_virtual_threads |= thread->looked.has_virtual_threads;
@@ -105,6 +108,7 @@ static void visit_process(struct lock_poll *poll, struct polled_process *process
 			process->threads.items[kept - 1] = *thread;
 	}
 	process->threads.count = kept;
+	add_new_threads(poll, process, weight);
 	if (process->has_virtual_threads)
 		lock_look_unmounted(&poll->looks, process->pid, weight);
 }

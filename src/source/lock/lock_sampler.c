@@ -59,12 +59,15 @@ static void *run(void *argument)
 	prctl(PR_SET_TIMERSLACK, 1);
 	thread_preempt_briefly(); // Or it would mostly get a CPU just when a target has blocked.
 
-	uint64_t start_ns = clock_now_ns(), period_ns = lock->period_ns, last_cost_ns = 0;
+	uint64_t start_ns = clock_now_ns(), period_ns = lock->period_ns, last_cost_ns = 0, owed_ns = 0;
 	while (sleep_until(lock, start_ns + lock_poll_draw(&lock->poll, period_ns))) {
 		uint64_t end_ns = MAX(start_ns + period_ns, clock_now_ns());
 		uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-		if (!handoff_is_full(handoff))
-			lock_poll_run_round(&lock->poll, MIN(end_ns - start_ns, LONGEST_PERIOD_NS));
+		owed_ns += end_ns - start_ns;
+		if (!handoff_is_full(handoff)) {
+			lock_poll_run_round(&lock->poll, owed_ns);
+			owed_ns = 0;
+		}
 		handoff_flush(handoff);
 		start_ns = end_ns;
 

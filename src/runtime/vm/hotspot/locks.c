@@ -11,6 +11,7 @@ struct lock_reader {
 	struct frame_reader reader;
 	struct hotspot_vm vm; // Only its layout and its memory.
 	uint64_t libjvm_serial;
+	uint64_t plan_version; // Or two JVMs at the same addresses would share a copy.
 
 	// What each copy of the reader finds out.
 	struct hotspot_threads threads;
@@ -145,5 +146,6 @@ void hotspot_locks_publish(struct capture_plan *plan, const struct hotspot_vm *v
 	own->reader.ops = &ops;
 	own->vm.layout = vm->layout;
 	own->libjvm_serial = image_serial(libjvm);
+	own->plan_version = plan->version;
 	capture_plan_add_reader(plan, &own->reader);
 }
