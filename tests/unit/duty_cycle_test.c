@@ -50,7 +50,8 @@ static struct run play(struct machine machine)
 		due_ns += random_below(&run.seed, machine.late_ns + 1);
 		struct perf_counts counts = run_until(&run, &machine, due_ns, true);
 		due_ns = duty_cycle_close(
-			&run.cycle, &(struct window){ counts, run.now_ns, HIT_NS, machine.switch_ns }, RATE);
+			&run.cycle, &(struct duty_window){ counts, run.now_ns, HIT_NS, machine.switch_ns },
+			RATE);
 	}
 	return run;
 }

@@ -64,7 +64,7 @@ static void open_window(struct pace *pace, uint64_t now_ns)
 static void close_window(struct backoff *backoff, struct pace *pace, uint64_t now_ns)
 {
 	uint64_t busy_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	struct window window = { .counts = switch_to(pace, false), .end_ns = now_ns };
+	struct duty_window window = { .counts = switch_to(pace, false), .end_ns = now_ns };
 	window.switch_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - busy_ns;
 	pace->made_up_losses += window.counts.lost;
 	window.hit_ns = hit_cost_ns(backoff->costs, pace->sizes);

@@ -57,7 +57,7 @@ uint64_t duty_cycle_open(struct duty_cycle *cycle, uint64_t now_ns, uint64_t off
 	return now_ns + cycle->window_ns;
 }
 
-static void learn_cpu_time(struct duty_cycle *cycle, const struct window *window)
+static void learn_cpu_time(struct duty_cycle *cycle, const struct duty_window *window)
 {
 	const struct perf_counts *counts = &window->counts;
 	double cpu_ns = (double)counts->cpu_ns, hits_ns = (double)(counts->hits * window->hit_ns);
@@ -74,7 +74,7 @@ static void learn_cpu_time(struct duty_cycle *cycle, const struct window *window
 			      cycle->hits_cpu_ns > MAX_SHARE_OF_HITS * cycle->on_cpu_ns;
 }
 
-uint64_t duty_cycle_close(struct duty_cycle *cycle, const struct window *window, double rate)
+uint64_t duty_cycle_close(struct duty_cycle *cycle, const struct duty_window *window, double rate)
 {
 	cycle->windows++;
 	learn_cpu_time(cycle, window);

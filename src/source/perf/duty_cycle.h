@@ -31,7 +31,7 @@ struct duty_cycle {
 	size_t newest;
 };
 
-struct window {
+struct duty_window {
 	struct perf_counts counts;
 	uint64_t end_ns;
 	uint64_t hit_ns; // What each hit cost the target.
@@ -47,6 +47,6 @@ uint64_t duty_cycle_begin(struct duty_cycle *cycle, uint64_t now_ns);
 uint64_t duty_cycle_open(struct duty_cycle *cycle, uint64_t now_ns, uint64_t off_cpu_ns);
 
 /** @param rate Hits a second to aim for. @return 0 if the event may stay on from now. */
-uint64_t duty_cycle_close(struct duty_cycle *cycle, const struct window *window, double rate);
+uint64_t duty_cycle_close(struct duty_cycle *cycle, const struct duty_window *window, double rate);
 
 double duty_cycle_scale(const struct duty_cycle *cycle, uint64_t time_ns);
