@@ -1,16 +1,14 @@
 """V8's allocations, collections, deoptimizations and megamorphic accesses, against V8's own traces."""
 import re
-import shutil
 import subprocess
 from collections import Counter
 
 import pytest
 
-from harness import FOREVER, JITSIGHT, ORACLES, WORKLOADS, line_of, require_samples, start_recorder, stop_recorder
+from harness import FOREVER, ORACLES, WORKLOADS, line_of, require_samples, start_recorder, stop_recorder
 from nodes import copied, node_fixture
 
 EVENTS = WORKLOADS / "node-events.js"
-MIB = 1 << 20
 
 node = node_fixture()
 
@@ -35,6 +33,11 @@ def markers(work, kind):
     return [marker for marker in work.report("--markers")["markers"] if marker["kind"] == kind]
 
 
+def need_allocations(node):
+    if node.major < 20:
+        pytest.skip("-e alloc needs Node 20")
+
+
 def share_of(stacks, function):
     return stacks.share(lambda stack: stack[-1] == function)
 
@@ -53,11 +56,12 @@ def test_megamorphic_accesses_are_in_every_recording(work, node, flags):
 
 @pytest.mark.parametrize("thread", ["main", "worker"])
 def test_all_spaces_and_collections_agree_with_trace_gc(work, node, thread):
-    trace = record(work, node, "cpu,alloc", "--trace-gc", EVENTS, "allocate", thread)
+    need_allocations(node)
+    trace = record(work, node, "cpu,alloc", "--trace-gc", "--max-semi-space-size=4", EVENTS, "allocate", thread)
     stacks = work.stacks("--event", "alloc")
     shares = [share_of(stacks, function) for function in ("makeSmall", "makeLarge", "makeOld")]
     assert shares == pytest.approx([1 / 3] * 3, abs=0.05)
-    assert stacks.total() == pytest.approx(3 * 200 * 480000, rel=0.1)
+    assert stacks.total() == pytest.approx(3 * 120 * 480000, rel=0.1)
 
     traced = re.findall(r"ms: (?:Incremental )?([\w-]+) .*?, ([\d.]+) / .*mu = [\d.]+\) (.*?);", trace)
     pauses = markers(work, "gc")
@@ -71,8 +75,9 @@ def test_all_spaces_and_collections_agree_with_trace_gc(work, node, thread):
 
 
 def test_allocation_oracle_on_launch(work, node):
+    need_allocations(node)
     trace = work.jitsight("record", "-e", "alloc", "--", node.program, "--trace-gc-nvp", ORACLES / "causes.js",
-                          "alloc", 2).stdout
+                          "alloc", 3).stdout
     stacks = work.stacks()
     shares = [share_of(stacks, function) for function in ("allocTen", "allocThirty", "allocSixty")]
     total = sum(map(int, re.findall(r"\ballocated\W+(\d+)", trace)))
@@ -97,3 +102,34 @@ def test_deoptimizations_agree_with_trace_deopt(work, node, tier, thread):
     assert found == [("eager", eager[0], "inner", line_of(EVENTS, "// wrong map"), "outer"),
                      ("eager", eager[1], "add", line_of(EVENTS, "// overflow"), "deoptimize"),
                      ("lazy", lazy, "waiter", line_of(EVENTS, "// lazy"), "deoptimize")]
+
+
+def test_deoptimization_oracle_as_an_ordinary_user(work, node):
+    user = work.open_to_nobody()
+    if work.run("test", "-x", node.program, status=None, **user).returncode:
+        pytest.skip("another user cannot reach this node")
+    source = (ORACLES / "causes.js").read_text()  # That user cannot reach it by its path.
+    target = work.start_warm(node.program, "-e", source, "causes.js", "deopt", FOREVER, **user)
+    work.as_nobody("record", "-p", target.pid, "-e", "all", "-d", 1.5)
+    found = Counter((marker["reason"], marker["line"]) for marker in markers(work, "deopt")
+                    if marker["function"] == "victim")
+    require_samples(found.total(), 5)
+    assert set(found) == {("wrong map", 1)}
+
+
+def test_a_stripped_node_says_what_is_unavailable(work, node):
+    bare, options = copied(work, node)
+    work.run("strip", bare.v8_file)
+    if not node.is_shared:  # A library needs the names that it exports.
+        bare.v8_file.write_bytes(bare.v8_file.read_bytes().replace(b"17AllocationCounter", b"17AllocationUnknown"))
+    exported = work.run("nm", "-D", bare.v8_file).stdout
+    record(work, bare, "cpu,alloc,jit", EVENTS, "TurboFan", **options)
+    bare.v8_file.unlink()
+
+    def lacks(what):
+        return bool(re.search(f"lacks the {what} .* no symbol .* not stripped", work.summary))
+
+    assert node.major < 20 or lacks("allocations") == ("17AllocationCounter" not in exported)
+    assert lacks("deoptimizations") == ("11Deoptimizer3New" not in exported)
+    assert lacks("deoptimizations") != ("wrong map" in [marker["reason"] for marker in markers(work, "deopt")])
+    assert "megamorphic accesses are unavailable" in work.summary

@@ -22,11 +22,12 @@ function visit(item, key, plain) {
   return item[key]; // keyed load
 }
 
-// Each of these takes 480,000 bytes.
+// Each of these takes 480,000 bytes. V8 learns to put what is always kept straight into the old space.
+const ROUNDS = 120;
 function makeSmall() { for (let i = 0; i < 10000; i++) sink[0] = { a: i, b: i, c: i }; }
 function makeLarge() { sink[0] = new Array(60000); }
-const kept = new Array(500000).fill(null);
-function makeOld(round) { for (let i = 0; i < 10000; i++) kept[round % 50 * 10000 + i] = { d: i, e: i, f: i }; }
+const kept = new Array(ROUNDS * 10000).fill(null);
+function makeOld(round) { for (let i = 0; i < 10000; i++) kept[round * 10000 + i] = { d: i, e: i, f: i }; }
 
 function inner(p) {
   return p.x + 1; // wrong map
@@ -67,7 +68,7 @@ const modes = {
     }
   },
   allocate() {
-    for (let round = 0; round < 200; round++) {
+    for (let round = 0; round < ROUNDS; round++) {
       makeSmall();
       makeLarge();
       makeOld(round);
