@@ -3,7 +3,10 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "arch/insn.h"
 #include "base/text.h"
+
+enum { MAX_CALLER_SIZE = 8192 };
 
 /* What a compiler split off from a function is entered from within it, and not as it is. */
 static bool is_entry(const struct symbol *symbol)
@@ -20,6 +23,26 @@ static bool keep_original(void *found, const struct symbol *symbol)
 	return false;
 }
 
+/* @return The instruction with which @p caller calls the function, or 0 unless there is just one. */
+static uint64_t find_call(struct image *image, const char *caller, uint64_t elf_vaddr)
+{
+	struct symbol symbol = { 0 };
+	image_visit_symbols(image, caller, true, keep_original, &symbol);
+	uint8_t bytes[MAX_CALLER_SIZE];
+	if (symbol.size > sizeof(bytes) || !image_read(image, symbol.elf_vaddr, bytes, symbol.size))
+		return 0;
+	uint64_t call = 0;
+	struct insn insn;
+	for (size_t at = 0; at < symbol.size; at += insn.size) {
+		if (!insn_decode(HOST_MACHINE, bytes + at, symbol.size - at, symbol.elf_vaddr + at, &insn) ||
+		    (insn.target == elf_vaddr && call))
+			return 0;
+		if (insn.target == elf_vaddr)
+			call = symbol.elf_vaddr + at;
+	}
+	return call;
+}
+
 bool probe_find_symbol(const struct probe *probe, struct image *image, size_t *index_out,
 		       uint64_t *elf_vaddr_out)
 {
@@ -28,7 +51,8 @@ bool probe_find_symbol(const struct probe *probe, struct image *image, size_t *i
 		image_visit_symbols(image, probe->symbols[i], true, keep_original, &found);
 		if (found.name) {
 			*index_out = i;
-			*elf_vaddr_out = found.elf_vaddr;
+			uint64_t call = probe->caller ? find_call(image, probe->caller, found.elf_vaddr) : 0;
+			*elf_vaddr_out = call ?: found.elf_vaddr;
 			return true;
 		}
 	}

@@ -32,6 +32,10 @@ struct probe {
 	/** Whether a thread that exists when the probe is armed needs it. If this is NULL, all do. */
 	bool (*is_for)(struct runtime *runtime, pid_t tid);
 	uint32_t stack_size; // To copy with each hit; 0 for all of it.
+
+	// NULL, or the start of the name of the one function whose call is of interest. Others may then be
+	// left out, and a hit has only the arguments.
+	const char *caller;
 };
 
 /* The arguments of target_arm_probe. */

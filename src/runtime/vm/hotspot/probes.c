@@ -4,9 +4,6 @@
 #include "os/proc.h"
 #include "runtime/vm/hotspot/allocation.h"
 
-/* An object points past its vtable's offset and type. */
-enum { VTABLE_HEADER_SIZE = 2 * WORD };
-
 static uint64_t java_thread_of(struct hotspot *jvm, pid_t tid)
 {
 	pid_t own = process_own_tid(jvm->target->process, tid);

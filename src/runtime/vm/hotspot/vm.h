@@ -8,6 +8,9 @@
 
 enum { WORD = sizeof(uint64_t) };
 
+/* A C++ object points past its vtable's offset and type. */
+enum { VTABLE_HEADER_SIZE = 2 * WORD };
+
 /* One of the reserved ranges that the code cache is made of. */
 struct hotspot_code_heap {
 	uint64_t address; // Of the CodeHeap object.

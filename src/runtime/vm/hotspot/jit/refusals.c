@@ -112,7 +112,6 @@ static bool mark(struct hotspot *jvm, const struct event *event, const struct ho
 	return true;
 }
 
-/* C1 comes here too, but with no candidate. */
 static void on_verdict(struct runtime *runtime, const struct probe_hit *hit)
 {
 	struct hotspot *jvm = hotspot_of(runtime);
@@ -126,33 +125,38 @@ static void on_verdict(struct runtime *runtime, const struct probe_hit *hit)
 		target_count(jvm->target, "unread_inlining_refusals", 1);
 }
 
+static const struct probe candidate_probe = {
+	.event = SOURCE_JIT,
+	.what = "refusals to inline",
+	.symbols = { "_ZN10InlineTree13try_to_inlineEP8ciMethodS1_i" },
+	.handle = on_candidate,
+	.is_for = hotspot_is_compiler_thread,
+	.stack_size = WORD,
+};
+
+static const struct probe verdict_probe = {
+	.event = SOURCE_JIT,
+	.what = "refusals to inline",
+	.symbols = { [VERDICT_TEXT_ALONE] = "_ZN11CompileTask17print_inlining_ulEP8ciMethodiiPKc",
+		     [VERDICT_WITH_RESULT] =
+			     "_ZN11CompileTask17print_inlining_ulEP8ciMethodii14InliningResultPKc" },
+	.handle = on_verdict,
+	.is_for = hotspot_is_compiler_thread,
+	.stack_size = WORD,
+	.caller = "_ZNK10InlineTree14print_inliningE", // C1 has several times as many verdicts.
+};
+
 void hotspot_refusals_arm(struct hotspot *jvm)
 {
-	static const struct probe probes[] = {
-		{ SOURCE_JIT,
-		  "refusals to inline",
-		  { "_ZN10InlineTree13try_to_inlineEP8ciMethodS1_i" },
-		  on_candidate,
-		  hotspot_is_compiler_thread,
-		  WORD },
-		{ SOURCE_JIT,
-		  "refusals to inline",
-		  { [VERDICT_TEXT_ALONE] = "_ZN11CompileTask17print_inlining_ulEP8ciMethodiiPKc",
-		    [VERDICT_WITH_RESULT] =
-			    "_ZN11CompileTask17print_inlining_ulEP8ciMethodii14InliningResultPKc" },
-		  on_verdict,
-		  hotspot_is_compiler_thread,
-		  WORD },
-	};
 	if (!target_wants(jvm->target, SOURCE_JIT))
 		return;
 	if (jvm->vm.layout.jdk == 8) {
 		target_note(jvm->target, NOTE_INFO, "JDK 8 does not show its reasons for refusing to inline");
 		return;
 	}
-	jvm->refusals.method_vtable = hotspot_address_of(jvm, "_ZTV8ciMethod") + 2 * WORD;
-	for (size_t i = 0; i < ARRAY_SIZE(probes); i++)
-		hotspot_arm_probe(jvm, &probes[i], NULL);
+	jvm->refusals.method_vtable = hotspot_address_of(jvm, "_ZTV8ciMethod") + VTABLE_HEADER_SIZE;
+	if (hotspot_arm_probe(jvm, &candidate_probe, NULL))
+		hotspot_arm_probe(jvm, &verdict_probe, NULL);
 }
 
 void hotspot_refusals_deinit(struct hotspot_refusals *refusals)
