@@ -1,16 +1,14 @@
 """Markers for what HotSpot's compilers decide: those that sampled code shows, and those of `-e jit`."""
 import json
-import os
 import re
 import shutil
 import subprocess
-from collections import Counter
 
 import pytest
 
 import test_java
-from harness import (FOREVER, JITSIGHT, ORACLES, WORKLOADS, Workspace, line_of, start_recorder, stop_recorder,
-                     wait_until)
+from harness import ORACLES, WORKLOADS, Workspace, line_of, start_recorder, stop_recorder, wait_until
+from production import recordings
 from test_java import JDKS
 
 jdk, any_jdk, matrix_jdk = test_java.jdk, test_java.any_jdk, test_java.matrix_jdk  # Fixtures.
@@ -18,7 +16,8 @@ pytestmark = pytest.mark.skipif(not JDKS, reason="no JDK is installed")
 
 CAUSES, DECISIONS = ORACLES / "Causes.java", WORKLOADS / "Decisions.java"
 FLAGS = ("-Xbatch", "-XX:-OmitStackTraceInFastThrow", "-XX:CompileCommand=quiet",
-         "-XX:CompileCommand=exclude,Decisions::excluded", "-XX:CompileCommand=dontinline,Decisions::kept")
+         "-XX:CompileCommand=exclude,Decisions::excluded", "-XX:CompileCommand=dontinline,Decisions::kept",
+         "-XX:CompileCommand=exclude,Decisions::warmUpChecks", "-XX:CompileCommand=exclude,Decisions::pass*")
 KINDS = ("deopt", "not-inlined", "not-compiled", "megamorphic")
 HUGE = "class Huge { static long run(long x) {\n" + "x = x * 31 + (x >>> 3) + 7;\n" * 600 + "return x; } }"
 HUGE_SIZE = 600 * 14 + 2
@@ -33,15 +32,14 @@ def classes(tmp_path_factory):
         return work.path
 
 
-def start(work, classes, jdk, mode, *flags, **options):
-    for file in classes.glob("*.class"):
-        shutil.copy(file, work.path)
-    return work.start_ready(jdk.java, *FLAGS, *flags, "Decisions", mode, stdin=subprocess.PIPE, **options)
+def start(work, classes, jdk, mode, *flags):
+    return work.start_ready(jdk.java, *FLAGS, *flags, "-cp", classes, "Decisions", mode, stdin=subprocess.PIPE)
 
 
 def markers(work, *kinds, recording="jitsight.rec"):
-    """Those about the workloads' own methods."""
-    return [marker for marker in work.report("--markers", recording)["markers"]
+    """Those about the workloads' own methods. The recording may have yet to begin."""
+    result = work.jitsight("report", "--markers", "--json", recording, status=None)
+    return [marker for marker in (json.loads(result.stdout)["markers"] if result.returncode == 0 else ())
             if marker["kind"] in (kinds or KINDS) and re.match(r"Causes|Decisions|Huge", marker["function"])]
 
 
@@ -81,3 +79,74 @@ def test_limits_are_the_jvms_own(work, classes, any_jdk):
     found = facts(markers(work))
     assert found[BIG_CALL]["limit"] == "340"
     assert TOO_LARGE not in found
+
+
+def test_each_rotated_recording_has_them_again(work, classes, any_jdk):
+    target = start(work, classes, any_jdk, "loop")
+    recorder = start_recorder(work, "-p", target.pid, "-F", 4999, "--rotate", "200ms", output="out")
+    wait_until(lambda: sum(BIG_CALL in facts(markers(work, recording=path)) for path in recordings(work)) >= 2,
+               "a second recording with the marker")
+    stop_recorder(recorder)
+
+
+def tell(target, command):
+    print(command, end="", file=target.stdin, flush=True)
+    assert target.stdout.readline() == "ready\n"
+
+
+def attach_probes(work, target):
+    """Gives the recorder once its probes are seen to fire."""
+    recorder = start_recorder(work, "-p", target.pid, "-e", "jit")
+    wait_until(lambda: tell(target, "z") or markers(work, "deopt"), "the first deoptimization")
+    return recorder
+
+
+def test_probes_give_hotspots_reasons(work, classes, jdk):
+    target = start(work, classes, jdk, "obey")
+    recorder = attach_probes(work, target)
+
+    # No other compilation may follow until this one has been read.
+    tell(target, "c")
+    if jdk.version > 8:
+        wait_until(lambda: len(refusals_in_late(work)) >= 2, "the refusals")
+    tell(target, "s")
+    tell(target, "n")
+    stop_recorder(recorder)
+
+    assert refusals_in_late(work) == ({} if jdk.version == 8 else {
+        ("Causes.tooBigToInline", line_of(DECISIONS, "// Too big")):
+            {"reason": "hot method too big", "compiler": "C2", "size": "348", "limit": "325"},
+        ("Decisions.kept", line_of(DECISIONS, "// Forbidden")):
+            {"reason": "disallowed by CompileCommand", "compiler": "C2"},
+    })
+
+    deopts = markers(work, "deopt")
+    [surprise] = [marker for marker in deopts if marker["function"] == "Decisions.sign"]
+    assert surprise["line"] == line_of(DECISIONS, "// Never, until")
+    assert surprise["labels"] == {"reason": "unstable_if", "action": "reinterpret"}
+    assert (surprise["caller"]["function"], surprise["count"]) == ("Decisions.signPlusOne", 1)
+
+    # A check that keeps failing has fewer markers than failures, and they leave out at most a 32nd.
+    storm = [marker for marker in deopts if marker["function"] == "Decisions.length"]
+    assert {marker["reason"] for marker in storm} == {"null_check"}
+    assert len(storm) < 200 and 400 - 400 // 32 <= sum(marker["count"] for marker in storm) <= 400
+
+
+def refusals_in_late(work):
+    return {(marker["function"], marker["caller"]["line"]): marker["labels"] for marker in markers(work, "not-inlined")
+            if marker["caller"]["function"] == "Decisions.late" and marker["reason"] != "too big to inline"}
+
+
+def test_an_ordinary_user_launches_with_probes(work, classes, any_jdk, tmp):
+    shutil.copytree(classes, tmp, dirs_exist_ok=True)
+    tmp.chmod(0o777)
+    work.as_nobody("record", "-e", "jit", "--", any_jdk.java, "-Xbatch", "-cp", tmp, "Causes", "deopt", 2)
+    found = {(marker["line"], marker["reason"]) for marker in markers(work, "deopt")
+             if marker["function"] == "Causes$Victim.pick"}
+    assert found == {(line_of(CAUSES, "The line of the deoptimization"), "unstable_if")}
+
+
+def test_a_healthy_program_has_no_lasting_marker(work, classes, matrix_jdk):
+    work.jitsight("record", "-e", "jit", "--", matrix_jdk.java, "-cp", classes, "Causes", "shares", 1)
+    assert not markers(work, "not-compiled", "megamorphic")
+    assert not [marker for marker in markers(work, "not-inlined") if "too big to" in marker["reason"]]

@@ -1,6 +1,6 @@
 // Calls and methods on which HotSpot's compilers decide in known ways. Run it with -Xbatch.
 //   Decisions loop   Says "ready" once all is compiled, and runs on.
-//   Decisions once   Says "ready" at once, and waits for a line. Then it has all compiled, and fails some checks.
+//   Decisions obey   Says "ready", and again after each command: a letter on its input.
 // The test makes Huge.java, whose method `run` has more than 8,000 bytes of bytecode.
 public class Decisions {
     static volatile long total;
@@ -24,14 +24,16 @@ public class Decisions {
     // The test forbids the first to be compiled, and the second to be inlined.
     static int excluded(int x) { for (int i = 0; i < 200; i++) x = x * 31 + i; return x; }
     static int kept(int x) { return x * 31 + (x >>> 3); }
-    static int callsKept(int x) {
-        for (int i = 0; i < 1000; i++)
-            x = kept(x); // Small enough.
-        return x;
-    }
+    static int callsKept(int x) { for (int i = 0; i < 1000; i++) x = kept(x); return x; }
 
     static void round() {
         total = Huge.run(Causes.callsBig(Causes.dispatch(excluded(callsKept(two(many((int) total)))))));
+    }
+
+    static long late(int x) {
+        long sum = Causes.tooBigToInline(x); // Too big.
+        sum += kept(x); // Forbidden.
+        return sum + scaleTwo(x, x);
     }
 
     static int sign(int x) {
@@ -39,32 +41,35 @@ public class Decisions {
             return -1;
         return 1;
     }
-    static int signs(int x) { return sign(x) + 1; }
+    static int signPlusOne(int x) { return sign(x) + 1; }
 
-    // With -XX:-OmitStackTraceInFastThrow, each of these exceptions is thrown by the interpreter.
-    static int length(int[] array) {
-        return array.length; // Null now and then.
-    }
-    static void passNulls(int count) {
-        for (int i = 0; i < count; i++) {
-            try { total += length(null); } catch (NullPointerException e) { total++; }
+    // With -XX:-OmitStackTraceInFastThrow, compiled code leaves each of these exceptions to the interpreter.
+    static int length(int[] array) { return array.length > 1 ? 2 : 3; }
+    static int quotient(int x) { return 7 / x > 1 ? 2 : 3; }
+    static void passNull() { try { total += length(null); } catch (NullPointerException e) { total++; } }
+    static void passZero() { try { total += quotient(0); } catch (ArithmeticException e) { total++; } }
+
+    static void warmUpChecks() {
+        for (int i = 0; i < 10; i++) {
+            for (int j = 1; j < 8000; j++) total += length(new int[1]) + quotient(j) + signPlusOne(j);
+            for (int j = 0; j < 10; j++) { passNull(); passZero(); }
         }
     }
 
-    static void warmUp() { for (int i = 0; i < 2000; i++) round(); }
+    static void obey(int command) throws InterruptedException {
+        switch (command) {
+        case 'z': passZero(); break;
+        case 'c': for (int i = 0; i < 20_000; i++) total += late(i); break;
+        case 's': total += signPlusOne(-1); break;
+        case 'n': for (int i = 0; i < 400; i++) { passNull(); Thread.sleep(1); } break;
+        }
+    }
 
     public static void main(String[] args) throws Exception {
-        boolean loops = args[0].equals("loop");
-        if (loops) warmUp();
+        for (int i = 0; i < 1000; i++) round();
+        if (args[0].equals("obey")) warmUpChecks();
         System.out.println("ready");
-        while (loops) round();
-
-        System.in.read();
-        warmUp();
-        for (int i = 0; i < 30_000; i++) total += signs(i) + length(new int[1]);
-        total += signs(-1); // The surprise.
-        passNulls(3000);
-        System.out.println("done");
-        System.in.read();
+        while (args[0].equals("loop")) round();
+        for (int command; (command = System.in.read()) >= 0; System.out.println("ready")) obey(command);
     }
 }

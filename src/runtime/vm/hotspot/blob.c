@@ -118,8 +118,6 @@ static bool read_nmethod(struct hotspot_vm *vm, struct hotspot_blob *blob, uint6
 	const struct hotspot_method *method = hotspot_method_now(vm, blob->method, time_ns);
 	if (!method)
 		return false;
-	uint8_t level = VM_GET(vm, blob->address, nmethod_level);
-	blob->is_profiling = level > LEVEL_C1 && level < LEVEL_TOP;
 	blob->bytecode_size = method->bytecode_size;
 	blob->compile_id = VM_GET(vm, blob->address, nmethod_id);
 	blob->code = code_create(method->function, tier_of(vm, blob), blob->start, blob->end - blob->start);

@@ -23,7 +23,6 @@ struct hotspot_blob {
 	// Methods only.
 	uint64_t method;
 	uint32_t bytecode_size;
-	bool is_profiling; // C1 made it to gather what C2 will compile the method by.
 	VEC(uint32_t) described; // The offsets that have a PcDesc, in order.
 	uint64_t stubs; // Where the body ends, and its call stubs and handlers begin.
 	uint64_t deopt_handlers[2]; // Deoptimising a frame replaces its pc with one of these,

@@ -60,7 +60,7 @@ struct sampled_call {
 static void examine_direct_call(struct hotspot_sampled_code *sampled, const struct sampled_call *call,
 				const struct hotspot_blob *callee)
 {
-	if (call->caller->code->tier.kind != CODE_OPTIMIZED || sampled->vm->jvmci)
+	if (sampled->vm->jvmci)
 		return;
 	const struct hotspot_jit_limits *limits = hotspot_jit_limits(sampled->vm);
 	struct function *function = callee->code->function;
@@ -119,10 +119,11 @@ static const struct hotspot_blob *method_blob_of(const struct hotspot_vm *vm, co
 static void examine_call(struct hotspot_sampled_code *sampled, const struct event *event,
 			 const struct frame *frame, const struct frame *callee_frame)
 {
-	// Profiling code takes a stub from a call's second class on, where C2 will soon inline both.
+	// C1's code takes a stub from a call's second class on, where C2 inlines both.
 	const struct hotspot_vm *vm = sampled->vm;
 	const struct hotspot_blob *caller = method_blob_of(vm, frame);
-	if (!caller || caller->is_profiling || !hotspot_blob_describes(caller, frame->address))
+	if (!caller || caller->code->tier.kind != CODE_OPTIMIZED ||
+	    !hotspot_blob_describes(caller, frame->address))
 		return;
 	uint32_t site = code_site_at(caller->code, frame->address - 1 - caller->start);
 	if (site == NO_SITE)
