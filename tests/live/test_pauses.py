@@ -6,6 +6,7 @@ import pytest
 
 from garbage import Garbage, collector_flags, each_collector, garbage_classes, markers  # noqa: F401 (fixtures)
 from harness import need, start_recorder, stop_recorder, wait_until
+from runtimes import warnings
 from test_java import JDKS, any_jdk, jdk, matrix_jdk, private_copy, pytestmark  # noqa: F401 (fixtures)
 
 ROUNDS = 4  # Of Garbage.pauses, each with a System.gc() and a search for deadlocks.
@@ -32,11 +33,11 @@ def count_by(found, key):
     return counts
 
 
-def record_pauses(work, jdk, classes, *flags):  # noqa: F811
+def record_pauses(work, jdk, classes, *flags, options=()):  # noqa: F811
     """Gives the collections that the JVM logged meanwhile."""
     target = Garbage(work, jdk, classes, log_flag(jdk), *flags)
     earlier = len(logged_pauses(work))
-    target.record("pauses")
+    target.record("pauses", *options)
     return logged_pauses(work)[earlier:]
 
 
@@ -89,7 +90,8 @@ def test_without_counters_the_operations_tell(work, garbage_classes, any_jdk):  
 def test_without_symbols_the_counters_tell(work, garbage_classes, any_jdk):  # noqa: F811
     stripped, libjvm = private_copy(any_jdk, work)
     work.run(need("strip"), "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", libjvm)
-    logged = record_pauses(work, stripped, garbage_classes, "-XX:+UseSerialGC")
+    logged = record_pauses(work, stripped, garbage_classes, "-XX:+UseSerialGC", options=("-e", "cpu,alloc"))
+    assert any("-e alloc lacks" in text and "not stripped" in text for text in warnings(work))
     assert_agree(markers(work, "gc"), logged)
     safepoints = count_by(markers(work, "safepoint"), "reason")
     assert list(safepoints) == [None] and safepoints[None] >= ROUNDS

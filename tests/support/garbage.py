@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ORACLES, WORKLOADS, Workspace, matrix, need, start_recorder, stop_recorder, wait_until
+from harness import ORACLES, WORKLOADS, Workspace, matrix, need, start_recorder, stop_recorder, take_priority, wait_until
 
 # The flags keep the concurrent ones from collecting while the workload rests.
 COLLECTORS = {
@@ -65,11 +65,13 @@ class Garbage:
         return result.returncode == 0 and json.loads(result.stdout)[key]
 
     def record(self, name, *options):
-        """Has it do that piece of work once it shows in the recording, and gives the bytes that the JVM counted."""
-        recorder = start_recorder(self.work, "-p", self.process.pid, *options)
+        """Has it do that work, if any, once it shows in the recording. Gives the bytes that the JVM counted."""
+        recorder = start_recorder(self.work, "-p", self.process.pid, *options, preexec_fn=take_priority)
         sign = ("total", "--event", "alloc") if "alloc" in options else ("markers", "--markers")
         wait_until(lambda: self.is_seen(*sign) or recorder.poll() is not None, "the JVM to be found")
-        print(name, file=self.process.stdin, flush=True)
-        allocated = int(self.process.stdout.readline())
-        self.messages = stop_recorder(recorder)
-        return allocated
+        counted = None
+        if name:
+            print(name, file=self.process.stdin, flush=True)
+            counted = [int(size) for size in self.process.stdout.readline().split()]
+        stop_recorder(recorder)
+        return counted

@@ -1,82 +1,105 @@
+import com.sun.management.ThreadMXBean;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
+import java.util.Random;
+import java.util.concurrent.locks.LockSupport;
 
 /**
- * Prints "ready", and shows signs of life until it is given a line. It then does what that names, and prints how many
- * bytes the JVM counted for it.
+ * Prints "ready", and shows signs of life until it is given a line. A new thread then does the work of that name, and
+ * it prints the bytes that the JVM counted for each of that work's three parts. It ends at the next line.
  */
-public class Garbage {
-    static volatile Object sink;
+public class Garbage extends Thread {
+    static final ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+    static final Random random = new Random(1);
     static final Object[] kept = new Object[100_000];
+    static final long[] counted = new long[3];
+    static volatile Object sink;
+    static long allocated;
 
-    static final class Node { long a, b, c, d, e, f; }
+    Garbage(String work) { super(work); }
 
     static void churn(int megabytes) {
         for (int i = 0; i < megabytes << 12; i++) {
             sink = new byte[240];
-            if (i % 16 == 0) kept[i / 16 % kept.length] = new Node();
+            if (i % 16 == 0) kept[i / 16 % kept.length] = new long[6];
         }
     }
 
-    static void pauses() throws Exception {
+    static void pauses() {
         for (int round = 0; round < 4; round++) {
             churn(40);
-            Thread.sleep(30);
+            Causes.sleep(30);
             System.gc();
-            Thread.sleep(30);
-            ManagementFactory.getThreadMXBean().findMonitorDeadlockedThreads();
+            Causes.sleep(30);
+            threads.findMonitorDeadlockedThreads();
         }
     }
 
-    static void small(int bytes) { for (int i = 0; i < bytes / 64; i++) sink = new long[6]; }
-    static void medium(int bytes) { for (int i = 0; i < bytes / 4096; i++) sink = new String[1020]; }
+    static void count(int part) {
+        long before = allocated;
+        allocated = threads.getThreadAllocatedBytes(currentThread().getId());
+        counted[part] += allocated - before;
+    }
+
+    // With TLABs of 64 KB, the rests keep the probes from backing off.
+    static void causes() {
+        for (int round = 0; round < 4000; round++) {
+            int n = 50 + random.nextInt(100);
+            Causes.allocTen(n);
+            count(0);
+            Causes.allocThirty(n);
+            count(1);
+            Causes.allocSixty(n);
+            count(2);
+            LockSupport.parkNanos(600_000);
+        }
+    }
+
+    static void small(int count) { for (int i = 0; i < count; i++) sink = new long[6]; }
+    static void medium(int length) { sink = new String[length]; }
     static void large(int bytes) { sink = new int[bytes / 4]; }
 
-    // A quarter is in small arrays, a quarter in medium ones, and half in ones that no TLAB holds.
+    // Medium arrays often do not fit in what is left of a TLAB, and large ones never. For G1 some are humongous.
     static void sizes() {
-        java.util.Random random = new java.util.Random(1);
-        for (int round = 0; round < 100; round++) {
-            int bytes = (1 << 20) + random.nextInt(2 << 20);
-            small(bytes);
-            medium(bytes);
-            large(2 * bytes);
-        }
-    }
-
-    static void causes() {
-        java.util.Random random = new java.util.Random(1);
-        for (long end = allocated() + (Long.getLong("megabytes") << 20); allocated() < end;) {
-            for (int round = 0; round < 100; round++) {
-                int n = 50 + random.nextInt(100);
-                Causes.allocTen(n);
-                Causes.allocThirty(n);
-                Causes.allocSixty(n);
+        for (int round = 0; round < 600; round++) {
+            for (int i = 0; i < 8; i++) {
+                small(random.nextInt(128));
+                count(0);
+                medium(512 + random.nextInt(1024));
+                count(1);
             }
+            if (round % 2 == 0) large(round % 200 == 0 ? 3 << 20 : 80 << 10);
+            count(2);
+            Causes.sleep(2);
         }
     }
 
-    static long allocated() {
-        return ((com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean())
-            .getThreadAllocatedBytes(Thread.currentThread().getId());
+    @Override
+    public void run() {
+        switch (getName()) {
+        case "pauses": pauses(); break;
+        case "causes": causes(); break;
+        case "sizes": sizes(); break;
+        default: throw new IllegalArgumentException(getName());
+        }
     }
 
-    static void idle() throws Exception {
+    static void idle() {
         sink = new byte[Integer.getInteger("idleBytes", 0)];
-        Thread.getAllStackTraces();
-        Thread.sleep(50);
+        getAllStackTraces();
+        Causes.sleep(50);
     }
 
     public static void main(String[] args) throws Exception {
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
-        allocated();
         System.gc();
         System.out.println("ready");
         while (!in.ready()) idle();
-        String name = in.readLine();
-        long before = allocated();
-        Garbage.class.getDeclaredMethod(name).invoke(null);
-        System.out.println(allocated() - before);
+        Thread worker = new Garbage(in.readLine());
+        worker.start();
+        worker.join();
+        System.out.println(counted[0] + " " + counted[1] + " " + counted[2]);
         in.readLine();
     }
 }
