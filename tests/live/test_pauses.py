@@ -113,3 +113,14 @@ def test_each_period_tells_of_a_code_cache_that_filled_before(work, garbage_clas
         [marker] = markers(work, "code-cache", period)
         assert marker["reason"] == "full, so compilation is off for good"
         assert (marker["labels"].get("heap", "CodeCache"), int(marker["labels"]["size"])) == (heap, size)
+
+
+@pytest.mark.parametrize("fullness, reasons", [(0.65, []), (0.85, ["nearly full"])])
+def test_nearly_full_code_cache(work, garbage_classes, any_jdk, fullness, reasons):  # noqa: F811
+    # With no compiler, each run needs the same room.
+    flags = ["-Xint", "-XX:-SegmentedCodeCache", "-XX:InitialCodeCacheSize=512k"]
+    summary = work.run(any_jdk.java, *flags, "-XX:+PrintCodeCache", "-cp", garbage_classes, "Garbage", input="none\n",
+                       status=None).stdout
+    used = int(re.search(r" used=(\d+)Kb", summary)[1])
+    Garbage(work, any_jdk, garbage_classes, *flags, f"-XX:ReservedCodeCacheSize={used / fullness:.0f}k").record(None)
+    assert [marker["reason"] for marker in markers(work, "code-cache")] == reasons

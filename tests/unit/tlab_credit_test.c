@@ -66,11 +66,12 @@ TEST(shares_hold_while_either_probe_backs_off)
 	check((struct simulation){ 3, 3 }, 50000, 0.1);
 }
 
-TEST(a_threads_only_tlab_counts)
+TEST(a_tlab_counts_once_it_is_used_up)
 {
-	struct tlab_credit credit = { 0 };
-	assert_float_equal(tlab_credit_outside(&credit, 5000, 1), 5000, 0);
-	assert_float_equal(tlab_credit_new_tlab(&credit, 24, 2048, 1), 2048, 0);
+	struct tlab_credit new_thread = { 0 }, old_thread = { .had_tlab = true };
+	assert_float_equal(tlab_credit_new_tlab(&new_thread, 24, 2048, 1), 24, 0);
+	assert_float_equal(tlab_credit_new_tlab(&new_thread, 24, 4096, 1), 2048, 0);
+	assert_float_equal(tlab_credit_new_tlab(&old_thread, 24, 2048, 1), 2048, 0);
 }
 
 int main(void)
@@ -78,7 +79,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(objects_of_any_size_get_their_share),
 		cmocka_unit_test(shares_hold_while_either_probe_backs_off),
-		cmocka_unit_test(a_threads_only_tlab_counts),
+		cmocka_unit_test(a_tlab_counts_once_it_is_used_up),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

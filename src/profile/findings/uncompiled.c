@@ -116,7 +116,7 @@ static void add_code_cache(struct analysis *analysis, const struct profile_marke
 	uint64_t size = marker_number(profile, marker, LABEL_SIZE);
 	finding->reason = marker_label(profile, marker, LABEL_REASON);
 	finding->summary = strstr(finding->reason, "nearly")
-				   ? "The code cache is nearly full, so hot code is thrown away"
+				   ? "The code cache is nearly full, so compilation is held back"
 				   : "The code cache is full, so hot code is not compiled";
 	finding->advice = "Raise -XX:ReservedCodeCacheSize, or remove a flag that lowers it. If it fills up "
 			  "again, look for classes that are generated without end.";

@@ -1,5 +1,7 @@
 #include "runtime/vm/hotspot/allocation.h"
 
+#include "os/proc.h"
+#include "runtime/vm/hotspot/hotspot.h"
 #include "runtime/vm/hotspot/names.h"
 #include "runtime/vm/hotspot/probes.h"
 #include "runtime/vm/hotspot/tlab_credit.h"
@@ -109,6 +111,10 @@ void hotspot_allocation_arm(struct hotspot *jvm)
 	if (!target_wants(jvm->target, SOURCE_ALLOC))
 		return;
 	tell_what_is_missed(jvm);
+	AUTO_FREE struct pid_list tids = { 0 };
+	proc_list_threads(jvm->target->process->pid, &tids);
+	vec_for_each(tid, &tids)
+		credit_of(&jvm->allocation, *tid)->had_tlab = true;
 	for (size_t i = 0; i < ARRAY_SIZE(probes); i++)
 		hotspot_arm_probe(jvm, &probes[i], NULL);
 }

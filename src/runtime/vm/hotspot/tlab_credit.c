@@ -9,11 +9,13 @@ double tlab_credit_new_tlab(struct tlab_credit *credit, uint64_t object_size, ui
 			    double calls)
 {
 	double rest = (double)(tlab_size - MIN(tlab_size, object_size));
+	double due = credit->bytes * credit->calls;
 
-	// A thread's first TLAB stands in for its last, whose end will not be seen.
-	double due = credit->calls > 0 ? credit->bytes * credit->calls : rest * calls;
+	// A TLAB that was taken unseen was about as large. A thread's very first one may never be used up.
+	if (credit->calls == 0 && (credit->had_tlab || calls > 1))
+		due = rest * calls;
 	double settled = MIN(due, credit->advance);
-	*credit = (struct tlab_credit){ rest, calls, credit->advance - settled };
+	*credit = (struct tlab_credit){ .bytes = rest, calls, credit->advance - settled };
 	return (double)object_size * calls + due - settled;
 }
 

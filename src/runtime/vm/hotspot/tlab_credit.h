@@ -11,10 +11,12 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* All zeroes is that of a thread which has not been seen to take a TLAB. */
+/* All zeroes is that of a new thread. */
 struct tlab_credit {
+	bool had_tlab; // Before the probes were armed.
 	double bytes; // Of its TLAB, that nobody has been credited with.
 	double calls; // Of the hit that took that TLAB.
 	double advance; // Credited already, out of TLABs whose end was not seen.
