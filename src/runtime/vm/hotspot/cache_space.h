@@ -1,8 +1,8 @@
-/* Marks a code cache that is too small: the JVM then stops compiling, or throws code away to make room. */
+/* Marks a code cache that is too small: the JVM then compiles less, or stops. */
 #pragma once
 
-#include "runtime/runtime.h"
-#include "runtime/vm/hotspot/vm.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 /* All zeroes is a fresh one. */
 struct hotspot_cache_space {
@@ -12,4 +12,5 @@ struct hotspot_cache_space {
 };
 
 struct hotspot;
+
 void hotspot_cache_space_poll(struct hotspot *jvm, bool last);

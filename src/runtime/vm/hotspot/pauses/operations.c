@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-enum { MAX_RING_OFFSET = 512, MAX_MESSAGES = 1024 };
+enum { MAX_RING_OFFSET = 512, MAX_MESSAGES = 1024, MAX_OPERATIONS = 1024 };
 
 /* Beyond this, a time does not fit in 63 bits of nanoseconds. */
 #define MAX_TIME_S 9e9
@@ -94,7 +94,8 @@ static void begin(struct hotspot_operations *operations, const char *text, uint6
 		snprintf(operation.cause, sizeof(operation.cause), "%.*s",
 			 (int)(strlen(cause) - strlen(" ()")), cause + strlen(" ("));
 	operation.kind = kind_of(operation.name);
-	vec_push(operations, operation);
+	if (operations->count < MAX_OPERATIONS)
+		vec_push(operations, operation);
 }
 
 static struct hotspot_operation *running(const struct hotspot_operations *operations)

@@ -26,8 +26,7 @@ struct hotspot_pauses {
 	struct pause_sum explained; // The pauses that have been marked since safepoints_done.
 
 	// These are on our clock. All other times are the JVM's.
-	uint64_t started_ns; // When the JVM did. If that is not known, a later time, which each pause
-			     // improves.
+	uint64_t started_ns; // Of the JVM. Without its symbols, an estimate that each pause improves.
 	uint64_t since_ns, polled_ns, second_ns;
 	unsigned marked_this_second;
 };
