@@ -248,6 +248,8 @@ TEST(allocation_includes_its_collections)
 	mark(MARKER_GC, PROFILE_NONE, "Allocation Failure", 10, 1000, 280);
 	expect("alloc App.main:5 32, gc App.main:5 30");
 	assert_string_equal(findings->list.items[0].reason, "byte[]");
+	assert_string_equal(findings->list.items[0].places.items[0].text,
+			    "60% of the bytes, byte[], in java.util.Arrays.copyOf");
 
 	profile->markers.count = 0;
 	mark(MARKER_GC, PROFILE_NONE, "System.gc()", 10, 1000, 300);
@@ -281,6 +283,23 @@ TEST(waits_outrank_what_little_runs)
 	add_sample(LOCK, park, 3 * NS_PER_S, (struct label){ LABEL_LOCK, "Ledger" });
 	add_sample(LOCK, native("uv_cond_wait"), NS_PER_S, (struct label){ LABEL_LOCK, "pthread mutex" });
 	expect("lock App.main:9 75, megamorphic App.main:7 25");
+}
+
+TEST(waits_that_a_crowd_of_threads_causes_are_no_contention)
+{
+	run_for(main_at(2), 6400);
+	add_sample(LOCK, main_at(9), 2 * NS_PER_S, (struct label){ LABEL_LOCK, "Ledger" });
+	expect("lock App.main:9 24");
+	add_sample(OFF_CPU, main_at(2), 100 * NS_PER_S, (struct label){ LABEL_WAIT, "queueing" });
+	expect("");
+
+	// The same with no -e off-cpu.
+	profile->samples.count--;
+	for (uint32_t i = 1; i < 64; i++) {
+		vec_push(&profile->threads, (struct profile_thread){ (pid_t)i + 1, 0, "worker" });
+		profile->samples.items[i].thread = i;
+	}
+	expect("");
 }
 
 TEST(an_idle_program_has_no_findings)
@@ -319,6 +338,7 @@ int main(void)
 		CASE(a_collector_shows_without_markers),
 		CASE(pauses_that_only_a_busy_machine_makes_long_do_not_count),
 		CASE(waits_outrank_what_little_runs),
+		CASE(waits_that_a_crowd_of_threads_causes_are_no_contention),
 		CASE(an_idle_program_has_no_findings),
 		CASE(a_busy_machine_and_a_warm_up_are_only_notes),
 	};

@@ -14,8 +14,13 @@ public class Troubles {
     static long crunch(long x) { for (int i = 0; i < 1000; i++) x = x * 31 + (x >>> 3); return x; }
 
     static void fillCodeCache() {
-        total = IntStream.range(0, 9).mapToObj(i -> String.format("%tc %,.2f", new java.util.Date(), i / 7.0))
-            .filter(text -> text.matches(".*\\d+")).sorted().count();
+        System.out.println("filling"); // There may be no room to link this later.
+        try {
+            total = IntStream.range(0, 9).mapToObj(i -> String.format("%tc %,.2f", new java.util.Date(), i / 7.0))
+                .filter(text -> text.matches(".*\\d+")).sorted().count();
+        } catch (VirtualMachineError | LinkageError full) {
+            total = 1;
+        }
     }
 
     static synchronized void add(long value) { total += value; }

@@ -102,8 +102,12 @@ void analysis_init(struct analysis *analysis, const struct profile *profile, str
 	if (!analysis->times.count)
 		analysis->cpu_ns = analysis->span_ns;
 	describe_processes(analysis);
-	vec_for_each(sample, &profile->samples)
-		analysis->lock_ns += analysis_is_lock_wait(analysis, sample) ? (double)sample->weight : 0;
+	vec_for_each(sample, &profile->samples) {
+		if (analysis_is_lock_wait(analysis, sample))
+			analysis->lock_ns += (double)sample->weight;
+		else if (strcmp(profile_sample_label(profile, sample, LABEL_WAIT), WAIT_IS_QUEUEING) == 0)
+			analysis->queueing_ns += (double)sample->weight;
+	}
 }
 
 void analysis_deinit(struct analysis *analysis)

@@ -33,6 +33,7 @@ struct analysis {
 	VEC(struct stack_time) times;
 	float *call_overhead; // By location: see call_overhead.h. NULL with no event for CPU time.
 	double span_ns, cpu_ns, lock_ns; // With no event for CPU time, one thread is taken to be busy.
+	double queueing_ns; // Threads were ready to run, and had no CPU. Only -e off-cpu tells.
 	double sample_ns; // What a sample of CPU time weighs; 0 without any.
 };
 

@@ -4,8 +4,8 @@
 
 static const double LEAST_SHARE = 0.1;
 
-/* Of the recording's length. In a program that is mostly idle, a few short waits are a large share. */
-static const double LEAST_PART_OF_SPAN = 0.02;
+/* How many threads must be waiting on average: for each one that works, and at most. */
+static const double LEAST_WAITERS_PER_THREAD = 0.03, ENOUGH_WAITERS = 0.5;
 
 #define HOLD_BRIEFLY "Hold the lock for less time: move I/O, sleeps and long computations out of it."
 
@@ -84,6 +84,25 @@ static void add_lock(struct analysis *analysis, struct waits *waits)
 	finding->advice = advice_for_lock(waits->lock, waits->runtime);
 }
 
+/*
+ * On a crowded machine any lock has waits, when its holder loses the CPU, and the waiters would only have
+ * queued for one. In a program that is mostly idle, a few short waits are a large share. Neither is
+ * contention.
+ */
+static double least_wait_ns(const struct analysis *analysis)
+{
+	const struct profile *profile = analysis->profile;
+	CLEANUP(map_deinit) struct map working = { 0 };
+	vec_for_each(sample, &profile->samples) {
+		if (profile->streams.items[sample->stream].kind == STREAM_CPU &&
+		    !analysis->traits[sample->stack].work)
+			map_insert(&working, (uint32_t)profile->threads.items[sample->thread].tid);
+	}
+	double waiters = MIN(LEAST_WAITERS_PER_THREAD * (double)MAX(working.count, 1), ENOUGH_WAITERS);
+	return MAX(waiters * analysis->span_ns,
+		   LEAST_SHARE * (analysis->cpu_ns + analysis->lock_ns + analysis->queueing_ns));
+}
+
 void find_contention(struct analysis *analysis)
 {
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
@@ -92,9 +111,9 @@ void find_contention(struct analysis *analysis)
 		if (analysis_is_lock_wait(analysis, sample))
 			ranking_add(&locks, lock_key(analysis, sample, &ids), (double)sample->weight);
 	}
+	double least_ns = least_wait_ns(analysis);
 	vec_for_each(lock, &locks.entries) {
-		if (!analysis_matters(analysis, lock->amount, LEAST_SHARE) ||
-		    lock->amount < LEAST_PART_OF_SPAN * analysis->span_ns)
+		if (lock->amount < least_ns || !analysis_matters(analysis, lock->amount, LEAST_SHARE))
 			continue;
 		CLEANUP(waits_deinit) struct waits waits = { 0 };
 		vec_for_each(sample, &analysis->profile->samples) {

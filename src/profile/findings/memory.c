@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "profile/findings/analysis.h"
 #include "profile/findings/ranking.h"
 
@@ -11,6 +12,15 @@ static const double LEAST_SHARE = 0.1;
 /* Samples cannot tell allocation from the code around it. Writing to fresh memory takes about this long. */
 static const double NS_PER_BYTE = 0.1;
 
+/* Collections cost little for objects that die young. Beyond this many times the allocation, they do not. */
+static const double SURVIVAL_RATIO = 4;
+
+#define ALLOCATE_LESS \
+	"Allocate less at these lines: reuse objects and buffers, size collections in advance, and keep " \
+	"temporary objects out of hot loops."
+#define KEEP_LESS \
+	"The collections cost far more than the allocation, so many objects survive or the heap is too " \
+	"small. Give it more room, or keep less of what these lines allocate."
 #define STOP_ASKING \
 	"Something asks for these collections. Remove the call of System.gc(), or run the JVM with " \
 	"-XX:+DisableExplicitGC or -XX:+ExplicitGCInvokesConcurrent."
@@ -46,7 +56,6 @@ struct pauses {
 	uint64_t count;
 	double ns, longest_ns;
 	const char *reason; // The one that took longest.
-	double reason_ns;
 	double cpu_ns; // Of the collector, in pauses or beside the program.
 	double cost_ns;
 	enum runtime_family runtime; // Of the process that lost most.
@@ -103,7 +112,6 @@ static struct pauses pauses_of(const struct analysis *analysis, const char *kind
 	}
 	pauses.ns = reasons.total;
 	pauses.reason = ranking_top_text(&reasons);
-	pauses.reason_ns = ranking_amount(&reasons, (uintptr_t)pauses.reason);
 	weigh_pauses(analysis, paused_ns, strcmp(kind, MARKER_GC) == 0, &pauses);
 	return pauses;
 }
@@ -122,7 +130,22 @@ static void tell_of_pauses(struct analysis *analysis, const struct pauses *pause
 				     percent_of(pauses->cpu_ns, analysis->cpu_ns));
 }
 
-/* As "60% of the bytes, byte[], in java.util.Arrays.copyOf". @return The class that has most, or "". */
+/* The library function that the user's line called, or PROFILE_NONE. Method handles only pass a call on. */
+static uint32_t library_entry(const struct analysis *analysis, uint32_t stack)
+{
+	const struct profile *profile = analysis->profile;
+	AUTO_PATH path = { 0 };
+	call_path_of_stack(profile, stack, &path);
+	uint32_t entry = PROFILE_NONE;
+	for (size_t i = path.count; i-- > 0 && path.items[i].function != analysis->own[stack].function;) {
+		const struct profile_function *function = &profile->functions.items[path.items[i].function];
+		if (is_in_language_library(function) && !text_after(function->name, "java.lang.invoke."))
+			entry = path.items[i].function;
+	}
+	return entry;
+}
+
+/* As "60% of the bytes, byte[], in java.lang.String.format". @return The class that has most, or "". */
 static const char *add_line(struct analysis *analysis, const struct profile *samples,
 			    const struct ranked *line, double all_bytes, struct finding *finding)
 {
@@ -132,8 +155,7 @@ static const char *add_line(struct analysis *analysis, const struct profile *sam
 			continue;
 		ranking_add_text(&classes, profile_sample_label(samples, sample, LABEL_CLASS),
 				 (double)sample->weight);
-		ranking_add(&makers, analysis_managed_frame(analysis, sample->stack).function,
-			    (double)sample->weight);
+		ranking_add(&makers, library_entry(analysis, sample->stack), (double)sample->weight);
 	}
 	AUTO_BUFFER text = { 0 };
 	buffer_printf(&text, "%.0f%% of the bytes", percent_of(line->amount, all_bytes));
@@ -143,7 +165,7 @@ static const char *add_line(struct analysis *analysis, const struct profile *sam
 			      classes.entries.items[0].amount < 0.9 * classes.total ? "mainly " : "", class);
 	ranking_sort(&makers);
 	uint32_t maker = makers.entries.count ? makers.entries.items[0].key : PROFILE_NONE;
-	if (maker != PROFILE_NONE && maker != frame_of_key(line->key).function)
+	if (maker != PROFILE_NONE)
 		buffer_printf(&text, ", in %s", analysis_name(analysis, maker));
 	finding_add_place(finding, frame_of_key(line->key), "%s", buffer_text(&text));
 	return class;
@@ -163,8 +185,7 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 
 	struct profile_frame top = frame_of_key(lines.entries.items[0].key);
 	double ns = MIN(event->weight * NS_PER_BYTE, MAX(analysis->cpu_ns - gc->cost_ns, 0));
-	double other_ns = advice_for_reason(other_cause_rules, gc->reason) ? gc->reason_ns : 0;
-	double gc_ns = gc->cost_ns * (1 - other_ns / MAX(gc->ns, 1));
+	double gc_ns = advice_for_reason(other_cause_rules, gc->reason) ? 0 : gc->cost_ns;
 	if (!analysis_matters(analysis, ns + gc_ns, LEAST_SHARE))
 		return top;
 
@@ -178,7 +199,7 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 			     amount_of(STREAM_ALLOCATION, event->weight).text,
 			     percent_of(ns, analysis->cpu_ns));
 	finding_add_evidence(finding, "Garbage collections take %.1f%% of the time.",
-			     100 * analysis_share(analysis, gc_ns));
+			     100 * analysis_share(analysis, gc->cost_ns));
 	if (gc->count)
 		finding_add_evidence(finding, "They paused the program %" PRIu64 " time%s, for %s in all.",
 				     gc->count, gc->count == 1 ? "" : "s", time_text(gc->ns).text);
@@ -187,8 +208,7 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 		if (percent_of(lines.entries.items[i].amount, event->weight) >= 1)
 			add_line(analysis, &view.profile, &lines.entries.items[i], event->weight, finding);
 	}
-	finding->advice = "Allocate less at these lines: reuse objects and buffers, size collections in "
-			  "advance, and keep temporary objects out of hot loops.";
+	finding->advice = gc_ns > SURVIVAL_RATIO * ns ? KEEP_LESS : ALLOCATE_LESS;
 	return top;
 }
 

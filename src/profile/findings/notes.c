@@ -40,16 +40,9 @@ static void note_warm_up(struct analysis *analysis)
 						 percent));
 }
 
-/* @return The time that threads were ready to run, and had no CPU. */
-static double note_queueing(struct analysis *analysis)
+static void note_queueing(struct analysis *analysis)
 {
-	const struct profile *profile = analysis->profile;
-	double ns = 0;
-	vec_for_each(sample, &profile->samples) {
-		if (profile->streams.items[sample->stream].kind == STREAM_OFF_CPU &&
-		    strcmp(profile_sample_label(profile, sample, LABEL_WAIT), WAIT_IS_QUEUEING) == 0)
-			ns += (double)sample->weight;
-	}
+	double ns = analysis->queueing_ns;
 	if (analysis->times.count && percent_of(ns, ns + analysis->cpu_ns) >= QUEUEING_PERCENT &&
 	    analysis_matters(analysis, ns, 0))
 		add_note(analysis, analysis_text(analysis,
@@ -57,14 +50,14 @@ static double note_queueing(struct analysis *analysis)
 						 "more busy threads, in this program or beside it, than the "
 						 "machine or the container has CPUs for.",
 						 time_text(ns).text, time_text(analysis->cpu_ns).text));
-	return ns;
 }
 
-static void note_idleness(struct analysis *analysis, double queueing_ns)
+static void note_idleness(struct analysis *analysis)
 {
 	double percent = percent_of(analysis->cpu_ns, analysis->span_ns);
 	if (!analysis->times.count || analysis->profile->is_filtered ||
-	    percent_of(analysis->cpu_ns + analysis->lock_ns + queueing_ns, analysis->span_ns) >= IDLE_PERCENT)
+	    percent_of(analysis->cpu_ns + analysis->lock_ns + analysis->queueing_ns, analysis->span_ns) >=
+		    IDLE_PERCENT)
 		return;
 	const char *next = has_event(analysis, "off-cpu") ? "`jitsight report --event off-cpu` shows"
 			   : has_event(analysis, "wall")
@@ -109,6 +102,7 @@ void add_notes(struct analysis *analysis)
 		add_note(analysis, "There are few samples, so only a large cause can show. Record for "
 				   "longer, or under load.");
 	note_warm_up(analysis);
-	note_idleness(analysis, note_queueing(analysis));
+	note_queueing(analysis);
+	note_idleness(analysis);
 	note_missing_events(analysis);
 }
