@@ -300,6 +300,12 @@ TEST(waits_that_a_crowd_of_threads_causes_are_no_contention)
 		profile->samples.items[i].thread = i;
 	}
 	expect("");
+	uint32_t pool =
+		call(PROFILE_NONE, "java.util.concurrent.ThreadPoolExecutor.getTask", 9, CODE_OPTIMIZED);
+	add_sample(LOCK, pool, 30 * NS_PER_S, (struct label){ LABEL_LOCK, "ReentrantLock" });
+	expect("");
+	add_sample(LOCK, pool, 300 * NS_PER_S, (struct label){ LABEL_LOCK, "ReentrantLock" });
+	expect("lock java.util.concurrent.ThreadPoolExecutor.getTask:9 98");
 }
 
 TEST(an_idle_program_has_no_findings)

@@ -6,6 +6,9 @@ static const double LEAST_SHARE = 0.1;
 
 /* How many threads must be waiting on average: for each one that works, and at most. */
 static const double LEAST_WAITERS_PER_THREAD = 0.03, ENOUGH_WAITERS = 0.5;
+static const double MANY_WAITERS_PER_THREAD = 0.25;
+
+enum { FEW_THREADS = 4 }; // They can hardly crowd a machine.
 
 #define HOLD_BRIEFLY "Hold the lock for less time: move I/O, sleeps and long computations out of it."
 
@@ -59,9 +62,8 @@ static void add_wait(const struct analysis *analysis, const struct profile_sampl
 	ranking_add_text(&waits->holders, profile_sample_label(profile, sample, LABEL_HOLDER), ns);
 }
 
-static void add_lock(struct analysis *analysis, struct waits *waits)
+static struct finding *add_lock(struct analysis *analysis, struct waits *waits)
 {
-	ranking_sort(&waits->lines);
 	double ns = waits->lines.total;
 	size_t threads = waits->threads.entries.count;
 	struct finding *finding =
@@ -82,14 +84,11 @@ static void add_lock(struct analysis *analysis, struct waits *waits)
 					  time_text(line->amount).text);
 	}
 	finding->advice = advice_for_lock(waits->lock, waits->runtime);
+	return finding;
 }
 
-/*
- * On a crowded machine any lock has waits, when its holder loses the CPU, and the waiters would only have
- * queued for one. In a program that is mostly idle, a few short waits are a large share. Neither is
- * contention.
- */
-static double least_wait_ns(const struct analysis *analysis)
+/* Those that were seen to run the program, and at least one. */
+static size_t count_working_threads(const struct analysis *analysis)
 {
 	const struct profile *profile = analysis->profile;
 	CLEANUP(map_deinit) struct map working = { 0 };
@@ -98,9 +97,36 @@ static double least_wait_ns(const struct analysis *analysis)
 		    !analysis->traits[sample->stack].work)
 			map_insert(&working, (uint32_t)profile->threads.items[sample->thread].tid);
 	}
-	double waiters = MIN(LEAST_WAITERS_PER_THREAD * (double)MAX(working.count, 1), ENOUGH_WAITERS);
-	return MAX(waiters * analysis->span_ns,
-		   LEAST_SHARE * (analysis->cpu_ns + analysis->lock_ns + analysis->queueing_ns));
+	return MAX(working.count, 1);
+}
+
+/*
+ * On a crowded machine any lock has waits, when its holder loses the CPU, and the waiters would only have
+ * queued for one. In a program that is mostly idle, a few short waits are a large share. Neither is
+ * contention.
+ */
+static bool is_contention(const struct analysis *analysis, double ns, size_t threads)
+{
+	return analysis_matters(analysis, ns, LEAST_SHARE) &&
+	       ns >= LEAST_SHARE * (analysis->cpu_ns + analysis->lock_ns + analysis->queueing_ns) &&
+	       ns >= MIN(LEAST_WAITERS_PER_THREAD * (double)threads, ENOUGH_WAITERS) * analysis->span_ns;
+}
+
+static void judge_waits(struct analysis *analysis, struct waits *waits, size_t threads)
+{
+	ranking_sort(&waits->lines);
+	uint32_t function = frame_of_key(waits->lines.entries.items[0].key).function;
+	double part = waits->lines.total / ((double)threads * analysis->span_ns);
+	bool few_wait = part < MANY_WAITERS_PER_THREAD;
+	// With no line of the user's, it is a thread pool's own.
+	if (few_wait && is_in_language_library(&analysis->profile->functions.items[function]))
+		return;
+	struct finding *finding = add_lock(analysis, waits);
+	if (few_wait && threads > FEW_THREADS && !events_find(&analysis->events, "off-cpu"))
+		finding_add_evidence(finding,
+				     "That is only %.0f%% of the time of the %zu threads that ran. If the "
+				     "others keep all CPUs busy, a fix gains little; -e off-cpu would tell.",
+				     100 * part, threads);
 }
 
 void find_contention(struct analysis *analysis)
@@ -111,9 +137,9 @@ void find_contention(struct analysis *analysis)
 		if (analysis_is_lock_wait(analysis, sample))
 			ranking_add(&locks, lock_key(analysis, sample, &ids), (double)sample->weight);
 	}
-	double least_ns = least_wait_ns(analysis);
+	size_t threads = count_working_threads(analysis);
 	vec_for_each(lock, &locks.entries) {
-		if (lock->amount < least_ns || !analysis_matters(analysis, lock->amount, LEAST_SHARE))
+		if (!is_contention(analysis, lock->amount, threads))
 			continue;
 		CLEANUP(waits_deinit) struct waits waits = { 0 };
 		vec_for_each(sample, &analysis->profile->samples) {
@@ -121,6 +147,6 @@ void find_contention(struct analysis *analysis)
 			    lock_key(analysis, sample, &ids) == lock->key)
 				add_wait(analysis, sample, &waits);
 		}
-		add_lock(analysis, &waits);
+		judge_waits(analysis, &waits, threads);
 	}
 }

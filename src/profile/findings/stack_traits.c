@@ -76,13 +76,14 @@ static enum runtime_work work_of(const struct profile_function *function)
 
 static enum runtime_family runtime_of(const struct profile_function *function)
 {
-	if (text_after(path_base(function->module), "libjvm.so") || text_ends_with(function->file, ".java"))
+	const char *module = path_base(function->module), *file = function->file;
+	if (text_after(module, "libjvm.so") || text_ends_with(file, ".java"))
 		return RUNTIME_HOTSPOT;
-	if (text_after(function->name, "v8::") || text_after(function->file, "node:"))
+	if (text_after(function->name, "v8::") || text_after(file, "node:"))
 		return RUNTIME_V8;
-	if (text_ends_with(function->file, ".py"))
+	if (text_after(function->name, "_PyEval_") || text_ends_with(file, ".py"))
 		return RUNTIME_PYTHON;
-	return text_ends_with(function->file, ".rb") ? RUNTIME_RUBY : RUNTIME_OTHER;
+	return text_after(module, "libruby") || text_ends_with(file, ".rb") ? RUNTIME_RUBY : RUNTIME_OTHER;
 }
 
 /* Stacks are many and functions few, so each name is looked at once. */
