@@ -9,6 +9,9 @@
 #define MAX_WINDOW_NS (16 * NS_PER_MS)
 #define MAX_OFF_NS (200 * NS_PER_MS)
 
+/* What the sums of CPU time begin with. Else a few windows that find the target asleep skew the scale. */
+#define TRUST_IN_CLOCK_NS (25 * NS_PER_MS)
+
 /* What is left of the sums after each window. A rate that followed the program's phases would bias the
  * shares. */
 #define RATE_MEMORY 0.9
@@ -41,6 +44,7 @@ double duty_cycle_scale(const struct duty_cycle *cycle, uint64_t time_ns)
 uint64_t duty_cycle_begin(struct duty_cycle *cycle, uint64_t now_ns)
 {
 	cycle->hits = cycle->on_ns = 0;
+	cycle->true_off_ns = cycle->planned_off_ns = TRUST_IN_CLOCK_NS;
 	cycle->windows = 0;
 	cycle->switched_ns = now_ns;
 	cycle->window_ns = MIN_WINDOW_NS;
