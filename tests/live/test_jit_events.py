@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import test_java
-from harness import ORACLES, WORKLOADS, Workspace, line_of, start_recorder, stop_recorder, wait_until
+from harness import ORACLES, WORKLOADS, Workspace, let_run, line_of, start_recorder, stop_recorder, wait_until
 from production import recordings
 from test_java import JDKS
 
@@ -53,10 +53,10 @@ def facts(found):
 
 
 BIG_CALL = ("not-inlined", "Causes.tooBigToInline", ("Causes.callsBig", line_of(CAUSES, "static long callsBig")))
-TOO_LARGE = ("not-compiled", "Huge.run", ("Huge.run", 2))
 SHOWN_BY_CODE = {
     BIG_CALL: {"reason": "too big to inline", "compiler": "C2", "size": "348", "limit": "325"},
-    TOO_LARGE: {"reason": "too large to compile", "size": str(HUGE_SIZE), "limit": "8000"},
+    ("not-compiled", "Huge.run", ("Huge.run", 2)):
+        {"reason": "too large to compile", "size": str(HUGE_SIZE), "limit": "8000"},
     ("not-compiled", "Decisions.excluded", ("Decisions.excluded", line_of(DECISIONS, "int excluded("))):
         {"reason": "marked not compilable"},
     ("megamorphic", "Decisions.scaleAny", ("Decisions.scaleAny", line_of(DECISIONS, "// Four classes"))):
@@ -73,20 +73,23 @@ def test_a_warm_jvm_shows_its_decisions_with_no_probe(work, classes, jdk):
     assert len(found) == len(SHOWN_BY_CODE)
 
 
-def test_limits_are_the_jvms_own(work, classes, any_jdk):
-    target = start(work, classes, any_jdk, "loop", "-XX:FreqInlineSize=340", "-XX:-DontCompileHugeMethods")
-    work.attach(target, 0.4, "-F", 4999)
-    found = facts(markers(work))
-    assert found[BIG_CALL]["limit"] == "340"
-    assert TOO_LARGE not in found
-
-
-def test_each_rotated_recording_has_them_again(work, classes, any_jdk):
-    target = start(work, classes, any_jdk, "loop")
+def test_the_jvms_options_count_in_each_rotated_recording(work, classes, any_jdk):
+    if any_jdk.version == 8:
+        pytest.skip("JDK 8 has no compiler directives")
+    (work.path / "directives").write_text('[{ match: "Decisions.callsKept", c2: { Exclude: true } }]')
+    target = start(work, classes, any_jdk, "loop", "-XX:FreqInlineSize=340", "-XX:-DontCompileHugeMethods",
+                   "-XX:+UnlockDiagnosticVMOptions", "-XX:-DisplayVMOutput", "-XX:CompilerDirectivesFile=directives",
+                   "-XX:CompileCommand=dontinline,Decisions::callsKept")
     recorder = start_recorder(work, "-p", target.pid, "-F", 4999, "--rotate", "200ms", output="out")
-    wait_until(lambda: sum(BIG_CALL in facts(markers(work, recording=path)) for path in recordings(work)) >= 2,
-               "a second recording with the marker")
+    let_run(target.pid, 0.6)
     stop_recorder(recorder)
+
+    periods = [facts(markers(work, recording=path)) for path in recordings(work)]
+    limits = [found[BIG_CALL]["limit"] for found in periods if BIG_CALL in found]
+    assert len(limits) >= 2 and set(limits) == {"340"}
+    assert {function: labels["reason"] for found in periods for (kind, function, _), labels in found.items()
+            if kind == "not-compiled"} == {"Decisions.excluded": "marked not compilable",
+                                           "Decisions.callsKept": "marked not compilable by C2"}
 
 
 def tell(target, command):
@@ -99,6 +102,11 @@ def attach_probes(work, target):
     recorder = start_recorder(work, "-p", target.pid, "-e", "jit")
     wait_until(lambda: tell(target, "z") or markers(work, "deopt"), "the first deoptimization")
     return recorder
+
+
+def refusals_in_late(work):
+    return {(marker["function"], marker["caller"]["line"]): marker["labels"] for marker in markers(work, "not-inlined")
+            if marker["caller"]["function"] == "Decisions.late" and marker["reason"] != "too big to inline"}
 
 
 def test_probes_give_hotspots_reasons(work, classes, jdk):
@@ -130,11 +138,6 @@ def test_probes_give_hotspots_reasons(work, classes, jdk):
     storm = [marker for marker in deopts if marker["function"] == "Decisions.length"]
     assert {marker["reason"] for marker in storm} == {"null_check"}
     assert len(storm) < 200 and 400 - 400 // 32 <= sum(marker["count"] for marker in storm) <= 400
-
-
-def refusals_in_late(work):
-    return {(marker["function"], marker["caller"]["line"]): marker["labels"] for marker in markers(work, "not-inlined")
-            if marker["caller"]["function"] == "Decisions.late" and marker["reason"] != "too big to inline"}
 
 
 def test_an_ordinary_user_launches_with_probes(work, classes, any_jdk, tmp):

@@ -5,8 +5,6 @@
 #include "runtime/vm/hotspot/probes.h"
 
 enum {
-	ACTION_BITS = 3,
-	REASON_BITS = 5,
 	MAX_NAME = 64,
 	TRAP_FRAME_WORDS = 6, // They hold the return addresses into the JVM's stub and into the code.
 	MAX_TRAPS = 4096,
@@ -55,29 +53,15 @@ static uint64_t count_failures(struct trap *trap, const struct probe_hit *hit)
 	return count;
 }
 
-/* The names differ between releases, so they are taken from the JVM's own tables. */
-static char *name_in(const struct hotspot *jvm, const char *table, uint32_t index)
-{
-	struct symbol symbol;
-	if (!image_find_symbol(jvm->libjvm, table, true, &symbol) || index >= symbol.size / WORD)
-		return NULL;
-	uint64_t name_addr = memory_u64(jvm->vm.memory, jvm->bias + symbol.elf_vaddr + index * WORD);
-	return memory_string(jvm->vm.memory, name_addr, MAX_NAME);
-}
-
 /* A request is the complement of reason and action, or else the constant of a class that is not loaded. */
-static char *reason_of(const struct hotspot *jvm, int32_t request)
+static const char *reason_of(const struct hotspot_deopts *deopts, int32_t request)
 {
-	return request >= 0 ? xstrdup("unloaded")
-			    : name_in(jvm, "_ZN14Deoptimization17_trap_reason_nameE",
-				      ~request >> ACTION_BITS & ((1 << REASON_BITS) - 1));
+	return request >= 0 ? "unloaded" : deopts->reasons[~request / DEOPT_ACTIONS % DEOPT_REASONS] ?: "unknown";
 }
 
-static char *action_of(const struct hotspot *jvm, int32_t request)
+static const char *action_of(const struct hotspot_deopts *deopts, int32_t request)
 {
-	return request >= 0 ? xstrdup("reinterpret")
-			    : name_in(jvm, "_ZN14Deoptimization17_trap_action_nameE",
-				      ~request & ((1 << ACTION_BITS) - 1));
+	return request >= 0 ? "reinterpret" : deopts->actions[~request % DEOPT_ACTIONS] ?: "unknown";
 }
 
 static void on_trap(struct runtime *runtime, const struct probe_hit *hit)
@@ -89,25 +73,47 @@ static void on_trap(struct runtime *runtime, const struct probe_hit *hit)
 	if (!counted.whole_calls)
 		return;
 
-	AUTO_FREE char *reason = reason_of(jvm, request), *action = action_of(jvm, request);
-	struct label labels[] = { { LABEL_REASON, reason }, { LABEL_ACTION, action } };
-	target_mark_hit(jvm->target, &counted,
-			&(struct marker){ MARKER_DEOPT,
-					  .labels = { labels, reason && action ? ARRAY_SIZE(labels) : 0 },
-					  .sample = hit->event });
+	struct label labels[] = { { LABEL_REASON, reason_of(&jvm->deopts, request) },
+				  { LABEL_ACTION, action_of(&jvm->deopts, request) } };
+	struct marker marker = { MARKER_DEOPT, .labels = { labels, ARRAY_SIZE(labels) },
+				 .sample = hit->event };
+	target_mark_hit(jvm->target, &counted, &marker);
+}
+
+static const struct probe trap_probe = {
+	.event = SOURCE_JIT,
+	.what = "deoptimizations",
+	.symbols = { "_ZN14Deoptimization13uncommon_trapE" },
+	.handle = on_trap,
+	.is_for = hotspot_is_java_thread,
+};
+
+/* They differ between releases, and the JVM may have exited by the time its last hit is read. */
+static void read_names(const struct hotspot *jvm, const char *table, char **names, size_t count)
+{
+	struct symbol symbol;
+	if (!image_find_symbol(jvm->libjvm, table, true, &symbol))
+		return;
+	for (size_t i = 0; i < MIN(count, symbol.size / WORD); i++) {
+		uint64_t name_addr = memory_u64(jvm->vm.memory, jvm->bias + symbol.elf_vaddr + i * WORD);
+		names[i] = memory_string(jvm->vm.memory, name_addr, MAX_NAME);
+	}
 }
 
 void hotspot_deopts_arm(struct hotspot *jvm)
 {
-	static const struct probe probe = {
-		SOURCE_JIT, "deoptimizations",	    { "_ZN14Deoptimization13uncommon_trapE" },
-		on_trap,    hotspot_is_java_thread,
-	};
-	hotspot_arm_probe(jvm, &probe, NULL);
+	if (!hotspot_arm_probe(jvm, &trap_probe, NULL))
+		return;
+	read_names(jvm, "_ZN14Deoptimization17_trap_action_nameE", jvm->deopts.actions, DEOPT_ACTIONS);
+	read_names(jvm, "_ZN14Deoptimization17_trap_reason_nameE", jvm->deopts.reasons, DEOPT_REASONS);
 }
 
 void hotspot_deopts_deinit(struct hotspot_deopts *deopts)
 {
+	for (size_t i = 0; i < DEOPT_ACTIONS; i++)
+		free(deopts->actions[i]);
+	for (size_t i = 0; i < DEOPT_REASONS; i++)
+		free(deopts->reasons[i]);
 	forget_traps(deopts);
 	map_deinit(&deopts->traps);
 }

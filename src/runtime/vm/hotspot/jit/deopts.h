@@ -5,8 +5,11 @@
 
 struct hotspot;
 
+enum { DEOPT_ACTIONS = 8, DEOPT_REASONS = 32 };
+
 /* All zeroes is a fresh one. */
 struct hotspot_deopts {
+	char *actions[DEOPT_ACTIONS], *reasons[DEOPT_REASONS]; // Their names. Any may be NULL.
 	struct map traps; // By a hash of the place and the request.
 };
 

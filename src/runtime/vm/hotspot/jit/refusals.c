@@ -44,8 +44,8 @@ static void on_candidate(struct runtime *runtime, const struct probe_hit *hit)
 
 static bool is_consent(const char *text)
 {
-	return text_after(text, "inline") || text_after(text, "force ") || strcmp(text, "accessor") == 0 ||
-	       strcmp(text, "many throws") == 0;
+	return strcmp(text, "inline (hot)") == 0 || text_after(text, "force ") ||
+	       strcmp(text, "accessor") == 0 || strcmp(text, "many throws") == 0;
 }
 
 /* @return NULL if it was inlined. */
@@ -66,7 +66,7 @@ static uint64_t method_of(const struct hotspot *jvm, uint64_t object)
 		       : 0;
 }
 
-static bool names(const struct hotspot_vm *vm, const struct hotspot_method_ref *call, uint64_t method)
+static bool call_names(const struct hotspot_vm *vm, const struct hotspot_method_ref *call, uint64_t method)
 {
 	uint64_t body = VM_GET(vm, method, method_body), pool = VM_GET(vm, body, body_pool);
 	AUTO_FREE char *name = hotspot_pool_symbol(vm, pool, VM_GET(vm, body, body_name));
@@ -92,7 +92,7 @@ static bool mark(struct hotspot *jvm, const struct event *event, const struct ho
 		hotspot_method_now(vm, method_of(jvm, candidate->caller), event->time_ns);
 	CLEANUP(hotspot_method_ref_deinit) struct hotspot_method_ref call = { 0 };
 	if (!caller || !hotspot_call_read(vm, caller, candidate->bci, &call) ||
-	    !names(vm, &call, callee_addr))
+	    !call_names(vm, &call, callee_addr))
 		return false;
 	SCOPED(function) caller_function = function_hold(caller->function);
 	uint32_t line = hotspot_method_line(caller, candidate->bci), limit = limit_behind(vm, reason);

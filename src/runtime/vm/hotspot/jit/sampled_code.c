@@ -15,12 +15,21 @@ enum {
 	MAX_VISITED = 1 << 16,
 };
 
-/* Calls are patched and methods given up on at any time, so each is looked at again, ever more rarely. */
-static bool is_due(struct hotspot_sampled_code *sampled, uint64_t remote_addr, const struct code *callee)
+#define SETTLED UINT64_MAX // In place of a count of visits.
+
+/*
+ * Calls are patched and methods given up on at any time, so each is looked at again, ever more rarely.
+ * @return Its entry, if that is due now.
+ */
+static struct map_entry *visit(struct hotspot_sampled_code *sampled, uint64_t remote_addr,
+			       const struct code *callee)
 {
 	uint64_t key = hash_bytes(&remote_addr, sizeof(remote_addr), (uintptr_t)callee);
-	uint64_t visits = ++map_insert(&sampled->visits, MIN(key, MAP_KEY_MAX))->value;
-	return !(visits & (visits - 1)) || visits % MAX_VISITS_PER_LOOK == 0;
+	struct map_entry *entry = map_insert(&sampled->visits, MIN(key, MAP_KEY_MAX));
+	if (entry->value == SETTLED)
+		return NULL;
+	uint64_t visits = ++entry->value;
+	return !(visits & (visits - 1)) || visits % MAX_VISITS_PER_LOOK == 0 ? entry : NULL;
 }
 
 static void examine_method(struct hotspot_sampled_code *sampled, const struct event *event, uint64_t address)
@@ -116,7 +125,8 @@ static const struct hotspot_blob *method_blob_of(const struct hotspot_vm *vm, co
 	return blob && blob->code == frame->code && blob->kind == BLOB_METHOD ? blob : NULL;
 }
 
-static void examine_call(struct hotspot_sampled_code *sampled, const struct event *event,
+/* @return Whether it is known how the call reaches this callee. */
+static bool examine_call(struct hotspot_sampled_code *sampled, const struct event *event,
 			 const struct frame *frame, const struct frame *callee_frame)
 {
 	// C1's code takes a stub from a call's second class on, where C2 inlines both.
@@ -124,10 +134,10 @@ static void examine_call(struct hotspot_sampled_code *sampled, const struct even
 	const struct hotspot_blob *caller = method_blob_of(vm, frame);
 	if (!caller || caller->code->tier.kind != CODE_OPTIMIZED ||
 	    !hotspot_blob_describes(caller, frame->address))
-		return;
+		return false;
 	uint32_t site = code_site_at(caller->code, frame->address - 1 - caller->start);
 	if (site == NO_SITE)
-		return;
+		return false;
 	const struct code_site *place = &caller->code->sites.items[site];
 	struct sampled_call call = { event, caller, frame->address, { place->function, place->line } };
 
@@ -138,6 +148,9 @@ static void examine_call(struct hotspot_sampled_code *sampled, const struct even
 		examine_direct_call(sampled, &call, callee);
 	else if (is_in_dispatch_stub(callee_frame) || is_dispatch_stub(vm, target))
 		examine_table_call(sampled, &call);
+	else
+		return false;
+	return true;
 }
 
 void hotspot_sampled_code_examine(struct hotspot_sampled_code *sampled, const struct walk *walk,
@@ -148,7 +161,7 @@ void hotspot_sampled_code_examine(struct hotspot_sampled_code *sampled, const st
 		sampled->period = period;
 		map_clear(&sampled->visits);
 	}
-	if (running && is_due(sampled, running, NULL))
+	if (running && visit(sampled, running, NULL))
 		examine_method(sampled, walk->event, running);
 
 	unsigned calls = 0;
@@ -157,8 +170,11 @@ void hotspot_sampled_code_examine(struct hotspot_sampled_code *sampled, const st
 		if (frame->kind != FRAME_CODE || !frame->returns)
 			continue;
 		calls++;
-		if (is_due(sampled, frame->address, frame[-1].kind == FRAME_CODE ? frame[-1].code : NULL))
-			examine_call(sampled, walk->event, frame, frame - 1);
+		const struct frame *callee = frame - 1;
+		struct map_entry *due =
+			visit(sampled, frame->address, callee->kind == FRAME_CODE ? callee->code : NULL);
+		if (due && examine_call(sampled, walk->event, frame, callee))
+			due->value = SETTLED;
 	}
 }
 
