@@ -48,12 +48,19 @@ def assert_agree(collections, logged):
                                                                                  abs=20_000 * len(logged))
 
 
+def assert_enclose(collections, logged):
+    """Without the collector's counters, a pause is its whole operation, with the time to its safepoint."""
+    assert sum(marker["count"] for marker in collections) == len(logged)
+    assert sum(marker["duration_ns"] for marker in collections) >= sum(logged)
+
+
 @each_collector(JDKS)
 def test_pauses_agree_with_the_log(work, garbage_classes, jdk, collector):  # noqa: F811
     flags = collector_flags(work, jdk, collector)
     logged = record_pauses(work, jdk, garbage_classes, *flags, *LONG_LOG, "-XX:+PerfDisableSharedMem")
     collections = markers(work, "gc")
-    assert_agree(collections, logged)
+    has_counters = (jdk.version, collector) != (11, "Z")
+    (assert_agree if has_counters else assert_enclose)(collections, logged)
     assert max(collections, key=lambda marker: marker["start_ns"])["reason"] == "System.gc()"
     assert None not in count_by(collections, "collector")
     assert count_by(markers(work, "safepoint"), "reason")["FindDeadlocks"] == ROUNDS
@@ -80,10 +87,7 @@ def test_pauses_that_overflow_the_log_are_all_counted(work, garbage_classes, jdk
 
 def test_without_counters_the_operations_tell(work, garbage_classes, any_jdk):  # noqa: F811
     logged = record_pauses(work, any_jdk, garbage_classes, "-XX:+UseSerialGC", *LONG_LOG, "-XX:-UsePerfData")
-    collections = markers(work, "gc")
-    assert sum(marker["count"] for marker in collections) == len(logged)
-    # They have the time to the safepoint in them.
-    assert sum(marker["duration_ns"] for marker in collections) >= sum(logged)
+    assert_enclose(markers(work, "gc"), logged)
     assert count_by(markers(work, "safepoint"), "reason")["FindDeadlocks"] == ROUNDS
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ORACLES, WORKLOADS, Workspace, matrix, need, start_recorder, stop_recorder, take_priority, wait_until
+from harness import (ORACLES, WORKLOADS, Workspace, matrix, need, start_recorder, stop_recorder, take_priority,
+                     wait_until)
 
 # The flags keep the concurrent ones from collecting while the workload rests.
 COLLECTORS = {

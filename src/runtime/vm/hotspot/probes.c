@@ -17,9 +17,8 @@ bool hotspot_is_compiler_thread(struct runtime *runtime, pid_t tid)
 	return vtable && thread && memory_u64(jvm->vm.memory, thread) == vtable + VTABLE_HEADER_SIZE;
 }
 
-bool hotspot_is_vm_thread(struct runtime *runtime, pid_t tid)
+static bool is_vm_thread(const struct hotspot *jvm, pid_t tid)
 {
-	struct hotspot *jvm = hotspot_of(runtime);
 	uint64_t thread = memory_u64(jvm->vm.memory, hotspot_address_of(jvm, "_ZN8VMThread10_vm_threadE"));
 	return thread && hotspot_thread_tid(&jvm->vm, thread) == process_own_tid(jvm->target->process, tid);
 }
@@ -42,7 +41,7 @@ bool hotspot_is_java_thread(struct runtime *runtime, pid_t tid)
 	struct hotspot *jvm = hotspot_of(runtime);
 	if (java_thread_of(jvm, tid))
 		return !hotspot_is_compiler_thread(runtime, tid);
-	return !hotspot_is_vm_thread(runtime, tid) && !is_collector_thread(jvm, tid);
+	return !is_vm_thread(jvm, tid) && !is_collector_thread(jvm, tid);
 }
 
 bool hotspot_arm_probe(struct hotspot *jvm, const struct probe *probe, const struct frame_reader *reader)

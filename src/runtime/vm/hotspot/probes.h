@@ -13,4 +13,3 @@ bool hotspot_arm_probe(struct hotspot *jvm, const struct probe *probe, const str
 /* For a probe's is_for. Any thread that may come to run Java, or to start one that does, is a Java thread. */
 bool hotspot_is_java_thread(struct runtime *runtime, pid_t tid);
 bool hotspot_is_compiler_thread(struct runtime *runtime, pid_t tid);
-bool hotspot_is_vm_thread(struct runtime *runtime, pid_t tid);
