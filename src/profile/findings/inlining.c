@@ -12,8 +12,10 @@ static const double LEAST_SHARE = 0.02;
 static const struct advice_rule advice_rules[] = {
 	{ "recursive", NULL },
 	{ "already compiled", SPLIT_IT ", or try a larger -XX:InlineSmallCode." },
-	{ "too big", SPLIT_IT ", or try a larger -XX:FreqInlineSize." },
-	{ "too large", SPLIT_IT ", or try a larger -XX:FreqInlineSize." },
+	{ "hot method too big", SPLIT_IT ", or try a larger -XX:FreqInlineSize." },
+	{ "too big to inline", SPLIT_IT ", or try a larger -XX:FreqInlineSize." },
+	{ "too big", "The call was rare when its caller was compiled, so a low limit applied. Warm up with a "
+		     "load like the real one, or try a larger -XX:MaxInlineSize." },
 	{ "too deep", "Shorten the chain of calls that leads to it, or try a larger -XX:MaxInlineLevel." },
 	{ "NodeCount", CALLER_IS_FULL },
 	{ "DesiredMethodLimit", CALLER_IS_FULL },
@@ -76,9 +78,8 @@ static void add_callee(struct analysis *analysis, const struct ranked *callee,
 		finding_add_place(finding, call->site, "calls it");
 	}
 	double self_ns = 0;
-	vec_for_each(time, &analysis->times) {
+	vec_for_each(time, &analysis->times)
 		self_ns += analysis_leaf_code(analysis, time->stack) == frame.function ? time->ns : 0;
-	}
 
 	finding->reason = marker_label(profile, costliest, LABEL_REASON);
 	finding->summary =

@@ -149,7 +149,7 @@ static void add_rest(const struct lookups *lookups, size_t first, double ns)
 	struct finding *finding = add_finding(analysis, &top, ns);
 	finding->summary = analysis_text(
 		analysis, "%s at %zu %slines %s", top.is_call ? "Calls" : "Property accesses", count,
-		first ? "more " : "",
+		first ? "other " : "",
 		top.is_call ? "have too many targets to be inlined" : "see too many shapes or keys");
 	finding_add_evidence(finding,
 			     "No single one takes much, so look for the types that they have in common.");
