@@ -79,9 +79,8 @@ static struct error *create_main(const struct sampling_options *options, enum sa
 struct error *sampler_choose(const struct sampling_options *options, enum sampler_choice choice,
 			     struct event_sink *sink, struct sampler **sampler_out)
 {
-	struct sampler *sampler;
-	TRY(create_main(options, choice, sink, &sampler));
-	*sampler_out =
-		sampling_find(options, SOURCE_LOCK) ? lock_sampler_create(options, sink, sampler) : sampler;
+	TRY(create_main(options, choice, sink, sampler_out));
+	if (sampling_find(options, SOURCE_LOCK))
+		*sampler_out = lock_sampler_create(options, sink, *sampler_out);
 	return NULL;
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cgroups import Cgroup
 from harness import (FOREVER, JITSIGHT, ORACLES, WORKLOADS, Stacks, Workspace, children_of, matrix, need,
                      require_samples, start_recorder, stop_recorder, wait_until)
 from test_java import JDKS
@@ -85,7 +86,7 @@ def held_by(work, holder):
 
 
 def check_waits(work, expected, seconds, passing=lambda thread: False):
-    """For threads that wait throughout. `passing` tells others that may truly wait for a moment."""
+    """For threads that wait throughout. `passing` tells others that may show for a moment."""
     threads = by_thread(work)
     assert {name for name, stacks in threads.items()
             if not passing(name) or stacks.total() > seconds * SECOND / 5} == set(expected)
@@ -150,7 +151,8 @@ def test_virtual_threads_mounted_or_not(work, jdk):
     target = work.start_ready(jdk.java, "-XX:TieredStopAtLevel=1", "-Djdk.virtualThreadScheduler.parallelism=6",
                               WORKLOADS / "VirtualLocks.java", FOREVER)
     record(work, target.pid, 1.5)
-    threads = check_waits(work, VIRTUAL_WAITS, 1.5)
+    # A sample whose capture was missed counts for the carrier.
+    threads = check_waits(work, VIRTUAL_WAITS, 1.5, lambda thread: thread.startswith("ForkJoinPool"))
     assert all("VirtualLocks.enter" in stack for stack in threads["for-monitor"])
 
 
@@ -163,7 +165,8 @@ def test_brief_java_waits_add_up(work, classes):
     monitor, lock = true_waits(work, JDKS[-1].java, "-cp", classes, "Locks", "brief", 1.2, options=("-F", 499))
     stacks = work.stacks()
     assert stacks.total() == pytest.approx(monitor + lock, rel=0.35)
-    assert stacks.share(lambda stack: "Locks.briefMonitor" in stack) == pytest.approx(monitor / (monitor + lock), abs=0.2)
+    share = stacks.share(lambda stack: "Locks.briefMonitor" in stack)
+    assert share == pytest.approx(monitor / (monitor + lock), abs=0.2)
     assert not stacks.where(lambda stack: "[broken]" in stack or
                             "Locks.briefLock" in stack and stack[-1] == "[lock Locks$Account]")
 
@@ -264,6 +267,13 @@ def test_the_holder_in_another_pid_namespace(work, program):
     check_waits(work, GLIBC_WAITS, 1)
 
 
+def test_a_cgroup(work, program):
+    with Cgroup.make() as group:
+        work.start_ready(*group.command(program, "stuck", FOREVER))
+        work.jitsight("record", "-e", "lock", "-d", 1, "--cgroup", group.path)
+    check_waits(work, GLIBC_WAITS, 1)
+
+
 def check_turns(work, printed):
     stacks = work.stacks(*LOCK)
     for function, name, waited in zip(("wait_long", "wait_short"), ("ledger", "journal"), map(int, printed.split()),
@@ -290,6 +300,15 @@ def test_launch_alone_and_beside_other_events(work, program, options, events):
     check_turns(work, result.stdout)
     if "wall" in events:
         assert work.stacks("--event", "wall", "--thread", "locks").share(lambda stack: "wait_long" in stack) > 0.5
+
+
+def test_probes_work_beside_wall_time_and_locks(work, classes):
+    result = work.jitsight("record", "-e", "wall,alloc,lock", "--", JDKS[-1].java, "-cp", classes, "Causes", "alloc", 1)
+    if "-e alloc lacks" in result.stderr or "alloc was left out" in result.stderr:
+        pytest.skip(result.stderr)
+    assert events_of(work) == {"wall", "alloc", "lock"}
+    for event in ("wall", "alloc"):
+        assert work.stacks("--event", event).where(lambda stack: "Causes.alloc" in stack), event
 
 
 def test_threads_that_live_for_less_than_a_period(work, program):

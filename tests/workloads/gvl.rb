@@ -18,7 +18,8 @@ def start(name, &job)
   end
 end
 
-idle = [start('sleeps') { sleep }, start('pops') { Queue.new.pop }, start('reads') { IO.pipe.then { |r, w| r.read; w } }]
+pipe = IO.pipe
+idle = [start('sleeps') { sleep }, start('pops') { Queue.new.pop }, start('reads') { pipe.first.read }]
 sleep 0.01 until idle.all?(&:stop?)
 start('a') { hog_a }
 start('b') { $stdout.syswrite("ready\n") && hog_b }.join

@@ -8,8 +8,7 @@
 #include "base/hash.h"
 #include "os/descriptors.h"
 
-/* A stride is at most a fraction of the time that the thread has stood still: a smaller one if threads are
- * few. */
+/* A stride is at most a fraction of the time that its thread has stood still: a larger one in a crowd. */
 enum { USUAL_DIVISOR = 16, USUAL_MAX_STRIDE = 8, CROWDED_DIVISOR = 2, CROWDED_MAX_STRIDE = 128 };
 
 enum {

@@ -15,8 +15,7 @@ enum stop_role {
 	STOP_NO_THREAD,
 };
 
-/** The one event that it samples: CPU or wall time, whichever comes first. With neither, it only tells
- * changes. */
+/** The one that it samples: the first that is CPU or wall time. With none, it only tells changes. */
 const struct wanted_event *stop_sampler_event(const struct sampling_options *options);
 
 struct error *stop_sampler_create(const struct sampling_options *options, struct event_sink *sink,

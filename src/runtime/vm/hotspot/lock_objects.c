@@ -64,8 +64,7 @@ struct held_monitor {
 	uint64_t stack_addr; // Where its holder locked it before it had a monitor, or 0.
 };
 
-/* From JDK 24 an owner is the id of a Thread. Before, it is a JavaThread, or an address on the stack of one.
- */
+/* From JDK 24 an owner is the id of a Thread. Before, it is a JavaThread or an address on its stack. */
 static bool holds(const struct hotspot_locks *locks, uint64_t thread, const struct held_monitor *monitor)
 {
 	const struct hotspot_vm *vm = locks->vm;

@@ -1,5 +1,4 @@
-/* The class and the holder of a Java lock. The caller must prove that no collector moved objects meanwhile.
- */
+/* The class and the holder of a Java lock. The caller must prove that no object moved meanwhile. */
 #pragma once
 
 #include "runtime/vm/hotspot/threads.h"

@@ -1,5 +1,4 @@
-/* Tells whether a blocked thread is waiting for the global VM lock of its Ractor, and which thread has that.
- */
+/* Tells whether a blocked thread is waiting for the global VM lock of its Ractor, and who has that. */
 #pragma once
 
 #include "runtime/vm/ruby/threads.h"
