@@ -80,8 +80,14 @@ void cgroup_members_update(struct cgroup_members *members)
 	members->list_at_ns = now_ns + MAX(LISTING_INTERVAL_NS, cost_ns * LISTING_TIME_SHARE);
 
 	CLEANUP(map_deinit) struct map present = { 0 };
-	vec_for_each(pid, &listed)
+	vec_for_each(pid, &listed) {
 		map_insert(&present, (uint32_t)*pid);
+		if (members->attaches_idle && *pid > 0 && !map_find(&members->by_pid, (uint32_t)*pid)) {
+			map_insert(&members->by_pid, (uint32_t)*pid);
+			members->sink->handle(members->sink,
+					      &(struct event){ EVENT_ATTACH, now_ns, *pid, *pid });
+		}
+	}
 	AUTO_FREE struct pid_list gone = { 0 };
 	map_for_each(member, &members->by_pid) {
 		bool missed = !map_find(&present, map_key(member));

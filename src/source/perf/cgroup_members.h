@@ -12,6 +12,7 @@
 struct cgroup_members {
 	struct event_sink *sink;
 	int cgroup_fd; // Borrowed.
+	bool attaches_idle; // As a listing finds them, since a wait for a lock gives no event.
 	struct map by_pid; // The value says that the last listing missed it.
 	uint64_t list_at_ns;
 };

@@ -166,7 +166,8 @@ static struct error *attach(struct sampler *sampler, pid_t pid)
 static struct error *add_cgroup(struct sampler *sampler, int fd)
 {
 	struct perf_sampler *perf = self(sampler);
-	perf->members = (struct cgroup_members){ &perf->outlet, fd };
+	perf->members.sink = &perf->outlet;
+	perf->members.cgroup_fd = fd;
 	int status = target_events_add_cgroup(&perf->events, fd, all_rings(perf));
 	if (status == -EACCES || status == -EPERM)
 		return error_new(ERROR_DENIED,
@@ -453,6 +454,8 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 				       { .handle = pass_on, .note = pass_note_on },
 				       .breakpoints = { set_breakpoint, clear_breakpoint },
 				       .breakpoint_events = { &perf->source } };
+	const struct wanted_event *lock = sampling_find(options, SOURCE_LOCK);
+	perf->members.attaches_idle = lock && !lock->is_optional;
 	thread_init_priority_lock(&perf->source.lock);
 	target_events_init(&perf->events, &perf->source);
 	struct error *err = prepare(perf, options);
