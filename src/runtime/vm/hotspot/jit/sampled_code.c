@@ -111,7 +111,7 @@ static bool is_dispatch_stub(const struct hotspot_vm *vm, uint64_t remote_addr)
 	return name && strcmp(name, DISPATCH_STUBS) == 0;
 }
 
-/* Until JDK 22 a call that has been changed goes by a detour, which lasts until the next safepoint. */
+/* In older JDKs a call that has been changed goes by a detour, which lasts until the next safepoint. */
 static bool is_in_dispatch_stub(const struct frame *frame)
 {
 	return frame->kind == FRAME_CODE &&
