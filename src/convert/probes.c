@@ -88,14 +88,20 @@ static void release(struct probes *probes, struct armed_probe *armed)
 	free(map_remove(&probes->by_number, armed->number));
 }
 
-/* A fork of a VM has one thread and is about to exec, and the breakpoints that it inherited take its room. */
 bool probes_are_wanted(const struct target *target, enum event_source event)
 {
 	const struct process_state *state = container_of(target, struct process_state, target);
 	struct probed_event *found = find_event(&state->context->probes, event);
 	if (found)
 		found->has_target = true;
-	return found && state->context->probes.breakpoints && !state->is_fork;
+	return found && state->context->probes.breakpoints;
+}
+
+/* It has one thread and is about to exec, and the breakpoints that it has inherited take its room. */
+static bool is_of_forked_vm(const struct process_state *state, uint64_t remote_addr)
+{
+	const struct mapping *mapping = process_mapping_at(state->target.process, remote_addr);
+	return mapping && mapping->inherited;
 }
 
 bool probes_arm(struct target *target, const struct probe_request *request)
@@ -107,7 +113,7 @@ bool probes_arm(struct target *target, const struct probe_request *request)
 				     .probe = request->probe };
 	if (probe_find_symbol(request->probe, request->image, &model.symbol, &model.remote_addr)) {
 		model.remote_addr += request->bias;
-		return arm(state, &model, request->reader);
+		return !is_of_forked_vm(state, model.remote_addr) && arm(state, &model, request->reader);
 	}
 	SCOPED(error) err = error_new(ERROR_NOT_FOUND,
 				      "%s has no symbol for them; install its debug symbols, or use a build "

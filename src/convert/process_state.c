@@ -127,8 +127,7 @@ struct process_state *process_state_create(struct process_context *context, pid_
 		process->began_wall_ns =
 			proc_start_wall_ns(pid) ?: clock_wall_ns() - (clock_now_ns() - time_ns);
 	process->attached = origin && origin->target.process->attached;
-	state->is_fork = origin && forked;
-	if (state->is_fork) {
+	if (origin && forked) {
 		process_copy_mappings(process, origin->target.process);
 		probes_inherit(state, origin, time_ns);
 	}

@@ -70,7 +70,7 @@ struct process_state {
 	struct process_context *context;
 	uint32_t number;
 	char *name;
-	bool is_fork, published, has_unoffered_mappings, seemed_ended;
+	bool published, has_unoffered_mappings, seemed_ended;
 	struct claim_filter *filter;
 	struct unwinder *unwinder;
 	VEC(struct runtime_slot) runtimes; // One for each row of the table.

@@ -13,7 +13,7 @@ enum {
 #define NO_HEIGHT UINT64_MAX
 
 /* What the instructions at one place come to. Interned, with only as many rules as there are. */
-struct analysis {
+struct code_analysis {
 	uint32_t rule_count;
 	uint32_t may_use_fp;
 	struct frame_rule rules[MAX_FRAME_RULES + 1];
@@ -62,7 +62,7 @@ static bool is_described(void *context, uint64_t address)
 	return native_row(((struct source *)context)->walk, address);
 }
 
-static void analyse(struct walk *walk, const struct suspect *suspect, struct analysis *analysis)
+static void analyse(struct walk *walk, const struct suspect *suspect, struct code_analysis *analysis)
 {
 	const struct mapping *mapping = walk->mapping;
 	struct source source = { walk, suspect };
@@ -89,7 +89,7 @@ static void analyse(struct walk *walk, const struct suspect *suspect, struct ana
 		analysis->rule_count++;
 }
 
-static const struct analysis *analysis_at(struct walk *walk, const struct suspect *suspect)
+static const struct code_analysis *analysis_at(struct walk *walk, const struct suspect *suspect)
 {
 	struct unwinder *unwinder = walk->unwinder;
 	uint64_t place[] = { walk_pc(walk), walk->interrupted, 0, 0 };
@@ -103,10 +103,10 @@ static const struct analysis *analysis_at(struct walk *walk, const struct suspec
 	struct map_entry *entry =
 		map_insert(&unwinder->analysis_by_place, hash_bytes(place, sizeof(place), 0));
 	if (!entry->pointer) {
-		struct analysis analysis;
+		struct code_analysis analysis;
 		analyse(walk, suspect, &analysis);
-		size_t size =
-			offsetof(struct analysis, rules) + analysis.rule_count * sizeof(struct frame_rule);
+		size_t size = offsetof(struct code_analysis, rules) +
+			      analysis.rule_count * sizeof(struct frame_rule);
 		entry->pointer = (void *)intern_get(&unwinder->analyses,
 						    intern(&unwinder->analyses, &analysis, size, NULL));
 	}
@@ -236,7 +236,7 @@ enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *
 	if (walk->sp_is_low && try_frame_pointer(walk))
 		return STEP_CALLER;
 
-	const struct analysis *analysis = analysis_at(walk, suspect);
+	const struct code_analysis *analysis = analysis_at(walk, suspect);
 	for (uint32_t i = 0; i < analysis->rule_count; i++) {
 		const struct frame_rule *rule = &analysis->rules[i];
 		if (!try_rule(walk, rule))

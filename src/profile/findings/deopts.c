@@ -55,7 +55,7 @@ static const struct advice_rule advice_rules[] = {
 		"steady, and reuse code instead of generating it again." },
 };
 
-struct rounds {
+struct deopt_rounds {
 	uint64_t count, last_ns;
 };
 
@@ -63,7 +63,7 @@ struct rounds {
 struct deopt_site {
 	const struct profile_marker *first;
 	uint64_t count;
-	struct rounds rounds;
+	struct deopt_rounds rounds;
 	uint64_t most_rounds_of_a_caller; // A line that is inlined all over fails once in each of its copies.
 };
 
@@ -75,10 +75,10 @@ struct deopts {
 	double *unoptimized_ns; // By function. A finding takes what it counts.
 };
 
-static void count_round(struct rounds *rounds, uint64_t time_ns)
+static void count_round(struct deopt_rounds *rounds, uint64_t time_ns)
 {
 	if (!rounds->count || time_ns - rounds->last_ns >= ROUND_NS)
-		*rounds = (struct rounds){ rounds->count + 1, time_ns };
+		*rounds = (struct deopt_rounds){ rounds->count + 1, time_ns };
 }
 
 /* V8 also leaves optimized code to get into better code, or once a loop has ended. */
@@ -92,7 +92,7 @@ static void group_markers(struct deopts *deopts)
 {
 	const struct profile *profile = deopts->analysis->profile;
 	CLEANUP(intern_table_deinit) struct intern_table site_ids = { 0 }, caller_ids = { 0 };
-	AUTO_VEC(struct rounds) by_caller = { 0 };
+	AUTO_VEC(struct deopt_rounds) by_caller = { 0 };
 	vec_for_each(marker, &profile->markers) {
 		if (!is_failure(profile, marker))
 			continue;
@@ -105,7 +105,7 @@ static void group_markers(struct deopts *deopts)
 		uint32_t caller_key[] = { id, marker->process, marker_caller(profile, marker).function };
 		uint32_t caller = intern(&caller_ids, caller_key, sizeof(caller_key), NULL);
 		if (caller >= by_caller.count)
-			vec_push(&by_caller, (struct rounds){ 0 });
+			vec_push(&by_caller, (struct deopt_rounds){ 0 });
 
 		struct deopt_site *site = &deopts->sites.items[id];
 		site->count += marker_count(profile, marker);

@@ -23,7 +23,7 @@ static const struct advice_rule advice_rules[] = {
 	{ NULL, NULL },
 };
 
-struct call {
+struct refused_call {
 	uint32_t callee;
 	struct profile_frame site;
 };
@@ -41,7 +41,7 @@ static void refusals_deinit(struct refusals *refusals)
 }
 
 /* Gives room for the marker of any call. */
-static const struct profile_marker **refusal_of(struct refusals *refusals, struct call call)
+static const struct profile_marker **refusal_of(struct refusals *refusals, struct refused_call call)
 {
 	uint32_t id = intern(&refusals->calls, &call, sizeof(call), NULL);
 	vec_extend_to(&refusals->markers, id + 1);
@@ -58,9 +58,9 @@ static bool can_act_on(const struct profile *profile, const struct profile_marke
 	       advice_for_reason(advice_rules, marker_label(profile, marker, LABEL_REASON));
 }
 
-static const struct call *call_at(const struct refusals *refusals, uint64_t id)
+static const struct refused_call *call_at(const struct refusals *refusals, uint64_t id)
 {
-	return (const struct call *)intern_get(&refusals->calls, id);
+	return (const struct refused_call *)intern_get(&refusals->calls, id);
 }
 
 static void add_callee(struct analysis *analysis, const struct ranked *callee,
@@ -71,7 +71,7 @@ static void add_callee(struct analysis *analysis, const struct ranked *callee,
 	struct finding *finding = analysis_add(analysis, MARKER_NOT_INLINED, frame, callee->amount);
 	const struct profile_marker *costliest = NULL;
 	vec_for_each(entry, &calls->entries) {
-		const struct call *call = call_at(refusals, entry->key);
+		const struct refused_call *call = call_at(refusals, entry->key);
 		if (call->callee != frame.function)
 			continue;
 		costliest = costliest ?: refusals->markers.items[entry->key];
@@ -98,8 +98,9 @@ void find_refused_inlining(struct analysis *analysis)
 	CLEANUP(refusals_deinit) struct refusals refusals = { 0 };
 	vec_for_each(marker, &profile->markers) {
 		if (can_act_on(profile, marker))
-			*refusal_of(&refusals, (struct call){ marker_frame(profile, marker).function,
-							      marker_caller(profile, marker) }) = marker;
+			*refusal_of(&refusals, (struct refused_call){ marker_frame(profile, marker).function,
+								      marker_caller(profile, marker) }) =
+				marker;
 	}
 
 	AUTO_RANKING callees = { 0 }, calls = { 0 };
@@ -108,8 +109,8 @@ void find_refused_inlining(struct analysis *analysis)
 		double ns = analysis_call_ns(analysis, time);
 		if (ns <= 0 || analysis_managed_tier(analysis, caller) != CODE_OPTIMIZED)
 			continue;
-		struct call call = { analysis_leaf_code(analysis, time->stack),
-				     stack_frame_at(profile, caller, 0) };
+		struct refused_call call = { analysis_leaf_code(analysis, time->stack),
+					     stack_frame_at(profile, caller, 0) };
 		const struct profile_marker **marker = refusal_of(&refusals, call);
 		if (*marker) {
 			ranking_add(&callees, call.callee, ns);
