@@ -38,6 +38,18 @@ def need_allocations(node):
         pytest.skip("-e alloc needs Node 20")
 
 
+def check_collections(work, trace):
+    traced = re.findall(r"ms: (?:Incremental )?([\w-]+) .*?, ([\d.]+) / .*mu = [\d.]+\) (.*?);", trace)
+    pauses = markers(work, "gc")
+    assert sum(pause["count"] for pause in pauses) == pytest.approx(len(traced), abs=2)
+    assert sum(pause["duration_ns"] for pause in pauses) / 1e6 == pytest.approx(sum(float(ms) for _, ms, _ in traced),
+                                                                                rel=0.05)
+    explained = Counter((pause["labels"]["collector"], round(pause["duration_ns"] / 1e6, 2), pause["reason"])
+                        for pause in pauses if pause["reason"])
+    require_samples(explained.total(), len(traced) / 2)
+    assert explained <= Counter((collector, float(ms), reason) for collector, ms, reason in traced)
+
+
 def share_of(stacks, function):
     return stacks.share(lambda stack: stack[-1] == function)
 
@@ -57,21 +69,21 @@ def test_megamorphic_accesses_are_in_every_recording(work, node, flags):
 @pytest.mark.parametrize("thread", ["main", "worker"])
 def test_all_spaces_and_collections_agree_with_trace_gc(work, node, thread):
     need_allocations(node)
-    trace = record(work, node, "cpu,alloc", "--trace-gc", "--max-semi-space-size=4", EVENTS, "allocate", thread)
+    # A full collection would leave holes, and filling those is so many hits that the weights become estimates.
+    flags = ["--trace-gc", "--max-semi-space-size=4", "--initial-old-space-size=512"]
+    trace = record(work, node, "cpu,alloc", *flags, EVENTS, "allocate", thread)
     stacks = work.stacks("--event", "alloc")
     shares = [share_of(stacks, function) for function in ("makeSmall", "makeLarge", "makeOld")]
     assert shares == pytest.approx([1 / 3] * 3, abs=0.05)
     assert stacks.total() == pytest.approx(3 * 120 * 480000, rel=0.1)
+    check_collections(work, trace)
 
-    traced = re.findall(r"ms: (?:Incremental )?([\w-]+) .*?, ([\d.]+) / .*mu = [\d.]+\) (.*?);", trace)
-    pauses = markers(work, "gc")
-    assert sum(pause["count"] for pause in pauses) == pytest.approx(len(traced), abs=2)
-    assert sum(pause["duration_ns"] for pause in pauses) / 1e6 == pytest.approx(sum(float(ms) for _, ms, _ in traced),
-                                                                                rel=0.05)
-    explained = Counter((pause["labels"]["collector"], round(pause["duration_ns"] / 1e6, 2), pause["reason"])
-                        for pause in pauses if pause["reason"])
-    require_samples(explained.total(), len(traced) / 2)
-    assert explained <= Counter((collector, float(ms), reason) for collector, ms, reason in traced)
+
+def test_workers_and_forks_repeat_no_collection(work, node):
+    flags = ["--trace-gc", "--max-semi-space-size=4", "--initial-old-space-size=24"]
+    check_collections(work, work.jitsight("record", "--", node.program, *flags, EVENTS, "family").stdout)
+    require_samples(sum(pause["labels"].get("collector") != "Scavenge" and pause["reason"] != ""
+                        for pause in markers(work, "gc")), 1, "full collections with a reason")
 
 
 def test_allocation_oracle_on_launch(work, node):

@@ -1,9 +1,12 @@
 // Planted allocations, deoptimizations and property accesses, at lines that tests find by their comments.
 // Usage: node --allow-natives-syntax node-events.js MODE [worker]
-// It says "ready", waits for a line, does its work, says "done", and waits for the end of its input.
+// Except with "family", it says "ready", waits for a line, does its work, says "done", and waits again.
+const { spawnSync } = require('child_process');
+const { once } = require('events');
 const fs = require('fs');
 const { Worker, isMainThread } = require('worker_threads');
 
+const ROUNDS = 120;
 const sink = [null];
 const sleep = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
@@ -23,11 +26,14 @@ function visit(item, key, plain) {
 }
 
 // Each of these takes 480,000 bytes. V8 learns to put what is always kept straight into the old space.
-const ROUNDS = 120;
 function makeSmall() { for (let i = 0; i < 10000; i++) sink[0] = { a: i, b: i, c: i }; }
 function makeLarge() { sink[0] = new Array(60000); }
-const kept = new Array(ROUNDS * 10000).fill(null);
-function makeOld(round) { for (let i = 0; i < 10000; i++) kept[round * 10000 + i] = { d: i, e: i, f: i }; }
+const kept = [];
+function makeOld() {
+  let last = null;
+  for (let i = 0; i < 10000; i++) last = { d: i, e: i, last };
+  kept.push(last);
+}
 
 function inner(p) {
   return p.x + 1; // wrong map
@@ -71,9 +77,25 @@ const modes = {
     for (let round = 0; round < ROUNDS; round++) {
       makeSmall();
       makeLarge();
-      makeOld(round);
+      makeOld();
       sleep(8); // So that every hit is taken.
     }
+  },
+  // Each worker may get the memory of the one before, and each fork has a copy of this thread's.
+  async family() {
+    for (let round = 0; round < ROUNDS; round++) makeOld();
+    for (let i = 0; i < 4; i++) {
+      await once(new Worker(__filename, { argv: ['litter'] }), 'exit');
+      for (let forks = 0; forks < 4; forks++) spawnSync('true');
+    }
+  },
+  litter() {
+    for (let round = 0; round < 30; round++) {
+      makeSmall();
+      sleep(2);
+    }
+    sleep(150); // Its log goes with it.
+    process.exit(); // Before a task can collect again.
   },
   TurboFan() { deoptimize('OptimizeFunctionOnNextCall'); },
   Maglev() { deoptimize('OptimizeMaglevOnNextCall'); },
@@ -86,7 +108,11 @@ function say(word) {
 
 if (process.argv[3] === 'worker' && isMainThread) {
   new Worker(__filename, { argv: process.argv.slice(2) });
+} else if (['family', 'litter'].includes(process.argv[2])) {
+  modes[process.argv[2]]();
 } else {
+  // This fills the holes that the start has left in the old space.
+  for (let round = 0; process.argv[2] === 'allocate' && round < 60; round++) makeOld();
   say('ready');
   modes[process.argv[2]]();
   say('done');

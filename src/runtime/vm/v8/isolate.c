@@ -12,7 +12,7 @@ enum {
 	LIST_FIRST = 24,
 };
 
-bool v8_is_isolate(const struct v8_heap *heap, uint64_t remote_addr)
+static bool is_isolate(const struct v8_heap *heap, uint64_t remote_addr)
 {
 	// The head of an empty list points at itself too, so that alone is not enough.
 	struct {
@@ -26,7 +26,7 @@ bool v8_is_isolate(const struct v8_heap *heap, uint64_t remote_addr)
 uint64_t v8_isolate_of_regs(const struct v8_heap *heap, const struct regs *regs)
 {
 	uint64_t isolate = regs->value[v8_cpu.root_register] - v8_cpu.root_bias;
-	return regs_has(regs, v8_cpu.root_register) && v8_is_isolate(heap, isolate) ? isolate : 0;
+	return regs_has(regs, v8_cpu.root_register) && is_isolate(heap, isolate) ? isolate : 0;
 }
 
 static uint64_t search_pointers(const struct v8_heap *heap, uint64_t from, unsigned depth)
@@ -34,7 +34,7 @@ static uint64_t search_pointers(const struct v8_heap *heap, uint64_t from, unsig
 	enum { WORDS = 24 };
 	for (unsigned i = 0; i < WORDS; i++) {
 		uint64_t word = memory_u64(heap->memory, from + i * V8_WORD);
-		if (v8_is_isolate(heap, word))
+		if (is_isolate(heap, word))
 			return word;
 		uint64_t found = depth > 1 && v8_is_object(word + V8_OBJECT_TAG)
 					 ? search_pointers(heap, word, depth - 1)

@@ -7,8 +7,6 @@
 #include "process/process.h"
 #include "runtime/vm/v8/positions.h"
 
-bool v8_is_isolate(const struct v8_heap *heap, uint64_t remote_addr);
-
 /** The isolate that generated code with these registers runs in, or 0. */
 uint64_t v8_isolate_of_regs(const struct v8_heap *heap, const struct regs *regs);
 

@@ -11,6 +11,7 @@ enum { MAX_ISOLATES = 256 };
 #define MARKER_INTERVAL_NS (5 * NS_PER_MS)
 #define MARKER_BURST_NS (10 * NS_PER_S)
 
+#define IDLE_NS (200 * NS_PER_MS) // An isolate without samples for so long is read only for the sums.
 #define SUM_INTERVAL_NS (50 * NS_PER_MS)
 #define MIN_SUM_NS (50 * NS_PER_US) // Less may be only the rounding of the log.
 
@@ -25,6 +26,7 @@ struct pause_totals {
 struct v8_collector {
 	uint64_t isolate;
 	pid_t tid;
+	uint64_t ran_ns;
 	struct v8_gc_log log;
 	uint64_t born_ns; // What the log's times count from: the earliest that the reads have allowed.
 	uint64_t free_ns; // When its last marker ended.
@@ -81,14 +83,20 @@ static bool read_totals(const struct v8_pauses *pauses, const struct v8_collecto
 static size_t read_log(const struct v8_pauses *pauses, struct v8_collector *collector,
 		       struct v8_gc_line lines_out[V8_GC_LOG_MAX_LINES])
 {
+	const struct v8_layout *layout = &pauses->heap->layout;
 	struct {
 		char text[V8_GC_LOG_SIZE];
-		uint64_t is_full, end;
+		uint8_t flags[V8_WORD];
+		uint64_t end;
 	} ring;
-	if (!memory_read_uncached(pauses->heap->memory,
-				  heap_of(pauses, collector) + pauses->heap->layout.heap_gc_log, &ring,
-				  sizeof(ring)))
+	if (!memory_read_uncached(pauses->heap->memory, heap_of(pauses, collector) + layout->heap_gc_log,
+				  &ring, sizeof(ring)) ||
+	    ring.end > V8_GC_LOG_SIZE)
 		return 0;
+
+	// Until it is full, the rest may be the log of a worker that had this memory before.
+	if (!ring.flags[layout->heap_gc_log_full % V8_WORD])
+		memset(ring.text + ring.end, 0, V8_GC_LOG_SIZE - ring.end);
 	size_t count = v8_gc_log_read(&collector->log, ring.text, ring.end, lines_out);
 	if (count)
 		collector->born_ns = MIN(collector->born_ns, time_before(memory_now_ns(pauses->heap->memory),
@@ -98,18 +106,20 @@ static size_t read_log(const struct v8_pauses *pauses, struct v8_collector *coll
 
 void v8_pauses_watch(struct v8_pauses *pauses, uint64_t isolate, pid_t tid)
 {
+	uint64_t now_ns = memory_now_ns(pauses->heap->memory);
 	vec_for_each(known, &pauses->collectors) {
 		if ((*known)->isolate == isolate) {
 			(*known)->tid = tid ?: (*known)->tid;
+			(*known)->ran_ns = now_ns;
 			return;
 		}
 	}
 	if (!pauses->heap_offset || pauses->collectors.count == MAX_ISOLATES)
 		return;
 
-	uint64_t now_ns = memory_now_ns(pauses->heap->memory);
-	struct v8_collector collector = { isolate, tid, .born_ns = now_ns, .summed_ns = now_ns };
-	if (pauses->target->process->attached) { // What it has done so far may precede the recording.
+	struct v8_collector collector = { isolate, tid, .ran_ns = now_ns, .born_ns = now_ns,
+					  .summed_ns = now_ns };
+	if (pauses->has_past) {
 		struct v8_gc_line old[V8_GC_LOG_MAX_LINES];
 		read_log(pauses, &collector, old);
 		read_totals(pauses, &collector, collector.marked);
@@ -149,7 +159,7 @@ static const char *find_cut_reason(const struct v8_pauses *pauses, const struct 
 	return NULL;
 }
 
-/* Puts it as near to @p end_ns as the one before allows. */
+/* The times of the log are coarse, so a single pause is kept from overlapping the one before. */
 static void mark(struct v8_pauses *pauses, struct v8_collector *collector, enum generation generation,
 		 struct pause_totals pause, uint64_t end_ns, const char *reason)
 {
@@ -163,8 +173,10 @@ static void mark(struct v8_pauses *pauses, struct v8_collector *collector, enum 
 		vec_push(&labels, (struct label){ LABEL_COUNT, count });
 
 	uint64_t start_ns = time_before(end_ns, pause.ns);
-	if (!count)
-		collector->free_ns = (start_ns = MAX(start_ns, collector->free_ns)) + pause.ns;
+	if (!count) {
+		start_ns = MAX(start_ns, collector->free_ns);
+		collector->free_ns = start_ns + pause.ns;
+	}
 	target_mark(pauses->target,
 		    &(struct marker){ MARKER_GC, start_ns, pause.ns, collector->tid, labels });
 	collector->marked[generation].count += pause.count;
@@ -230,8 +242,8 @@ static bool can_follow(const struct pause_totals old[GENERATIONS], const struct 
 		       old[FULL].ns &&new[YOUNG].ns <= now_ns &&new[FULL].ns <= now_ns;
 }
 
-/* @return False if the isolate has gone. */
-static bool catch_up(struct v8_pauses *pauses, struct v8_collector *collector, uint64_t now_ns)
+/* @return False if the isolate has gone. Its tracer goes first. */
+static bool catch_up(struct v8_pauses *pauses, struct v8_collector *collector, bool is_due, uint64_t now_ns)
 {
 	struct pause_totals totals[GENERATIONS];
 	if (!read_totals(pauses, collector, totals) || !can_follow(collector->read, totals, now_ns))
@@ -240,9 +252,9 @@ static bool catch_up(struct v8_pauses *pauses, struct v8_collector *collector, u
 	for (enum generation generation = 0; generation < GENERATIONS; generation++)
 		has_news |= totals[generation].count != collector->marked[generation].count ||
 			    totals[generation].ns != collector->read[generation].ns;
-	if (!has_news)
+	if (!has_news && !is_due)
 		return true;
-	if (!v8_is_isolate(pauses->heap, collector->isolate))
+	if (!tracer_of(pauses, heap_of(pauses, collector)))
 		return false;
 	memcpy(collector->read, totals, sizeof(totals));
 	mark_logged(pauses, collector, now_ns);
@@ -252,10 +264,13 @@ static bool catch_up(struct v8_pauses *pauses, struct v8_collector *collector, u
 static bool poll_collector(struct v8_pauses *pauses, struct v8_collector *collector, bool last)
 {
 	uint64_t now_ns = memory_now_ns(pauses->heap->memory);
-	bool goes_on = catch_up(pauses, collector, now_ns) && !last;
-	if (!goes_on || now_ns >= collector->summed_ns + SUM_INTERVAL_NS)
+	bool is_due = last || now_ns >= collector->summed_ns + SUM_INTERVAL_NS;
+	if (!is_due && now_ns >= collector->ran_ns + IDLE_NS)
+		return true;
+	bool goes_on = catch_up(pauses, collector, is_due, now_ns) && !last;
+	if (is_due || !goes_on)
 		mark_missed(pauses, collector, now_ns);
-	if (!goes_on)
+	if (!goes_on) // The log has no more to give, so nothing is left for later.
 		mark_missed(pauses, collector, now_ns);
 	return goes_on;
 }

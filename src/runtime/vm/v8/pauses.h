@@ -10,6 +10,8 @@
 struct v8_pauses {
 	struct target *target;
 	const struct v8_heap *heap;
+	bool has_past; // The process was attached to or forked, so earlier collections are not the
+		       // recording's.
 	uint64_t heap_offset; // In each isolate; 0 if that is not laid out as expected.
 	VEC(struct v8_collector *) collectors; // One for each isolate.
 	uint64_t allowance_ns; // The time up to which the allowance of markers is spent.

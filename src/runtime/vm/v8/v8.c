@@ -144,7 +144,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 		.wasm = v8_wasm_make(&v8->heap),
 		.unnamed_wasm = function_create("[wasm]", NULL, 0, NULL),
 		.wasm_wrapper = function_create(V8_WASM_WRAPPER, NULL, 0, NULL),
-		.pauses = { target, &v8->heap },
+		.pauses = { target, &v8->heap, .has_past = process->attached || mapping->inherited },
 		.megamorphic = { target, &v8->cache.reader.scripts, &v8->builtins },
 	};
 	v8->cache.reader.scripts.files =
