@@ -45,8 +45,10 @@ def time_rounds(rig: Rig, names: list[str], turns: int) -> dict[str, list[float]
                     starts[name].append(time.monotonic() + SETTLE_SECONDS)
                     time.sleep(SETTLE_SECONDS + STRETCH_SECONDS)
     rounds = list(pairwise(int(line.split()[0]) / 1e9 for line in (rig.folder / "rounds").read_text().splitlines()))
-    return {name: [statistics.mean(end - begin for begin, end in rounds if start < begin < end < start + STRETCH_SECONDS)
-                   for start in starts[name]] for name in names}
+
+    def mean_from(start: float) -> float:
+        return statistics.mean(end - begin for begin, end in rounds if start < begin < end < start + STRETCH_SECONDS)
+    return {name: [mean_from(start) for start in starts[name]] for name in names}
 
 
 def main() -> None:

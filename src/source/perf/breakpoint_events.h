@@ -17,7 +17,7 @@ struct error *breakpoint_events_set(struct breakpoint_events *events,
 void breakpoint_events_clear(struct breakpoint_events *events, uint32_t number);
 
 /** Also for those that are set later. */
-void breakpoint_events_enable(struct breakpoint_events *events, bool enable);
+void breakpoint_events_enable(struct breakpoint_events *events, bool on);
 
 /** Hits whose samples the kernel has lost, and that no others stand for. */
 uint64_t breakpoint_events_lost(struct breakpoint_events *events);
