@@ -7,7 +7,7 @@
 #include "source/perf/events.h"
 
 /* The rest of a sample, as measured beside a trap: docs/performance.md. */
-#define TRAPS_PER_RECORD 0.5
+#define TRAPS_PER_RECORD 1.0
 #define BYTES_COPIED_PER_NS 8
 
 enum { ROUNDS = 5, CALLS_IN_ROUND = 32, SMOOTHING = 16 };
