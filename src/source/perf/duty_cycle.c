@@ -21,9 +21,10 @@
 #define MAX_SHARE_OF_HITS 0.67
 
 enum {
-	HITS_IN_WINDOW = 32,
+	HITS_IN_WINDOW = 16,
 	SWITCH_TIME_SHARE = 100, // A cycle is at least this many times as long as a switch.
 	WINDOWS_TO_JUDGE = 8,
+	CYCLES_TO_SETTLE = 8,
 };
 
 static void remember_scale(struct duty_cycle *cycle, uint64_t from_ns, double scale)
@@ -43,7 +44,7 @@ double duty_cycle_scale(const struct duty_cycle *cycle, uint64_t time_ns)
 
 uint64_t duty_cycle_begin(struct duty_cycle *cycle, uint64_t now_ns)
 {
-	cycle->hits = cycle->on_ns = 0;
+	cycle->hits = cycle->on_ns = cycle->cycles = cycle->owed_ns = 0;
 	cycle->true_off_ns = cycle->planned_off_ns = TRUST_IN_CLOCK_NS;
 	cycle->windows = 0;
 	cycle->switched_ns = now_ns;
@@ -51,13 +52,20 @@ uint64_t duty_cycle_begin(struct duty_cycle *cycle, uint64_t now_ns)
 	return now_ns + MIN_WINDOW_NS;
 }
 
+/* What chance has left over in earlier windows is made up for in the next few, so that it does not add up. */
+static double correction_of(const struct duty_cycle *cycle)
+{
+	double owed_cycles = cycle->owed_ns / cycle->true_off_ns * cycle->cycles;
+	return cycle->true_off_ns / cycle->planned_off_ns *
+	       MIN(MAX(1 + owed_cycles / CYCLES_TO_SETTLE, 0.5), 2);
+}
+
 uint64_t duty_cycle_open(struct duty_cycle *cycle, uint64_t now_ns, uint64_t off_cpu_ns)
 {
 	cycle->planned_ratio = (double)(now_ns - cycle->switched_ns) / (double)cycle->window_ns;
 	cycle->off_cpu_ns = off_cpu_ns;
 	cycle->switched_ns = now_ns;
-	double correction = cycle->planned_off_ns > 0 ? cycle->true_off_ns / cycle->planned_off_ns : 1;
-	remember_scale(cycle, now_ns, 1 + cycle->planned_ratio * correction);
+	remember_scale(cycle, now_ns, 1 + cycle->planned_ratio * correction_of(cycle));
 	return now_ns + cycle->window_ns;
 }
 
@@ -72,6 +80,9 @@ static void learn_cpu_time(struct duty_cycle *cycle, const struct duty_window *w
 		cycle->true_off_ns * CPU_MEMORY + (double)cycle->off_cpu_ns + useful_ns * lost_share;
 	cycle->planned_off_ns =
 		cycle->planned_off_ns * CPU_MEMORY + cycle->planned_ratio * useful_ns * (1 - lost_share);
+	cycle->cycles = cycle->cycles * CPU_MEMORY + 1;
+	cycle->owed_ns += (double)cycle->off_cpu_ns + useful_ns -
+			  cycle->history[cycle->newest].scale * useful_ns * (1 - lost_share);
 	cycle->on_cpu_ns = cycle->on_cpu_ns * CPU_MEMORY + cpu_ns;
 	cycle->hits_cpu_ns = cycle->hits_cpu_ns * CPU_MEMORY + hits_ns;
 	cycle->is_too_dense = cycle->hits_cpu_ns > MIN_WINDOW_NS &&

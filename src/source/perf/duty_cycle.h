@@ -19,6 +19,9 @@ struct duty_cycle {
 
 	double hits, on_ns; // For the rate.
 	double true_off_ns, planned_off_ns; // CPU time: as it was, and as the hits that were kept stand for.
+	double cycles; // In those two.
+	double owed_ns; // CPU time that no hits have stood for, or below 0 if too many have. It is not
+			// forgotten.
 	double on_cpu_ns, hits_cpu_ns;
 	unsigned windows;
 	bool is_too_dense;
