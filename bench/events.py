@@ -2,7 +2,9 @@
 """How much each set of events slows a warm H2, beside async-profiler if ASYNC_PROFILER_HOME names it."""
 import argparse
 import contextlib
+import math
 import os
+import re
 import statistics
 import tempfile
 import time
@@ -14,7 +16,7 @@ from random import Random
 from rig import H2_JAR, HZ, RECORD, ROOT, Rig, cpu_seconds
 
 WARM_UP_SECONDS = 30  # Of the target's CPU.
-SETTLE_SECONDS, STRETCH_SECONDS = 1, 2
+SETTLE_SECONDS, STRETCH_SECONDS = 0.5, 1
 ASYNC = "async-profiler"
 
 
@@ -44,7 +46,8 @@ def time_rounds(rig: Rig, names: list[str], turns: int) -> dict[str, list[float]
                 with profiling(rig, name, target.pid):
                     starts[name].append(time.monotonic() + SETTLE_SECONDS)
                     time.sleep(SETTLE_SECONDS + STRETCH_SECONDS)
-    rounds = list(pairwise(int(line.split()[0]) / 1e9 for line in (rig.folder / "rounds").read_text().splitlines()))
+    printed = (rig.folder / "rounds").read_text()  # With the lines of async-profiler.
+    rounds = list(pairwise(int(ns) / 1e9 for ns in re.findall(r"^(\d+) ", printed, re.M)))
 
     def mean_from(start: float) -> float:
         return statistics.mean(end - begin for begin, end in rounds if start < begin < end < start + STRETCH_SECONDS)
@@ -54,14 +57,15 @@ def time_rounds(rig: Rig, names: list[str], turns: int) -> dict[str, list[float]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("events", nargs="*", default=["cpu", "all"], help="arguments of -e (cpu all)")
-    parser.add_argument("--turns", type=int, default=30, help="stretches of each, behind a median (30)")
+    parser.add_argument("--turns", type=int, default=100, help="stretches of each (100)")
     arguments = parser.parse_args()
     names = arguments.events + [ASYNC] * ("ASYNC_PROFILER_HOME" in os.environ)
     with tempfile.TemporaryDirectory() as folder:
         times = time_rounds(Rig(Path(folder), 1), ["none", *names], arguments.turns)
     for name in names:
-        low, median, high = statistics.quantiles(own / plain - 1 for own, plain in zip(times[name], times["none"]))
-        print(f"{name}: {median:.1%} slower (quartiles {low:.1%} and {high:.1%})")
+        ratios = [math.log(own / plain) for own, plain in zip(times[name], times["none"])]
+        error = statistics.stdev(ratios) / math.sqrt(len(ratios))
+        print(f"{name}: {math.expm1(statistics.mean(ratios)):.1%} slower, with a standard error of {error:.1%}")
 
 
 if __name__ == "__main__":

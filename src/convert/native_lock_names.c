@@ -22,13 +22,17 @@ static const struct {
 	{ "lll_lock_wait_private", "libc" },
 };
 
-static const char *lock_of_function(const struct frame *frame)
+static const char *plain_name_of(const struct frame *frame)
 {
 	struct symbol symbol;
 	if (!image_symbol_at(frame->image, frame->address - frame->returns, &symbol))
-		return NULL;
+		return "";
 	const char *name = symbol.name + strspn(symbol.name, "_");
-	name = text_after(name, "GI___") ?: name;
+	return text_after(name, "GI___") ?: name;
+}
+
+static const char *lock_of_function(const char *name)
+{
 	for (size_t i = 0; i < ARRAY_SIZE(locking_functions); i++) {
 		if (text_after(name, locking_functions[i].function))
 			return locking_functions[i].lock;
@@ -57,12 +61,15 @@ static const char *type_of(const struct lock_wait *wait, const struct frames *fr
 	if (frames->items[0].kind != FRAME_NATIVE || is_runtimes_own(wait, frames))
 		return NULL;
 	const struct image *libc = frames->items[0].image;
+	const char *type = NULL;
 	for (size_t i = 0; i < MIN(frames->count, MAX_LIBC_DEPTH) && is_in(&frames->items[i], libc); i++) {
-		const char *name = lock_of_function(&frames->items[i]);
-		if (name)
-			return name;
+		const char *name = plain_name_of(&frames->items[i]);
+		if (text_after(name,
+			       "pthread_cond_")) // An idle worker that has been woken takes its mutex back.
+			return NULL;
+		type = type ?: lock_of_function(name);
 	}
-	return wait->looks_like_mutex && has_holder ? MUTEX : NULL;
+	return type ?: wait->looks_like_mutex && has_holder ? MUTEX : NULL;
 }
 
 static bool has_data_at(const struct image *image, uint64_t elf_vaddr)

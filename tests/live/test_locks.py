@@ -242,6 +242,11 @@ def test_every_pthread_lock_and_no_idle_thread(work, program):
     assert all("wait_as_named" in stack for stacks in threads.values() for stack in stacks)
 
 
+def test_a_worker_that_has_been_woken_is_still_idle(work, program):
+    record(work, work.start_ready(program, "woken", FOREVER).pid, 0.5)
+    check_waits(work, {"for-mutex": GLIBC_WAITS["for-mutex"]}, 0.5)
+
+
 def test_a_lock_inside_glibc(work, program):
     record(work, work.start_ready(program, "stdio", FOREVER).pid, 0.5)
     (stack, _), = work.stacks().items()

@@ -2,6 +2,7 @@
  * Waits of every kind. Usage: locks MODE SECONDS
  *   stuck  Each thread is named after a wait that lasts for good. Only those named for-* wait for a lock.
  *   stdio  One thread waits for good for the lock of stderr.
+ *   woken  One waits for a mutex, and another to take its own back after a condition variable.
  *   turns  wait_long and wait_short wait for two mutexes, about 3:1. Prints the nanoseconds of each.
  *   relay  As turns, but each wait is a tenth as long, and has a new thread.
  *   brief  Four threads take a mutex for microseconds. Prints how many nanoseconds they were blocked, and
@@ -50,6 +51,25 @@ static void *hold_all(void *unused)
 	return unused;
 }
 
+static pthread_cond_t work_has_come = PTHREAD_COND_INITIALIZER;
+
+static void *signal_and_hold(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	pthread_cond_signal(&work_has_come);
+	pause();
+	return NULL;
+}
+
+/* As the worker of a pool does. */
+static void wake_to_a_held_mutex(pthread_mutex_t *mutex)
+{
+	pthread_t thread;
+	pthread_mutex_lock(mutex);
+	pthread_create(&thread, NULL, signal_and_hold, mutex);
+	pthread_cond_wait(&work_has_come, mutex);
+}
+
 APART static void *wait_as_named(void *name)
 {
 	pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
@@ -77,6 +97,8 @@ APART static void *wait_as_named(void *name)
 		flockfile(stderr);
 	else if (!strcmp(name, "in-condition") && !pthread_mutex_lock(&own))
 		pthread_cond_wait(&never, &own);
+	else if (!strcmp(name, "in-wake-up"))
+		wake_to_a_held_mutex(&own);
 	else if (!strcmp(name, "in-semaphore"))
 		sem_wait(&done);
 	else if (!strcmp(name, "in-futex"))
@@ -207,6 +229,8 @@ int main(int argc, char **argv)
 				  "in-semaphore", NULL });
 	if (!strcmp(argv[1], "stdio"))
 		stuck((char *[]){ "for-stdio", NULL });
+	if (!strcmp(argv[1], "woken"))
+		stuck((char *[]){ "in-wake-up", "for-mutex", NULL });
 	if (!strcmp(argv[1], "relay"))
 		short_us /= 10;
 	if (!strcmp(argv[1], "brief"))
