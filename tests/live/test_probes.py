@@ -60,7 +60,7 @@ def test_an_ordinary_user_gets_each_call_with_its_stack(work, probed):
 def test_a_probe_that_fires_too_often_backs_off_and_keeps_its_weights(work, probed):
     calls, = record_run(work, [probed, "calls", 15000, OFTEN], "-e", "probe:probed")
     stacks = work.stacks()
-    assert "fired too often" in work.summary and "totals are too low" not in work.summary
+    assert "fired too often" in work.summary and "totals are unsure" not in work.summary
     assert work.info()["samples"] < calls / 3
     assert stacks.total() == approx(calls, rel=0.15)
     for caller, share in (("ten", 0.1), ("thirty", 0.3), ("sixty", 0.6)):
@@ -70,7 +70,7 @@ def test_a_probe_that_fires_too_often_backs_off_and_keeps_its_weights(work, prob
 def test_calls_that_are_too_dense_to_count_say_so(work, probed):
     """Each hit takes microseconds, so with the probe on throughout, this would outlast the test's timeout."""
     assert record_run(work, [probed, "calls", 20_000_000, 0], "-e", "probe:probed") == [200_000_000]
-    assert "totals are too low" in work.summary
+    assert "totals are unsure" in work.summary
 
 
 def test_threads_and_forks_inherit_a_probe_and_an_exec_ends_it(work, probed):

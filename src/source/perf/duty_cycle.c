@@ -73,7 +73,7 @@ static void learn_cpu_time(struct duty_cycle *cycle, const struct duty_window *w
 {
 	const struct perf_counts *counts = &window->counts;
 	double cpu_ns = (double)counts->cpu_ns, hits_ns = (double)(counts->hits * window->hit_ns);
-	double useful_ns = MAX(cpu_ns - hits_ns, cpu_ns * (1 - MAX_SHARE_OF_HITS) / 2);
+	double useful_ns = MAX(cpu_ns - hits_ns, cpu_ns * (1 - MAX_SHARE_OF_HITS));
 	double lost_share = counts->hits ? MIN((double)counts->lost / (double)counts->hits, 1) : 0;
 
 	cycle->true_off_ns =

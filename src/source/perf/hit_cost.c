@@ -6,9 +6,13 @@
 #include "base/file.h"
 #include "source/perf/events.h"
 
-/* The rest of a sample, as measured beside a trap: docs/performance.md. */
-#define TRAPS_PER_RECORD 1.0
-#define BYTES_COPIED_PER_NS 8
+/*
+ * The rest of a hit, fitted to a C loop and to V8 on a virtual machine. The longer a thread runs between two
+ * hits, the less of the kernel's path is still in the caches.
+ */
+#define TRAPS_PER_RECORD 0.5
+#define BYTES_COPIED_PER_NS 3.5
+#define GAP_PER_CACHE_MISSES 24
 
 enum { ROUNDS = 5, CALLS_IN_ROUND = 32, SMOOTHING = 16 };
 
@@ -49,8 +53,10 @@ void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample)
 	sizes->faulted += (!sample->stack_cut - sizes->faulted) / SMOOTHING;
 }
 
-uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes)
+uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes, uint64_t gap_ns)
 {
-	return (uint64_t)((double)costs.trap_ns * (1 + TRAPS_PER_RECORD) +
-			  (double)costs.fault_ns * sizes.faulted + sizes.copied / BYTES_COPIED_PER_NS);
+	double record_ns = (double)costs.trap_ns * TRAPS_PER_RECORD + (double)costs.fault_ns * sizes.faulted +
+			   sizes.copied / BYTES_COPIED_PER_NS;
+	uint64_t cache_misses_ns = MIN(gap_ns / GAP_PER_CACHE_MISSES, costs.trap_ns);
+	return costs.trap_ns + (uint64_t)record_ns + cache_misses_ns;
 }

@@ -18,4 +18,6 @@ struct hit_sizes {
 };
 
 void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample);
-uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes);
+
+/** @param gap_ns The CPU time from one hit to the next. */
+uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes, uint64_t gap_ns);
