@@ -18,6 +18,7 @@ from test_virtual_threads import HEAPS
 SECOND = 10**9
 LOCK = ("--event", "lock")
 LOCKS = "java.util.concurrent.locks"
+THREAD_RUN = "java.lang.Thread.run"
 
 # By waiting thread: the lock, and its holder where that can be known.
 JAVA_WAITS = {
@@ -122,12 +123,21 @@ def test_monitor_and_lock_in_proportion(work, jdk, classes):
 
 def check_java_waits(work, jdk, classes, *flags):
     target = work.start_ready(jdk.java, *flags, "-cp", classes, "Locks", "stuck", FOREVER)
-    record(work, target.pid, 1.5)
-    check_waits(work, JAVA_WAITS, 1.5, is_of_jdk)
-    # A method that is first read just after a collection may have been another at the sample.
-    stacks = work.stacks("--thread", "^for-")
-    assert not stacks.where(lambda stack: "java.lang.Thread.run" not in stack and "[interpreted]" not in stack)
-    assert stacks.share(lambda stack: "java.lang.Thread.run" in stack) > 0.8
+    recorder = start_recorder(work, "-e", "lock", "-p", target.pid)
+
+    # Samples from before the recorder first read a method are unsure if a collection came in between.
+    def has_named_all():
+        so_far = Stacks.parse(work.jitsight("export", "-f", "collapsed", "--threads", status=None).stdout)
+        return {f"[thread {name}]" for name in JAVA_WAITS} <= {stack[0] for stack in so_far if THREAD_RUN in stack}
+    wait_until(has_named_all, "a named stack of each thread")
+    named_s = work.info()["duration_ns"] / SECOND
+    wait_until(lambda: work.info()["duration_ns"] / SECOND > max(named_s + 0.5, 1.5), "more samples")
+    stop_recorder(recorder)
+
+    check_waits(work, JAVA_WAITS, work.info()["duration_ns"] / SECOND, is_of_jdk)
+    assert not work.stacks("--thread", "^for-").where(
+        lambda stack: THREAD_RUN not in stack and "[interpreted]" not in stack)
+    assert work.stacks("--thread", "^for-", "--from", named_s).share(lambda stack: THREAD_RUN in stack) > 0.8
 
 
 def test_every_java_lock_and_no_idle_thread(work, jdk, classes):
