@@ -255,10 +255,12 @@ static void tell_of_backoff(struct process_state *state, struct probed_event *ev
 	if (sample->hit.is_too_dense && event->told_of_density != state->target.period + 1) {
 		event->told_of_density = state->target.period + 1;
 		target_note(&state->target, NOTE_WARNING,
-			    "calls of %s are closer together than a probe takes, so its totals are unsure "
-			    "and mostly far too low; "
-			    "probe a function that is called less often",
-			    event->wanted.name);
+			    "%s fired so often that its own cost hid the rate, so its totals are unsure and "
+			    "may be far too low; %s",
+			    event->wanted.name,
+			    event->wanted.source == SOURCE_FUNCTION
+				    ? "probe a function that is called less often"
+				    : "go by its shares");
 	}
 }
 

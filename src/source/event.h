@@ -50,7 +50,7 @@ struct sample_event {
 	struct {
 		uint32_t breakpoint; // Its number, or 0 unless this is a SAMPLE_HIT.
 		double calls; // That it stands for: more than one while the breakpoint backs off.
-		bool is_too_dense; // There may have been more.
+		bool is_too_dense; // That number is unsure.
 	} hit;
 };
 

@@ -10,6 +10,7 @@ struct machine {
 	uint64_t late_ns; // At most, for the end of a window.
 	unsigned lost_percent;
 	uint64_t switch_ns;
+	bool wakes_reader;
 	unsigned rivals; // Threads that take turns with it on its CPU.
 	uint64_t seed, seconds;
 };
@@ -62,15 +63,16 @@ static struct perf_counts run_until(struct run *run, const struct machine *machi
 static struct run play(struct machine machine)
 {
 	struct run run = { .now_ns = 1, .seed = machine.seed };
+	struct hit_cost hit = { HIT_NS, HIT_NS * (machine.wakes_reader ? 0.5 : 0.1) };
 	uint64_t due_ns = duty_cycle_begin(&run.cycle, run.now_ns);
 	for (; due_ns && run.now_ns < (machine.seconds ?: SECONDS) * NS_PER_S; run.windows++) {
 		uint64_t off_cpu_ns = run_until(&run, &machine, due_ns, false).cpu_ns;
 		due_ns = duty_cycle_open(&run.cycle, run.now_ns, off_cpu_ns);
 		due_ns += random_below(&run.seed, machine.late_ns + 1);
 		struct perf_counts counts = run_until(&run, &machine, due_ns, true);
-		due_ns = duty_cycle_close(
-			&run.cycle, &(struct duty_window){ counts, run.now_ns, HIT_NS, machine.switch_ns },
-			RATE);
+		due_ns = duty_cycle_close(&run.cycle,
+					  &(struct duty_window){ counts, run.now_ns, hit, machine.switch_ns },
+					  RATE);
 	}
 	return run;
 }
@@ -124,6 +126,12 @@ TEST(calls_that_are_closer_than_a_hit_are_flagged)
 	assert_true(play((struct machine){ { 2000, 2000 } }).cycle.is_too_dense);
 }
 
+TEST(hits_of_a_doubtful_cost_are_flagged_sooner)
+{
+	assert_true(play((struct machine){ { 16000, 16000 }, .wakes_reader = true }).cycle.is_too_dense);
+	assert_false(play((struct machine){ { 60000, 60000 }, .wakes_reader = true }).cycle.is_too_dense);
+}
+
 TEST(a_rate_that_has_fallen_ends_the_back_off)
 {
 	struct run run = play((struct machine){ { 900000, 900000 } });
@@ -140,6 +148,7 @@ int main(void)
 		cmocka_unit_test(windows_that_miss_the_thread_do_not_add_up_on_a_crowded_machine),
 		cmocka_unit_test(slow_switches_make_the_cycles_longer),
 		cmocka_unit_test(calls_that_are_closer_than_a_hit_are_flagged),
+		cmocka_unit_test(hits_of_a_doubtful_cost_are_flagged_sooner),
 		cmocka_unit_test(a_rate_that_has_fallen_ends_the_back_off),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -45,11 +45,9 @@ static struct perf_counts switch_to(struct pace *pace, bool on)
 				     time_before(now.lost, old.lost) };
 }
 
-static void end_flood(struct backoff *backoff, struct pace *pace, uint64_t now_ns)
+static void end_flood(struct pace *pace, uint64_t now_ns)
 {
 	switch_to(pace, false);
-	if (!backoff->costs.trap_ns)
-		backoff->costs = exception_costs_measure();
 	pace->phase = PHASE_OFF;
 	pace->due_ns = duty_cycle_begin(&pace->cycle, now_ns);
 }
@@ -67,8 +65,9 @@ static void close_window(struct backoff *backoff, struct pace *pace, uint64_t no
 	struct duty_window window = { .counts = switch_to(pace, false), .end_ns = now_ns };
 	window.switch_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - busy_ns;
 	pace->made_up_losses += window.counts.lost;
-	window.hit_ns =
-		hit_cost_ns(backoff->costs, pace->sizes, window.counts.cpu_ns / MAX(window.counts.hits, 1));
+	exception_costs_update(&backoff->costs, now_ns);
+	window.hit = hit_cost_estimate(&backoff->costs, pace->sizes, pace->event->wakes_reader,
+				       window.counts.cpu_ns / MAX(window.counts.hits, 1));
 
 	pace->phase = PHASE_OFF;
 	pace->due_ns = duty_cycle_close(&pace->cycle, &window, backoff->max_rate / 2);
@@ -84,7 +83,7 @@ static uint64_t advance(struct backoff *backoff, struct pace *pace)
 {
 	uint64_t now_ns = clock_now_ns();
 	if (pace->phase == PHASE_FLOODED)
-		end_flood(backoff, pace, now_ns);
+		end_flood(pace, now_ns);
 	else if (pace->phase == PHASE_OFF && now_ns >= pace->due_ns)
 		open_window(pace, now_ns);
 	else if (pace->phase == PHASE_WINDOW && now_ns >= pace->due_ns)

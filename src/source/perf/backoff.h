@@ -15,6 +15,7 @@ struct paced_event {
 	/** Called on the thread of the back-off. The CPU time must go on counting while it is off. */
 	struct perf_counts (*switch_to)(struct paced_event *event, bool on);
 	unsigned burst; // So many hits may come at any rate.
+	bool wakes_reader; // At each hit.
 };
 
 struct backoff;
@@ -35,7 +36,7 @@ uint64_t backoff_count_losses(struct backoff *backoff, uint32_t key, uint64_t lo
 
 struct hit_weight {
 	double calls;
-	bool is_too_dense; // Hits take most of a window, so their rate without it is only known to be higher.
+	bool is_too_dense; // The doubt in what hits cost is too much beside the time between them.
 };
 
 /** Call for each hit, soon after it. */

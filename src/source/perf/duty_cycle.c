@@ -20,6 +20,9 @@
 /* If hits take more of a window than this, an error in their cost swamps the rest. */
 #define MAX_SHARE_OF_HITS 0.67
 
+/* Beyond this share of the totals, the user is told. */
+#define MAX_DOUBT 0.2
+
 enum {
 	HITS_IN_WINDOW = 16,
 	SWITCH_TIME_SHARE = 100, // A cycle is at least this many times as long as a switch.
@@ -72,7 +75,7 @@ uint64_t duty_cycle_open(struct duty_cycle *cycle, uint64_t now_ns, uint64_t off
 static void learn_cpu_time(struct duty_cycle *cycle, const struct duty_window *window)
 {
 	const struct perf_counts *counts = &window->counts;
-	double cpu_ns = (double)counts->cpu_ns, hits_ns = (double)(counts->hits * window->hit_ns);
+	double cpu_ns = (double)counts->cpu_ns, hits_ns = (double)counts->hits * window->hit.ns;
 	double useful_ns = MAX(cpu_ns - hits_ns, cpu_ns * (1 - MAX_SHARE_OF_HITS));
 	double lost_share = counts->hits ? MIN((double)counts->lost / (double)counts->hits, 1) : 0;
 
@@ -83,10 +86,9 @@ static void learn_cpu_time(struct duty_cycle *cycle, const struct duty_window *w
 	cycle->cycles = cycle->cycles * CPU_MEMORY + 1;
 	cycle->owed_ns += (double)cycle->off_cpu_ns + useful_ns -
 			  cycle->history[cycle->newest].scale * useful_ns * (1 - lost_share);
-	cycle->on_cpu_ns = cycle->on_cpu_ns * CPU_MEMORY + cpu_ns;
-	cycle->hits_cpu_ns = cycle->hits_cpu_ns * CPU_MEMORY + hits_ns;
-	cycle->is_too_dense = cycle->hits_cpu_ns > MIN_WINDOW_NS &&
-			      cycle->hits_cpu_ns > MAX_SHARE_OF_HITS * cycle->on_cpu_ns;
+	cycle->useful_ns = cycle->useful_ns * CPU_MEMORY + cpu_ns - hits_ns;
+	cycle->doubt_ns = cycle->doubt_ns * CPU_MEMORY + (double)counts->hits * window->hit.doubt_ns;
+	cycle->is_too_dense = cycle->doubt_ns > MAX_DOUBT * MAX(cycle->useful_ns, MIN_WINDOW_NS);
 }
 
 uint64_t duty_cycle_close(struct duty_cycle *cycle, const struct duty_window *window, double rate)

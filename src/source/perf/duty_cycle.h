@@ -7,6 +7,7 @@
 #pragma once
 
 #include "source/perf/events.h"
+#include "source/perf/hit_cost.h"
 
 enum { DUTY_CYCLE_HISTORY = 32 };
 
@@ -22,7 +23,8 @@ struct duty_cycle {
 	double cycles; // In those two.
 	double owed_ns; // CPU time that no hits have stood for, or below 0 if too many have. It is not
 			// forgotten.
-	double on_cpu_ns, hits_cpu_ns;
+	double useful_ns,
+		doubt_ns; // CPU time in windows that hits did not take, and how far off that may be.
 	unsigned windows;
 	bool is_too_dense;
 
@@ -37,7 +39,7 @@ struct duty_cycle {
 struct duty_window {
 	struct perf_counts counts;
 	uint64_t end_ns;
-	uint64_t hit_ns; // What each hit cost the target.
+	struct hit_cost hit; // To the target.
 	uint64_t switch_ns; // What it cost us to end the window.
 };
 

@@ -7,14 +7,21 @@
 #include "source/perf/events.h"
 
 /*
- * The rest of a hit, fitted to a C loop and to V8 on a virtual machine. The longer a thread runs between two
- * hits, the less of the kernel's path is still in the caches.
+ * The rest of a hit, fitted to a C loop and to V8 on virtual machines whose traps take 3.5 and 10 µs. The
+ * longer a thread runs between two hits, the less of the kernel's path is still in the caches.
  */
-#define TRAPS_PER_RECORD 0.5
-#define BYTES_COPIED_PER_NS 3.5
+#define RECORD_NS 2500
+#define BYTES_COPIED_PER_NS 12
 #define GAP_PER_CACHE_MISSES 24
+#define USUAL_DOUBT 0.1
 
-enum { ROUNDS = 5, CALLS_IN_ROUND = 32, SMOOTHING = 16 };
+/* A reader that is woken preempts the thread, and each other event of the recording makes that dearer. */
+#define TRAPS_PER_WAKE_UP 2.5
+#define WAKE_UP_DOUBT 0.5
+
+#define MEASURING_INTERVAL_NS (50 * NS_PER_MS)
+
+enum { ROUNDS = 3, CALLS_IN_ROUND = 2, SMOOTHING = 16 };
 
 static __attribute__((noinline)) void trap(void)
 {
@@ -36,15 +43,20 @@ static uint64_t time_call(void (*call)(void))
 		uint64_t took_ns = clock_now_ns() - start_ns;
 		least_ns = MIN(least_ns, took_ns);
 	}
-	return least_ns / CALLS_IN_ROUND + 1;
+	return least_ns / CALLS_IN_ROUND;
 }
 
-struct exception_costs exception_costs_measure(void)
+void exception_costs_update(struct exception_costs *costs, uint64_t now_ns)
 {
+	if (costs->count && now_ns < costs->measured_ns + MEASURING_INTERVAL_NS)
+		return;
 	struct perf_event_attr attr = { .size = sizeof(attr) };
 	perf_event_make_breakpoint(&attr, (uintptr_t)trap);
 	UNUSED AUTO_FD fd = perf_event_open(&attr, 0, -1, 0);
-	return (struct exception_costs){ time_call(trap), time_call(fault_in_kernel) };
+	costs->count = MIN(costs->count + 1, SMOOTHING);
+	costs->trap_ns += ((double)time_call(trap) - costs->trap_ns) / costs->count;
+	costs->fault_ns += ((double)time_call(fault_in_kernel) - costs->fault_ns) / costs->count;
+	costs->measured_ns = now_ns;
 }
 
 void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample)
@@ -53,10 +65,12 @@ void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample)
 	sizes->faulted += (!sample->stack_cut - sizes->faulted) / SMOOTHING;
 }
 
-uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes, uint64_t gap_ns)
+struct hit_cost hit_cost_estimate(const struct exception_costs *costs, struct hit_sizes sizes,
+				  bool wakes_reader, uint64_t gap_ns)
 {
-	double record_ns = (double)costs.trap_ns * TRAPS_PER_RECORD + (double)costs.fault_ns * sizes.faulted +
-			   sizes.copied / BYTES_COPIED_PER_NS;
-	uint64_t cache_misses_ns = MIN(gap_ns / GAP_PER_CACHE_MISSES, costs.trap_ns);
-	return costs.trap_ns + (uint64_t)record_ns + cache_misses_ns;
+	double record_ns = RECORD_NS + costs->fault_ns * sizes.faulted + sizes.copied / BYTES_COPIED_PER_NS;
+	double wake_up_ns = wakes_reader ? costs->trap_ns * TRAPS_PER_WAKE_UP : 0;
+	double cache_misses_ns = MIN((double)gap_ns / GAP_PER_CACHE_MISSES, costs->trap_ns);
+	double ns = costs->trap_ns + record_ns + cache_misses_ns;
+	return (struct hit_cost){ ns + wake_up_ns, ns * USUAL_DOUBT + wake_up_ns * WAKE_UP_DOUBT };
 }

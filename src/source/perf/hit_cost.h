@@ -3,13 +3,15 @@
 
 #include "source/event.h"
 
-/* All zeroes until it is measured. */
+/* Means of recent measurements. All zeroes at first. */
 struct exception_costs {
-	uint64_t trap_ns, fault_ns;
+	double trap_ns, fault_ns;
+	unsigned count;
+	uint64_t measured_ns;
 };
 
-/** Times both on the calling thread, which takes a millisecond. */
-struct exception_costs exception_costs_measure(void);
+/** Times both on the calling thread, unless that was just done. They vary with the load of a VM's host. */
+void exception_costs_update(struct exception_costs *costs, uint64_t now_ns);
 
 /* How the samples of one breakpoint have been of late. All zeroes at first. */
 struct hit_sizes {
@@ -19,5 +21,11 @@ struct hit_sizes {
 
 void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample);
 
+struct hit_cost {
+	double ns;
+	double doubt_ns; // How far off that may be.
+};
+
 /** @param gap_ns The CPU time from one hit to the next. */
-uint64_t hit_cost_ns(struct exception_costs costs, struct hit_sizes sizes, uint64_t gap_ns);
+struct hit_cost hit_cost_estimate(const struct exception_costs *costs, struct hit_sizes sizes,
+				  bool wakes_reader, uint64_t gap_ns);
