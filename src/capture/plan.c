@@ -100,13 +100,13 @@ void capture_plan_add_hit_reader(struct capture_plan *plan, uint32_t breakpoint,
 	add_reader(plan, reader, breakpoint);
 }
 
-bool capture_plan_has_wishes(const struct capture_plan *plan)
+bool capture_plan_reads_frames(const struct capture_plan *plan)
 {
 	vec_for_each(published, &plan->readers) {
 		if (is_wish(published))
 			return true;
 	}
-	return plan->deep_stacks.count;
+	return false;
 }
 
 void capture_plan_remove_reader(struct capture_plan *plan, const struct frame_reader_ops *ops)
@@ -153,6 +153,12 @@ void capture_plan_learn(struct capture_plan *plan, const struct event *sample, s
 		// If the end was known, the thread may have gone over to another stack.
 		stack->guessed_size = stack->guessed_size ?: FIRST_GUESSED_SIZE;
 	}
+}
+
+bool capture_plan_was_deep(const struct capture_plan *plan, const struct event *sample)
+{
+	const struct deep_stack *stack = map_get(&plan->deep_stacks, (uint32_t)sample->tid);
+	return stack && stack->needed_ns == sample->time_ns;
 }
 
 void capture_plan_expire(struct capture_plan *plan, uint64_t time_ns)

@@ -52,8 +52,8 @@ void capture_plan_remove_reader(struct capture_plan *plan, const struct frame_re
 void capture_plan_add_hit_reader(struct capture_plan *plan, uint32_t breakpoint,
 				 const struct frame_reader *reader);
 
-/** Whether any sample of the process may need a capture. */
-bool capture_plan_has_wishes(const struct capture_plan *plan);
+/** Whether a runtime may need a capture with any sample of the process. */
+bool capture_plan_reads_frames(const struct capture_plan *plan);
 
 /** NULL if it has none. */
 const struct frame_reader *capture_plan_reader(const struct capture_plan *plan,
@@ -68,6 +68,9 @@ struct stack_extent {
 /** Call after each walk. A thread's stack is captured from its first overflow until it has long had none. */
 void capture_plan_learn(struct capture_plan *plan, const struct event *sample, struct stack_extent extent);
 void capture_plan_expire(struct capture_plan *plan, uint64_t time_ns);
+
+/** Whether the sample that was last learnt from went beyond its copy. */
+bool capture_plan_was_deep(const struct capture_plan *plan, const struct event *sample);
 
 /** Up to where the thread's stack is to be captured: 0 if it is not. */
 uint64_t capture_plan_stack_end(const struct capture_plan *plan, const struct event *sample);

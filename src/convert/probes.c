@@ -8,7 +8,7 @@ struct armed_probe {
 	unsigned holders; // The process, and those of its forks that have inherited it.
 	struct probed_event *event;
 	uint64_t remote_addr, image_serial, armed_ns;
-	bool has_captures;
+	bool has_captures, had_deep_stack;
 	double part_of_call; // What the whole calls so far have left over.
 
 	// Unless the user has named the function.
@@ -47,6 +47,12 @@ static bool is_for_thread(void *context, pid_t tid)
 }
 
 /* Sets a breakpoint for a copy of @p model. */
+/* A capture makes a hit cost severalfold, so a deep stack counts only if it is at the probe. */
+static bool wants_captures(const struct process_state *state, const struct armed_probe *armed)
+{
+	return armed->had_deep_stack || capture_plan_reads_frames(state->target.capture_plan);
+}
+
 static bool arm(struct process_state *state, const struct armed_probe *model,
 		const struct frame_reader *reader)
 {
@@ -56,7 +62,7 @@ static bool arm(struct process_state *state, const struct armed_probe *model,
 	armed->number = ++probes->last_number;
 	armed->holders = 1;
 	armed->pid = state->target.process->pid;
-	armed->has_captures = reader || capture_plan_has_wishes(plan);
+	armed->has_captures = reader || wants_captures(state, armed);
 	if (reader)
 		capture_plan_add_hit_reader(plan, armed->number, reader);
 
@@ -198,11 +204,10 @@ void probes_inherit(struct process_state *state, const struct process_state *par
 void probes_follow_plan(struct process_state *state)
 {
 	struct probes *probes = &state->context->probes;
-	if (!probes->breakpoints || !capture_plan_has_wishes(state->target.capture_plan))
-		return;
 	for (size_t i = state->probes.count; i-- > 0;) {
 		struct armed_probe *old = state->probes.items[i], model = *old;
-		if (old->has_captures || (old->probe && old->probe->stack_size))
+		if (old->has_captures || (old->probe && old->probe->stack_size) ||
+		    !wants_captures(state, old))
 			continue;
 		vec_splice(&state->probes, i, 1, 0);
 		release(probes, old);
@@ -282,6 +287,7 @@ bool probes_handle_hit(struct process_state *state, const struct event *event)
 							  event->sample.hit.calls, whole_calls });
 	else
 		add_sample(state, armed->event, event, whole_calls, NULL);
+	armed->had_deep_stack |= capture_plan_was_deep(state->target.capture_plan, event);
 	return probes->has_sampled;
 }
 

@@ -40,7 +40,7 @@ void probes_arm_functions(struct process_state *state, const struct mapping *map
 /** For a fork at @p time_ns. */
 void probes_inherit(struct process_state *state, const struct process_state *parent, uint64_t time_ns);
 
-/** Arms them again if the process has come to need captures. */
+/** Arms those again that have come to need captures. */
 void probes_follow_plan(struct process_state *state);
 void probes_release(struct process_state *state);
 

@@ -67,6 +67,20 @@ def test_a_probe_that_fires_too_often_backs_off_and_keeps_its_weights(work, prob
         assert weight_in(stacks, caller) / stacks.total() == approx(share, abs=0.03)
 
 
+def test_another_threads_deep_stack_leaves_the_weights_true(work, probed):
+    """A hit that is captured costs severalfold, so only a probe whose own stacks are deep has that done."""
+    calls, = record_run(work, [probed, "beside-deep", 15000, OFTEN], "-e", "cpu,probe:probed")
+    assert weight_in(work.stacks(), "be_deep") > 0
+    assert "fired too often" in work.summary and "totals are unsure" not in work.summary
+    assert work.stacks("--event", "probe:probed").total() == approx(calls, rel=0.15)
+
+
+@needs_root
+def test_calls_from_a_deep_stack_reach_its_root(work, probed):
+    calls, = record_run(work, [probed, "deep", 150, 2 * RARE], "-e", "probe:probed")
+    assert weight_in(work.stacks(), "main") > calls / 2
+
+
 def test_calls_that_are_too_dense_to_count_say_so(work, probed):
     """Each hit takes microseconds, so with the probe on throughout, this would outlast the test's timeout."""
     assert record_run(work, [probed, "calls", 20_000_000, 0], "-e", "probe:probed") == [200_000_000]

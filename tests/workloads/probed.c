@@ -192,6 +192,42 @@ static void run_plain(void)
 	make_calls(NULL);
 }
 
+/* Runs a function below more stack than a sample copies. */
+static FRAME void *descend(void *(*run)(void *), int levels)
+{
+	volatile char room[8192];
+	room[0] = 0;
+	void *result = levels ? descend(run, levels - 1) : run(NULL);
+	return room[0] ? NULL : result;
+}
+
+/* ROUNDS WORK */
+static void run_deep(void)
+{
+	descend(make_calls, 20);
+}
+
+static void *work_now_and_then(void *unused)
+{
+	for (long began_ns;; usleep(20000)) {
+		for (began_ns = read_clock_ns(CLOCK_MONOTONIC);
+		     read_clock_ns(CLOCK_MONOTONIC) < began_ns + 2000000;) {
+		}
+	}
+	return unused;
+}
+
+static void *be_deep(void *unused)
+{
+	descend(work_now_and_then, 20);
+	return unused;
+}
+
+static void start_deep_thread(void)
+{
+	start(be_deep, NULL);
+}
+
 static void start_idle_thread(void)
 {
 	start(wait_for_ever, NULL);
@@ -205,6 +241,8 @@ int main(int argc, char **argv)
 	} modes[] = { { "calls", run_calls },
 		      { "family", run_family },
 		      { "plain", run_plain },
+		      { "deep", run_deep },
+		      { "beside-deep", run_plain, start_deep_thread },
 		      { "taken", run_plain, take_registers },
 		      { "sleeps", run_sleeps, start_idle_thread },
 		      { "queue", run_queue } };
