@@ -109,7 +109,7 @@ struct error *breakpoint_events_set(struct breakpoint_events *events,
 	const struct event_template *template = ring_set_template(set, ROLE_BREAKPOINT);
 	struct breakpoint *breakpoint = NEW(struct breakpoint);
 	*breakpoint = (struct breakpoint){
-		{ switch_to, request->comes_in_bursts ? LONG_BURST : USUAL_BURST, request->needs_captures },
+		{ switch_to, request->comes_in_bursts ? LONG_BURST : USUAL_BURST },
 		template->attr,
 		{ request->number, (uint16_t)(template - set->templates.items), request->needs_captures },
 	};
@@ -118,6 +118,10 @@ struct error *breakpoint_events_set(struct breakpoint_events *events,
 	attr->wakeup_events = attr->context_switch = request->needs_captures;
 	if (request->stack_size)
 		attr->sample_stack_user = MIN(attr->sample_stack_user, roundup(request->stack_size, 8));
+
+	// A record takes the room of a whole copy, and a ring that is half full wakes its reader.
+	breakpoint->paced.wake_ups =
+		request->needs_captures ? 1 : 2.0 * attr->sample_stack_user / (double)set->size;
 
 	struct error *err = open_for_threads(set, breakpoint, request);
 	map_insert(&events->by_number, request->number)->pointer = breakpoint;

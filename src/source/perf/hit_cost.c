@@ -66,10 +66,10 @@ void hit_sizes_add(struct hit_sizes *sizes, const struct sample_event *sample)
 }
 
 struct hit_cost hit_cost_estimate(const struct exception_costs *costs, struct hit_sizes sizes,
-				  bool wakes_reader, uint64_t gap_ns)
+				  double wake_ups, uint64_t gap_ns)
 {
 	double record_ns = RECORD_NS + costs->fault_ns * sizes.faulted + sizes.copied / BYTES_COPIED_PER_NS;
-	double wake_up_ns = wakes_reader ? costs->trap_ns * TRAPS_PER_WAKE_UP : 0;
+	double wake_up_ns = costs->trap_ns * TRAPS_PER_WAKE_UP * wake_ups;
 	double cache_misses_ns = MIN((double)gap_ns / GAP_PER_CACHE_MISSES, costs->trap_ns);
 	double ns = costs->trap_ns + record_ns + cache_misses_ns;
 	return (struct hit_cost){ ns + wake_up_ns, ns * USUAL_DOUBT + wake_up_ns * WAKE_UP_DOUBT };

@@ -28,4 +28,4 @@ struct hit_cost {
 
 /** @param gap_ns The CPU time from one hit to the next. */
 struct hit_cost hit_cost_estimate(const struct exception_costs *costs, struct hit_sizes sizes,
-				  bool wakes_reader, uint64_t gap_ns);
+				  double wake_ups, uint64_t gap_ns);
