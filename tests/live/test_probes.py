@@ -16,7 +16,7 @@ from harness import (JITSIGHT, TIMEOUT, WORKLOADS, Workspace, matrix, need, star
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="breakpoints have been tried only on x86-64")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="sampling context switches takes root")
 
-RARE, OFTEN = 1_000_000, 40_000  # Steps of work between two calls, of about a nanosecond each.
+RARE, OFTEN = 1_000_000, 40_000  # Nanoseconds of work between two calls.
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_a_probe_that_fires_too_often_backs_off_and_keeps_its_weights(work, prob
 
 def test_another_threads_deep_stack_leaves_the_weights_true(work, probed):
     """A hit that is captured costs severalfold, so only a probe whose own stacks are deep has that done."""
-    calls, = record_run(work, [probed, "beside-deep", 15000, OFTEN], "-e", "cpu,probe:probed")
+    calls, = record_run(work, [probed, "beside-deep", 10000, OFTEN], "-e", "cpu,probe:probed")
     assert weight_in(work.stacks(), "be_deep") > 0
     assert "fired too often" in work.summary and "totals are unsure" not in work.summary
     assert work.stacks("--event", "probe:probed").total() == approx(calls, rel=0.15)
@@ -77,7 +77,7 @@ def test_another_threads_deep_stack_leaves_the_weights_true(work, probed):
 
 @needs_root
 def test_calls_from_a_deep_stack_reach_its_root(work, probed):
-    calls, = record_run(work, [probed, "deep", 150, 2 * RARE], "-e", "probe:probed")
+    calls, = record_run(work, [probed, "deep", 150, RARE], "-e", "probe:probed")
     assert weight_in(work.stacks(), "main") > calls / 2
 
 

@@ -42,12 +42,18 @@ FRAME void probed(void)
 	calls++;
 }
 
+static void work_for(long ns)
+{
+	for (long end_ns = read_clock_ns(CLOCK_MONOTONIC) + ns; read_clock_ns(CLOCK_MONOTONIC) < end_ns;) {
+	}
+}
+
 static void call(int count)
 {
 	while (count--) {
 		probed();
-		for (long i = 0, hash = 1; i < numbers[1]; i++)
-			__asm__ volatile("" : "+r"(hash) : "r"(hash *= 31));
+		if (numbers[1])
+			work_for(numbers[1]);
 	}
 }
 
@@ -209,11 +215,8 @@ static void run_deep(void)
 
 static void *work_now_and_then(void *unused)
 {
-	for (long began_ns;; usleep(20000)) {
-		for (began_ns = read_clock_ns(CLOCK_MONOTONIC);
-		     read_clock_ns(CLOCK_MONOTONIC) < began_ns + 2000000;) {
-		}
-	}
+	for (;; usleep(20000))
+		work_for(2000000);
 	return unused;
 }
 

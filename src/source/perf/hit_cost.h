@@ -3,14 +3,13 @@
 
 #include "source/event.h"
 
-/* Means of recent measurements. All zeroes at first. */
+/* The least that each has taken. All zeroes at first. */
 struct exception_costs {
-	double trap_ns, fault_ns;
-	unsigned count;
+	uint64_t trap_ns, fault_ns;
 	uint64_t measured_ns;
 };
 
-/** Times both on the calling thread, unless that was just done. They vary with the load of a VM's host. */
+/** Times both on the calling thread, unless that was just done. */
 void exception_costs_update(struct exception_costs *costs, uint64_t now_ns);
 
 /* How the samples of one breakpoint have been of late. All zeroes at first. */
