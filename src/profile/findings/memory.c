@@ -171,6 +171,19 @@ static const char *add_line(struct analysis *analysis, const struct profile *sam
 	return class;
 }
 
+/* A heap that is still growing gets each page from the kernel at its first use. */
+static double page_faults_ns(const struct analysis *analysis, const struct ranking *lines)
+{
+	double ns = 0;
+	vec_for_each(time, &analysis->times) {
+		const struct stack_traits *traits = &analysis->traits[time->stack];
+		if (traits->is_page_fault && !traits->work &&
+		    ranking_amount(lines, frame_key(analysis->own[time->stack])) > 0)
+			ns += time->ns;
+	}
+	return ns;
+}
+
 /* @return The line that allocates most, even if that is no finding. */
 static struct profile_frame judge_allocation(struct analysis *analysis, const struct profile_event *event,
 					     const struct pauses *gc)
@@ -179,12 +192,13 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 	AUTO_RANKING lines = { 0 };
 	vec_for_each(sample, &view.profile.samples)
 		ranking_add(&lines, frame_key(analysis->own[sample->stack]), (double)sample->weight);
+	double faults_ns = page_faults_ns(analysis, &lines);
 	ranking_sort(&lines);
 	if (!lines.entries.count)
 		return NO_FRAME;
 
 	struct profile_frame top = frame_of_key(lines.entries.items[0].key);
-	double ns = MIN(event->weight * NS_PER_BYTE, MAX(analysis->cpu_ns - gc->cost_ns, 0));
+	double ns = MIN(event->weight * NS_PER_BYTE + faults_ns, MAX(analysis->cpu_ns - gc->cost_ns, 0));
 	double gc_ns = advice_for_reason(other_cause_rules, gc->reason) ? 0 : gc->cost_ns;
 	if (!analysis_matters(analysis, ns + gc_ns, LEAST_SHARE))
 		return top;
@@ -198,6 +212,9 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 	finding_add_evidence(finding, "Filling %s of fresh memory takes about %.0f%% of the CPU time.",
 			     amount_of(STREAM_ALLOCATION, event->weight).text,
 			     percent_of(ns, analysis->cpu_ns));
+	if (faults_ns > ns / 2)
+		finding_add_evidence(
+			finding, "Most of that is page faults, which end once the heap has stopped growing.");
 	finding_add_evidence(finding, "Garbage collections take %.1f%% of the time.",
 			     100 * analysis_share(analysis, gc->cost_ns));
 	if (gc->count)

@@ -89,6 +89,7 @@ static enum runtime_family runtime_of(const struct profile_function *function)
 /* Stacks are many and functions few, so each name is looked at once. */
 struct function_traits {
 	uint8_t work, runtime;
+	bool is_page_fault;
 };
 
 static struct function_traits *function_traits_of(const struct profile *profile)
@@ -96,7 +97,8 @@ static struct function_traits *function_traits_of(const struct profile *profile)
 	struct function_traits *all = xcalloc(profile->functions.count, sizeof(*all));
 	for (size_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
-		all[i] = (struct function_traits){ work_of(function), runtime_of(function) };
+		all[i] = (struct function_traits){ work_of(function), runtime_of(function),
+						   strcmp(function->name, "handle_mm_fault") == 0 };
 	}
 	return all;
 }
@@ -124,6 +126,7 @@ struct stack_traits *stack_traits_of(const struct profile *profile)
 			if (!traits->work || function.work == WORK_GC)
 				traits->work = function.work;
 			traits->runtime = traits->runtime ?: function.runtime;
+			traits->is_page_fault |= function.is_page_fault;
 		}
 		if (is_managed(profile, location)) {
 			traits->managed = stack;

@@ -26,6 +26,7 @@ struct stack_traits {
 	uint32_t managed; // The stack up to its innermost frame of the language, or PROFILE_NONE.
 	uint8_t work; // Of the frames inside the managed one.
 	uint8_t runtime;
+	bool is_page_fault;
 };
 
 /** One for each of the profile's stacks. The caller frees them. */
