@@ -84,6 +84,23 @@ def pytest_collect_file(file_path, parent):
         return UnitProgram.from_parent(parent, path=file_path)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-case", metavar="FILE", action="append", default=[],
+                     help="run only one case of each test in FILE; successive tests take different ones")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    files, tests = [Path(file).resolve() for file in config.option.one_case], {}
+    for item in items:
+        if item.path in files:
+            tests.setdefault((item.path, item.originalname), []).append(item)
+    left_out = [case for turn, cases in enumerate(tests.values()) for case in cases
+                if case is not cases[turn % len(cases)]]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(call):
     """For retry.py."""
