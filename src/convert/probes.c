@@ -46,13 +46,13 @@ static bool is_for_thread(void *context, pid_t tid)
 	return !armed->probe || !armed->probe->is_for || armed->probe->is_for(armed->runtime, tid);
 }
 
-/* Sets a breakpoint for a copy of @p model. */
 /* A capture makes a hit cost severalfold, so a deep stack counts only if it is at the probe. */
 static bool wants_captures(const struct process_state *state, const struct armed_probe *armed)
 {
 	return armed->had_deep_stack || capture_plan_reads_frames(state->target.capture_plan);
 }
 
+/* Sets a breakpoint for a copy of @p model. */
 static bool arm(struct process_state *state, const struct armed_probe *model,
 		const struct frame_reader *reader)
 {

@@ -23,8 +23,8 @@ struct duty_cycle {
 	double cycles; // In those two.
 	double owed_ns; // CPU time that no hits have stood for, or below 0 if too many have. It is not
 			// forgotten.
-	double useful_ns,
-		doubt_ns; // CPU time in windows that hits did not take, and how far off that may be.
+	double useful_ns; // CPU time in windows that hits did not take.
+	double doubt_ns; // How far off that may be.
 	unsigned windows;
 	bool is_too_dense;
 
