@@ -233,13 +233,13 @@ static void mark_missed(struct v8_pauses *pauses, struct v8_collector *collector
 }
 
 /* What fails this is the memory of a worker that has ended, or a new one in its place. */
-static bool can_follow(const struct pause_totals old[GENERATIONS], const struct pause_totals new[GENERATIONS],
+static bool can_follow(const struct pause_totals old[GENERATIONS], const struct pause_totals now[GENERATIONS],
 		       uint64_t now_ns)
 {
 	// A full collection is counted among all a moment before it is counted as full.
-	return (int32_t)(new[YOUNG].count - old[YOUNG].count) >= -1 &&
-	       new[FULL].count >= old[FULL].count &&new[YOUNG].ns >= old[YOUNG].ns &&new[FULL].ns >=
-		       old[FULL].ns &&new[YOUNG].ns <= now_ns &&new[FULL].ns <= now_ns;
+	return (int32_t)(now[YOUNG].count - old[YOUNG].count) >= -1 && now[FULL].count >= old[FULL].count &&
+	       now[YOUNG].ns >= old[YOUNG].ns && now[FULL].ns >= old[FULL].ns && now[YOUNG].ns <= now_ns &&
+	       now[FULL].ns <= now_ns;
 }
 
 /* @return False if the isolate has gone. Its tracer goes first. */
