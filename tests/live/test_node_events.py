@@ -80,7 +80,7 @@ def test_all_spaces_and_collections_agree_with_trace_gc(work, node, thread):
 
 
 def test_workers_and_forks_repeat_no_collection(work, node):
-    flags = ["--trace-gc", "--max-semi-space-size=4", "--initial-old-space-size=24"]
+    flags = ["--trace-gc", "--expose-gc", "--max-semi-space-size=4", "--initial-old-space-size=24"]
     check_collections(work, work.jitsight("record", "--", node.program, *flags, EVENTS, "family").stdout)
     require_samples(sum(pause["labels"].get("collector") != "Scavenge" and pause["reason"] != ""
                         for pause in markers(work, "gc")), 1, "full collections with a reason")

@@ -94,7 +94,8 @@ const modes = {
       makeSmall();
       sleep(2);
     }
-    sleep(150); // Its log goes with it.
+    globalThis.gc({ type: 'minor' }); // So that the exit has room.
+    sleep(450); // Its log goes with it, and that of an idle process is read only every 200 ms.
     process.exit(); // Before a task can collect again.
   },
   TurboFan() { deoptimize('OptimizeFunctionOnNextCall'); },
