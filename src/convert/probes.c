@@ -204,6 +204,8 @@ void probes_inherit(struct process_state *state, const struct process_state *par
 void probes_follow_plan(struct process_state *state)
 {
 	struct probes *probes = &state->context->probes;
+	if (!probes->breakpoints)
+		return;
 	for (size_t i = state->probes.count; i-- > 0;) {
 		struct armed_probe *old = state->probes.items[i], model = *old;
 		if (old->has_captures || (old->probe && old->probe->stack_size) ||

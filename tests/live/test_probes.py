@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from cgroups import Cgroup
-from harness import (JITSIGHT, TIMEOUT, WORKLOADS, Workspace, matrix, need, start_recorder, stop_recorder,
+from harness import (JITSIGHT, TIMEOUT, WORKLOADS, Workspace, let_run, matrix, need, start_recorder, stop_recorder,
                      wait_for_recorder, wait_until)
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="breakpoints have been tried only on x86-64")
@@ -79,6 +79,20 @@ def test_another_threads_deep_stack_leaves_the_weights_true(work, probed):
 def test_calls_from_a_deep_stack_reach_its_root(work, probed):
     calls, = record_run(work, [probed, "deep", 150, RARE], "-e", "probe:probed")
     assert weight_in(work.stacks(), "main") > calls / 2
+
+
+def test_a_deep_stack_as_the_recording_ends_arms_nothing_again(work, probed):
+    """The recorder is held, so that it reads the only call after its sampler has stopped."""
+    target = work.start_ready(probed, "deep", 1, TIMEOUT * 10**9, stdin=subprocess.PIPE)
+    recorder = start_recorder(work, "-p", target.pid, "-e", "probe:probed")
+    wait_until(lambda: breakpoints_are_on(recorder), "the recording to start")
+    recorder.send_signal(signal.SIGSTOP)
+    print("go", file=target.stdin, flush=True)
+    let_run(target.pid, 0.05)
+    recorder.send_signal(signal.SIGINT)
+    recorder.send_signal(signal.SIGCONT)
+    wait_for_recorder(recorder)
+    assert work.stacks().total() == 1
 
 
 def test_calls_that_are_too_dense_to_count_say_so(work, probed):

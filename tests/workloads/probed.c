@@ -201,7 +201,7 @@ static void run_plain(void)
 /* Runs a function below more stack than a sample copies. */
 static FRAME void *descend(void *(*run)(void *), int levels)
 {
-	volatile char room[8192];
+	volatile char room[2048]; // Every page is touched, since a copy ends at one that is not.
 	room[0] = 0;
 	void *result = levels ? descend(run, levels - 1) : run(NULL);
 	return room[0] ? NULL : result;
@@ -210,7 +210,7 @@ static FRAME void *descend(void *(*run)(void *), int levels)
 /* ROUNDS WORK */
 static void run_deep(void)
 {
-	descend(make_calls, 20);
+	descend(make_calls, 80);
 }
 
 static void *work_now_and_then(void *unused)
@@ -222,7 +222,7 @@ static void *work_now_and_then(void *unused)
 
 static void *be_deep(void *unused)
 {
-	descend(work_now_and_then, 20);
+	descend(work_now_and_then, 80);
 	return unused;
 }
 
