@@ -65,9 +65,11 @@ static void close_window(struct backoff *backoff, struct pace *pace, uint64_t no
 	struct duty_window window = { .counts = switch_to(pace, false), .end_ns = now_ns };
 	window.switch_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - busy_ns;
 	pace->made_up_losses += window.counts.lost;
-	exception_costs_update(&backoff->costs, now_ns);
-	window.hit = hit_cost_estimate(&backoff->costs, pace->sizes, pace->event->wake_ups,
-				       window.counts.cpu_ns / MAX(window.counts.hits, 1));
+	if (pace->event->is_breakpoint) {
+		exception_costs_update(&backoff->costs, now_ns);
+		window.hit = hit_cost_estimate(&backoff->costs, pace->sizes, pace->event->wake_ups,
+					       window.counts.cpu_ns / MAX(window.counts.hits, 1));
+	}
 
 	pace->phase = PHASE_OFF;
 	pace->due_ns = duty_cycle_close(&pace->cycle, &window, backoff->max_rate / 2);

@@ -15,6 +15,7 @@ struct paced_event {
 	/** Called on the thread of the back-off. The CPU time must go on counting while it is off. */
 	struct perf_counts (*switch_to)(struct paced_event *event, bool on);
 	unsigned burst; // So many hits may come at any rate.
+	bool is_breakpoint; // Only then do hits stand for others, and does their cost matter.
 	double wake_ups; // Of a reader, for each hit.
 };
 

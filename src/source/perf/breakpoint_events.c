@@ -109,7 +109,7 @@ struct error *breakpoint_events_set(struct breakpoint_events *events,
 	const struct event_template *template = ring_set_template(set, ROLE_BREAKPOINT);
 	struct breakpoint *breakpoint = NEW(struct breakpoint);
 	*breakpoint = (struct breakpoint){
-		{ switch_to, request->comes_in_bursts ? LONG_BURST : USUAL_BURST },
+		{ switch_to, request->comes_in_bursts ? LONG_BURST : USUAL_BURST, .is_breakpoint = true },
 		template->attr,
 		{ request->number, (uint16_t)(template - set->templates.items), request->needs_captures },
 	};
