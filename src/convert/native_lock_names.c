@@ -64,12 +64,12 @@ static const char *type_of(const struct lock_wait *wait, const struct frames *fr
 	const char *type = NULL;
 	for (size_t i = 0; i < MIN(frames->count, MAX_LIBC_DEPTH) && is_in(&frames->items[i], libc); i++) {
 		const char *name = plain_name_of(&frames->items[i]);
-		if (text_after(name,
-			       "pthread_cond_")) // An idle worker that has been woken takes its mutex back.
+		// An idle worker that has been woken takes its mutex back.
+		if (text_after(name, "pthread_cond_"))
 			return NULL;
 		type = type ?: lock_of_function(name);
 	}
-	return type ?: wait->looks_like_mutex && has_holder ? MUTEX : NULL;
+	return type ?: (wait->looks_like_mutex && has_holder ? MUTEX : NULL);
 }
 
 static bool has_data_at(const struct image *image, uint64_t elf_vaddr)
