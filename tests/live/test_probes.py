@@ -75,8 +75,7 @@ def test_another_threads_deep_stack_leaves_the_weights_true(work, probed):
     assert work.stacks("--event", "probe:probed").total() == approx(calls, rel=0.15)
 
 
-@needs_root
-def test_calls_from_a_deep_stack_reach_its_root(work, probed):
+def test_calls_from_a_deep_stack_reach_its_root(work, probed, unstarved):
     calls, = record_run(work, [probed, "deep", 150, RARE], "-e", "probe:probed")
     assert weight_in(work.stacks(), "main") > calls / 2
 
