@@ -164,6 +164,9 @@ static const char *for_truncated(const struct circumstances *how)
 
 static const char *for_unknown(const struct circumstances *how)
 {
+	if (how->kind == STREAM_OFF_CPU)
+		return "Some waits have no stack, as threads switched too often to take one each time. "
+		       "-e wall has a stack for every sample.";
 	return how->is_periodic ? UNMAPPED "Record again with a lower -F."
 				: UNMAPPED "Record fewer events at once.";
 }

@@ -115,6 +115,12 @@ def test_health_and_advice_are_of_one_event(work):
     assert "The total is too low" in of_alloc and "Sample less often" not in of_alloc
 
 
+def test_waits_without_a_stack_are_not_blamed_on_mappings(work):
+    made_up.record_events(work, "jitsight.rec", "stackless")
+    text = work.jitsight("report", "--event", "off-cpu").stdout
+    assert "Some waits have no stack" in text and "mapping" not in text
+
+
 def test_markers_are_listed_and_filtered(work):
     def listed(*filters):
         return [(m["kind"], m["start_ns"] // MS, m["duration_ns"] // MS, m["reason"], m["function"], m["line"])

@@ -1,6 +1,6 @@
 /*
  * Writes a recording of several events and markers, whose every figure is known, to standard output.
- * Usage: made_up_events [fixed | lossy]
+ * Usage: made_up_events [fixed | lossy | stackless]
  */
 #include <elf.h>
 #include <unistd.h>
@@ -131,6 +131,8 @@ int main(int argc, char **argv)
 	writer_add_thread(writer, MAIN, PROCESS, 100, "main");
 	writer_add_thread(writer, WORKER, PROCESS, 101, "worker");
 	add_all_samples(strcmp(variant, "fixed") == 0);
+	if (strcmp(variant, "stackless") == 0)
+		add_samples(OFF_CPU, WORKER, 20, NS_PER_MS, "[unknown]", LABELS({ LABEL_WAIT, "blocked" }));
 	add_all_markers();
 	if (strcmp(variant, "lossy") == 0)
 		writer_add_count(writer, COUNTER_LOST, 1714); // As many as it has, but for locks.
