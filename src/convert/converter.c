@@ -300,6 +300,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 			       "skewed; sample less often than kernel.perf_event_max_sample_rate");
 		break;
 	case EVENT_SCHEDULING:
+	case EVENT_LOST_SWITCHES:
 		break;
 	}
 }

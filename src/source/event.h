@@ -74,7 +74,10 @@ enum event_kind {
 	EVENT_LOST_SAMPLES,
 	EVENT_LOST_CHANGES,
 	EVENT_THROTTLED, // The kernel takes no samples until its next tick, and does not count them.
-	EVENT_SCHEDULING, // It does not leave the perf sampler.
+
+	// These do not leave the perf sampler.
+	EVENT_SCHEDULING,
+	EVENT_LOST_SWITCHES,
 };
 
 enum scheduling {
@@ -82,7 +85,6 @@ enum scheduling {
 	THREAD_IS_PREEMPTED,
 	THREAD_IS_WOKEN, // It has a tid and no pid.
 	THREAD_RUNS,
-	SWITCHES_ARE_LOST,
 };
 
 /* Pointers in an event are valid only while it is being handled. */

@@ -11,7 +11,7 @@ from pytest import approx
 
 from cgroups import Cgroup
 from harness import (JITSIGHT, TIMEOUT, WORKLOADS, Workspace, let_run, matrix, need, start_recorder, stop_recorder,
-                     wait_for_recorder, wait_until)
+                     take_priority, wait_for_recorder, wait_until)
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="breakpoints have been tried only on x86-64")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="sampling context switches takes root")
@@ -31,11 +31,12 @@ def breakpoints_are_on(recorder):
     return recorder.poll() is not None or os.path.exists(path) and os.path.getsize(path) > 16
 
 
-def record_run(work, command, *arguments, **user):
+def record_run(work, command, *arguments, preexec_fn=None, **user):
     """Attaches to a workload that is ready, and lets it run to its end. Gives the numbers that it prints."""
     target = work.start_ready(*command, stdin=subprocess.PIPE, **user)
     shutil.copy(JITSIGHT, work.path)  # Another user may be unable to reach the build folder.
-    recorder = work.start("./jitsight", "record", "-p", target.pid, *arguments, stderr=subprocess.PIPE, **user)
+    recorder = work.start("./jitsight", "record", "-p", target.pid, *arguments, stderr=subprocess.PIPE,
+                          preexec_fn=preexec_fn, **user)
     wait_until(lambda: breakpoints_are_on(recorder), "the recording to start")
     output = target.communicate("go\n", timeout=TIMEOUT)[0]
     assert target.returncode == 0
@@ -175,11 +176,25 @@ def test_each_wait_has_its_stack_and_its_length(work, probed):
 
 @needs_root
 def test_long_waits_keep_their_stacks_among_countless_switches(work, probed):
-    _, doze_ns, slumber_ns = record_run(work, [probed, "sleeps", 40, 1], "-e", "off-cpu")
+    """The recorder must keep up with them, which under the sanitizers takes over half a CPU."""
+    _, doze_ns, slumber_ns = record_run(work, [probed, "sleeps", 40, 1], "-e", "off-cpu", preexec_fn=take_priority)
     stacks = work.stacks()
     assert weight_in(stacks, "slumber") == approx(slumber_ns, rel=0.05)
     assert weight_in(stacks, "doze") == approx(doze_ns, rel=0.15)
     assert weight_in(stacks, "bounce") > 0
+
+
+@needs_root
+def test_lost_switches_are_told(work, probed):
+    target = work.start_ready(probed, "sleeps", 1000, 1, stdin=subprocess.PIPE)
+    recorder = start_recorder(work, "-e", "off-cpu", "-p", target.pid)
+    wait_until(lambda: breakpoints_are_on(recorder), "the recording to start")
+    recorder.send_signal(signal.SIGSTOP)
+    print("go", file=target.stdin, flush=True)
+    let_run(target.pid, 0.3)
+    recorder.send_signal(signal.SIGCONT)
+    let_run(target.pid, 0.3)
+    assert "warning: context switches came faster than jitsight could read them" in stop_recorder(recorder)
 
 
 @needs_root

@@ -11,6 +11,7 @@ static struct {
 	struct off_cpu *off_cpu;
 	struct capturer capturer;
 	size_t stack; // Counts the previews.
+	size_t warnings;
 	struct {
 		uint64_t blocked_us, queueing_us, samples;
 	} by_stack[4]; // The first is for none.
@@ -30,6 +31,11 @@ static void handle(UNUSED struct event_sink *sink, const struct event *event)
 	sums->samples++;
 }
 
+static void note(UNUSED struct event_sink *sink, enum note_level level, UNUSED const char *text)
+{
+	run.warnings += level == NOTE_WARNING;
+}
+
 static void keep(UNUSED struct capturer *capturer)
 {
 }
@@ -41,7 +47,9 @@ static struct capturer *create_capturer(UNUSED struct event_sink *sink)
 
 static int begin(UNUSED void **state)
 {
-	static struct event_sink sink = { .handle = handle, .create_capturer = create_capturer };
+	static struct event_sink sink = { .handle = handle,
+					  .note = note,
+					  .create_capturer = create_capturer };
 	run = (__typeof__(run)){ .capturer.destroy = keep };
 	run.off_cpu = off_cpu_create(&sink, 0, MAX_STACK_COPY);
 	return 0;
@@ -64,6 +72,11 @@ static void sampled_at(uint64_t us, enum scheduling what)
 	off_cpu_handle(run.off_cpu, &(struct event){ EVENT_SAMPLE, us * NS_PER_US, TID, TID,
 						     .sample.role = SAMPLE_PREVIEW });
 	at(us, what);
+}
+
+static void lose_at(uint64_t us, uint64_t records)
+{
+	off_cpu_handle(run.off_cpu, &(struct event){ EVENT_LOST_SWITCHES, us * NS_PER_US, .lost = records });
 }
 
 #define assert_stack_has(stack, blocked, queueing) \
@@ -117,11 +130,21 @@ TEST(a_long_wait_comes_in_pieces_up_to_the_end)
 TEST(lost_records_do_not_join_two_waits)
 {
 	sampled_at(0, THREAD_BLOCKS);
-	at(100, SWITCHES_ARE_LOST);
+	lose_at(100, 2);
 	at(90000, THREAD_RUNS);
 	off_cpu_finish(run.off_cpu, NS_PER_S);
 	assert_stack_has(0, 0, 0);
 	assert_stack_has(1, 100, 0);
+}
+
+TEST(losses_are_told_once_they_add_up)
+{
+	for (uint64_t us = 0; us < 1000; us++)
+		at(us, us % 2 ? THREAD_RUNS : THREAD_BLOCKS);
+	lose_at(1100, 30);
+	assert_int_equal(run.warnings, 0);
+	lose_at(1200, 30);
+	assert_int_equal(run.warnings, 1);
 }
 
 int main(void)
@@ -133,6 +156,7 @@ int main(void)
 			a_wait_without_a_stack_goes_to_one_of_about_its_length_or_to_none, begin, end),
 		cmocka_unit_test_setup_teardown(a_long_wait_comes_in_pieces_up_to_the_end, begin, end),
 		cmocka_unit_test_setup_teardown(lost_records_do_not_join_two_waits, begin, end),
+		cmocka_unit_test_setup_teardown(losses_are_told_once_they_add_up, begin, end),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,7 +18,7 @@
 
 #define SHORTEST_CLASS_NS (16 * NS_PER_US)
 
-enum { LENGTH_CLASSES = 16 };
+enum { LENGTH_CLASSES = 16, HARMLESS_LOSS_PERCENT = 5 };
 
 enum wait_kind { WAIT_BLOCKED, WAIT_WOKEN, WAIT_PREEMPTED, NOT_WAITING };
 
@@ -39,6 +39,7 @@ struct off_cpu {
 	uint32_t stream, stack_size;
 	struct map waiters; // By tid.
 	uint64_t start_ns, poll_at_ns;
+	uint64_t records_read, records_lost;
 
 	// Previews from outside, which wait for the records from before them.
 	struct event_batch *read;
@@ -151,14 +152,21 @@ static void on_attach(struct off_cpu *off_cpu, const struct event *event)
 	}
 }
 
-static void on_lost_switches(struct off_cpu *off_cpu, uint64_t time_ns)
+static void on_lost_switches(struct off_cpu *off_cpu, const struct event *event)
 {
+	off_cpu->records_lost += event->lost;
+	if (100 * off_cpu->records_lost > HARMLESS_LOSS_PERCENT * off_cpu->records_read)
+		off_cpu->sink->note(
+			off_cpu->sink, NOTE_WARNING,
+			"context switches came faster than jitsight could read them, so some waits are "
+			"missing or too long; leave it more CPU time, or use -e wall");
+
 	map_for_each(entry, &off_cpu->waiters) {
 		struct waiter *waiter = entry->pointer;
 		if (waiter->is_assumed && !waiter->was_read)
 			continue;
-		settle(off_cpu, waiter, time_ns);
-		assume_wait(waiter, time_ns);
+		settle(off_cpu, waiter, event->time_ns);
+		assume_wait(waiter, event->time_ns);
 	}
 }
 
@@ -218,10 +226,13 @@ void off_cpu_handle(struct off_cpu *off_cpu, const struct event *event)
 {
 	if (event->kind != EVENT_ATTACH)
 		take_read_stacks(off_cpu, event->time_ns);
+	if (event->kind == EVENT_LOST_SWITCHES) {
+		on_lost_switches(off_cpu, event);
+		return;
+	}
 	if (event->kind == EVENT_SCHEDULING) {
-		if (event->scheduling == SWITCHES_ARE_LOST)
-			on_lost_switches(off_cpu, event->time_ns);
-		else if (event->tid > 0)
+		off_cpu->records_read++;
+		if (event->tid > 0)
 			on_switch(off_cpu, event);
 		return;
 	}

@@ -3,7 +3,7 @@
  * a sample at the switch, or is read from outside if the wait is long and had none.
  *
  * While those samples back off, a wait without a stack adds to the thread's next one of its kind and of about
- * its length. So a thread's total is always true.
+ * its length. So a thread's total is true, unless records were lost.
  */
 #pragma once
 

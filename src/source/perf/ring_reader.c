@@ -35,10 +35,9 @@ struct ring_reader {
 	struct buffer scratch;
 	struct repeats repeats;
 	uint64_t read_until_ns;
-	uint64_t switches_dropped_ns; // Since when, or 0.
 	uint64_t lost_told; // Of the samples that the kernel has lost.
 	atomic_bool has_untold_losses;
-	struct event lost_samples, lost_changes; // Not yet queued, if they have a time.
+	struct event lost_samples, lost_changes, lost_switches; // Not yet queued, if they have a time.
 };
 
 static void add_loss(struct event *loss, uint64_t time_ns, uint64_t count)
@@ -54,18 +53,13 @@ static void take_loss(struct event *loss, struct event_batch *batch)
 	*loss = (struct event){ loss->kind };
 }
 
-static void lose_switches(const struct ring_reader *reader, uint64_t time_ns, struct event_batch *batch)
-{
-	if (ring_set_template(reader->source, ROLE_SWITCHES))
-		event_batch_add(
-			batch, &(struct event){ EVENT_SCHEDULING, time_ns, .scheduling = SWITCHES_ARE_LOST });
-}
-
 /* The record does not tell whose samples they were, and those of an event that backs off may not count. */
 static void add_kernel_loss(struct ring_reader *reader, const struct event *record, struct event_batch *batch)
 {
 	const struct ring_set *set = reader->source;
-	lose_switches(reader, record->time_ns, batch);
+	if (ring_set_template(set, ROLE_SWITCHES))
+		event_batch_add(
+			batch, &(struct event){ EVENT_LOST_SWITCHES, record->time_ns, .lost = record->lost });
 	if (set->backoff && set->counts_losses) {
 		reader->has_untold_losses = true;
 		return;
@@ -96,7 +90,7 @@ static bool complete_sample(struct ring_reader *reader, uint32_t index, struct e
 static void drop(struct ring_reader *reader, const struct event *event, struct event *loss)
 {
 	if (event->kind == EVENT_SCHEDULING || (event->kind == EVENT_SAMPLE && event->sample.waiting))
-		reader->switches_dropped_ns = reader->switches_dropped_ns ?: event->time_ns;
+		add_loss(&reader->lost_switches, event->time_ns, 1);
 	else if (event->kind == EVENT_SAMPLE)
 		add_loss(loss, event->time_ns, 1 + event->sample.left_out);
 	else
@@ -164,10 +158,8 @@ static bool read_rings_locked(struct ring_reader *reader)
 		take_loss(&reader->lost_samples, batch);
 		take_loss(&reader->lost_changes, batch);
 	}
-	if (reader->switches_dropped_ns && !drops[RING_SAMPLES]) {
-		lose_switches(reader, reader->switches_dropped_ns, batch);
-		reader->switches_dropped_ns = 0;
-	}
+	if (!drops[RING_SAMPLES] || reader->stopping)
+		take_loss(&reader->lost_switches, batch);
 	reader->read_until_ns = now_ns + reader->clock_ahead_ns;
 	if (!batch->events.count)
 		return false;
@@ -243,6 +235,7 @@ struct error *ring_reader_start(struct ring_set *source, struct event_sink *sink
 	reader->batches = queue_create(MAX_QUEUED_SIZE);
 	reader->lost_samples.kind = EVENT_LOST_SAMPLES;
 	reader->lost_changes.kind = EVENT_LOST_CHANGES;
+	reader->lost_switches.kind = EVENT_LOST_SWITCHES;
 	reader->clock_ahead_ns = time_offsets_own().monotonic_ns;
 	struct error *err = ring_reader_resume(reader);
 	if (err)
