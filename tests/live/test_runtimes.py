@@ -126,7 +126,7 @@ def test_forked_workers_are_named(work, tmp, runtime):
 @each("erlang")
 def test_erlang_oracle(work, runtime):
     arguments = erlang_module(work, runtime.program, ORACLES / "churn.erl")
-    work.attach(work.start_ready(runtime.program, *arguments, FOREVER), 1.5, prompt=True)
+    work.attach(work.start_ready(runtime.program, *arguments, FOREVER), 3, prompt=True)
     # A module's first samples, before the list is next read, are ambiguous.
     work.score("--min-samples", 300, "--min-right", 97)
 

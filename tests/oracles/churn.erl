@@ -4,9 +4,12 @@
 -module(churn).
 -export([main/1]).
 
-via_0(Module) -> Module:kind0(1, 10000000) + 1.
-via_1(Module) -> Module:kind1(1, 10000000) + 1.
-via_2(Module) -> Module:kind2(1, 10000000) + 1.
+%% By the clock, so that a faster CPU does not put more of the samples next to a change of module.
+-define(LIFETIME_MS, 100).
+
+via_0(Module) -> Module:kind0(1, 1000000) + 1.
+via_1(Module) -> Module:kind1(1, 1000000) + 1.
+via_2(Module) -> Module:kind2(1, 1000000) + 1.
 
 form(Format, Arguments) ->
     {ok, Tokens, _} = erl_scan:string(lists:flatten(io_lib:format(Format, Arguments))),
@@ -20,21 +23,27 @@ compiled(Kind) ->
     {ok, Module, Binary} = compile:forms(Forms),
     {Kind, Module, Binary}.
 
-churn([{Kind, Module, Binary} = First | Rest], End) ->
-    {module, Module} = code:load_binary(Module, "", Binary),
+cpu_ms() -> element(1, statistics(runtime)).
+
+run(Kind, Module, End) ->
     case Kind of
         0 -> via_0(Module);
         1 -> via_1(Module);
         2 -> via_2(Module)
     end,
+    cpu_ms() < End andalso run(Kind, Module, End).
+
+churn([{Kind, Module, Binary} = First | Rest], End) ->
+    {module, Module} = code:load_binary(Module, "", Binary),
+    run(Kind, Module, cpu_ms() + ?LIFETIME_MS),
     true = code:delete(Module),
     code:purge(Module),
-    case statistics(runtime) of
-        {Now, _} when Now < End -> churn(Rest ++ [First], End);
-        _ -> halt()
+    case cpu_ms() < End of
+        true -> churn(Rest ++ [First], End);
+        false -> halt()
     end.
 
 main([Seconds]) ->
     Modules = [compiled(Kind) || Kind <- [0, 1, 2]],
     io:format("ready~n"),
-    churn(Modules, element(1, statistics(runtime)) + 1000 * list_to_integer(Seconds)).
+    churn(Modules, cpu_ms() + 1000 * list_to_integer(Seconds)).
