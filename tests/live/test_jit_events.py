@@ -53,14 +53,14 @@ def facts(found):
 
 
 BIG_CALL = ("not-inlined", "Causes.tooBigToInline", ("Causes.callsBig", line_of(CAUSES, "static long callsBig")))
+VIRTUAL_CALL = ("megamorphic", "Decisions.scaleAny", ("Decisions.scaleAny", line_of(DECISIONS, "// Four classes")))
 SHOWN_BY_CODE = {
     BIG_CALL: {"reason": "too big to inline", "compiler": "C2", "size": "348", "limit": "325"},
     ("not-compiled", "Huge.run", ("Huge.run", 2)):
         {"reason": "too large to compile", "size": str(HUGE_SIZE), "limit": "8000"},
     ("not-compiled", "Decisions.excluded", ("Decisions.excluded", line_of(DECISIONS, "int excluded("))):
         {"reason": "marked not compilable"},
-    ("megamorphic", "Decisions.scaleAny", ("Decisions.scaleAny", line_of(DECISIONS, "// Four classes"))):
-        {"reason": "virtual call", "property": "Decisions$Shape.scale"},
+    VIRTUAL_CALL: {"reason": "virtual call", "property": "Decisions$Shape.scale"},
     ("megamorphic", "Causes.dispatch", ("Causes.dispatch", line_of(CAUSES, "static int dispatch"))):
         {"reason": "interface call", "property": "java.util.function.IntUnaryOperator.applyAsInt"},
 }
@@ -71,6 +71,13 @@ def test_a_warm_jvm_shows_its_decisions_with_no_probe(work, classes, jdk):
     found = markers(work)
     assert facts(found) == SHOWN_BY_CODE
     assert len(found) == len(SHOWN_BY_CODE)
+
+
+def test_a_call_with_many_targets_needs_no_sample_in_its_stub(work, classes, jdk):
+    """With no safepoint, an older JDK leaves the call on its way through the inline cache buffer."""
+    target = start(work, classes, jdk, "slow", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0")
+    work.attach(target, 0.3)
+    assert facts(markers(work)) == {VIRTUAL_CALL: SHOWN_BY_CODE[VIRTUAL_CALL]}
 
 
 def test_the_jvms_options_count_in_each_rotated_recording(work, classes, any_jdk):

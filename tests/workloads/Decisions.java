@@ -1,5 +1,6 @@
 // Calls and methods on which HotSpot's compilers decide in known ways. Run it with -Xbatch.
 //   Decisions loop   Says "ready" once all is compiled, and runs on.
+//   Decisions slow   The same, but all its time then goes to one target of the call in scaleAny.
 //   Decisions obey   Says "ready", and again after each command: a letter on its input.
 // The test makes Huge.java, whose method `run` has more than 8,000 bytes of bytecode.
 public class Decisions {
@@ -10,6 +11,7 @@ public class Decisions {
     static class Line extends Shape { int scale(int x) { return x * 3; } }
     static class Square extends Shape { int scale(int x) { return x ^ 5; } }
     static class Cube extends Shape { int scale(int x) { return x - 7; } }
+    static class Slow extends Shape { int scale(int x) { for (int i = 0; i < 900_000; i++) x = x * x + i; return x; } }
     static final Shape[] shapes = { new Dot(), new Line(), new Square(), new Cube() };
 
     static int scaleAny(int i, int x) {
@@ -68,8 +70,10 @@ public class Decisions {
     public static void main(String[] args) throws Exception {
         for (int i = 0; i < 1000; i++) round();
         if (args[0].equals("obey")) warmUpChecks();
+        if (args[0].equals("slow")) java.util.Arrays.fill(shapes, new Slow());
         System.out.println("ready");
         while (args[0].equals("loop")) round();
+        while (args[0].equals("slow")) total = many((int) total);
         for (int command; (command = System.in.read()) >= 0; System.out.println("ready")) obey(command);
     }
 }

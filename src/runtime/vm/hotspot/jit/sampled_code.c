@@ -1,5 +1,6 @@
 #include "runtime/vm/hotspot/jit/sampled_code.h"
 
+#include "arch/insn.h"
 #include "base/hash.h"
 #include "runtime/vm/hotspot/cpu.h"
 #include "runtime/vm/hotspot/jit/calls.h"
@@ -8,6 +9,7 @@
 #include "runtime/vm/hotspot/scopes.h"
 
 #define DISPATCH_STUBS "vtable chunks" // Those for interfaces too.
+#define TRANSITION_STUBS "InlineCacheBuffer"
 
 enum {
 	MAX_CALLS_PER_SAMPLE = 3, // A call that is made often is soon among the innermost.
@@ -105,13 +107,32 @@ static void examine_table_call(struct hotspot_sampled_code *sampled, const struc
 		hotspot_decisions_add(&sampled->decisions, call->event, &decision);
 }
 
-static bool is_dispatch_stub(const struct hotspot_vm *vm, uint64_t remote_addr)
+static bool is_among(const struct hotspot_vm *vm, uint64_t remote_addr, const char *stubs)
 {
 	AUTO_FREE char *name = hotspot_blob_name(vm, hotspot_blob_find(vm, remote_addr));
-	return name && strcmp(name, DISPATCH_STUBS) == 0;
+	return name && strcmp(name, stubs) == 0;
 }
 
-/* In older JDKs a call that has been changed goes by a detour, which lasts until the next safepoint. */
+/*
+ * In older JDKs a call that has been changed goes by a stub of one load and a jump, until the next safepoint.
+ * @return Where the call ends up, or 0.
+ */
+static uint64_t final_target(const struct hotspot_vm *vm, const struct sampled_call *call)
+{
+	uint64_t target = hotspot_cpu_call_target(vm, call->caller, call->pc);
+	if (!is_among(vm, target, TRANSITION_STUBS))
+		return target;
+	uint8_t stub[2 * INSN_MAX_SIZE];
+	struct insn load, jump;
+	if (!memory_read_uncached(vm->memory, target, stub, sizeof(stub)) ||
+	    !insn_decode(HOST_MACHINE, stub, INSN_MAX_SIZE, target, &load) ||
+	    !insn_decode(HOST_MACHINE, stub + load.size, INSN_MAX_SIZE, target + load.size, &jump))
+		return 0;
+	memory_forget(vm->memory); // A safepoint since the first read would give the stub to another call.
+	return hotspot_cpu_call_target(vm, call->caller, call->pc) == target ? jump.target : 0;
+}
+
+/* This also shows a call whose way there is a far jump, which final_target does not follow. */
 static bool is_in_dispatch_stub(const struct frame *frame)
 {
 	return frame->kind == FRAME_CODE &&
@@ -143,10 +164,10 @@ static bool examine_call(struct hotspot_sampled_code *sampled, const struct even
 
 	// A callee that was reached in another way, as by a method handle, was not C2's to inline.
 	const struct hotspot_blob *callee = method_blob_of(vm, callee_frame);
-	uint64_t target = hotspot_cpu_call_target(vm, caller, call.pc);
+	uint64_t target = final_target(vm, &call);
 	if (callee && hotspot_blob_holds(callee, target))
 		examine_direct_call(sampled, &call, callee);
-	else if (is_in_dispatch_stub(callee_frame) || is_dispatch_stub(vm, target))
+	else if (is_in_dispatch_stub(callee_frame) || is_among(vm, target, DISPATCH_STUBS))
 		examine_table_call(sampled, &call);
 	else
 		return false;
