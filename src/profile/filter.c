@@ -316,7 +316,7 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 			      (marker->stack == PROFILE_NONE ||
 			       ((!filter->focus.count || focused[marker->stack]) && !ignored[marker->stack]));
 		if (process_passes[marker->process] &&
-		    (passes || (filter->lasting_markers && marker_lasts(marker))))
+		    (passes || (filter->lasting_markers && marker_is_lasting(marker))))
 			profile->markers.items[kept++] = *marker;
 	}
 	profile->markers.count = kept;

@@ -9,13 +9,6 @@ static inline bool marker_is(const struct profile_marker *marker, const char *ki
 	return strcmp(marker->kind, kind) == 0;
 }
 
-/** Whether it tells of a state that holds from then on, and for every thread. */
-static inline bool marker_lasts(const struct profile_marker *marker)
-{
-	return marker_is(marker, MARKER_NOT_INLINED) || marker_is(marker, MARKER_NOT_COMPILED) ||
-	       marker_is(marker, MARKER_MEGAMORPHIC) || marker_is(marker, MARKER_CODE_CACHE);
-}
-
 /** Whether it tells of a state that holds from then on. A recording has each such marker only once. */
 bool marker_is_lasting(const struct profile_marker *marker);
 
