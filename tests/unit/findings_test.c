@@ -257,15 +257,16 @@ TEST(allocation_includes_its_collections)
 	assert_non_null(strstr(findings->list.items[0].advice, "DisableExplicitGC"));
 }
 
-TEST(allocation_includes_the_page_faults_at_its_lines)
+TEST(page_faults_neither_make_nor_hide_a_finding_of_allocation)
 {
-	run_for(main_at(2), 4000);
-	add_sample(ALLOC, main_at(5), 1000000000, (struct label){ LABEL_CLASS, "byte[]" });
-	run_for(call(main_at(7), "handle_mm_fault", 0, CODE_KERNEL), 3000);
-	expect("");
+	run_for(main_at(2), 1000);
+	run_for(call(main_at(7), "handle_mm_fault", 0, CODE_KERNEL), 400);
 	run_for(call(call(main_at(5), "handle_mm_fault", 0, CODE_KERNEL), "clear_page", 0, CODE_KERNEL),
 		3000);
-	expect("alloc App.main:5 31");
+	add_sample(ALLOC, main_at(5), 1000000000, (struct label){ LABEL_CLASS, "byte[]" });
+	expect("");
+	add_sample(ALLOC, main_at(5), 500000000, (struct label){ LABEL_CLASS, "byte[]" });
+	expect("alloc App.main:5 72");
 }
 
 TEST(a_collector_shows_without_markers)
@@ -352,7 +353,7 @@ int main(void)
 		CASE(slow_tiers_have_one_explanation),
 		CASE(a_full_code_cache_may_do_no_harm),
 		CASE(allocation_includes_its_collections),
-		CASE(allocation_includes_the_page_faults_at_its_lines),
+		CASE(page_faults_neither_make_nor_hide_a_finding_of_allocation),
 		CASE(a_collector_shows_without_markers),
 		CASE(pauses_that_only_a_busy_machine_makes_long_do_not_count),
 		CASE(waits_outrank_what_little_runs),

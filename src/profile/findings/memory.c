@@ -198,11 +198,15 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 		return NO_FRAME;
 
 	struct profile_frame top = frame_of_key(lines.entries.items[0].key);
-	double ns = MIN(event->weight * NS_PER_BYTE + faults_ns, MAX(analysis->cpu_ns - gc->cost_ns, 0));
+	double most_ns = MAX(analysis->cpu_ns - gc->cost_ns, 0);
+	double writes_ns = MIN(event->weight * NS_PER_BYTE, most_ns);
 	double gc_ns = advice_for_reason(other_cause_rules, gc->reason) ? 0 : gc->cost_ns;
-	if (!analysis_matters(analysis, ns + gc_ns, LEAST_SHARE))
+	// Any young heap has page faults, so the rest of the time decides.
+	double rest = 1 - analysis_share(analysis, faults_ns);
+	if (!analysis_matters(analysis, writes_ns + gc_ns, LEAST_SHARE * rest))
 		return top;
 
+	double ns = MIN(writes_ns + faults_ns, most_ns);
 	struct finding *finding = analysis_add(analysis, FINDING_ALLOC, top, ns + gc_ns);
 	finding->summary =
 		analysis_text(analysis, "The program allocates %s a second, %.0f%% of it in %s",
