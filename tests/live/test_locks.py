@@ -177,8 +177,9 @@ def test_brief_java_waits_add_up(work, classes):
     assert stacks.total() == pytest.approx(monitor + lock, rel=0.35)
     share = stacks.share(lambda stack: "Locks.briefMonitor" in stack)
     assert share == pytest.approx(monitor / (monitor + lock), abs=0.2)
-    assert not stacks.where(lambda stack: "[broken]" in stack or
-                            "Locks.briefLock" in stack and stack[-1] == "[lock Locks$Account]")
+    assert not stacks.where(lambda stack: "[broken]" in stack)
+    assert not stacks.where(lambda stack: "Locks.briefLock" in stack and stack[-1] == "[lock Locks$Account]")
+    assert not stacks.where(lambda stack: "Locks.briefMonitor" in stack and stack[-1].startswith(f"[lock {LOCKS}."))
 
 
 def test_the_waits_of_mostly_idle_threads_add_up(work, classes):

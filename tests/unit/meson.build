@@ -8,6 +8,7 @@ unit_tests = [
   'duty_cycle',
   'findings',
   'inlining',
+  'lock_look',
   'name_parser',
   'namesakes',
   'off_cpu',

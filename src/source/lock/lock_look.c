@@ -153,7 +153,9 @@ static void send_with_stack(struct lock_looks *looks, struct looked_thread *thre
 static void send_repeat(struct lock_looks *looks, struct looked_thread *thread, struct lock_wait *wait,
 			struct event *event)
 {
-	if (!stood_still(thread)) { // It may be the holder by now.
+	// What was read may be of its next wait. The sink keeps the name that goes with the stack.
+	if (!stood_still(thread)) {
+		free(TAKE(wait->name));
 		free(TAKE(wait->holder));
 		wait->holder_tid = 0;
 	}
