@@ -89,7 +89,7 @@ def test_workers_and_forks_repeat_no_collection(work, node):
 def test_allocation_oracle_on_launch(work, node):
     need_allocations(node)
     trace = work.jitsight("record", "-e", "alloc", "--", node.program, "--trace-gc-nvp", ORACLES / "causes.js",
-                          "alloc", 5).stdout
+                          "alloc", 15).stdout
     stacks = work.stacks()
     shares = [share_of(stacks, function) for function in ("allocTen", "allocThirty", "allocSixty")]
     total = sum(map(int, re.findall(r"\ballocated\W+(\d+)", trace)))
