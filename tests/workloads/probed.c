@@ -136,8 +136,8 @@ static FRAME void *wait_for_ever(void *unused)
 static void *bounce(void *pipes)
 {
 	char byte = 0;
-	while (write(((int *)pipes)[1], &byte, 1) == 1 && read(((int *)pipes)[0], &byte, 1) == 1) {
-	}
+	while (write(((int *)pipes)[1], &byte, 1) == 1 && read(((int *)pipes)[0], &byte, 1) == 1)
+		work_for(numbers[1]);
 	return NULL;
 }
 
@@ -152,7 +152,7 @@ SLEEPER(nap, 3)
 SLEEPER(doze, 40)
 SLEEPER(slumber, 1200)
 
-/* ROUNDS NOISE: prints how long each of three functions took. With noise, two threads switch all the time. */
+/* ROUNDS TURN_NS: prints how long each of three functions took. Two more threads take turns, unless 0. */
 static void run_sleeps(void)
 {
 	static int there[2], back[2], ends[2][2];
