@@ -9,7 +9,7 @@ from harness import need, start_recorder, stop_recorder, wait_until
 from runtimes import warnings
 from test_java import JDKS, any_jdk, jdk, matrix_jdk, private_copy, pytestmark  # noqa: F401 (fixtures)
 
-ROUNDS = 4  # Of Garbage.pauses, each with a System.gc() and a search for deadlocks.
+ROUNDS = 4  # Of Garbage.pauses, each with a System.gc() and a thread dump.
 
 # However late the recorder is, no operation is then overwritten.
 LONG_LOG = ("-XX:+UnlockDiagnosticVMOptions", "-XX:LogEventsBufferEntries=1000")
@@ -63,7 +63,7 @@ def test_pauses_agree_with_the_log(work, garbage_classes, jdk, collector):  # no
     (assert_agree if has_counters else assert_enclose)(collections, logged)
     assert max(collections, key=lambda marker: marker["start_ns"])["reason"] == "System.gc()"
     assert None not in count_by(collections, "collector")
-    assert count_by(markers(work, "safepoint"), "reason")["FindDeadlocks"] == ROUNDS
+    assert count_by(markers(work, "safepoint"), "reason")["ThreadDump"] == ROUNDS
     assert not markers(work, "code-cache")
 
 
@@ -88,7 +88,7 @@ def test_pauses_that_overflow_the_log_are_all_counted(work, garbage_classes, jdk
 def test_without_counters_the_operations_tell(work, garbage_classes, any_jdk):  # noqa: F811
     logged = record_pauses(work, any_jdk, garbage_classes, "-XX:+UseSerialGC", *LONG_LOG, "-XX:-UsePerfData")
     assert_enclose(markers(work, "gc"), logged)
-    assert count_by(markers(work, "safepoint"), "reason")["FindDeadlocks"] == ROUNDS
+    assert count_by(markers(work, "safepoint"), "reason")["ThreadDump"] == ROUNDS
 
 
 def test_without_symbols_the_counters_tell(work, garbage_classes, any_jdk):  # noqa: F811

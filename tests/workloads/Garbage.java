@@ -32,7 +32,7 @@ public class Garbage extends Thread {
             Causes.sleep(30);
             System.gc();
             Causes.sleep(30);
-            threads.findMonitorDeadlockedThreads();
+            getAllStackTraces();
         }
     }
 
@@ -85,14 +85,16 @@ public class Garbage extends Thread {
         }
     }
 
+    // Its safepoint makes no garbage, so that no collection comes while a recorder is still starting.
     static void idle() {
         sink = new byte[Integer.getInteger("idleBytes", 0)];
-        getAllStackTraces();
+        threads.findMonitorDeadlockedThreads();
         Causes.sleep(50);
     }
 
     public static void main(String[] args) throws Exception {
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
+        idle(); // The first call loads classes.
         System.gc();
         System.out.println("ready");
         while (!in.ready()) idle();
