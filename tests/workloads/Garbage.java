@@ -15,6 +15,7 @@ public class Garbage extends Thread {
     static final Object[] kept = new Object[100_000];
     static final long[] counted = new long[3];
     static volatile Object sink;
+    static Object list;
     static long allocated;
 
     Garbage(String work) { super(work); }
@@ -26,7 +27,9 @@ public class Garbage extends Thread {
         }
     }
 
+    // A live list makes full collections long beside a time slice that the JVM may lose between its two clocks.
     static void pauses() {
+        for (int i = 0; i < 1_000_000; i++) list = new Object[] {list};
         for (int round = 0; round < 4; round++) {
             churn(40);
             Causes.sleep(30);
