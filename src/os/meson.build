@@ -1,5 +1,6 @@
 sources += files(
   'cgroup.c',
+  'command_line.c',
   'cpus.c',
   'descriptors.c',
   'proc.c',

@@ -4,6 +4,7 @@ unit_tests = [
   'base',
   'capture_pace',
   'code_map',
+  'command_line',
   'disasm',
   'duty_cycle',
   'findings',
