@@ -31,7 +31,9 @@ def value_kind(command: Command, option: Row) -> list[str]:
 def operand_kind(command: Command) -> str:
     if any(row.term.startswith("-- ") for row in command.rows):
         return "command"
-    return "pids" if command.usages[0].rstrip("]").endswith("PID") else "files"
+    if command.usages[0].rstrip("]").endswith("PID"):
+        return "pids"
+    return "nothing" if re.fullmatch(r"jitsight \w+( \[--\w+])*", command.usages[0]) else "files"
 
 
 def options(command: Command) -> list[Row]:
@@ -60,7 +62,8 @@ def zsh_specs(command: Command) -> list[str]:
             joint = "=" if flag.startswith("--") else "+"
             specs.append(f"*{flag}{joint}[{text}]:{name}:{action}" if option.value else f"{flag}[{text}]")
     operands = {"command": "(-)*::command:_normal", "pids": ":PID:_pids", "files": "*:FILE:_files"}
-    return [*specs, operands[operand_kind(command)]]
+    kind = operand_kind(command)
+    return specs if kind == "nothing" else [*specs, operands[kind]]
 
 
 def zsh_script(template: str, commands: list[Command]) -> str:

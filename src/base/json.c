@@ -63,6 +63,14 @@ void json_string(struct json *json, const char *key, const char *value)
 	put_string(begin_value(json, key), value);
 }
 
+void json_string_or_null(struct json *json, const char *key, const char *value)
+{
+	if (value)
+		json_string(json, key, value);
+	else
+		json_null(json, key);
+}
+
 void json_int(struct json *json, const char *key, int64_t value)
 {
 	fprintf(begin_value(json, key), "%" PRId64, value);

@@ -14,6 +14,7 @@ struct json {
 void json_begin_object(struct json *json, const char *key);
 void json_begin_array(struct json *json, const char *key);
 void json_string(struct json *json, const char *key, const char *value);
+void json_string_or_null(struct json *json, const char *key, const char *value);
 void json_int(struct json *json, const char *key, int64_t value);
 void json_uint(struct json *json, const char *key, uint64_t value);
 void json_double(struct json *json, const char *key, double value);

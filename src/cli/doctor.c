@@ -3,11 +3,13 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/process_operand.h"
 
 enum { OPTION_JSON = FIRST_LONG_OPTION };
 
 static const struct option long_options[] = {
 	{ "json", no_argument, NULL, OPTION_JSON },
+	{ "pid", required_argument, NULL, 'p' },
 	{ 0 },
 };
 
@@ -32,14 +34,6 @@ static void print_text(const struct doctor *doctor)
 		if (check->fix)
 			print_line("", "", "fix: ", check->fix);
 	}
-}
-
-static void json_string_or_null(struct json *json, const char *key, const char *text)
-{
-	if (text)
-		json_string(json, key, text);
-	else
-		json_null(json, key);
 }
 
 static void json_check(struct json *json, const struct check *check)
@@ -69,18 +63,18 @@ static void print_json(const struct doctor *doctor)
 static struct error *run_doctor(int argc, char **argv, int *exit_status_out)
 {
 	bool as_json = false;
+	struct process_operand process = { 0 };
 	for (int option = 0; option != -1;) {
-		TRY(command_next_option(argc, argv, "", long_options, &option));
+		TRY(command_next_option(argc, argv, "p:", long_options, &option));
+		process_operand_take(&process, option, argc, argv);
 		as_json |= option == OPTION_JSON;
 	}
-	uint64_t pid = 0;
-	if (argc - optind > 1)
-		return error_new(ERROR_USAGE, "name at most one process");
-	if (optind < argc)
-		TRY(command_parse_number("PID", argv[optind], 1, INT32_MAX, &pid));
+	pid_t pid = 0;
+	if (process.count)
+		TRY(process_operand_need(&process, &pid));
 
 	CLEANUP(doctor_deinit) struct doctor doctor = { 0 };
-	TRY(doctor_run(&doctor, (pid_t)pid));
+	TRY(doctor_run(&doctor, pid));
 	(as_json ? print_json : print_text)(&doctor);
 	*exit_status_out = doctor.sampler ? EXIT_SUCCESS : EXIT_FAILURE;
 	return output_flush(stdout, "the output");
@@ -93,7 +87,6 @@ const struct command doctor_command = {
 		"Tries perf events, locked memory, BPF and ptrace as this user, and gives the fix for each\n"
 		"that falls short. With a PID, it also tries that process and its runtime. It takes no\n"
 		"sample, and changes neither a setting nor the process. The exit status is 1 if a\n"
-		"recording would fail.\n\n"
-		"      --json             for scripts\n",
+		"recording would fail.\n\n" PROCESS_OPTION_HELP "      --json               for scripts\n",
 	.run = run_doctor,
 };

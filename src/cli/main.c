@@ -26,7 +26,9 @@ static void print_overview(FILE *out)
 	      out);
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
-	fputs("\nStart with `jitsight record -o profile.html -p PID`. Each command has --help.\n", out);
+	fputs("\nStart with `jitsight ps` and `jitsight record -o profile.html -p PID`. Each command has "
+	      "--help.\n",
+	      out);
 }
 
 static bool is_help(const char *argument)

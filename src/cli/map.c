@@ -1,18 +1,20 @@
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/process_operand.h"
 #include "perf_tools/map/snapshot.h"
 
 enum { OPTION_UNFOLD = FIRST_LONG_OPTION, OPTION_JITDUMP };
 
 static const struct option long_options[] = {
 	{ "output", required_argument, NULL, 'o' },
+	{ "pid", required_argument, NULL, 'p' },
 	{ "unfold", no_argument, NULL, OPTION_UNFOLD },
 	{ "jitdump", no_argument, NULL, OPTION_JITDUMP },
 	{ 0 },
 };
 
 struct map_request {
-	uint64_t pid;
+	pid_t pid;
 	const char *output_path;
 	enum snapshot_form form;
 };
@@ -20,8 +22,10 @@ struct map_request {
 static struct error *parse_request(int argc, char **argv, struct map_request *request)
 {
 	bool unfold = false, jitdump = false;
+	struct process_operand process = { 0 };
 	for (int option = 0; option != -1;) {
-		TRY(command_next_option(argc, argv, "o:", long_options, &option));
+		TRY(command_next_option(argc, argv, "o:p:", long_options, &option));
+		process_operand_take(&process, option, argc, argv);
 		unfold |= option == OPTION_UNFOLD;
 		jitdump |= option == OPTION_JITDUMP;
 		if (option == 'o')
@@ -31,9 +35,7 @@ static struct error *parse_request(int argc, char **argv, struct map_request *re
 		return error_new(ERROR_USAGE,
 				 "--unfold is for maps; a jitdump has the lines of inlined code");
 	request->form = jitdump ? SNAPSHOT_JITDUMP : unfold ? SNAPSHOT_UNFOLDED_MAP : SNAPSHOT_MAP;
-	if (argc - optind != 1)
-		return error_new(ERROR_USAGE, "name one process by its pid");
-	return command_parse_number("PID", argv[optind], 1, INT32_MAX, &request->pid);
+	return process_operand_need(&process, &request->pid);
 }
 
 static struct error *write_to(const char *path, const struct buffer *contents)
@@ -50,7 +52,7 @@ static struct error *run_map(int argc, char **argv, UNUSED int *exit_status_out)
 	TRY(parse_request(argc, argv, &request));
 
 	CLEANUP(snapshot_deinit) struct snapshot snapshot = { 0 };
-	TRY(snapshot_take(&snapshot, (pid_t)request.pid));
+	TRY(snapshot_take(&snapshot, request.pid));
 	AUTO_BUFFER contents = { 0 };
 	snapshot_encode(&snapshot, request.form, &contents);
 	if (request.output_path)
@@ -70,9 +72,10 @@ const struct command map_command = {
 		"Writes the code that a process has now to /tmp/perf-PID.map, where perf and bpftrace\n"
 		"look for it: in the target's own /tmp, and owned by its user. The target needs no\n"
 		"flags, and is only read. Run it right after recording, since JITs reuse addresses.\n"
-		"A JIT that uses libjitsight in dormant mode is woken for a moment to list its code.\n\n"
-		"      --unfold           name inlined code too, as outer->inner\n"
-		"      --jitdump          write /tmp/jit-PID.dump instead, with code bytes and lines\n"
-		"  -o, --output FILE      write there instead; - is standard output\n",
+		"A JIT that uses libjitsight in dormant mode is woken for a moment to list its "
+		"code.\n\n" PROCESS_OPTION_HELP
+		"      --unfold             name inlined code too, as outer->inner\n"
+		"      --jitdump            write /tmp/jit-PID.dump instead, with code bytes and lines\n"
+		"  -o, --output FILE        write there instead; - is standard output\n",
 	.run = run_map,
 };

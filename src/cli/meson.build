@@ -16,6 +16,8 @@ cli_sources = files(
   'map.c',
   'merge.c',
   'output.c',
+  'process_operand.c',
+  'ps.c',
   'record.c',
   'record_options.c',
   'report.c',

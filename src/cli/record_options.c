@@ -1,6 +1,7 @@
 #include "cli/record_options.h"
 
 #include "base/text.h"
+#include "cli/process_operand.h"
 
 enum { MAX_HZ = 1000000, MIN_STACK_COPY = 512 };
 enum {
@@ -46,9 +47,9 @@ static struct error *parse_pids(const char *text, struct pid_list *pids)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
-		uint64_t pid;
-		TRY(command_parse_number("-p", word, 1, INT32_MAX, &pid));
-		vec_push(pids, (pid_t)pid);
+		pid_t pid;
+		TRY(process_operand_resolve(word, &pid));
+		vec_push(pids, pid);
 	}
 	return NULL;
 }

@@ -8,7 +8,9 @@
 	"TARGET is one of:\n" \
 	"  -- COMMAND...            launch it, and follow its threads and children\n" \
 	"  -p, --pid PID[,PID]      attach to running processes and to the descendants that run the same\n" \
-	"                           executable, such as a server's workers, and follow what they start\n" \
+	"                           executable, such as a server's workers, and follow what they start.\n" \
+	"                           In place of a PID, give a name that `jitsight ps` shows, a simple\n" \
+	"                           class name, or a program\n" \
 	"      --cgroup PATH        all that runs in a cgroup or below it, until it is removed. PATH is\n" \
 	"                           its folder, or its name in /proc/PID/cgroup\n" \
 	"  -a, --all                every process of the host; inside a container, of that container\n"

@@ -7,6 +7,7 @@ sources += files(
   'function_starts.c',
   'image.c',
   'image_code.c',
+  'image_version.c',
   'jit_object.c',
   'kernel.c',
   'kernel_extents.c',

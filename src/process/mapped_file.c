@@ -169,6 +169,11 @@ static bool is_shared_memory(const char *path)
 	return text_after(path, "/memfd:") || text_after(path, "/dev/") || text_after(path, "/SYSV");
 }
 
+bool mapping_path_is_memory(const char *path)
+{
+	return is_anonymous(path) || is_shared_memory(path);
+}
+
 static bool is_32_bit_elf(int fd)
 {
 	char ident[EI_NIDENT];

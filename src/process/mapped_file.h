@@ -13,6 +13,9 @@ struct image_cache {
 
 void image_cache_deinit(struct image_cache *cache);
 
+/** Whether no installed file is behind a mapping with this path. */
+bool mapping_path_is_memory(const char *path);
+
 /** The mapping that an event describes. Its path is the event's, and its image the cache's. */
 struct mapping mapping_from_event(struct image_cache *cache, struct process *process,
 				  const struct mmap_event *event);

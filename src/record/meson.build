@@ -2,6 +2,7 @@ sources += files(
   'child.c',
   'descendants.c',
   'doctor.c',
+  'process_list.c',
   'push/credentials.c',
   'push/protocol.c',
   'push/pusher.c',

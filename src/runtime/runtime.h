@@ -83,6 +83,7 @@ struct target {
 	unsigned period; // Counts the files of a rotating recording, each of which must stand on its own.
 	unsigned files_behind; // While some of its announcements are unread, its code map is out of date.
 	bool needs_room; // No more of them are read until its code map has shrunk.
+	unsigned unanswered; // Requests to the process, for the names of its code.
 	uint64_t wait_until_ns; // How long the last poll and the detach may wait for the process.
 };
 
@@ -135,6 +136,12 @@ struct runtime {
 	bool tolerates_late_read;
 };
 
+/* As `jitsight ps` shows it. */
+struct runtime_release {
+	const char *name;
+	char *version; // NULL if it is not known.
+};
+
 /* Only name is required; attach and detach come together. */
 struct runtime_ops {
 	const char *name;
@@ -146,6 +153,14 @@ struct runtime_ops {
 		const char *symbol, *remedy;
 		bool only_if_read_only; // Otherwise we do the asking.
 	} hint;
+
+	// How to know it by its file alone.
+	struct {
+		const char *symbol; // That it exports. If this is NULL, the hint's serves.
+		const char
+			*version_prefix; // What comes before its version in one of its strings. May be NULL.
+		void (*read)(struct image *image, struct runtime_release *release); // Amends it. May be NULL.
+	} release;
 
 	name_parser_fn *parse_name; // For the names that it gives in files and in objects for debuggers.
 

@@ -29,6 +29,7 @@ struct sample_event {
 	enum sample_role role;
 	bool waiting; // The thread was off the CPU.
 	bool displaced; // It was queueing for a CPU after a system call, so its time may have gone elsewhere.
+	bool is_thorough; // For a thread dump: a capture may take long, and no virtual thread is left out.
 	struct label label; // Of constant strings, if it has a name.
 
 	struct regs regs; // In user mode. None is known for a kernel thread.

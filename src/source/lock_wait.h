@@ -9,9 +9,12 @@ struct lock_wait {
 	// NULL for what may be a lock of the C library. Then the stack decides.
 	char *name;
 
-	// One or the other, or neither.
+	uint64_t remote_addr; // Tells a language's locks apart, until the collector moves one. May be 0.
+
+	// As far as they are known.
 	char *holder;
 	pid_t holder_tid; // In its own pid namespace.
+	uint64_t holder_id; // In place of that, if it is a virtual thread.
 
 	// For a lock of the C library.
 	uint64_t futex_addr;

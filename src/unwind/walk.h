@@ -38,14 +38,16 @@ enum walk_mark {
 struct virtual_thread {
 	uint64_t id; // The runtime's. 0 for none.
 	char *name; // May be empty.
+	size_t carrier_depth; // How many frames at the root of its stack are its carrier's.
 };
 
 /** Makes a copy that owns its name. With NULL, it frees one. */
 static inline void virtual_thread_assign(struct virtual_thread *copy, const struct virtual_thread *thread)
 {
 	free(copy->name);
-	*copy = thread && thread->id ? (struct virtual_thread){ thread->id, xstrdup(thread->name) }
-				     : (struct virtual_thread){ 0 };
+	*copy = thread && thread->id
+			? (struct virtual_thread){ thread->id, xstrdup(thread->name), thread->carrier_depth }
+			: (struct virtual_thread){ 0 };
 }
 
 struct unwinder;

@@ -3,6 +3,7 @@ fuzzers = [
   executable('recording', 'recording_fuzz.c', dependencies: fuzzer),
   executable('instructions', 'instructions_fuzz.c', dependencies: fuzzer),
   executable('wasm_names', 'wasm_names_fuzz.c', dependencies: fuzzer),
+  executable('command_line', 'command_line_fuzz.c', dependencies: fuzzer),
   executable('gc_log', 'gc_log_fuzz.c', dependencies: fuzzer),
   executable('source_map', 'source_map_fuzz.c', dependencies: fuzzer),
   executable('memory', 'memory_fuzz.c', dependencies: fuzzer, link_args: '-Wl,--wrap=memory_open'),

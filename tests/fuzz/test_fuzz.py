@@ -110,6 +110,12 @@ def test_gc_log(work, seeds):
     fuzz(work, "gc_log", 20000, "-max_len=512")
 
 
+def test_command_line(work, seeds):
+    (seeds / "java").write_text('java # Options\n-cp "a\\\n b\\t" @more --module=shop/com.shop.Main')
+    (seeds / "python").write_text("python3.11 -X dev -um http.server")
+    fuzz(work, "command_line", 5000, "-max_len=256")
+
+
 def test_source_map(work, seeds):
     plain = {"version": 3, "sourceRoot": "a/", "sources": ["../b%20c.ts", None], "names": ["total", "_Cart"],
              "sourcesContent": ["export function total(a) {\r\nconst 𝒳 = (b) => class Cart { #c() {} }"],

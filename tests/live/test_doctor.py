@@ -175,7 +175,7 @@ def test_the_text_says_what_the_json_does(work):
     assert [" ".join(line.split()) for line in text.splitlines()] == expected
 
 
-@pytest.mark.parametrize("arguments, status, complaint", [([2**31 - 1], 1, "no running process"), (["java"], 2, "PID"),
+@pytest.mark.parametrize("arguments, status, complaint", [([2**31 - 1], 1, "no running process"), ([0], 2, "PID"),
                                                           ([1, 2], 2, "at most one")])
 def test_a_wrong_call_is_explained(work, arguments, status, complaint):
     result = work.jitsight("doctor", *arguments, status=status)

@@ -130,7 +130,7 @@ def test_kernel_code_that_comes_later_takes_no_neighbours_name(work):
     assert seconds("run_filter", r"\[kernel]") > 0.3 and seconds("run_filter", r"bpf_prog_\w+_(first|second)") == 0
 
 
-@pytest.mark.parametrize("arguments", [[], ["-p", "x"], ["-F", "0", "true"], ["-p", "9999999", "true"],
+@pytest.mark.parametrize("arguments", [[], ["-p", "0"], ["-F", "0", "true"], ["-p", "9999999", "true"],
                                        ["-d", "x", "true"], ["-e", "nonsense", "true"], ["--frobnicate"]])
 def test_wrong_call(work, arguments):
     one_line(work.jitsight("record", *arguments, status=2))

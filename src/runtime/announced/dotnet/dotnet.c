@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/rooted.h"
 #include "base/text.h"
+#include "native/image_version.h"
 #include "os/proc.h"
 #include "runtime/announced/dotnet/ipc.h"
 #include "runtime/announced/dotnet/name_parser.h"
@@ -223,10 +224,17 @@ static void detach(struct runtime *runtime)
 	free(dotnet->folder);
 }
 
+/* The file itself has only a build number. */
+static void read_release(struct image *image, struct runtime_release *release)
+{
+	release->version = text_version_after(image_path(image), "/Microsoft.NETCore.App/");
+}
+
 const struct runtime_ops dotnet_ops = {
 	.name = ".NET",
 	.hint = { SYMBOL, "record without --read-only, or start it with DOTNET_PerfMapEnabled=1",
 		  .only_if_read_only = true },
+	.release.read = read_release,
 	.parse_name = dotnet_parse_name,
 	.prepare_launch = prepare_launch,
 	.attach = attach,

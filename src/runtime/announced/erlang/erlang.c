@@ -2,6 +2,8 @@
 #include "runtime/announced/erlang/module.h"
 #include "runtime/announced/gdb_jit/registry.h"
 
+#define SYMBOL "enif_make_atom"
+
 enum { MAX_FRAME_WORDS = 1024 };
 
 enum entry_kind { ENTRY_EMULATOR, ENTRY_MODULE };
@@ -97,9 +99,8 @@ static enum step_result step(struct stepper *stepper, struct walk *walk)
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
-	uint64_t descriptor = target->process->live && mapping_export(mapping, "enif_make_atom")
-				      ? registry_find(mapping)
-				      : 0;
+	uint64_t descriptor =
+		target->process->live && mapping_export(mapping, SYMBOL) ? registry_find(mapping) : 0;
 	if (!descriptor)
 		return NULL;
 	struct erlang *erlang = NEW(struct erlang);
@@ -120,5 +121,9 @@ static void detach(struct runtime *runtime)
 }
 
 const struct runtime_ops erlang_ops = {
-	.name = "Erlang", .attach = attach, .poll = poll_modules, .detach = detach
+	.name = "Erlang",
+	.release = { SYMBOL, "with an Erlang/OTP " },
+	.attach = attach,
+	.poll = poll_modules,
+	.detach = detach,
 };

@@ -1,5 +1,6 @@
 /* Julia describes its code through the GDB JIT interface once a variable asks it to. */
 #include "base/text.h"
+#include "native/image_version.h"
 #include "runtime/runtime.h"
 
 static void prepare_launch(struct launch_setup *setup)
@@ -21,9 +22,15 @@ static struct parsed_name unpack_name(char *text, const char *file)
 		    : name_parser_stub(text);
 }
 
+static void read_release(struct image *image, struct runtime_release *release)
+{
+	release->version = text_version_after(image_path(image), ".so.");
+}
+
 const struct runtime_ops julia_ops = {
 	.name = "Julia",
 	.hint = { "ijl_gc_collect", "start it with ENABLE_GDBLISTENER=1" },
+	.release.read = read_release,
 	.parse_name = unpack_name,
 	.prepare_launch = prepare_launch,
 };

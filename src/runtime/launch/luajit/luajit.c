@@ -142,6 +142,7 @@ static void detach(struct runtime *runtime)
 
 const struct runtime_ops luajit_ops = {
 	.name = "LuaJIT",
+	.release.version_prefix = "LuaJIT ",
 	.hint = { SYMBOL,
 		  "start it with `jitsight record -- luajit ...`, or build it with LUAJIT_USE_GDBJIT" },
 	.prepare_launch = prepare_launch,

@@ -129,6 +129,7 @@ static struct parsed_name unpack_name(char *text, const char *file)
 
 const struct runtime_ops php_ops = {
 	.name = "PHP",
+	.release.version_prefix = "X-Powered-By: PHP/",
 	.hint = { SYMBOL, "start it with `-d opcache.jit_debug=0x100`" },
 	.parse_name = unpack_name,
 	.prepare_launch = prepare_launch,

@@ -56,6 +56,7 @@ static void detach(struct runtime *runtime)
 
 const struct runtime_ops pypy_ops = {
 	.name = "PyPy",
+	.release.version_prefix = "[PyPy ",
 	.hint = { SYMBOL, "start it with `jitsight record -- pypy3 ...`, and without PYPYLOG" },
 	.prepare_launch = prepare_launch,
 	.attach = attach,

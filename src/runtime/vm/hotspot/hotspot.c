@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "os/proc.h"
 #include "runtime/vm/hotspot/code_cache.h"
 #include "runtime/vm/hotspot/locks.h"
@@ -14,6 +15,7 @@
 #include "runtime/vm/hotspot/routines.h"
 #include "runtime/vm/hotspot/walker.h"
 
+#define SYMBOL "gHotSpotVMStructs"
 #define EXPIRY_INTERVAL_NS (10 * NS_PER_S)
 
 /* A JVM that is slow to start is looked at again after this fraction of the time waited so far. */
@@ -143,7 +145,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	// By its symbol and not its name, as launchers can have the VM linked in.
 	struct symbol symbol;
 	if (!memory_exists(target->process->memory) || !mapping->image ||
-	    !image_find_symbol(mapping->image, "gHotSpotVMStructs", false, &symbol))
+	    !image_find_symbol(mapping->image, SYMBOL, false, &symbol))
 		return NULL;
 	int denial = memory_access_error(target->process->memory);
 	if (denial == ENOENT || denial == ESRCH)
@@ -311,8 +313,20 @@ static void detach(struct runtime *runtime)
 	free(jvm);
 }
 
+/* Update 392 of JDK 8 calls itself HotSpot 25.392, while JDK 25 counts on from 25.0.1. */
+static void read_release(UNUSED struct image *image, struct runtime_release *release)
+{
+	const char *update = release->version ? text_after(release->version, "25.") : NULL;
+	if (!update || strchr(update, '.'))
+		return;
+	char *version = xasprintf("1.8.0_%s", update);
+	free(release->version);
+	release->version = version;
+}
+
 const struct runtime_ops hotspot_ops = {
 	.name = "HotSpot",
+	.release = { SYMBOL, " VM (", read_release },
 	.attach = attach,
 	.poll = poll,
 	.thread_name = thread_name,

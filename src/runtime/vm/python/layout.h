@@ -20,6 +20,11 @@ struct python_vm {
 
 #define PYTHON_WORD(vm, object, field) memory_u64((vm)->memory, (object) + (uint64_t)(vm)->layout.field)
 
+#define PYTHON_LOOP_SYMBOL "_PyEval_EvalFrameDefault"
+
+/** Such as "3.11.2", for the caller to free, or NULL. */
+char *python_version_text(struct image *image);
+
 /** Finds the function of the interpreter's loop. False unless @p image is CPython. */
 bool python_find_loop(struct image *image, struct symbol *loop_out);
 

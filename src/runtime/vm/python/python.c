@@ -166,9 +166,15 @@ static void detach(struct runtime *runtime)
 	free(python);
 }
 
+static void read_release(struct image *image, struct runtime_release *release)
+{
+	release->version = python_version_text(image);
+}
+
 const struct runtime_ops python_ops = {
 	.name = "CPython",
 	.is_interpreter = true,
+	.release = { PYTHON_LOOP_SYMBOL, .read = read_release },
 	.attach = attach,
 	.thread_name = thread_name,
 	.detach = detach,

@@ -306,9 +306,19 @@ static void detach(struct runtime *runtime)
 	free(ruby);
 }
 
+static void read_release(struct image *image, struct runtime_release *release)
+{
+	struct symbol symbol;
+	char version[sizeof("10.10.100")];
+	if (image_find_symbol(image, "ruby_version", false, &symbol) &&
+	    image_read(image, symbol.elf_vaddr, version, sizeof(version)))
+		release->version = xstrndup(version, sizeof(version));
+}
+
 const struct runtime_ops ruby_ops = {
 	.name = "Ruby",
 	.is_interpreter = true,
+	.release = { "ruby_version", .read = read_release },
 	.attach = attach,
 	.poll = poll_vm,
 	.thread_name = thread_name,

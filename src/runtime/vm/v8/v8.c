@@ -280,8 +280,18 @@ static void detach(struct runtime *runtime)
 	free(v8);
 }
 
+static void read_release(struct image *image, struct runtime_release *release)
+{
+	int major, minor;
+	if (release->version)
+		release->name = "Node.js";
+	else if (v8_image_version(image, &major, &minor))
+		release->version = xasprintf("%d.%d", major, minor);
+}
+
 const struct runtime_ops v8_ops = {
 	.name = "V8",
+	.release = { V8_INTERNAL "7Version6major_E", "node.js/v", read_release },
 	.attach = attach,
 	.mapped = mapped,
 	.poll = poll_v8,
