@@ -93,6 +93,7 @@ test-packages:
 
 # The tests again, on every runtime version of scripts/runtimes.
 matrix:
+	@scripts/install-packages matrix
 	@scripts/install-runtimes $(RUNTIMES)
 	@JITSIGHT_RUNTIMES=$(RUNTIMES) $(MAKE) --no-print-directory test
 

@@ -1,17 +1,10 @@
 """Attaching to a server by its master: which descendants are taken, and real servers under load."""
-import re
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
-
 import pytest
 
 from frames import in_order, is_whole
-from harness import (FOREVER, TIMEOUT, WORKLOADS, children_of, cpu_seconds, let_run, need, require_samples,
-                     start_recorder, stop_recorder, wait_until)
+from harness import FOREVER, children_of, let_run, need, require_samples, start_recorder, stop_recorder
+from services import SERVICES, WORKERS, load_cart, server_seconds, start_gunicorn, start_puma
 
-WORKERS = 2
 REQUESTS = 4000  # Chance alone moves the time of 300 by 5%, and slow captures give fewer samples.
 
 # A master with a worker, that worker's own worker, and a helper that runs another program.
@@ -59,50 +52,16 @@ def test_node_cluster(work):
     assert work.stacks().share(lambda s: "serveForEver" in s) > 0.9
 
 
-def start_server(work, *command):
-    """Gives the master and its port."""
-    master = work.start(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                        env={"PYTHONDONTWRITEBYTECODE": "1"})
-    port = next(int(found[1]) for line in master.stdout if (found := re.search(r"http://127.0.0.1:(\d+)", line)))
-    wait_until(lambda: len(children_of(master.pid)) == WORKERS, "the workers to start")
-    return master, port
-
-
-def start_gunicorn(work, *options):
-    pytest.importorskip("django")
-    return start_server(work, need("gunicorn"), "--bind", "127.0.0.1:0", "--workers", WORKERS, "--preload", *options,
-                        "--pythonpath", WORKLOADS, "django_shop")
-
-
-def start_puma(work):
-    return start_server(work, need("puma"), "--bind", "tcp://127.0.0.1:0", "--workers", WORKERS, "--threads", 4,
-                        "--preload", "--environment", "production", WORKLOADS / "rack_shop.ru")
-
-
-def load(port, requests):
-    """Gives the CPU time that the server says its hot function took."""
-    def request(_):
-        with closing(HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
-            connection.request("GET", "/cart")
-            return float(connection.getresponse().read())
-
-    with ThreadPoolExecutor(4) as clients:
-        return sum(clients.map(request, range(requests)))
-
-
 @pytest.mark.parametrize("start, calls", [
     (start_gunicorn, ("Arbiter.spawn_worker", "WSGIHandler.__call__", "cart", "work_out_price")),
     (start_puma, ("Puma::Server#process_client", "Rack::ContentLength#call", "Shop#call", "Shop#work_out_price")),
 ], ids=["gunicorn", "puma"])
 def test_hot_function_of_a_server_has_its_share(work, unstarved, start, calls):
-    def server_seconds():
-        return sum(map(cpu_seconds, [master.pid, *children_of(master.pid)]))
-
     master, port = start(work)
-    load(port, 20)
+    load_cart(port, 20)
     recorder = start_recorder(work, "-p", master.pid)
-    before = server_seconds()
-    true_share = load(port, REQUESTS) / (server_seconds() - before)
+    before = server_seconds(master)
+    true_share = load_cart(port, REQUESTS) / (server_seconds(master) - before)
     summary = stop_recorder(recorder)
     stacks = work.stacks()
     share = stacks.share(lambda s: in_order(s, *calls))
@@ -114,10 +73,22 @@ def test_hot_function_of_a_server_has_its_share(work, unstarved, start, calls):
     assert stacks.share(is_whole) > 0.95
 
 
+@pytest.mark.parametrize("service", SERVICES.values(), ids=SERVICES)
+def test_planted_function_of_a_service_has_its_share(work, unstarved, service):
+    true_share = service.record(work)
+    report = work.report()
+    require_samples(report["samples"], 500)
+    [planted] = [function for function in report["functions"] if function["name"] == service.planted]
+    share = planted["total"] / report["total"]
+    print(f"{share:.1%} of {report['samples']} samples, and {true_share:.1%} by the server's clocks")
+    assert true_share > 0.1 and share == pytest.approx(true_share, rel=0.3)
+    assert planted["self"] < planted["total"] / 5
+
+
 def test_workers_are_followed_when_they_are_recycled(work):
     master, port = start_gunicorn(work, "--max-requests", 60)
     recorder = start_recorder(work, "-p", master.pid)
-    hot_seconds = load(port, REQUESTS)
+    hot_seconds = load_cart(port, REQUESTS)
     stop_recorder(recorder)
     assert len(work.info()["processes"]) > 2 * WORKERS
     sampled_seconds = work.stacks().where(lambda s: "work_out_price" in s).total() / 999
