@@ -216,6 +216,7 @@ static struct error *run_annotate(int argc, char **argv, int *exit_status_out)
 	const char *path;
 	TRY(input_operand(argc, argv, &filter, &path));
 
+	filter.frames.by_line = false; // Its view is by line already.
 	SCOPED(profile) profile = NULL;
 	TRY(input_load(path, &filter, &profile));
 	SCOPED(tally) tally = tally_create(profile);

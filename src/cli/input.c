@@ -27,6 +27,11 @@ static const struct option filter_options[] = {
 	{ "jit-dir", required_argument, NULL, INPUT_JIT_DIR },
 	{ "guess-inlining", no_argument, NULL, INPUT_GUESS_INLINING },
 	{ "source", required_argument, NULL, INPUT_SOURCE },
+	{ "frames", required_argument, NULL, INPUT_FRAMES },
+	{ "only", required_argument, NULL, INPUT_ONLY },
+	{ "application", required_argument, NULL, INPUT_APPLICATION },
+	{ "lines", no_argument, NULL, INPUT_LINES },
+	{ "names", required_argument, NULL, INPUT_NAMES },
 	{ 0 },
 };
 
@@ -65,8 +70,31 @@ struct error *input_parse_jit_dir(const char *text, const char **folder_out)
 	return NULL;
 }
 
+static const struct option *find_filter_option(int option)
+{
+	const struct option *known = filter_options;
+	while (known->name && known->val != option)
+		known++;
+	return known->name ? known : NULL;
+}
+
+/* So that a page can say what it leaves out. */
+static void note_option(struct filter *filter, int option)
+{
+	static const int narrowing[] = { 'p', 't', INPUT_CONTAINER, INPUT_FROM, INPUT_TO, INPUT_FOCUS, INPUT_IGNORE,
+					 INPUT_STATE, INPUT_EVENT, INPUT_LABEL, INPUT_FRAMES, INPUT_ONLY };
+
+	for (size_t i = 0; i < ARRAY_SIZE(narrowing); i++) {
+		if (narrowing[i] != option)
+			continue;
+		AUTO_FREE char *value = path_for_shell(optarg);
+		vec_push(&filter->options, xasprintf("--%s %s", find_filter_option(option)->name, value));
+	}
+}
+
 struct error *input_take_option(struct filter *filter, int option)
 {
+	note_option(filter, option);
 	switch (option) {
 	case 'i':
 		filter->input = optarg;
@@ -119,16 +147,24 @@ struct error *input_take_option(struct filter *filter, int option)
 		TRY(source_root_check(optarg));
 		vec_push(&filter->source_roots, optarg);
 		break;
+	case INPUT_FRAMES:
+		return frame_choice_parse(optarg, &filter->frames.frames);
+	case INPUT_ONLY:
+		vec_push(&filter->frames.only, optarg);
+		break;
+	case INPUT_APPLICATION:
+		vec_push(&filter->application, optarg);
+		break;
+	case INPUT_LINES:
+		filter->frames.by_line = true;
+		break;
+	case INPUT_NAMES:
+		if (strcmp(optarg, "full") != 0 && strcmp(optarg, "short") != 0)
+			return error_new(ERROR_USAGE, "--names takes short or full, not '%s'", optarg);
+		filter->full_names = optarg[0] == 'f';
+		break;
 	}
 	return NULL;
-}
-
-static bool is_filter_option(int option)
-{
-	const struct option *known = filter_options;
-	while (known->name && known->val != option)
-		known++;
-	return known->name;
 }
 
 struct error *input_next_option(int argc, char **argv, const char *short_options,
@@ -138,7 +174,7 @@ struct error *input_next_option(int argc, char **argv, const char *short_options
 	AUTO_FREE struct option *all_long = input_join_options(long_options, filter_options);
 	for (;;) {
 		TRY(command_next_option(argc, argv, all_short, all_long, option_out));
-		if (!is_filter_option(*option_out))
+		if (!find_filter_option(*option_out))
 			return NULL;
 		TRY(input_take_option(filter, *option_out));
 	}
@@ -283,6 +319,7 @@ struct error *input_load(const char *path, const struct filter *filter, struct p
 		input_say_warm_up(filter_drop_warm_up(profile), true);
 	size_t recorded = count_samples(profile, filter->event);
 	filter_apply(filter, profile);
+	frame_filter_apply(&filter->frames, profile);
 	if (recorded && !profile->samples.count)
 		command_say("none of the %zu samples in %s passes the filters", recorded, input_name(path));
 	else if (recorded && !filter->event && !filter->all_events)

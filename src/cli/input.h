@@ -28,8 +28,16 @@
 	"                         default is CPU time, or else the first with samples\n" \
 	"      --label NAME=VALUE only samples with this label, such as wait=blocked\n" \
 	"      --with-warm-up     also the samples from before `record --recompile` took effect\n" \
-	"A PATTERN is a part of a name, or an extended regular expression.\n\n" \
-	"Names:\n" INPUT_SOURCE_HELP \
+	"A PATTERN is a part of a name, file or module, or an extended regular expression.\n\n" \
+	"Frames and names:\n" \
+	"      --frames WHICH     all; managed, for only the language's; or application. The time\n" \
+	"                         of the others counts for their nearest caller that is shown\n" \
+	"      --only PATTERN     only frames that match, in the same way\n" \
+	"      --application PATTERN\n" \
+	"                         which functions are the application's, if the guess is wrong\n" \
+	"      --lines            a frame for each line of a function\n" \
+	"      --names full       tell namesakes apart in JSON and exports too; whole paths in tables\n" \
+	INPUT_SOURCE_HELP \
 	"      --guess-inlining   show a guess in place of [inlined]; it is often wrong\n" \
 	"\n" INPUT_PERF_HELP
 
@@ -54,6 +62,11 @@ enum {
 	INPUT_JIT_DIR,
 	INPUT_GUESS_INLINING,
 	INPUT_SOURCE,
+	INPUT_FRAMES,
+	INPUT_ONLY,
+	INPUT_APPLICATION,
+	INPUT_LINES,
+	INPUT_NAMES,
 };
 
 /** For a command that has only some of the filter options. It passes over any other. */

@@ -90,7 +90,7 @@ static int64_t add_function(struct thread_tables *tables, const struct profile_f
 			    bool managed)
 {
 	int64_t file = *function->file ? (int64_t)intern_string(&tables->strings, function->file) : NULL_CELL;
-	int64_t name = intern_string(&tables->strings, function->label);
+	int64_t name = intern_string(&tables->strings, function->export_name);
 	int64_t row[] = { name, file, line_cell(function->line), managed };
 	return intern(&tables->functions, row, sizeof(row), NULL);
 }

@@ -104,7 +104,7 @@ static double milliseconds(uint64_t ns)
 static void put_compilation(struct json *json, const struct profile *profile, const struct profile_code *code)
 {
 	json_string(json, "type", schemas[SCHEMA_COMPILATION].name);
-	json_string(json, "name", profile->functions.items[code->function].label);
+	json_string(json, "name", profile->functions.items[code->function].export_name);
 	json_uint(json, "size", code->code->size);
 }
 
@@ -112,9 +112,9 @@ static void put_stack(struct json *json, const struct profile *profile, const st
 {
 	const struct profile_function *functions = profile->functions.items;
 	struct profile_frame site = marker_site(profile, row->marker);
-	json_string(json, "function", functions[marker_frame(profile, row->marker).function].label);
+	json_string(json, "function", functions[marker_frame(profile, row->marker).function].export_name);
 	if (site.function != PROFILE_NONE && marker_is(row->marker, MARKER_NOT_INLINED))
-		json_string(json, "caller", functions[site.function].label);
+		json_string(json, "caller", functions[site.function].export_name);
 	if (site.line) {
 		const char *file = path_base(functions[site.function].file);
 		AUTO_FREE char *place = xasprintf("%s%s%u", file, *file ? ":" : "", site.line);

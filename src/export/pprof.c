@@ -208,7 +208,7 @@ static void put_function(struct pprof_encoder *encoder, uint32_t index)
 	protobuf_uint(encoder->out, FUNCTION_ID, encoder->used->functions.numbers[index] + 1);
 	// A store adds up many profiles by name, and which namesakes were sampled differs between them.
 	put_string(encoder, FUNCTION_NAME,
-		   encoder->labels == PPROF_ALL_LABELS ? function->label : function->name);
+		   encoder->labels == PPROF_ALL_LABELS ? function->export_name : function->name);
 	put_string(encoder, FUNCTION_FILENAME, function->file);
 	protobuf_uint(encoder->out, FUNCTION_START_LINE, function->line);
 	protobuf_end(encoder->out, mark);

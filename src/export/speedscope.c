@@ -14,7 +14,7 @@ static void put_frames(struct json *json, const struct profile *profile, const s
 	vec_for_each(index, &used->functions.indexes) {
 		const struct profile_function *function = &profile->functions.items[*index];
 		json_begin_object(json, NULL);
-		json_string(json, "name", function->label);
+		json_string(json, "name", function->export_name);
 		if (*function->file || *function->module)
 			json_string(json, "file", *function->file ? function->file : function->module);
 		if (function->line)

@@ -85,6 +85,7 @@ struct event_view event_view_of(const struct profile *profile, const struct prof
 {
 	struct event_view view = { *profile };
 	view.profile.samples = (typeof(profile->samples)){ 0 };
+	view.profile.whole_samples = NULL;
 	if (!event)
 		return view;
 	view.profile.chosen = event->stream;

@@ -7,14 +7,16 @@
 #include "profile/events.h"
 #include "profile/markers.h"
 #include "profile/measure.h"
+#include "profile/namesakes.h"
+#include "profile/origin.h"
 #include "profile/pattern.h"
 #include "runtime/runtime.h"
 
-/* The processes, threads or functions of a profile, as a filter's terms see them. */
+/* The processes, containers or threads of a profile, as a filter's terms see them. */
 struct choices {
 	const char *noun;
 	VEC(const char *) names;
-	VEC(pid_t) ids; // Empty for functions.
+	VEC(pid_t) ids; // Empty for containers.
 };
 
 static void candidates_deinit(struct choices *candidates)
@@ -51,14 +53,6 @@ static struct choices threads_of(const struct profile *profile)
 		vec_push(&all.names, thread->name);
 		vec_push(&all.ids, thread->tid);
 	}
-	return all;
-}
-
-static struct choices functions_of(const struct profile *profile)
-{
-	struct choices all = { .noun = "function" };
-	vec_for_each(function, &profile->functions)
-		vec_push(&all.names, function->name);
 	return all;
 }
 
@@ -138,19 +132,19 @@ struct error *filter_check(const struct filter *filter, const struct profile *pr
 	AUTO_CANDIDATES processes = processes_of(profile);
 	AUTO_CANDIDATES containers = containers_of(profile);
 	AUTO_CANDIDATES threads = threads_of(profile);
-	AUTO_CANDIDATES functions = functions_of(profile);
 	TRY(check_terms(&processes, &filter->processes));
 	TRY(check_terms(&containers, &filter->containers));
 	TRY(check_terms(&threads, &filter->threads));
-	TRY(check_terms(&functions, &filter->focus));
+	TRY(functions_check_terms(profile, &filter->focus));
+	TRY(functions_check_terms(profile, &filter->frames.only));
+	TRY(functions_check_terms(profile, &filter->application));
 	return filter->event ? check_event(filter->event, profile) : NULL;
 }
 
 /* A flag for each stack that holds a function among @p terms, for the caller to free. */
 static bool *mark_stacks(const struct profile *profile, const struct filter_terms *terms)
 {
-	AUTO_CANDIDATES functions = functions_of(profile);
-	AUTO_FREE bool *matches = mark_terms(&functions, terms);
+	AUTO_FREE bool *matches = functions_matching(profile, terms, MATCH_NAMES_FIRST);
 	bool *flags = xcalloc(profile->stacks.count, sizeof(*flags));
 	for (uint32_t i = 0; terms->count && i < profile->stacks.count; i++) {
 		uint32_t caller = profile->stacks.items[i].caller;
@@ -243,6 +237,7 @@ void filter_keep_event(const char *name, struct profile *profile)
 			profile->samples.items[kept++] = *sample;
 	}
 	profile->samples.count = kept;
+	free(TAKE(profile->whole_samples));
 	if (chosen)
 		profile->chosen = *chosen;
 }
@@ -289,8 +284,22 @@ size_t filter_drop_warm_up(struct profile *profile)
 	return count - kept;
 }
 
+static void describe(const struct filter *filter, struct profile *profile)
+{
+	AUTO_BUFFER text = { 0 };
+	vec_for_each(option, &filter->options)
+		buffer_printf(&text, "%s%s", text.count ? " " : "", *option);
+	profile->filter_text = text.count ? profile_string(profile, buffer_text(&text)) : NULL;
+}
+
 void filter_apply(const struct filter *filter, struct profile *profile)
 {
+	describe(filter, profile);
+	if (filter->application.count)
+		origins_choose_application(profile, &filter->application);
+	if (filter->full_names)
+		namesakes_use_labels(profile);
+
 	AUTO_FREE bool *process_passes = mark_processes(filter, profile);
 	AUTO_FREE bool *thread_passes = mark_threads(filter, profile, process_passes);
 	AUTO_FREE bool *focused = mark_stacks(profile, &filter->focus);
@@ -337,4 +346,9 @@ void filter_deinit(struct filter *filter)
 	vec_free(&filter->focus);
 	vec_free(&filter->ignore);
 	vec_free(&filter->labels);
+	vec_free(&filter->frames.only);
+	vec_free(&filter->application);
+	vec_for_each(option, &filter->options)
+		free(*option);
+	vec_free(&filter->options);
 }

@@ -1,15 +1,9 @@
 /* Chooses samples. The others are removed from the profile, so no view or exporter needs to know. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/frame_filter.h"
 
 enum filter_state { FILTER_ANY_STATE, FILTER_RUNNING, FILTER_WAITING };
-
-/* Borrowed texts, of which any one may match. See pattern.h. */
-struct filter_terms {
-	const char **items;
-	size_t count, capacity;
-};
 
 /* A sample stays if it passes every part. All zeroes lets everything pass. */
 struct filter {
@@ -23,6 +17,10 @@ struct filter {
 	bool lasting_markers; // Keep those that may explain a sample, whatever their time, thread and stack.
 	enum filter_state state;
 	bool with_warm_up; // For the caller: it is not to call filter_drop_warm_up.
+	struct frame_filter frames; // For the caller, once the samples are chosen.
+	struct filter_terms application; // Overrules the guess of origin.h.
+	bool full_names;
+	VEC(char *) options; // Those that chose samples or frames, as they were typed.
 	const char *input; // For the caller: the file, if an option has named it.
 	struct filter_terms source_roots; // For the reader and the views: where source maps and files are.
 	const char *jit_dir; // For the reader of a perf.data: where its jitdumps and maps have gone.
@@ -43,7 +41,7 @@ struct error *filter_check(const struct filter *filter, const struct profile *pr
 size_t filter_drop_warm_up(struct profile *profile);
 
 /**
- * Only the samples and markers change; the other tables keep entries that no sample may refer to any more.
+ * It removes only samples and markers; the other tables keep entries that no sample may refer to any more.
  *
  * What remains can be added up, unless the filter asks for all events.
  */

@@ -29,8 +29,11 @@ static void keep_first(struct findings *findings, size_t count)
 struct findings *findings_create(const struct profile *profile)
 {
 	struct findings *findings = NEW(struct findings);
+	// The runtime's frames are the evidence, so none may be left out.
+	struct profile whole = *profile;
+	whole.samples.items = profile->whole_samples ?: profile->samples.items;
 	CLEANUP(analysis_deinit) struct analysis analysis;
-	analysis_init(&analysis, profile, findings);
+	analysis_init(&analysis, &whole, findings);
 	findings->cpu_ns = analysis.times.count ? analysis.cpu_ns : 0;
 	findings->lock_ns = analysis.lock_ns;
 

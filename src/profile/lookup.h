@@ -18,8 +18,8 @@ enum function_order { ORDER_BY_SELF, ORDER_BY_TOTAL };
 struct function_list functions_sampled(const struct tally *tally, enum function_order order);
 
 /**
- * The sampled functions whose name, name and signature, or place is exactly @p text, or if there are none,
- * those whose name matches it as a pattern; hottest first. Fails with near names if none does.
+ * The sampled functions whose name, name and signature, or place is exactly @p text, or else those
+ * that have that FILE:LINE inside, or else those that match it as a pattern; hottest first. Fails with near names if none does.
  */
 struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out);
 
@@ -32,7 +32,7 @@ bool functions_find_marked(const struct tally *tally, const char *text, struct f
  */
 char *function_place(const struct profile_function *function);
 
-/** Adds the name, signature, file, line, column and module as members of the open object. */
+/** Adds the name, signature, file, line, column, module and origin as members of the open object. */
 void function_write_json(const struct profile_function *function, struct json *json);
 
 /** Likewise adds "function", "file" and "line", which are empty for PROFILE_NONE. */

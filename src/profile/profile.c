@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "code/inlining.h"
 
@@ -19,6 +20,7 @@ void profile_destroy(struct profile *profile)
 	vec_for_each(labels, &profile->label_sets)
 		vec_free(labels);
 	vec_free(&profile->samples);
+	free(profile->whole_samples);
 	vec_free(&profile->markers);
 	vec_free(&profile->label_sets);
 	vec_free(&profile->stacks);
@@ -80,24 +82,34 @@ static enum name_kind classify(const char *name, enum code_kind kind)
 	return NAME_FUNCTION;
 }
 
-uint32_t profile_add_function(struct profile *profile, const struct function *function, enum code_kind kind)
+struct profile_function profile_function_named(struct profile *profile, const char *name, enum name_kind kind)
 {
-	struct profile_function entry = {
-		.name = profile_string(profile, function->name),
-		.file = profile_string(profile, function->file),
-		.module = profile_string(profile, function->module),
-		.signature = profile_string(profile, function->signature ?: ""),
-		.line = function->line,
-		.column = function->column,
-		.kind = classify(function->name, kind),
-	};
-	entry.label = entry.name;
+	const char *none = intern_copy(&profile->strings, "");
+	name = profile_string(profile, name);
+	return (struct profile_function){ name, none, none, none, .kind = kind, .label = name, .export_name = name,
+					  .short_path = none };
+}
+
+uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function)
+{
 	bool added;
-	uint32_t id = intern(&profile->function_ids, &entry, offsetof(struct profile_function, has_overloads),
+	uint32_t id = intern(&profile->function_ids, function, offsetof(struct profile_function, has_overloads),
 			     &added);
 	if (added)
-		vec_push(&profile->functions, entry);
+		vec_push(&profile->functions, *function);
 	return id;
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct function *function, enum code_kind kind)
+{
+	struct profile_function entry = profile_function_named(profile, function->name, classify(function->name, kind));
+	entry.file = profile_string(profile, function->file);
+	entry.module = profile_string(profile, function->module);
+	entry.signature = profile_string(profile, function->signature ?: "");
+	entry.line = function->line;
+	entry.column = function->column;
+	entry.short_path = path_base(*entry.file ? entry.file : entry.module);
+	return profile_intern_function(profile, &entry);
 }
 
 uint32_t profile_add_tier(struct profile *profile, struct tier tier)
@@ -117,9 +129,9 @@ uint32_t profile_add_tier(struct profile *profile, struct tier tier)
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location,
 			      const struct profile_frame *frames)
 {
-	// Code and offset determine the frames. Without code there is only one.
-	uint32_t key[] = { location->code, location->offset,   location->returns,
-			   location->tier, frames[0].function, frames[0].line };
+	// Code and offset determine the frames only until some are left out.
+	uint64_t key[] = { map_pair(location->code, location->offset), map_pair(location->tier, location->returns),
+			   hash_bytes(frames, location->frame_count * sizeof(*frames), 0) };
 	bool added;
 	uint32_t id = intern(&profile->location_ids, key, sizeof(key), &added);
 	if (added) {

@@ -34,20 +34,52 @@ enum name_kind {
 	NAME_PARTIAL,
 	NAME_INLINED, // In its caller, or in what was inlined into that.
 	NAME_OBJECT, // [class byte[]], [lock GIL]: no code, but what its caller allocated or waited for.
+	NAME_LEFT_OUT, // [collector], [other]: all the frames of a stack, where frame_filter.h has left none.
+};
+
+/* Whose a function is; see origin.h. The later ones matter more to the user. */
+enum origin {
+	ORIGIN_NATIVE, // No function of a language: also the kernel, stubs and marks.
+	ORIGIN_STANDARD, // It came with the runtime.
+	ORIGIN_DEPENDENCY,
+	ORIGIN_APPLICATION,
+};
+
+/* What a sample's time went to; see activity.h. */
+enum activity {
+	ACTIVITY_APPLICATION,
+	ACTIVITY_COLLECTOR,
+	ACTIVITY_COMPILER,
+	ACTIVITY_RUNTIME,
+	ACTIVITY_KERNEL,
+	ACTIVITY_COUNT,
 };
 
 /* One for all compilations, processes and merged recordings. Two may share a name. */
 struct profile_function {
 	const char *name, *file, *module; // The last two may be "".
 	const char *signature; // As in struct function.
-	const char *label; // For graphs: the name, and if it has namesakes, what tells it from them.
 	uint32_t line, column;
 	enum name_kind kind;
+	uint32_t frame_line; // The line that it stands for, if it is_one_line.
+	bool is_one_line; // `--lines` has split a function, and this is a part of it.
 
-	// What is above identifies it, with the label still its name.
+	// What is above identifies it. For the rest, see namesakes.h.
 	bool has_overloads; // Another has its name, and another signature.
 	bool shares_line; // Another differs from it only by its column.
+	bool is_named_in_full;
+	enum origin origin;
+	const char *label; // For people: the name, and if it has namesakes, what tells it from them.
+	const char *export_name; // For other tools, which have its file and line: it tells only the rest.
+	const char *short_path; // Enough of its file, or else of its module, to tell that from the others.
 };
+
+/** Whether it is written in the runtime's language, or is generated code whose name is not known for sure. */
+static inline bool function_is_managed(const struct profile_function *function)
+{
+	return function->origin != ORIGIN_NATIVE || function->kind == NAME_UNNAMED ||
+	       function->kind == NAME_AMBIGUOUS;
+}
 
 struct profile_frame {
 	uint32_t function;
@@ -85,6 +117,7 @@ struct profile_sample {
 	uint32_t labels; // In profile.label_sets, where the first is empty.
 	uint16_t stream;
 	uint8_t evidence; // enum evidence, for the innermost generated frame.
+	uint8_t activity; // enum activity.
 };
 
 /* Something that happened, such as a collection. Markers have no weight, and are never added to samples. */
@@ -134,6 +167,7 @@ struct profile {
 	bool guess_inlining; // Set before reading, it keeps the spans that code/inlining.h would replace.
 
 	VEC(struct profile_sample) samples; // By time.
+	struct profile_sample *whole_samples; // The same with all their frames, or NULL; see frame_filter.h.
 	VEC(struct profile_marker) markers; // Likewise.
 	VEC(struct labels) label_sets; // Each is sorted by name, and has a name only once.
 	VEC(struct profile_stack) stacks;
@@ -152,6 +186,7 @@ struct profile {
 	uint64_t cut_start_ns, cut_end_ns; // How much of that a filter has removed, at each end.
 	struct stream chosen; // The one event that is left, even with no samples; all zeroes before that.
 	bool is_filtered; // A filter has removed samples.
+	const char *filter_text; // The options that chose its samples and frames, or NULL.
 	uint64_t lost; // Samples that were taken but did not reach the recording.
 	VEC(uint64_t) lost_by_stream; // An estimate. It may end before the streams do.
 
@@ -171,9 +206,13 @@ struct error *profile_read(struct profile *profile, int fd, const char *name);
 /* Building blocks for readers and tests. Each gives the index of an equal entry if there is one. */
 const char *profile_string(struct profile *profile, const char *untrusted);
 uint32_t profile_add_function(struct profile *profile, const struct function *function, enum code_kind kind);
+uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function);
 uint32_t profile_add_tier(struct profile *profile, struct tier tier);
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location);
 uint32_t profile_add_labels(struct profile *profile, const struct label *labels, size_t count);
+
+/** One that has nothing but a name, to be interned. */
+struct profile_function profile_function_named(struct profile *profile, const char *name, enum name_kind kind);
 
 /** Takes all but first_frame from @p location. */
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location,

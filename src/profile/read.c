@@ -1,6 +1,8 @@
 /* Adds recordings to a profile. */
 #include "base/clock.h"
+#include "profile/activity.h"
 #include "profile/namesakes.h"
+#include "profile/origin.h"
 #include "profile/read_scripts.h"
 #include "profile/resolver.h"
 #include "profile/source.h"
@@ -284,5 +286,7 @@ struct error *profile_read(struct profile *profile, int fd, const char *name)
 {
 	struct error *err = recording_read_all(fd, name, add_recording, profile);
 	namesakes_label(profile);
+	origins_assign(profile);
+	activities_assign(profile);
 	return err;
 }

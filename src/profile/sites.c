@@ -1,6 +1,7 @@
 #include "profile/sites.h"
 
 #include "base/text.h"
+#include "profile/origin.h"
 #include "profile/path.h"
 
 /* How well a frame serves as a site. */
@@ -11,20 +12,6 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 	while (*prefixes && !text_after(text, *prefixes))
 		prefixes++;
 	return *prefixes;
-}
-
-bool is_in_language_library(const struct profile_function *function)
-{
-	static const char *const packages[] = { "java.",   "javax.", "jdk.",	"sun.", "com.sun.",
-						"kotlin.", "scala.", "System.", NULL };
-	static const char *const schemes[] = { "node:", "<frozen ", "<internal:", NULL };
-
-	const char *file = function->file;
-	if (has_any_prefix(function->name, packages) || has_any_prefix(file, schemes) ||
-	    (!*file && strstr(function->name, "$$Lambda")))
-		return true;
-	return (strstr(file, "/lib/python3") && !strstr(file, "-packages/")) ||
-	       (strstr(file, "/lib/ruby/") && !strstr(file, "/gems/"));
 }
 
 static bool is_in_system_library(const struct profile_function *function)

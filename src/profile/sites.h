@@ -12,9 +12,6 @@
 /** The site of each of the profile's stacks. The caller frees it. */
 struct profile_frame *sites_of_stacks(const struct profile *profile);
 
-/** Whether it came with the runtime. A package that the user installed did not. */
-bool is_in_language_library(const struct profile_function *function);
-
 struct site_sum {
 	struct profile_frame site;
 	uint32_t object; // The function that says what was allocated or waited for, or PROFILE_NONE.

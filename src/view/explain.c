@@ -27,7 +27,7 @@ static void put_place(const struct profile *profile, const struct finding_place 
 	const struct profile_function *function = &profile->functions.items[place->frame.function];
 	page_put(page, STYLE_PLAIN, "%*s", INDENT + 2, "");
 	if (*function->file && place->frame.line)
-		page_put(page, STYLE_SOURCE, "%s:%u  ", path_base(function->file), place->frame.line);
+		page_put(page, STYLE_SOURCE, "%s:%u  ", function->short_path, place->frame.line);
 	else if (place->frame.line)
 		page_put(page, STYLE_SOURCE, "line %u  ", place->frame.line);
 	page_put(page, STYLE_PLAIN, "%s", function->name);

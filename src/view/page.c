@@ -85,11 +85,9 @@ void page_function(struct page *page, const struct profile_function *function)
 void page_frame(struct page *page, const struct profile *profile, struct profile_frame frame)
 {
 	struct profile_function at_line = profile->functions.items[frame.function];
-	at_line.line = frame.line;
-	at_line.shares_line = false;
+	at_line.frame_line = frame.line;
+	at_line.is_one_line = true;
 	page_function(page, &at_line);
-	if (frame.line && !*at_line.file && !*at_line.module)
-		page_put(page, STYLE_FAINT, "line %u", frame.line);
 }
 
 static char *rule_in_ascii(const char *text)

@@ -3,7 +3,8 @@
 
 #include "profile/events.h"
 #include "profile/findings.h"
-#include "profile/findings/stack_traits.h"
+#include "profile/origin.h"
+#include "profile/stack_traits.h"
 #include "profile/markers.h"
 #include "profile/measure.h"
 #include "profile/path.h"

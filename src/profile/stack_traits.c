@@ -1,4 +1,4 @@
-#include "profile/findings/stack_traits.h"
+#include "profile/stack_traits.h"
 
 #include "base/text.h"
 

@@ -1,0 +1,84 @@
+#include "profile/activity.h"
+
+#include "base/text.h"
+#include "profile/path.h"
+#include "profile/stack_traits.h"
+
+/* For a runtime that has no symbols, and for broken stacks. The kernel cuts a name at 15 bytes. */
+static enum activity activity_of_thread(const char *name)
+{
+	static const struct {
+		const char *prefix;
+		enum activity activity;
+	} rules[] = {
+		{ "GC Thread#", ACTIVITY_COLLECTOR },	   { "GC task thread", ACTIVITY_COLLECTOR },
+		{ "ParGC Thread#", ACTIVITY_COLLECTOR },   { "Gang worker#", ACTIVITY_COLLECTOR },
+		{ "G1 ", ACTIVITY_COLLECTOR },		   { "ZWorker", ACTIVITY_COLLECTOR },
+		{ "ZDriver", ACTIVITY_COLLECTOR },	   { "ZDirector", ACTIVITY_COLLECTOR },
+		{ "XWorker", ACTIVITY_COLLECTOR },	   { "Shenandoah", ACTIVITY_COLLECTOR },
+		{ ".NET BGC", ACTIVITY_COLLECTOR },	   { ".NET Server GC", ACTIVITY_COLLECTOR },
+		{ "SGen worker", ACTIVITY_COLLECTOR },	   { "C1 CompilerThre", ACTIVITY_COMPILER },
+		{ "C2 CompilerThre", ACTIVITY_COMPILER },  { "JVMCI", ACTIVITY_COMPILER },
+		{ ".NET Tiered", ACTIVITY_COMPILER },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		if (text_after(name, rules[i].prefix))
+			return rules[i].activity;
+	}
+	return ACTIVITY_RUNTIME;
+}
+
+/* A flag for each stack, for the caller to free. Generated code is the language's even if it has no name. */
+static bool *mark_language_stacks(const struct profile *profile)
+{
+	bool *flags = xcalloc(profile->stacks.count, sizeof(*flags));
+	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
+		uint32_t caller = profile->stacks.items[stack].caller;
+		const struct profile_frame *outermost = profile_location_frames(profile, profile_stack_location(profile, stack));
+		flags[stack] = (caller != PROFILE_NONE && flags[caller]) ||
+			       function_is_managed(&profile->functions.items[outermost->function]);
+	}
+	return flags;
+}
+
+static bool ends_in_kernel(const struct profile *profile, uint32_t stack)
+{
+	return profile->functions.items[stack_frame_at(profile, stack, 0).function].kind == NAME_KERNEL;
+}
+
+void activities_assign(struct profile *profile)
+{
+	AUTO_FREE struct stack_traits *traits = stack_traits_of(profile);
+	AUTO_FREE bool *in_language = mark_language_stacks(profile);
+	AUTO_FREE bool *has_runtime = xcalloc(profile->processes.count, sizeof(*has_runtime));
+	vec_for_each(sample, &profile->samples)
+		has_runtime[profile->threads.items[sample->thread].process] |=
+			in_language[sample->stack] || traits[sample->stack].runtime;
+	AUTO_FREE uint8_t *of_thread = xcalloc(profile->threads.count, sizeof(*of_thread));
+	for (size_t i = 0; i < profile->threads.count; i++) {
+		const struct profile_thread *thread = &profile->threads.items[i];
+		of_thread[i] = has_runtime[thread->process] ? activity_of_thread(thread->name) : ACTIVITY_APPLICATION;
+	}
+
+	vec_for_each(sample, &profile->samples) {
+		enum runtime_work work = traits[sample->stack].work;
+		enum activity activity = work == WORK_GC	      ? ACTIVITY_COLLECTOR
+					 : work == WORK_COMPILE	      ? ACTIVITY_COMPILER
+					 : in_language[sample->stack] ? ACTIVITY_APPLICATION
+								      : of_thread[sample->thread];
+		bool is_special = activity == ACTIVITY_COLLECTOR || activity == ACTIVITY_COMPILER;
+		sample->activity = !is_special && ends_in_kernel(profile, sample->stack) ? ACTIVITY_KERNEL : activity;
+	}
+}
+
+const char *activity_name(enum activity activity)
+{
+	static const char *const names[ACTIVITY_COUNT] = { "application", "collector", "compiler", "runtime", "kernel" };
+	return names[activity];
+}
+
+const char *activity_title(enum activity activity)
+{
+	return activity == ACTIVITY_RUNTIME ? "other runtime" : activity_name(activity);
+}

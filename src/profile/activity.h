@@ -1,0 +1,20 @@
+/* What the time went to: the application, or the runtime's work on its behalf. */
+#pragma once
+
+#include "profile/profile.h"
+
+/*
+ * A sample has the first of these that fits:
+ *
+ * - collector or compiler, in a thread of its own or inside a function of the language;
+ * - kernel, if that is where it ends;
+ * - application, under any function of the language, or in a process that has none;
+ * - other runtime.
+ */
+void activities_assign(struct profile *profile);
+
+/** For people: "other runtime". */
+const char *activity_title(enum activity activity);
+
+/** For JSON and frames: "runtime". */
+const char *activity_name(enum activity activity);

@@ -1,0 +1,156 @@
+#include "profile/frame_filter.h"
+
+#include "profile/activity.h"
+#include "profile/namesakes.h"
+#include "profile/path.h"
+
+static const char *const choice_names[] = { "all", "all", "managed", "application" };
+
+struct error *frame_choice_parse(const char *text, enum frame_choice *choice_out)
+{
+	for (enum frame_choice choice = FRAMES_ALL; choice <= FRAMES_APPLICATION; choice++) {
+		if (strcmp(text, choice_names[choice]) == 0) {
+			*choice_out = choice;
+			return NULL;
+		}
+	}
+	return error_new(ERROR_USAGE, "--frames takes all, managed or application, not '%s'", text);
+}
+
+const char *frame_choice_name(enum frame_choice choice)
+{
+	return choice_names[choice];
+}
+
+/* What a stack has become. */
+struct kept_stack {
+	uint32_t stack; // PROFILE_NONE if nothing is left.
+	bool has_function; // And not only marks.
+	bool is_done;
+};
+
+struct stack_rewriter {
+	struct profile *profile;
+	bool by_line;
+	bool *stays; // For each function that there was at first.
+	struct kept_stack *kept; // Likewise for each stack.
+	VEC(uint32_t) pending;
+};
+
+static bool is_gap(enum name_kind kind)
+{
+	return kind == NAME_TRUNCATED || kind == NAME_BROKEN || kind == NAME_PARTIAL;
+}
+
+static bool *mark_staying(const struct frame_filter *filter, const struct profile *profile)
+{
+	bool *flags = functions_matching(profile, &filter->only, MATCH_NAMES_AND_PATHS);
+	for (size_t i = 0; i < profile->functions.count; i++) {
+		const struct profile_function *function = &profile->functions.items[i];
+		bool is_chosen = filter->frames == FRAMES_APPLICATION ? function->origin == ORIGIN_APPLICATION
+				 : filter->frames == FRAMES_MANAGED   ? function_is_managed(function)
+								      : true;
+		flags[i] = (is_chosen && (flags[i] || !filter->only.count)) || is_gap(function->kind) ||
+			   function->kind == NAME_OBJECT;
+	}
+	return flags;
+}
+
+static struct profile_frame frame_at_line(struct profile *profile, struct profile_frame frame)
+{
+	struct profile_function function = profile->functions.items[frame.function];
+	if (function.kind == NAME_FUNCTION && (frame.line || function.line)) {
+		function_move_to_line(profile, &function, frame.line);
+		frame.function = profile_intern_function(profile, &function);
+	}
+	return frame;
+}
+
+static struct kept_stack add_location(struct stack_rewriter *rewriter, struct kept_stack caller, uint32_t index)
+{
+	struct profile *profile = rewriter->profile;
+	struct profile_location location = profile->locations.items[index];
+	struct profile_frame frames[CODE_MAX_INLINE_DEPTH + 1];
+	uint32_t count = 0;
+	bool stays = false;
+	for (uint32_t f = 0; f < location.frame_count; f++) {
+		struct profile_frame frame = profile->frames.items[location.first_frame + f];
+		enum name_kind kind = profile->functions.items[frame.function].kind;
+		if (kind != NAME_INLINED || !f)
+			stays = rewriter->stays[frame.function];
+		if (stays) {
+			frames[count++] = rewriter->by_line ? frame_at_line(profile, frame) : frame;
+			caller.has_function |= !is_gap(kind) && kind != NAME_OBJECT;
+		} else if (!f) {
+			// The instructions are those of a function that is gone.
+			location = (struct profile_location){ location.first_frame, location.frame_count,
+							      location.tier, PROFILE_NONE };
+		}
+	}
+	location.frame_count = count;
+	if (count)
+		caller.stack = profile_add_stack(profile, caller.stack, profile_add_location(profile, &location, frames));
+	return caller;
+}
+
+static struct kept_stack rewrite(struct stack_rewriter *rewriter, uint32_t stack)
+{
+	const struct profile *profile = rewriter->profile;
+	for (; stack != PROFILE_NONE && !rewriter->kept[stack].is_done; stack = profile->stacks.items[stack].caller)
+		vec_push(&rewriter->pending, stack);
+	struct kept_stack kept =
+		stack == PROFILE_NONE ? (struct kept_stack){ PROFILE_NONE, .is_done = true } : rewriter->kept[stack];
+	while (rewriter->pending.count) {
+		stack = rewriter->pending.items[--rewriter->pending.count];
+		kept = rewriter->kept[stack] = add_location(rewriter, kept, profile->stacks.items[stack].location);
+	}
+	return kept;
+}
+
+static uint32_t add_stand_in(struct profile *profile, enum activity activity)
+{
+	AUTO_FREE char *name = xasprintf("[%s]", activity == ACTIVITY_APPLICATION ? "other" : activity_name(activity));
+	struct profile_function function = profile_function_named(profile, name, NAME_LEFT_OUT);
+	return profile_intern_function(profile, &function);
+}
+
+/* It takes the tier of the frame that had the time, and goes above what was allocated or waited for. */
+static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct profile_sample *sample, uint32_t function)
+{
+	struct profile *profile = rewriter->profile;
+	struct profile_stack leaf = profile->stacks.items[sample->stack];
+	bool has_object = stack_object(profile, sample->stack) != PROFILE_NONE;
+	struct profile_location location = { .frame_count = 1,
+					     .tier = stack_self_location(profile, sample->stack)->tier,
+					     .code = PROFILE_NONE };
+	uint32_t caller = rewrite(rewriter, has_object ? leaf.caller : sample->stack).stack;
+	uint32_t stack = profile_add_stack(profile, caller,
+					   profile_add_location(profile, &location, &(struct profile_frame){ function }));
+	return has_object ? profile_add_stack(profile, stack, leaf.location) : stack;
+}
+
+void frame_filter_apply(const struct frame_filter *filter, struct profile *profile)
+{
+	size_t size = profile->samples.count * sizeof(*profile->samples.items);
+	if (profile->whole_samples) {
+		memcpy(profile->samples.items, profile->whole_samples, size);
+		free(TAKE(profile->whole_samples));
+	}
+	if (!size || (!frame_filter_hides(filter) && !filter->by_line))
+		return;
+	profile->whole_samples = xmemdup(profile->samples.items, size);
+
+	uint32_t stand_ins[ACTIVITY_COUNT];
+	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+		stand_ins[activity] = add_stand_in(profile, activity);
+	AUTO_FREE bool *stays = mark_staying(filter, profile);
+	AUTO_FREE struct kept_stack *kept_stacks = xcalloc(profile->stacks.count, sizeof(*kept_stacks));
+	struct stack_rewriter rewriter = { profile, filter->by_line, stays, kept_stacks };
+	vec_for_each(sample, &profile->samples) {
+		struct kept_stack kept = rewrite(&rewriter, sample->stack);
+		sample->stack = kept.has_function || !frame_filter_hides(filter)
+					? kept.stack
+					: with_stand_in(&rewriter, sample, stand_ins[sample->activity]);
+	}
+	vec_free(&rewriter.pending);
+}
