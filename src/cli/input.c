@@ -23,6 +23,7 @@ static const struct option filter_options[] = {
 	{ "state", required_argument, NULL, INPUT_STATE },
 	{ "event", required_argument, NULL, INPUT_EVENT },
 	{ "label", required_argument, NULL, INPUT_LABEL },
+	{ "no-idle", no_argument, NULL, INPUT_NO_IDLE },
 	{ "with-warm-up", no_argument, NULL, INPUT_WITH_WARM_UP },
 	{ "jit-dir", required_argument, NULL, INPUT_JIT_DIR },
 	{ "guess-inlining", no_argument, NULL, INPUT_GUESS_INLINING },
@@ -41,6 +42,19 @@ static struct error *parse_state(const char *text, enum filter_state *state_out)
 		return error_new(ERROR_USAGE, "--state takes running or waiting, not '%s'", text);
 	*state_out = text[0] == 'r' ? FILTER_RUNNING : FILTER_WAITING;
 	return NULL;
+}
+
+static struct error *parse_time(const char *option, const char *text, uint64_t *ns_out,
+				struct clock_time *clock_out)
+{
+	*ns_out = 0;
+	*clock_out = (struct clock_time){ 0 };
+	if (text_to_duration(text, ns_out) || clock_time_parse(text, clock_out))
+		return NULL;
+	return error_new(ERROR_USAGE,
+			 "%s takes a time such as 30, 1.5s or 250ms from the start, or such as 14:03:20 or "
+			 "2027-01-02T14:03:20.250Z, not '%s'",
+			 option, text);
 }
 
 static struct error *check_range(const struct filter *filter, bool has_end)
@@ -81,8 +95,9 @@ static const struct option *find_filter_option(int option)
 /* So that a page can say what it leaves out. */
 static void note_option(struct filter *filter, int option)
 {
-	static const int narrowing[] = { 'p', 't', INPUT_CONTAINER, INPUT_FROM, INPUT_TO, INPUT_FOCUS, INPUT_IGNORE,
-					 INPUT_STATE, INPUT_EVENT, INPUT_LABEL, INPUT_FRAMES, INPUT_ONLY };
+	static const int narrowing[] = { 'p',	      't',	   INPUT_CONTAINER, INPUT_FROM,
+					 INPUT_TO,    INPUT_FOCUS, INPUT_IGNORE,    INPUT_STATE,
+					 INPUT_EVENT, INPUT_LABEL, INPUT_FRAMES,    INPUT_ONLY };
 
 	for (size_t i = 0; i < ARRAY_SIZE(narrowing); i++) {
 		if (narrowing[i] != option)
@@ -109,13 +124,11 @@ struct error *input_take_option(struct filter *filter, int option)
 		vec_push(&filter->containers, optarg);
 		break;
 	case INPUT_FROM:
-		TRY(command_parse_duration("--from", optarg, &filter->from_ns));
-		TRY(check_range(filter, filter->to_ns != 0));
-		break;
+		TRY(parse_time("--from", optarg, &filter->from_ns, &filter->from_clock));
+		return check_range(filter, filter->to_ns != 0);
 	case INPUT_TO:
-		TRY(command_parse_duration("--to", optarg, &filter->to_ns));
-		TRY(check_range(filter, true));
-		break;
+		TRY(parse_time("--to", optarg, &filter->to_ns, &filter->to_clock));
+		return check_range(filter, !filter->to_clock.is_set);
 	case INPUT_FOCUS:
 		vec_push(&filter->focus, optarg);
 		break;
@@ -133,6 +146,10 @@ struct error *input_take_option(struct filter *filter, int option)
 			return error_new(ERROR_USAGE,
 					 "--label takes NAME=VALUE, such as wait=blocked, not '%s'", optarg);
 		vec_push(&filter->labels, optarg);
+		break;
+	case INPUT_NO_IDLE:
+		filter->no_idle = true;
+		vec_push(&filter->options, xstrdup("--no-idle"));
 		break;
 	case INPUT_WITH_WARM_UP:
 		filter->with_warm_up = true;

@@ -19,11 +19,12 @@
 	"  -t, --thread WHICH     only these threads, likewise\n" \
 	"      --container PATTERN\n" \
 	"                         only the processes of these containers\n" \
-	"      --from TIME        skip the first TIME of the recording, such as 1.5s\n" \
-	"      --to TIME          stop at TIME, also counted from the start\n" \
+	"      --from TIME        begin at TIME: 1.5s from the start, or 14:03:20 as in a log\n" \
+	"      --to TIME          stop at TIME, likewise\n" \
 	"      --focus PATTERN    only stacks with a function that matches\n" \
 	"      --ignore PATTERN   no stacks with a function that matches\n" \
 	"      --state STATE      only samples of running, or of waiting, threads\n" \
+	"      --no-idle          of wall time, no samples of threads that have nothing to do\n" \
 	"      --event NAME       cpu, alloc, lock, off-cpu or another that was recorded; the\n" \
 	"                         default is CPU time, or else the first with samples\n" \
 	"      --label NAME=VALUE only samples with this label, such as wait=blocked\n" \
@@ -36,8 +37,8 @@
 	"      --application PATTERN\n" \
 	"                         which functions are the application's, if the guess is wrong\n" \
 	"      --lines            a frame for each line of a function\n" \
-	"      --names full       tell namesakes apart in JSON and exports too; whole paths in tables\n" \
-	INPUT_SOURCE_HELP \
+	"      --names full       tell namesakes apart in JSON and exports too; whole paths in " \
+	"tables\n" INPUT_SOURCE_HELP \
 	"      --guess-inlining   show a guess in place of [inlined]; it is often wrong\n" \
 	"\n" INPUT_PERF_HELP
 
@@ -58,6 +59,7 @@ enum {
 	INPUT_STATE,
 	INPUT_EVENT,
 	INPUT_LABEL,
+	INPUT_NO_IDLE,
 	INPUT_WITH_WARM_UP,
 	INPUT_JIT_DIR,
 	INPUT_GUESS_INLINING,

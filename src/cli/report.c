@@ -4,10 +4,11 @@
 #include "view/jit.h"
 #include "view/markers.h"
 #include "view/overview.h"
+#include "view/own_tables.h"
 #include "view/processes.h"
 
 enum { DEFAULT_LIMIT = 40, DEFAULT_JIT_LIMIT = 15, DEFAULT_BREAKDOWN_LIMIT = 10 };
-static const double DEFAULT_MIN_PERCENT = 1;
+static const double DEFAULT_MIN_PERCENT = 1, OWN_MIN_PERCENT = 0.5;
 
 /* The options that choose a view come first. */
 enum {
@@ -20,6 +21,7 @@ enum {
 	OPTION_JIT,
 	OPTION_SORT,
 	OPTION_MIN_PERCENT,
+	OPTION_RECURSION,
 };
 
 static const struct option long_options[] = {
@@ -33,17 +35,20 @@ static const struct option long_options[] = {
 	{ "sort", required_argument, NULL, OPTION_SORT },
 	{ "limit", required_argument, NULL, 'n' },
 	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
+	{ "recursion", required_argument, NULL, OPTION_RECURSION },
 	{ 0 },
 };
 
 struct report_request {
 	struct display display;
+	const struct frame_filter *frames;
 	int view; // Its option, or 0 for the table of functions.
 	const char *root_pattern;
 	enum function_order order;
 	uint64_t limit, breakdown_limit;
 	double min_percent;
-	bool has_limit, has_min_percent;
+	bool folds_recursion;
+	bool has_limit, has_min_percent, has_recursion;
 };
 
 static struct error *take_option(struct report_request *request, int option)
@@ -64,6 +69,11 @@ static struct error *take_option(struct report_request *request, int option)
 	} else if (option == OPTION_MIN_PERCENT) {
 		request->has_min_percent = true;
 		return display_parse_percent("--min-percent", optarg, &request->min_percent);
+	} else if (option == OPTION_RECURSION) {
+		if (strcmp(optarg, "fold") != 0 && strcmp(optarg, "keep") != 0)
+			return error_new(ERROR_USAGE, "--recursion takes fold or keep, not '%s'", optarg);
+		request->has_recursion = true;
+		request->folds_recursion = optarg[0] == 'f';
 	}
 	return NULL;
 }
@@ -88,6 +98,8 @@ static void apply_defaults(struct report_request *request)
 	}
 	if (!request->display.as_json && !request->has_min_percent)
 		request->min_percent = DEFAULT_MIN_PERCENT;
+	if (!request->has_recursion)
+		request->folds_recursion = !request->display.as_json || frame_filter_hides(request->frames);
 }
 
 static struct call_tree_options tree_options(const struct report_request *request,
@@ -97,6 +109,7 @@ static struct call_tree_options tree_options(const struct report_request *reques
 		.callers = request->view == OPTION_BOTTOM_UP || request->view == OPTION_CALLERS,
 		.roots = request->root_pattern ? roots : NULL,
 		.min_percent = request->min_percent,
+		.folds_recursion = request->folds_recursion,
 	};
 }
 
@@ -106,10 +119,16 @@ static struct error *show_page(const struct report_request *request, const struc
 {
 	struct call_tree_options tree = tree_options(request, functions);
 	AUTO_PAGE page = { 0 };
-	report_heading(usage, &page);
+	SCOPED(own_code) own = own_code_create(usage->tally, request->order);
+	report_heading(usage, own, &page);
 	if (!request->view) {
 		overview_report(whole, &page);
 		breakdown_report(usage->tally, request->breakdown_limit, &page);
+		own_report_tables(own,
+				  &(struct own_table_options){ request->breakdown_limit,
+							       request->has_limit ? 0 : OWN_MIN_PERCENT,
+							       request->order, request->frames },
+				  &page);
 	}
 	if (request->view == OPTION_JIT)
 		jit_report(usage, request->limit, &page);
@@ -133,6 +152,8 @@ static struct error *write_json(const struct report_request *request, const stru
 	if (!request->view) {
 		overview_report_json(whole, &json);
 		breakdown_report_json(usage->tally, request->breakdown_limit, &json);
+		SCOPED(own_code) own = own_code_create(usage->tally, request->order);
+		own_report_json(own, request->limit, &json);
 	}
 	if (request->view == OPTION_JIT)
 		jit_report_json(usage, request->limit, &json);
@@ -151,7 +172,7 @@ static struct error *run_report(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
 	AUTO_FILTER filter = { .all_events = true };
-	struct report_request request = { 0 };
+	struct report_request request = { .frames = &filter.frames };
 	for (int option = 0; option != -1;) {
 		TRY(display_next_option(argc, argv, "n:", long_options, &filter, &request.display, &option));
 		TRY(take_option(&request, option));
@@ -180,9 +201,10 @@ const struct command report_command = {
 	.name = "report",
 	.summary = "List the hot functions, a call tree, or what the JIT did",
 	.help = "Usage: jitsight report [VIEW] [OPTIONS] [FILTERS] [FILE]\n\n"
-		"Lists the hot functions: self is the share of samples in a function's own code, and total\n"
-		"includes what it called. Several events are first shown side by side. Allocation and waits\n"
-		"are also split by line, class, lock and holder.\n" INPUT_FILE_HELP "\n"
+		"Lists the hot functions: the application's, its libraries', and then those of all frames.\n"
+		"Self is the share of samples in a function's own code, and total includes what it called.\n"
+		"Several events are first shown side by side. Wall time is also split by thread, and\n"
+		"allocation and waits by line, class, lock and holder.\n" INPUT_FILE_HELP "\n"
 		"Other views:\n"
 		"      --tree             the call tree, from the roots\n"
 		"      --bottom-up        the hot functions, each with its callers\n"
@@ -195,6 +217,8 @@ const struct command report_command = {
 		"Options:\n"
 		"      --sort KEY         self (the default) or total\n"
 		"  -n, --limit N          list N functions; 0 for all (default 40, and all with --json)\n"
+		"      --recursion HOW    in a tree, fold (the default) or keep (the default of plain "
+		"--json)\n"
 		"      --min-percent P    leave smaller branches out of a tree (default 1, and 0 with "
 		"--json)\n" DISPLAY_HELP "\n" INPUT_FILTER_HELP,
 	.run = run_report,

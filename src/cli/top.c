@@ -26,6 +26,12 @@ static const struct option long_options[] = {
 	{ "thread", required_argument, NULL, 't' },
 	{ "focus", required_argument, NULL, INPUT_FOCUS },
 	{ "ignore", required_argument, NULL, INPUT_IGNORE },
+	{ "no-idle", no_argument, NULL, INPUT_NO_IDLE },
+	{ "frames", required_argument, NULL, INPUT_FRAMES },
+	{ "only", required_argument, NULL, INPUT_ONLY },
+	{ "application", required_argument, NULL, INPUT_APPLICATION },
+	{ "lines", no_argument, NULL, INPUT_LINES },
+	{ "names", required_argument, NULL, INPUT_NAMES },
 	{ "source", required_argument, NULL, INPUT_SOURCE },
 	{ "with-warm-up", no_argument, NULL, INPUT_WITH_WARM_UP },
 	{ "guess-inlining", no_argument, NULL, INPUT_GUESS_INLINING },
@@ -108,7 +114,8 @@ static struct error *show_news(struct top *top, struct browser *browser)
 static struct error *browse(struct top *top)
 {
 	SCOPED(browser) browser = browser_create(
-		&(struct annotate_options){ top->sources, .min_percent = ANNOTATE_DEFAULT_MIN_PERCENT });
+		&(struct annotate_options){ top->sources, .min_percent = ANNOTATE_DEFAULT_MIN_PERCENT },
+		&top->filter.frames);
 
 	// Keys go before news, so that they work even if reading a window takes all of an interval.
 	enum screen_event event = SCREEN_RESIZED;
@@ -250,6 +257,13 @@ const struct command top_command = {
 		"  -t, --thread WHICH       only these threads: ids such as 12,15, or a pattern\n"
 		"      --focus PATTERN      only stacks with a function that matches\n"
 		"      --ignore PATTERN     no stacks with a function that matches\n"
+		"      --no-idle            of wall time, no threads that have nothing to do\n"
+		"      --frames WHICH       all; managed, for only the language's; or application\n"
+		"      --only PATTERN       only frames that match\n"
+		"      --application PATTERN\n"
+		"                           which functions are the application's, if the guess is wrong\n"
+		"      --lines              a frame for each line of a function\n"
+		"      --names full         whole paths and signatures\n"
 		"      --with-warm-up       also the samples from before --recompile took effect\n"
 		"      --source PATH        a folder, jar or zip with source files and source maps\n"
 		"      --guess-inlining     show a guess in place of [inlined]\n" RECORD_SAMPLING_HELP,

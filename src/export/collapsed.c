@@ -29,7 +29,8 @@ static void put_frames(struct buffer *text, const struct profile *profile, const
 		if (step != path->items)
 			buffer_u8(text, ';');
 		// Scripts match Java methods by their plain names.
-		bool is_plain = !function->shares_line && !function->is_one_line && !function->is_named_in_full;
+		bool is_plain =
+			!function->shares_line && !function->is_one_line && !function->is_named_in_full;
 		put_name(text, is_plain ? function->name : function->export_name);
 		if (function->kind == NAME_KERNEL)
 			buffer_puts(text, "_[k]");

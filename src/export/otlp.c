@@ -87,7 +87,8 @@ static uint32_t add_mapping(struct otlp_encoder *encoder, const char *name)
 static uint32_t add_function(struct otlp_encoder *encoder, const struct profile_function *function)
 {
 	AUTO_BUFFER entry = { 0 };
-	put_string(encoder, &entry, FUNCTION_NAME, function->is_one_line ? function->export_name : function_script_name(function));
+	put_string(encoder, &entry, FUNCTION_NAME,
+		   function->is_one_line ? function->export_name : function_script_name(function));
 	if (*function->signature) {
 		AUTO_FREE char *full_name = function_full_name(function);
 		put_string(encoder, &entry, FUNCTION_SYSTEM_NAME, full_name);

@@ -11,14 +11,22 @@ static enum activity activity_of_thread(const char *name)
 		const char *prefix;
 		enum activity activity;
 	} rules[] = {
-		{ "GC Thread#", ACTIVITY_COLLECTOR },	   { "GC task thread", ACTIVITY_COLLECTOR },
-		{ "ParGC Thread#", ACTIVITY_COLLECTOR },   { "Gang worker#", ACTIVITY_COLLECTOR },
-		{ "G1 ", ACTIVITY_COLLECTOR },		   { "ZWorker", ACTIVITY_COLLECTOR },
-		{ "ZDriver", ACTIVITY_COLLECTOR },	   { "ZDirector", ACTIVITY_COLLECTOR },
-		{ "XWorker", ACTIVITY_COLLECTOR },	   { "Shenandoah", ACTIVITY_COLLECTOR },
-		{ ".NET BGC", ACTIVITY_COLLECTOR },	   { ".NET Server GC", ACTIVITY_COLLECTOR },
-		{ "SGen worker", ACTIVITY_COLLECTOR },	   { "C1 CompilerThre", ACTIVITY_COMPILER },
-		{ "C2 CompilerThre", ACTIVITY_COMPILER },  { "JVMCI", ACTIVITY_COMPILER },
+		{ "GC Thread#", ACTIVITY_COLLECTOR },
+		{ "GC task thread", ACTIVITY_COLLECTOR },
+		{ "ParGC Thread#", ACTIVITY_COLLECTOR },
+		{ "Gang worker#", ACTIVITY_COLLECTOR },
+		{ "G1 ", ACTIVITY_COLLECTOR },
+		{ "ZWorker", ACTIVITY_COLLECTOR },
+		{ "ZDriver", ACTIVITY_COLLECTOR },
+		{ "ZDirector", ACTIVITY_COLLECTOR },
+		{ "XWorker", ACTIVITY_COLLECTOR },
+		{ "Shenandoah", ACTIVITY_COLLECTOR },
+		{ ".NET BGC", ACTIVITY_COLLECTOR },
+		{ ".NET Server GC", ACTIVITY_COLLECTOR },
+		{ "SGen worker", ACTIVITY_COLLECTOR },
+		{ "C1 CompilerThre", ACTIVITY_COMPILER },
+		{ "C2 CompilerThre", ACTIVITY_COMPILER },
+		{ "JVMCI", ACTIVITY_COMPILER },
 		{ ".NET Tiered", ACTIVITY_COMPILER },
 	};
 
@@ -35,7 +43,8 @@ static bool *mark_language_stacks(const struct profile *profile)
 	bool *flags = xcalloc(profile->stacks.count, sizeof(*flags));
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
 		uint32_t caller = profile->stacks.items[stack].caller;
-		const struct profile_frame *outermost = profile_location_frames(profile, profile_stack_location(profile, stack));
+		const struct profile_frame *outermost =
+			profile_location_frames(profile, profile_stack_location(profile, stack));
 		flags[stack] = (caller != PROFILE_NONE && flags[caller]) ||
 			       function_is_managed(&profile->functions.items[outermost->function]);
 	}
@@ -58,7 +67,8 @@ void activities_assign(struct profile *profile)
 	AUTO_FREE uint8_t *of_thread = xcalloc(profile->threads.count, sizeof(*of_thread));
 	for (size_t i = 0; i < profile->threads.count; i++) {
 		const struct profile_thread *thread = &profile->threads.items[i];
-		of_thread[i] = has_runtime[thread->process] ? activity_of_thread(thread->name) : ACTIVITY_APPLICATION;
+		of_thread[i] = has_runtime[thread->process] ? activity_of_thread(thread->name)
+							    : ACTIVITY_APPLICATION;
 	}
 
 	vec_for_each(sample, &profile->samples) {
@@ -68,13 +78,15 @@ void activities_assign(struct profile *profile)
 					 : in_language[sample->stack] ? ACTIVITY_APPLICATION
 								      : of_thread[sample->thread];
 		bool is_special = activity == ACTIVITY_COLLECTOR || activity == ACTIVITY_COMPILER;
-		sample->activity = !is_special && ends_in_kernel(profile, sample->stack) ? ACTIVITY_KERNEL : activity;
+		sample->activity =
+			!is_special && ends_in_kernel(profile, sample->stack) ? ACTIVITY_KERNEL : activity;
 	}
 }
 
 const char *activity_name(enum activity activity)
 {
-	static const char *const names[ACTIVITY_COUNT] = { "application", "collector", "compiler", "runtime", "kernel" };
+	static const char *const names[ACTIVITY_COUNT] = { "application", "collector", "compiler", "runtime",
+							   "kernel" };
 	return names[activity];
 }
 

@@ -5,11 +5,13 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "profile/events.h"
+#include "profile/idle.h"
 #include "profile/markers.h"
 #include "profile/measure.h"
 #include "profile/namesakes.h"
 #include "profile/origin.h"
 #include "profile/pattern.h"
+#include "profile/time_range.h"
 #include "runtime/runtime.h"
 
 /* The processes, containers or threads of a profile, as a filter's terms see them. */
@@ -138,6 +140,7 @@ struct error *filter_check(const struct filter *filter, const struct profile *pr
 	TRY(functions_check_terms(profile, &filter->focus));
 	TRY(functions_check_terms(profile, &filter->frames.only));
 	TRY(functions_check_terms(profile, &filter->application));
+	TRY(time_ranges_check(filter, profile));
 	return filter->event ? check_event(filter->event, profile) : NULL;
 }
 
@@ -181,20 +184,23 @@ static bool *mark_threads(const struct filter *filter, const struct profile *pro
 	return flags;
 }
 
-static bool passes_time(const struct filter *filter, uint64_t time_ns)
-{
-	return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
-}
-
 /* So that leaving out the warm-up does not hide what the compilers decided in it. */
-static void carry_lasting_markers(uint64_t from_ns, struct profile *profile)
+static void carry_lasting_markers(const struct time_range *ranges, struct profile *profile)
 {
 	vec_for_each(marker, &profile->markers) {
 		uint32_t run = profile->processes.items[marker->process].run;
+		uint64_t from_ns = ranges[run].from_ns;
 		if (marker->time_ns < from_ns && marker_is_lasting(marker) &&
 		    from_ns < profile->runs.items[run].end_ns)
 			marker->time_ns = from_ns;
 	}
+}
+
+static bool passes_time(const struct time_range *ranges, const struct profile *profile, uint32_t process,
+			uint64_t time_ns)
+{
+	const struct time_range *range = &ranges[profile->processes.items[process].run];
+	return time_ns >= range->from_ns && time_ns < range->to_ns;
 }
 
 static bool passes_state(const struct filter *filter, const struct profile *profile,
@@ -292,35 +298,42 @@ static void describe(const struct filter *filter, struct profile *profile)
 	profile->filter_text = text.count ? profile_string(profile, buffer_text(&text)) : NULL;
 }
 
-void filter_apply(const struct filter *filter, struct profile *profile)
+static void drop_idle(struct profile *profile)
 {
-	describe(filter, profile);
-	if (filter->application.count)
-		origins_choose_application(profile, &filter->application);
-	if (filter->full_names)
-		namesakes_use_labels(profile);
+	AUTO_FREE bool *is_idle = samples_find_idle(profile);
+	size_t kept = 0;
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		if (!is_idle[i])
+			profile->samples.items[kept++] = profile->samples.items[i];
+	}
+	profile->samples.count = kept;
+}
 
+static void choose_samples_and_markers(const struct filter *filter, struct profile *profile)
+{
 	AUTO_FREE bool *process_passes = mark_processes(filter, profile);
 	AUTO_FREE bool *thread_passes = mark_threads(filter, profile, process_passes);
 	AUTO_FREE bool *focused = mark_stacks(profile, &filter->focus);
 	AUTO_FREE bool *ignored = mark_stacks(profile, &filter->ignore);
+	AUTO_FREE struct time_range *ranges = time_ranges_of(filter, profile);
 
 	size_t kept = 0;
 	vec_for_each(sample, &profile->samples) {
-		if (thread_passes[sample->thread] && passes_time(filter, sample->time_ns) &&
+		if (thread_passes[sample->thread] &&
+		    passes_time(ranges, profile, profile->threads.items[sample->thread].process,
+				sample->time_ns) &&
 		    passes_state(filter, profile, sample) &&
 		    passes_labels(filter, &profile->label_sets.items[sample->labels]) &&
 		    (!filter->focus.count || focused[sample->stack]) && !ignored[sample->stack])
 			profile->samples.items[kept++] = *sample;
 	}
-	profile->is_filtered |= kept < profile->samples.count;
 	profile->samples.count = kept;
 
-	carry_lasting_markers(filter->from_ns, profile);
+	carry_lasting_markers(ranges, profile);
 	// A marker of a whole process bears on each of its threads and stacks.
 	kept = 0;
 	vec_for_each(marker, &profile->markers) {
-		bool passes = passes_time(filter, marker->time_ns) &&
+		bool passes = passes_time(ranges, profile, marker->process, marker->time_ns) &&
 			      (marker->thread == PROFILE_NONE || thread_passes[marker->thread]) &&
 			      (marker->stack == PROFILE_NONE ||
 			       ((!filter->focus.count || focused[marker->stack]) && !ignored[marker->stack]));
@@ -330,9 +343,25 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 	}
 	profile->markers.count = kept;
 
-	uint64_t to_ns = MIN(filter->to_ns ?: UINT64_MAX, profile->duration_ns);
-	profile->cut_start_ns = MIN(MAX(filter->from_ns, profile->cut_start_ns), to_ns);
-	profile->cut_end_ns = profile->duration_ns - to_ns;
+	struct time_range span = time_ranges_span(ranges, profile);
+	profile->cut_start_ns = MIN(MAX(span.from_ns, profile->cut_start_ns), span.to_ns);
+	profile->cut_end_ns = profile->duration_ns - span.to_ns;
+}
+
+void filter_apply(const struct filter *filter, struct profile *profile)
+{
+	describe(filter, profile);
+	if (filter->application.count)
+		origins_choose_application(profile, &filter->application);
+	if (filter->full_names)
+		namesakes_use_labels(profile);
+
+	size_t count = profile->samples.count;
+	// First, since a thread that worked would seem idle if only its waits were left.
+	if (filter->no_idle)
+		drop_idle(profile);
+	choose_samples_and_markers(filter, profile);
+	profile->is_filtered |= profile->samples.count < count;
 	if (filter->event || !filter->all_events)
 		filter_keep_event(filter->event, profile);
 }

@@ -1,6 +1,7 @@
 /* Chooses samples. The others are removed from the profile, so no view or exporter needs to know. */
 #pragma once
 
+#include "profile/clock_time.h"
 #include "profile/frame_filter.h"
 
 enum filter_state { FILTER_ANY_STATE, FILTER_RUNNING, FILTER_WAITING };
@@ -12,10 +13,12 @@ struct filter {
 	struct filter_terms focus, ignore; // Functions that the stack must hold, or must not.
 	struct filter_terms labels; // Each is NAME=VALUE, and no pattern. Markers need not have one.
 	uint64_t from_ns, to_ns; // On the profile's clock. The end is excluded; 0 means that there is none.
+	struct clock_time from_clock, to_clock; // Likewise, by the time of day.
 	const char *event;
 	bool all_events; // Without an event, keep even samples that do not add up.
 	bool lasting_markers; // Keep those that may explain a sample, whatever their time, thread and stack.
 	enum filter_state state;
+	bool no_idle; // See idle.h.
 	bool with_warm_up; // For the caller: it is not to call filter_drop_warm_up.
 	struct frame_filter frames; // For the caller, once the samples are chosen.
 	struct filter_terms application; // Overrules the guess of origin.h.
@@ -31,7 +34,8 @@ void filter_deinit(struct filter *filter);
 
 #define AUTO_FILTER CLEANUP(filter_deinit) struct filter
 
-/** Fails, offering near names, if @p filter asks for a process, thread, function or event that is absent. */
+/** Fails, offering near names, if @p filter asks for a process, thread, function or event that is absent, or
+ * for a time of day that was not recorded. */
 struct error *filter_check(const struct filter *filter, const struct profile *profile);
 
 /**

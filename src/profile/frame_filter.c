@@ -66,7 +66,8 @@ static struct profile_frame frame_at_line(struct profile *profile, struct profil
 	return frame;
 }
 
-static struct kept_stack add_location(struct stack_rewriter *rewriter, struct kept_stack caller, uint32_t index)
+static struct kept_stack add_location(struct stack_rewriter *rewriter, struct kept_stack caller,
+				      uint32_t index)
 {
 	struct profile *profile = rewriter->profile;
 	struct profile_location location = profile->locations.items[index];
@@ -89,33 +90,38 @@ static struct kept_stack add_location(struct stack_rewriter *rewriter, struct ke
 	}
 	location.frame_count = count;
 	if (count)
-		caller.stack = profile_add_stack(profile, caller.stack, profile_add_location(profile, &location, frames));
+		caller.stack = profile_add_stack(profile, caller.stack,
+						 profile_add_location(profile, &location, frames));
 	return caller;
 }
 
 static struct kept_stack rewrite(struct stack_rewriter *rewriter, uint32_t stack)
 {
 	const struct profile *profile = rewriter->profile;
-	for (; stack != PROFILE_NONE && !rewriter->kept[stack].is_done; stack = profile->stacks.items[stack].caller)
+	for (; stack != PROFILE_NONE && !rewriter->kept[stack].is_done;
+	     stack = profile->stacks.items[stack].caller)
 		vec_push(&rewriter->pending, stack);
-	struct kept_stack kept =
-		stack == PROFILE_NONE ? (struct kept_stack){ PROFILE_NONE, .is_done = true } : rewriter->kept[stack];
+	struct kept_stack kept = stack == PROFILE_NONE ? (struct kept_stack){ PROFILE_NONE, .is_done = true }
+						       : rewriter->kept[stack];
 	while (rewriter->pending.count) {
 		stack = rewriter->pending.items[--rewriter->pending.count];
-		kept = rewriter->kept[stack] = add_location(rewriter, kept, profile->stacks.items[stack].location);
+		kept = rewriter->kept[stack] =
+			add_location(rewriter, kept, profile->stacks.items[stack].location);
 	}
 	return kept;
 }
 
 static uint32_t add_stand_in(struct profile *profile, enum activity activity)
 {
-	AUTO_FREE char *name = xasprintf("[%s]", activity == ACTIVITY_APPLICATION ? "other" : activity_name(activity));
+	AUTO_FREE char *name =
+		xasprintf("[%s]", activity == ACTIVITY_APPLICATION ? "other" : activity_name(activity));
 	struct profile_function function = profile_function_named(profile, name, NAME_LEFT_OUT);
 	return profile_intern_function(profile, &function);
 }
 
 /* It takes the tier of the frame that had the time, and goes above what was allocated or waited for. */
-static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct profile_sample *sample, uint32_t function)
+static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct profile_sample *sample,
+			      uint32_t function)
 {
 	struct profile *profile = rewriter->profile;
 	struct profile_stack leaf = profile->stacks.items[sample->stack];
@@ -124,8 +130,9 @@ static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct prof
 					     .tier = stack_self_location(profile, sample->stack)->tier,
 					     .code = PROFILE_NONE };
 	uint32_t caller = rewrite(rewriter, has_object ? leaf.caller : sample->stack).stack;
-	uint32_t stack = profile_add_stack(profile, caller,
-					   profile_add_location(profile, &location, &(struct profile_frame){ function }));
+	uint32_t stack = profile_add_stack(
+		profile, caller,
+		profile_add_location(profile, &location, &(struct profile_frame){ function }));
 	return has_object ? profile_add_stack(profile, stack, leaf.location) : stack;
 }
 

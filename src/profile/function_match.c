@@ -25,15 +25,18 @@ static void mark(const struct profile *profile, const char *text, enum match_sco
 {
 	AUTO_PATTERN pattern;
 	pattern_init(&pattern, text);
-	bool with_paths = scope == MATCH_NAMES_AND_PATHS || strchr(text, '/') || !fits_some_name(profile, &pattern);
+	bool with_paths =
+		scope == MATCH_NAMES_AND_PATHS || strchr(text, '/') || !fits_some_name(profile, &pattern);
 	for (size_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
 		flags[i] |= pattern_matches(&pattern, function->name) || strcmp(function->label, text) == 0 ||
-			    (with_paths && (fits_path(&pattern, function->file) || fits_path(&pattern, function->module)));
+			    (with_paths &&
+			     (fits_path(&pattern, function->file) || fits_path(&pattern, function->module)));
 	}
 }
 
-bool *functions_matching(const struct profile *profile, const struct filter_terms *terms, enum match_scope scope)
+bool *functions_matching(const struct profile *profile, const struct filter_terms *terms,
+			 enum match_scope scope)
 {
 	bool *flags = xcalloc(profile->functions.count, sizeof(*flags));
 	vec_for_each(term, terms)

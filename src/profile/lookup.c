@@ -45,7 +45,8 @@ char *function_place(const struct profile_function *function)
 		return xasprintf("%s:%u:%u", function->short_path, line, function->column);
 	if (*function->file && line)
 		return xasprintf("%s:%u", function->short_path, line);
-	return line && function->is_one_line && !*function->module ? xasprintf("line %u", line) : xstrdup(function->short_path);
+	return line && function->is_one_line && !*function->module ? xasprintf("line %u", line)
+								   : xstrdup(function->short_path);
 }
 
 static bool equal_but_for_spaces(const char *a, const char *b)
@@ -112,7 +113,8 @@ static bool *mark_by_inner_line(const struct profile *profile, const char *text)
 	bool *flags = xcalloc(profile->functions.count, sizeof(*flags));
 	vec_for_each(frame, &profile->frames) {
 		const struct profile_function *function = &profile->functions.items[frame->function];
-		flags[frame->function] |= function->kind == NAME_FUNCTION && is_at_line(function, frame->line, text);
+		flags[frame->function] |=
+			function->kind == NAME_FUNCTION && is_at_line(function, frame->line, text);
 	}
 	return flags;
 }

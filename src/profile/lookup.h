@@ -19,7 +19,8 @@ struct function_list functions_sampled(const struct tally *tally, enum function_
 
 /**
  * The sampled functions whose name, name and signature, or place is exactly @p text, or else those
- * that have that FILE:LINE inside, or else those that match it as a pattern; hottest first. Fails with near names if none does.
+ * that have that FILE:LINE inside, or else those that match it as a pattern; hottest first. Fails with near
+ * names if none does.
  */
 struct error *functions_find(const struct tally *tally, const char *text, struct function_list *found_out);
 

@@ -15,7 +15,8 @@ int function_bare_length(const struct profile_function *function)
 	AUTO_FREE char *file = xasprintf(" %s", path_base(function->file));
 	AUTO_FREE char *line = xasprintf("%s:%u", file, function->line);
 	const char *place = text_ends_with(function->name, line) ? line : file;
-	return (int)(strlen(function->name) - (*function->file && text_ends_with(function->name, place) ? strlen(place) : 0));
+	return (int)(strlen(function->name) -
+		     (*function->file && text_ends_with(function->name, place) ? strlen(place) : 0));
 }
 
 /* Functions that agree in some key, and whether they also agree in one more value. */

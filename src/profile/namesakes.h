@@ -1,4 +1,5 @@
-/* Functions that share a name. A name gains a signature, a path, a line or a column only where it needs one. */
+/* Functions that share a name. A name gains a signature, a path, a line or a column only where it needs one.
+ */
 #pragma once
 
 #include "profile/profile.h"
@@ -38,6 +39,7 @@ static inline const char *function_script_name(const struct profile_function *fu
 /** What a table shows after the name, or "". A list of parameters is left out unless it is needed. */
 static inline const char *function_shown_signature(const struct profile_function *function)
 {
-	bool is_wanted = function->has_overloads || function->is_named_in_full || function->signature[0] != '(';
+	bool is_wanted =
+		function->has_overloads || function->is_named_in_full || function->signature[0] != '(';
 	return is_wanted ? function->signature : "";
 }

@@ -8,10 +8,9 @@ static const char *const standard_schemes[] = { "node:", "<frozen ", "<internal:
 
 /* Where package managers install. */
 static const char *const dependency_folders[] = {
-	"/node_modules/", "/share/nodejs/", "/lib/nodejs/", "/.yarn/",	     "/site-packages/",
-	"/dist-packages/", "/gems/",	    "/vendor_ruby/", "/site_ruby/",  "/vendor/",
-	"/lib/erlang/",	  "/share/julia/",  "/.julia/",	    "/share/lua/", "/lib/pypy",
-	NULL,
+	"/node_modules/", "/share/nodejs/", "/lib/nodejs/", "/.yarn/",	"/site-packages/", "/dist-packages/",
+	"/gems/",	  "/vendor_ruby/",  "/site_ruby/",  "/vendor/", "/lib/erlang/",	   "/share/julia/",
+	"/.julia/",	  "/share/lua/",    "/lib/pypy",    NULL,
 };
 
 /* A class does not say which jar or assembly it is from, so these go by their packages. */
@@ -64,14 +63,16 @@ static enum origin origin_of(const struct profile_function *function, enum code_
 	return is_in_dependency(function) ? ORIGIN_DEPENDENCY : ORIGIN_APPLICATION;
 }
 
-/* The script that starts a server, such as PREFIX/bin/gunicorn, is installed with the packages in PREFIX/lib. */
+/* The script that starts a server, such as PREFIX/bin/gunicorn, is installed with the packages in PREFIX/lib.
+ */
 static void find_installed_scripts(struct profile *profile)
 {
 	CLEANUP(intern_table_deinit) struct intern_table prefixes = { 0 };
 	intern_string(&prefixes, "/usr");
 	intern_string(&prefixes, "/usr/local");
 	vec_for_each(function, &profile->functions) {
-		const char *lib = strstr(function->file, "/lib/python") ?: strstr(function->file, "/lib/ruby/");
+		const char *lib =
+			strstr(function->file, "/lib/python") ?: strstr(function->file, "/lib/ruby/");
 		if (lib)
 			intern(&prefixes, function->file, (size_t)(lib - function->file), NULL);
 	}
@@ -92,7 +93,8 @@ void origins_assign(struct profile *profile)
 			uint32_t index = profile_location_frames(profile, location)[f].function;
 			struct profile_function *function = &profile->functions.items[index];
 			if (!is_done[index])
-				function->origin = origin_of(function, profile->tiers.items[location->tier].kind);
+				function->origin =
+					origin_of(function, profile->tiers.items[location->tier].kind);
 			is_done[index] = true;
 		}
 	}

@@ -1,6 +1,7 @@
 #include "profile/pairing.h"
 
 #include "base/text.h"
+#include "profile/short_paths.h"
 
 struct position {
 	int64_t line, column;
@@ -35,6 +36,7 @@ struct anchor {
 struct pairer {
 	struct intern_table texts, candidate_ids;
 	struct map lacks; // By name: what some function of that name lacks.
+	struct map depths; // By name: how many components of their paths tell those functions apart.
 	VEC(struct candidate) candidates;
 	VEC(struct anchor) anchors; // By file and position.
 	uint32_t last_key;
@@ -47,6 +49,7 @@ static void pairer_deinit(struct pairer *pairer)
 	intern_table_deinit(&pairer->texts);
 	intern_table_deinit(&pairer->candidate_ids);
 	map_deinit(&pairer->lacks);
+	map_deinit(&pairer->depths);
 	vec_free(&pairer->candidates);
 	vec_free(&pairer->anchors);
 }
@@ -67,10 +70,35 @@ static int lasting_length(const struct profile_function *function)
 	return (int)(strlen(function->name) - (text_ends_with(function->name, place) ? strlen(place) : 0));
 }
 
+static uint32_t lasting_name(struct pairer *pairer, const struct profile_function *function)
+{
+	return text_id(pairer, "%.*s", lasting_length(function), function->name);
+}
+
 static uint64_t *lacks_of(struct pairer *pairer, const struct profile_function *function)
 {
-	uint32_t name = text_id(pairer, "%.*s", lasting_length(function), function->name);
-	return &map_insert(&pairer->lacks, name)->value;
+	return &map_insert(&pairer->lacks, lasting_name(pairer, function))->value;
+}
+
+static uint64_t *depth_of(struct pairer *pairer, const struct profile_function *function)
+{
+	uint32_t file = text_id(pairer, "%s", path_base(function->file));
+	return &map_insert(&pairer->depths, map_pair(lasting_name(pairer, function), file))->value;
+}
+
+/* Two releases differ in their folders, so those count only where a name is in two files that are called
+ * alike. */
+static void find_depths(struct pairer *pairer, const struct profile *profile)
+{
+	CLEANUP(map_deinit) struct map last_files = { 0 };
+	vec_for_each(function, &profile->functions) {
+		uint32_t name =
+			text_id(pairer, "%u\n%s", lasting_name(pairer, function), path_base(function->file));
+		struct map_entry *last = map_insert(&last_files, name);
+		uint64_t *depth = depth_of(pairer, function);
+		*depth = MAX(*depth, last->pointer ? path_tail_to_differ(last->pointer, function->file) : 1);
+		last->pointer = (char *)function->file;
+	}
 }
 
 static uint32_t add_candidate(struct pairer *pairer, enum diff_side side,
@@ -80,10 +108,14 @@ static uint32_t add_candidate(struct pairer *pairer, enum diff_side side,
 	const char *signature = lacks & LACKS_SIGNATURE ? "" : function->signature;
 	int length = lasting_length(function);
 	uint32_t file = text_id(pairer, "%s\n%s", path_base(function->module), path_base(function->file));
-	uint32_t name = text_id(pairer, "%d\n%s", function->kind == NAME_KERNEL, function->name);
+	uint32_t path =
+		text_id(pairer, "%u\n%s", file, path_tail(function->file, *depth_of(pairer, function)));
+	// The lines of `--lines` move with their function.
+	uint32_t line = function->frame_line ? 1 + function->frame_line - function->line : 0;
+	uint32_t name = text_id(pairer, "%d\n%s\n%u", function->kind == NAME_KERNEL, function->name, line);
 	struct candidate candidate = {
-		.group = text_id(pairer, "%d\n%.*s\n%s\n%u", function->kind == NAME_KERNEL, length,
-				 function->name, signature, file),
+		.group = text_id(pairer, "%d\n%.*s\n%s\n%u\n%u", function->kind == NAME_KERNEL, length,
+				 function->name, signature, path, line),
 		.side = side,
 		.position = { function->line, lacks & LACKS_COLUMN ? 0 : function->column },
 		.name = name,
@@ -280,6 +312,7 @@ struct pairing pairing_of(const struct profile *before, const struct profile *af
 	const struct profile *profiles[DIFF_SIDES] = { before, after };
 	CLEANUP(pairer_deinit) struct pairer pairer = { 0 };
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		find_depths(&pairer, profiles[side]);
 		vec_for_each(function, &profiles[side]->functions)
 			*lacks_of(&pairer, function) |= (*function->signature ? 0 : LACKS_SIGNATURE) |
 							(function->column ? 0 : LACKS_COLUMN);

@@ -8,6 +8,7 @@ struct path_step {
 	uint32_t location;
 	bool inlined; // Into the step before.
 	bool is_self; // The cost is its own. It is the last but for a NAME_OBJECT, and in a wait the kernel.
+	bool is_recursive; // See recursion.h.
 };
 
 /* The root comes first. All zeroes is an empty one. */

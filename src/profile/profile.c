@@ -86,15 +86,16 @@ struct profile_function profile_function_named(struct profile *profile, const ch
 {
 	const char *none = intern_copy(&profile->strings, "");
 	name = profile_string(profile, name);
-	return (struct profile_function){ name, none, none, none, .kind = kind, .label = name, .export_name = name,
-					  .short_path = none };
+	return (struct profile_function){
+		name, none, none, none, .kind = kind, .label = name, .export_name = name, .short_path = none
+	};
 }
 
 uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function)
 {
 	bool added;
-	uint32_t id = intern(&profile->function_ids, function, offsetof(struct profile_function, has_overloads),
-			     &added);
+	uint32_t id = intern(&profile->function_ids, function,
+			     offsetof(struct profile_function, has_overloads), &added);
 	if (added)
 		vec_push(&profile->functions, *function);
 	return id;
@@ -102,7 +103,8 @@ uint32_t profile_intern_function(struct profile *profile, const struct profile_f
 
 uint32_t profile_add_function(struct profile *profile, const struct function *function, enum code_kind kind)
 {
-	struct profile_function entry = profile_function_named(profile, function->name, classify(function->name, kind));
+	struct profile_function entry =
+		profile_function_named(profile, function->name, classify(function->name, kind));
 	entry.file = profile_string(profile, function->file);
 	entry.module = profile_string(profile, function->module);
 	entry.signature = profile_string(profile, function->signature ?: "");
@@ -130,7 +132,8 @@ uint32_t profile_add_location(struct profile *profile, const struct profile_loca
 			      const struct profile_frame *frames)
 {
 	// Code and offset determine the frames only until some are left out.
-	uint64_t key[] = { map_pair(location->code, location->offset), map_pair(location->tier, location->returns),
+	uint64_t key[] = { map_pair(location->code, location->offset),
+			   map_pair(location->tier, location->returns),
 			   hash_bytes(frames, location->frame_count * sizeof(*frames), 0) };
 	bool added;
 	uint32_t id = intern(&profile->location_ids, key, sizeof(key), &added);

@@ -212,7 +212,8 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t lo
 uint32_t profile_add_labels(struct profile *profile, const struct label *labels, size_t count);
 
 /** One that has nothing but a name, to be interned. */
-struct profile_function profile_function_named(struct profile *profile, const char *name, enum name_kind kind);
+struct profile_function profile_function_named(struct profile *profile, const char *name,
+					       enum name_kind kind);
 
 /** Takes all but first_frame from @p location. */
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location,

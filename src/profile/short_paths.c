@@ -11,6 +11,15 @@ const char *path_tail(const char *path, size_t count)
 	return tail;
 }
 
+size_t path_tail_to_differ(const char *a, const char *b)
+{
+	size_t count = 1;
+	for (const char *in_a = a + strlen(a), *in_b = b + strlen(b);
+	     in_a > a && in_b > b && *--in_a == *--in_b;)
+		count += *in_a == '/';
+	return strcmp(a, b) == 0 ? 1 : count;
+}
+
 /* The number of bytes in which two paths end alike. */
 static size_t common_end(const struct interned *a, const struct interned *b)
 {
@@ -54,17 +63,26 @@ static bool name_spells_folder(const struct profile_function *function)
 	return file == base && base > function->file;
 }
 
-void short_paths_assign(struct profile *profile)
+/* Modules are told from modules, and files from files. */
+static void assign(struct profile *profile, bool of_files)
 {
 	CLEANUP(intern_table_deinit) struct intern_table paths = { 0 };
 	vec_for_each(function, &profile->functions)
-		intern_string(&paths, function_path(function));
+		intern_string(&paths, of_files ? function->file : function->module);
 	AUTO_FREE size_t *shared = measure_shared_ends(&paths);
 	vec_for_each(function, &profile->functions) {
+		if (of_files != (*function->file != '\0'))
+			continue;
 		const char *path = function_path(function);
 		size_t size = name_spells_folder(function) ? 0 : shared[intern_string(&paths, path)];
 		// It begins with the component in which the paths part.
 		const char *slash = memrchr(path, '/', strlen(path) - size);
 		function->short_path = slash ? slash + 1 : path;
 	}
+}
+
+void short_paths_assign(struct profile *profile)
+{
+	assign(profile, true);
+	assign(profile, false);
 }

@@ -8,3 +8,6 @@ void short_paths_assign(struct profile *profile);
 
 /** The last @p count components of @p path, or all of it. */
 const char *path_tail(const char *path, size_t count);
+
+/** How many components from the end tell two paths apart; 1 if they are equal. */
+size_t path_tail_to_differ(const char *a, const char *b);

@@ -1,11 +1,18 @@
 #include "profile/sites.h"
 
 #include "base/text.h"
-#include "profile/origin.h"
 #include "profile/path.h"
 
 /* How well a frame serves as a site. */
-enum site_rank { RANK_MARK, RANK_KERNEL, RANK_SYSTEM, RANK_NATIVE, RANK_LANGUAGE_LIBRARY, RANK_PROGRAM };
+enum site_rank {
+	RANK_MARK,
+	RANK_KERNEL,
+	RANK_SYSTEM,
+	RANK_NATIVE,
+	RANK_STANDARD,
+	RANK_DEPENDENCY,
+	RANK_APPLICATION
+};
 
 static bool has_any_prefix(const char *text, const char *const *prefixes)
 {
@@ -21,20 +28,23 @@ static bool is_in_system_library(const struct profile_function *function)
 	return has_any_prefix(path_base(function->module), libraries);
 }
 
-static enum site_rank rank_of(const struct profile_function *function, enum code_kind kind)
+static enum site_rank rank_of(const struct profile_function *function, enum site_scope scope)
 {
+	if (function->origin == ORIGIN_APPLICATION)
+		return scope == SITE_IN_APPLICATION ? RANK_APPLICATION : RANK_DEPENDENCY;
+	if (function->origin != ORIGIN_NATIVE)
+		return function->origin == ORIGIN_DEPENDENCY ? RANK_DEPENDENCY : RANK_STANDARD;
 	if (function->kind == NAME_KERNEL)
 		return RANK_KERNEL;
 	if (function->kind != NAME_FUNCTION && function->kind != NAME_NO_SYMBOL &&
 	    function->kind != NAME_UNNAMED)
 		return RANK_MARK;
-	if (function->kind == NAME_FUNCTION && kind >= CODE_INTERPRETED && kind <= CODE_GENERATED)
-		return is_in_language_library(function) ? RANK_LANGUAGE_LIBRARY : RANK_PROGRAM;
 	return is_in_system_library(function) ? RANK_SYSTEM : RANK_NATIVE;
 }
 
 /* @param ranks Zeroes, one for each stack; it gets the ranks of the sites. */
-static struct profile_frame *find_sites(const struct profile *profile, enum site_rank *ranks)
+static struct profile_frame *find_sites(const struct profile *profile, enum site_scope scope,
+					enum site_rank *ranks)
 {
 	// Callers come first, so one pass does it.
 	struct profile_frame *sites = xcalloc(profile->stacks.count, sizeof(*sites));
@@ -47,8 +57,7 @@ static struct profile_frame *find_sites(const struct profile *profile, enum site
 		const struct profile_location *location = profile_stack_location(profile, i);
 		for (uint32_t f = 0; f < location->frame_count; f++) {
 			struct profile_frame frame = profile_location_frames(profile, location)[f];
-			enum site_rank rank = rank_of(&profile->functions.items[frame.function],
-						      profile->tiers.items[location->tier].kind);
+			enum site_rank rank = rank_of(&profile->functions.items[frame.function], scope);
 			if (rank >= ranks[i]) {
 				sites[i] = frame;
 				ranks[i] = rank;
@@ -58,10 +67,10 @@ static struct profile_frame *find_sites(const struct profile *profile, enum site
 	return sites;
 }
 
-struct profile_frame *sites_of_stacks(const struct profile *profile)
+struct profile_frame *sites_of_stacks(const struct profile *profile, enum site_scope scope)
 {
 	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
-	return find_sites(profile, ranks);
+	return find_sites(profile, scope, ranks);
 }
 
 static int largest_first(const void *left, const void *right)
@@ -75,9 +84,12 @@ struct site_sums sites_add_up(const struct profile *profile, const struct measur
 			      enum site_grouping grouping)
 {
 	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
-	AUTO_FREE struct profile_frame *sites = find_sites(profile, ranks);
+	AUTO_FREE struct profile_frame *sites = find_sites(profile, SITE_IN_APPLICATION, ranks);
 	AUTO_FREE uint64_t *values = measure_by_stack(measure, profile);
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
+	enum site_rank program_rank = RANK_DEPENDENCY;
+	for (uint32_t stack = 0; stack < profile->stacks.count; stack++)
+		program_rank = values[stack] ? MAX(program_rank, ranks[stack]) : program_rank;
 	struct site_sums sums = { 0 };
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
 		if (!values[stack])
@@ -85,7 +97,7 @@ struct site_sums sites_add_up(const struct profile *profile, const struct measur
 		struct site_sum key = {
 			{ sites[stack].function, grouping == SITES_BY_FUNCTION ? 0 : sites[stack].line },
 			grouping == SITES_BY_LINE_AND_OBJECT ? stack_object(profile, stack) : PROFILE_NONE,
-			.is_in_program = ranks[stack] == RANK_PROGRAM,
+			.is_in_program = ranks[stack] == program_rank,
 		};
 		uint32_t id = intern(&ids, (uint32_t[]){ key.site.function, key.site.line, key.object },
 				     3 * sizeof(uint32_t), NULL);

@@ -3,20 +3,25 @@
  *
  * The leaf of an allocation or a wait is mostly a library's: Arrays.copyOf, LockSupport.park, futex. A
  * stack's site is its innermost frame that is not. A managed frame is preferred to any native one, and where
- * the stack has none of the program's own, a frame of the language's library will do.
+ * the stack has none of the application's, one of a dependency or else of the language's library will do.
  */
 #pragma once
 
 #include "profile/measure.h"
 
+enum site_scope {
+	SITE_IN_APPLICATION,
+	SITE_IN_PROGRAM, // A dependency will do as well: a finding names the line that would have to change.
+};
+
 /** The site of each of the profile's stacks. The caller frees it. */
-struct profile_frame *sites_of_stacks(const struct profile *profile);
+struct profile_frame *sites_of_stacks(const struct profile *profile, enum site_scope scope);
 
 struct site_sum {
 	struct profile_frame site;
 	uint32_t object; // The function that says what was allocated or waited for, or PROFILE_NONE.
 	uint64_t value;
-	bool is_in_program; // The site is a managed frame outside the language's library.
+	bool is_in_program; // The site is the application's, or if none is, a dependency's.
 };
 
 /* Largest first. */

@@ -4,23 +4,24 @@
 #include <wctype.h>
 
 #include "base/clock.h"
-#include "profile/pattern.h"
+#include "profile/namesakes.h"
 #include "view/breakdown.h"
 #include "view/call_tree.h"
 #include "view/jit.h"
 #include "view/markers.h"
 #include "view/overview.h"
+#include "view/own_tables.h"
 
 enum {
 	MAX_VIEWS = 64,
 	MAX_FUNCTIONS = 1000,
 	MAX_JIT_FUNCTIONS = 50,
 	MAX_MARKERS = 50,
-	MAX_BREAKDOWN_ROWS = 5,
+	MAX_LEADING_ROWS = 5,
 	MAX_FILTER_SIZE = 200,
 	SIDEWAYS_STEP = 16
 };
-static const double TREE_MIN_PERCENT = 1;
+static const double TREE_MIN_PERCENT = 1, LEADING_MIN_PERCENT = 0.5;
 
 enum view_kind {
 	VIEW_FUNCTIONS,
@@ -49,9 +50,11 @@ struct browser {
 	struct event_view shown;
 	struct tally *tally;
 	struct tier_usage *usage;
+	struct own_code *own;
 
 	VEC(struct view) views; // The last one is shown.
 	enum function_order order;
+	struct frame_filter frames;
 	struct buffer filter;
 	bool typing, paused, unfolded;
 	const char *status;
@@ -72,8 +75,9 @@ static const char *const help_lines[] = {
 	"Tab, E               the next event, if -e named several",
 	"o                    all events side by side",
 	"/                    list only the functions that match a pattern",
+	"F                    which frames: only the language's, only the application's, all, or the default",
 	"s                    sort by self or by total",
-	"f                    fold or unfold what is cold",
+	"f                    fold or unfold what is cold, and recursion",
 	"Space, p             pause or go on; sampling does not stop",
 	"Esc, Backspace       go back, or clear the pattern",
 	"q                    quit",
@@ -87,8 +91,9 @@ static struct view *current(const struct browser *browser)
 static struct function *remember(const struct browser *browser, uint32_t index)
 {
 	const struct profile_function *function = &browser->profile->functions.items[index];
-	struct function *copy = function_create_with_signature(
-		function->name, function->signature, function->file, function->line, function->module);
+	struct function *copy =
+		function_create_with_signature(function->name, function->signature, function->file,
+					       function_shown_line(function), function->module);
 	copy->column = function->column;
 	return copy;
 }
@@ -97,7 +102,7 @@ static uint32_t recall(const struct browser *browser, const struct function *wan
 {
 	for (uint32_t i = 0; wanted && i < browser->profile->functions.count; i++) {
 		const struct profile_function *function = &browser->profile->functions.items[i];
-		if (browser->tally->functions[i].total && function->line == wanted->line &&
+		if (browser->tally->functions[i].total && function_shown_line(function) == wanted->line &&
 		    function->column == wanted->column &&
 		    strcmp(function->signature, wanted->signature) == 0 &&
 		    strcmp(function->name, wanted->name) == 0 && strcmp(function->file, wanted->file) == 0 &&
@@ -109,17 +114,21 @@ static uint32_t recall(const struct browser *browser, const struct function *wan
 
 static void put_functions(struct browser *browser)
 {
-	AUTO_PATTERN pattern;
-	pattern_init(&pattern, buffer_text(&browser->filter));
+	AUTO_FREE bool *matches =
+		functions_matching_text(browser->profile, buffer_text(&browser->filter), MATCH_NAMES_FIRST);
 	AUTO_FUNCTION_LIST functions = functions_sampled(browser->tally, browser->order);
 	size_t kept = 0;
 	vec_for_each(function, &functions) {
-		if (pattern_matches(&pattern, browser->profile->functions.items[*function].name))
+		if (matches[*function])
 			functions.items[kept++] = *function;
 	}
 	functions.count = kept;
-	if (!browser->filter.count)
-		breakdown_report(browser->tally, MAX_BREAKDOWN_ROWS, &browser->body);
+	if (!browser->filter.count) {
+		struct own_table_options options = { MAX_LEADING_ROWS, LEADING_MIN_PERCENT, browser->order,
+						     &browser->frames };
+		breakdown_report(browser->tally, MAX_LEADING_ROWS, &browser->body);
+		own_report_tables(browser->own, &options, &browser->body);
+	}
 	report_functions(browser->usage, &functions, MAX_FUNCTIONS, &browser->body);
 	if (!kept && browser->filter.count)
 		page_line(&browser->body, STYLE_WARM, "No function matches.");
@@ -138,7 +147,8 @@ static void put_subject(struct browser *browser, const struct view *view)
 	} else {
 		struct call_tree_options options = { view->kind == VIEW_CALLERS,
 						     &(struct function_list){ &function, 1 },
-						     browser->unfolded ? 0 : TREE_MIN_PERCENT };
+						     browser->unfolded ? 0 : TREE_MIN_PERCENT,
+						     !browser->unfolded };
 		call_tree_report(browser->tally, &options, &browser->body);
 	}
 }
@@ -146,7 +156,8 @@ static void put_subject(struct browser *browser, const struct view *view)
 static void put_body(struct browser *browser)
 {
 	const struct view *view = current(browser);
-	struct call_tree_options whole_tree = { .min_percent = browser->unfolded ? 0 : TREE_MIN_PERCENT };
+	struct call_tree_options whole_tree = { .min_percent = browser->unfolded ? 0 : TREE_MIN_PERCENT,
+						.folds_recursion = !browser->unfolded };
 	page_deinit(&browser->body);
 	if (view->subject) {
 		put_subject(browser, view);
@@ -196,6 +207,7 @@ static void rebuild(struct browser *browser)
 
 static void drop_sums(struct browser *browser)
 {
+	own_code_destroy(browser->own);
 	tier_usage_destroy(browser->usage);
 	tally_destroy(browser->tally);
 	event_view_deinit(&browser->shown);
@@ -219,9 +231,17 @@ static const struct profile_event *shown_event(const struct browser *browser)
 
 static void add_up(struct browser *browser)
 {
+	frame_filter_apply(&browser->frames, browser->profile);
 	browser->shown = event_view_of(browser->profile, shown_event(browser));
 	browser->tally = tally_create(&browser->shown.profile);
 	browser->usage = tier_usage_create(browser->tally);
+	browser->own = own_code_create(browser->tally, browser->order);
+}
+
+static void add_up_again(struct browser *browser)
+{
+	drop_sums(browser);
+	add_up(browser);
 }
 
 void browser_show(struct browser *browser, struct profile *profile)
@@ -248,14 +268,24 @@ static void show_next_event(struct browser *browser)
 	while (stream_is_jit(&event->stream));
 	free(browser->event_name);
 	browser->event_name = xstrdup(stream_general_name(&event->stream));
-	drop_sums(browser);
-	add_up(browser);
+	add_up_again(browser);
 }
 
-struct browser *browser_create(const struct annotate_options *options)
+static void show_next_frames(struct browser *browser)
+{
+	static const enum frame_choice next[] = { [FRAMES_UNCHOSEN] = FRAMES_MANAGED,
+						  [FRAMES_MANAGED] = FRAMES_APPLICATION,
+						  [FRAMES_APPLICATION] = FRAMES_ALL,
+						  [FRAMES_ALL] = FRAMES_UNCHOSEN };
+	browser->frames.frames = next[browser->frames.frames];
+	add_up_again(browser);
+}
+
+struct browser *browser_create(const struct annotate_options *options, const struct frame_filter *frames)
 {
 	struct browser *browser = NEW(struct browser);
 	browser->annotate_options = *options;
+	browser->frames = *frames;
 	browser->status = "";
 	vec_push(&browser->views, (struct view){ VIEW_FUNCTIONS });
 	browser_show(browser, profile_create());
@@ -413,6 +443,10 @@ static void press_command(struct browser *browser, uint32_t key)
 		break;
 	case 's':
 		browser->order = browser->order == ORDER_BY_SELF ? ORDER_BY_TOTAL : ORDER_BY_SELF;
+		add_up_again(browser);
+		break;
+	case 'F':
+		show_next_frames(browser);
 		break;
 	case 'f':
 		browser->unfolded = !browser->unfolded;
@@ -452,6 +486,8 @@ static void put_header(struct browser *browser)
 		page_put(page, STYLE_HOT, "[paused]  ");
 	if (*browser->status)
 		page_put(page, STYLE_HOT, "[%s]  ", browser->status);
+	if (browser->frames.frames)
+		page_put(page, STYLE_WARM, "[%s frames]  ", frame_choice_name(browser->frames.frames));
 	if (profile->runs.count) {
 		page_put(page, STYLE_PLAIN, "last %.0f s: ", (double)profile->duration_ns / (double)NS_PER_S);
 		report_totals(browser->tally, page);
@@ -459,6 +495,7 @@ static void put_header(struct browser *browser)
 		page_line(page, STYLE_PLAIN, "waiting for samples");
 	}
 	report_tiers(browser->usage, page);
+	own_report_activities(browser->own, page);
 
 	// There is room for the first of the warnings.
 	if (profile->samples.count)
@@ -481,7 +518,7 @@ static void put_footer(struct browser *browser)
 			 "Esc back  a annotate  c callers  e callees  f fold  p pause  ? help  q quit");
 	else
 		page_put(page, STYLE_FAINT,
-			 "a annotate  c callers  / filter  s sort  J JIT  p pause  ? help  q quit");
+			 "a annotate  c callers  F frames  / filter  s sort  J JIT  ? help  q quit");
 	page_end_line(page);
 }
 

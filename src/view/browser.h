@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profile/frame_filter.h"
 #include "view/annotate.h"
 
 /* Any other key is its character. */
@@ -21,7 +22,7 @@ enum browser_key {
 	BROWSER_ERASE,
 };
 
-enum { BROWSER_HEADER_LINES = 3, BROWSER_FOOTER_LINES = 1 };
+enum { BROWSER_HEADER_LINES = 4, BROWSER_FOOTER_LINES = 1 };
 
 /* Valid until the next call on the browser. */
 struct browser_frame {
@@ -32,8 +33,8 @@ struct browser_frame {
 
 struct browser;
 
-/** Borrows the sources of @p options. */
-struct browser *browser_create(const struct annotate_options *options);
+/** Borrows the sources of @p options, and the patterns of @p frames. */
+struct browser *browser_create(const struct annotate_options *options, const struct frame_filter *frames);
 void browser_destroy(struct browser *browser);
 DEFINE_SCOPED(browser);
 

@@ -1,23 +1,43 @@
 #include "view/call_tree.h"
 
-enum { ROOT = 0, MAX_INDENT = 40 };
+#include "profile/recursion.h"
+
+enum { ROOT = 0, MAX_INDENT = 40, MAX_LINES_SHOWN = 3 };
 
 struct node {
 	uint32_t function, parent, depth;
 	uint32_t first_child, next_sibling; // Those that are shown, largest first; ROOT ends the list.
 	struct cost cost;
 	bool called; // Not every sample had it inlined.
+	bool is_recursive, is_shown;
+};
+
+struct line_sum {
+	uint32_t node, line;
+	uint64_t value;
+};
+
+/* By node, and then largest first. */
+struct line_sums {
+	struct line_sum *items;
+	size_t count, capacity;
 };
 
 struct call_tree {
 	VEC(struct node) nodes;
 	struct map child_ids;
+	struct map at_line, called_from; // Values by node and line: its function's own, and its parent's.
+	struct line_sums lines, call_lines; // The same, for the nodes that are shown.
 };
 
 static void tree_deinit(struct call_tree *tree)
 {
 	vec_free(&tree->nodes);
 	map_deinit(&tree->child_ids);
+	map_deinit(&tree->at_line);
+	map_deinit(&tree->called_from);
+	vec_free(&tree->lines);
+	vec_free(&tree->call_lines);
 }
 
 static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t function)
@@ -48,6 +68,11 @@ static void add_path(struct call_tree *tree, const struct call_path *path, uint6
 		node->cost.total += value;
 		node->cost.self += starts_at_leaf || (!callers && step->is_self) ? value : 0;
 		node->called |= !step->inlined;
+		node->is_recursive |= step->is_recursive;
+		if (step->line)
+			map_insert(&tree->at_line, map_pair(at, step->line))->value += value;
+		if (!callers && node->parent != ROOT && step[-1].line)
+			map_insert(&tree->called_from, map_pair(at, step[-1].line))->value += value;
 	}
 }
 
@@ -69,9 +94,36 @@ static void link_shown(struct call_tree *tree, const struct measure *measure, do
 	if (shown.count)
 		qsort_r(shown.items, shown.count, sizeof(*shown.items), compare_smallest_first, nodes);
 	vec_for_each(id, &shown) {
+		nodes[*id].is_shown = true;
 		nodes[*id].next_sibling = nodes[nodes[*id].parent].first_child;
 		nodes[nodes[*id].parent].first_child = *id;
 	}
+}
+
+static int compare_line_sums(const void *left, const void *right)
+{
+	const struct line_sum *a = left, *b = right;
+	return COMPARE(a->node, b->node) ?: COMPARE(b->value, a->value) ?: COMPARE(a->line, b->line);
+}
+
+static struct line_sums sort_lines(const struct call_tree *tree, const struct map *values)
+{
+	struct line_sums sums = { 0 };
+	map_for_each(entry, values) {
+		struct line_sum sum = { (uint32_t)(map_key(entry) >> 32), (uint32_t)map_key(entry),
+					entry->value };
+		if (tree->nodes.items[sum.node].is_shown)
+			vec_push(&sums, sum);
+	}
+	vec_sort(&sums, compare_line_sums);
+	return sums;
+}
+
+static struct line_sums lines_of(const struct line_sums *all, uint32_t node)
+{
+	size_t first = vec_partition_point(all, sum, sum->node < node);
+	size_t end = vec_partition_point(all, sum, sum->node <= node);
+	return (struct line_sums){ first < end ? &all->items[first] : NULL, end - first };
 }
 
 static struct call_tree build(const struct tally *tally, const struct call_tree_options *options)
@@ -90,9 +142,14 @@ static struct call_tree build(const struct tally *tally, const struct call_tree_
 	struct call_tree tree = { 0 };
 	vec_push(&tree.nodes, (struct node){ .function = PROFILE_NONE });
 	AUTO_PATH path = { 0 };
-	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++)
+	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++) {
+		if (options->folds_recursion)
+			call_path_fold(&path);
 		add_path(&tree, &path, tally->stacks[stack].self, options->callers, is_root);
+	}
 	link_shown(&tree, &(struct measure){ .total = hottest_root }, options->min_percent);
+	tree.lines = sort_lines(&tree, &tree.at_line);
+	tree.call_lines = sort_lines(&tree, &tree.called_from);
 	return tree;
 }
 
@@ -129,6 +186,33 @@ static void put_branches(const struct call_tree *tree, uint32_t id, struct page 
 		page_put(page, STYLE_RULE, "%s", pieces[--count]);
 }
 
+static void put_further_lines(const struct line_sums *lines, struct page *page)
+{
+	for (size_t i = 1; i < MIN(lines->count, MAX_LINES_SHOWN); i++)
+		page_put(page, STYLE_FAINT, ",%u", lines->items[i].line);
+	if (lines->count > MAX_LINES_SHOWN)
+		page_put(page, STYLE_FAINT, ",...");
+}
+
+static void put_node(const struct call_tree *tree, const struct profile *profile, uint32_t id,
+		     struct page *page)
+{
+	const struct node *node = &tree->nodes.items[id];
+	struct line_sums lines = lines_of(&tree->lines, id), calls = lines_of(&tree->call_lines, id);
+	page_frame(page, profile,
+		   (struct profile_frame){ node->function, lines.count ? lines.items->line : 0 });
+	if (*profile->functions.items[node->function].file ||
+	    !*profile->functions.items[node->function].module)
+		put_further_lines(&lines, page);
+	page_put(page, STYLE_SOURCE, "%s%s", node->called ? "" : "  inlined",
+		 node->is_recursive ? "  recursive" : "");
+	if (calls.count && lines_of(&tree->lines, node->parent).count > 1) {
+		page_put(page, STYLE_FAINT, "  from line %u", calls.items->line);
+		put_further_lines(&calls, page);
+	}
+	page_end_line_of(page, node->function);
+}
+
 void call_tree_report(const struct tally *tally, const struct call_tree_options *options, struct page *page)
 {
 	CLEANUP(tree_deinit) struct call_tree tree = build(tally, options);
@@ -142,10 +226,20 @@ void call_tree_report(const struct tally *tally, const struct call_tree_options 
 		page_share(page, node->cost.self, tally->measure.total, !options->callers);
 		page_put(page, STYLE_PLAIN, "  ");
 		put_branches(&tree, id, page);
-		page_function(page, &tally->profile->functions.items[node->function]);
-		page_put(page, STYLE_SOURCE, "%s", node->called ? "" : "  inlined");
-		page_end_line_of(page, node->function);
+		put_node(&tree, tally->profile, id, page);
 	}
+}
+
+static void write_lines(const char *key, struct line_sums lines, struct json *json)
+{
+	json_begin_array(json, key);
+	vec_for_each(sum, &lines) {
+		json_begin_object(json, NULL);
+		json_uint(json, "line", sum->line);
+		json_uint(json, "total", sum->value);
+		json_end_object(json);
+	}
+	json_end_array(json);
 }
 
 void call_tree_report_json(const struct tally *tally, const struct call_tree_options *options,
@@ -159,7 +253,10 @@ void call_tree_report_json(const struct tally *tally, const struct call_tree_opt
 		json_uint(json, "depth", node->depth - 1);
 		function_write_json(&tally->profile->functions.items[node->function], json);
 		json_bool(json, "inlined", !node->called);
+		json_bool(json, "recursive", node->is_recursive);
 		cost_write_json(node->cost, json);
+		write_lines("lines", lines_of(&tree.lines, id), json);
+		write_lines("call_lines", lines_of(&tree.call_lines, id), json);
 		json_end_object(json);
 	}
 	json_end_array(json);

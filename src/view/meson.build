@@ -12,7 +12,9 @@ sources += files(
   'layout.c',
   'markers.c',
   'overview.c',
+  'own_tables.c',
   'page.c',
   'processes.c',
   'report.c',
+  'threads.c',
 )

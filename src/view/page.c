@@ -79,7 +79,7 @@ void page_function(struct page *page, const struct profile_function *function)
 	AUTO_FREE char *place = function_place(function);
 	const char *signature = function_shown_signature(function);
 	page_put(page, STYLE_PLAIN, "%s%s%s", function->name, *signature ? " " : "", signature);
-	page_put(page, STYLE_FAINT, "  %s", place);
+	page_put(page, STYLE_FAINT, "%s%s", *place ? "  " : "", place);
 }
 
 void page_frame(struct page *page, const struct profile *profile, struct profile_frame frame)

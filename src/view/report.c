@@ -1,11 +1,15 @@
 #include "view/report.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "profile/advice.h"
 #include "profile/markers.h"
+#include "profile/title.h"
 #include "view/info.h"
+#include "view/own_tables.h"
 
-enum { MAX_WARNINGS = 8, MAX_TIERS_IN_HEADING = 6, MAX_COMMAND_SIZE = 200 };
+enum { MAX_WARNINGS = 8, MAX_TIERS_IN_HEADING = 6 };
 
 /* A function's other tiers are worth a mark once they hold this much of it. */
 static const double MIXED_SHARE = 0.1;
@@ -14,11 +18,8 @@ void report_title(const struct profile *profile, struct page *page)
 {
 	if (!profile->runs.count || !*profile->runs.items[0].command)
 		return;
-	const char *command = profile->runs.items[0].command;
-	size_t size = strnlen(command, MAX_COMMAND_SIZE);
-	while ((command[size] & 0xc0) == 0x80)
-		size--;
-	page_put(page, STYLE_TITLE, "%.*s%s", (int)size, command, command[size] ? "..." : "");
+	AUTO_FREE char *title = title_of_command(profile->runs.items[0].command);
+	page_put(page, STYLE_TITLE, "%s", title);
 	if (profile->runs.count > 1)
 		page_put(page, STYLE_FAINT, "  (the first of %zu recordings)", profile->runs.count);
 	page_end_line(page);
@@ -35,8 +36,12 @@ void report_totals(const struct tally *tally, struct page *page)
 		weight += (double)sample->weight;
 	}
 
-	page_put(page, STYLE_PLAIN, "%zu sample%s", profile->samples.count, plural(profile->samples.count));
+	// One that stands for several periods counts as that many in the rows, and so it does here.
 	const struct measure *measure = &tally->measure;
+	uint64_t samples = strcmp(measure->unit, "samples") == 0 ? measure->total : profile->samples.count;
+	page_put(page, STYLE_PLAIN, "%" PRIu64 " sample%s", samples, plural(samples));
+	if (samples != profile->samples.count)
+		page_put(page, STYLE_PLAIN, " (%zu taken)", profile->samples.count);
 	if (!profile->samples.count) {
 		page_line(page, STYLE_PLAIN, "%s%s", *measure->event ? " of " : "", measure->event);
 		return;
@@ -79,12 +84,13 @@ void report_warnings(const struct profile *profile, struct page *page)
 		page_line(page, STYLE_WARM, "%s", *sentence);
 }
 
-void report_heading(const struct tier_usage *usage, struct page *page)
+void report_heading(const struct tier_usage *usage, const struct own_code *own, struct page *page)
 {
 	report_title(usage->tally->profile, page);
 	report_totals(usage->tally, page);
 	if (usage->shares.count)
 		report_tiers(usage, page);
+	own_report_activities(own, page);
 	AUTO_FREE char *markers = markers_in_brief(usage->tally->profile);
 	if (*markers)
 		page_line(page, STYLE_PLAIN, "Markers: %s", markers);

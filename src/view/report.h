@@ -1,12 +1,12 @@
 /* The hot functions of a profile, and the lines that head every report. */
 #pragma once
 
-#include "profile/lookup.h"
+#include "profile/own_code.h"
 #include "profile/tiers.h"
 #include "view/page.h"
 
-/** What was sampled, in which tiers, and any warning. */
-void report_heading(const struct tier_usage *usage, struct page *page);
+/** What was sampled, in which tiers and for what, and any warning. */
+void report_heading(const struct tier_usage *usage, const struct own_code *own, struct page *page);
 
 /* Parts of that. */
 void report_title(const struct profile *profile, struct page *page);

@@ -12,6 +12,7 @@
 #include "view/jit.h"
 #include "view/markers.h"
 #include "view/overview.h"
+#include "view/own_tables.h"
 
 enum { FUNCTIONS_ANNOTATED = 3, EVENTS_VIEWED = 6, ROOM_TO_GROW = 64, ONE_IN_RAW = 8 };
 
@@ -26,12 +27,16 @@ static void show_views(const struct profile *profile, FILE *out)
 	AUTO_FUNCTION_LIST functions = functions_sampled(tally, ORDER_BY_SELF);
 	AUTO_PAGE page = { 0 };
 	struct json json = { out };
-	report_heading(usage, &page);
+	SCOPED(own_code) own = own_code_create(tally, ORDER_BY_SELF);
+	report_heading(usage, own, &page);
+	own_report_tables(own, &(struct own_table_options){ .frames = &(struct frame_filter){ 0 } }, &page);
+	own_report_json(own, 0, &json);
 	breakdown_report(tally, 0, &page);
 	breakdown_report_json(tally, 0, &json);
 	report_functions(usage, &functions, 0, &page);
 	jit_report(usage, 0, &page);
-	call_tree_report(tally, &(struct call_tree_options){ .callers = true }, &page);
+	call_tree_report(tally, &(struct call_tree_options){ .callers = true, .folds_recursion = true },
+			 &page);
 	for (size_t i = 0; i < limited(functions.count, FUNCTIONS_ANNOTATED); i++) {
 		SCOPED(annotation) annotation = annotation_create(tally, functions.items[i]);
 		annotate_report(annotation, &(struct annotate_options){ sources }, &page);
@@ -79,6 +84,10 @@ static void show_recording(int fd)
 
 	FILE *out = fopen("/dev/null", "we");
 	filter_apply(&(struct filter){ .from_ns = 1, .all_events = true }, profile);
+	// The input picks the frames, so that a run takes no longer for there being several ways.
+	size_t way = profile->samples.count;
+	frame_filter_apply(&(struct frame_filter){ way % (FRAMES_APPLICATION + 1), .by_line = way % 3 == 1 },
+			   profile);
 	show_all_events(profile, out);
 	show_findings(profile, out);
 	export_all(profile, true, out);

@@ -429,7 +429,7 @@ static void assert_site(const struct test_frame *frames, size_t count, const cha
 		location.tier = profile_add_tier(profile, tier_make(at->kind, ""));
 		stack = profile_add_stack(profile, stack, profile_add_location(profile, &location, &frame));
 	}
-	AUTO_FREE struct profile_frame *sites = sites_of_stacks(profile);
+	AUTO_FREE struct profile_frame *sites = sites_of_stacks(profile, SITE_IN_PROGRAM);
 	assert_string_equal(profile->functions.items[sites[stack].function].name, expected);
 }
 
@@ -472,7 +472,8 @@ static void assert_shows(struct browser *browser, const char *part, const char *
 
 TEST(top_goes_round_the_events_and_keeps_the_choice)
 {
-	SCOPED(browser) browser = browser_create(&(struct annotate_options){ 0 });
+	SCOPED(browser) browser =
+		browser_create(&(struct annotate_options){ 0 }, &(struct frame_filter){ 0 });
 	browser_press(browser, '\t');
 	browser_show(browser, two_events());
 	assert_shows(browser, "work", "pay");

@@ -92,7 +92,7 @@ void analysis_init(struct analysis *analysis, const struct profile *profile, str
 		.findings = findings,
 		.events = events_of(profile),
 		.traits = stack_traits_of(profile),
-		.own = sites_of_stacks(profile),
+		.own = sites_of_stacks(profile, SITE_IN_PROGRAM),
 		.processes = xcalloc(profile->processes.count, sizeof(*analysis->processes)),
 		.span_ns = span_of(profile, 0, UINT64_MAX),
 	};

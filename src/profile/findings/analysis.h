@@ -3,12 +3,12 @@
 
 #include "profile/events.h"
 #include "profile/findings.h"
-#include "profile/origin.h"
-#include "profile/stack_traits.h"
 #include "profile/markers.h"
 #include "profile/measure.h"
+#include "profile/origin.h"
 #include "profile/path.h"
 #include "profile/sites.h"
+#include "profile/stack_traits.h"
 
 #define NO_FRAME ((struct profile_frame){ PROFILE_NONE })
 

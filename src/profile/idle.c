@@ -1,0 +1,93 @@
+#include "profile/idle.h"
+
+#include "profile/sites.h"
+
+static const double THROUGHOUT = 0.99;
+
+uint32_t *threads_find_first(const struct profile *profile)
+{
+	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
+	AUTO_VEC(uint32_t) first_of_id = { 0 };
+	uint32_t *first = xcalloc(profile->threads.count, sizeof(*first));
+	for (uint32_t i = 0; i < profile->threads.count; i++) {
+		uintptr_t key[] = { (uintptr_t)profile->threads.items[i].tid,
+				    (uintptr_t)profile->threads.items[i].name };
+		uint32_t id = intern(&ids, key, sizeof(key), NULL);
+		if (id >= first_of_id.count)
+			vec_push(&first_of_id, i);
+		first[i] = first_of_id.items[id];
+	}
+	return first;
+}
+
+struct waits {
+	const struct profile *profile;
+	struct profile_frame *sites; // By stack.
+	uint32_t *first_thread;
+	double *thread_weights;
+	bool *has_application; // By process.
+	struct intern_table place_ids; // A place is a thread and a site.
+	VEC(double) place_weights;
+};
+
+static void waits_deinit(struct waits *waits)
+{
+	free(waits->sites);
+	free(waits->first_thread);
+	free(waits->thread_weights);
+	free(waits->has_application);
+	intern_table_deinit(&waits->place_ids);
+	vec_free(&waits->place_weights);
+}
+
+static double *weight_at_place(struct waits *waits, const struct profile_sample *sample)
+{
+	struct profile_frame site = waits->sites[sample->stack];
+	uint32_t key[] = { waits->first_thread[sample->thread], site.function, site.line };
+	uint32_t id = intern(&waits->place_ids, key, sizeof(key), NULL);
+	vec_extend_to(&waits->place_weights, id + 1);
+	return &waits->place_weights.items[id];
+}
+
+static bool is_in_application(const struct waits *waits, const struct profile_sample *sample)
+{
+	return waits->profile->functions.items[waits->sites[sample->stack].function].origin ==
+	       ORIGIN_APPLICATION;
+}
+
+static bool is_wall_time(const struct profile *profile, const struct profile_sample *sample)
+{
+	return profile->streams.items[sample->stream].kind == STREAM_WALL;
+}
+
+bool *samples_find_idle(const struct profile *profile)
+{
+	CLEANUP(waits_deinit)
+	struct waits waits = {
+		.profile = profile,
+		.sites = sites_of_stacks(profile, SITE_IN_APPLICATION),
+		.first_thread = threads_find_first(profile),
+		.thread_weights = xcalloc(profile->threads.count, sizeof(double)),
+		.has_application = xcalloc(profile->processes.count, sizeof(bool)),
+	};
+	bool *is_idle = xcalloc(profile->samples.count, sizeof(*is_idle));
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_sample *sample = &profile->samples.items[i];
+		if (!is_wall_time(profile, sample))
+			continue;
+		waits.thread_weights[waits.first_thread[sample->thread]] += (double)sample->weight;
+		waits.has_application[profile->threads.items[sample->thread].process] |=
+			is_in_application(&waits, sample);
+		is_idle[i] = profile_sample_waits(profile, sample);
+		if (is_idle[i])
+			*weight_at_place(&waits, sample) += (double)sample->weight;
+	}
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_sample *sample = &profile->samples.items[i];
+		if (is_idle[i] && (is_in_application(&waits, sample) ||
+				   !waits.has_application[profile->threads.items[sample->thread].process]))
+			is_idle[i] = *weight_at_place(&waits, sample) >=
+				     THROUGHOUT * waits.thread_weights[waits.first_thread[sample->thread]];
+	}
+	return is_idle;
+}
