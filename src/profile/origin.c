@@ -51,7 +51,7 @@ static bool is_in_dependency(const struct profile_function *function)
 	       !text_after(function->name, "org.apache.jsp.");
 }
 
-static enum origin origin_of(const struct profile_function *function, enum code_kind kind)
+enum origin origin_of(const struct profile_function *function, enum code_kind kind)
 {
 	if (function->kind != NAME_FUNCTION || text_after(function->name, "[stub "))
 		return ORIGIN_NATIVE;
@@ -63,9 +63,7 @@ static enum origin origin_of(const struct profile_function *function, enum code_
 	return is_in_dependency(function) ? ORIGIN_DEPENDENCY : ORIGIN_APPLICATION;
 }
 
-/* The script that starts a server, such as PREFIX/bin/gunicorn, is installed with the packages in PREFIX/lib.
- */
-static void find_installed_scripts(struct profile *profile)
+void origins_find_launchers(struct profile *profile)
 {
 	CLEANUP(intern_table_deinit) struct intern_table prefixes = { 0 };
 	intern_string(&prefixes, "/usr");
@@ -83,22 +81,6 @@ static void find_installed_scripts(struct profile *profile)
 		    intern(&prefixes, function->file, (size_t)(bin - function->file), NULL) < known)
 			function->origin = ORIGIN_DEPENDENCY;
 	}
-}
-
-void origins_assign(struct profile *profile)
-{
-	AUTO_FREE bool *is_done = xcalloc(profile->functions.count, sizeof(*is_done));
-	vec_for_each(location, &profile->locations) {
-		for (uint32_t f = 0; f < location->frame_count; f++) {
-			uint32_t index = profile_location_frames(profile, location)[f].function;
-			struct profile_function *function = &profile->functions.items[index];
-			if (!is_done[index])
-				function->origin =
-					origin_of(function, profile->tiers.items[location->tier].kind);
-			is_done[index] = true;
-		}
-	}
-	find_installed_scripts(profile);
 }
 
 void origins_choose_application(struct profile *profile, const struct filter_terms *terms)

@@ -7,8 +7,11 @@
 
 #include "profile/function_match.h"
 
-/** Sets the origin of each function. */
-void origins_assign(struct profile *profile);
+enum origin origin_of(const struct profile_function *function, enum code_kind kind);
+
+/** Corrects that for a script such as PREFIX/bin/gunicorn, which was installed with the packages in
+ * PREFIX/lib. */
+void origins_find_launchers(struct profile *profile);
 
 /** Overrules the guess: of the language's functions, the application's are just those that @p terms match. */
 void origins_choose_application(struct profile *profile, const struct filter_terms *terms);

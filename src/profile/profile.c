@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "code/inlining.h"
+#include "profile/origin.h"
 
 struct profile *profile_create(void)
 {
@@ -111,6 +112,7 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
 	entry.line = function->line;
 	entry.column = function->column;
 	entry.short_path = path_base(*entry.file ? entry.file : entry.module);
+	entry.origin = origin_of(&entry, kind);
 	return profile_intern_function(profile, &entry);
 }
 

@@ -286,7 +286,7 @@ struct error *profile_read(struct profile *profile, int fd, const char *name)
 {
 	struct error *err = recording_read_all(fd, name, add_recording, profile);
 	namesakes_label(profile);
-	origins_assign(profile);
+	origins_find_launchers(profile);
 	activities_assign(profile);
 	return err;
 }

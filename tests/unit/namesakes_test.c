@@ -48,12 +48,12 @@ TEST(only_namesakes_have_longer_labels)
 	SCOPED(profile) profile =
 		profile_with(FUNCTIONS({ "alone", 1, 5, "(int)" }, { "f", 2, 0, "(int)" },
 				       { "f", 2, 0, "(long)" }, { "g", 3, 4 }, { "g", 3, 9 }, { "g", 4, 4 }));
-	static const char *const labels[] = {
-		"alone", "f (int)", "f (long)", "g a.js:3:4", "g a.js:3:9", "g"
-	};
+	static const char *const labels[] = { "alone",	    "f (int)",	  "f (long)",
+					      "g a.js:3:4", "g a.js:3:9", "g a.js:4" };
 	assert_int_equal(profile->functions.count, ARRAY_SIZE(labels));
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		assert_string_equal(profile->functions.items[i].label, labels[i]);
+	assert_string_equal(vec_last(&profile->functions)->export_name, "g");
 }
 
 TEST(overloads_pair_by_signature)
