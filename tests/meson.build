@@ -8,7 +8,7 @@ if not cmocka.found()
 endif
 
 test_programs = [inlining_score]
-foreach name : ['made_up_events', 'made_up_profile']
+foreach name : ['made_up_events', 'made_up_profile', 'made_up_stacks']
   test_programs += executable(name, 'support' / name + '.c', dependencies: core, build_by_default: false)
 endforeach
 subdir('unit')

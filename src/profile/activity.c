@@ -4,6 +4,8 @@
 #include "profile/path.h"
 #include "profile/stack_traits.h"
 
+static const double NAMELESS_SHARE = 0.02;
+
 /* For a runtime that has no symbols, and for broken stacks. The kernel cuts a name at 15 bytes. */
 static enum activity activity_of_thread(const char *name)
 {
@@ -56,6 +58,22 @@ static bool ends_in_kernel(const struct profile *profile, uint32_t stack)
 	return profile->functions.items[stack_frame_at(profile, stack, 0).function].kind == NAME_KERNEL;
 }
 
+static bool hides_collector(const struct profile *profile, const bool *in_language)
+{
+	size_t managed = 0, native = 0, nameless = 0;
+	vec_for_each(sample, &profile->samples) {
+		if (sample->activity == ACTIVITY_COLLECTOR)
+			return false;
+		const struct profile_function *leaf =
+			&profile->functions.items[stack_frame_at(profile, sample->stack, 0).function];
+		managed += in_language[sample->stack];
+		nameless += in_language[sample->stack] && leaf->kind == NAME_NO_SYMBOL;
+	}
+	vec_for_each(function, &profile->functions)
+		native += *function->module != '\0';
+	return managed && (!native || (double)nameless >= NAMELESS_SHARE * (double)managed);
+}
+
 void activities_assign(struct profile *profile)
 {
 	AUTO_FREE struct stack_traits *traits = stack_traits_of(profile);
@@ -81,6 +99,7 @@ void activities_assign(struct profile *profile)
 		sample->activity =
 			!is_special && ends_in_kernel(profile, sample->stack) ? ACTIVITY_KERNEL : activity;
 	}
+	profile->hides_collector = hides_collector(profile, in_language);
 }
 
 const char *activity_name(enum activity activity)

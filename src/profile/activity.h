@@ -10,6 +10,9 @@
  * - kernel, if that is where it ends;
  * - application, under any function of the language, or in a process that has none;
  * - other runtime.
+ *
+ * A collector that runs in the application's threads is known by its symbols. If none was seen, and the
+ * runtime's frames are missing or nameless, this sets profile.hides_collector.
  */
 void activities_assign(struct profile *profile);
 

@@ -20,7 +20,7 @@ uint32_t *threads_find_first(const struct profile *profile)
 	return first;
 }
 
-struct waits {
+struct idle_search {
 	const struct profile *profile;
 	struct profile_frame *sites; // By stack.
 	uint32_t *first_thread;
@@ -30,28 +30,28 @@ struct waits {
 	VEC(double) place_weights;
 };
 
-static void waits_deinit(struct waits *waits)
+static void search_deinit(struct idle_search *search)
 {
-	free(waits->sites);
-	free(waits->first_thread);
-	free(waits->thread_weights);
-	free(waits->has_application);
-	intern_table_deinit(&waits->place_ids);
-	vec_free(&waits->place_weights);
+	free(search->sites);
+	free(search->first_thread);
+	free(search->thread_weights);
+	free(search->has_application);
+	intern_table_deinit(&search->place_ids);
+	vec_free(&search->place_weights);
 }
 
-static double *weight_at_place(struct waits *waits, const struct profile_sample *sample)
+static double *weight_at_place(struct idle_search *search, const struct profile_sample *sample)
 {
-	struct profile_frame site = waits->sites[sample->stack];
-	uint32_t key[] = { waits->first_thread[sample->thread], site.function, site.line };
-	uint32_t id = intern(&waits->place_ids, key, sizeof(key), NULL);
-	vec_extend_to(&waits->place_weights, id + 1);
-	return &waits->place_weights.items[id];
+	struct profile_frame site = search->sites[sample->stack];
+	uint32_t key[] = { search->first_thread[sample->thread], site.function, site.line };
+	uint32_t id = intern(&search->place_ids, key, sizeof(key), NULL);
+	vec_extend_to(&search->place_weights, id + 1);
+	return &search->place_weights.items[id];
 }
 
-static bool is_in_application(const struct waits *waits, const struct profile_sample *sample)
+static bool is_in_application(const struct idle_search *search, const struct profile_sample *sample)
 {
-	return waits->profile->functions.items[waits->sites[sample->stack].function].origin ==
+	return search->profile->functions.items[search->sites[sample->stack].function].origin ==
 	       ORIGIN_APPLICATION;
 }
 
@@ -62,8 +62,8 @@ static bool is_wall_time(const struct profile *profile, const struct profile_sam
 
 bool *samples_find_idle(const struct profile *profile)
 {
-	CLEANUP(waits_deinit)
-	struct waits waits = {
+	CLEANUP(search_deinit)
+	struct idle_search search = {
 		.profile = profile,
 		.sites = sites_of_stacks(profile, SITE_IN_APPLICATION),
 		.first_thread = threads_find_first(profile),
@@ -75,19 +75,19 @@ bool *samples_find_idle(const struct profile *profile)
 		const struct profile_sample *sample = &profile->samples.items[i];
 		if (!is_wall_time(profile, sample))
 			continue;
-		waits.thread_weights[waits.first_thread[sample->thread]] += (double)sample->weight;
-		waits.has_application[profile->threads.items[sample->thread].process] |=
-			is_in_application(&waits, sample);
+		search.thread_weights[search.first_thread[sample->thread]] += (double)sample->weight;
+		search.has_application[profile->threads.items[sample->thread].process] |=
+			is_in_application(&search, sample);
 		is_idle[i] = profile_sample_waits(profile, sample);
 		if (is_idle[i])
-			*weight_at_place(&waits, sample) += (double)sample->weight;
+			*weight_at_place(&search, sample) += (double)sample->weight;
 	}
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		const struct profile_sample *sample = &profile->samples.items[i];
-		if (is_idle[i] && (is_in_application(&waits, sample) ||
-				   !waits.has_application[profile->threads.items[sample->thread].process]))
-			is_idle[i] = *weight_at_place(&waits, sample) >=
-				     THROUGHOUT * waits.thread_weights[waits.first_thread[sample->thread]];
+		if (is_idle[i] && (is_in_application(&search, sample) ||
+				   !search.has_application[profile->threads.items[sample->thread].process]))
+			is_idle[i] = *weight_at_place(&search, sample) >=
+				     THROUGHOUT * search.thread_weights[search.first_thread[sample->thread]];
 	}
 	return is_idle;
 }

@@ -186,6 +186,7 @@ struct profile {
 	uint64_t cut_start_ns, cut_end_ns; // How much of that a filter has removed, at each end.
 	struct stream chosen; // The one event that is left, even with no samples; all zeroes before that.
 	bool is_filtered; // A filter has removed samples.
+	bool hides_collector; // Its time, if any, counts as the application's: see activity.h.
 	const char *filter_text; // The options that chose its samples and frames, or NULL.
 	uint64_t lost; // Samples that were taken but did not reach the recording.
 	VEC(uint64_t) lost_by_stream; // An estimate. It may end before the streams do.

@@ -39,6 +39,7 @@ static const struct {
 	{ "v8::internal::PointersUpdatingJob::", WORK_GC },
 	{ "v8::internal::OptimizedCompilationJob::", WORK_COMPILE },
 	{ "v8::internal::Compiler::CompileOptimized", WORK_COMPILE },
+	{ "v8::internal::baseline::", WORK_COMPILE },
 	{ "v8::internal::compiler::", WORK_COMPILE },
 	{ "v8::internal::maglev::", WORK_COMPILE },
 	{ "v8::internal::Deoptimizer::", WORK_DEOPT },
@@ -54,6 +55,19 @@ static const struct {
 	{ "gc_marks", WORK_GC },
 	{ "WKS::gc_heap::garbage_collect", WORK_GC },
 	{ "SVR::gc_heap::garbage_collect", WORK_GC },
+	{ "yjit::", WORK_COMPILE },
+	{ "zjit::", WORK_COMPILE },
+	{ "[libclrjit.so", WORK_COMPILE },
+	{ "CILJit::compileMethod", WORK_COMPILE },
+	// Erlang, Julia, PHP, Mono and LuaJIT
+	{ "erts_garbage_collect", WORK_GC },
+	{ "ijl_gc_collect", WORK_GC },
+	{ "zend_gc_collect_cycles", WORK_GC },
+	{ "sgen_perform_collection", WORK_GC },
+	{ "lj_gc_step", WORK_GC },
+	{ "jl_compile_method_internal", WORK_COMPILE },
+	{ "mini_method_compile", WORK_COMPILE },
+	{ "lj_trace_ins", WORK_COMPILE },
 };
 
 /* LoadIC, KeyedStoreIC_Megamorphic, KeyedHasIC and so on. A LoadGlobalIC has no receiver. */

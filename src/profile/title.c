@@ -12,8 +12,10 @@ static size_t find_main(const char *command)
 {
 	AUTO_FREE char *copy = xstrdup(command);
 	AUTO_VEC(char *) words = { 0 };
-	for (char *rest = copy, *word; (word = strsep(&rest, " "));)
-		vec_push(&words, word);
+	char *rest = copy;
+	do
+		vec_push(&words, strsep(&rest, " "));
+	while (rest);
 	size_t index = command_line_find_main(words.items, words.count).index;
 	if (index > 1 &&
 	    (strcmp(words.items[index - 1], "-jar") == 0 || strcmp(words.items[index - 1], "-m") == 0))

@@ -2,7 +2,7 @@
 
 #include "profile/recursion.h"
 
-enum { ROOT = 0, MAX_INDENT = 40, MAX_LINES_SHOWN = 3 };
+enum { ROOT = 0, MAX_INDENT = 40, MAX_LINES_SHOWN = 3, MINOR_LINE_RATIO = 10 };
 
 struct node {
 	uint32_t function, parent, depth;
@@ -186,6 +186,14 @@ static void put_branches(const struct call_tree *tree, uint32_t id, struct page 
 		page_put(page, STYLE_RULE, "%s", pieces[--count]);
 }
 
+/* Every line of a busy function has a sample or two. */
+static struct line_sums main_lines_of(const struct line_sums *all, uint32_t node)
+{
+	struct line_sums lines = lines_of(all, node);
+	lines.count = vec_partition_point(&lines, sum, sum->value > lines.items->value / MINOR_LINE_RATIO);
+	return lines;
+}
+
 static void put_further_lines(const struct line_sums *lines, struct page *page)
 {
 	for (size_t i = 1; i < MIN(lines->count, MAX_LINES_SHOWN); i++)
@@ -198,7 +206,9 @@ static void put_node(const struct call_tree *tree, const struct profile *profile
 		     struct page *page)
 {
 	const struct node *node = &tree->nodes.items[id];
-	struct line_sums lines = lines_of(&tree->lines, id), calls = lines_of(&tree->call_lines, id);
+	struct line_sums lines = main_lines_of(&tree->lines, id),
+			 calls = main_lines_of(&tree->call_lines, id);
+	struct line_sums above = main_lines_of(&tree->lines, node->parent);
 	page_frame(page, profile,
 		   (struct profile_frame){ node->function, lines.count ? lines.items->line : 0 });
 	if (*profile->functions.items[node->function].file ||
@@ -206,7 +216,7 @@ static void put_node(const struct call_tree *tree, const struct profile *profile
 		put_further_lines(&lines, page);
 	page_put(page, STYLE_SOURCE, "%s%s", node->called ? "" : "  inlined",
 		 node->is_recursive ? "  recursive" : "");
-	if (calls.count && lines_of(&tree->lines, node->parent).count > 1) {
+	if (calls.count && (calls.count > 1 || above.count != 1 || calls.items->line != above.items->line)) {
 		page_put(page, STYLE_FAINT, "  from line %u", calls.items->line);
 		put_further_lines(&calls, page);
 	}

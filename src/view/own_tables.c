@@ -13,9 +13,14 @@ void own_report_activities(const struct own_code *own, struct page *page)
 	if (measure->is_amount || !(own->application.count || own->libraries.count || own->idle))
 		return;
 	page_put(page, STYLE_PLAIN, "Spent in:");
-	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
-		page_put(page, STYLE_PLAIN, "%s %s %.1f%%", activity ? "," : "", activity_title(activity),
-			 measure_percent(measure, own->activities[activity]));
+	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+		page_put(page, STYLE_PLAIN, "%s %s ", activity ? "," : "", activity_title(activity));
+		if (activity == ACTIVITY_COLLECTOR && own->tally->profile->hides_collector)
+			page_put(page, STYLE_PLAIN, "not known");
+		else
+			page_put(page, STYLE_PLAIN, "%.1f%%",
+				 measure_percent(measure, own->activities[activity]));
+	}
 	if (own->is_idle)
 		page_put(page, STYLE_PLAIN, ", waiting %.1f%%, idle %.1f%%",
 			 measure_percent(measure, own->waiting), measure_percent(measure, own->idle));
@@ -36,17 +41,39 @@ static void put_function(const struct own_code *own, const struct own_function *
 	page_end_line_of(page, row->function);
 }
 
+static double percent_of(const struct own_code *own, const struct own_function *row,
+			 enum function_order order)
+{
+	return 100 * (double)(order == ORDER_BY_SELF ? row->cost.self : row->cost.total) /
+	       (double)own_code_total(own);
+}
+
+/* Where the time is spread thin, small rows are all that there is. */
 static size_t count_shown(const struct own_code *own, const struct own_functions *rows,
 			  const struct own_table_options *options)
 {
-	double least = options->min_percent / 100 * (double)own_code_total(own);
-	size_t count = vec_partition_point(rows, row, ({
-						   uint64_t value = options->order == ORDER_BY_SELF
-									    ? row->cost.self
-									    : row->cost.total;
-						   value && (double)value >= least;
-					   }));
-	return limited(count, options->limit);
+	double whole = 0;
+	vec_for_each(row, rows)
+		whole += percent_of(own, row, options->order);
+	if (!rows->count || whole < options->min_percent)
+		return 0;
+	double least = MIN(options->min_percent, percent_of(own, rows->items, options->order) / 4);
+	size_t count = 0;
+	for (; count < limited(rows->count, options->limit); count++) {
+		double percent = percent_of(own, &rows->items[count], options->order);
+		if (percent == 0 || percent < least)
+			break;
+	}
+	return count;
+}
+
+static bool has_dependencies(const struct own_code *own)
+{
+	vec_for_each(row, &own->libraries) {
+		if (own->tally->profile->functions.items[row->function].origin == ORIGIN_DEPENDENCY)
+			return true;
+	}
+	return false;
 }
 
 static void put_table(const struct own_code *own, const struct own_functions *rows, const char *title,
@@ -81,6 +108,9 @@ void own_report_tables(const struct own_code *own, const struct own_table_option
 	if (frames == FRAMES_UNCHOSEN || frames == FRAMES_MANAGED)
 		put_table(own, &own->application,
 			  "function of the application, with the libraries that it calls", options, page);
+	if (frames == FRAMES_UNCHOSEN && !own->application.count && has_dependencies(own))
+		page_line(page, STYLE_FAINT,
+			  "No function looks like the application's; --application PATTERN picks them.");
 	if (frames == FRAMES_UNCHOSEN)
 		put_table(own, &own->libraries, "function of a library, with the native code that it calls",
 			  options, page);
@@ -111,6 +141,7 @@ void own_report_json(const struct own_code *own, size_t limit, struct json *json
 		json_uint(json, "idle", own->idle);
 	}
 	json_end_object(json);
+	json_bool(json, "collector_known", !own->tally->profile->hides_collector);
 	write_functions(own, "application", &own->application, limit, json);
 	write_functions(own, "libraries", &own->libraries, limit, json);
 	threads_report_json(own, limit, json);

@@ -11,7 +11,7 @@ void own_report_activities(const struct own_code *own, struct page *page);
 
 struct own_table_options {
 	size_t limit; // Of rows in a table; 0 for all.
-	double min_percent; // Smaller rows are left out.
+	double min_percent; // Smaller tables are left out, and so are smaller rows beside large ones.
 	enum function_order order; // That of the lists.
 	const struct frame_filter *frames; // A table is left out where the user has chosen what it would.
 };

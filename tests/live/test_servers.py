@@ -1,4 +1,6 @@
 """Attaching to a server by its master: which descendants are taken, and real servers under load."""
+import re
+
 import pytest
 
 from frames import in_order, is_whole
@@ -83,6 +85,10 @@ def test_planted_function_of_a_service_has_its_share(work, unstarved, service):
     print(f"{share:.1%} of {report['samples']} samples, and {true_share:.1%} by the server's clocks")
     assert true_share > 0.1 and share == pytest.approx(true_share, rel=0.3)
     assert planted["self"] < planted["total"] / 5
+
+    rows = [line.split() for line in work.jitsight("report").stdout.splitlines() if re.match(r" +[\d.]+% ", line)]
+    [shown] = [row[0] for row in rows[:5] if row[3] == service.planted]
+    assert float(shown.rstrip("%")) / 100 == pytest.approx(true_share, rel=0.3)
 
 
 def test_workers_are_followed_when_they_are_recycled(work):

@@ -105,3 +105,15 @@ def test_tab_switches_the_event(work):
     terminal.wait_for("page-faults, in 1 thread", without="of cpu")
     terminal.press("o")
     terminal.wait_for("page-faults  function of the program", "in all")
+
+
+def test_top_leads_with_the_application_and_goes_round_the_frames(work):
+    (work.path / "app.py").write_text("import json\ndef encode():\n    json.dumps(list(range(999)))\n"
+                                      "while True:\n    encode()\n")
+    terminal = watch(work, "-p", work.start_warm("/usr/bin/python3", "app.py").pid)
+    text = terminal.wait_for("Spent in: application", "encode  app.py:2", "JSONEncoder.iterencode")
+    assert "encode  app.py:2" in next(line for line in text.splitlines() if re.match(r" +[\d.]+% ", line))
+    terminal.press("F", "F")
+    terminal.wait_for("[application frames]", "encode  app.py:2", without="JSONEncoder")
+    terminal.press("F")
+    terminal.wait_for("[all frames]", "native", without="function of the application")

@@ -1,4 +1,4 @@
-"""The profiles of made_up_profile.c and made_up_events.c, and names that try to break out of a format."""
+"""The profiles of the made_up_*.c programs, and names that try to break out of a format."""
 import subprocess
 
 from harness import BUILD, TIMEOUT
@@ -43,4 +43,24 @@ def export(work, format_name, *arguments):
 def record_events(work, name="jitsight.rec", *variant):
     with (work.path / name).open("wb") as file:
         subprocess.run([BUILD / "tests/made_up_events", *variant], stdout=file, check=True, timeout=TIMEOUT)
+    return name
+
+
+def frame(name, path="", line=0, first=0, kind="managed", signature=""):
+    """`kind` is managed, native, kernel, stub or mark."""
+    return "|".join(map(str, (kind, name, path, first, line, signature)))
+
+
+def record_stacks(work, *stacks, name="jitsight.rec", event="cpu", command="app", wall_s=1700000000):
+    """Each stack is (thread, count, frames), then perhaps "waiting" and the periods that a sample stands for.
+
+    The samples of each are spread over ten seconds.
+    """
+    lines = []
+    for thread, count, frames, *rest in stacks:
+        state, periods = *rest, *("running", 1)[len(rest):]
+        lines.append("\t".join(map(str, (thread, count, periods, state, *frames))) + "\n")
+    with (work.path / name).open("wb") as file:
+        subprocess.run([BUILD / "tests/made_up_stacks", event, command, str(wall_s)], input="".join(lines).encode(),
+                       stdout=file, check=True, timeout=TIMEOUT)
     return name

@@ -1,0 +1,87 @@
+/*
+ * Turns the stacks that made_up.py describes on standard input into a recording on standard output.
+ * Usage: made_up_stacks cpu|wall|lock COMMAND SECONDS_SINCE_THE_EPOCH
+ */
+#include <elf.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "recording/writer.h"
+
+enum { PROCESS = 1, FIRST_TID = 100 };
+
+#define START_NS NS_PER_S
+#define LENGTH_NS (10 * NS_PER_S)
+
+static enum code_kind kind_called(const char *name)
+{
+	static const char *const names[CODE_KIND_COUNT] = { [CODE_NATIVE] = "native",
+							    [CODE_KERNEL] = "kernel",
+							    [CODE_OPTIMIZED] = "managed",
+							    [CODE_STUB] = "stub" };
+	for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++) {
+		if (names[kind] && strcmp(name, names[kind]) == 0)
+			return kind;
+	}
+	return CODE_UNKNOWN;
+}
+
+static uint32_t take_number(char **text, const char *separator)
+{
+	return (uint32_t)strtoul(strsep(text, separator), NULL, 10);
+}
+
+static uint32_t add_frame(struct writer *writer, char *text)
+{
+	enum code_kind kind = kind_called(strsep(&text, "|"));
+	const char *name = strsep(&text, "|"), *path = strsep(&text, "|");
+	uint32_t first_line = take_number(&text, "|"), line = take_number(&text, "|");
+	SCOPED(function) function = function_create_with_signature(
+		name, text, kind == CODE_NATIVE ? NULL : path, first_line, kind == CODE_NATIVE ? path : NULL);
+	return writer_add_frame(writer,
+				&(struct stored_frame){ STORED_SOURCE, .tier_kind = kind,
+							.subject = writer_add_function(writer, function),
+							.position = line });
+}
+
+static void add_line(struct writer *writer, struct intern_table *threads, char *text)
+{
+	const char *thread_name = strsep(&text, "\t");
+	uint32_t thread = 1 + intern_string(threads, thread_name);
+	writer_add_thread(writer, thread, PROCESS, (pid_t)(FIRST_TID + thread), thread_name);
+	uint32_t count = take_number(&text, "\t"), periods = take_number(&text, "\t");
+	uint16_t flags = strcmp(strsep(&text, "\t"), "waiting") == 0 ? SAMPLE_WAITING : 0;
+	AUTO_VEC(uint32_t) frames = { 0 };
+	while (text)
+		vec_push(&frames, add_frame(writer, strsep(&text, "\t")));
+	uint32_t stack = writer_add_stack(writer, frames.items, frames.count);
+	for (uint32_t i = 0; i < count; i++)
+		writer_add_sample(writer, &(struct stored_sample){ START_NS + i * LENGTH_NS / count,
+								   periods * NS_PER_MS, thread, stack,
+								   .flags = flags });
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 4)
+		return 2;
+	uint64_t wall_ns = strtoull(argv[3], NULL, 10) * NS_PER_S;
+	SCOPED(writer) writer = writer_create(
+		STDOUT_FILENO, "the output",
+		&(struct run_info){ START_NS, wall_ns, EM_X86_64, argv[2], "host", "6.1", "0" });
+	enum stream_kind kind = *argv[1] == 'w' ? STREAM_WALL : *argv[1] == 'l' ? STREAM_LOCK : STREAM_CPU;
+	writer_add_stream(writer, 0, &(struct stream){ kind, argv[1], "perf", 1000 });
+	writer_add_process(writer, PROCESS, FIRST_TID, "app", "");
+
+	CLEANUP(intern_table_deinit) struct intern_table threads = { 0 };
+	AUTO_FREE char *line = NULL;
+	for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
+		line[strcspn(line, "\n")] = '\0';
+		add_line(writer, &threads, line);
+	}
+	writer_add_end(writer, START_NS + LENGTH_NS);
+	SCOPED(error) err = writer_flush(writer);
+	return err != NULL;
+}
