@@ -31,11 +31,16 @@ static struct error *choose_exporter(const char *format, const char *path,
 	return error_new(ERROR_USAGE, "choose a format with -f: %s", buffer_text(&names));
 }
 
+static void say_note(const char *text)
+{
+	command_say("note: %s", text);
+}
+
 static struct error *run_export(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
 	AUTO_FILTER filter = { 0 };
-	struct export_options options = { 0 };
+	struct export_options options = { .on_note = say_note };
 	const char *format = NULL, *output_path = NULL, *path;
 	for (int option = 0; option != -1;) {
 		TRY(input_next_option(argc, argv, "f:o:", long_options, &filter, &option));
@@ -88,6 +93,7 @@ const struct command export_command = {
 		"  firefox     .firefox.json     for the Firefox Profiler\n"
 		"  speedscope  .speedscope.json  for speedscope\n"
 		"  otlp        .otlp             OpenTelemetry profiles (experimental)\n"
+		"  jfr         .jfr              for JDK Mission Control, IntelliJ and the jfr tool\n"
 		"\n" INPUT_FILTER_HELP,
 	.run = run_export,
 };

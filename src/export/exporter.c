@@ -5,11 +5,12 @@
 #include "profile/events.h"
 
 extern const struct exporter collapsed_exporter, html_exporter, svg_exporter, pprof_exporter,
-	firefox_exporter, speedscope_exporter, otlp_exporter;
+	firefox_exporter, speedscope_exporter, otlp_exporter, jfr_exporter;
 
 const struct exporter *const exporters[] = {
-	&collapsed_exporter, &html_exporter,	   &svg_exporter,  &pprof_exporter,
-	&firefox_exporter,   &speedscope_exporter, &otlp_exporter, NULL,
+	&collapsed_exporter, &html_exporter,	&svg_exporter,
+	&pprof_exporter,     &firefox_exporter, &speedscope_exporter,
+	&otlp_exporter,	     &jfr_exporter,	NULL,
 };
 
 const struct exporter *exporter_by_name(const char *name)

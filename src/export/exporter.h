@@ -11,6 +11,7 @@ struct export_options {
 	bool no_code; // Leave out source text and instructions.
 	const char *const *source_folders; // See view/source.h.
 	size_t source_folder_count;
+	void (*on_note)(const char *text); // Told what the format cannot hold as it is. May be NULL.
 };
 
 struct exporter {

@@ -1,0 +1,52 @@
+/* The types of a JFR export. */
+#pragma once
+
+#include "format/jfr.h"
+
+enum {
+	JFR_SYMBOL = JFR_FIRST_OWN_TYPE,
+	JFR_PACKAGE,
+	JFR_CLASS_LOADER,
+	JFR_CLASS,
+	JFR_METHOD,
+	JFR_FRAME_TYPE,
+	JFR_STACK_FRAME,
+	JFR_STACK_TRACE,
+	JFR_THREAD_GROUP,
+	JFR_THREAD,
+	JFR_THREAD_STATE,
+
+	JFR_EXECUTION_SAMPLE,
+	JFR_ALLOCATION_SAMPLE,
+	JFR_MONITOR_ENTER,
+	JFR_THREAD_PARK,
+	JFR_COLLECTION,
+	JFR_COLLECTION_PAUSE,
+	JFR_DEOPTIMIZATION,
+	JFR_ACTIVE_RECORDING,
+	JFR_ACTIVE_SETTING,
+	JFR_OS_INFORMATION,
+
+	// What the JDK has no event for.
+	JFR_WALL_TIME,
+	JFR_OFF_CPU,
+	JFR_COUNT,
+	JFR_PARK_HOLDER,
+	JFR_MARKER,
+	JFR_NOTE,
+	JFR_TYPE_COUNT,
+};
+
+/* async-profiler's converter goes by these numbers. It shows the last three without their class. */
+enum jfr_frame_type {
+	JFR_INTERPRETED,
+	JFR_COMPILED,
+	JFR_INLINED,
+	JFR_NATIVE,
+	JFR_UNKNOWN_FRAME,
+	JFR_KERNEL,
+};
+
+enum jfr_thread_state { JFR_RUNNABLE, JFR_SLEEPING };
+
+extern const struct jfr_type jfr_types[JFR_TYPE_COUNT];
