@@ -319,6 +319,8 @@ bool hotspot_frame_leave_interpreter(struct hotspot_vm *vm, struct walk *walk,
 		.bytecodes = { walk->interrupted ? walk->regs.value[hotspot_cpu.bytecode_reg] : 0,
 			       stack_word(walk, bytecode_slot) },
 		.starting = bytecode_slot < walk_sp(walk),
+		.awaits_monitor =
+			!walk->interrupted && hotspot_routines_enter_monitor_at(vm, blob, walk_pc(walk)),
 	};
 	return accept(&search, (struct hotspot_caller){
 				       stack_word(walk, fp + WORD),

@@ -14,6 +14,7 @@ struct hotspot_interpreted {
 	uint64_t method; // 0 if no method has a frame just now.
 	uint64_t bytecodes[2]; // Candidates for the address of the current one, the better first.
 	bool starting; // The frame is still being built, and has no bytecode yet.
+	bool awaits_monitor; // The interpreter has then already moved on to the next bytecode.
 };
 
 /*

@@ -52,6 +52,8 @@ static void add_codelet(struct hotspot_vm *vm, uint64_t start, uint64_t end, cha
 	} else if (text_ends_with(description, "return entry points") ||
 		   strcmp(description, "deoptimization entry points") == 0) {
 		vec_push(&vm->routines.resumptions, (struct hotspot_routine){ start, end });
+	} else if (strcmp(description, "monitorenter") == 0) {
+		vm->routines.monitor_entry = (struct hotspot_routine){ start, end };
 	}
 }
 
@@ -123,6 +125,12 @@ bool hotspot_routines_resume_at(struct hotspot_vm *vm, const struct hotspot_blob
 			return true;
 	}
 	return false;
+}
+
+bool hotspot_routines_enter_monitor_at(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc)
+{
+	hotspot_routines_update(vm, blob);
+	return pc >= vm->routines.monitor_entry.start && pc < vm->routines.monitor_entry.end;
 }
 
 struct code *hotspot_routine_code(const struct hotspot_vm *vm, struct hotspot_routine *routine)

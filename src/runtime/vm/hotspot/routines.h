@@ -19,3 +19,6 @@ bool hotspot_routines_resume_at(struct hotspot_vm *vm, const struct hotspot_blob
 
 /** Borrowed from the routine. */
 struct code *hotspot_routine_code(const struct hotspot_vm *vm, struct hotspot_routine *routine);
+
+/** Whether @p pc, in the interpreter's @p blob, is in the code for the bytecode monitorenter. */
+bool hotspot_routines_enter_monitor_at(struct hotspot_vm *vm, const struct hotspot_blob *blob, uint64_t pc);

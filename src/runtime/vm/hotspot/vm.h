@@ -44,6 +44,7 @@ struct hotspot_vm {
 		uint64_t list_addr, newest;
 		bool has_interpreter;
 		VEC(struct hotspot_routine) resumptions; // Where the interpreter's callees return to.
+		struct hotspot_routine monitor_entry; // The interpreter's code for that bytecode.
 	} routines;
 	struct hotspot_jit_limits { // jit/limits.c
 		bool is_known;

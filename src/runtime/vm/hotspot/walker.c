@@ -23,6 +23,7 @@ static bool find_bci(const struct hotspot_interpreted *frame, const struct hotsp
 	for (size_t i = 0; i < ARRAY_SIZE(frame->bytecodes); i++) {
 		if (frame->bytecodes[i] - method->bytecodes < method->bytecode_size) {
 			*bci_out = frame->bytecodes[i] - method->bytecodes;
+			*bci_out -= frame->awaits_monitor && *bci_out;
 			return true;
 		}
 	}

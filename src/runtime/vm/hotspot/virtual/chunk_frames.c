@@ -32,13 +32,14 @@ static const struct hotspot_blob *blob_at(struct hotspot_vm *vm, const struct wa
 					  : NULL;
 }
 
-static void leave_interpreted(struct chunk_walk *at)
+static void leave_interpreted(struct chunk_walk *at, bool awaits_monitor)
 {
 	const struct hotspot_chunk *chunk = at->chunk;
 	uint64_t fp = at->sp + FP_SLOT + word_at(chunk, at->sp + FP_SLOT);
 	uint64_t bytecode_slot = fp + hotspot_cpu.bytecode_slot / WORD, locals_slot = bytecode_slot + 1;
 	struct hotspot_interpreted frame = { word_at(chunk, fp + METHOD_SLOT),
-					     { word_at(chunk, bytecode_slot) } };
+					     { word_at(chunk, bytecode_slot) },
+					     .awaits_monitor = awaits_monitor };
 	hotspot_walker_push_interpreted(at->vm, at->walk, &frame);
 
 	bool is_last = fp < chunk->count && fp + word_at(chunk, locals_slot) + 1 >= chunk->count;
@@ -75,7 +76,7 @@ static bool push_chunk(struct hotspot_vm *vm, struct walk *walk, const struct ho
 		uint64_t sp = at.sp, pc = regs_code_address(word_at(chunk, sp + PC_SLOT));
 		const struct hotspot_blob *blob = blob_at(vm, walk, pc);
 		if (blob && blob->kind == BLOB_INTERPRETER)
-			leave_interpreted(&at);
+			leave_interpreted(&at, hotspot_routines_enter_monitor_at(vm, blob, pc));
 		else if (!blob || !leave_compiled(&at, blob, pc))
 			return false;
 		if (at.sp <= sp)
