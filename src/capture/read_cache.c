@@ -111,11 +111,19 @@ static const uint8_t *get_block(struct read_cache *cache, uint64_t remote_addr)
 	return cache->bytes.items + index * BLOCK_SIZE;
 }
 
+static bool read_afresh(struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
+{
+	const struct read_cache *cache = container_of(source, struct read_cache, bypass_source);
+	return task_read_memory(cache->tid, remote_addr, bytes, size) == size;
+}
+
 static bool read_live(struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
 {
 	struct read_cache *cache = container_of(source, struct read_cache, source);
 	for (size_t done = 0, part; done < size; done += part) {
 		size_t within = (remote_addr + done) % BLOCK_SIZE;
+		if (cache->blocks.count >= MAX_BLOCKS && cache->deadline_ns == UINT64_MAX)
+			return read_afresh(&cache->bypass_source, remote_addr, bytes, size);
 		const uint8_t *block = get_block(cache, remote_addr + done - within);
 		if (!block)
 			return false;
@@ -123,12 +131,6 @@ static bool read_live(struct memory_source *source, uint64_t remote_addr, void *
 		memcpy((uint8_t *)bytes + done, block + within, part);
 	}
 	return true;
-}
-
-static bool read_afresh(struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
-{
-	const struct read_cache *cache = container_of(source, struct read_cache, bypass_source);
-	return task_read_memory(cache->tid, remote_addr, bytes, size) == size;
 }
 
 struct read_cache *read_cache_create(struct memory_source *saved)

@@ -13,7 +13,11 @@ struct read_cache;
 struct read_cache *read_cache_create(struct memory_source *saved);
 void read_cache_destroy(struct read_cache *cache);
 
-/** Begins a capture. @return Its memory, all of which is unreadable once it has run past the deadline. */
+/**
+ * Begins a capture.
+ * @return Its memory, all of which is unreadable once it has run past the deadline or filled the cache. With
+ * a deadline of UINT64_MAX it never is.
+ */
 struct memory *read_cache_begin(struct read_cache *cache, pid_t tid, uint64_t deadline_ns);
 bool read_cache_is_late(const struct read_cache *cache);
 
