@@ -1,7 +1,7 @@
 # In the order of the layers: a folder includes only those before it. docs/dev/architecture.md says why.
 layers = [
   'base', 'arch', 'format', 'os', 'source', 'code', 'source_map', 'native', 'process', 'capture', 'unwind', 'runtime',
-  'recording', 'convert', 'perf_tools', 'profile', 'view', 'export', 'record', 'cli',
+  'recording', 'convert', 'perf_tools', 'profile', 'view', 'export', 'record', 'dump', 'cli',
 ]
 
 sources = []

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 enum { HURRIED_NICE = -15, SHORTEST_SLICE_NS = 100000 };
 
@@ -94,6 +95,12 @@ void thread_init_priority_lock(pthread_mutex_t *lock)
 	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
 	pthread_mutex_init(lock, &attr);
 	pthread_mutexattr_destroy(&attr);
+}
+
+void thread_sleep(uint64_t span_ns)
+{
+	struct timespec span = ns_timespec(span_ns);
+	nanosleep(&span, NULL);
 }
 
 bool thread_pin(int cpu)

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -31,6 +32,8 @@ static inline void thread_unlock(pthread_mutex_t **lock)
 #define LOCK(mutex) \
 	CLEANUP(thread_unlock) pthread_mutex_t *held_ = (mutex); \
 	pthread_mutex_lock(held_)
+
+void thread_sleep(uint64_t span_ns);
 
 /** Moves the calling thread there. @return False if its cpuset lacks that CPU. */
 bool thread_pin(int cpu);

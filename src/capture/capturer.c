@@ -5,6 +5,7 @@
 
 /* The most that a thread waits for its frames to be read. Names that were read by then are kept. */
 #define MAX_CAPTURE_NS (5 * NS_PER_MS)
+#define MAX_THOROUGH_CAPTURE_NS (200 * NS_PER_MS)
 
 enum {
 	COMPARED_STACK_SIZE = 1536, // Enough to reach from a system call to the interpreter's loop.
@@ -195,7 +196,8 @@ static bool stack_is_unchanged(struct memory *memory, const struct sample_event 
 static struct capture *capture(struct capturer *capturer, const struct event *event, bool may_have_run)
 {
 	struct planned_capturer *own = self(capturer);
-	struct memory *memory = read_cache_begin(own->cache, event->tid, clock_now_ns() + MAX_CAPTURE_NS);
+	uint64_t limit_ns = event->sample.is_thorough ? MAX_THOROUGH_CAPTURE_NS : MAX_CAPTURE_NS;
+	struct memory *memory = read_cache_begin(own->cache, event->tid, clock_now_ns() + limit_ns);
 	if (may_have_run && !stack_is_unchanged(memory, &event->sample))
 		return NULL;
 

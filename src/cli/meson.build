@@ -6,6 +6,7 @@ cli_sources = files(
   'diff.c',
   'display.c',
   'doctor.c',
+  'dump.c',
   'explain.c',
   'export.c',
   'info.c',

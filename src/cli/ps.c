@@ -84,14 +84,7 @@ static void print_text(const struct process_list *list)
 static void json_process(struct json *json, const struct listed_process *listed)
 {
 	json_begin_object(json, NULL);
-	json_int(json, "pid", listed->pid);
-	json_string(json, "runtime", listed->runtime.name);
-	json_string_or_null(json, "version", listed->runtime.version);
-	json_string(json, "name", listed->name.name);
-	json_string(json, "command", listed->name.command);
-	json_int(json, "ppid", listed->parent);
-	json_uint(json, "uid", listed->uid);
-	json_string_or_null(json, "container", listed->container);
+	listed_process_write_json(listed, json);
 	json_end_object(json);
 }
 

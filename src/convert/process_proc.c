@@ -44,14 +44,12 @@ void process_state_read_proc(struct process_state *state, uint64_t time_ns)
 		process_state_rename_thread(state, pid, name);
 
 	// A first thread that has exited stays listed, but has no mappings to show.
-	struct proc_status status;
-	bool leader_left = tids.count > 1 && proc_read_status(pid, &status) && status.state == 'Z';
-	if (leader_left) {
+	pid_t living = tids.count > 1 ? proc_living_thread(pid) : pid;
+	if (living != pid) {
 		process_state_end_thread(state, pid);
-		memory_use_thread(state->target.process->memory, tids.items[1]);
+		memory_use_thread(state->target.process->memory, living);
 	}
-	proc_visit_mappings(leader_left ? tids.items[1] : pid, on_listed_mapping,
-			    &(struct proc_reading){ state, time_ns });
+	proc_visit_mappings(living, on_listed_mapping, &(struct proc_reading){ state, time_ns });
 }
 
 struct program_check {

@@ -124,6 +124,9 @@ void process_state_publish(struct process_state *state);
 /** The same for a thread and its process, under its best name. @return Its number. */
 uint32_t process_state_publish_thread(struct process_state *state, pid_t tid, uint64_t time_ns);
 
+/** Its best name, which is valid until the next call. */
+const char *process_state_name_thread(struct process_state *state, pid_t tid, uint64_t time_ns);
+
 /** The best name of the thread that has @p own_tid in the process's pid namespace, or NULL if none has. */
 const char *process_state_name_own_tid(struct process_state *state, pid_t own_tid, uint64_t time_ns);
 

@@ -116,6 +116,11 @@ static char *best_name(struct process_state *state, struct thread *thread, pid_t
 	return thread->runtime_name ?: thread->name ?: state->name;
 }
 
+const char *process_state_name_thread(struct process_state *state, pid_t tid, uint64_t time_ns)
+{
+	return best_name(state, process_state_thread(state, tid), tid, time_ns);
+}
+
 static pid_t find_own_tid(const struct process_state *state, pid_t own_tid)
 {
 	const struct process *process = state->target.process;

@@ -141,6 +141,15 @@ bool proc_is_running(pid_t pid)
 	return proc_read_status(pid, &status) && (status.state != 'Z' || proc_count_threads(pid) > 1);
 }
 
+pid_t proc_living_thread(pid_t pid)
+{
+	struct proc_status status;
+	AUTO_FREE struct pid_list tids = { 0 };
+	if (proc_read_status(pid, &status) && status.state == 'Z')
+		proc_list_threads(pid, &tids);
+	return tids.count > 1 ? tids.items[1] : pid;
+}
+
 struct error *proc_find_process(pid_t id, pid_t *pid_out)
 {
 	struct proc_status status;

@@ -48,6 +48,10 @@ bool proc_exists(pid_t pid);
 /** A zombie is not, unless only its first thread has exited. */
 bool proc_is_running(pid_t pid);
 
+/** The id under which /proc shows its memory: @p pid, unless its first thread has exited before the others.
+ */
+pid_t proc_living_thread(pid_t pid);
+
 /** The running process that a user's @p id names, or of which it names a thread. */
 struct error *proc_find_process(pid_t id, pid_t *pid_out);
 

@@ -79,6 +79,8 @@ static bool is_title(pid_t pid, const struct argument_list *list)
 
 bool process_name_read(struct process_name *name, pid_t pid)
 {
+	pid = proc_living_thread(pid);
+
 	// A title is padded to the length of the arguments that it replaced.
 	struct buffer *arguments = &name->arguments;
 	proc_read_file(pid, "cmdline", arguments);

@@ -158,6 +158,12 @@ enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out, stru
 	return regs_out->value[REG_PC] ? TASK_BLOCKED : TASK_UNREADABLE;
 }
 
+bool task_is_in_syscall(int tasks_fd, pid_t tid)
+{
+	char line[MAX_LINE];
+	return read_file(tasks_fd, tid, "syscall", line) && line[0] != '-';
+}
+
 bool task_fd_blocks(int tasks_fd, pid_t tid, int fd)
 {
 	AUTO_FREE char *name = xasprintf("fdinfo/%d", fd);

@@ -57,6 +57,9 @@ uint64_t task_mappings_mark(int tasks_fd, pid_t tid);
  */
 enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out, struct futex_call *futex_out);
 
+/** For a thread that is not running. */
+bool task_is_in_syscall(int tasks_fd, pid_t tid);
+
 /** Whether reads and writes on the descriptor @p fd of the thread wait. */
 bool task_fd_blocks(int tasks_fd, pid_t tid, int fd);
 

@@ -55,6 +55,11 @@ static struct descendants find_descendants(const struct pid_list *targets, enum 
 	return found;
 }
 
+struct pid_list descendants_list(const struct pid_list *targets, enum descendant_choice choice)
+{
+	return find_descendants(targets, choice).chosen;
+}
+
 size_t descendants_count_threads(const struct pid_list *targets, enum descendant_choice choice)
 {
 	CLEANUP(descendants_deinit) struct descendants found = find_descendants(targets, choice);

@@ -10,6 +10,9 @@ enum descendant_choice {
 	DESCENDANTS_NONE,
 };
 
+/** For the caller to free. */
+struct pid_list descendants_list(const struct pid_list *targets, enum descendant_choice choice);
+
 size_t descendants_count_threads(const struct pid_list *targets, enum descendant_choice choice);
 
 /** Call once the targets are attached, so that no child falls between. It notes how many it took and left. */

@@ -69,8 +69,9 @@ static void on_mapping(void *context, const struct mmap_event *mapping, bool exe
 /* @return False if its mappings may not be read. */
 static bool describe(struct listed_process *listed, struct map *files)
 {
-	struct mapping_survey survey = { process_create(listed->pid, true, NULL), files };
-	bool is_readable = proc_visit_mappings(listed->pid, on_mapping, &survey);
+	pid_t tid = proc_living_thread(listed->pid);
+	struct mapping_survey survey = { process_create(tid, true, NULL), files };
+	bool is_readable = proc_visit_mappings(tid, on_mapping, &survey);
 	const struct runtime_release *release = survey.best ? &survey.best->release : NULL;
 	listed->runtime.name = release			   ? release->name
 			       : survey.has_generated_code ? RUNTIME_OTHER
@@ -81,38 +82,62 @@ static bool describe(struct listed_process *listed, struct map *files)
 	return is_readable;
 }
 
-static void listed_process_deinit(struct listed_process *listed)
+static bool read_process(struct listed_process *listed, pid_t pid, struct map *files)
+{
+	struct proc_status status;
+	if (!proc_read_status(pid, &status))
+		return false;
+	*listed = (struct listed_process){ pid, status.parent, status.uid };
+	return process_name_read(&listed->name, pid) && describe(listed, files);
+}
+
+static void forget_files(struct map *files)
+{
+	map_for_each(entry, files) {
+		AUTO_FREE struct file_runtime *file = entry->pointer;
+		free(file ? file->release.version : NULL);
+	}
+	map_deinit(files);
+}
+
+bool listed_process_read(struct listed_process *listed, pid_t pid)
+{
+	CLEANUP(forget_files) struct map files = { 0 };
+	return read_process(listed, pid, &files);
+}
+
+void listed_process_deinit(struct listed_process *listed)
 {
 	free(listed->container);
 	free(listed->runtime.version);
 	process_name_deinit(&listed->name);
 }
 
-static void add_process(struct process_list *list, pid_t pid, bool with_native, struct map *files)
+void listed_process_write_json(const struct listed_process *listed, struct json *json)
 {
-	struct proc_status status;
-	if (pid == getpid() || !proc_read_status(pid, &status))
-		return;
-	struct listed_process listed = { pid, status.parent, status.uid };
-	bool has_name = process_name_read(&listed.name, pid);
-	bool is_readable = has_name && describe(&listed, files);
-	list->denied += has_name && !is_readable && proc_is_running(pid);
-	if (is_readable && (with_native || strcmp(listed.runtime.name, RUNTIME_NATIVE) != 0))
-		vec_push(&list->processes, listed);
-	else
-		listed_process_deinit(&listed);
+	json_int(json, "pid", listed->pid);
+	json_string(json, "runtime", listed->runtime.name);
+	json_string_or_null(json, "version", listed->runtime.version);
+	json_string(json, "name", listed->name.name);
+	json_string(json, "command", listed->name.command);
+	json_int(json, "ppid", listed->parent);
+	json_uint(json, "uid", listed->uid);
+	json_string_or_null(json, "container", listed->container);
 }
 
 void process_list_read(struct process_list *list, bool with_native)
 {
 	AUTO_FREE struct pid_list pids = { 0 };
-	CLEANUP(map_deinit) struct map files = { 0 };
+	CLEANUP(forget_files) struct map files = { 0 };
 	proc_list_processes(&pids);
-	vec_for_each(pid, &pids)
-		add_process(list, *pid, with_native, &files);
-	map_for_each(entry, &files) {
-		AUTO_FREE struct file_runtime *file = entry->pointer;
-		free(file ? file->release.version : NULL);
+	vec_for_each(pid, &pids) {
+		struct listed_process listed = { 0 };
+		bool is_readable = *pid != getpid() && read_process(&listed, *pid, &files);
+		list->denied += !is_readable && listed.name.name && proc_is_running(*pid);
+		if (is_readable && (with_native || strcmp(listed.runtime.name, RUNTIME_NATIVE) != 0))
+			vec_push(&list->processes, listed);
+		else
+			listed_process_deinit(&listed);
 	}
 }
 

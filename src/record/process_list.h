@@ -1,6 +1,7 @@
 /* The processes that can be profiled, as /proc and their mapped files tell. No process's memory is read. */
 #pragma once
 
+#include "base/json.h"
 #include "os/process_name.h"
 #include "runtime/runtime.h"
 
@@ -13,6 +14,13 @@ struct listed_process {
 	struct runtime_release runtime;
 	struct process_name name;
 };
+
+/** @p listed begins as zeroes. @return False if the process has no program, or may not be looked at. */
+bool listed_process_read(struct listed_process *listed, pid_t pid);
+void listed_process_deinit(struct listed_process *listed);
+
+/** Into an open object. */
+void listed_process_write_json(const struct listed_process *listed, struct json *json);
 
 struct process_list {
 	VEC(struct listed_process) processes; // By pid.

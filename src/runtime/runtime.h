@@ -83,7 +83,7 @@ struct target {
 	unsigned period; // Counts the files of a rotating recording, each of which must stand on its own.
 	unsigned files_behind; // While some of its announcements are unread, its code map is out of date.
 	bool needs_room; // No more of them are read until its code map has shrunk.
-	unsigned unanswered; // Requests to the process, for the names of its code.
+	unsigned requests, answers; // Between us and the process, about the names of its code.
 	uint64_t wait_until_ns; // How long the last poll and the detach may wait for the process.
 };
 

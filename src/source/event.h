@@ -22,6 +22,12 @@ enum sample_role {
 	SAMPLE_HIT, // Of a breakpoint. It has no stream or weight: its probe says what it means.
 };
 
+/* One of @p count parts, which is a power of two. Of twice as many, it is those at index and index + count.
+ */
+struct thread_share {
+	uint32_t index, count;
+};
+
 struct sample_event {
 	uint32_t stream; // As the sink's add_stream numbered it.
 	uint64_t weight;
@@ -29,7 +35,8 @@ struct sample_event {
 	enum sample_role role;
 	bool waiting; // The thread was off the CPU.
 	bool displaced; // It was queueing for a CPU after a system call, so its time may have gone elsewhere.
-	bool is_thorough; // For a thread dump: a capture may take long, and no virtual thread is left out.
+	bool is_thorough; // For a thread dump: a capture may take long.
+	struct thread_share share; // UNMOUNTED: if it has a count, all virtual threads of that part.
 	struct label label; // Of constant strings, if it has a name.
 
 	struct regs regs; // In user mode. None is known for a kernel thread.

@@ -9,12 +9,12 @@ struct lock_wait {
 	// NULL for what may be a lock of the C library. Then the stack decides.
 	char *name;
 
-	uint64_t remote_addr; // Tells a language's locks apart, until the collector moves one. May be 0.
-
-	// As far as they are known.
+	// Each as far as it is known.
 	char *holder;
 	pid_t holder_tid; // In its own pid namespace.
 	uint64_t holder_id; // In place of that, if it is a virtual thread.
+
+	uint64_t remote_addr; // Tells a language's locks apart, until the collector moves one. May be 0.
 
 	// For a lock of the C library.
 	uint64_t futex_addr;
@@ -36,6 +36,7 @@ void lock_wait_deinit(struct lock_wait *wait);
 struct lock_query {
 	pid_t pid, tid;
 	struct futex_call futex; // All zeroes if the thread is not blocked.
+	bool is_thorough; // For a thread dump: the search for the holder may take long.
 
 	struct lock_wait wait;
 

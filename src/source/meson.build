@@ -33,6 +33,7 @@ sources += files(
   'ptrace/proc_poll_changes.c',
   'ptrace/stop_round.c',
   'ptrace/stop_sampler.c',
+  'ptrace/thread_reader.c',
   'ptrace/tracer.c',
   'sampler.c',
   'stream.c',

@@ -13,13 +13,14 @@ struct unwinder *unwinder_create(struct process *process, const struct code_map 
 	return unwinder;
 }
 
-static void forget_unmounted(struct unwinder *unwinder)
+void unmounted_samples_deinit(struct unmounted_samples *samples)
 {
-	vec_for_each(sample, &unwinder->unmounted) {
+	vec_for_each(sample, samples) {
 		free(sample->thread.name);
 		lock_wait_deinit(&sample->lock);
 	}
-	vec_free(&unwinder->unmounted);
+	vec_free(samples);
+	map_deinit(&samples->holders);
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
@@ -30,7 +31,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	unwinder_forget_steps(unwinder);
 	labels_free_copies(&unwinder->labels);
 	virtual_thread_assign(&unwinder->virtual_thread, NULL);
-	forget_unmounted(unwinder);
+	unmounted_samples_deinit(&unwinder->unmounted);
 	vec_for_each(entry, &unwinder->steppers)
 		free(entry->state);
 	vec_free(&unwinder->steppers);
@@ -209,7 +210,7 @@ const struct unmounted_samples *unwinder_sample_unmounted(struct unwinder *unwin
 	struct walk walk = walk_of_sample(unwinder, event);
 	walk.frames = frames;
 	walk.first_frame = frames->count;
-	forget_unmounted(unwinder);
+	unmounted_samples_deinit(&unwinder->unmounted);
 	vec_for_each(entry, &unwinder->steppers) {
 		struct stepper *stepper = entry->stepper;
 		if (stepper->sample_unmounted && !stepper->sample_unmounted(stepper, &walk))

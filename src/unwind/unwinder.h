@@ -34,7 +34,10 @@ struct unmounted_samples {
 		struct lock_wait lock;
 	} * items;
 	size_t count, capacity;
+	struct map holders; // The ids of those threads, by the addresses of some locks that they hold.
 };
+
+void unmounted_samples_deinit(struct unmounted_samples *samples);
 
 /**
  * Appends the frames of virtual threads that are on no carrier at the time of @p event, which must be now.

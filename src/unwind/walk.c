@@ -153,6 +153,11 @@ void walk_set_virtual_thread(struct walk *walk, const struct virtual_thread *thr
 	virtual_thread_assign(&walk->unwinder->virtual_thread, thread);
 }
 
+void walk_add_held_lock(struct walk *walk, const struct virtual_thread *thread, uint64_t remote_addr)
+{
+	map_insert(&walk->unwinder->unmounted.holders, remote_addr)->value = thread->id;
+}
+
 void walk_end_unmounted(struct walk *walk, const struct virtual_thread *thread, double stands_for,
 			bool waiting, struct lock_wait *lock)
 {

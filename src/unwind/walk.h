@@ -38,7 +38,7 @@ enum walk_mark {
 struct virtual_thread {
 	uint64_t id; // The runtime's. 0 for none.
 	char *name; // May be empty.
-	size_t carrier_depth; // How many frames at the root of its stack are its carrier's.
+	size_t own_frames; // How many at the top of a walk are its own, and not its carrier's; 0 if unknown.
 };
 
 /** Makes a copy that owns its name. With NULL, it frees one. */
@@ -46,7 +46,7 @@ static inline void virtual_thread_assign(struct virtual_thread *copy, const stru
 {
 	free(copy->name);
 	*copy = thread && thread->id
-			? (struct virtual_thread){ thread->id, xstrdup(thread->name), thread->carrier_depth }
+			? (struct virtual_thread){ thread->id, xstrdup(thread->name), thread->own_frames }
 			: (struct virtual_thread){ 0 };
 }
 
@@ -144,6 +144,9 @@ void walk_set_virtual_thread(struct walk *walk, const struct virtual_thread *thr
  */
 void walk_end_unmounted(struct walk *walk, const struct virtual_thread *thread, double stands_for,
 			bool waiting, struct lock_wait *lock);
+
+/** Tells of a lock that such a thread holds, where the lock itself may not know that. */
+void walk_add_held_lock(struct walk *walk, const struct virtual_thread *thread, uint64_t remote_addr);
 
 /** Takes the step that the walk itself would take, pushing nothing. */
 enum step_result walk_step_default(struct walk *walk);

@@ -148,4 +148,4 @@ def test_says_what_it_cannot_map(work):
     assert "no JIT" in work.jitsight("map", work.start("sleep", "100").pid, status=1).stderr
     assert "no running process" in work.jitsight("map", 2**31 - 1, status=1).stderr
     work.jitsight("map", "--unfold", "--jitdump", "1", status=2)
-    work.jitsight("map", "java", status=2)
+    work.jitsight("map", 0, status=2)

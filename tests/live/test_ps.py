@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITSIGHT, NOBODY, children_of, matrix, need
+from harness import FOREVER, JITSIGHT, NOBODY, children_of, matrix, need
 from runtimes import each
 
 PYTHON_IDLE = "import time\nprint('ready', flush=True)\ntime.sleep(1000)\n"
@@ -102,6 +102,9 @@ def test_a_node_cluster_means_its_primary(inside, work, node):
     version = work.run(node, "-p", "process.versions.node").stdout.strip()
     assert [described(row) for row in inside.ps().values()] == [("Node.js", version, "server.js")] * 3
     assert [inside.find(name) for name in ("server.js", "srv/server.js", "node")] == [pid] * 3
+    result = inside.jitsight("dump", "server.js")
+    assert result.stdout.startswith(f"Process {pid}: ")
+    assert result.stderr.split()[-2:] == [str(worker) for worker in inside.ps() if worker != pid]
     assert "2 attached" in inside.jitsight("record", "-p", "server.js", "-d", "0.1").stderr
 
 
@@ -159,7 +162,7 @@ def test_containers_and_other_users(inside, work):
 
 @each()
 def test_other_runtimes_are_known_by_their_files(inside, work, runtime):
-    pid = inside.start(*runtime.command(work), 1000)
+    pid = inside.start(*runtime.command(work), float(FOREVER))
     row = inside.ps()[pid]
     assert row["runtime"] == runtime.family.name
     assert row["version"] is None if row["runtime"] == "Mono" else re.fullmatch(r"\d[\d.]+", row["version"])

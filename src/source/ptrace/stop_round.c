@@ -73,12 +73,11 @@ static bool can_defer(const struct rounds *rounds, const struct watched_thread *
 	       thread->owed_ns < (int64_t)(MAX_PERIODS_DEFERRED * rounds->poll.period_ns);
 }
 
-/* It cannot be seen coming, nor undone. Most programs write the rest, but not all. */
+/* Most programs write the rest, but not all. */
 static void note_cut_write(struct rounds *rounds, struct watched_process *process,
 			   const struct stopped_thread *stopped)
 {
-	int fd = syscall_partly_written_fd(stopped->syscall, &stopped->regs);
-	if (fd < 0 || process->had_write_cut || !task_fd_blocks(process->tasks_fd, stopped->id.tid, fd))
+	if (process->had_write_cut || !tracer_has_cut_write(process->tasks_fd, stopped))
 		return;
 	process->had_write_cut = true;
 	handoff_note(rounds->poll.handoff,

@@ -9,6 +9,7 @@
 #include "arch/tracee.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "os/task.h"
 
 /* A SIGCHLD goes astray if it is ignored, or if some thread does not block it. */
 #define LONGEST_BLIND_WAIT_NS (2 * NS_PER_MS)
@@ -95,6 +96,12 @@ bool tracer_awaits(const struct tracer *tracer, pid_t tid)
 			return true;
 	}
 	return false;
+}
+
+bool tracer_has_cut_write(int tasks_fd, const struct stopped_thread *stopped)
+{
+	int fd = syscall_partly_written_fd(stopped->syscall, &stopped->regs);
+	return fd >= 0 && task_fd_blocks(tasks_fd, stopped->id.tid, fd);
 }
 
 /* The news is left with the kernel, which then still delivers an intercepted signal if we die. */

@@ -42,6 +42,9 @@ struct error *tracer_check_attach(void);
 int tracer_interrupt(struct tracer *tracer, struct tracee id);
 bool tracer_awaits(const struct tracer *tracer, pid_t tid);
 
+/** Whether the stop made a blocking write return early. That cannot be seen coming, nor undone. */
+bool tracer_has_cut_write(int tasks_fd, const struct stopped_thread *stopped);
+
 /** Shows on_stop each thread that has stopped, and releases it. */
 void tracer_collect(struct tracer *tracer);
 

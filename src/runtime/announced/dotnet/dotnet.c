@@ -139,6 +139,7 @@ static void request_missing_output(struct dotnet *dotnet)
 		target_note(dotnet->target, NOTE_WARNING, "%s", err->message);
 	}
 	dotnet->switched_on |= dotnet->reply_fd >= 0;
+	dotnet->target->requests += dotnet->reply_fd >= 0;
 }
 
 static int patience_ms(const struct target *target)
@@ -150,8 +151,10 @@ static void collect_reply(struct dotnet *dotnet, int timeout_ms)
 {
 	enum ipc_reply reply =
 		dotnet->reply_fd >= 0 ? ipc_await_reply(dotnet->reply_fd, timeout_ms) : IPC_PENDING;
-	if (reply != IPC_PENDING)
+	if (reply != IPC_PENDING) {
 		fd_close(&dotnet->reply_fd);
+		dotnet->target->answers++;
+	}
 	if (reply == IPC_REFUSED && has_started(dotnet->target->process)) {
 		target_note(dotnet->target, NOTE_WARNING,
 			    ".NET process %d would not list its code, which takes .NET 8 or later; start it "

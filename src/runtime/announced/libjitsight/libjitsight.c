@@ -33,8 +33,10 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 	SCOPED(error) err = wake_client_init(handles->target->process, mapping, &handle.client);
 	if (err)
 		target_note(handles->target, NOTE_WARNING, "%s", err->message);
-	if (handle.client.page)
+	if (handle.client.page) {
 		vec_push(&handles->awake, handle);
+		handles->target->requests++;
+	}
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
@@ -70,6 +72,7 @@ static void poll_answers(struct runtime *runtime, UNUSED bool last)
 		if (handle->answered || !wake_client_wait(&handle->client, 0))
 			continue;
 		handle->answered = true;
+		handles->target->answers++;
 		SCOPED(error) err = check_answer(handles->target, &handle->client);
 		if (err)
 			target_note(handles->target, NOTE_WARNING, "%s", err->message);

@@ -136,6 +136,10 @@ static enum step_result end_walk(struct stepper *stepper, struct walk *walk, enu
 static bool sample_unmounted(struct stepper *stepper, struct walk *walk)
 {
 	struct hotspot *jvm = of_stepper(stepper);
+	struct hotspot_unmounted_locks *locks = &jvm->virtual.unmounted.locks;
+	if (walk->event->sample.share.count && jvm->vm.layout.thread_owner_id.exists &&
+	    !locks->lock_count_offset_addr)
+		locks->lock_count_offset_addr = hotspot_address_of(jvm, HOTSPOT_LOCK_COUNT_OFFSET_SYMBOL);
 	return jvm->state != JVM_RUNNING || hotspot_virtual_threads_sample(&jvm->virtual, walk);
 }
 

@@ -8,7 +8,6 @@ enum {
 	FIRST_JDK_WITH_WEAK_HANDLES = 16,
 	ANONYMOUS_OWNER = 1, // It locked the object before that had a monitor, and has it on its lock stack.
 	DEFLATING_OWNER = 2,
-	MAX_LOCK_STACK = 16,
 	MAX_BLOCKER_CLASSES = 4096,
 	MAX_SEARCHED_THREADS = 4096,
 };
@@ -51,7 +50,7 @@ static bool is_on_lock_stack(const struct hotspot_locks *locks, uint64_t thread,
 	const struct hotspot_vm *vm = locks->vm;
 	uint64_t stack = thread + vm->layout.thread_lock_stack.offset;
 	uint64_t first = stack + vm->layout.lock_stack_items.offset;
-	uint64_t end = MIN(thread + VM_GET(vm, stack, lock_stack_top), first + MAX_LOCK_STACK * WORD);
+	uint64_t end = MIN(thread + VM_GET(vm, stack, lock_stack_top), first + HOTSPOT_MAX_LOCK_STACK * WORD);
 	for (uint64_t at = first; at < end; at += WORD) {
 		if (hotspot_zgc_may_mean(vm, &locks->threads->format.zgc, memory_u64(vm->memory, at), object))
 			return true;
@@ -88,13 +87,27 @@ static uint64_t find_holder(struct hotspot_locks *locks, const struct held_monit
 			return thread;
 	}
 	struct hotspot_thread_cursor cursor = hotspot_threads_begin(vm);
-	for (uint64_t thread, seen = 0;
-	     seen < MAX_SEARCHED_THREADS && (thread = hotspot_threads_next(vm, &cursor)); seen++) {
+	for (uint64_t thread, seen = 0; (seen < MAX_SEARCHED_THREADS || locks->searches_all) &&
+					(thread = hotspot_threads_next(vm, &cursor));
+	     seen++) {
 		if (holds(locks, thread, monitor))
 			return locks->recent_holders[locks->holders_found++ % HOTSPOT_RECENT_HOLDERS] =
 				       thread;
 	}
 	return 0;
+}
+
+/* Only a platform thread that is alive has a JavaThread. */
+static void set_holder(const struct hotspot_locks *locks, uint64_t thread_object, struct lock_wait *wait)
+{
+	const struct hotspot_vm *vm = locks->vm;
+	const struct hotspot_threads *threads = locks->threads;
+	uint64_t thread = memory_u64(vm->memory, thread_object + threads->peer_offset);
+	wait->holder = hotspot_thread_object_name(threads, vm, thread_object);
+	wait->holder_tid = thread ? hotspot_thread_tid(vm, thread) : 0;
+	wait->holder_id = !thread && threads->id_offset
+				  ? memory_u64(vm->memory, thread_object + threads->id_offset)
+				  : 0;
 }
 
 enum lock_verdict hotspot_monitor_read(struct hotspot_locks *locks, uint64_t monitor, uint64_t waiter,
@@ -111,11 +124,13 @@ enum lock_verdict hotspot_monitor_read(struct hotspot_locks *locks, uint64_t mon
 		held.stack_addr = held.owner;
 	if (!(wait->name = lock_name(locks, held.object)))
 		return LOCK_UNREADABLE;
+	wait->remote_addr = held.object;
 
 	uint64_t holder = held.owner && held.owner != DEFLATING_OWNER ? find_holder(locks, &held) : 0;
 	if (holder && holder != waiter)
-		wait->holder = hotspot_thread_object_name(locks->threads, vm,
-							  hotspot_thread_current(locks->threads, vm, holder));
+		set_holder(locks, hotspot_thread_current(locks->threads, vm, holder), wait);
+	else if (!holder && vm->layout.thread_owner_id.exists && held.owner > DEFLATING_OWNER)
+		wait->holder_id = held.owner;
 	return LOCK_WAITING;
 }
 
@@ -159,7 +174,9 @@ enum lock_verdict hotspot_blocker_read(struct hotspot_locks *locks, uint64_t thr
 		return class.owner_offset ? LOCK_NOT_YET : LOCK_NONE;
 	if (!(wait->name = lock_name(locks, blocker)))
 		return LOCK_UNREADABLE;
-	wait->holder = owner != thread_object ? hotspot_thread_object_name(locks->threads, vm, owner) : NULL;
+	wait->remote_addr = blocker;
+	if (owner && owner != thread_object)
+		set_holder(locks, owner, wait);
 	return LOCK_WAITING;
 }
 

@@ -4,12 +4,13 @@
 #include "runtime/vm/hotspot/threads.h"
 #include "source/lock_wait.h"
 
-enum { HOTSPOT_RECENT_HOLDERS = 8 };
+enum { HOTSPOT_RECENT_HOLDERS = 8, HOTSPOT_MAX_LOCK_STACK = 16 };
 
-/* The first two are set by its owner, and the rest begins as zeroes. */
+/* The first three are set by its owner, and the rest begins as zeroes. */
 struct hotspot_locks {
 	const struct hotspot_vm *vm;
 	const struct hotspot_threads *threads;
+	bool searches_all; // For a holder, and not only the newest threads.
 
 	uint32_t blocker_offset; // In a Thread.
 	struct map blocker_classes;

@@ -104,6 +104,7 @@ static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_j
 	vm->memory = job->memory;
 	own->locks.vm = vm;
 	own->locks.threads = &own->threads;
+	own->locks.searches_all = query->is_thorough;
 	query->wait.runtime_image = own->libjvm_serial;
 	uint64_t thread = hotspot_threads_load(&own->threads, vm) ? find_thread(own, job->own_tid) : 0;
 	if (!thread)
@@ -121,8 +122,8 @@ static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_j
 			query->regs = verdict == LOCK_WAITING ? regs : query->regs;
 			return verdict;
 		}
-		free(TAKE(query->wait.name));
-		free(TAKE(query->wait.holder));
+		lock_wait_deinit(&query->wait);
+		query->wait.runtime_image = own->libjvm_serial;
 		if (own->phase.in_pause)
 			break;
 		read_cache_forget(job->cache);

@@ -82,6 +82,7 @@ bool hotspot_threads_load(struct hotspot_threads *threads, const struct hotspot_
 	if (hotspot_object_format_load(vm, &threads->format)) {
 		threads->name_offset = hotspot_object_field_offset(vm, class, "name");
 		threads->peer_offset = hotspot_object_field_offset(vm, class, "eetop");
+		threads->id_offset = hotspot_object_field_offset(vm, class, "tid");
 	}
 	return threads->name_offset && threads->peer_offset;
 }

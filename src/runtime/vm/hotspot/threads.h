@@ -7,7 +7,7 @@
 /* All zeroes is a fresh one. */
 struct hotspot_threads {
 	struct hotspot_object_format format;
-	uint32_t name_offset, peer_offset; // In a java.lang.Thread; 0 until they are known.
+	uint32_t name_offset, peer_offset, id_offset; // In a java.lang.Thread; 0 until they are known.
 	struct map by_tid; // The addresses of JavaThreads.
 	uint64_t listed_ns;
 };

@@ -5,12 +5,18 @@
 #include "base/hash.h"
 #include "runtime/vm/hotspot/classes.h"
 
-/* About how many are drawn at a time. */
-enum { THREADS = 64, CONTAINERS = 32, PLATFORM_THREADS = 32, SUBTASKS = 2 };
+struct draw_sizes {
+	uint32_t threads, containers, platform_threads, subtasks; // About how many are drawn at a time.
+	uint32_t max_drawn;
+	uint32_t max_bins; // Read at a time. A table does not shrink when its set does.
+};
+
+enum { ALL = HOTSPOT_MAX_DRAWN };
+
+static const struct draw_sizes some = { 64, 32, 32, 2, 1024, 1024 },
+			       everything = { ALL, ALL, ALL, ALL, ALL, 4 * ALL };
 
 enum {
-	MAX_DRAWN = 1024,
-	MAX_BINS = 1024, // Read at a time. A table does not shrink when its set does.
 	MAX_CHAIN = 32,
 	MAX_COUNTER_CELLS = 1024,
 	MAX_NESTED_SCOPES = 16,
@@ -20,6 +26,7 @@ enum {
 struct draw {
 	struct hotspot_containers *containers;
 	const struct hotspot_heap *heap;
+	const struct draw_sizes *sizes;
 	uint32_t scopes_offset; // In a Thread.
 };
 
@@ -85,25 +92,44 @@ static double size_of(const struct draw *draw, uint64_t set)
 	return (double)MAX((int64_t)size, 0);
 }
 
+static void add_bin(const struct draw *draw, uint64_t node, double stands_for, struct hotspot_drawn *members)
+{
+	if (!node)
+		return;
+	node = follow(draw, node, "first") ?: node; // A bin that has become a tree.
+	for (unsigned links = 0; node && links < MAX_CHAIN && members->count < draw->sizes->max_drawn;
+	     links++) {
+		struct drawn_object member = { follow(draw, node, "key"), stands_for };
+		if (member.object)
+			vec_push(members, member);
+		node = follow(draw, node, "next");
+	}
+}
+
+static struct hotspot_references bins_of(const struct draw *draw, uint64_t set)
+{
+	return array_in(draw, follow(draw, set, "map"), "table");
+}
+
 /* Draws about the given part of the set's members. Neighbouring bins hold threads that began together. */
 static void draw_from(const struct draw *draw, struct drawn_object set, double part,
 		      struct hotspot_drawn *members)
 {
-	struct hotspot_references bins = array_in(draw, follow(draw, set.object, "map"), "table");
-	uint64_t count = (uint64_t)MIN(ceil(bins.count * MIN(part, 1)), MAX_BINS), first = random_index(draw);
-	for (uint64_t i = 0; i < count && members->count < MAX_DRAWN; i++) {
-		uint64_t node = element(draw, bins, (first + i * bins.count) / count);
-		if (!node)
-			continue;
-		node = follow(draw, node, "first") ?: node; // A bin that has become a tree.
-		for (unsigned links = 0; node && links < MAX_CHAIN && members->count < MAX_DRAWN; links++) {
-			struct drawn_object member = { follow(draw, node, "key"),
-						       set.stands_for * bins.count / (double)count };
-			if (member.object)
-				vec_push(members, member);
-			node = follow(draw, node, "next");
-		}
-	}
+	struct hotspot_references bins = bins_of(draw, set.object);
+	uint64_t count = (uint64_t)MIN(ceil(bins.count * MIN(part, 1)), draw->sizes->max_bins),
+		 first = random_index(draw);
+	for (uint64_t i = 0; i < count && members->count < draw->sizes->max_drawn; i++)
+		add_bin(draw, element(draw, bins, (first + i * bins.count) / count),
+			set.stands_for * bins.count / (double)count, members);
+}
+
+/* When a table doubles, a member keeps the low bits of its bin, and so its share. */
+static void take_share(const struct draw *draw, uint64_t set, struct thread_share share,
+		       struct hotspot_drawn *members)
+{
+	struct hotspot_references bins = bins_of(draw, set);
+	for (uint64_t i = share.index; i < MIN(bins.count, draw->sizes->max_bins); i += share.count)
+		add_bin(draw, element(draw, bins, i), 1, members);
 }
 
 static void draw_up_to(const struct draw *draw, struct drawn_object set, double wanted,
@@ -136,7 +162,7 @@ static void add_registered(const struct draw *draw, struct hotspot_drawn *sets)
 {
 	AUTO_FREE struct hotspot_drawn references = { 0 };
 	uint64_t registry = follow_static(draw, draw->containers->registry_class, "CONTAINER_REGISTRY");
-	draw_up_to(draw, (struct drawn_object){ registry, 1 }, CONTAINERS, &references);
+	draw_up_to(draw, (struct drawn_object){ registry, 1 }, draw->sizes->containers, &references);
 	vec_for_each(weak, &references)
 		add_set(draw,
 			(struct drawn_object){ follow(draw, weak->object, "referent"), weak->stands_for },
@@ -148,7 +174,7 @@ static void add_platform_scopes(const struct draw *draw, const struct hotspot_th
 {
 	const struct hotspot_vm *vm = draw->heap->vm;
 	struct hotspot_thread_list all = hotspot_threads_list(vm);
-	uint64_t count = MIN(all.count, PLATFORM_THREADS), first = random_index(draw);
+	uint64_t count = MIN(all.count, draw->sizes->platform_threads), first = random_index(draw);
 	for (uint64_t i = 0; i < count; i++) {
 		uint64_t thread = hotspot_thread_at(vm, all, (first + i) % all.count);
 		add_scopes_of(draw,
@@ -167,7 +193,7 @@ static void draw_across(const struct draw *draw, const struct hotspot_drawn *set
 		all += set->stands_for * size_of(draw, set->object);
 	vec_for_each(set, sets) {
 		if (all)
-			draw_from(draw, *set, set->stands_for * THREADS / all, drawn);
+			draw_from(draw, *set, set->stands_for * draw->sizes->threads / all, drawn);
 	}
 }
 
@@ -183,15 +209,19 @@ static void add_subtasks(const struct draw *draw, struct hotspot_drawn *drawn)
 		AUTO_FREE struct hotspot_drawn sets = { 0 };
 		add_scopes_of(draw, thread, &sets);
 		vec_for_each(set, &sets)
-			draw_up_to(draw, *set, drawn->count < THREADS ? THREADS : SUBTASKS, drawn);
+			draw_up_to(draw, *set,
+				   drawn->count < draw->sizes->threads ? draw->sizes->threads
+								       : draw->sizes->subtasks,
+				   drawn);
 	}
 	drawn->count = kept;
 }
 
 void hotspot_containers_draw(struct hotspot_containers *containers, const struct hotspot_heap *heap,
-			     const struct hotspot_threads *threads, struct hotspot_drawn *drawn)
+			     const struct hotspot_threads *threads, struct thread_share share,
+			     struct hotspot_drawn *drawn)
 {
-	struct draw draw = { containers, heap };
+	struct draw draw = { containers, heap, share.count ? &everything : &some };
 	// The class is initialised when the first virtual thread is made.
 	if (!follow_static(&draw, heap->layout->thread_class, "DEFAULT_SCHEDULER"))
 		return;
@@ -207,7 +237,12 @@ void hotspot_containers_draw(struct hotspot_containers *containers, const struct
 	vec_push(&sets, (struct drawn_object){ follow_static(&draw, containers->root_class, "VTHREADS"), 1 });
 	add_registered(&draw, &sets);
 	add_platform_scopes(&draw, threads, &sets);
-	draw_across(&draw, &sets, drawn);
+	if (share.count) {
+		vec_for_each(set, &sets)
+			take_share(&draw, set->object, share, drawn);
+	} else {
+		draw_across(&draw, &sets, drawn);
+	}
 	add_subtasks(&draw, drawn);
 }
 

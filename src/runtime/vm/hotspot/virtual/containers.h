@@ -24,7 +24,10 @@ struct hotspot_drawn {
 	size_t count, capacity;
 };
 
-/** Appends VirtualThreads, mounted or not: all of a few, and about 64 of more. */
+enum { HOTSPOT_MAX_DRAWN = 1 << 21 };
+
+/** Appends VirtualThreads, mounted or not: all of a few, and about 64 of more; or all of @p share. */
 void hotspot_containers_draw(struct hotspot_containers *containers, const struct hotspot_heap *heap,
-			     const struct hotspot_threads *threads, struct hotspot_drawn *drawn);
+			     const struct hotspot_threads *threads, struct thread_share share,
+			     struct hotspot_drawn *drawn);
 void hotspot_containers_deinit(struct hotspot_containers *containers);

@@ -2,13 +2,20 @@
 
 #include "runtime/vm/hotspot/virtual/chunk_frames.h"
 
-enum { READ_ATTEMPTS = 2, MAX_OBJECT_SIZE = 256, MAX_COPIED_SIZE = 32 << 20 };
+enum {
+	READ_ATTEMPTS = 2,
+	THREADS_PER_CHECK = 256,
+	MAX_OBJECT_SIZE = 256,
+	MAX_COPIED_SIZE = 32 << 20,
+	MAX_THOROUGH_SIZE = 1 << 30
+};
 
 struct found_thread {
 	struct hotspot_virtual_copy copy;
 	double stands_for;
 	uint32_t state;
 	struct lock_wait lock;
+	struct hotspot_held_locks held;
 };
 
 /* @return Whether the target, if it is read again now, still has these bytes there. */
@@ -112,6 +119,22 @@ static size_t size_of(const struct hotspot_virtual_copy *copy)
 	return size;
 }
 
+static bool is_steady_since(const struct hotspot_heap *heap, struct hotspot_heap_phase before)
+{
+	return hotspot_heap_was_steady(before, hotspot_heap_phase(heap->vm, heap->format, heap->vm->memory));
+}
+
+static void add_sample(const struct hotspot_unmounted *unmounted, struct hotspot_vm *vm, struct walk *walk,
+		       struct found_thread *found)
+{
+	if (!hotspot_chunk_frames_push(vm, walk, &found->copy))
+		walk_push_mark(walk, MARK_PARTIAL);
+	vec_for_each(object, &found->held)
+		walk_add_held_lock(walk, &found->copy.thread, *object);
+	walk_end_unmounted(walk, &found->copy.thread, found->stands_for,
+			   found->lock.name || !is_runnable(unmounted, found->state), &found->lock);
+}
+
 bool hotspot_unmounted_sample(struct hotspot_unmounted *unmounted, struct hotspot_vm *vm,
 			      const struct hotspot_threads *threads,
 			      const struct hotspot_continuation_layout *layout, struct walk *walk)
@@ -123,32 +146,38 @@ bool hotspot_unmounted_sample(struct hotspot_unmounted *unmounted, struct hotspo
 	memory_forget(vm->memory);
 
 	AUTO_FREE struct hotspot_drawn drawn = { 0 };
-	hotspot_containers_draw(&unmounted->containers, &heap, threads, &drawn);
+	bool wants_all = walk->event->sample.share.count;
+	hotspot_containers_draw(&unmounted->containers, &heap, threads, walk->event->sample.share, &drawn);
 	bool is_for_locks = sample_lock_wait(&walk->event->sample);
 	unmounted->locks.objects.vm = vm;
 	unmounted->locks.objects.threads = threads;
+	unmounted->locks.objects.searches_all = wants_all;
 	AUTO_VEC(struct found_thread) copied = { 0 };
-	for (size_t i = 0, size = 0; i < drawn.count && size < MAX_COPIED_SIZE; i++) {
+	size_t size = 0, max_size = wants_all ? MAX_THOROUGH_SIZE : MAX_COPIED_SIZE;
+	for (size_t i = 0; i < drawn.count && size < max_size; i++) {
+		if ((i + 1) % THREADS_PER_CHECK == 0 && !is_steady_since(&heap, before))
+			break;
 		struct found_thread found = { .stands_for = drawn.items[i].stands_for };
 		uint64_t thread = drawn.items[i].object;
-		if (is_for_locks ? copy_waiter(unmounted, &heap, &drawn, thread, &found)
-				 : copy_thread(&heap, thread, &found))
-			vec_push(&copied, found);
+		bool is_waiter = (is_for_locks || wants_all) &&
+				 copy_waiter(unmounted, &heap, wants_all ? NULL : &drawn, thread, &found);
+		if (!is_waiter && (is_for_locks || !copy_thread(&heap, thread, &found)))
+			continue;
+		if (wants_all)
+			hotspot_unmounted_list_held(&unmounted->locks, &heap, &found.copy, &found.held);
+		vec_push(&copied, found);
 		size += size_of(&found.copy);
 	}
 	if (copied.count && !unmounted->knows_states)
 		load_states(unmounted, &heap);
-	bool is_sound = hotspot_heap_was_steady(before, hotspot_heap_phase(vm, heap.format, vm->memory));
+	bool is_sound = is_steady_since(&heap, before);
 	unmounted->knows_states |= is_sound && copied.count;
+	is_sound &= !wants_all || (size < max_size && drawn.count < HOTSPOT_MAX_DRAWN);
 
 	vec_for_each(found, &copied) {
-		if (is_sound) {
-			if (!hotspot_chunk_frames_push(vm, walk, &found->copy))
-				walk_push_mark(walk, MARK_PARTIAL);
-			walk_end_unmounted(walk, &found->copy.thread, found->stands_for,
-					   is_for_locks || !is_runnable(unmounted, found->state),
-					   &found->lock);
-		}
+		if (is_sound)
+			add_sample(unmounted, vm, walk, found);
+		vec_free(&found->held);
 		lock_wait_deinit(&found->lock);
 		hotspot_virtual_copy_deinit(&found->copy);
 	}

@@ -58,7 +58,23 @@ bool hotspot_unmounted_find_lock(struct hotspot_unmounted_locks *locks, const st
 		return hotspot_blocker_read(&locks->objects, thread, wait) == LOCK_WAITING;
 	if (hotspot_monitor_read(&locks->objects, monitor, 0, wait) != LOCK_WAITING)
 		return false;
-	wait->holder =
-		wait->holder ?: name_by_id(locks, heap, drawn, VM_GET(heap->vm, monitor, monitor_owner));
+	if (!wait->holder && wait->holder_id && drawn)
+		wait->holder = name_by_id(locks, heap, drawn, wait->holder_id);
 	return true;
+}
+
+/* They lie at the start of the newest chunk: as plain addresses, until a collector makes fields of them. */
+void hotspot_unmounted_list_held(const struct hotspot_unmounted_locks *locks, const struct hotspot_heap *heap,
+				 const struct hotspot_virtual_copy *copy, struct hotspot_held_locks *held)
+{
+	struct memory *memory = heap->vm->memory;
+	uint32_t offset =
+		locks->lock_count_offset_addr ? memory_u32(memory, locks->lock_count_offset_addr) : 0;
+	uint64_t chunk = copy->chunks.items[0].object;
+	unsigned count = offset ? memory_u8(memory, chunk + offset) : 0;
+	for (unsigned i = 0; i < MIN(count, HOTSPOT_MAX_LOCK_STACK); i++) {
+		uint64_t slot = chunk + heap->layout->chunk_stack + i * WORD;
+		vec_push(held, memory_u64(memory, slot));
+		vec_push(held, hotspot_object_from_field(heap->vm, heap->format, slot));
+	}
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/vm/hotspot/classes.h"
 #include "runtime/vm/hotspot/method.h"
+#include "runtime/vm/hotspot/walker.h"
 
 #define CHECK_INTERVAL_NS (5 * NS_PER_S)
 
@@ -96,12 +97,26 @@ void hotspot_virtual_threads_poll(struct hotspot_virtual_threads *virtual)
 		publish(virtual);
 }
 
+static size_t count_carried_frames(const struct walk *walk)
+{
+	for (size_t i = walk->first_frame; i < walk->frames->count; i++) {
+		const struct frame *frame = &walk->frames->items[i];
+		const struct function *function = frame->kind == FRAME_CODE	? frame->code->function
+						  : frame->kind == FRAME_SOURCE ? frame->function
+										: NULL;
+		if (function && hotspot_is_continuation_method(function, "enterSpecial"))
+			return i - walk->first_frame;
+	}
+	return 0;
+}
+
 void hotspot_virtual_threads_end_walk(struct hotspot_virtual_threads *virtual, struct walk *walk,
 				      bool carries)
 {
 	const struct hotspot_virtual_copy *copy = hotspot_carried_in(&walk->event->sample);
 	if (copy && copy->thread.id)
-		walk_set_virtual_thread(walk, &copy->thread);
+		walk_set_virtual_thread(walk, &(struct virtual_thread){ copy->thread.id, copy->thread.name,
+									count_carried_frames(walk) });
 	if (copy || !carries || walk->event->sample.capture_missed)
 		return;
 	pid_t tid = process_own_tid(walk->process, walk->event->tid);
