@@ -6,6 +6,7 @@
 #include "export/exporter.h"
 #include "export/flame_tree.h"
 #include "export/overlay.h"
+#include "profile/title.h"
 
 /* In pixels. */
 enum {
@@ -126,10 +127,11 @@ static char *title_of(const struct profile *profile, const struct measure *measu
 {
 	if (!profile->samples.count)
 		return xstrdup("No samples");
+	AUTO_FREE char *command = title_of_command(export_title(profile));
 	if (!measure->is_amount)
-		return xstrdup(export_title(profile));
+		return TAKE(command);
 	return xasprintf("%s of %s: %s", measure_format(measure, measure->total).text, measure->event,
-			 export_title(profile));
+			 command);
 }
 
 static struct error *write_svg(const struct profile *profile, const struct export_options *options, FILE *out)

@@ -4,7 +4,8 @@
 #include "base/macros.h"
 #include "os/command_line.h"
 
-enum { MAX_TITLE_SIZE = 200 };
+/* Pictures and pages cut a title to their width, so what is run must come early. */
+enum { MAX_TITLE_SIZE = 200, LAST_MAIN_COLUMN = 80 };
 
 /* A recording has the arguments joined by spaces. @return The offset of the main one, with its option if any.
  */
@@ -23,23 +24,15 @@ static size_t find_main(const char *command)
 	return (size_t)(words.items[index] - copy);
 }
 
-static void put_cut(struct buffer *title, const char *text, size_t most)
-{
-	size_t size = strnlen(text, most);
-	while ((text[size] & 0xc0) == 0x80)
-		size--;
-	buffer_printf(title, "%.*s%s", (int)size, text, text[size] ? "..." : "");
-}
-
 char *title_of_command(const char *command)
 {
 	size_t program_size = strcspn(command, " ");
-	size_t main_at = strlen(command) > MAX_TITLE_SIZE ? find_main(command) : 0;
+	size_t main_at = find_main(command);
 	struct buffer title = { 0 };
-	if (main_at > program_size + 1 && program_size < MAX_TITLE_SIZE / 2) {
+	if (main_at > LAST_MAIN_COLUMN && program_size < LAST_MAIN_COLUMN) {
 		buffer_printf(&title, "%.*s ... ", (int)program_size, command);
 		command += main_at;
 	}
-	put_cut(&title, command, MAX_TITLE_SIZE - title.count);
+	buffer_put_cut(&title, command, strlen(command), MAX_TITLE_SIZE - title.count);
 	return buffer_text(&title);
 }

@@ -1,4 +1,4 @@
-/* The command line that heads a report. */
+/* The command line that heads a report or a picture. */
 #pragma once
 
 /** Cuts a long @p command down to the program, its main class or script, and what fits after. The caller

@@ -132,3 +132,4 @@ def test_a_time_that_misses_says_what_was_recorded(work, options, status, words)
 def test_a_long_command_line_keeps_what_it_runs(work, command, title):
     record_stacks(work, ("main", 1, [MAIN]), command=command)
     assert work.jitsight("report").stdout.splitlines()[0] == title
+    assert f">{title[:40]}" in work.jitsight("export", "-f", "svg").stdout
