@@ -46,20 +46,23 @@ def record_events(work, name="jitsight.rec", *variant):
     return name
 
 
-def frame(name, path="", line=0, first=0, kind="managed", signature=""):
-    """`kind` is managed, native, kernel, stub or mark."""
-    return "|".join(map(str, (kind, name, path, first, line, signature)))
+def frame(name, path="", line=0, first=0, kind="managed", signature="", offset=-1):
+    """`kind` is managed, native, kernel, stub or mark.
+
+    With an offset it is in code of 90 nops, 45 from `line` and 45 from the next. 100 more is in another such code.
+    """
+    return "|".join(map(str, (kind, name, path, first, line, offset, signature)))
 
 
 def record_stacks(work, *stacks, name="jitsight.rec", event="cpu", command="app", wall_s=1700000000):
-    """Each stack is (thread, count, frames), then perhaps "waiting" and the periods that a sample stands for.
+    """Each stack is (thread, count, frames), then perhaps "waiting", the periods that a sample stands for, and a span.
 
-    The samples of each are spread over ten seconds.
+    The samples of each are spread over that span of milliseconds, or else over all ten seconds.
     """
     lines = []
     for thread, count, frames, *rest in stacks:
-        state, periods = *rest, *("running", 1)[len(rest):]
-        lines.append("\t".join(map(str, (thread, count, periods, state, *frames))) + "\n")
+        state, periods, span = *rest, *("running", 1, (0, 10000))[len(rest):]
+        lines.append("\t".join(map(str, (thread, count, periods, *span, state, *frames))) + "\n")
     with (work.path / name).open("wb") as file:
         subprocess.run([BUILD / "tests/made_up_stacks", event, command, str(wall_s)], input="".join(lines).encode(),
                        stdout=file, check=True, timeout=TIMEOUT)
