@@ -39,7 +39,7 @@ demo:
 	javac -d $(BUILD)/examples examples/WordStats.java
 	$(BUILD)/jitsight record -o $(BUILD)/demo.rec -- java -cp $(BUILD)/examples WordStats
 	$(BUILD)/jitsight report --no-pager --limit 12 $(BUILD)/demo.rec
-	$(BUILD)/jitsight export -f html -o $(BUILD)/demo.html $(BUILD)/demo.rec
+	$(BUILD)/jitsight export -f html --source examples -o $(BUILD)/demo.html $(BUILD)/demo.rec
 	@echo 'Open the flame graph in a browser: $(abspath $(BUILD))/demo.html'
 
 node_modules: package.json
@@ -91,7 +91,7 @@ test-packages:
 	@scripts/install-packages build test fresh-debian
 	$(PYTHON) -m pytest -n0 -rsfEP tests/slow/test_packages.py tests/slow/test_fresh_debian.py $(TESTS)
 
-# The tests again, on every runtime version of scripts/runtimes.
+# The tests again, on every runtime version of scripts/runtimes, and the viewer's in Firefox too.
 matrix:
 	@scripts/install-packages matrix
 	@scripts/install-runtimes $(RUNTIMES)

@@ -8,12 +8,15 @@ const send = (id, event) => document.getElementById(id).dispatchEvent(event);
 /** @type {(id: string, key: string) => boolean} */
 const press = (id, key) => send(id, new KeyboardEvent("keydown", { key, bubbles: true }));
 /** @type {(type: string, x: number, y: number) => boolean} */
-const point = (type, clientX, clientY) => send("flame-canvas", new MouseEvent(type, { clientX, clientY }));
+const point = (type, x, y) => {
+  const { left, top } = document.getElementById("flame-canvas").getBoundingClientRect();
+  return send("flame-canvas", new MouseEvent(type, { clientX: left + x, clientY: top + y }));
+};
 const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
 
 /** @type {Record<string, (round: number) => void>} */
 const actions = {
-  hover: (round) => point("mousemove", 40 + round, 300),
+  hover: (round) => point("mousemove", 26 + round, 120),
   scroll: (round) => document.getElementById("flame").scrollTo(0, 20 * (ROUNDS - 1 - round)),
   search(round) {
     document.getElementById("search").value = round === ROUNDS - 1 ? "" : `work${round}`;
@@ -22,7 +25,7 @@ const actions = {
   "change the range": (round) => press("timeline", round % 2 ? "ArrowDown" : "ArrowUp"),
   "zoom, with the source panel"(round) {
     if (round === 0) press("timeline", "ArrowDown");
-    point("click", 20, 220 + 19 * round);
+    point("click", 6, 40 + 19 * round);
   },
   "switch to or from inverted": (round) => press("flame", round % 2 ? "1" : "2"),
 };

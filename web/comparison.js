@@ -1,20 +1,24 @@
 // Two profiles in one graph. A frame is as wide as both together, and its colour says how it changed.
 import { byId, fill, make } from "./dom.js";
-import { formatShare, formatWeight } from "./format.js";
+import { formatDuration, formatShare, formatWeight } from "./format.js";
+import { titleOf } from "./painter.js";
 import { Tally } from "./selection.js";
 import { numberColumn } from "./table.js";
 import { swatch } from "./theme.js";
-import { titleOf } from "./tiers.js";
 
 const LEAST_RATIO = 1.1;
 
 /**
  * @typedef {{points: number, significant: boolean}} Change
- * @typedef {import("./flame.js").Painter} Painter
+ * @typedef {import("./painter.js").Painter} Painter
+ * @typedef {import("./selection.js").Selection} Selection
  */
 
 /** @implements {Painter} */
 export class Comparison {
+  /** @type {WeakMap<Selection, Tally[]>} */ #sides = new WeakMap();
+  #weights;
+
   /**
    * Turns the weights of the profile's samples into widths.
    * @param {import("./profile.js").Profile} profile
@@ -22,12 +26,19 @@ export class Comparison {
    */
   constructor(profile, settings) {
     const { weight } = profile.samples;
-    const sideOf = settings.side_of_sample;
-    const all = Int32Array.from(weight.keys());
     this.profile = profile;
     this.settings = settings;
-    this.sides = [0, 1].map((side) => new Tally(profile, all, (i) => (sideOf[i] === side ? weight[i] : 0)));
-    for (const i of all) weight[i] *= settings.scales[sideOf[i]];
+    this.#weights = weight.slice();
+    settings.side_of_sample.forEach((side, i) => (weight[i] *= settings.scales[side]));
+  }
+
+  /** @param {Selection} selection */
+  talliesOf(selection) {
+    const sideOf = this.settings.side_of_sample;
+    let sides = this.#sides.get(selection);
+    sides ??= [0, 1].map((side) => new Tally(selection, (i) => (sideOf[i] === side ? this.#weights[i] : 0)));
+    this.#sides.set(selection, sides);
+    return sides;
   }
 
   /**
@@ -37,7 +48,7 @@ export class Comparison {
    */
   judge(values) {
     const { absolute, scales, critical_z } = this.settings;
-    const sums = this.sides.map(({ sum }) => sum);
+    const sums = this.profile.data.summaries.map(({ total }) => total);
     const growth = absolute ? (sums[1] * scales[1]) / (sums[0] * scales[0]) : 1;
     const [a, b] = [values[0] / sums[0], (values[1] / sums[1]) * growth];
     const [before, after] = this.profile.data.summaries;
@@ -53,24 +64,53 @@ export class Comparison {
 
   /** @param {import("./tree.js").CallNode} node */
   lookOf(node) {
-    const values = this.sides.map((side) => node.amountIn(side));
+    const values = this.talliesOf(node.selection).map((side) => node.amountIn(side));
     const change = this.judge(values);
-    if (!change.significant) return { colour: colourOf(change), opacity: 0.55 };
+    const look = { colour: colourOf(change), bold: this.profile.isApplication(node.function) };
+    if (!change.significant) return { ...look, opacity: 0.55 };
     const [before, after] = values.map((value, side) => value * this.settings.scales[side]);
     const strength = Math.abs(after - before) / Math.max(before, after);
-    return { colour: colourOf(change), opacity: Math.min(1, 0.4 + strength) };
+    return { ...look, opacity: Math.min(1, 0.4 + strength) };
   }
 
   /** @param {import("./tree.js").CallNode} node */
   describe(node) {
-    const values = this.sides.map((side) => node.amountIn(side));
+    const values = this.talliesOf(node.selection).map((side) => node.amountIn(side));
     const change = this.judge(values);
-    const sides = this.profile.data.summaries.map(({ title, unit }, side) => {
-      const share = formatShare(values[side], this.sides[side].sum);
-      return make("div", "", `${share} · ${formatWeight(values[side], unit)} `, make("span", "dim", title));
+    const { absolute } = this.settings;
+    const sides = this.profile.data.summaries.map(({ title, total, unit }, side) => {
+      const figures = [formatShare(values[side], total), formatWeight(values[side], unit)];
+      const text = absolute ? `${this.#format(values[side], side)} · ${figures[0]}` : figures.join(" · ");
+      return make("div", "", `${text} `, make("span", "dim", title));
     });
-    const verdict = `${formatPoints(change)} points${change.significant ? "" : ", within noise"}`;
+    const measure = absolute ? `(${formatPoints(change)}% of all before)` : "points";
+    const verdict = `${this.#formatChange(values)} ${measure}${change.significant ? "" : ", within noise"}`;
     return [...titleOf(this.profile, node.function), ...sides, make("div", "", swatch(colourOf(change)), verdict)];
+  }
+
+  /** @param {number} amount A weight times its side's scale. */
+  #formatAmount(amount) {
+    const [{ quantum_ns, unit }] = this.profile.data.summaries;
+    return quantum_ns ? formatDuration(amount) : formatWeight(amount, unit);
+  }
+
+  /**
+   * What is compared: an amount, or else a share.
+   * @param {number} value
+   * @param {number} side
+   */
+  #format(value, side) {
+    const { absolute, scales } = this.settings;
+    if (absolute) return value ? this.#formatAmount(value * scales[side]) : "0";
+    return formatShare(value, this.profile.data.summaries[side].total);
+  }
+
+  /** @param {number[]} values */
+  #formatChange(values) {
+    const { absolute, scales } = this.settings;
+    if (!absolute) return formatPoints(this.judge(values));
+    const change = values[1] * scales[1] - values[0] * scales[0];
+    return change ? `${change < 0 ? "-" : "+"}${this.#formatAmount(Math.abs(change))}` : "0";
   }
 
   showLegend() {
@@ -78,17 +118,34 @@ export class Comparison {
     fill(byId("legend"), labels.map(([colour, label]) => make("span", "", swatch(colour), label)));
   }
 
-  /** @returns {import("./table.js").TableColumn[]} */
-  columns() {
-    const sides = this.sides.map((side) => side.byFunction());
-    /** @param {"self" | "total"} part */
-    const columnsOf = (part) => [
+  /**
+   * @param {Selection} _
+   * @param {number[]} values
+   */
+  formatValues(_, values) {
+    return values.map((value, side) => this.#format(value, side)).join(" → ");
+  }
+
+  /**
+   * @param {Selection} selection
+   * @param {number[]} values
+   */
+  cellsOf(selection, values) {
+    return [this.#changeCell(values), make("td", "number", this.formatValues(selection, values))];
+  }
+
+  /**
+   * @param {Selection} selection
+   * @returns {import("./table.js").TableColumn[]}
+   */
+  columns(selection) {
+    const sides = this.talliesOf(selection).map((side) => side.byFunction());
+    return /** @type {const} */ (["self", "total"]).flatMap((part) => [
       this.#changeColumn(`Change in ${part}`, (fn) => sides.map((side) => side[part][fn])),
       ...["Before", "After"].map((title, i) => {
-        return numberColumn(title, sides[i][part], (value) => formatShare(value, this.sides[i].sum));
+        return numberColumn(title, sides[i][part], (value) => this.#format(value, i));
       }),
-    ];
-    return [...columnsOf("self"), ...columnsOf("total")];
+    ]);
   }
 
   /**
@@ -104,12 +161,15 @@ export class Comparison {
         // Every significant change is above 0, and all noise below.
         return significant ? Math.abs(points) : -1 / (1 + Math.abs(points));
       },
-      cellOf: (fn) => {
-        const change = this.judge(valuesOf(fn));
-        if (!change.significant) return make("td", "number dim", `noise ${formatPoints(change)}`);
-        return make("td", "number", swatch(colourOf(change)), formatPoints(change));
-      },
+      cellOf: (fn) => this.#changeCell(valuesOf(fn)),
     };
+  }
+
+  /** @param {number[]} values */
+  #changeCell(values) {
+    const change = this.judge(values);
+    if (!change.significant) return make("td", "number dim", `noise ${this.#formatChange(values)}`);
+    return make("td", "number", swatch(colourOf(change)), this.#formatChange(values));
   }
 }
 

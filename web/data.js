@@ -9,12 +9,15 @@
  * @property {{pid: number, name: string, container: string}[]} processes
  * @property {{tid: number, name: string, process: number}[]} threads
  * @property {{kind: string, name: string}[]} tiers
- * @property {Record<"name" | "signature" | "label" | "file" | "module" | "line" | "is_object", Column>} functions
- *   An object, such as [class byte[]], is no code but what its caller allocated or waited for.
+ * @property {{title: string, stand_in: string, is_known: boolean}[]} activities A stand-in names a stack that has no
+ *   frame left.
+ * @property {Record<"name" | "signature" | "label" | "file" | "module" | "short_path" | "line" | "role", Column>}
+ *   functions
  * @property {Record<"function" | "line", Column>} frames
  * @property {Record<"first_frame" | "frame_count" | "tier" | "code" | "offset", Column>} locations
  * @property {Record<"caller" | "location", Column>} stacks
- * @property {Record<"time_us" | "weight" | "event" | "stack" | "thread" | "waiting", Column>} samples
+ * @property {Record<"time_us" | "weight" | "event" | "stack" | "thread" | "state" | "activity", Column>} samples
+ * @property {boolean} frames_chosen Whether the command that made the page has chosen its frames.
  * @property {Record<"time_us" | "duration_us" | "count" | "kind" | "text" | "process" | "function" | "line", Column>}
  *   markers By time. The function and line are those to look at.
  * @property {Finding[]} findings
@@ -23,10 +26,12 @@
  * @property {Code[]} codes
  * @property {Listing[]} listings Of the hottest codes.
  * @property {[file: number, line: number, text: string][]} sources
+ * @property {boolean} no_code Whether listings and sources were left out on purpose.
  * @property {ComparisonSettings} [comparison] With one, there is one event, and a summary for each side.
  *
  * @typedef {object} Summary
  * @property {string} title
+ * @property {string} filters The options that removed samples or frames before the page was made, or "".
  * @property {number} samples
  * @property {number} from_us With to_us, the stretch of the recording that the page holds.
  * @property {number} to_us
@@ -64,7 +69,8 @@
  * @property {Site[]} sites
  * @property {Instruction[]} instructions Those near samples; the gaps between them are cold.
  *
- * @typedef {[name: number, file: number, line: number, caller: number, signature: number]} Site
+ * @typedef {[name: number, file: number, line: number, caller: number, signature: number, firstLine: number,
+ *   label: number]} Site
  * @typedef {[offset: number, size: number, site: number, label: number, text: string, comment?: string]} Instruction
  *
  * @typedef {object} ComparisonSettings
@@ -73,6 +79,15 @@
  * @property {number[]} side_of_sample 0 for before, and 1 for after.
  * @property {number[]} scales For each side, what turns a weight into a width.
  */
+
+/**
+ * What a function is. A library's is in the language, but not the application's. A gap, such as [broken], stands for
+ * missing frames. An object, such as [class byte[]], is what its caller allocated or waited for.
+ */
+export const ROLE = { native: 0, library: 1, application: 2, gap: 3, object: 4, inlined: 5 };
+
+/** What a sample's thread did. An idle one waits too: see src/profile/idle.h. */
+export const STATE = { running: 0, waiting: 1, idle: 2 };
 
 /** @returns {Data} */
 export function readData() {

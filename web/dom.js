@@ -32,6 +32,28 @@ export function fill(element, contents) {
 }
 
 /**
+ * @param {string} className
+ * @param {() => void} action
+ * @param {Content[]} contents
+ */
+export function makeButton(className, action, ...contents) {
+  const button = make("button", className, ...contents);
+  button.addEventListener("click", action);
+  return button;
+}
+
+/**
+ * Like fill, but where a button with a name had the focus, its successor gets it.
+ * @param {Element} element
+ * @param {Content[]} contents
+ */
+export function refill(element, contents) {
+  const focused = element.querySelector("button:focus")?.getAttribute("name");
+  fill(element, contents);
+  [...element.querySelectorAll("button")].find(({ name }) => name === focused)?.focus();
+}
+
+/**
  * Clears a canvas and gives it one pixel for each of the screen's. Drawing is then in CSS pixels.
  * @param {HTMLCanvasElement} canvas
  */
@@ -74,6 +96,19 @@ export function onKeys(element, actions) {
     event.stopPropagation();
     actions[event.key]();
   });
+}
+
+/**
+ * Has the arrow keys go through the buttons in an element.
+ * @param {HTMLElement} element
+ */
+export function walkButtonsByKeys(element) {
+  /** @param {number} direction */
+  const move = (direction) => {
+    const buttons = [...element.querySelectorAll("button")];
+    buttons[buttons.findIndex((button) => button === document.activeElement) + direction]?.focus();
+  };
+  onKeys(element, { ArrowUp: () => move(-1), ArrowDown: () => move(1) });
 }
 
 /**

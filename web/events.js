@@ -1,11 +1,12 @@
 // The buttons that choose an event, each with its total. They are hidden if there is only one.
-import { byId, fill, make } from "./dom.js";
-import { formatDuration, formatWeight } from "./format.js";
+import { byId, fill, make, makeButton } from "./dom.js";
+import { formatAmount } from "./format.js";
+import { NONE } from "./profile.js";
+import { samplesOf, weightOf } from "./sample_filter.js";
 
 /** @param {import("./data.js").Summary} summary */
-export function totalOf({ total, unit, quantum_ns }) {
-  if (!total) return "none";
-  return quantum_ns ? formatDuration(total * quantum_ns) : formatWeight(total, unit);
+export function totalOf(summary, total = summary.total) {
+  return total ? formatAmount(total, summary) : "none";
 }
 
 export class EventSwitch {
@@ -13,28 +14,46 @@ export class EventSwitch {
   #buttons;
 
   /**
-   * @param {import("./data.js").Summary[]} summaries
-   * @param {(event: number) => void} onChange
+   * @param {import("./profile.js").Profile} profile
+   * @param {import("./view.js").Change} change
    */
-  constructor(summaries, onChange) {
-    this.onChange = onChange;
-    this.#buttons = summaries.map((summary, event) => {
-      const button = make("button", "", summary.event, make("span", "", totalOf(summary)));
+  constructor(profile, change) {
+    this.profile = profile;
+    this.change = change;
+    this.#buttons = (profile.data.comparison ? [] : profile.data.summaries).map((summary, event) => {
+      const button = makeButton("", () => this.choose(event), summary.event, make("span"));
       button.title = "Show this event (e)";
-      button.ariaPressed = String(event === this.#event);
-      button.addEventListener("click", () => this.choose(event));
       return button;
     });
     fill(byId("events"), this.#buttons);
-    byId("events").hidden = summaries.length < 2;
+    byId("events").hidden = this.#buttons.length < 2;
+  }
+
+  /**
+   * Each total is that of what its button would show.
+   * @param {import("./view.js").View} view
+   */
+  show(view) {
+    const { profile } = this;
+    this.#event = view.event;
+    this.#buttons.forEach((button, event) => {
+      const total = weightOf(profile, samplesOf(profile, { ...view, ...this.#changesFor(event) }));
+      button.children[0].textContent = totalOf(profile.data.summaries[event], total);
+      button.ariaPressed = String(event === view.event);
+    });
+  }
+
+  /**
+   * Most events have only one state, so a chosen state would leave all of them or nothing.
+   * @param {number} event
+   */
+  #changesFor(event) {
+    return event === this.#event ? {} : { event, state: NONE };
   }
 
   /** @param {number} event */
   choose(event) {
-    if (event === this.#event) return;
-    this.#event = event;
-    this.#buttons.forEach((button, i) => (button.ariaPressed = String(i === event)));
-    this.onChange(event);
+    this.change(this.#changesFor(event));
   }
 
   next() {

@@ -2,83 +2,105 @@
 import { byId, fill } from "./dom.js";
 import { formatShare } from "./format.js";
 import { NONE } from "./profile.js";
+import { leavesIdleOut, samplesOf, weightBy, weightOf } from "./sample_filter.js";
+import { EVERY_STATE } from "./view.js";
 
-/** @param {string} id */
-function menuOf(id) {
-  return /** @type {HTMLSelectElement} */ (byId(id));
-}
+const STATE_LABELS = ["Running", "Waiting", "Idle or stuck"];
+
+/**
+ * @typedef {object} Menu
+ * @property {"process" | "thread" | "state"} id
+ * @property {string} allLabel
+ * @property {(sample: number) => number} valueOf
+ * @property {(value: number) => string} labelOf
+ */
 
 export class Filters {
-  #event = 0;
+  /** @type {Menu[]} */ #menus;
+  /** @type {Map<string, Set<number>>} */ #values = new Map();
 
   /**
    * @param {import("./profile.js").Profile} profile
-   * @param {() => void} onChange
+   * @param {import("./view.js").Change} change
    */
-  constructor(profile, onChange) {
+  constructor(profile, change) {
+    const { processes, threads } = profile.data;
+    const { thread, state } = profile.samples;
     this.profile = profile;
-    this.setEvent(0);
-    byId("process").addEventListener("change", () => this.#offerThreads());
-    byId("filters").addEventListener("change", onChange);
-  }
-
-  /** @returns {import("./selection.js").Filter} */
-  get value() {
+    this.#menus = [
+      {
+        id: "process",
+        allLabel: "All processes",
+        valueOf: (sample) => threads[thread[sample]].process,
+        labelOf: (i) => {
+          const { name, pid, container } = processes[i];
+          return container ? `${name} ${pid} in ${container}` : `${name} ${pid}`;
+        },
+      },
+      {
+        id: "thread",
+        allLabel: "All threads",
+        valueOf: (sample) => thread[sample],
+        labelOf: (i) => `${threads[i].name} ${threads[i].tid}`,
+      },
+      {
+        id: "state",
+        allLabel: "Running and waiting",
+        valueOf: (sample) => state[sample],
+        labelOf: (i) => STATE_LABELS[i],
+      },
+    ];
     /** @param {string} id */
-    const valueOf = (id) => Number(menuOf(id).value || NONE);
-    return { event: this.#event, process: valueOf("process"), thread: valueOf("thread"), waiting: valueOf("state") };
-  }
-
-  /**
-   * Offers what the samples of that event have.
-   * @param {number} event
-   */
-  setEvent(event) {
-    this.#event = event;
-    const { processes, threads } = this.profile.data;
-    const { thread, waiting } = this.profile.samples;
-    this.#offer("process", "All processes", (sample) => threads[thread[sample]].process, (i) => {
-      const { name, pid, container } = processes[i];
-      return container ? `${name} ${pid} in ${container}` : `${name} ${pid}`;
+    const chosen = (id) => Number(/** @type {HTMLSelectElement} */ (byId(id)).value);
+    byId("process").addEventListener("change", () => {
+      const [process, thread] = [chosen("process"), chosen("thread")];
+      change({ process, thread: process === NONE || threads[thread]?.process === process ? thread : NONE });
     });
-    this.#offerThreads();
-    this.#offer("state", "Running and waiting", (sample) => waiting[sample], (i) => (i ? "Waiting" : "Running"));
+    for (const id of ["thread", "state"]) byId(id).addEventListener("change", () => change({ [id]: chosen(id) }));
   }
 
-  #offerThreads() {
-    const { threads } = this.profile.data;
-    const { thread } = this.profile.samples;
-    const { process } = this.value;
-    /** @param {number} sample */
-    const threadOf = (sample) => ([NONE, threads[thread[sample]].process].includes(process) ? thread[sample] : NONE);
-    this.#offer("thread", "All threads", threadOf, (i) => `${threads[i].name} ${threads[i].tid}`);
+  /** @param {import("./view.js").View} view */
+  show(view) {
+    for (const menu of this.#menus) this.#offer(menu, view);
   }
 
   /**
-   * Lists the values that samples have, the heaviest first. The chosen one stays, if it is among them.
-   * @param {string} id
-   * @param {string} allLabel
-   * @param {(sample: number) => number} valueOf NONE leaves the sample out.
-   * @param {(value: number) => string} labelOf
+   * Lists what the event's samples have, the heaviest first. Shares are of what the range and the other menus leave.
+   * @param {Menu} menu
+   * @param {import("./view.js").View} view
    */
-  #offer(id, allLabel, valueOf, labelOf) {
-    const { event, weight } = this.profile.samples;
-    /** @type {Map<number, number>} */
-    const weights = new Map();
-    let sum = 0;
-    for (let sample = 0; sample < event.length; sample++) {
-      const value = event[sample] === this.#event ? valueOf(sample) : NONE;
-      if (value === NONE) continue;
-      weights.set(value, (weights.get(value) ?? 0) + weight[sample]);
-      sum += weight[sample];
-    }
-    const chosen = weights.size > 1 ? Number(menuOf(id).value || NONE) : NONE;
-    const options = [...weights]
-      .sort(([, a], [, b]) => b - a)
-      .map(([value, part]) => {
-        return new Option(`${labelOf(value)} (${formatShare(part, sum)})`, String(value), false, value === chosen);
-      });
-    fill(menuOf(id), [new Option(allLabel, String(NONE)), ...options]);
-    menuOf(id).hidden = weights.size < 2;
+  #offer({ id, allLabel, valueOf, labelOf }, view) {
+    const { profile } = this;
+    const process = id === "thread" ? view.process : NONE;
+    const values = new Set(this.#valuesOf(id, valueOf, view.event, process));
+    // Where idle samples are left out at first, all the states are one more choice.
+    const hasEvery = id === "state" && leavesIdleOut(profile, view.event);
+    const chosen = id === "state" && view.state === EVERY_STATE && !hasEvery ? NONE : view[id];
+    const element = /** @type {HTMLSelectElement} */ (byId(id));
+    element.hidden = values.size < 2 && chosen === NONE;
+    if (chosen !== NONE && !(hasEvery && chosen === EVERY_STATE)) values.add(chosen);
+
+    const samples = samplesOf(profile, { ...view, [id]: id === "state" ? EVERY_STATE : NONE });
+    const [weights, sum] = [weightBy(profile, samples, valueOf), weightOf(profile, samples)];
+    const options = [...values]
+      .map((value) => ({ value, weight: weights.get(value) ?? 0 }))
+      .sort((a, b) => b.weight - a.weight)
+      .map(({ value, weight }) => new Option(`${labelOf(value)} (${formatShare(weight, sum)})`, String(value)));
+    if (hasEvery) options.push(new Option("All, idle too", String(EVERY_STATE)));
+    fill(element, [new Option(hasEvery ? "Not idle" : allLabel, String(NONE)), ...options]);
+    element.value = String(chosen);
+  }
+
+  /**
+   * @param {string} id
+   * @param {Menu["valueOf"]} valueOf
+   * @param {number} event
+   * @param {number} process
+   */
+  #valuesOf(id, valueOf, event, process) {
+    const key = `${id} ${event} ${process}`;
+    const all = { event, range: null, process, thread: NONE, state: EVERY_STATE };
+    if (!this.#values.has(key)) this.#values.set(key, new Set(samplesOf(this.profile, all).map(valueOf)));
+    return this.#values.get(key);
   }
 }

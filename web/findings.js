@@ -1,9 +1,9 @@
 // The page of findings, with the events side by side and the sums of the markers. It is about the whole profile.
-import { byId, fill, make, onKeys } from "./dom.js";
+import { shareCell } from "./cells.js";
+import { byId, fill, make, makeButton, walkButtonsByKeys } from "./dom.js";
 import { totalOf } from "./events.js";
 import { formatCount, formatDuration, formatShare } from "./format.js";
 import { NONE } from "./profile.js";
-import { shareCell } from "./table.js";
 
 const MAX_CAUSES_PER_KIND = 5;
 
@@ -20,11 +20,7 @@ const MAX_CAUSES_PER_KIND = 5;
 export function showFindings(profile, markers, open) {
   const { findings, finding_notes, summaries } = profile.data;
   /** @type {LinkMaker} */
-  const link = (event, fn, line = 0) => {
-    const button = make("button", "link", profile.nameAt(fn, line));
-    button.addEventListener("click", () => open(event, fn, line));
-    return button;
-  };
+  const link = (event, fn, line = 0) => makeButton("link", () => open(event, fn, line), profile.nameAt(fn, line));
   /** @param {string} kind A finding about allocation or locks is best seen in the event of that name. */
   const eventFor = (kind) => Math.max(0, summaries.findIndex(({ event }) => event === kind));
 
@@ -39,15 +35,7 @@ export function showFindings(profile, markers, open) {
     ...markerSumsOf(markers, link),
   ]);
   if (findings.length) byId("show-findings").append(make("span", "count", String(findings.length)));
-
-  /** @param {number} direction */
-  const move = (direction) => {
-    const links = [...byId("findings").querySelectorAll("button")];
-    links[links.findIndex((button) => button === document.activeElement) + direction]?.focus();
-  };
-  if (byId("findings").querySelector("button")) {
-    onKeys(byId("findings"), { ArrowUp: () => move(-1), ArrowDown: () => move(1) });
-  }
+  if (byId("findings").querySelector("button")) walkButtonsByKeys(byId("findings"));
 }
 
 /**

@@ -70,3 +70,22 @@ export function baseName(path) {
 export function withoutPackage(name) {
   return name.replace(/^([a-z\d_]+(\.|::)|\(anonymous namespace\)::)+(?=[A-Z].*[.:])/, "");
 }
+
+/**
+ * @param {string} name
+ * @returns {[packages: string, owner: string, separator: string, member: string]} Together they are the name.
+ */
+export function splitName(name) {
+  const text = withoutPackage(name);
+  const [, owner = "", separator = "", member = text] = /^([A-Z][\w$]*)(\.|::)([\w$<>~]+(?: .*)?)$/.exec(text) ?? [];
+  return [name.slice(0, name.length - text.length), owner, separator, member];
+}
+
+/**
+ * A time where the event is time, and else what formatWeight gives.
+ * @param {number} weight
+ * @param {import("./data.js").Summary} summary
+ */
+export function formatAmount(weight, { unit, quantum_ns }) {
+  return quantum_ns ? formatDuration(weight * quantum_ns) : formatWeight(weight, unit);
+}

@@ -1,4 +1,5 @@
-// Holds what the user has chosen, and shows it in all the parts of the page.
+// Turns input into changes of the view, and shows the view in all the parts of the page.
+import { Address } from "./address.js";
 import { Comparison } from "./comparison.js";
 import { readData } from "./data.js";
 import { Detail } from "./detail.js";
@@ -7,60 +8,66 @@ import { EventSwitch } from "./events.js";
 import { Filters } from "./filters.js";
 import { showFindings } from "./findings.js";
 import { FlameGraph } from "./flame.js";
-import { countOf, formatShare, formatTime } from "./format.js";
+import { countOf, formatTime } from "./format.js";
+import { FrameSwitch } from "./frame_switch.js";
+import { Hiding } from "./hiding.js";
 import { Markers } from "./markers.js";
 import { NONE, Profile } from "./profile.js";
-import { Search } from "./search.js";
-import { Selection } from "./selection.js";
-import { showSummaries } from "./summary.js";
+import { samplesOf } from "./sample_filter.js";
+import { Scene } from "./scene.js";
+import { SearchBox } from "./search_box.js";
+import { Sidebar } from "./sidebar.js";
+import { showNotices, showSummaries } from "./summary.js";
 import { FunctionTable } from "./table.js";
 import { watchTheme } from "./theme.js";
 import { TierPainter } from "./tiers.js";
 import { Timeline } from "./timeline.js";
+import { changed, differences, EVERY_STATE, firstViewOf, TABS, tabsOf } from "./view.js";
 
-const VIEWS = ["flame", "inverted", "table", "findings"];
+/** @typedef {import("./view.js").View} View */
+
+/** @type {(keyof View)[]} */
+const SAMPLE_KEYS = ["event", "range", "process", "thread", "state"];
+/** @type {(keyof View)[]} */
+const FRAME_KEYS = ["frames", "hiddenFunctions", "hiddenPaths", "folded"];
 
 class Viewer {
-  /** @type {Search | null} */ #search = null;
-  /** @type {Selection | null} Those of the filtered samples that are in the range; null when out of date. */
-  #selection = null;
-  #view = VIEWS[0];
-  #function = NONE;
-  #line = 0;
-  #query = /** @type {HTMLInputElement} */ (byId("search"));
+  /** @type {View | null} */ #drawn = null;
   #update = oncePerFrame(() => this.#show());
 
   /** @param {Profile} profile */
   constructor(profile) {
-    this.profile = profile;
-    const { comparison, summaries } = profile.data;
-    this.painter = comparison ? new Comparison(profile, comparison) : new TierPainter(profile, this.#update);
-    this.views = comparison ? VIEWS.slice(0, -1) : VIEWS;
-    byId("timeline").hidden = byId("show-findings").hidden = Boolean(comparison);
-    this.filters = new Filters(profile, () => this.#refilter());
-    this.filtered = Selection.of(profile, this.filters.value);
-    this.events = new EventSwitch(comparison ? [] : summaries, (event) => {
-      this.filters.setEvent(event);
-      showSummaries([summaries[event]]);
-      this.#refilter();
-    });
+    const { comparison } = profile.data;
+    /** @type {import("./view.js").Change} */
+    const change = (changes) => this.#change(changes);
+    /** @type {(fn: number, line: number) => void} */
+    const pick = (fn, line) => change({ function: fn, line });
+    /** @param {number} fn */
+    const follow = (fn) => this.#goTo((other) => other === fn);
 
-    /** @type {(fn: number, line?: number) => void} */
-    const pick = (fn, line) => this.#pick(fn, line);
+    this.address = new Address(profile, (view) => this.#set(view));
+    this.scene = new Scene(profile, this.address.view);
+    this.painter = comparison ? new Comparison(profile, comparison) : new TierPainter(this.scene, change);
     const markers = new Markers(profile);
-    this.flame = new FlameGraph(this.filtered, this.painter, pick);
-    this.table = new FunctionTable((selection) => this.painter.columns(selection), pick);
-    this.timeline = new Timeline(this.filtered, markers, () => this.#reselect(), pick);
-    this.detail = new Detail(profile, markers);
+    this.events = new EventSwitch(profile, change);
+    this.filters = new Filters(profile, change);
+    this.timeline = new Timeline(this.scene.wholeTime, markers, (range) => change({ range }), pick);
+    this.frameSwitch = new FrameSwitch(this.scene, change);
+    this.sidebar = comparison ? null : new Sidebar(change, follow);
+    this.searchBox = new SearchBox(change, () => this.#goToMatch());
+    this.hiding = new Hiding(this.scene, change);
+    this.flame = new FlameGraph(this.scene.shown, this.painter, (node) => this.#zoomTo(node));
+    this.table = new FunctionTable(this.painter, change);
+    this.detail = new Detail(markers, this.painter, change, follow);
 
-    showSummaries(comparison ? summaries : [summaries[0]]);
+    byId("samples").hidden = byId("timeline").hidden = byId("show-findings").hidden = Boolean(comparison);
+    showNotices(profile.data);
     showFindings(profile, markers, (event, fn, line) => {
       this.events.choose(event);
       pick(fn, line);
     });
     this.#listen();
-    this.#switchTo(this.#view);
-    this.#show();
+    this.#switchTo(this.#view.tab);
   }
 
   #listen() {
@@ -71,96 +78,158 @@ class Viewer {
       health: opener("health-dialog"),
       help: opener("help-dialog"),
       theme: toggleTheme,
-      range: () => this.timeline.select(null),
-      "detail-close": () => this.#pick(NONE),
-      ...Object.fromEntries(VIEWS.map((view) => [`show-${view}`, () => this.#switchTo(view)])),
+      range: () => this.#change({ range: null }),
+      "show-idle": () => this.#change({ state: EVERY_STATE }),
+      "detail-close": () => this.#change({ function: NONE, line: 0 }),
+      ...Object.fromEntries(TABS.map((tab) => [`show-${tab}`, () => this.#switchTo(tab)])),
     };
     for (const [id, action] of Object.entries(clicks)) byId(id).addEventListener("click", action);
-    this.#query.addEventListener("input", () => this.#find(this.#query.value));
-    this.#query.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter") return;
-      if (this.#search && this.#showsFlame) this.flame.pickMatch(this.#search);
-      this.#switchTo(this.#view);
-    });
     onKeys(document.body, {
-      "/": () => this.#query.select(),
+      "/": () => this.searchBox.focus(),
       "?": clicks.help,
+      c: () => byId("calls").focus(),
       e: () => this.events.next(),
+      f: () => this.frameSwitch.next(),
       h: clicks.health,
+      o: () => byId("sidebar").focus(),
+      r: () => this.frameSwitch.toggleFolding(),
+      s: () => byId("source-pane").focus(),
       t: toggleTheme,
+      x: () => this.hiding.hideFunction(this.#functionAtCursor()),
       Escape: () => this.#undo(),
-      ...Object.fromEntries(this.views.map((view, i) => [i + 1, () => this.#switchTo(view)])),
+      ...Object.fromEntries(tabsOf(this.scene.profile).map((tab, i) => [i + 1, () => this.#switchTo(tab)])),
     });
   }
 
-  get #showsFlame() {
-    return this.#view === "flame" || this.#view === "inverted";
+  /** @returns {View} */
+  get #view() {
+    return this.scene.view;
   }
 
-  #refilter() {
-    this.filtered = Selection.of(this.profile, this.filters.value);
-    this.#reselect();
+  /** @returns {"zoom" | "invertedZoom" | null} Null if the tab is no graph. */
+  get #zoomKey() {
+    return this.#view.tab === "flame" ? "zoom" : this.#view.tab === "inverted" ? "invertedZoom" : null;
   }
 
-  #reselect() {
-    this.#selection = null;
+  get #graph() {
+    return this.#view.tab === "inverted" ? this.scene.inverted : this.scene.flame;
+  }
+
+  /** @param {Partial<View>} changes */
+  #set(changes) {
+    this.scene.view = changed(this.#view, changes);
     this.#update();
   }
 
-  /** @param {number} fn */
-  #pick(fn, line = 0) {
-    // A comparison has no code to show.
-    this.#function = this.profile.data.comparison ? NONE : fn;
-    this.#line = line;
-    this.#update();
+  /**
+   * Where other frames come or go, the zoom stays on its own.
+   * @param {Partial<View>} changes
+   */
+  #change(changes) {
+    const reshapes = differences(this.#view, changes).some((key) => FRAME_KEYS.includes(key));
+    const zoomed = reshapes ? this.scene.flame.follow(this.#view.zoom) : null;
+    this.#set(changes);
+    if (zoomed) this.#set({ zoom: zoomed.pathIn(this.scene.flame.selection.stacks), invertedZoom: [] });
   }
 
-  /** @param {string} query */
-  #find(query) {
-    this.#query.value = query;
-    this.#search = query ? new Search(this.profile, query) : null;
-    this.#update();
+  /** @param {string} tab */
+  #switchTo(tab) {
+    this.#change({ tab });
+    this.#show(); // What is hidden takes no focus.
+    byId(this.#zoomKey ? "flame" : tab).focus();
   }
 
-  /** @param {string} view */
-  #switchTo(view) {
-    this.#view = view;
-    for (const other of VIEWS) byId(`show-${other}`).ariaPressed = String(other === view);
-    const shown = this.#showsFlame ? "flame" : view;
-    for (const id of ["flame", "table", "findings"]) byId(id).hidden = id !== shown;
-    byId(shown).focus();
-    this.#update();
+  /** @param {import("./tree.js").CallNode} node */
+  #zoomTo(node) {
+    this.#change({ [this.#zoomKey ?? "zoom"]: node.path, function: node.function, line: 0 });
+  }
+
+  /**
+   * Opens the widest frame of some functions; or where there is no graph, the one with the largest total.
+   * @param {(fn: number) => boolean} isWanted
+   */
+  #goTo(isWanted) {
+    const node = this.#zoomKey && this.#graph.widest(isWanted);
+    if (node) {
+      this.#zoomTo(node);
+      return;
+    }
+    for (const selection of [this.scene.shown, this.scene.withAllFrames]) {
+      const { total } = selection.weight.byFunction();
+      const best = total.reduce((best, sum, fn) => (sum > (total[best] ?? 0) && isWanted(fn) ? fn : best), NONE);
+      if (best === NONE) continue;
+      this.#change({ function: best, line: 0 });
+      return;
+    }
+  }
+
+  #goToMatch() {
+    const { search } = this.scene;
+    if (search) this.#goTo((fn) => search.matches(fn));
+    this.#switchTo(this.#view.tab);
+  }
+
+  #functionAtCursor() {
+    const part = byId("flame").matches(":focus") ? this.flame : this.table;
+    return part.functionAtCursor === NONE ? this.#view.function : part.functionAtCursor;
   }
 
   /** Takes back one choice, the narrowest first. */
   #undo() {
-    if (this.#search) this.#find("");
-    else if (this.#function !== NONE) this.#pick(NONE);
-    else if (!this.flame.resetZoom()) this.timeline.select(null);
-    this.#switchTo(this.#view);
+    /** @type {(keyof View)[][]} */
+    const choices = [["search"], ["function", "line"], this.#zoomKey ? [this.#zoomKey] : [], ["range"]];
+    const first = firstViewOf(this.scene.profile);
+    const made = differences(first, this.#view);
+    const keys = choices.find(([key]) => made.includes(key)) ?? [];
+    this.#change(Object.fromEntries(keys.map((key) => [key, first[key]])));
+    this.#switchTo(this.#view.tab);
   }
 
   #show() {
-    const { range } = this.timeline;
-    if (!this.#selection) {
-      this.#selection = range ? this.filtered.during(range) : this.filtered;
-      this.painter.showLegend(this.#selection);
-    }
-    const selection = this.#selection;
-    const search = this.#search;
+    const { scene } = this;
+    const { view, shown, search } = scene;
+    const news = this.#drawn && differences(this.#drawn, view);
+    /** @param {(keyof View)[]} keys */
+    const hasNew = (...keys) => !news || news.some((key) => keys.includes(key));
+    this.#drawn = view;
 
-    byId("range").hidden = !range;
-    if (range) {
-      const samples = countOf(selection.samples.length, "sample");
-      byId("range").textContent = `${formatTime(range.from)} to ${formatTime(range.to)} · ${samples} ✕`;
-    }
-    byId("found").textContent = search && formatShare(search.weightIn(selection), selection.weight.sum);
-    byId("empty").hidden = selection.samples.length > 0 || this.#view === "findings";
+    if (hasNew("event")) showSummaries(scene.profile.data, view.event);
+    if (hasNew(...SAMPLE_KEYS)) this.#showSampleChoices();
+    if (hasNew(...SAMPLE_KEYS, ...FRAME_KEYS, "tier")) this.painter.showLegend();
+    if (hasNew(...SAMPLE_KEYS, ...FRAME_KEYS, "search")) this.searchBox.show(scene);
+    if (hasNew(...SAMPLE_KEYS, ...FRAME_KEYS, "tab")) byId("status").textContent = "";
+    if (hasNew(...FRAME_KEYS, "function")) this.hiding.show();
+    this.#showTabs();
+    if (this.#zoomKey) this.sidebar?.show(scene);
+    this.timeline.show(scene.wholeTime, view, search);
+    this.detail.show(scene);
+    if (view.tab === "table") this.table.show(shown, search, view);
+    else if (this.#zoomKey) this.flame.show(this.#graph, view[this.#zoomKey], search);
+    // Last, so that reloading leaves a view that could not be drawn.
+    this.address.save(view);
+  }
 
-    this.timeline.show(this.filtered, this.filters.value.process, search, this.#function);
-    this.detail.show(selection, this.#function, this.#line);
-    if (this.#view === "table") this.table.show(selection, search);
-    else if (this.#showsFlame) this.flame.show(selection, this.#view === "inverted", search);
+  #showSampleChoices() {
+    const { view, shown } = this.scene;
+    this.events.show(view);
+    this.filters.show(view);
+    byId("range").hidden = !view.range;
+    byId("range-hint").hidden = Boolean(view.range);
+    if (!view.range) return;
+    const samples = countOf(shown.summary.unit === "samples" ? shown.weight.sum : shown.samples.length, "sample");
+    byId("range").textContent = `${formatTime(view.range.from)} to ${formatTime(view.range.to)} · ${samples} ✕`;
+  }
+
+  #showTabs() {
+    const { view, shown } = this.scene;
+    for (const tab of TABS) byId(`show-${tab}`).ariaPressed = String(tab === view.tab);
+    for (const id of ["table", "findings"]) byId(id).hidden = id !== view.tab;
+    byId("flame").hidden = byId("fold").hidden = !this.#zoomKey;
+    byId("sidebar").hidden = !this.#zoomKey || !this.sidebar;
+    this.frameSwitch.show();
+    byId("empty").hidden = shown.samples.length > 0 || view.tab === "findings";
+    if (byId("empty").hidden) return;
+    byId("show-idle").hidden = view.state !== NONE || !samplesOf(shown.profile, { ...view, state: EVERY_STATE }).length;
   }
 }
 

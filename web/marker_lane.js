@@ -153,7 +153,7 @@ export class MarkerLane {
   /**
    * Goes to the next or the previous marker within the range.
    * @param {number} direction
-   * @param {import("./selection.js").TimeRange | null} range
+   * @param {import("./view.js").TimeRange | null} range
    * @returns {string} Its description.
    */
   step(direction, range) {

@@ -1,108 +1,107 @@
-// The profile as a tree of steps. A step is one frame under one chain of callers, inlined frames included.
-import { decodeTable } from "./data.js";
-import { baseName } from "./format.js";
+// The tables of the page's data, decoded. stacks.js makes a tree of them.
+import { decodeTable, ROLE } from "./data.js";
 
 export const NONE = -1;
 
 export class Profile {
+  /** @type {Record<number, Record<number, string>>} */ #sources = {};
+
   /** @param {import("./data.js").Data} data */
   constructor(data) {
     this.data = data;
     this.functions = decodeTable(data.functions);
     this.frames = decodeTable(data.frames);
     this.locations = decodeTable(data.locations);
+    this.stacks = decodeTable(data.stacks);
     this.samples = decodeTable(data.samples);
     this.names = this.functions.label.map((label) => data.strings[label]);
+    /** @type {Set<number>[]} */
+    this.statesOfEvent = data.summaries.map(() => new Set());
+    this.samples.event.forEach((event, i) => this.statesOfEvent[event]?.add(this.samples.state[i]));
+    /** The roles that some recorded function has. */
+    this.roles = new Set(this.functions.role);
+    /** By activity, the frames that stand for a stack of which the choice of frames leaves nothing. */
+    this.standInFrames = data.activities.map(({ stand_in }) => this.#addMark(`[${stand_in}]`));
+    /** Likewise where the user has hidden them all. */
+    this.hiddenFrame = this.#addMark("[hidden]");
 
     this.frameLocation = new Int32Array(this.frames.function.length);
     this.locations.first_frame.forEach((first, location) => {
       this.frameLocation.fill(location, first, first + this.locations.frame_count[location]);
     });
+    for (const [file, line, text] of data.sources) (this.#sources[file] ??= {})[line] = text;
 
-    const { parent, frame, stepOfStack } = expandStacks(decodeTable(data.stacks), this.locations);
-    /** A step's parent comes before it. Step 0 is the root, and has no frame. */
-    this.parent = parent;
-    this.frame = frame;
-    this.stepOfStack = stepOfStack;
-    this.function = frame.map((index) => (index === NONE ? NONE : this.frames.function[index]));
-
-    // The root is nobody's child or sibling, so 0 ends these lists.
-    this.firstChild = new Int32Array(parent.length);
-    this.nextSibling = new Int32Array(parent.length);
-    for (let step = parent.length - 1; step > 0; step--) {
-      this.nextSibling[step] = this.firstChild[parent[step]];
-      this.firstChild[parent[step]] = step;
-    }
-    this.outermostOfFunction = this.outermost(this.frames.function);
+    const { from_us, to_us } = data.summaries[0];
+    /** @type {import("./view.js").TimeRange} */
+    this.span = { from: from_us, to: Math.max(from_us + 1, to_us, this.samples.time_us.at(-1) ?? 0) };
   }
 
   /**
-   * Marks the steps whose key none of their callers has. Adding up only those counts recursion once.
-   * @param {ArrayLike<number>} keyOfFrame Each below the number of frames or of functions.
+   * @param {string} name Of a function that no recorded stack has.
+   * @returns {number} Its frame.
    */
-  outermost(keyOfFrame) {
-    const marks = new Uint8Array(this.parent.length);
-    const open = new Int32Array(Math.max(keyOfFrame.length, this.names.length));
-    for (let step = this.firstChild[0]; step; ) {
-      marks[step] = open[keyOfFrame[this.frame[step]]]++ === 0 ? 1 : 0;
-      let next = this.firstChild[step];
-      for (; !next && step; step = this.parent[step]) {
-        open[keyOfFrame[this.frame[step]]]--;
-        next = this.nextSibling[step];
-      }
-      step = next;
-    }
-    return marks;
-  }
-
-  /** @param {number} step */
-  locationOf(step) {
-    return this.frameLocation[this.frame[step]];
-  }
-
-  /** @param {number} step */
-  tierOf(step) {
-    return this.locations.tier[this.locationOf(step)];
-  }
-
-  /** @param {number} step */
-  codeIdOf(step) {
-    const code = this.locations.code[this.locationOf(step)];
-    return code === NONE ? NONE : this.data.codes[code].id;
-  }
-
-  /** @param {number} step */
-  isInlined(step) {
-    return this.frame[step] !== this.locations.first_frame[this.locationOf(step)];
-  }
-
-  /** @param {number} sample */
-  leafOf(sample) {
-    return this.stepOfStack[this.samples.stack[sample]];
+  #addMark(name) {
+    const { strings, tiers } = this.data;
+    const [label, nothing] = [strings.push(name) - 1, strings.push("") - 1];
+    const texts = { name: label, label, signature: nothing, file: nothing, module: nothing, short_path: nothing };
+    const fn = addRow(this.functions, { ...texts, line: 0, role: ROLE.native });
+    this.names.push(name);
+    const frame = addRow(this.frames, { function: fn, line: 0 });
+    const tier = tiers.push({ kind: "unknown", name: "frames not shown" }) - 1;
+    addRow(this.locations, { first_frame: frame, frame_count: 1, tier, code: NONE, offset: 0 });
+    return frame;
   }
 
   /**
-   * The step that a sample at this one counts for: itself, or for a class or a lock, the function that asked.
-   * @param {number} step
+   * @param {number} file Its string.
+   * @returns {Record<number, string>} The lines that the page has of it, by number.
    */
-  ownerOf(step) {
-    return (this.functions.is_object[this.function[step]] && this.parent[step]) || step;
-  }
-
-  /** @param {number} sample */
-  tierOfSample(sample) {
-    return this.tierOf(this.ownerOf(this.leafOf(sample)));
+  sourceOf(file) {
+    return this.#sources[file] ?? {};
   }
 
   /**
-   * "App.run App.java:12". An anonymous function may have that place in its name already.
+   * The library of a native function, and the source file of any other; or "".
+   * @param {number} fn
+   */
+  pathOf(fn) {
+    return this.data.strings[this.functions.module[fn]] || this.data.strings[this.functions.file[fn]];
+  }
+
+  /**
+   * @param {number} fn
+   * @param {string} path A folder's ends in a slash.
+   */
+  isIn(fn, path) {
+    return path.endsWith("/") ? this.pathOf(fn).startsWith(path) : path !== "" && this.pathOf(fn) === path;
+  }
+
+  /** @param {number} fn */
+  isApplication(fn) {
+    return this.functions.role[fn] === ROLE.application;
+  }
+
+  /**
+   * "App.run App.java:12". The label of a namesake or of an anonymous function may have some of that place already.
    * @param {number} fn
    * @param {number} line
    */
   nameAt(fn, line) {
-    const file = baseName(this.data.strings[this.functions.file[fn]]);
-    const place = line ? `${file}${file ? ":" : "line "}${line}` : file;
-    return this.names[fn].endsWith(place) ? this.names[fn] : `${this.names[fn]} ${place}`;
+    const { strings } = this.data;
+    const name = this.names[fn];
+    const file = strings[this.functions.file[fn]] && strings[this.functions.short_path[fn]];
+    if (file && !name.includes(` ${file}`)) return `${name} ${file}${line ? `:${line}` : ""}`;
+    if (!line || name.endsWith(`${file}:${line}`)) return name;
+    return file && name.endsWith(file) ? `${name}:${line}` : `${name} line ${line}`;
+  }
+
+  /**
+   * Like placeOf, with only as much of the path as tells it from the others.
+   * @param {number} fn
+   */
+  shortPlaceOf(fn) {
+    const line = this.data.strings[this.functions.file[fn]] && this.functions.line[fn];
+    return this.data.strings[this.functions.short_path[fn]] + (line ? `:${line}` : "");
   }
 
   /**
@@ -118,24 +117,13 @@ export class Profile {
 }
 
 /**
- * @param {Record<"caller" | "location", number[]>} stacks
- * @param {Record<"first_frame" | "frame_count", number[]>} locations
+ * @template {string} Name
+ * @param {Record<Name, number[]>} table
+ * @param {Record<Name, number>} row
+ * @returns {number} Its index.
  */
-function expandStacks(stacks, locations) {
-  const count = stacks.location.reduce((sum, location) => sum + locations.frame_count[location], 1);
-  const parent = new Int32Array(count).fill(NONE);
-  const frame = new Int32Array(count).fill(NONE);
-  const stepOfStack = new Int32Array(stacks.caller.length);
-  let next = 1;
-  stacks.location.forEach((location, stack) => {
-    const caller = stacks.caller[stack];
-    let step = caller === NONE ? 0 : stepOfStack[caller];
-    for (let i = 0; i < locations.frame_count[location]; i++) {
-      parent[next] = step;
-      frame[next] = locations.first_frame[location] + i;
-      step = next++;
-    }
-    stepOfStack[stack] = step;
-  });
-  return { parent, frame, stepOfStack };
+function addRow(table, row) {
+  const names = /** @type {Name[]} */ (Object.keys(row));
+  for (const name of names) table[name].push(row[name]);
+  return table[names[0]].length - 1;
 }

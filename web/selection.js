@@ -1,106 +1,115 @@
-// The samples that the filters leave, added up by step.
-import { NONE } from "./profile.js";
+// The samples that the menus and the range leave, added up by step.
+import { STATE } from "./data.js";
 
 /**
- * @typedef {import("./profile.js").Profile} Profile
- * @typedef {{from: number, to: number}} TimeRange In microseconds.
- *
- * @typedef {object} Filter NONE lets everything through.
- * @property {number} event Never NONE, since events do not add up.
- * @property {number} process
- * @property {number} thread
- * @property {number} waiting 1 for waiting threads, 0 for running ones.
+ * @typedef {import("./stacks.js").Stacks} Stacks
+ * @typedef {{self: number, total: number}} Amounts
  */
 
 /** One quantity of some samples, by step. */
 export class Tally {
   /** @type {Float64Array | undefined} */ #own;
+  /** @type {{self: Float64Array, total: Float64Array} | undefined} */ #byFunction;
 
   /**
-   * @param {Profile} profile
-   * @param {Int32Array} samples
+   * @param {Selection} selection
    * @param {(sample: number) => number} amountOf
    */
-  constructor(profile, samples, amountOf) {
-    const { parent } = profile;
-    const self = new Float64Array(parent.length);
-    for (const sample of samples) self[profile.leafOf(sample)] += amountOf(sample);
+  constructor(selection, amountOf) {
+    const { parent, leaves, count } = selection.stacks;
+    const self = new Float64Array(count);
+    for (const sample of selection.samples) self[leaves[sample]] += amountOf(sample);
     const total = self.slice();
-    for (let step = parent.length - 1; step > 0; step--) total[parent[step]] += total[step];
+    for (let step = count - 1; step > 0; step--) total[parent[step]] += total[step];
 
-    this.profile = profile;
+    this.selection = selection;
     this.self = self;
     this.total = total;
     this.sum = total[0];
   }
 
-  /** Like self, except that what ends in a class or a lock counts for its caller. */
+  /** Like self, but by the step that each sample counts for. */
   get own() {
-    if (!this.#own) {
-      this.#own = new Float64Array(this.self.length);
-      for (let step = 1; step < this.self.length; step++) this.#own[this.profile.ownerOf(step)] += this.self[step];
+    if (this.#own) return this.#own;
+    const { stacks, event } = this.selection;
+    const own = new Float64Array(this.self.length);
+    for (let step = 1; step < own.length; step++) {
+      if (this.self[step]) own[stacks.ownerOf(step, event)] += this.self[step];
     }
-    return this.#own;
+    return (this.#own = own);
   }
 
   byFunction() {
-    const { profile, own } = this;
+    if (this.#byFunction) return this.#byFunction;
+    const { own } = this;
+    const { function: functions, outermost, profile } = this.selection.stacks;
     const self = new Float64Array(profile.names.length);
     const total = new Float64Array(profile.names.length);
-    for (let step = 1; step < this.self.length; step++) {
-      self[profile.function[step]] += own[step];
-      if (profile.outermostOfFunction[step]) total[profile.function[step]] += this.total[step];
+    for (let step = 1; step < own.length; step++) {
+      self[functions[step]] += own[step];
+      if (outermost[step]) total[functions[step]] += this.total[step];
     }
-    return { self, total };
+    return (this.#byFunction = { self, total });
+  }
+
+  /**
+   * Adds up some steps by a key. A sample counts once towards each total, however deep a recursion is.
+   * @param {number[]} steps In rising order.
+   * @param {(step: number) => number} keyOf
+   */
+  addUp(steps, keyOf) {
+    /** @type {Map<number, Amounts & {end: number}>} */
+    const sums = new Map();
+    for (const step of steps) {
+      if (!this.total[step]) continue;
+      const key = keyOf(step);
+      let sum = sums.get(key);
+      if (!sum) sums.set(key, (sum = { self: 0, total: 0, end: 0 }));
+      sum.self += this.own[step];
+      if (step < sum.end) continue;
+      sum.total += this.total[step];
+      sum.end = this.selection.stacks.end[step];
+    }
+    return /** @type {Map<number, Amounts>} */ (sums);
   }
 }
 
 export class Selection {
   /** @type {Tally | undefined} */ #weight;
+  /** @type {Tally | null | undefined} */ #waiting;
 
   /**
-   * @param {Profile} profile
+   * @param {Stacks} stacks
    * @param {number} event
    * @param {Int32Array} samples By time.
    */
-  constructor(profile, event, samples) {
-    this.profile = profile;
+  constructor(stacks, event, samples) {
+    this.profile = stacks.profile;
+    this.stacks = stacks;
     this.event = event;
-    this.summary = profile.data.summaries[event];
+    this.summary = this.profile.data.summaries[event];
     this.samples = samples;
   }
 
   /**
-   * @param {Profile} profile
-   * @param {Filter} filter
+   * The same samples with other frames.
+   * @param {Stacks} stacks
    */
-  static of(profile, filter) {
-    const { threads } = profile.data;
-    const { event, thread, waiting } = profile.samples;
-    /** @type {(wanted: number, value: number) => boolean} */
-    const fits = (wanted, value) => wanted === NONE || wanted === value;
-    const goodThread = threads.map(({ process }, i) => fits(filter.thread, i) && fits(filter.process, process));
-    const all = new Int32Array(thread.length).map((_, i) => i);
-    /** @param {number} i */
-    const passes = (i) => event[i] === filter.event && goodThread[thread[i]] && fits(filter.waiting, waiting[i]);
-    return new Selection(profile, filter.event, all.filter(passes));
-  }
-
-  /** @param {TimeRange} range */
-  during({ from, to }) {
-    const time = this.profile.samples.time_us;
-    return new Selection(this.profile, this.event, this.samples.filter((i) => time[i] >= from && time[i] <= to));
+  on(stacks) {
+    return stacks === this.stacks ? this : new Selection(stacks, this.event, this.samples);
   }
 
   get weight() {
-    return (this.#weight ??= new Tally(this.profile, this.samples, (i) => this.profile.samples.weight[i]));
+    const { weight } = this.profile.samples;
+    return (this.#weight ??= new Tally(this, (i) => weight[i]));
   }
 
-  /** The weight of the samples by the tier of their innermost frame. */
-  byTier() {
-    const { profile } = this;
-    const weights = new Float64Array(profile.data.tiers.length);
-    for (const i of this.samples) weights[profile.tierOfSample(i)] += profile.samples.weight[i];
-    return weights;
+  /** The weight of the samples that wait, or null if none does. */
+  get waiting() {
+    const { weight, state } = this.profile.samples;
+    /** @param {number} i */
+    const amountOf = (i) => (state[i] === STATE.running ? 0 : weight[i]);
+    if (this.#waiting === undefined) this.#waiting = this.samples.some(amountOf) ? new Tally(this, amountOf) : null;
+    return this.#waiting;
   }
 }

@@ -7,11 +7,31 @@ const MAX_NOTABLE_FLAWS = 2;
 
 /** @typedef {import("./data.js").Summary} Summary */
 
-/** @param {Summary[]} summaries One, or the two of a comparison. */
-export function showSummaries(summaries) {
+/**
+ * Says what the page compares, and what was left out of it.
+ * @param {import("./data.js").Data} data
+ */
+export function showNotices({ summaries: [{ filters, quantum_ns, unit }], comparison, no_code }) {
+  const compared = comparison?.absolute
+    ? `Compares ${quantum_ns ? "time" : unit}, not shares.`
+    : "Compares shares: changes are in percentage points, so what one function gains the others lose.";
+  fill(byId("notices"), [
+    comparison !== undefined && make("span", "", compared),
+    filters !== "" && make("span", "", "Filtered with ", make("code", "", filters), ": shares are of what is left."),
+    no_code && make("span", "", "Made with ", make("code", "", "--no-code"), ": it has no source or instructions."),
+  ]);
+}
+
+/**
+ * @param {import("./data.js").Data} data
+ * @param {number} event
+ */
+export function showSummaries(data, event) {
+  const summaries = data.comparison ? data.summaries : [data.summaries[event]];
   const title = summaries.map((summary) => summary.title).join(" → ");
   document.title = `${title} – jitsight`;
-  byId("title").textContent = byId("title").title = title;
+  byId("title").textContent = title;
+  byId("title").title = summaries.map(commandOf).join("\n");
   byId("facts").textContent = summaries.map(factsOf).join(" → ");
 
   const warnings = [...new Set(summaries.flatMap((summary) => summary.warnings))];
@@ -30,14 +50,22 @@ export function showSummaries(summaries) {
 }
 
 /** @param {Summary} summary */
-function factsOf({ samples, event, from_us, to_us, runs }) {
+function factsOf({ samples, total, unit, event, from_us, to_us, runs }) {
   const duration = formatTime(to_us - from_us);
-  const facts = [countOf(samples, "sample"), event, duration, runs.length > 1 && `${runs.length} runs`];
+  // Where one sample stands for several, the frames count it so too.
+  const count = countOf(unit === "samples" ? total : samples, "sample");
+  const facts = [count, event, duration, runs.length > 1 && `${runs.length} runs`];
   return facts.filter(Boolean).join(" · ");
 }
 
 /** @param {Summary} summary */
-function detailsOf({ title, flaws, warnings, notes, runs }) {
+function commandOf({ runs, title }) {
+  return runs[0]?.command ?? title;
+}
+
+/** @param {Summary} summary */
+function detailsOf(summary) {
+  const { title, flaws, warnings, notes, runs } = summary;
   const rows = flaws.map(({ name, count, percent }) => {
     const figures = [formatCount(count), formatShare(percent, 100)].map((text) => make("td", "number", text));
     return make("tr", count ? "" : "dim", make("td", "", name), ...figures);
@@ -47,5 +75,6 @@ function detailsOf({ title, flaws, warnings, notes, runs }) {
   });
   const list = make("ul");
   fill(list, [...warnings, ...notes, ...origins].map((text) => make("li", "", text)));
-  return [make("p", "", title), make("table", "", ...rows), list];
+  const command = commandOf(summary) !== title && make("p", "dim", commandOf(summary));
+  return [make("p", "", title), command, make("table", "", ...rows), list];
 }

@@ -1,6 +1,8 @@
 // The sortable table of functions.
-import { byId, fill, make, onKeys } from "./dom.js";
-import { baseName, countOf, formatShare } from "./format.js";
+import { nameOf, textCell } from "./cells.js";
+import { byId, fill, make, makeButton, onKeys } from "./dom.js";
+import { countOf } from "./format.js";
+import { NONE } from "./profile.js";
 
 const PAGE_ROWS = 200;
 
@@ -9,8 +11,6 @@ const PAGE_ROWS = 200;
  * @property {string} title
  * @property {(fn: number) => number | string} valueOf Numbers sort from the largest, and text from A.
  * @property {(fn: number) => HTMLElement} cellOf
- *
- * @typedef {(selection: import("./selection.js").Selection) => TableColumn[]} ColumnMaker
  */
 
 export class FunctionTable {
@@ -20,15 +20,16 @@ export class FunctionTable {
   /** @type {import("./search.js").Search | null} */ #search = null;
   #sortBy = 0;
   #reversed = false;
+  #picked = NONE;
   #body = byId("table-body");
 
   /**
-   * @param {ColumnMaker} columnsOf
-   * @param {(fn: number) => void} onPick
+   * @param {import("./painter.js").Painter} painter
+   * @param {import("./view.js").Change} change
    */
-  constructor(columnsOf, onPick) {
-    this.columnsOf = columnsOf;
-    this.onPick = onPick;
+  constructor(painter, change) {
+    this.painter = painter;
+    this.change = change;
     byId("table-more").addEventListener("click", () => this.#addPage());
     /** @param {Element | null | undefined} row */
     const focus = (row) => row instanceof HTMLElement && row.focus();
@@ -39,28 +40,53 @@ export class FunctionTable {
     });
   }
 
+  /** The function that the keyboard is at, or NONE. */
+  get functionAtCursor() {
+    return Number(this.#body.querySelector(":focus")?.getAttribute("data-function") ?? NONE);
+  }
+
+  /**
+   * @param {import("./selection.js").Selection} selection
+   * @param {import("./search.js").Search | null} search
+   * @param {import("./view.js").View} view
+   */
+  show(selection, search, { sort, reversed, function: picked }) {
+    const renewed = selection !== this.#selection || search !== this.#search;
+    if (renewed) this.#list(selection, search);
+    const sortBy = sort < this.#columns.length ? sort : 0;
+    if (renewed || sortBy !== this.#sortBy || reversed !== this.#reversed) this.#sort(sortBy, reversed);
+    if (picked === this.#picked) return;
+    this.#picked = picked;
+    this.#body.querySelector(".picked")?.classList.remove("picked");
+    const row = this.#body.querySelector(`[data-function="${picked}"]`);
+    row?.classList.add("picked");
+    row?.scrollIntoView({ block: "nearest" });
+  }
+
   /**
    * @param {import("./selection.js").Selection} selection
    * @param {import("./search.js").Search | null} search
    */
-  show(selection, search) {
-    if (selection === this.#selection && search === this.#search) return;
+  #list(selection, search) {
     this.#selection = selection;
     this.#search = search;
     const { profile } = selection;
     const { total } = selection.weight.byFunction();
-    this.#functions = [...total.keys()].filter((fn) => total[fn] > 0 && (!search || search.functions[fn]));
+    this.#functions = [...total.keys()].filter((fn) => total[fn] > 0 && (!search || search.matches(fn)));
     this.#columns = [
-      ...this.columnsOf(selection),
-      { title: "Function", valueOf: (fn) => profile.names[fn], cellOf: (fn) => textCell(profile.names[fn]) },
+      ...this.painter.columns(selection),
+      {
+        title: "Function",
+        valueOf: (fn) => profile.names[fn],
+        cellOf: (fn) => make("td", "rest", nameOf(profile, fn)),
+      },
       {
         title: "Defined in",
-        valueOf: (fn) => baseName(profile.placeOf(fn)),
-        cellOf: (fn) => textCell(profile.placeOf(fn), baseName(profile.placeOf(fn)), "dim"),
+        valueOf: (fn) => profile.shortPlaceOf(fn),
+        cellOf: (fn) => textCell(profile.placeOf(fn), profile.shortPlaceOf(fn), "dim"),
       },
     ];
     fill(byId("table-head"), this.#columns.map((column, index) => this.#heading(column, index)));
-    this.#sort();
   }
 
   /**
@@ -68,16 +94,17 @@ export class FunctionTable {
    * @param {number} index
    */
   #heading({ title }, index) {
-    const button = make("button", "", title);
-    button.addEventListener("click", () => {
-      this.#reversed = index === this.#sortBy && !this.#reversed;
-      this.#sortBy = index;
-      this.#sort();
-    });
-    return make("th", "", button);
+    const sort = () => this.change({ sort: index, reversed: index === this.#sortBy && !this.#reversed });
+    return make("th", "", makeButton("", sort, title));
   }
 
-  #sort() {
+  /**
+   * @param {number} sortBy
+   * @param {boolean} reversed
+   */
+  #sort(sortBy, reversed) {
+    this.#sortBy = sortBy;
+    this.#reversed = reversed;
     const values = new Map(this.#functions.map((fn) => [fn, this.#columns[this.#sortBy].valueOf(fn)]));
     const ascending = (typeof values.get(this.#functions[0]) === "string") !== this.#reversed;
     this.#functions.sort((a, b) => {
@@ -87,6 +114,7 @@ export class FunctionTable {
     [...byId("table-head").children].forEach((heading, index) => {
       heading.ariaSort = index !== this.#sortBy ? null : ascending ? "ascending" : "descending";
     });
+    if (this.#body.contains(document.activeElement)) byId("table").focus();
     this.#body.replaceChildren();
     this.#addPage();
   }
@@ -101,40 +129,14 @@ export class FunctionTable {
 
   /** @param {number} fn */
   #row(fn) {
-    const row = make("tr", "", ...this.#columns.map((column) => column.cellOf(fn)));
-    const pick = () => {
-      this.#body.querySelector(".picked")?.classList.remove("picked");
-      row.classList.add("picked");
-      this.onPick(fn);
-    };
+    const row = make("tr", fn === this.#picked ? "picked" : "", ...this.#columns.map((column) => column.cellOf(fn)));
+    const pick = () => this.change({ function: fn, line: 0 });
+    row.dataset.function = String(fn);
     row.tabIndex = -1;
     row.addEventListener("click", pick);
     onKeys(row, { Enter: pick });
     return row;
   }
-}
-
-/**
- * @param {string} title
- * @param {string} text
- * @param {string} className
- */
-function textCell(title, text = title, className = "") {
-  const cell = make("td", `text ${className}`, text);
-  cell.title = title;
-  return cell;
-}
-
-/**
- * A percentage in front of a bar; empty for nothing.
- * @param {number} part
- * @param {number} whole
- * @param {number} full The part whose bar fills the cell.
- */
-export function shareCell(part, whole, full = whole) {
-  const cell = make("td", "share", part > 0 && formatShare(part, whole));
-  cell.style.setProperty("--share", `${full ? (100 * part) / full : 0}%`);
-  return cell;
 }
 
 /**

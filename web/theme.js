@@ -8,12 +8,31 @@ export const KINDS = [
 
 /** @type {Map<string, string>} */
 const styleCache = new Map();
+/** @type {CanvasPattern | null} */
+let hatchCache = null;
+const HATCH_SPACING = 6;
 
 /** @param {string} name A custom property of the page, such as "ink", "font" or a kind of code. */
 export function themed(name) {
   let value = styleCache.get(name);
   if (!value) styleCache.set(name, (value = getComputedStyle(document.body).getPropertyValue(`--${name}`)));
   return value;
+}
+
+/**
+ * What waiting is painted with, alone or over the colour of a frame.
+ * @param {CanvasRenderingContext2D} context
+ */
+export function hatching(context) {
+  if (hatchCache) return hatchCache;
+  const tile = make("canvas");
+  tile.width = tile.height = HATCH_SPACING;
+  const pen = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
+  pen.fillStyle = themed("waiting");
+  pen.fillRect(0, 0, HATCH_SPACING, HATCH_SPACING);
+  pen.fillStyle = themed("hatch");
+  for (let x = 0; x < HATCH_SPACING; x++) pen.fillRect(x, HATCH_SPACING - 1 - x, 1, 1);
+  return (hatchCache = /** @type {CanvasPattern} */ (context.createPattern(tile, "repeat")));
 }
 
 /**
@@ -27,6 +46,7 @@ export function watchTheme(onChange) {
   const apply = (dark) => {
     classList.toggle("dark", dark);
     styleCache.clear();
+    hatchCache = null;
     onChange();
   };
   const preference = matchMedia("(prefers-color-scheme: dark)");
@@ -38,6 +58,6 @@ export function watchTheme(onChange) {
 /** @param {string} colour The name of a custom property. */
 export function swatch(colour) {
   const element = make("i", "swatch");
-  element.style.background = `var(--${colour})`;
+  element.style.background = colour === "waiting" ? "var(--hatching)" : `var(--${colour})`;
   return element;
 }

@@ -1,24 +1,31 @@
-// Colours by tier: how a single profile looks in the flame graph, its legend and the table.
-import { byId, fill, make } from "./dom.js";
+// Colours by tier: how a single profile looks in the flame graph, its legend and the tables.
+import { shareCell } from "./cells.js";
+import { ROLE } from "./data.js";
+import { make } from "./dom.js";
 import { formatCount, formatShare, formatTime, formatWeight, isAmount } from "./format.js";
+import { shareLabel, showTierLegend, waitingLabel } from "./legend.js";
+import { titleOf } from "./painter.js";
 import { NONE } from "./profile.js";
-import { numberColumn, shareCell } from "./table.js";
-import { KINDS, swatch } from "./theme.js";
+import { numberColumn } from "./table.js";
+import { swatch } from "./theme.js";
 
-/** @typedef {import("./flame.js").Painter} Painter */
+const LIBRARY_STRENGTH = 0.5;
+
+/**
+ * @typedef {import("./painter.js").Painter} Painter
+ * @typedef {import("./selection.js").Selection} Selection
+ */
 
 /** @implements {Painter} */
 export class TierPainter {
-  /** The tier that the legend has singled out. */
-  #only = NONE;
-
   /**
-   * @param {import("./profile.js").Profile} profile
-   * @param {() => void} onChange
+   * @param {import("./scene.js").Scene} scene
+   * @param {import("./view.js").Change} change
    */
-  constructor(profile, onChange) {
-    this.profile = profile;
-    this.onChange = onChange;
+  constructor(scene, change) {
+    this.scene = scene;
+    this.profile = scene.profile;
+    this.change = change;
   }
 
   /** @param {import("./tree.js").CallNode} node */
@@ -26,16 +33,20 @@ export class TierPainter {
     const { tiers, inlined } = node.mix;
     /** @param {number} tier */
     const kindOf = (tier) => this.profile.data.tiers[tier].kind;
-    if (this.#only !== NONE) {
-      const share = (tiers.find(({ tier }) => tier === this.#only)?.weight ?? 0) / node.weight;
-      return { colour: share ? kindOf(this.#only) : "unknown", opacity: 0.3 + 0.7 * share };
+    const only = this.scene.view.tier;
+    const waiting = waitingIn(node) / node.weight;
+    if (only !== NONE) {
+      const share = (tiers.find(({ tier }) => tier === only)?.weight ?? 0) / node.weight;
+      return { colour: share ? kindOf(only) : "unknown", opacity: 0.3 + 0.7 * share, waiting };
     }
     const italic = inlined > node.weight / 2;
+    const bold = this.profile.isApplication(node.function);
+    const strength = bold || !this.profile.roles.has(ROLE.application) ? 1 : LIBRARY_STRENGTH;
     // A little variety sets neighbours of one tier apart.
-    const opacity = (italic ? 0.62 : 1) - 0.05 * (node.function % 4);
+    const opacity = strength * ((italic ? 0.8 : 1) - 0.04 * (node.function % 4));
     const parts = tiers.length > 1 ? tiers : [];
     const stripe = parts.map(({ tier, weight }) => ({ colour: kindOf(tier), share: weight / node.weight }));
-    return { colour: kindOf(tiers[0].tier), opacity, italic, stripe };
+    return { colour: kindOf(tiers[0].tier), opacity, italic, bold, stripe, waiting };
   }
 
   /** @param {import("./tree.js").CallNode} node */
@@ -45,45 +56,51 @@ export class TierPainter {
     const amounts = [formatShare(node.weight, weight.sum), formatWeight(node.weight, unit)];
     if (quantum_ns && !isAmount(unit)) amounts.push(formatTime((node.weight * quantum_ns) / 1e3));
     if (node.parent && !node.inverted) amounts.push(`self ${formatShare(node.selfWeight, weight.sum)}`);
-    const { tiers, inlined } = this.profile.functions.is_object[node.function] ? { tiers: [], inlined: 0 } : node.mix;
+    const isObject = this.profile.functions.role[node.function] === ROLE.object;
+    const { tiers, inlined } = isObject ? { tiers: [], inlined: 0 } : node.mix;
+    const allTiers = this.profile.data.tiers;
     return [
       ...titleOf(this.profile, node.function),
       make("div", "", amounts.join(" · ")),
-      ...tiers.map((part) => make("div", "", ...tierLabel(this.profile, part.tier, part.weight, node.weight))),
+      ...tiers.map((part) => make("div", "", ...shareLabel(allTiers[part.tier], part.weight, node.weight))),
+      waitingIn(node) > 0 && make("div", "", ...waitingLabel(waitingIn(node), node.weight)),
       inlined > 0 && make("div", "dim", `inlined in ${formatShare(inlined, node.weight)}`),
     ];
   }
 
-  /** @param {import("./selection.js").Selection} selection */
-  showLegend(selection) {
-    const weights = selection.byTier();
-    const { tiers } = this.profile.data;
-    /** @param {number} tier */
-    const rank = (tier) => KINDS.indexOf(tiers[tier].kind);
-    const listed = [...tiers.keys()].filter((tier) => weights[tier] || tiers[tier].kind !== "unknown");
-    const buttons = listed.sort((a, b) => rank(b) - rank(a)).map((tier) => {
-      const button = make("button", "", ...tierLabel(this.profile, tier, weights[tier], selection.weight.sum));
-      button.title = `Samples whose innermost frame is ${tiers[tier].kind} code. Click to single it out.`;
-      button.ariaPressed = String(tier === this.#only);
-      button.addEventListener("click", () => {
-        this.#only = tier === this.#only ? NONE : tier;
-        for (const other of buttons) other.ariaPressed = String(other === button && tier === this.#only);
-        this.onChange();
-      });
-      return button;
-    });
-    fill(byId("legend"), buttons);
+  showLegend() {
+    showTierLegend(this.scene, this.change);
+  }
+
+  /** @param {Selection} selection */
+  talliesOf(selection) {
+    return [selection.weight];
   }
 
   /**
-   * @param {import("./selection.js").Selection} selection
+   * @param {Selection} selection
+   * @param {number[]} values
+   */
+  formatValues({ weight }, [value]) {
+    return formatShare(value, weight.sum);
+  }
+
+  /**
+   * @param {Selection} selection
+   * @param {number[]} values
+   * @param {number} full
+   */
+  cellsOf({ weight }, [value], full) {
+    return [shareCell(value, weight.sum, full)];
+  }
+
+  /**
+   * @param {Selection} selection
    * @returns {import("./table.js").TableColumn[]}
    */
   columns(selection) {
     const { weight } = selection;
     const { self, total } = weight.byFunction();
-    const compilations = new Int32Array(self.length);
-    for (const code of this.profile.data.codes) compilations[code.function] += code.process === NONE ? 0 : 1;
     const { unit } = selection.summary;
     /** @param {number} value */
     const format = (value) => (isAmount(unit) && value ? formatWeight(value, unit) : formatCount(value));
@@ -92,42 +109,45 @@ export class TierPainter {
       { title: "Self", valueOf: (fn) => self[fn], cellOf: (fn) => shareCell(self[fn], weight.sum, hottest) },
       { title: "Total", valueOf: (fn) => total[fn], cellOf: (fn) => shareCell(total[fn], weight.sum) },
       numberColumn(`Self ${unit === "nanoseconds" ? "time" : unit}`, self, format),
-      numberColumn("Compilations", compilations, (value) => (value ? formatCount(value) : "")),
+      numberColumn("Compilations", countCompilations(selection), (value) => (value ? formatCount(value) : "")),
       tierColumn(selection),
     ];
   }
 }
 
-/**
- * @param {import("./profile.js").Profile} profile
- * @param {number} tier
- * @param {number} weight
- * @param {number} whole
- */
-function tierLabel(profile, tier, weight, whole) {
-  const { kind, name } = profile.data.tiers[tier];
-  return [swatch(kind), `${name} `, make("span", "dim", formatShare(weight, whole))];
+/** @param {import("./tree.js").CallNode} node */
+function waitingIn(node) {
+  return node.selection.waiting ? node.amountIn(node.selection.waiting) : 0;
 }
 
 /**
- * @param {import("./profile.js").Profile} profile
- * @param {number} fn
+ * For each function, how many of its compilations the selected samples were in or under.
+ * @param {Selection} selection
  */
-export function titleOf(profile, fn) {
-  if (fn === NONE) return [make("b", "", "all")];
-  return [make("b", "", profile.names[fn]), make("div", "dim", profile.placeOf(fn))];
+function countCompilations({ profile, stacks, weight }) {
+  const { codes } = profile.data;
+  const sampled = new Uint8Array(codes.length);
+  for (let step = 1; step < stacks.count; step++) {
+    const code = profile.locations.code[stacks.locationOf(step)];
+    if (weight.total[step] && code !== NONE) sampled[code] = 1;
+  }
+  const counts = new Int32Array(profile.names.length);
+  codes.forEach((code, i) => (counts[code.function] += code.process === NONE ? 0 : sampled[i]));
+  return counts;
 }
 
 /**
- * A bar that divides a function's frames by tier. It sorts by the share that was interpreted.
- * @param {import("./selection.js").Selection} selection
+ * A bar that divides a function's frames by tier, with waiting apart. It sorts by the share that was interpreted.
+ * @param {Selection} selection
  * @returns {import("./table.js").TableColumn}
  */
-function tierColumn({ profile, weight }) {
-  const { tiers } = profile.data;
+function tierColumn({ profile, stacks, weight, waiting }) {
+  const tiers = [...profile.data.tiers, { kind: "waiting", name: "waiting" }];
   const weights = new Float64Array(profile.names.length * tiers.length);
-  for (let step = 1; step < weight.total.length; step++) {
-    weights[profile.function[step] * tiers.length + profile.tierOf(step)] += weight.total[step];
+  for (let step = 1; step < stacks.count; step++) {
+    const [first, waited] = [stacks.function[step] * tiers.length, waiting?.total[step] ?? 0];
+    weights[first + stacks.tierOf(step)] += weight.total[step] - waited;
+    weights[first + tiers.length - 1] += waited;
   }
   /** @param {number} fn */
   const partsOf = (fn) => {

@@ -1,10 +1,13 @@
 // Samples over time, stacked by kind of code, between lanes of markers and of compilations.
 // Dragging selects a range.
+import { compilationsOf } from "./compilations.js";
+import { STATE } from "./data.js";
 import { beginDrawing, byId, make, oncePerFrame, onKeys, showTooltip } from "./dom.js";
 import { formatTime } from "./format.js";
 import { MARKER_LANE_HEIGHT, MarkerLane } from "./marker_lane.js";
 import { NONE } from "./profile.js";
-import { KINDS, swatch, themed } from "./theme.js";
+import { hatching, KINDS, swatch, themed } from "./theme.js";
+import { rangeWithin } from "./view.js";
 
 const AXIS_HEIGHT = 16;
 const LANE_HEIGHT = 10;
@@ -13,14 +16,15 @@ const MIN_SAMPLES_PER_BAR = 8;
 const MIN_TICK_SPACING = 90;
 const GRIP = 5; // How near the pointer must be to an edge or a mark, in pixels.
 const MAX_TOOLTIP_MARKS = 8;
+const WAITING_LAYER = KINDS.length; // Of a bar, above one for each kind of code.
 
 /**
- * @typedef {import("./selection.js").TimeRange} TimeRange
- * @typedef {import("./data.js").Code & {before: number}} Compilation With the tier that it took over from.
+ * @typedef {import("./view.js").TimeRange} TimeRange
+ * @typedef {import("./compilations.js").Compilation} Compilation
  */
 
 export class Timeline {
-  /** @type {TimeRange | null} */ range = null;
+  /** @type {TimeRange | null} */ #range = null;
   /** @type {{stacks: Float64Array[], found: Float64Array, peak: number} | null} */ #bars = null;
   /** @type {import("./search.js").Search | null} */ #search = null;
   /** @type {Compilation[]} */ #shown = [];
@@ -37,16 +41,15 @@ export class Timeline {
   /**
    * @param {import("./selection.js").Selection} selection
    * @param {import("./markers.js").Markers} markers
-   * @param {() => void} onChange Called when the range has changed.
+   * @param {(range: TimeRange | null) => void} onChange
    * @param {(fn: number, line: number) => void} onPick
    */
   constructor(selection, markers, onChange, onPick) {
     this.onChange = onChange;
     this.profile = selection.profile;
     this.#selection = selection;
-    const { from_us, to_us } = this.profile.data.summaries[0];
-    this.#start = from_us;
-    this.#duration = Math.max(from_us + 1, to_us, this.profile.samples.time_us.at(-1) ?? 0) - from_us;
+    this.#start = this.profile.span.from;
+    this.#duration = this.profile.span.to - this.#start;
     this.#compilations = compilationsOf(this.profile);
     this.#lane = new MarkerLane(markers, (time) => this.#xOf(time), onPick);
     this.#barsTop = AXIS_HEIGHT + (this.#lane.isEmpty ? 0 : MARKER_LANE_HEIGHT + 2);
@@ -71,14 +74,14 @@ export class Timeline {
   }
 
   /**
-   * @param {import("./selection.js").Selection} selection Of the whole time.
-   * @param {number} process Whose compilations and markers to show, or NONE for everyone's.
+   * @param {import("./selection.js").Selection} selection Of the whole time, with all frames.
+   * @param {import("./view.js").View} view Its process has the lanes, and its function's compilations stand out.
    * @param {import("./search.js").Search | null} search
-   * @param {number} fn Whose compilations stand out, or NONE.
    */
-  show(selection, process, search, fn) {
+  show(selection, { range, process, function: fn }, search) {
     if (selection !== this.#selection || search !== this.#search) this.#bars = null;
     this.#selection = selection;
+    this.#range = range;
     this.#search = search;
     this.#function = fn;
     this.#shown = this.#compilations.filter((code) => process === NONE || code.process === process);
@@ -87,9 +90,9 @@ export class Timeline {
   }
 
   /** @param {TimeRange | null} range */
-  select(range) {
-    this.range = range && (range.from > this.#start || range.to < this.#end) ? range : null;
-    this.onChange();
+  #select(range) {
+    this.#range = range && rangeWithin(this.profile.span, range);
+    this.onChange(this.#range);
   }
 
   get #end() {
@@ -103,7 +106,7 @@ export class Timeline {
 
   /** @param {number} direction */
   #stepToMarker(direction) {
-    byId("status").textContent = this.#lane.step(direction, this.range);
+    byId("status").textContent = this.#lane.step(direction, this.#range);
     this.redraw();
   }
 
@@ -123,10 +126,10 @@ export class Timeline {
    * @param {number} toBy
    */
   #nudge(fromBy, toBy) {
-    const { from, to } = this.range ?? { from: this.#start, to: this.#end };
+    const { from, to } = this.#range ?? { from: this.#start, to: this.#end };
     const length = Math.min(this.#duration, (to - from) * (1 + toBy - fromBy));
     const start = Math.max(this.#start, Math.min(this.#end - length, from + (to - from) * fromBy));
-    this.select({ from: start, to: start + length });
+    this.#select({ from: start, to: start + length });
   }
 
   /**
@@ -134,7 +137,7 @@ export class Timeline {
    * @returns {number | undefined} If the pointer is on one end of the range, the other end.
    */
   #oppositeEnd({ offsetX }) {
-    const ends = this.range ? [this.range.from, this.range.to] : [];
+    const ends = this.#range ? [this.#range.from, this.#range.to] : [];
     return ends[1 - ends.findIndex((end) => Math.abs(this.#xOf(end) - offsetX) <= GRIP)];
   }
 
@@ -148,11 +151,11 @@ export class Timeline {
     const follow = (event) => {
       moved ||= Math.abs(event.offsetX - startX) > 2;
       const time = this.#timeAt(event);
-      if (moved) this.select({ from: Math.min(anchor, time), to: Math.max(anchor, time) });
+      if (moved) this.#select({ from: Math.min(anchor, time), to: Math.max(anchor, time) });
     };
     const release = () => {
       this.#canvas.removeEventListener("pointermove", follow);
-      if (!moved && !(this.#isOnMarkers(start) && this.#lane.pickAt(startX))) this.select(null);
+      if (!moved && !(this.#isOnMarkers(start) && this.#lane.pickAt(startX))) this.#select(null);
     };
     this.#canvas.setPointerCapture(start.pointerId);
     this.#canvas.addEventListener("pointermove", follow);
@@ -183,17 +186,18 @@ export class Timeline {
 
   #countBars() {
     const { profile } = this;
-    const { samples } = this.#selection;
+    const { samples, stacks: { tierOfSample } } = this.#selection;
     const most = Math.min(this.#canvas.clientWidth / MIN_BAR_WIDTH, samples.length / MIN_SAMPLES_PER_BAR);
     const count = Math.max(1, Math.floor(most));
-    const stacks = Array.from({ length: count }, () => new Float64Array(KINDS.length));
+    const stacks = Array.from({ length: count }, () => new Float64Array(WAITING_LAYER + 1));
     const found = new Float64Array(count);
     const kindOfTier = profile.data.tiers.map(({ kind }) => KINDS.indexOf(kind));
     for (const i of samples) {
-      const bar = Math.min(count - 1, Math.floor(((profile.samples.time_us[i] - this.#start) / this.#duration) * count));
-      const leaf = profile.leafOf(i);
-      stacks[bar][kindOfTier[profile.tierOfSample(i)]] += profile.samples.weight[i];
-      if (this.#search?.steps[leaf]) found[bar] += profile.samples.weight[i];
+      const elapsed = profile.samples.time_us[i] - this.#start;
+      const bar = Math.min(count - 1, Math.floor((elapsed / this.#duration) * count));
+      const runs = profile.samples.state[i] === STATE.running;
+      stacks[bar][runs ? kindOfTier[tierOfSample[i]] : WAITING_LAYER] += profile.samples.weight[i];
+      if (this.#search?.finds(i)) found[bar] += profile.samples.weight[i];
     }
     return { stacks, found, peak: Math.max(1, ...stacks.map((stack) => stack.reduce((a, b) => a + b))) };
   }
@@ -208,9 +212,9 @@ export class Timeline {
     this.#lane.draw(context, AXIS_HEIGHT, width);
     this.#drawBars(context, floor);
     this.#drawCompilations(context, floor + 2);
-    if (!this.range) return;
+    if (!this.#range) return;
 
-    const [left, right] = [this.#xOf(this.range.from), this.#xOf(this.range.to)];
+    const [left, right] = [this.#xOf(this.#range.from), this.#xOf(this.#range.to)];
     context.globalAlpha = 0.7;
     context.fillStyle = themed("paper");
     context.fillRect(0, AXIS_HEIGHT, left, height);
@@ -251,9 +255,9 @@ export class Timeline {
       const width = edge(bar + 1) - edge(bar);
       let y = floor;
       context.globalAlpha = this.#search ? 0.4 : 1;
-      stack.forEach((weight, kind) => {
+      stack.forEach((weight, layer) => {
         y -= weight * scale;
-        context.fillStyle = themed(KINDS[kind]);
+        context.fillStyle = layer === WAITING_LAYER ? hatching(context) : themed(KINDS[layer]);
         context.fillRect(edge(bar), y, width, weight * scale);
       });
       context.globalAlpha = 1;
@@ -289,31 +293,4 @@ export class Timeline {
     }
     context.globalAlpha = 1;
   }
-}
-
-/**
- * @param {import("./profile.js").Profile} profile
- * @returns {Compilation[]} Generated code by time.
- */
-function compilationsOf(profile) {
-  const { codes, tiers } = profile.data;
-  /** @type {Map<number, number>} A function that was ever seen interpreted began that way. */
-  const firstTier = new Map();
-  profile.locations.tier.forEach((tier, location) => {
-    const fn = profile.frames.function[profile.locations.first_frame[location]];
-    if (tiers[tier].kind === "interpreted") firstTier.set(fn, tier);
-  });
-
-  /** @type {Map<string, number>} */
-  const lastTier = new Map();
-  const compiledKinds = KINDS.slice(KINDS.indexOf("generated"));
-  return codes
-    .filter((code) => code.process !== NONE && compiledKinds.includes(tiers[code.tier].kind))
-    .sort((a, b) => a.time_us - b.time_us)
-    .map((code) => {
-      const key = `${code.process} ${code.function}`;
-      const before = lastTier.get(key) ?? firstTier.get(code.function) ?? NONE;
-      lastTier.set(key, code.tier);
-      return { ...code, before: before === code.tier ? NONE : before };
-    });
 }

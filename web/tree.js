@@ -36,14 +36,14 @@ export class CallNode {
   }
 
   #expand() {
-    const { profile, weight } = this.selection;
+    const { stacks, weight } = this.selection;
     const amounts = this.inverted ? weight.self : weight.total;
     /** @type {Map<number, CallNode>} */
     const children = new Map();
     /** @type {(step: number, origin: number) => void} */
     const add = (step, origin) => {
       if (!step || !amounts[origin]) return;
-      const fn = profile.function[step];
+      const fn = stacks.function[step];
       let child = children.get(fn);
       if (!child) children.set(fn, (child = new CallNode(this.selection, this.inverted, this, fn)));
       child.weight += amounts[origin];
@@ -53,10 +53,10 @@ export class CallNode {
 
     if (!this.inverted) {
       for (const step of this.steps) {
-        for (let child = profile.firstChild[step]; child; child = profile.nextSibling[child]) add(child, child);
+        for (let child = step + 1; child < stacks.end[step]; child = stacks.end[child]) add(child, child);
       }
     } else if (this.parent) {
-      this.steps.forEach((step, i) => add(profile.parent[step], this.origins[i]));
+      this.steps.forEach((step, i) => add(stacks.parent[step], this.origins[i]));
     } else {
       for (let step = 1; step < amounts.length; step++) add(step, step);
     }
@@ -81,16 +81,16 @@ export class CallNode {
    */
   get mix() {
     if (this.#mix) return this.#mix;
-    const { profile, weight } = this.selection;
+    const { stacks, weight } = this.selection;
     const amounts = this.inverted ? weight.self : weight.total;
     /** @type {Mix} */
     const mix = (this.#mix = { tiers: [], inlined: 0 });
     for (let i = 0; this.parent && i < this.steps.length; i++) {
-      const tier = profile.tierOf(this.steps[i]);
+      const tier = stacks.tierOf(this.steps[i]);
       let part = mix.tiers.find((other) => other.tier === tier);
       if (!part) mix.tiers.push((part = { tier, weight: 0 }));
       part.weight += amounts[this.origins[i]];
-      if (profile.isInlined(this.steps[i])) mix.inlined += amounts[this.origins[i]];
+      if (stacks.isInlined(this.steps[i])) mix.inlined += amounts[this.origins[i]];
     }
     mix.tiers.sort((a, b) => b.weight - a.weight);
     return mix;
@@ -121,5 +121,34 @@ export class CallNode {
       node = child;
     }
     return node;
+  }
+
+  /**
+   * The widest frame of some functions, below this one.
+   * @param {(fn: number) => boolean} isWanted
+   */
+  widest(isWanted) {
+    const leads = this.selection.stacks.leadingTo(isWanted, this.inverted);
+    /** @type {CallNode | null} */
+    let best = null;
+    const open = [...this.children];
+    for (let node; (node = open.pop()); ) {
+      if (best && node.weight <= best.weight) continue;
+      if (isWanted(node.function)) best = node;
+      else if (node.steps.some((step) => leads[step])) for (const child of node.children) open.push(child);
+    }
+    return best;
+  }
+
+  /**
+   * The path to this frame in a tree that has other frames of the same samples; or to its nearest caller there.
+   * @param {import("./stacks.js").Stacks} other
+   */
+  pathIn(other) {
+    const { stacks, samples, weight } = this.selection;
+    const heaviest = this.steps.reduce((best, step) => (weight.total[step] > weight.total[best] ? step : best));
+    const sample = samples.find((i) => stacks.leaves[i] >= heaviest && stacks.leaves[i] < stacks.end[heaviest]);
+    const whole = other.pathTo(sample === undefined ? 0 : other.leaves[sample]);
+    return whole.slice(0, this.path.reduce((length, fn) => whole.indexOf(fn, length) + 1 || length, 0));
   }
 }

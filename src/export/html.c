@@ -3,10 +3,17 @@
 
 #include "base/clock.h"
 #include "export/overlay.h"
+#include "profile/activity.h"
 #include "profile/advice.h"
 #include "profile/events.h"
+#include "profile/idle.h"
 #include "profile/namesakes.h"
 #include "profile/programs.h"
+#include "profile/title.h"
+
+/* web/data.js has the same. */
+enum function_role { ROLE_NATIVE, ROLE_LIBRARY, ROLE_APPLICATION, ROLE_GAP, ROLE_OBJECT, ROLE_INLINED };
+enum sample_state { SAMPLE_IS_RUNNING, SAMPLE_IS_WAITING, SAMPLE_IS_IDLE };
 
 /* The events that the page can switch between. Each has a summary, and the default comes first. */
 struct page_events {
@@ -94,6 +101,14 @@ static void put_notes(struct json *json, const struct profile *profile, bool war
 	}
 }
 
+/* What --ignore has removed must not come back as its pattern, so the text ends there. */
+static void put_filters(struct json *json, const char *text)
+{
+	const char *ignore = strstr(text, "--ignore ");
+	AUTO_FREE char *cut = ignore ? xasprintf("%.*s--ignore ...", (int)(ignore - text), text) : NULL;
+	json_string(json, "filters", cut ?: text);
+}
+
 /* What was recorded, and how well. */
 static void put_summary(struct json *json, const struct profile *profile, const char *title)
 {
@@ -101,6 +116,7 @@ static void put_summary(struct json *json, const struct profile *profile, const 
 	struct health health = health_of(profile);
 	json_begin_object(json, NULL);
 	json_string(json, "title", title);
+	put_filters(json, profile->filter_text ?: "");
 	json_uint(json, "samples", health.samples);
 	json_uint(json, "from_us", profile->cut_start_ns / NS_PER_US);
 	json_uint(json, "to_us", (profile->duration_ns - profile->cut_end_ns) / NS_PER_US);
@@ -159,6 +175,25 @@ static uint32_t label_of(struct html_writer *writer, const struct profile_functi
 	return intern_string(&writer->strings, mark ?: function->label);
 }
 
+/* The page chooses frames as profile/frame_filter.h does, and this is all that it needs to know. */
+static enum function_role role_of(const struct profile_function *function)
+{
+	switch (function->kind) {
+	case NAME_TRUNCATED:
+	case NAME_BROKEN:
+	case NAME_PARTIAL:
+		return ROLE_GAP;
+	case NAME_OBJECT:
+		return ROLE_OBJECT;
+	case NAME_INLINED:
+		return ROLE_INLINED;
+	default:
+		if (function->origin == ORIGIN_APPLICATION)
+			return ROLE_APPLICATION;
+		return function_is_managed(function) ? ROLE_LIBRARY : ROLE_NATIVE;
+	}
+}
+
 static void put_functions(struct html_writer *writer)
 {
 	struct json *json = &writer->json;
@@ -171,8 +206,10 @@ static void put_functions(struct html_writer *writer)
 	PUT_COLUMN(json, "label", i, &used->indexes, label_of(writer, &functions[*i]));
 	PUT_COLUMN(json, "file", i, &used->indexes, intern_string(&writer->strings, functions[*i].file));
 	PUT_COLUMN(json, "module", i, &used->indexes, intern_string(&writer->strings, functions[*i].module));
+	PUT_COLUMN(json, "short_path", i, &used->indexes,
+		   intern_string(&writer->strings, functions[*i].short_path));
 	PUT_COLUMN(json, "line", i, &used->indexes, functions[*i].line);
-	PUT_COLUMN(json, "is_object", i, &used->indexes, functions[*i].kind == NAME_OBJECT);
+	PUT_COLUMN(json, "role", i, &used->indexes, role_of(&functions[*i]));
 	json_end_object(json);
 }
 
@@ -203,6 +240,32 @@ static void put_locations(struct html_writer *writer)
 	json_end_object(json);
 }
 
+/* A flag for each sample, for the caller to free. */
+static bool *find_idle(const struct profile *profile)
+{
+	// An idle thread is known by its frames, which a filter may have taken.
+	struct profile whole = *profile;
+	whole.samples.items = profile->whole_samples ?: profile->samples.items;
+	return samples_find_idle(&whole);
+}
+
+static enum sample_state state_of(const struct profile *profile, const bool *is_idle,
+				  const struct profile_sample *sample)
+{
+	if (is_idle[sample - profile->samples.items])
+		return SAMPLE_IS_IDLE;
+	return profile_sample_waits(profile, sample) ? SAMPLE_IS_WAITING : SAMPLE_IS_RUNNING;
+}
+
+static void put_activity(struct json *json, const struct profile *profile, enum activity activity)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "title", activity_title(activity));
+	json_string(json, "stand_in", activity == ACTIVITY_APPLICATION ? "other" : activity_name(activity));
+	json_bool(json, "is_known", activity != ACTIVITY_COLLECTOR || !profile->hides_collector);
+	json_end_object(json);
+}
+
 static void put_samples(struct html_writer *writer, const struct page_events *events)
 {
 	struct json *json = &writer->json;
@@ -222,8 +285,16 @@ static void put_samples(struct html_writer *writer, const struct page_events *ev
 	PUT_COLUMN(json, "event", sample, &profile->samples, events->of_stream[sample->stream]);
 	PUT_COLUMN(json, "stack", sample, &profile->samples, used_number(&used->stacks, sample->stack));
 	PUT_COLUMN(json, "thread", sample, &profile->samples, used_number(&used->threads, sample->thread));
-	PUT_COLUMN(json, "waiting", sample, &profile->samples, profile_sample_waits(profile, sample));
+	AUTO_FREE bool *is_idle = find_idle(profile);
+	PUT_COLUMN(json, "state", sample, &profile->samples, state_of(profile, is_idle, sample));
+	PUT_COLUMN(json, "activity", sample, &profile->samples, sample->activity);
 	json_end_object(json);
+
+	json_begin_array(json, "activities");
+	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+		put_activity(json, profile, activity);
+	json_end_array(json);
+	json_bool(json, "frames_chosen", profile->whole_samples);
 }
 
 /* Writes the page, and leaves its JSON object open for the summaries. */
@@ -266,10 +337,11 @@ static struct error *write_html(const struct profile *profile, const struct expo
 	AUTO_EVENTS events = events_of(profile);
 	AUTO_PAGE_EVENTS page = page_events_of(profile, &events);
 	struct json json = begin_page(profile, &page, options, out);
+	AUTO_FREE char *title = title_of_command(export_title(profile));
 	json_begin_array(&json, "summaries");
 	for (size_t i = 0; i < page.count; i++) {
 		AUTO_EVENT_VIEW view = event_view_of(profile, page.items[i]);
-		put_summary(&json, &view.profile, export_title(profile));
+		put_summary(&json, &view.profile, title);
 	}
 	json_end_array(&json);
 	end_page(&json);
@@ -279,6 +351,7 @@ static struct error *write_html(const struct profile *profile, const struct expo
 static void write_html_diff(const struct diff *diff, const char *const names[DIFF_SIDES], FILE *out)
 {
 	SCOPED(profile) overlay = overlay_create(diff);
+	activities_assign(overlay);
 	struct page_events one_event = { .measures[0].quantum = 1, .of_stream = (uint8_t[]){ 0 } };
 	struct json json = begin_page(overlay, &one_event, &(struct export_options){ 0 }, out);
 	json_begin_array(&json, "summaries");

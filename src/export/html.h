@@ -36,5 +36,5 @@ void html_want_lines_near(struct html_writer *html, struct profile_frame frame);
  */
 void html_put_findings(struct html_writer *html);
 
-/** Writes "codes", "listings" and "sources". */
+/** Writes "codes", "no_code", "listings" and "sources". */
 void html_put_codes(struct html_writer *html, const struct export_options *options);

@@ -1,5 +1,6 @@
 /* Compilations for the viewer, with the instructions and source lines that are near samples. */
 #include "base/clock.h"
+#include "base/hash.h"
 #include "export/html.h"
 #include "profile/listing.h"
 #include "profile/source.h"
@@ -15,6 +16,7 @@ struct code_writer {
 	struct html_writer *html;
 	struct json *json;
 	const struct tally *tally;
+	struct map labels; // By place_key, for the functions that have namesakes.
 };
 
 static void want_line(struct html_writer *html, const char *file, uint32_t line)
@@ -103,6 +105,31 @@ static void put_instruction(struct json *json, struct intern_table *sites, const
 	json_end_array(json);
 }
 
+static uint64_t place_key(const char *name, const char *signature, const char *file, uint32_t line,
+			  uint32_t column)
+{
+	AUTO_FREE char *text = xasprintf("%s\n%s\n%s", name, signature, file);
+	return hash_bytes(text, strlen(text), map_pair(line, column));
+}
+
+static void collect_labels(struct code_writer *writer)
+{
+	vec_for_each(it, &writer->html->profile->functions) {
+		if (it->label != it->name && !it->is_one_line)
+			map_insert(&writer->labels,
+				   place_key(it->name, it->signature, it->file, it->line, it->column))
+				->pointer = (void *)it->label;
+	}
+}
+
+/* A site has a function of the code, and no entry of the profile. */
+static const char *label_at(const struct code_writer *writer, const struct code_site *site)
+{
+	const struct function *it = site->function;
+	return map_get(&writer->labels, place_key(it->name, it->signature, it->file, it->line, it->column))
+		       ?: it->name;
+}
+
 static void put_sites(struct code_writer *writer, const struct code *code, struct intern_table *sites)
 {
 	json_begin_array(writer->json, "sites");
@@ -117,6 +144,8 @@ static void put_sites(struct code_writer *writer, const struct code *code, struc
 		put_site_number(writer->json, sites, site->caller);
 		json_uint(writer->json, NULL,
 			  intern_string(&writer->html->strings, site->function->signature));
+		json_uint(writer->json, NULL, site->function->line);
+		json_uint(writer->json, NULL, intern_string(&writer->html->strings, label_at(writer, site)));
 		json_end_array(writer->json);
 	}
 	json_end_array(writer->json);
@@ -189,11 +218,14 @@ void html_put_codes(struct html_writer *html, const struct export_options *optio
 	struct code_writer writer = { html, &html->json, tally };
 	JSON_ARRAY(writer.json, "codes", index, &html->used.codes.indexes, put_code(&writer, *index));
 
+	json_bool(writer.json, "no_code", options->no_code);
 	json_begin_array(writer.json, "listings");
 	if (options->no_code) {
 		map_clear(&html->lines);
 	} else {
+		collect_labels(&writer);
 		put_listings(&writer);
+		map_deinit(&writer.labels);
 		want_sampled_lines(html);
 	}
 	json_end_array(writer.json);

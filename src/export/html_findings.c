@@ -19,7 +19,7 @@ static uint32_t describe(struct html_writer *html, const struct profile_marker *
 	AUTO_FREE char *labels = marker_describe(profile, marker);
 	if (!marker_is(marker, MARKER_NOT_INLINED) || marker->stack == PROFILE_NONE)
 		return intern_string(&html->strings, labels);
-	const char *callee = profile->functions.items[marker_frame(profile, marker).function].name;
+	const char *callee = profile->functions.items[marker_frame(profile, marker).function].label;
 	AUTO_FREE char *text = xasprintf("%s: %s", callee, labels);
 	return intern_string(&html->strings, text);
 }

@@ -84,7 +84,7 @@ def test_demo_gives_full_java_stacks_without_perf_events(public, programs):
 
     assert sum(result.stderr.count("perf events are denied") for result in results[:2]) == 1
     assert "java." in results[2].stdout
-    assert (public.path / "demo.html").stat().st_size > 0
+    assert "text.append(SYLLABLES[" in (public.path / "demo.html").read_text()
     assert [stream["sampler"] for stream in public.info("demo.rec")["streams"]] == ["stop"]
     stacks = public.stacks("demo.rec")
     ours = stacks.where(lambda s: any(frame.startswith("WordStats.") for frame in s))

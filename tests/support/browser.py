@@ -1,33 +1,56 @@
-"""Drives the HTML viewer in headless Chromium, and sees what it draws."""
+"""Drives the HTML viewer in a headless browser, and sees what it draws. `make matrix` adds Firefox to Chromium."""
 import os
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
+import pytest
 from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.select import Select
 
-from harness import need
+import made_up
+from harness import matrix, need, wait_until
 
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
+WINDOW = 1700, 850
+EVERYTHING = "state=all&frames=all"
 
-# Notes each label of the flame graph with the box under it. Setting the scale begins a new drawing.
+CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+                  "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
+FIREFOX_PREFERENCES = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False,
+                       "network.connectivity-service.enabled": False, "app.update.disabledForTesting": True,
+                       "app.normandy.enabled": False, "datareporting.policy.dataSubmissionEnabled": False,
+                       "datareporting.healthreport.uploadEnabled": False, "toolkit.telemetry.enabled": False}
+
+# Notes errors and attempts to load something; and each label of the flame graph with the box under it, and with the
+# width of its hatching. Setting the scale begins a new drawing.
 SPY = """
-const { scale, fillRect, fillText } = CanvasRenderingContext2D.prototype;
+window.problems = [];
+addEventListener("error", (event) => problems.push(`${event.message} at line ${event.lineno}`));
+addEventListener("securitypolicyviolation", (event) => problems.push(`tried to load ${event.blockedURI}`));
+document.currentScript.remove();
+
+const { scale, fillRect, strokeRect, fillText } = CanvasRenderingContext2D.prototype;
 let box;
 Object.assign(CanvasRenderingContext2D.prototype, {
   scale(...all) {
-    this.canvas.labels = [];
+    Object.assign(this.canvas, { labels: [], outline: null, hatched: 0 });
     scale.apply(this, all);
   },
   fillRect(x, y, width, height) {
-    if (height > 10) box = { x, y, width, height, colour: this.fillStyle };
+    if (this.fillStyle instanceof CanvasPattern) {
+      this.canvas.hatched += width * height;
+      if (box) box.hatched = width;
+    } else if (height > 10) {
+      box = { x, y, width, height, colour: this.fillStyle, opacity: this.globalAlpha, hatched: 0 };
+    }
     fillRect.call(this, x, y, width, height);
   },
+  strokeRect(x, y, width, height) {
+    this.canvas.outline = { x, y, width, height };
+    strokeRect.call(this, x, y, width, height);
+  },
   fillText(text, ...all) {
-    this.canvas.labels.push({ ...box, text, italic: this.font.includes("italic") });
+    this.canvas.labels.push({ ...box, text, italic: /italic/.test(this.font), bold: /bold|700/.test(this.font) });
     fillText.call(this, text, ...all);
   },
 });
@@ -38,36 +61,94 @@ Object.assign(CanvasRenderingContext2D.prototype, {
 def chromium(spy=True):
     options = webdriver.ChromeOptions()
     options.binary_location = need("chromium")
-    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+    for flag in CHROMIUM_FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service(need("chromedriver")), options=options) as driver:
-        if spy:
-            driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": "{" + SPY + "}"})
-        page = Page(driver)
-        page.resize(1400, 900)
-        yield page
+    with webdriver.Chrome(service=webdriver.chrome.service.Service(need("chromedriver")), options=options) as driver:
+        yield ChromiumPage(driver, spy)
+
+
+@contextmanager
+def firefox(folder):
+    options = webdriver.FirefoxOptions()
+    options.binary_location = need("firefox-esr")
+    options.add_argument("--headless")
+    for name, value in FIREFOX_PREFERENCES.items():
+        options.set_preference(name, value)
+    # Only the browser's own context can change the preferred colours.
+    service = webdriver.firefox.service.Service(str(folder / "bin/geckodriver"), log_path=os.devnull,
+                                                service_args=["--allow-system-access"])
+    with webdriver.Firefox(service=service, options=options) as driver:
+        yield FirefoxPage(driver, spy=True)
+
+
+@pytest.fixture(scope="module", params=[None, *matrix("geckodriver")], ids=lambda at: "firefox" if at else "chromium")
+def browser(request):
+    with firefox(request.param) if request.param else chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    yield browser
+    browser.resize(*WINDOW)
+
+
+@pytest.fixture
+def small(page, work):
+    return page.open(made_up.export(work, "html", "small"), address=EVERYTHING)
+
+
+@pytest.fixture
+def causes(page, work):
+    return page.open(made_up.export(work, "html", "causes", "10"), address=EVERYTHING)
 
 
 class Page:
-    def __init__(self, driver):
-        self.driver = driver
+    def __init__(self, driver, spy):
+        self.driver, self.spy = driver, spy
+        self.size = self.scheme = None
+        self.opened = 0
+        self.resize(*WINDOW)
 
-    def resize(self, width, height, scale=1):
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                                    {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False})
+    def resize(self, width, height):
+        if self.size != (width, height):
+            self._set_size(width, height)
+        self.size = width, height
 
-    def open(self, path, scheme="light"):
-        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
-                                    {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        self.driver.get(path.as_uri())
+    def open(self, path, scheme="light", address=""):
+        """Opens a fresh copy of the page, with the spy ahead of its own script."""
+        if scheme != self.scheme:
+            self._set_scheme(scheme)
+        self.scheme = scheme
+        if self.spy:
+            self.opened += 1
+            page = path.read_bytes().replace(b"<title>", b"<script>{%s}</script><title>" % SPY.encode(), 1)
+            path = path.with_name(f"opened-{self.opened}.html")
+            path.write_bytes(page)
+        if address:
+            self.driver.get("about:blank")  # Between pages with the same address, geckodriver does not wait.
+        self.driver.get(path.as_uri() + (address and f"#{address}"))
         self.settle()
         return self
 
     def settle(self):
         """Waits until the page has been painted. Any error, or attempt to load something, fails the test."""
-        self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
-        assert [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"] == []
+        assert not self.driver.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](window.problems)))")
+
+    @property
+    def address(self):
+        return urlsplit(self.driver.current_url).fragment
+
+    def go(self, steps):
+        """Back or forward."""
+        self.driver.execute_async_script(
+            "addEventListener('hashchange', () => arguments[1](), { once: true }); history.go(arguments[0])", steps)
+        self.settle()
+
+    def reload(self):
+        self.driver.refresh()
+        self.settle()
 
     def script(self, body, *arguments):
         return self.driver.execute_script(body, *arguments)
@@ -78,6 +159,19 @@ class Page:
     def text(self, selector):
         """What is visible of it."""
         return self.element(selector).text
+
+    def texts(self, selector):
+        return self.script("return [...document.querySelectorAll(arguments[0])].map((it) => it.textContent)", selector)
+
+    def chosen(self, selector):
+        return self.texts(f"{selector} :checked")[0]
+
+    def is_in_view(self, selector):
+        """Whether all of its height and its left end can be seen, with nothing over them."""
+        return self.script("""const element = document.querySelector(arguments[0]);
+            const { left, top, bottom } = element.getBoundingClientRect();
+            return [top + 2, bottom - 2].every((y) => element.contains(document.elementFromPoint(left + 2, y)))""",
+                           selector)
 
     def rows(self, selector):
         return self.script("return [...document.querySelectorAll(arguments[0])].map("
@@ -90,6 +184,14 @@ class Page:
     def labels(self):
         return [box["text"] for box in self.boxes()]
 
+    def shares(self):
+        """The labelled frames with their widths, in percent."""
+        boxes = self.boxes()
+        return [(box["text"], round(100 * box["width"] / boxes[0]["width"])) for box in boxes]
+
+    def table(self):
+        return self.rows("#table-body tr")
+
     def box(self, text):
         return next(box for box in self.boxes() if box["text"] == text)
 
@@ -100,7 +202,7 @@ class Page:
     def _pointer_at(self, selector, x, y):
         origin = self.element(selector).rect
         actions = ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(origin["x"] + x, origin["y"] + y)
+        actions.w3c_actions.pointer_action.move_to_location(round(origin["x"] + x), round(origin["y"] + y))
         return actions
 
     def hover(self, selector, x, y):
@@ -119,10 +221,14 @@ class Page:
         self.element(selector).click()
         self.settle()
 
-    def choose(self, selector, label_start):
-        menu = Select(self.element(selector))
-        next(option for option in menu.options if option.text.startswith(label_start)).click()
+    def click_text(self, selector, start):
+        """Clicks the first of some elements whose text begins so."""
+        index = next(i for i, text in enumerate(self.texts(selector)) if text.startswith(start))
+        self.driver.find_elements(By.CSS_SELECTOR, selector)[index].click()
         self.settle()
+
+    def choose(self, selector, label_start):
+        self.click_text(f"{selector} option", label_start)
 
     def press(self, *keys):
         self.perform(ActionChains(self.driver).send_keys(*keys))
@@ -131,4 +237,26 @@ class Page:
         """Drags over the timeline, between fractions of its width."""
         width = self.element("#timeline").rect["width"]
         actions = self._pointer_at("#timeline", start * width, 40)
-        self.perform(actions.click_and_hold().move_by_offset((end - start) * width, 0).release())
+        self.perform(actions.click_and_hold().move_by_offset(round((end - start) * width), 0).release())
+
+
+class ChromiumPage(Page):
+    def _set_size(self, width, height):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                    {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+
+    def _set_scheme(self, scheme):
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
+                                    {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+
+
+class FirefoxPage(Page):
+    def _set_size(self, width, height):
+        more_width, more_height = self.script("return [outerWidth - innerWidth, outerHeight - innerHeight]")
+        self.driver.set_window_size(width + more_width, height + more_height)
+        wait_until(lambda: self.script("return [innerWidth, innerHeight]") == [width, height], "the window's size")
+
+    def _set_scheme(self, scheme):
+        with self.driver.context(self.driver.CONTEXT_CHROME):
+            self.script("Services.prefs.setIntPref('layout.css.prefers-color-scheme.content-override', arguments[0])",
+                        ["dark", "light"].index(scheme))
