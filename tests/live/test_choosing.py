@@ -1,4 +1,5 @@
 """Telling namesakes apart, and choosing by path and by time of day, on made-up recordings."""
+import html
 import json
 
 import pytest
@@ -132,4 +133,4 @@ def test_a_time_that_misses_says_what_was_recorded(work, options, status, words)
 def test_a_long_command_line_keeps_what_it_runs(work, command, title):
     record_stacks(work, ("main", 1, [MAIN]), command=command)
     assert work.jitsight("report").stdout.splitlines()[0] == title
-    assert f">{title[:40]}" in work.jitsight("export", "-f", "svg").stdout
+    assert f">{title[:40]}" in html.unescape(work.jitsight("export", "-f", "svg").stdout)
