@@ -92,7 +92,7 @@ static const struct option *find_filter_option(int option)
 	return known->name ? known : NULL;
 }
 
-/* So that a page can say what it leaves out. */
+/* So that a page can say what it leaves out. What --ignore removes must not come back as its pattern. */
 static void note_option(struct filter *filter, int option)
 {
 	static const int narrowing[] = { 'p',	      't',	   INPUT_CONTAINER, INPUT_FROM,
@@ -100,9 +100,9 @@ static void note_option(struct filter *filter, int option)
 					 INPUT_EVENT, INPUT_LABEL, INPUT_FRAMES,    INPUT_ONLY };
 
 	for (size_t i = 0; i < ARRAY_SIZE(narrowing); i++) {
-		if (narrowing[i] != option)
+		if (narrowing[i] != option || (option == INPUT_FRAMES && strcmp(optarg, "all") == 0))
 			continue;
-		AUTO_FREE char *value = path_for_shell(optarg);
+		AUTO_FREE char *value = path_for_shell(option == INPUT_IGNORE ? "..." : optarg);
 		vec_push(&filter->options, xasprintf("--%s %s", find_filter_option(option)->name, value));
 	}
 }

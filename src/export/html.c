@@ -6,7 +6,6 @@
 #include "profile/activity.h"
 #include "profile/advice.h"
 #include "profile/events.h"
-#include "profile/idle.h"
 #include "profile/namesakes.h"
 #include "profile/programs.h"
 #include "profile/title.h"
@@ -101,14 +100,6 @@ static void put_notes(struct json *json, const struct profile *profile, bool war
 	}
 }
 
-/* What --ignore has removed must not come back as its pattern, so the text ends there. */
-static void put_filters(struct json *json, const char *text)
-{
-	const char *ignore = strstr(text, "--ignore ");
-	AUTO_FREE char *cut = ignore ? xasprintf("%.*s--ignore ...", (int)(ignore - text), text) : NULL;
-	json_string(json, "filters", cut ?: text);
-}
-
 /* What was recorded, and how well. */
 static void put_summary(struct json *json, const struct profile *profile, const char *title)
 {
@@ -116,7 +107,7 @@ static void put_summary(struct json *json, const struct profile *profile, const 
 	struct health health = health_of(profile);
 	json_begin_object(json, NULL);
 	json_string(json, "title", title);
-	put_filters(json, profile->filter_text ?: "");
+	json_string(json, "filters", profile->filter_text ?: "");
 	json_uint(json, "samples", health.samples);
 	json_uint(json, "from_us", profile->cut_start_ns / NS_PER_US);
 	json_uint(json, "to_us", (profile->duration_ns - profile->cut_end_ns) / NS_PER_US);
@@ -240,19 +231,9 @@ static void put_locations(struct html_writer *writer)
 	json_end_object(json);
 }
 
-/* A flag for each sample, for the caller to free. */
-static bool *find_idle(const struct profile *profile)
+static enum sample_state state_of(const struct profile *profile, const struct profile_sample *sample)
 {
-	// An idle thread is known by its frames, which a filter may have taken.
-	struct profile whole = *profile;
-	whole.samples.items = profile->whole_samples ?: profile->samples.items;
-	return samples_find_idle(&whole);
-}
-
-static enum sample_state state_of(const struct profile *profile, const bool *is_idle,
-				  const struct profile_sample *sample)
-{
-	if (is_idle[sample - profile->samples.items])
+	if (sample->is_idle)
 		return SAMPLE_IS_IDLE;
 	return profile_sample_waits(profile, sample) ? SAMPLE_IS_WAITING : SAMPLE_IS_RUNNING;
 }
@@ -285,8 +266,7 @@ static void put_samples(struct html_writer *writer, const struct page_events *ev
 	PUT_COLUMN(json, "event", sample, &profile->samples, events->of_stream[sample->stream]);
 	PUT_COLUMN(json, "stack", sample, &profile->samples, used_number(&used->stacks, sample->stack));
 	PUT_COLUMN(json, "thread", sample, &profile->samples, used_number(&used->threads, sample->thread));
-	AUTO_FREE bool *is_idle = find_idle(profile);
-	PUT_COLUMN(json, "state", sample, &profile->samples, state_of(profile, is_idle, sample));
+	PUT_COLUMN(json, "state", sample, &profile->samples, state_of(profile, sample));
 	PUT_COLUMN(json, "activity", sample, &profile->samples, sample->activity);
 	json_end_object(json);
 
@@ -294,7 +274,7 @@ static void put_samples(struct html_writer *writer, const struct page_events *ev
 	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
 		put_activity(json, profile, activity);
 	json_end_array(json);
-	json_bool(json, "frames_chosen", profile->whole_samples);
+	json_bool(json, "frames_chosen", profile->has_chosen_frames);
 }
 
 /* Writes the page, and leaves its JSON object open for the summaries. */

@@ -40,6 +40,7 @@ struct profile *overlay_create(const struct diff *diff)
 	vec_push(&overlay->threads, (struct profile_thread){ .name = "" });
 	const struct profile *before = diff->tally[DIFF_BEFORE]->profile;
 	vec_push(&overlay->streams, before->streams.items[before->samples.items[0].stream]);
+	overlay->has_chosen_frames = before->has_chosen_frames;
 	add_side(overlay, diff, DIFF_BEFORE);
 	add_side(overlay, diff, DIFF_AFTER);
 	return overlay;

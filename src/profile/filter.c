@@ -206,7 +206,8 @@ static bool passes_time(const struct time_range *ranges, const struct profile *p
 static bool passes_state(const struct filter *filter, const struct profile *profile,
 			 const struct profile_sample *sample)
 {
-	return filter->state != (profile_sample_waits(profile, sample) ? FILTER_RUNNING : FILTER_WAITING);
+	return filter->state != (profile_sample_waits(profile, sample) ? FILTER_RUNNING : FILTER_WAITING) &&
+	       !(filter->no_idle && sample->is_idle);
 }
 
 static bool passes_labels(const struct filter *filter, const struct labels *labels)
@@ -287,6 +288,8 @@ size_t filter_drop_warm_up(struct profile *profile)
 		profile->samples.items[kept++] = *sample;
 	}
 	profile->samples.count = kept;
+	if (kept < count)
+		profile->filter_text = "--recompile, without its warm-up";
 	return count - kept;
 }
 
@@ -295,18 +298,9 @@ static void describe(const struct filter *filter, struct profile *profile)
 	AUTO_BUFFER text = { 0 };
 	vec_for_each(option, &filter->options)
 		buffer_printf(&text, "%s%s", text.count ? " " : "", *option);
+	if (profile->filter_text)
+		buffer_printf(&text, "%s%s", text.count ? " and " : "", profile->filter_text);
 	profile->filter_text = text.count ? profile_string(profile, buffer_text(&text)) : NULL;
-}
-
-static void drop_idle(struct profile *profile)
-{
-	AUTO_FREE bool *is_idle = samples_find_idle(profile);
-	size_t kept = 0;
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		if (!is_idle[i])
-			profile->samples.items[kept++] = profile->samples.items[i];
-	}
-	profile->samples.count = kept;
 }
 
 static void choose_samples_and_markers(const struct filter *filter, struct profile *profile)
@@ -351,15 +345,14 @@ static void choose_samples_and_markers(const struct filter *filter, struct profi
 void filter_apply(const struct filter *filter, struct profile *profile)
 {
 	describe(filter, profile);
-	if (filter->application.count)
+	if (filter->application.count) {
 		origins_choose_application(profile, &filter->application);
+		samples_mark_idle(profile);
+	}
 	if (filter->full_names)
 		namesakes_use_labels(profile);
 
 	size_t count = profile->samples.count;
-	// First, since a thread that worked would seem idle if only its waits were left.
-	if (filter->no_idle)
-		drop_idle(profile);
 	choose_samples_and_markers(filter, profile);
 	profile->is_filtered |= profile->samples.count < count;
 	if (filter->event || !filter->all_events)

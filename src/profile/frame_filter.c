@@ -138,6 +138,7 @@ static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct prof
 
 void frame_filter_apply(const struct frame_filter *filter, struct profile *profile)
 {
+	profile->has_chosen_frames = filter->frames || filter->only.count;
 	size_t size = profile->samples.count * sizeof(*profile->samples.items);
 	if (profile->whole_samples) {
 		memcpy(profile->samples.items, profile->whole_samples, size);

@@ -55,13 +55,19 @@ static bool is_in_application(const struct idle_search *search, const struct pro
 	       ORIGIN_APPLICATION;
 }
 
-static bool is_wall_time(const struct profile *profile, const struct profile_sample *sample)
+static bool has_wall_time(const struct profile *profile)
 {
-	return profile->streams.items[sample->stream].kind == STREAM_WALL;
+	vec_for_each(stream, &profile->streams) {
+		if (stream->kind == STREAM_WALL)
+			return true;
+	}
+	return false;
 }
 
-bool *samples_find_idle(const struct profile *profile)
+void samples_mark_idle(struct profile *profile)
 {
+	if (!has_wall_time(profile))
+		return;
 	CLEANUP(search_deinit)
 	struct idle_search search = {
 		.profile = profile,
@@ -70,24 +76,22 @@ bool *samples_find_idle(const struct profile *profile)
 		.thread_weights = xcalloc(profile->threads.count, sizeof(double)),
 		.has_application = xcalloc(profile->processes.count, sizeof(bool)),
 	};
-	bool *is_idle = xcalloc(profile->samples.count, sizeof(*is_idle));
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_sample *sample = &profile->samples.items[i];
-		if (!is_wall_time(profile, sample))
+	vec_for_each(sample, &profile->samples) {
+		if (profile->streams.items[sample->stream].kind != STREAM_WALL)
 			continue;
 		search.thread_weights[search.first_thread[sample->thread]] += (double)sample->weight;
 		search.has_application[profile->threads.items[sample->thread].process] |=
 			is_in_application(&search, sample);
-		is_idle[i] = profile_sample_waits(profile, sample);
-		if (is_idle[i])
+		sample->is_idle = profile_sample_waits(profile, sample);
+		if (sample->is_idle)
 			*weight_at_place(&search, sample) += (double)sample->weight;
 	}
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_sample *sample = &profile->samples.items[i];
-		if (is_idle[i] && (is_in_application(&search, sample) ||
-				   !search.has_application[profile->threads.items[sample->thread].process]))
-			is_idle[i] = *weight_at_place(&search, sample) >=
-				     THROUGHOUT * search.thread_weights[search.first_thread[sample->thread]];
+	vec_for_each(sample, &profile->samples) {
+		if (sample->is_idle &&
+		    (is_in_application(&search, sample) ||
+		     !search.has_application[profile->threads.items[sample->thread].process]))
+			sample->is_idle =
+				*weight_at_place(&search, sample) >=
+				THROUGHOUT * search.thread_weights[search.first_thread[sample->thread]];
 	}
-	return is_idle;
 }

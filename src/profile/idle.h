@@ -8,8 +8,8 @@
 
 #include "profile/measure.h"
 
-/** A flag for each sample, for the caller to free. */
-bool *samples_find_idle(const struct profile *profile);
+/** Sets is_idle of each sample. It goes by the whole recording, so call it before any filter. */
+void samples_mark_idle(struct profile *profile);
 
 /**
  * For each thread, the first that has its id and name: every run of a rotated file has its own entry for the

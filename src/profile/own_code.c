@@ -1,21 +1,18 @@
 #include "profile/own_code.h"
 
-#include "profile/idle.h"
-
 /* @return The value of each stack, for the caller to free. */
 static uint64_t *add_up_samples(struct own_code *own)
 {
 	const struct profile *profile = own->tally->profile;
 	uint64_t *values = xcalloc(profile->stacks.count, sizeof(*values));
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_sample *sample = &profile->samples.items[i];
+	vec_for_each(sample, &profile->samples) {
 		uint64_t value = measure_value(&own->tally->measure, sample);
-		if (own->is_idle && own->is_idle[i]) {
+		if (sample->is_idle) {
 			own->idle += value;
 			continue;
 		}
 		values[sample->stack] += value;
-		if (own->is_idle && profile_sample_waits(profile, sample))
+		if (own->is_wall_time && profile_sample_waits(profile, sample))
 			own->waiting += value;
 		else
 			own->activities[sample->activity] += value;
@@ -64,7 +61,7 @@ struct own_code *own_code_create(const struct tally *tally, enum function_order 
 	const struct profile *profile = tally->profile;
 	struct own_code *own = NEW(struct own_code);
 	own->tally = tally;
-	own->is_idle = tally->measure.kind == STREAM_WALL ? samples_find_idle(profile) : NULL;
+	own->is_wall_time = tally->measure.kind == STREAM_WALL;
 	AUTO_FREE uint64_t *values = add_up_samples(own);
 	AUTO_FREE struct own_sum *sums = xcalloc(profile->functions.count, sizeof(*sums));
 	AUTO_PATH path = { 0 };
@@ -85,7 +82,6 @@ struct own_code *own_code_create(const struct tally *tally, enum function_order 
 
 void own_code_destroy(struct own_code *own)
 {
-	free(own->is_idle);
 	vec_free(&own->application);
 	vec_free(&own->libraries);
 	free(own);

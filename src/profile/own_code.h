@@ -19,7 +19,7 @@ struct own_functions {
 
 struct own_code {
 	const struct tally *tally;
-	bool *is_idle; // For each sample; NULL except for wall time.
+	bool is_wall_time;
 
 	// These add up to the measure's total.
 	uint64_t activities[ACTIVITY_COUNT];

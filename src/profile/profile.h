@@ -117,7 +117,8 @@ struct profile_sample {
 	uint32_t labels; // In profile.label_sets, where the first is empty.
 	uint16_t stream;
 	uint8_t evidence; // enum evidence, for the innermost generated frame.
-	uint8_t activity; // enum activity.
+	uint8_t activity : 7; // enum activity.
+	bool is_idle : 1; // See idle.h.
 };
 
 /* Something that happened, such as a collection. Markers have no weight, and are never added to samples. */
@@ -187,6 +188,7 @@ struct profile {
 	struct stream chosen; // The one event that is left, even with no samples; all zeroes before that.
 	bool is_filtered; // A filter has removed samples.
 	bool hides_collector; // Its time, if any, counts as the application's: see activity.h.
+	bool has_chosen_frames; // The user has said which to show, if only by asking for all.
 	const char *filter_text; // The options that chose its samples and frames, or NULL.
 	uint64_t lost; // Samples that were taken but did not reach the recording.
 	VEC(uint64_t) lost_by_stream; // An estimate. It may end before the streams do.

@@ -1,6 +1,7 @@
 /* Adds recordings to a profile. */
 #include "base/clock.h"
 #include "profile/activity.h"
+#include "profile/idle.h"
 #include "profile/namesakes.h"
 #include "profile/origin.h"
 #include "profile/read_scripts.h"
@@ -288,5 +289,6 @@ struct error *profile_read(struct profile *profile, int fd, const char *name)
 	namesakes_label(profile);
 	origins_find_launchers(profile);
 	activities_assign(profile);
+	samples_mark_idle(profile);
 	return err;
 }

@@ -21,7 +21,7 @@ void own_report_activities(const struct own_code *own, struct page *page)
 			page_put(page, STYLE_PLAIN, "%.1f%%",
 				 measure_percent(measure, own->activities[activity]));
 	}
-	if (own->is_idle)
+	if (own->is_wall_time)
 		page_put(page, STYLE_PLAIN, ", waiting %.1f%%, idle %.1f%%",
 			 measure_percent(measure, own->waiting), measure_percent(measure, own->idle));
 	page_end_line(page);
@@ -136,7 +136,7 @@ void own_report_json(const struct own_code *own, size_t limit, struct json *json
 	json_begin_object(json, "activities");
 	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
 		json_uint(json, activity_name(activity), own->activities[activity]);
-	if (own->is_idle) {
+	if (own->is_wall_time) {
 		json_uint(json, "waiting", own->waiting);
 		json_uint(json, "idle", own->idle);
 	}

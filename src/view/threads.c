@@ -26,7 +26,7 @@ static int largest_first(const void *left, const void *right)
 	return COMPARE(b->value, a->value) ?: COMPARE(b->running, a->running) ?: COMPARE(a->thread, b->thread);
 }
 
-/* Largest first. The site of idle samples is a line, and that of the others a function. */
+/* Largest first. */
 static struct thread_sums add_up(const struct own_code *own, bool idle)
 {
 	const struct profile *profile = own->tally->profile;
@@ -35,13 +35,12 @@ static struct thread_sums add_up(const struct own_code *own, bool idle)
 	CLEANUP(map_deinit) struct map at_sites = { 0 };
 	struct thread_sums sums = { 0 };
 	vec_extend_to(&sums, profile->threads.count);
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_sample *sample = &profile->samples.items[i];
+	vec_for_each(sample, &profile->samples) {
 		uint64_t value = measure_value(&own->tally->measure, sample);
 		struct thread_sum *sum = &sums.items[first[sample->thread]];
 		sum->thread = first[sample->thread];
 		sum->whole += value;
-		if (own->is_idle[i] != idle)
+		if (sample->is_idle != idle)
 			continue;
 		sum->value += value;
 		sum->running += profile_sample_waits(profile, sample) ? 0 : value;
@@ -78,7 +77,7 @@ static void put_thread(const struct own_code *own, const struct thread_sum *sum,
 
 void threads_report_active(const struct own_code *own, size_t limit, struct page *page)
 {
-	if (!own->is_idle || !own->tally->measure.total)
+	if (!own->is_wall_time || !own->tally->measure.total)
 		return;
 	const struct measure *measure = &own->tally->measure;
 	AUTO_FREE struct thread_sums sums = add_up(own, false);
@@ -161,7 +160,7 @@ void threads_report_idle(const struct own_code *own, size_t limit, struct page *
 
 void threads_report_json(const struct own_code *own, size_t limit, struct json *json)
 {
-	if (!own->is_idle)
+	if (!own->is_wall_time)
 		return;
 	AUTO_FREE struct thread_sums sums = add_up(own, false);
 	json_begin_array(json, "active_threads");

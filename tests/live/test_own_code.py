@@ -178,6 +178,7 @@ def test_wall_time_leads_with_the_threads_that_do_something(work):
     assert idle[1] == "9 Shop.nap Shop.java:20 spare-0, ..."
     assert sum(int(found[1]) for row in everything if (found := re.match(r"\S+% \S+% (\d+)", row))) == 10000
     assert collapsed(work, "--no-idle") == {"Shop.query;futex_wait": 300, "Shop.price": 100}
+    assert report(work, "--only", "futex")["activities"] == report(work)["activities"]
     assert collapsed(work, "--no-idle", "--state", "waiting") == {"Shop.query;futex_wait": 300}
 
 

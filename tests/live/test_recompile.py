@@ -120,6 +120,7 @@ def test_shares_are_exact_and_the_warm_up_is_left_out(matrix_jdk, shares, work):
 
     said = f"{everything.total() - stacks.total()} samples from before --recompile took effect are left out"
     assert said in work.summary and said in work.jitsight("report").stderr
+    assert "--recompile, without its warm-up" in work.jitsight("export", "-f", "html").stdout
     assert work.info("--with-warm-up")["approximate"] > 100 + 10 * work.info()["approximate"]
 
     # The code stays exact, so a second run asks for nothing and takes no longer.

@@ -142,8 +142,8 @@ def test_the_page_says_what_it_lacks(page, work):
     page.open(made_up_shop.page(work, samples, "--no-code")).click_frame("work")
     assert page.text("#notices") == "Made with --no-code: it has no source or instructions."
     assert "--no-code" in page.text("#source") and "--no-code" in page.text("#instructions")
-    page.open(made_up_shop.page(work, samples, "--thread", "shop", "--to", "1s", "--ignore", "secret"))
-    assert page.text("#notices") == "Filtered with --thread shop --to 1s --ignore ...: shares are of what is left."
+    page.open(made_up_shop.page(work, samples, "--thread", "shop", "--ignore", "secret", "--to", "1s"))
+    assert page.text("#notices") == "Filtered with --thread shop --ignore ... --to 1s: shares are of what is left."
 
 
 def test_light_and_dark(page, work):

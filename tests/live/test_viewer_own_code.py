@@ -123,6 +123,10 @@ def test_each_choice_of_frames_is_that_of_report(page, work):
 def test_a_page_offers_only_the_frames_that_it_has(page, work):
     page.open(made_up_shop.page(work, SHOP, "--only", "strtod|price"))
     assert "strtod" in page.labels() and "--only" in page.text("#notices")
+    page.open(made_up_shop.page(work, SHOP, "--frames", "all"))
+    assert "strtod" in page.labels() and page.text("#notices") == ""
+    page.open(made_up_shop.page(work, SHOP, "--lines"))
+    assert "strtod" not in page.labels() and any(label.startswith("price:") for label in page.labels())
     page.open(made_up_shop.page(work, [Samples(30, f"{START};spin /bin/app"), Samples(10, START)]))
     assert page.text("#frames") == "" and page.labels() == ["all", "start", "spin"]
     assert listed(page, "hottest") == [("75.0%", "spin"), ("25.0%", "start")]

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/marker_kinds.h"
 #include "export/exporter.h"
+#include "profile/idle.h"
 
 enum { MAIN_THREAD, WORKER_THREAD, OTHER_PROCESS_THREAD };
 enum { LARGE_FUNCTIONS = 5000, LARGE_DEPTH = 60 };
@@ -225,6 +226,7 @@ static struct error *export_scene(const struct exporter *exporter, const char *s
 	else
 		fill_large(strtoul(arguments[0], NULL, 10));
 	vec_sort(&profile->samples, compare_times);
+	samples_mark_idle(profile);
 	return exporter->write(profile, &(struct export_options){ 0 }, stdout);
 }
 
