@@ -193,7 +193,7 @@ def recording(tmp_path_factory):
 
 @each_reader
 def test_totals_of_a_recording_equal_the_report(work, recording, format_name, read):
-    report = recording.report()
+    report = recording.report("--names", "full" if format_name == "svg" else "short")  # A picture is for people.
     recording.jitsight("export", "-f", format_name, "-o", work.path / "exported")
     stacks = read(work, work.path / "exported")
     assert stacks.total() == report["total"] > 0
