@@ -23,6 +23,7 @@ export class SearchBox {
   show({ view, search, shown, withAllFrames }) {
     if (this.#field.value !== view.search) this.#field.value = view.search;
     const weight = search?.weightIn(shown) ?? 0;
+    const unseen = search && !weight ? search.weightIn(withAllFrames) : 0;
     const found = byId("found");
     found.classList.toggle("nothing", !weight);
     found.title = "Samples with a matching function, file or module on their stack";
@@ -30,8 +31,8 @@ export class SearchBox {
       found.textContent = "";
     } else if (weight) {
       found.textContent = formatShare(weight, shown.weight.sum);
-    } else if (search.weightIn(withAllFrames)) {
-      found.textContent = `${formatShare(search.weightIn(withAllFrames), shown.weight.sum)} not shown`;
+    } else if (unseen) {
+      found.textContent = `${formatShare(unseen, shown.weight.sum)} not shown`;
       found.title = "The matches are among the frames that are left out";
     } else if (search.problem && !search.functions.includes(1)) {
       found.textContent = "invalid expression";

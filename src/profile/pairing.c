@@ -36,7 +36,7 @@ struct anchor {
 struct pairer {
 	struct intern_table texts, candidate_ids;
 	struct map lacks; // By name: what some function of that name lacks.
-	struct map depths; // By name: how many components of their paths tell those functions apart.
+	struct map depths; // By name and file: how many components of their paths tell those apart.
 	VEC(struct candidate) candidates;
 	VEC(struct anchor) anchors; // By file and position.
 	uint32_t last_key;
@@ -80,23 +80,22 @@ static uint64_t *lacks_of(struct pairer *pairer, const struct profile_function *
 	return &map_insert(&pairer->lacks, lasting_name(pairer, function))->value;
 }
 
-static uint64_t *depth_of(struct pairer *pairer, const struct profile_function *function)
+static uint64_t name_and_file(struct pairer *pairer, const struct profile_function *function)
 {
 	uint32_t file = text_id(pairer, "%s", path_base(function->file));
-	return &map_insert(&pairer->depths, map_pair(lasting_name(pairer, function), file))->value;
+	return map_pair(lasting_name(pairer, function), file);
 }
 
-/* Two releases differ in their folders, so those count only where a name is in two files that are called
- * alike. */
+/* Releases differ in their folders, so those count only where a name is in two files of one name. */
 static void find_depths(struct pairer *pairer, const struct profile *profile)
 {
 	CLEANUP(map_deinit) struct map last_files = { 0 };
 	vec_for_each(function, &profile->functions) {
-		uint32_t name =
-			text_id(pairer, "%u\n%s", lasting_name(pairer, function), path_base(function->file));
-		struct map_entry *last = map_insert(&last_files, name);
-		uint64_t *depth = depth_of(pairer, function);
-		*depth = MAX(*depth, last->pointer ? path_tail_to_differ(last->pointer, function->file) : 1);
+		uint64_t key = name_and_file(pairer, function);
+		struct map_entry *last = map_insert(&last_files, key),
+				 *depth = map_insert(&pairer->depths, key);
+		depth->value = MAX(depth->value,
+				   last->pointer ? path_tail_to_differ(last->pointer, function->file) : 1);
 		last->pointer = (char *)function->file;
 	}
 }
@@ -108,8 +107,8 @@ static uint32_t add_candidate(struct pairer *pairer, enum diff_side side,
 	const char *signature = lacks & LACKS_SIGNATURE ? "" : function->signature;
 	int length = lasting_length(function);
 	uint32_t file = text_id(pairer, "%s\n%s", path_base(function->module), path_base(function->file));
-	uint32_t path =
-		text_id(pairer, "%u\n%s", file, path_tail(function->file, *depth_of(pairer, function)));
+	uint64_t depth = map_find(&pairer->depths, name_and_file(pairer, function))->value;
+	uint32_t path = text_id(pairer, "%u\n%s", file, path_tail(function->file, depth));
 	// The lines of `--lines` move with their function.
 	uint32_t line = function->frame_line ? 1 + function->frame_line - function->line : 0;
 	uint32_t name = text_id(pairer, "%d\n%s\n%u", function->kind == NAME_KERNEL, function->name, line);

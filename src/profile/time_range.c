@@ -27,11 +27,10 @@ static struct time_range wanted_wall_time(const struct filter *filter, const str
 struct time_range *time_ranges_of(const struct filter *filter, const struct profile *profile)
 {
 	struct time_range wall = wanted_wall_time(filter, profile);
-	struct time_range *ranges = xcalloc(MAX(profile->runs.count, 1), sizeof(*ranges));
-	for (size_t i = 0; i < MAX(profile->runs.count, 1); i++)
-		ranges[i] = (struct time_range){ filter->from_ns, filter->to_ns ?: UINT64_MAX };
+	struct time_range *ranges = xcalloc(profile->runs.count, sizeof(*ranges));
 	for (size_t i = 0; i < profile->runs.count; i++) {
 		const struct profile_run *run = &profile->runs.items[i];
+		ranges[i] = (struct time_range){ filter->from_ns, filter->to_ns ?: UINT64_MAX };
 		if (wall.from_ns > run->wall_ns)
 			ranges[i].from_ns =
 				MAX(ranges[i].from_ns, run->start_ns + (wall.from_ns - run->wall_ns));
@@ -45,10 +44,9 @@ struct time_range *time_ranges_of(const struct filter *filter, const struct prof
 struct time_range time_ranges_span(const struct time_range *ranges, const struct profile *profile)
 {
 	struct time_range span = { UINT64_MAX, 0 };
-	for (size_t i = 0; i < MAX(profile->runs.count, 1); i++) {
-		const struct profile_run *run = profile->runs.count ? &profile->runs.items[i] : NULL;
-		uint64_t from_ns = MAX(ranges[i].from_ns, run ? run->start_ns : 0);
-		uint64_t to_ns = MIN(ranges[i].to_ns, run ? run->end_ns : profile->duration_ns);
+	for (size_t i = 0; i < profile->runs.count; i++) {
+		uint64_t from_ns = MAX(ranges[i].from_ns, profile->runs.items[i].start_ns);
+		uint64_t to_ns = MIN(ranges[i].to_ns, profile->runs.items[i].end_ns);
 		if (from_ns < to_ns)
 			span = (struct time_range){ MIN(span.from_ns, from_ns), MAX(span.to_ns, to_ns) };
 	}

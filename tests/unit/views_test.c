@@ -106,6 +106,7 @@ TEST(near_names_come_first)
 static uint64_t passing(struct filter filter)
 {
 	SCOPED(profile) profile = new_profile();
+	vec_push(&profile->runs, (struct profile_run){ 0 });
 	add(profile, "main;parse", 1);
 	add(profile, "main;parse;read", 1)->thread = 1;
 	add(profile, "main;print", 1)->thread = 2;
