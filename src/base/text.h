@@ -12,6 +12,14 @@ static inline const char *text_after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+/** @p prefixes ends with NULL. */
+static inline bool text_has_any_prefix(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !text_after(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
 static inline bool text_ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text), suffix_length = strlen(suffix);

@@ -41,16 +41,14 @@ static struct error *read_profile(struct dump_session *session, struct profile *
 /* Each line is like "[<0>] futex_wait+0x6b/0x120", and the outermost comes last. */
 static uint32_t add_kernel_frames(struct profile *profile, uint32_t stack, char *lines)
 {
-	struct profile_location location = { .frame_count = 1,
-					     .tier = profile_add_tier(profile, (struct tier){ CODE_KERNEL }),
-					     .code = PROFILE_NONE };
+	uint32_t tier = profile_add_tier(profile, (struct tier){ CODE_KERNEL });
 	for (char *end; (end = strrchr(lines, ']')); *end = '\0') {
 		if (end == lines || end[-1] != '>' || end[1] != ' ')
 			continue;
 		AUTO_FREE char *name = xstrndup(end + 2, strcspn(end + 2, "+\n"));
 		SCOPED(function) function = function_create(name, NULL, 0, NULL);
 		struct profile_frame frame = { profile_add_function(profile, function, CODE_KERNEL) };
-		stack = profile_add_stack(profile, stack, profile_add_location(profile, &location, &frame));
+		stack = profile_add_stack(profile, stack, profile_add_plain_location(profile, tier, frame));
 	}
 	return stack;
 }

@@ -169,20 +169,15 @@ static uint32_t label_of(struct html_writer *writer, const struct profile_functi
 /* The page chooses frames as profile/frame_filter.h does, and this is all that it needs to know. */
 static enum function_role role_of(const struct profile_function *function)
 {
-	switch (function->kind) {
-	case NAME_TRUNCATED:
-	case NAME_BROKEN:
-	case NAME_PARTIAL:
+	if (name_is_gap(function->kind))
 		return ROLE_GAP;
-	case NAME_OBJECT:
+	if (function->kind == NAME_OBJECT)
 		return ROLE_OBJECT;
-	case NAME_INLINED:
+	if (function->kind == NAME_INLINED)
 		return ROLE_INLINED;
-	default:
-		if (function->origin == ORIGIN_APPLICATION)
-			return ROLE_APPLICATION;
-		return function_is_managed(function) ? ROLE_LIBRARY : ROLE_NATIVE;
-	}
+	if (function->origin == ORIGIN_APPLICATION)
+		return ROLE_APPLICATION;
+	return function_is_managed(function) ? ROLE_LIBRARY : ROLE_NATIVE;
 }
 
 static void put_functions(struct html_writer *writer)
@@ -242,7 +237,7 @@ static void put_activity(struct json *json, const struct profile *profile, enum 
 {
 	json_begin_object(json, NULL);
 	json_string(json, "title", activity_title(activity));
-	json_string(json, "stand_in", activity == ACTIVITY_APPLICATION ? "other" : activity_name(activity));
+	json_string(json, "stand_in", activity_stand_in(activity));
 	json_bool(json, "is_known", activity != ACTIVITY_COLLECTOR || !profile->hides_collector);
 	json_end_object(json);
 }

@@ -14,13 +14,10 @@ struct jfr_function {
 /* A recording does not name a function's runtime, and a lambda has no file. */
 static bool is_java(const struct profile_function *function, const struct tier *tier)
 {
-	static const char *const tiers[] = { "interpreter", "C1", "C2", "Graal", "native wrapper" };
+	static const char *const tiers[] = { "interpreter", "C1", "C2", "Graal", "native wrapper", NULL };
 
-	bool by_tier = false;
-	for (size_t i = 0; i < ARRAY_SIZE(tiers); i++)
-		by_tier |= text_after(tier->name, tiers[i]) != NULL;
 	return function->kind == NAME_FUNCTION && *function->name != '[' && strchr(function->name, '.') &&
-	       (by_tier || text_ends_with(function->file, ".java"));
+	       (text_has_any_prefix(tier->name, tiers) || text_ends_with(function->file, ".java"));
 }
 
 /* What stands in for the class of a function that is not Java's. Marks such as [broken] have none. */
@@ -178,7 +175,7 @@ static uint32_t add_stack(struct jfr_stacks *stacks, uint32_t stack)
 
 	enum name_kind root = profile->functions.items[path->items[0].function].kind;
 	AUTO_BUFFER trace = { 0 };
-	buffer_u8(&trace, root == NAME_TRUNCATED || root == NAME_BROKEN || root == NAME_PARTIAL);
+	buffer_u8(&trace, name_is_gap(root));
 	jfr_put_number(&trace, path->count);
 	for (size_t i = path->count; i-- > 0;) {
 		const struct path_step *step = &path->items[i];

@@ -17,9 +17,8 @@ static void add_side(struct profile *overlay, const struct diff *diff, enum diff
 		for (uint32_t f = 0; f < location->frame_count; f++) {
 			uint32_t function = profile_location_frames(profile, location)[f].function;
 			struct profile_frame frame = { diff->row_of_function[side][function] };
-			struct profile_location plain = { .frame_count = 1, .code = PROFILE_NONE };
 			copy = profile_add_stack(overlay, copy,
-						 profile_add_location(overlay, &plain, &frame));
+						 profile_add_plain_location(overlay, 0, frame));
 		}
 		copies[stack] = copy;
 		if (tally->stacks[stack].self)

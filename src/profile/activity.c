@@ -113,3 +113,8 @@ const char *activity_title(enum activity activity)
 {
 	return activity == ACTIVITY_RUNTIME ? "other runtime" : activity_name(activity);
 }
+
+const char *activity_stand_in(enum activity activity)
+{
+	return activity == ACTIVITY_APPLICATION ? "other" : activity_name(activity);
+}

@@ -19,5 +19,8 @@ void activities_assign(struct profile *profile);
 /** For people: "other runtime". */
 const char *activity_title(enum activity activity);
 
-/** For JSON and frames: "runtime". */
+/** For JSON: "runtime". */
 const char *activity_name(enum activity activity);
+
+/** What is between the brackets of the frame that stands for a stack with no function left. */
+const char *activity_stand_in(enum activity activity);

@@ -37,11 +37,6 @@ struct stack_rewriter {
 	VEC(uint32_t) pending;
 };
 
-static bool is_gap(enum name_kind kind)
-{
-	return kind == NAME_TRUNCATED || kind == NAME_BROKEN || kind == NAME_PARTIAL;
-}
-
 static bool *mark_staying(const struct frame_filter *filter, const struct profile *profile)
 {
 	bool *flags = functions_matching(profile, &filter->only, MATCH_NAMES_AND_PATHS);
@@ -50,7 +45,7 @@ static bool *mark_staying(const struct frame_filter *filter, const struct profil
 		bool is_chosen = filter->frames == FRAMES_APPLICATION ? function->origin == ORIGIN_APPLICATION
 				 : filter->frames == FRAMES_MANAGED   ? function_is_managed(function)
 								      : true;
-		flags[i] = (is_chosen && (flags[i] || !filter->only.count)) || is_gap(function->kind) ||
+		flags[i] = (is_chosen && (flags[i] || !filter->only.count)) || name_is_gap(function->kind) ||
 			   function->kind == NAME_OBJECT;
 	}
 	return flags;
@@ -81,7 +76,7 @@ static struct kept_stack add_location(struct stack_rewriter *rewriter, struct ke
 			stays = rewriter->stays[frame.function];
 		if (stays) {
 			frames[count++] = rewriter->by_line ? frame_at_line(profile, frame) : frame;
-			caller.has_function |= !is_gap(kind) && kind != NAME_OBJECT;
+			caller.has_function |= !name_is_gap(kind) && kind != NAME_OBJECT;
 		} else if (!f) {
 			// The instructions are those of a function that is gone.
 			location = (struct profile_location){ location.first_frame, location.frame_count,
@@ -113,8 +108,7 @@ static struct kept_stack rewrite(struct stack_rewriter *rewriter, uint32_t stack
 
 static uint32_t add_stand_in(struct profile *profile, enum activity activity)
 {
-	AUTO_FREE char *name =
-		xasprintf("[%s]", activity == ACTIVITY_APPLICATION ? "other" : activity_name(activity));
+	AUTO_FREE char *name = xasprintf("[%s]", activity_stand_in(activity));
 	struct profile_function function = profile_function_named(profile, name, NAME_LEFT_OUT);
 	return profile_intern_function(profile, &function);
 }
@@ -126,13 +120,10 @@ static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct prof
 	struct profile *profile = rewriter->profile;
 	struct profile_stack leaf = profile->stacks.items[sample->stack];
 	bool has_object = stack_object(profile, sample->stack) != PROFILE_NONE;
-	struct profile_location location = { .frame_count = 1,
-					     .tier = stack_self_location(profile, sample->stack)->tier,
-					     .code = PROFILE_NONE };
+	uint32_t tier = stack_self_location(profile, sample->stack)->tier;
 	uint32_t caller = rewrite(rewriter, has_object ? leaf.caller : sample->stack).stack;
-	uint32_t stack = profile_add_stack(
-		profile, caller,
-		profile_add_location(profile, &location, &(struct profile_frame){ function }));
+	uint32_t location = profile_add_plain_location(profile, tier, (struct profile_frame){ function });
+	uint32_t stack = profile_add_stack(profile, caller, location);
 	return has_object ? profile_add_stack(profile, stack, leaf.location) : stack;
 }
 

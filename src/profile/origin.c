@@ -19,18 +19,11 @@ static const char *const dependency_packages[] = {
 	NULL,
 };
 
-static bool has_any_prefix(const char *text, const char *const *prefixes)
-{
-	while (*prefixes && !text_after(text, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
-
 bool is_in_language_library(const struct profile_function *function)
 {
 	const char *file = function->file;
-	if (has_any_prefix(function->name, standard_packages) || has_any_prefix(file, standard_schemes) ||
-	    (!*file && strstr(function->name, "$$Lambda")))
+	if (text_has_any_prefix(function->name, standard_packages) ||
+	    text_has_any_prefix(file, standard_schemes) || (!*file && strstr(function->name, "$$Lambda")))
 		return true;
 	return (strstr(file, "/lib/python3") && !strstr(file, "-packages/")) ||
 	       (strstr(file, "/lib/ruby/") && !strstr(file, "/gems/") && !strstr(file, "_ruby/"));
@@ -47,7 +40,7 @@ static bool is_in_dependency(const struct profile_function *function)
 	if (strstr(function->name, "CGLIB$$") || strstr(function->name, "$HibernateProxy") ||
 	    strstr(function->name, "$$EnhancerBy") || strstr(function->name, "$$FastClassBy"))
 		return true;
-	return has_any_prefix(function->name, dependency_packages) &&
+	return text_has_any_prefix(function->name, dependency_packages) &&
 	       !text_after(function->name, "org.apache.jsp.");
 }
 

@@ -148,6 +148,12 @@ uint32_t profile_add_location(struct profile *profile, const struct profile_loca
 	return id;
 }
 
+uint32_t profile_add_plain_location(struct profile *profile, uint32_t tier, struct profile_frame frame)
+{
+	struct profile_location location = { .frame_count = 1, .tier = tier, .code = PROFILE_NONE };
+	return profile_add_location(profile, &location, &frame);
+}
+
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location)
 {
 	struct map_entry *entry = map_insert(&profile->stack_ids, map_pair(caller, location));

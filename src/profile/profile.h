@@ -37,6 +37,12 @@ enum name_kind {
 	NAME_LEFT_OUT, // [collector], [other]: all the frames of a stack, where frame_filter.h has left none.
 };
 
+/** Whether it marks a place where frames are missing. */
+static inline bool name_is_gap(enum name_kind kind)
+{
+	return kind == NAME_TRUNCATED || kind == NAME_BROKEN || kind == NAME_PARTIAL;
+}
+
 /* Whose a function is; see origin.h. The later ones matter more to the user. */
 enum origin {
 	ORIGIN_NATIVE, // No function of a language: also the kernel, stubs and marks.
@@ -168,8 +174,8 @@ struct profile {
 	bool guess_inlining; // Set before reading, it keeps the spans that code/inlining.h would replace.
 
 	VEC(struct profile_sample) samples; // By time.
-	struct profile_sample *whole_samples; // The same with all their frames, or NULL; see frame_filter.h.
 	VEC(struct profile_marker) markers; // Likewise.
+	struct profile_sample *whole_samples; // The samples with all frames, or NULL; see frame_filter.h.
 	VEC(struct labels) label_sets; // Each is sorted by name, and has a name only once.
 	VEC(struct profile_stack) stacks;
 	VEC(struct profile_location) locations;
@@ -221,6 +227,9 @@ struct profile_function profile_function_named(struct profile *profile, const ch
 /** Takes all but first_frame from @p location. */
 uint32_t profile_add_location(struct profile *profile, const struct profile_location *location,
 			      const struct profile_frame *frames);
+
+/** One of a single frame, with no code. */
+uint32_t profile_add_plain_location(struct profile *profile, uint32_t tier, struct profile_frame frame);
 
 /** The value of a sample's label, or "". */
 const char *profile_sample_label(const struct profile *profile, const struct profile_sample *sample,

@@ -44,22 +44,17 @@ static uint32_t function_index(struct resolver *resolver, const struct function 
 static uint32_t source_location(struct resolver *resolver, const struct function *function, uint32_t line,
 				struct tier tier)
 {
-	struct profile_location location = { .frame_count = 1,
-					     .tier = profile_add_tier(resolver->profile, tier),
-					     .code = PROFILE_NONE };
 	struct profile_frame frame = { function_index(resolver, function, tier.kind), line };
-	return profile_add_location(resolver->profile, &location, &frame);
+	return profile_add_plain_location(resolver->profile, profile_add_tier(resolver->profile, tier),
+					  frame);
 }
 
 static uint32_t mark_location(struct resolver *resolver, const char *name, enum code_kind kind)
 {
 	struct function function = { .name = name, .file = "", .module = "" };
-	struct profile_location location = { .frame_count = 1,
-					     .tier = profile_add_tier(resolver->profile,
-								      (struct tier){ kind }),
-					     .code = PROFILE_NONE };
 	struct profile_frame frame = { profile_add_function(resolver->profile, &function, kind) };
-	return profile_add_location(resolver->profile, &location, &frame);
+	return profile_add_plain_location(resolver->profile,
+					  profile_add_tier(resolver->profile, (struct tier){ kind }), frame);
 }
 
 static int by_address(const void *a, const void *b)

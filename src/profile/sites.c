@@ -14,18 +14,11 @@ enum site_rank {
 	RANK_APPLICATION
 };
 
-static bool has_any_prefix(const char *text, const char *const *prefixes)
-{
-	while (*prefixes && !text_after(text, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
-
 static bool is_in_system_library(const struct profile_function *function)
 {
 	static const char *const libraries[] = { "libc.so",  "libc-",	"libpthread", "libstdc++", "libgcc_s",
 						 "ld-linux", "ld-musl", "[vdso]",     NULL };
-	return has_any_prefix(path_base(function->module), libraries);
+	return text_has_any_prefix(path_base(function->module), libraries);
 }
 
 static enum site_rank rank_of(const struct profile_function *function, enum site_scope scope)

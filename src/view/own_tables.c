@@ -91,11 +91,8 @@ static void put_table(const struct own_code *own, const struct own_functions *ro
 		else
 			rest += rows->items[i].cost.self;
 	}
-	if (rest) {
-		page_share(page, rest, own_code_total(own), false);
-		page_put(page, STYLE_PLAIN, "%8s %9s  ", "", measure_format(measure, rest).text);
-		page_line(page, STYLE_FAINT, "in %zu more", rows->count - shown);
-	}
+	if (rest)
+		report_more_functions(measure, rows->count - shown, rest, own_code_total(own), page);
 	page_end_line(page);
 }
 

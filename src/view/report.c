@@ -116,6 +116,14 @@ static char *describe_tier(const struct tier_usage *usage, uint32_t function)
 			 first->inlined ? " inlined" : "");
 }
 
+void report_more_functions(const struct measure *measure, size_t count, uint64_t rest, uint64_t total,
+			   struct page *page)
+{
+	page_share(page, rest, total, false);
+	page_put(page, STYLE_PLAIN, "%8s %9s  ", "", measure_format(measure, rest).text);
+	page_line(page, STYLE_FAINT, "in %zu more", count);
+}
+
 void report_functions(const struct tier_usage *usage, const struct function_list *functions, size_t limit,
 		      struct page *page)
 {
@@ -146,9 +154,7 @@ void report_functions(const struct tier_usage *usage, const struct function_list
 	uint64_t rest = 0;
 	for (size_t i = shown; i < functions->count; i++)
 		rest += tally->functions[functions->items[i]].self;
-	page_share(page, rest, tally->measure.total, false);
-	page_put(page, STYLE_PLAIN, "%8s %9s  ", "", measure_format(&tally->measure, rest).text);
-	page_line(page, STYLE_FAINT, "in %zu more", functions->count - shown);
+	report_more_functions(&tally->measure, functions->count - shown, rest, tally->measure.total, page);
 }
 
 void tier_write_json(const struct tier *tier, struct json *json)

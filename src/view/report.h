@@ -18,7 +18,11 @@ void report_warnings(const struct profile *profile, struct page *page);
 void report_functions(const struct tier_usage *usage, const struct function_list *functions, size_t limit,
 		      struct page *page);
 
-/* The same, as members of the open object. */
+/** The row that ends such a table: @p count more functions, whose self is @p rest of @p total. */
+void report_more_functions(const struct measure *measure, size_t count, uint64_t rest, uint64_t total,
+			   struct page *page);
+
+/* The heading and the table, as members of the open object. */
 void report_heading_json(const struct tier_usage *usage, struct json *json);
 void report_functions_json(const struct tier_usage *usage, const struct function_list *functions,
 			   size_t limit, struct json *json);

@@ -14,9 +14,8 @@ static bool runs_through_nap(const struct watched_process *process, const struct
 	struct task_usage before, after;
 	if (!proc_poll_read_usage(process, thread, &before))
 		return false;
-	struct timespec nap = ns_timespec(NAP_NS);
 	uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), start_ns = clock_now_ns();
-	nanosleep(&nap, NULL);
+	thread_sleep(NAP_NS);
 	uint64_t elapsed_ns = clock_now_ns() - start_ns;
 	own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns;
 	return proc_poll_read_usage(process, thread, &after) && after.turns == before.turns + 1 &&
