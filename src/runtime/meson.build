@@ -23,11 +23,8 @@ sources += files(
   'launch/julia/julia.c',
   'launch/launch_log.c',
   'launch/launch_setup.c',
-  'launch/luajit/luajit.c',
-  'launch/luajit/source.c',
   'launch/mono/mono.c',
   'launch/mono/pending.c',
-  'launch/php/php.c',
   'launch/pypy/pypy.c',
   'launch/pypy/trace_log.c',
   'probe.c',
@@ -35,6 +32,8 @@ sources += files(
 )
 
 subdir('vm/hotspot')
+subdir('vm/luajit')
+subdir('vm/php')
 subdir('vm/python')
 subdir('vm/ruby')
 subdir('vm/v8')

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "runtime/launch/launch_log.h"
-#include "runtime/launch/luajit/source.h"
+#include "runtime/vm/luajit/source.h"
 
 #define SYMBOL "luaJIT_setmode"
 #define LOG_PREFIX "/luajit-"

@@ -1,4 +1,4 @@
-#include "runtime/launch/luajit/source.h"
+#include "runtime/vm/luajit/source.h"
 
 #include <ctype.h>
 

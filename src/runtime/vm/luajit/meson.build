@@ -1,0 +1,4 @@
+sources += files(
+  'luajit.c',
+  'source.c',
+)
