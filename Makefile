@@ -46,8 +46,11 @@ node_modules: package.json
 	npm install --silent
 	@touch $@
 
+# The servers are only unpacked, since installing one would start it.
 test-build:
 	@scripts/install-packages build test fuzz
+	@if command -v apt-get >/dev/null; then \
+		scripts/unpack-packages '$(CURDIR)/build-servers' "$$(dpkg --print-architecture)" servers; fi
 	@$(MAKE) --no-print-directory all node_modules fuzzers
 	@ninja -C $(BUILD) test-programs
 
@@ -112,4 +115,4 @@ format:
 	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
 
 clean:
-	rm -rf $(BUILD) build-fuzz
+	rm -rf $(BUILD) build-fuzz build-servers build-servers.apt

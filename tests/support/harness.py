@@ -47,6 +47,12 @@ def need(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def need_unpacked(pattern):
+    """A file of the packages in scripts/packages/servers, such as "usr/sbin/nginx". The host may have it instead."""
+    found = [path for root in (ROOT / "build-servers", Path("/")) for path in sorted(root.glob(pattern))]
+    return found[0] if found else pytest.skip(f"{pattern} is not installed")
+
+
 def need_bpf():
     """Skips unless the kernel takes a small BPF map from us. It asks the kernel, so a broken witness still fails."""
     call, array = {"x86_64": 321, "aarch64": 280}[os.uname().machine], struct.pack("4I", 2, 4, 4, 1)
