@@ -47,8 +47,8 @@ static void name_frames(struct ruby_reader *ruby, struct read_cache *cache, stru
 
 static uint64_t first_instruction(const struct ruby_vm *vm, uint64_t iseq)
 {
-	uint64_t body = ruby_is(vm, iseq, RUBY_ISEQ) ? ruby_word(vm, iseq + RUBY_ISEQ_BODY) : 0;
-	return body ? ruby_word(vm, ruby_word(vm, body + RUBY_BODY_BYTECODE)) : 0;
+	uint64_t body = ruby_is(vm, iseq, RUBY_ISEQ) ? RUBY_FIELD(vm, iseq, iseq_body) : 0;
+	return body ? ruby_word(vm, RUBY_FIELD(vm, body, body_bytecode)) : 0;
 }
 
 static bool read_frames(struct frame_reader *reader, struct capture_job *job)
@@ -58,7 +58,7 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 	vm->memory = job->memory;
 	uint64_t thread =
 		ruby_find_thread(&ruby->threads, vm, job->own_tid, job->event->tid == job->event->pid);
-	struct ruby_capture captured = { thread ? ruby_word(vm, thread + vm->layout->thread_context) : 0 };
+	struct ruby_capture captured = { thread ? RUBY_FIELD(vm, thread, thread_context) : 0 };
 	if (!captured.ec || !ruby_read_context(vm, captured.ec, &captured.context))
 		return thread;
 

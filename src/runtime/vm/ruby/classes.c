@@ -66,10 +66,10 @@ static uint64_t ivar_by_shape(const struct ruby_vm *vm, uint64_t class, const ch
 /* What is now a field was once a hidden instance variable. */
 static uint64_t property(const struct ruby_vm *vm, uint64_t class, unsigned field, const char *ivar)
 {
-	switch (vm->layout->class_style) {
-	case RUBY_CLASS_IVAR_TABLE:
+	switch (vm->layout.class_style) {
+	case RUBY_IVAR_TABLE:
 		return ivar_by_table(vm, class, ivar);
-	case RUBY_CLASS_IVAR_SHAPES:
+	case RUBY_IVAR_SHAPES:
 		return ivar_by_shape(vm, class, ivar);
 	default:
 		return ruby_word(vm, class + field);
@@ -78,21 +78,21 @@ static uint64_t property(const struct ruby_vm *vm, uint64_t class, unsigned fiel
 
 char *ruby_owner_prefix(const struct ruby_vm *vm, uint64_t owner)
 {
-	bool singleton = ruby_is(vm, owner, RUBY_CLASS) && ruby_word(vm, owner) & vm->layout->singleton_flag;
+	bool singleton = ruby_is(vm, owner, RUBY_CLASS) && ruby_word(vm, owner) & vm->layout.singleton_flag;
 	if (singleton)
-		owner = property(vm, owner, vm->layout->class_attached, "__attached__");
+		owner = property(vm, owner, vm->layout.class_attached, "__attached__");
 	if (!ruby_is(vm, owner, RUBY_CLASS) && !ruby_is(vm, owner, RUBY_MODULE))
 		return NULL;
 
 	// A temporary name holds an address, and would differ from run to run.
-	AUTO_FREE char *name = ruby_string(vm, property(vm, owner, vm->layout->class_name, "__classpath__"));
+	AUTO_FREE char *name = ruby_string(vm, property(vm, owner, vm->layout.class_name, "__classpath__"));
 	return name && name[0] != '#' ? xasprintf("%s%c", name, singleton ? '.' : '#') : NULL;
 }
 
 /* The VM points twice in a row to the array of shapes, after locks whose size depends on the C library. */
 void ruby_prepare_classes(struct ruby_vm *vm)
 {
-	if (vm->layout->class_style != RUBY_CLASS_IVAR_SHAPES)
+	if (vm->layout.class_style != RUBY_IVAR_SHAPES)
 		return;
 	uint64_t start = vm->address;
 	for (uint64_t offset = 0; offset < MAX_VM_SIZE && !vm->shapes; offset += RUBY_WORD) {

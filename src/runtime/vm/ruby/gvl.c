@@ -6,7 +6,7 @@ enum { RING_TO_SCHEDULER = 32, LARGEST_MUTEX = 48 };
 /* A thread sleeps on the same condition variable whatever it waits for, so only the queue tells. */
 static bool is_queued(const struct ruby_vm *vm, uint64_t thread)
 {
-	uint64_t link = thread + vm->layout->thread_ready_link, next = ruby_word(vm, link);
+	uint64_t link = thread + vm->layout.thread_ready_link, next = ruby_word(vm, link);
 	return next && next != link && ruby_word(vm, next + RUBY_WORD) == link;
 }
 
@@ -14,7 +14,7 @@ static bool is_queued(const struct ruby_vm *vm, uint64_t thread)
 static uint64_t find_running(const struct ruby_threads *threads, const struct ruby_vm *vm, uint64_t thread)
 {
 	uint64_t scheduler =
-		ruby_word(vm, thread + RUBY_THREAD_RACTOR) + threads->ring_in_ractor + RING_TO_SCHEDULER;
+		RUBY_FIELD(vm, thread, thread_ractor) + threads->ring_in_ractor + RING_TO_SCHEDULER;
 	for (unsigned at = 0; threads->ring_in_ractor && at <= LARGEST_MUTEX; at += RUBY_WORD) {
 		uint64_t running = ruby_word(vm, scheduler + at);
 		if (running && ruby_is_thread(vm, running))

@@ -47,10 +47,10 @@ static uint64_t rank_at(const struct ruby_vm *vm, uint64_t index, uint64_t offse
 
 static uint32_t line_at(const struct ruby_vm *vm, uint64_t body, uint64_t pc)
 {
-	uint64_t offset = (pc - ruby_word(vm, body + RUBY_BODY_BYTECODE)) / RUBY_WORD;
+	uint64_t offset = (pc - RUBY_FIELD(vm, body, body_bytecode)) / RUBY_WORD;
 	struct line_table table;
-	if (offset > memory_u32(vm->memory, body + RUBY_BODY_SIZE) ||
-	    !memory_read(vm->memory, body + vm->layout->body_lines, &table, sizeof(table)))
+	if (offset > memory_u32(vm->memory, body + vm->layout.body_size) ||
+	    !memory_read(vm->memory, body + vm->layout.body_lines, &table, sizeof(table)))
 		return 0;
 
 	// The pc is already past the instruction that is running.
@@ -63,12 +63,12 @@ static uint32_t line_at(const struct ruby_vm *vm, uint64_t body, uint64_t pc)
 
 static uint64_t body_of(const struct ruby_vm *vm, uint64_t iseq)
 {
-	return ruby_is(vm, iseq, RUBY_ISEQ) ? ruby_word(vm, iseq + RUBY_ISEQ_BODY) : 0;
+	return ruby_is(vm, iseq, RUBY_ISEQ) ? RUBY_FIELD(vm, iseq, iseq_body) : 0;
 }
 
 static char *path_of(const struct ruby_vm *vm, uint64_t body)
 {
-	uint64_t path = ruby_word(vm, body + RUBY_BODY_PATH);
+	uint64_t path = RUBY_FIELD(vm, body, body_path);
 	return ruby_string(vm, path)				     ?:
 		       ruby_string(vm, ruby_array_item(vm, path, PATH_REAL)) ?:
 								       ruby_string(vm, ruby_array_item(vm, path, PATH_AS_GIVEN));
@@ -87,38 +87,37 @@ static struct function *intern_function(struct ruby_names *names, const char *na
 static bool name_c_method(struct ruby_names *names, const struct ruby_vm *vm, uint64_t method,
 			  struct ruby_place *place_out)
 {
-	uint64_t definition = ruby_word(vm, method + RUBY_ENTRY_DEFINITION);
-	AUTO_FREE char *label =
-		method ? ruby_id_name(vm, ruby_word(vm, definition + RUBY_DEFINITION_ID)) : NULL;
+	uint64_t definition = RUBY_FIELD(vm, method, entry_definition);
+	AUTO_FREE char *label = method ? ruby_id_name(vm, RUBY_FIELD(vm, definition, definition_id)) : NULL;
 	if (!label)
 		return false;
-	AUTO_FREE char *owner = ruby_owner_prefix(vm, ruby_word(vm, method + RUBY_ENTRY_OWNER));
+	AUTO_FREE char *owner = ruby_owner_prefix(vm, RUBY_FIELD(vm, method, entry_owner));
 	AUTO_FREE char *name = xasprintf("%s%s", owner ?: "", label);
 	*place_out = (struct ruby_place){ intern_function(names, name, "", 0),
-					  .c_function = ruby_word(vm, definition + RUBY_DEFINITION_CODE) };
+					  .c_function = RUBY_FIELD(vm, definition, definition_code) };
 	return true;
 }
 
 static bool is_written_in(const struct ruby_vm *vm, const char *base_label, uint64_t method)
 {
-	uint64_t body = body_of(
-		vm, ruby_word(vm, ruby_word(vm, method + RUBY_ENTRY_DEFINITION) + RUBY_DEFINITION_CODE));
-	AUTO_FREE char *label = body ? ruby_string(vm, ruby_word(vm, body + RUBY_BODY_BASE_LABEL)) : NULL;
+	uint64_t body =
+		body_of(vm, RUBY_FIELD(vm, RUBY_FIELD(vm, method, entry_definition), definition_code));
+	AUTO_FREE char *label = body ? ruby_string(vm, RUBY_FIELD(vm, body, body_base_label)) : NULL;
 	return label && strcmp(label, base_label) == 0;
 }
 
 static uint32_t first_line_of(const struct ruby_vm *vm, uint64_t body)
 {
-	int32_t line = (int32_t)memory_u32(vm->memory, body + RUBY_BODY_FIRST_LINE);
-	return (uint32_t)MAX(line, 0) >> vm->layout->tagged_first_line;
+	int32_t line = (int32_t)memory_u32(vm->memory, body + vm->layout.body_first_line);
+	return (uint32_t)MAX(line, 0) >> vm->layout.tagged_first_line;
 }
 
 static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
 			  struct ruby_place *place_out)
 {
 	uint64_t method = ruby_frame_method(vm, frame), body = body_of(vm, frame->iseq);
-	AUTO_FREE char *label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_LABEL));
-	AUTO_FREE char *base_label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_BASE_LABEL));
+	AUTO_FREE char *label = ruby_string(vm, RUBY_FIELD(vm, body, body_label));
+	AUTO_FREE char *base_label = ruby_string(vm, RUBY_FIELD(vm, body, body_base_label));
 	AUTO_FREE char *path = path_of(vm, body);
 	if (!label || !base_label || !path)
 		return false;
@@ -128,8 +127,7 @@ static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, co
 	if (frame->kind == RUBY_FRAME_METHOD && !in_method)
 		return false;
 
-	AUTO_FREE char *owner =
-		in_method ? ruby_owner_prefix(vm, ruby_word(vm, method + RUBY_ENTRY_OWNER)) : NULL;
+	AUTO_FREE char *owner = in_method ? ruby_owner_prefix(vm, RUBY_FIELD(vm, method, entry_owner)) : NULL;
 	AUTO_FREE char *name = owner ? xasprintf("%.*s%s%s", (int)(strlen(label) - strlen(base_label)), label,
 						 owner, base_label)
 				     : TAKE(label);
@@ -141,8 +139,7 @@ static bool name_bytecode(struct ruby_names *names, const struct ruby_vm *vm, co
 static uint64_t hash_bytecode(const struct ruby_vm *vm, const struct ruby_frame *frame)
 {
 	uint64_t body = body_of(vm, frame->iseq);
-	AUTO_FREE char *label = ruby_string(vm, ruby_word(vm, body + RUBY_BODY_LABEL)),
-		       *path = path_of(vm, body);
+	AUTO_FREE char *label = ruby_string(vm, RUBY_FIELD(vm, body, body_label)), *path = path_of(vm, body);
 	if (!label || !path)
 		return 0;
 	uint64_t lines = map_pair(first_line_of(vm, body), line_at(vm, body, frame->pc));
@@ -156,11 +153,11 @@ static uint64_t hash_bytecode(const struct ruby_vm *vm, const struct ruby_frame 
 uint64_t ruby_frame_stamp(const struct ruby_vm *vm, const struct ruby_frame *frame)
 {
 	uint64_t method = ruby_frame_method(vm, frame);
-	uint64_t definition = method ? ruby_word(vm, method + RUBY_ENTRY_DEFINITION) : 0;
-	uint64_t serial = definition ? ruby_word(vm, definition + RUBY_DEFINITION_SERIAL) : 0;
-	uint64_t owner = definition ? ruby_word(vm, method + RUBY_ENTRY_OWNER) : 0, code = frame->pc;
+	uint64_t definition = method ? RUBY_FIELD(vm, method, entry_definition) : 0;
+	uint64_t serial = definition ? RUBY_FIELD(vm, definition, definition_serial) : 0;
+	uint64_t owner = definition ? RUBY_FIELD(vm, method, entry_owner) : 0, code = frame->pc;
 	if (frame->kind == RUBY_FRAME_C_METHOD)
-		code = serial ? 0 : ruby_word(vm, definition + RUBY_DEFINITION_ID);
+		code = serial ? 0 : RUBY_FIELD(vm, definition, definition_id);
 	else if (frame->kind == RUBY_FRAME_CODE || !serial)
 		code = hash_bytecode(vm, frame);
 	uint64_t key[] = { serial, owner, frame->iseq, code };

@@ -32,7 +32,7 @@ uint64_t ruby_array_item(const struct ruby_vm *vm, uint64_t array, uint64_t inde
 		return 0;
 	uint64_t flags = ruby_word(vm, array), length, items;
 	if (flags & ARRAY_EMBEDDED) {
-		length = flags >> 15 & (vm->layout->fixed_slots ? 0x3 : 0x7f);
+		length = flags >> 15 & (vm->layout.fixed_slots ? 0x3 : 0x7f);
 		items = array + EMBEDDED;
 	} else {
 		length = ruby_word(vm, array + LENGTH);
@@ -49,7 +49,7 @@ char *ruby_string(const struct ruby_vm *vm, uint64_t string)
 	uint64_t bytes = string + STRING_BYTES;
 	if (flags & STRING_ON_HEAP) {
 		bytes = ruby_word(vm, bytes);
-	} else if (vm->layout->fixed_slots) {
+	} else if (vm->layout.fixed_slots) {
 		length = flags >> 14 & 0x1f;
 		bytes = string + EMBEDDED;
 	}
@@ -58,7 +58,7 @@ char *ruby_string(const struct ruby_vm *vm, uint64_t string)
 
 static char *name_in(const struct ruby_vm *vm, uint64_t symbols, uint64_t id)
 {
-	uint64_t serial = id > vm->layout->last_operator_id ? id >> ID_SCOPE_BITS : id;
+	uint64_t serial = id > vm->layout.last_operator_id ? id >> ID_SCOPE_BITS : id;
 	uint64_t pairs = ruby_array_item(vm, ruby_word(vm, symbols + SYMBOLS_IDS), serial / IDS_PER_ARRAY);
 	return ruby_string(vm, ruby_array_item(vm, pairs, serial % IDS_PER_ARRAY * 2));
 }

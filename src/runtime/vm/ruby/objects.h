@@ -18,16 +18,18 @@ enum ruby_type {
 
 struct ruby_vm {
 	struct memory *memory;
-	const struct ruby_layout *layout;
+	struct ruby_layout layout;
 	uint64_t address; // Of the VM's own struct, or 0 until it is found.
 	uint64_t symbols; // Likewise, of the table of all IDs.
-	uint64_t shapes; // Likewise, with RUBY_CLASS_IVAR_SHAPES.
+	uint64_t shapes; // Likewise, with RUBY_IVAR_SHAPES.
 };
 
 static inline uint64_t ruby_word(const struct ruby_vm *vm, uint64_t remote_addr)
 {
 	return memory_u64(vm->memory, remote_addr);
 }
+
+#define RUBY_FIELD(vm, object, field) ruby_word(vm, (object) + (vm)->layout.field)
 
 bool ruby_is(const struct ruby_vm *vm, uint64_t object, enum ruby_type type);
 uint64_t ruby_array_item(const struct ruby_vm *vm, uint64_t array, uint64_t index);

@@ -45,9 +45,9 @@ static void fail_check(struct ruby *ruby)
 		return;
 	ruby_withdraw_reader(ruby->target->capture_plan);
 	target_note(ruby->target, NOTE_WARNING,
-		    "the objects of this Ruby %d.%d are not laid out as expected, so " RUBY_FALLBACK
+		    "the objects of this Ruby %u.%u are not laid out as expected, so " RUBY_FALLBACK
 		    "; use a released version, built with the default options",
-		    ruby->vm.layout->major, ruby->vm.layout->minor);
+		    ruby->vm.layout.version_major, ruby->vm.layout.version_minor);
 }
 
 /* Only a stack on which bytecode runs can tell. */
@@ -124,7 +124,7 @@ static struct tier tier_of_bytecode(const struct ruby *ruby, const struct walk *
 		return (struct tier){ CODE_BASELINE, "YJIT" };
 
 	// ZJIT has a machine frame for each method, after one for the way in.
-	if (ruby->vm.layout->has_zjit && matching->depth < jit_frames)
+	if (ruby->vm.layout.has_zjit && matching->depth < jit_frames)
 		return (struct tier){ CODE_OPTIMIZED, "ZJIT" };
 	return (struct tier){ CODE_INTERPRETED };
 }
@@ -240,7 +240,7 @@ static bool find_vm(struct ruby *ruby)
 	uint64_t object_class = ruby_word(vm, ruby->object_class_addr);
 	AUTO_FREE char *prefix = ruby_owner_prefix(vm, object_class);
 	if (!object_class)
-		return vm->shapes || vm->layout->class_style != RUBY_CLASS_IVAR_SHAPES;
+		return vm->shapes || vm->layout.class_style != RUBY_IVAR_SHAPES;
 	return prefix && strcmp(prefix, "Object#") == 0;
 }
 
@@ -275,13 +275,13 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 			    struct runtime **runtime_out)
 {
 	struct memory *memory = target->process->memory;
-	const struct ruby_layout *layout;
+	struct ruby_layout layout;
 	struct symbol object_class;
 	if (!mapping->image || !memory_exists(target->process->memory) ||
 	    !image_find_symbol(mapping->image, "rb_cObject", false, &object_class))
 		return NULL;
 	TRY(ruby_layout_of_image(mapping->image, &layout));
-	if (!layout)
+	if (!layout.version_major)
 		return NULL;
 	if (memory_is_denied(memory))
 		return error_new(ERROR_DENIED,

@@ -31,7 +31,7 @@ bool ruby_read_context(const struct ruby_vm *vm, uint64_t ec, struct ruby_contex
 	struct ruby_context context;
 	if (ec % RUBY_WORD || !memory_read(vm->memory, ec, &context, sizeof(context)))
 		return false;
-	uint64_t end = ruby_stack_end(&context), size = vm->layout->frame_size;
+	uint64_t end = ruby_stack_end(&context), size = vm->layout.frame_size;
 	if (context.stack_words > MAX_STACK_WORDS || context.frame < context.stack || context.frame >= end ||
 	    (end - context.frame) % size)
 		return false;
@@ -76,7 +76,7 @@ uint64_t ruby_frame_method(const struct ruby_vm *vm, const struct ruby_frame *fr
 {
 	uint64_t entry = frame->entry;
 	if (ruby_is(vm, entry, RUBY_SVAR))
-		entry = ruby_word(vm, entry + RUBY_SVAR_ENTRY);
+		entry = RUBY_FIELD(vm, entry, svar_entry);
 	return ruby_is(vm, entry, RUBY_METHOD_ENTRY) ? entry : 0;
 }
 
@@ -86,14 +86,13 @@ bool ruby_read_frames(const struct ruby_vm *vm, const struct ruby_context *conte
 	uint64_t at = context->frame, end = ruby_stack_end(context);
 	struct control_frame frame;
 	for (size_t i = 0; i < max_count && at < end && memory_read(vm->memory, at, &frame, sizeof(frame));
-	     i++, at += vm->layout->frame_size) {
+	     i++, at += vm->layout.frame_size) {
 		uint64_t flags = ruby_word(vm, frame.env);
 		enum ruby_frame_kind kind;
 		if (classify(&frame, flags, &kind))
-			vec_push(frames,
-				 (struct ruby_frame){ kind, flags & FLAG_FINISH, frame.pc, frame.iseq,
-						      entry_of(vm, frame.env),
-						      ruby_word(vm, at + vm->layout->frame_jit_return), at });
+			vec_push(frames, (struct ruby_frame){ kind, flags & FLAG_FINISH, frame.pc, frame.iseq,
+							      entry_of(vm, frame.env),
+							      RUBY_FIELD(vm, at, frame_jit_return), at });
 	}
 	return at == end;
 }

@@ -11,13 +11,12 @@ enum {
 	MAX_THREADS = 1 << 15,
 	MAX_THREAD_SIZE = 768,
 	MAX_RACTOR_SIZE = 1024,
-	CONTEXT_THREAD = 48,
 };
 
 static bool is_thread_of(const struct ruby_vm *vm, uint64_t thread, uint64_t vm_addr)
 {
-	return ruby_word(vm, thread + RUBY_THREAD_VM) == vm_addr &&
-	       ruby_word(vm, ruby_word(vm, thread + vm->layout->thread_context) + CONTEXT_THREAD) == thread;
+	return RUBY_FIELD(vm, thread, thread_vm) == vm_addr &&
+	       RUBY_FIELD(vm, RUBY_FIELD(vm, thread, thread_context), context_thread) == thread;
 }
 
 bool ruby_find_vm(struct ruby_vm *vm, uint64_t bss_addr)
@@ -27,7 +26,7 @@ bool ruby_find_vm(struct ruby_vm *vm, uint64_t bss_addr)
 	     at - bss_addr < MAX_BSS_SIZE && memory_read(vm->memory, at, &word, sizeof(word));
 	     at += RUBY_WORD) {
 		if (word >= MIN_POINTER && word % RUBY_WORD == 0 &&
-		    is_thread_of(vm, ruby_word(vm, word + RUBY_VM_MAIN_THREAD), word)) {
+		    is_thread_of(vm, RUBY_FIELD(vm, word, vm_main_thread), word)) {
 			vm->address = word;
 			return true;
 		}
@@ -43,9 +42,8 @@ bool ruby_is_thread(const struct ruby_vm *vm, uint64_t thread)
 /* From 3.3, threads may take turns on a kernel thread, and have none in between. */
 uint32_t ruby_thread_tid(const struct ruby_vm *vm, uint64_t thread)
 {
-	if (vm->layout->thread_tid)
-		return memory_u32(vm->memory, thread + vm->layout->thread_tid);
-	return memory_u32(vm->memory, ruby_word(vm, thread + RUBY_THREAD_NATIVE) + vm->layout->native_tid);
+	uint64_t owner = vm->layout.thread_native ? RUBY_FIELD(vm, thread, thread_native) : thread;
+	return memory_u32(vm->memory, owner + vm->layout.thread_tid);
 }
 
 /* Notes each thread of a ring. @return Its head, which lies in a Ractor. */
@@ -67,10 +65,9 @@ static uint64_t list_ring(struct ruby_threads *threads, const struct ruby_vm *vm
 static void list_threads(struct ruby_threads *threads, const struct ruby_vm *vm)
 {
 	unsigned budget = MAX_THREADS;
-	uint64_t ractors = vm->address + RUBY_VM_RACTORS, main_link = ruby_word(vm, ractors);
-	uint64_t main_head =
-		list_ring(threads, vm, ruby_word(vm, vm->address + RUBY_VM_MAIN_THREAD), &budget);
-	uint64_t main_ractor = ruby_word(vm, vm->address + RUBY_VM_MAIN_RACTOR);
+	uint64_t ractors = vm->address + vm->layout.vm_ractors, main_link = ruby_word(vm, ractors);
+	uint64_t main_head = list_ring(threads, vm, RUBY_FIELD(vm, vm->address, vm_main_thread), &budget);
+	uint64_t main_ractor = RUBY_FIELD(vm, vm->address, vm_main_ractor);
 	if (main_head - main_ractor < MAX_RACTOR_SIZE)
 		threads->ring_in_ractor = (unsigned)(main_head - main_ractor);
 	if (main_link - main_ractor >= MAX_RACTOR_SIZE)
@@ -91,8 +88,8 @@ static uint64_t known_thread(const struct ruby_threads *threads, const struct ru
 uint64_t ruby_find_thread(struct ruby_threads *threads, const struct ruby_vm *vm, pid_t own_tid,
 			  bool is_first)
 {
-	if (is_first && vm->layout->fork_keeps_tid)
-		return ruby_word(vm, vm->address + RUBY_VM_MAIN_THREAD);
+	if (is_first && vm->layout.fork_keeps_tid)
+		return RUBY_FIELD(vm, vm->address, vm_main_thread);
 	if (threads->by_tid.count + threads->misses.count >= MAX_THREADS)
 		ruby_threads_deinit(threads);
 	uint32_t tid = (uint32_t)own_tid;

@@ -19,7 +19,7 @@ static bool is_in_yjit(const struct ruby_machine *machine, const struct ruby_cap
 
 	// For an instruction or two, the register has a new frame that the context has yet to hear of.
 	size_t at = vec_partition_point(&captured->frames, frame, frame->remote_addr < frame_addr);
-	return !machine->vm->layout->has_zjit ||
+	return !machine->vm->layout.has_zjit ||
 	       (at < captured->frames.count &&
 		ruby_is_generated(walk, captured->frames.items[at].jit_return));
 }
