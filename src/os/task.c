@@ -155,7 +155,7 @@ enum task_place task_locate(int tasks_fd, pid_t tid, struct regs *regs_out, stru
 	*regs_out = (struct regs){ 0 };
 	regs_set(regs_out, REG_SP, strtoull(sp, NULL, 16));
 	regs_set(regs_out, REG_PC, strtoull(pc, NULL, 16));
-	return regs_out->value[REG_PC] ? TASK_BLOCKED : TASK_UNREADABLE;
+	return regs_out->value[REG_PC] ? TASK_BLOCKED : TASK_OF_KERNEL;
 }
 
 bool task_is_in_syscall(int tasks_fd, pid_t tid)

@@ -23,7 +23,12 @@ struct task_stat {
 	uint64_t reaped_ns; // The same, of all the children that its process has waited for.
 };
 
-enum task_place { TASK_UNREADABLE, TASK_RUNNING, TASK_BLOCKED };
+enum task_place {
+	TASK_UNREADABLE,
+	TASK_RUNNING,
+	TASK_BLOCKED,
+	TASK_OF_KERNEL, // It has no user code, like the workers of an io_uring.
+};
 
 /* The first arguments of futex(2). */
 struct futex_call {

@@ -264,6 +264,14 @@ def test_blocked_thread_is_unwound_without_its_frame_pointer(work, flags):
     assert waiting.share(lambda s: is_rooted(s) and ("main" in s or "wait_long" in s)) == 1
 
 
+def test_the_kernels_own_thread_is_not_blamed_on_a_debugger(work):
+    target = work.start(work.compile("ring_poller.c"), stdout=subprocess.PIPE)
+    if (said := target.stdout.readline()) != "ready\n":
+        pytest.skip(said)
+    stacks = work.record("-e", "wall,lock", "-F", 999, "-d", 0.4, "-p", target.pid)
+    assert stacks.share(lambda s: "pause" in s) == 1 and not work.info()["notes"]
+
+
 def test_wall_time_shows_where_java_waits(work):
     work.run(need("javac"), "-J-XX:TieredStopAtLevel=1", "-d", ".", WORKLOADS / "Waiting.java")
     target = work.start_ready("java", "Waiting")
