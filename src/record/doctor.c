@@ -57,7 +57,7 @@ static void find_runtimes(struct doctor *doctor, struct process_state *state)
 		if (ops->is_general || !(slot->runtime || slot->failed || has_hint))
 			continue;
 		vec_push(&doctor->runtimes, ops->name);
-		if (has_hint && lacks_names && !ops->hint.only_if_read_only)
+		if (lacks_names && !ops->hint.only_if_read_only && runtime_hint_applies(ops, target))
 			target_note(target, NOTE_WARNING, "%s does not name its generated code; %s",
 				    ops->name, ops->hint.remedy);
 	}

@@ -25,6 +25,7 @@ sources += files(
   'launch/launch_setup.c',
   'launch/mono/mono.c',
   'launch/mono/pending.c',
+  'launch/postgres/postgres.c',
   'launch/pypy/pypy.c',
   'launch/pypy/trace_log.c',
   'probe.c',

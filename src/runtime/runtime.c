@@ -53,3 +53,9 @@ void target_count(struct target *target, const char *counter, uint64_t amount)
 	if (amount)
 		target->ops->count(target, counter, amount);
 }
+
+bool runtime_hint_applies(const struct runtime_ops *ops, const struct target *target)
+{
+	return ops->hint.symbol && process_export(target->process, ops->hint.symbol) &&
+	       !(ops->hint.is_followed && ops->hint.is_followed(target));
+}

@@ -152,6 +152,7 @@ struct runtime_ops {
 	struct {
 		const char *symbol, *remedy;
 		bool only_if_read_only; // Otherwise we do the asking.
+		bool (*is_followed)(const struct target *target); // The user has asked already. May be NULL.
 	} hint;
 
 	// How to know it by its file alone.
@@ -197,6 +198,9 @@ struct runtime_ops {
 	/** Undoes what it asked of the target, if that is still alive, and frees the runtime. */
 	void (*detach)(struct runtime *runtime);
 };
+
+/** Whether the process is of that runtime, and its hint would be news. The process should still be there. */
+bool runtime_hint_applies(const struct runtime_ops *ops, const struct target *target);
 
 /** Asked in this order, so the general sources come last. Ends with NULL. */
 extern const struct runtime_ops *const runtime_table[];

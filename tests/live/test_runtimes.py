@@ -1,5 +1,4 @@
 """The rows of docs/runtimes.md from .NET down. What a cell says is what its test expects."""
-import json
 import os
 import re
 import shlex
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import FOREVER, JITSIGHT, ORACLES, TIMEOUT, need
-from runtimes import PHP_JIT, PROGRAMS, each, erlang_module, start_dotnet, warnings
+from runtimes import PHP_JIT, PROGRAMS, doctor_on_runtime, each, erlang_module, start_dotnet, warnings
 
 pytestmark = pytest.mark.usefixtures("tmp")
 slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
@@ -55,12 +54,6 @@ def files_left(work, tmp):
     return [*tmp.iterdir(), *(path for pid in pids for path in work.written_to_tmp(pid))]
 
 
-def doctor_on_runtime(work, target):
-    report = json.loads(work.jitsight("doctor", "--json", target.pid).stdout)
-    check, = (check for check in report["checks"] if check["name"] == "runtime")
-    return report["runtimes"], check
-
-
 @each()
 def test_launch(work, tmp, runtime):
     command = runtime.command(work)
@@ -84,7 +77,7 @@ def test_attach(work, runtime):
     command = [*runtime.command(work), float(FOREVER)]
     target = start_dotnet(work, *command) if runtime.family.name == ".NET" else work.start_ready(*command)
     stacks = work.attach(target, 0.3)
-    names, check = doctor_on_runtime(work, target)
+    names, check = doctor_on_runtime(work, target.pid)
     assert names == [runtime.family.name]
     if runtime.claims("Attach"):
         check_named(runtime, stacks)
@@ -106,7 +99,7 @@ def test_following_the_hint_gives_names_on_attach(work, runtime):
     target = work.start_ready("env", *variables, *runtime.command(work, *flags), FOREVER)
     try:
         check_named(runtime, work.attach(target, 0.2))
-        assert doctor_on_runtime(work, target)[1]["status"] == "ok"
+        assert doctor_on_runtime(work, target.pid)[1]["status"] == "ok"
     finally:
         Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
 
@@ -165,7 +158,7 @@ def test_php_keeps_the_users_ini_files(work, runtime, debug):
 def test_php_without_its_jit_says_how_to_start_it(work, runtime):
     target = work.start_ready(runtime.program, runtime.source, FOREVER)
     work.attach(target, 0.1)
-    fix = doctor_on_runtime(work, target)[1]["fix"]
+    fix = doctor_on_runtime(work, target.pid)[1]["fix"]
     assert warnings(work) == [f"PHP's JIT is off, and interpreted functions have no names; {fix}"]
     target.kill()
     flags = [*shlex.split(fix.split("`")[1]), "-d", "opcache.file_update_protection=0"]

@@ -94,5 +94,11 @@ def start_dotnet(work, *command, **options):
     return work.start_warm(*command, seconds=0.6, ready=True, **options)
 
 
+def doctor_on_runtime(work, pid):
+    report = json.loads(work.jitsight("doctor", "--json", pid).stdout)
+    check, = (check for check in report["checks"] if check["name"] == "runtime")
+    return report["runtimes"], check
+
+
 def warnings(work):
     return [note["text"] for note in work.info()["notes"] if note["warning"]]

@@ -6,17 +6,31 @@ enum { KEPT_SAMPLES = 256, MIN_UNNAMED = 8 };
 struct watcher {
 	struct runtime runtime;
 	struct target *target;
+	VEC(const struct runtime_ops *) hinting; // Found with the first sample, while the process is there.
 
 	// The latest addresses. They are judged at the end, for a name can come long after its code.
 	uint64_t sampled[KEPT_SAMPLES];
 	uint64_t sample_count;
 };
 
+static void find_hints(struct watcher *watcher)
+{
+	bool was_asked = watcher->target->process->live && !watcher->target->options->read_only;
+	for (const struct runtime_ops *const *ops = runtime_table; *ops; ops++) {
+		if (!((*ops)->hint.only_if_read_only && was_asked) &&
+		    runtime_hint_applies(*ops, watcher->target))
+			vec_push(&watcher->hinting, *ops);
+	}
+}
+
 static enum step_result step(struct stepper *stepper, struct walk *walk)
 {
 	struct watcher *watcher = container_of(stepper, struct watcher, runtime.stepper);
-	if (walk->mapping && walk->mapping->kind == MAPPING_GENERATED)
-		watcher->sampled[watcher->sample_count++ % KEPT_SAMPLES] = walk_lookup_pc(walk);
+	if (!walk->mapping || walk->mapping->kind != MAPPING_GENERATED)
+		return STEP_NOT_MINE;
+	if (!watcher->sample_count)
+		find_hints(watcher);
+	watcher->sampled[watcher->sample_count++ % KEPT_SAMPLES] = walk_lookup_pc(walk);
 	return STEP_NOT_MINE;
 }
 
@@ -42,16 +56,12 @@ static bool is_mostly_unnamed(const struct watcher *watcher)
 static void detach(struct runtime *runtime)
 {
 	AUTO_FREE struct watcher *watcher = container_of(runtime, struct watcher, runtime);
-	if (!is_mostly_unnamed(watcher))
-		return;
-	bool was_asked = watcher->target->process->live && !watcher->target->options->read_only;
-	for (const struct runtime_ops *const *ops = runtime_table; *ops; ops++) {
-		if ((*ops)->hint.only_if_read_only && was_asked)
-			continue;
-		if ((*ops)->hint.symbol && process_export(watcher->target->process, (*ops)->hint.symbol))
+	if (is_mostly_unnamed(watcher)) {
+		vec_for_each(ops, &watcher->hinting)
 			target_note(watcher->target, NOTE_WARNING, "%s did not name its generated code; %s",
 				    (*ops)->name, (*ops)->hint.remedy);
 	}
+	vec_free(&watcher->hinting);
 }
 
 const struct runtime_ops hints_ops = {

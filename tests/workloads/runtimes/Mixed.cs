@@ -1,0 +1,27 @@
+// See mixed.py.
+using System;
+using System.Runtime.CompilerServices;
+using System.Threading;
+
+class Mixed {
+    static readonly object ledger = new object();
+    static volatile object sink;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void litter() { for (int i = 0; i < 300000; i++) sink = new long[6]; }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void doze() { Thread.Sleep(10); sink = null; }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void contend() { lock (ledger) sink = null; }
+
+    static void Main() {
+        new Thread(() => { for (;;) { contend(); Thread.Sleep(1); } }).Start();
+        Console.WriteLine("ready");
+        for (;;) {
+            lock (ledger) litter();
+            doze();
+        }
+    }
+}

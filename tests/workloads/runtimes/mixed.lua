@@ -1,0 +1,14 @@
+-- See mixed.py. There are no locks.
+local ffi = require("ffi")
+ffi.cdef("int usleep(unsigned)")
+
+local sink = {}
+local function litter() for i = 1, 100000 do sink[1] = { i, i } end end
+local function doze() ffi.C.usleep(10000) end
+
+print("ready")
+io.stdout:flush()
+while true do
+  litter()
+  doze()
+end

@@ -1,0 +1,10 @@
+<?php
+// See mixed.py. There are no locks.
+function litter() { for ($i = 0; $i < 200000; $i++) $sink = [$i, $i]; return $sink; }
+function doze() { usleep(10000); }
+
+echo "ready\n";
+while (true) {
+    litter();
+    doze();
+}
