@@ -25,7 +25,8 @@ struct cfi {
 	struct elf_file file;
 	void *wrapper;
 	Dwarf_CFI *eh_frame;
-	Dwarf *dwarf; // For .debug_frame, opened only if there is no .eh_frame_hdr.
+	bool has_debug_frame;
+	Dwarf *dwarf; // For that, opened when .eh_frame first lacks an address.
 	struct map row_by_address;
 	struct intern_table rows;
 };
@@ -48,8 +49,7 @@ static void *load_cfi(struct image *image)
 	GElf_Shdr header;
 	cfi->file = image_open_elf(image);
 	cfi->eh_frame = dwarf_getcfi_elf(cfi->file.elf);
-	if (!image->eh_frame_hdr_size && elf_find_section(cfi->file.elf, ".debug_frame", &header))
-		cfi->dwarf = dwarf_begin_elf(cfi->file.elf, DWARF_C_READ, NULL);
+	cfi->has_debug_frame = elf_find_section(cfi->file.elf, ".debug_frame", &header);
 	return cfi;
 }
 
@@ -133,11 +133,19 @@ static void add_register_rule(struct cfi *cfi, Dwarf_Frame *frame, unsigned reg,
 		      : expression_rule(cfi, reg, ops, count);
 }
 
+static Dwarf_CFI *debug_frame_of(struct cfi *cfi)
+{
+	if (cfi->has_debug_frame && !cfi->dwarf)
+		cfi->dwarf = dwarf_begin_elf(cfi->file.elf, DWARF_C_READ, NULL);
+	cfi->has_debug_frame = cfi->dwarf;
+	return dwarf_getcfi(cfi->dwarf);
+}
+
 static const struct cfi_row *make_row(struct cfi *cfi, uint64_t address)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	if (dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) != 0 &&
-	    dwarf_cfi_addrframe(dwarf_getcfi(cfi->dwarf), address, &frame) != 0)
+	    dwarf_cfi_addrframe(debug_frame_of(cfi), address, &frame) != 0)
 		return NULL;
 
 	bool is_signal;

@@ -65,10 +65,13 @@ bool image_find_symbol(struct image *image, const char *name, bool unexported, s
 bool image_symbol_at(struct image *image, uint64_t elf_vaddr, struct symbol *symbol_out);
 
 /**
- * The stretch between the function starts that .eh_frame_hdr lists around @p elf_vaddr. It gives
- * functions their extent where symbols do not.
+ * The function around @p elf_vaddr, if .eh_frame_hdr lists it. It gives functions their extent where symbols
+ * do not.
  */
 bool image_function_bounds(struct image *image, uint64_t elf_vaddr, uint64_t *start_out, uint64_t *end_out);
+
+/** The same by the instructions alone, in code that keeps frame pointers. */
+bool image_guess_bounds(struct image *image, uint64_t elf_vaddr, uint64_t *start_out, uint64_t *end_out);
 
 /** The name to show for a symbol, for the caller to free: demangled, without parameters or clone suffix. */
 char *symbol_display_name(const char *mangled);

@@ -39,8 +39,9 @@ static struct symbol function_around(struct image *image, uint64_t elf_vaddr)
 	uint64_t start, end;
 	if (image_symbol_at(image, elf_vaddr, &symbol))
 		return symbol;
-	if (image_function_bounds(image, elf_vaddr, &start, &end) && end - start <= MAX_UNNAMED_SIZE &&
-	    !image_symbol_at(image, start, &other))
+	if ((image_function_bounds(image, elf_vaddr, &start, &end) ||
+	     image_guess_bounds(image, elf_vaddr, &start, &end)) &&
+	    end - start <= MAX_UNNAMED_SIZE && !image_symbol_at(image, start, &other))
 		return (struct symbol){ start, end - start, NULL };
 	return (struct symbol){ elf_vaddr, 1, NULL };
 }

@@ -5,6 +5,7 @@ sources += files(
   'demangle.c',
   'expression.c',
   'function_starts.c',
+  'guessed_bounds.c',
   'image.c',
   'image_code.c',
   'image_version.c',

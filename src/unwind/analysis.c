@@ -2,11 +2,13 @@
 #include "arch/frame_rule.h"
 #include "arch/insn.h"
 #include "base/hash.h"
+#include "unwind/frame_setup.h"
 #include "unwind/unwinder_private.h"
 
 enum {
 	MAX_JOINED_FRAME_SIZE = 1024, // What code that was jumped into may have added to its host's frame.
 	MAX_WRAPPER_SIZE = 512,
+	MAX_SCANNED_FRAME_SIZE = 4096,
 	READ_AHEAD = 256,
 };
 
@@ -15,7 +17,8 @@ enum {
 /* What the instructions at one place come to. Interned, with only as many rules as there are. */
 struct code_analysis {
 	uint32_t rule_count;
-	uint32_t may_use_fp;
+	uint16_t may_use_fp, has_record;
+	uint64_t fp_height; // With has_record: how far the frame pointer is above the sp, or NO_HEIGHT.
 	struct frame_rule rules[MAX_FRAME_RULES + 1];
 };
 
@@ -62,6 +65,16 @@ static bool is_described(void *context, uint64_t address)
 	return native_row(((struct source *)context)->walk, address);
 }
 
+static struct frame_setup find_setup(struct walk *walk)
+{
+	uint8_t bytes[FRAME_SETUP_BEFORE + FRAME_SETUP_AFTER];
+	uint64_t pc = walk_pc(walk), before = MIN(pc - walk->mapping->start, FRAME_SETUP_BEFORE);
+	struct code_window window = { HOST_MACHINE, pc - before, bytes };
+	window.size = walk_read_code(walk, window.address, bytes, before + FRAME_SETUP_AFTER);
+	return window.size > before ? frame_setup_at(&window, pc, !walk->interrupted)
+				    : (struct frame_setup){ 0 };
+}
+
 static void analyse(struct walk *walk, const struct suspect *suspect, struct code_analysis *analysis)
 {
 	const struct mapping *mapping = walk->mapping;
@@ -79,11 +92,18 @@ static void analyse(struct walk *walk, const struct suspect *suspect, struct cod
 	if (found.count && frame_rule_uses_fp(&found.rules[0]))
 		return;
 
-	struct symbol symbol;
 	uint64_t entry = suspect ? suspect->start : 0;
-	if (!found.count && mapping->image &&
-	    image_symbol_at(mapping->image, walk_lookup_pc(walk) - mapping->bias, &symbol))
-		entry = symbol.elf_vaddr + mapping->bias;
+	if (mapping->image) {
+		struct frame_setup setup = find_setup(walk);
+		struct symbol symbol;
+		analysis->has_record = setup.has_record;
+		if (setup.has_record && setup.entry)
+			frame_fp_height(&reader, setup.entry, walk_pc(walk), &analysis->fp_height);
+		if (!found.count)
+			entry = image_symbol_at(mapping->image, walk_lookup_pc(walk) - mapping->bias, &symbol)
+					? symbol.elf_vaddr + mapping->bias
+					: setup.entry;
+	}
 	if (entry &&
 	    frame_rule_from_entry(&reader, entry, walk_pc(walk), &analysis->rules[analysis->rule_count]))
 		analysis->rule_count++;
@@ -103,7 +123,7 @@ static const struct code_analysis *analysis_at(struct walk *walk, const struct s
 	struct map_entry *entry =
 		map_insert(&unwinder->analysis_by_place, hash_bytes(place, sizeof(place), 0));
 	if (!entry->pointer) {
-		struct code_analysis analysis;
+		struct code_analysis analysis = { .fp_height = NO_HEIGHT };
 		analyse(walk, suspect, &analysis);
 		size_t size = offsetof(struct code_analysis, rules) +
 			      analysis.rule_count * sizeof(struct frame_rule);
@@ -224,6 +244,18 @@ static bool try_frame_pointer(struct walk *walk)
 	return sound;
 }
 
+/* A blocked thread's frame pointer is not known until some function has saved it. */
+static bool try_own_record(struct walk *walk, const struct code_analysis *analysis)
+{
+	if (regs_has(&walk->regs, REG_FP) || analysis->fp_height == NO_HEIGHT)
+		return try_frame_pointer(walk);
+	regs_set(&walk->regs, REG_FP, walk_sp(walk) + analysis->fp_height);
+	if (try_frame_pointer(walk))
+		return true;
+	regs_forget(&walk->regs, REG_FP);
+	return false;
+}
+
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect)
 {
 	// A function that has its frame pointer at one call has it at all, which saves most of the work.
@@ -237,6 +269,10 @@ enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *
 		return STEP_CALLER;
 
 	const struct code_analysis *analysis = analysis_at(walk, suspect);
+
+	// The search for a return runs on into the next function if this call never returns.
+	if (analysis->has_record && !walk->interrupted && try_own_record(walk, analysis))
+		return STEP_CALLER;
 	for (uint32_t i = 0; i < analysis->rule_count; i++) {
 		const struct frame_rule *rule = &analysis->rules[i];
 		if (!try_rule(walk, rule))
@@ -245,7 +281,37 @@ enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *
 			map_insert(uses_fp, suspect->code->shared.serial);
 		return STEP_CALLER;
 	}
-	return analysis->may_use_fp && try_frame_pointer(walk) ? STEP_CALLER : STEP_BROKEN;
+	return (analysis->may_use_fp || analysis->has_record) && try_own_record(walk, analysis) ? STEP_CALLER
+												: STEP_BROKEN;
+}
+
+/* If there is none, the record at the frame pointer must hold this function's. */
+static bool may_have_return_below_fp(struct walk *walk)
+{
+	if (!CALL_PUSH_SIZE || walk_fp(walk) - walk_sp(walk) > MAX_SCANNED_FRAME_SIZE)
+		return true;
+	for (uint64_t at = walk_sp(walk), word; at < walk_fp(walk); at += sizeof(word)) {
+		if (!walk_read(walk, at, &word) || walk_is_return_address(walk, word))
+			return true;
+	}
+	return false;
+}
+
+enum step_result walk_skip_to_record(struct walk *walk)
+{
+	struct walk caller = *walk;
+	if (!try_frame_pointer(&caller))
+		return STEP_BROKEN;
+	if (may_have_return_below_fp(walk)) {
+		// A register that holds just any address might point at what an earlier call left behind.
+		struct walk beyond = caller;
+		beyond.mapping = process_mapping_at(walk->process, walk_lookup_pc(&beyond));
+		if (walk_step_default(&beyond) == STEP_BROKEN && !try_frame_pointer(&beyond))
+			return STEP_BROKEN;
+		walk_push_mark(walk, MARK_PARTIAL);
+	}
+	*walk = caller;
+	return STEP_CALLER;
 }
 
 static bool is_outside_function(void *context, uint64_t address)

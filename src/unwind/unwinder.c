@@ -60,7 +60,10 @@ static enum step_result take_step(struct walk *walk)
 			return result;
 	}
 	walk_push_pc(walk);
-	return walk_step_default(walk);
+	enum step_result result = walk_step_default(walk);
+	bool is_stuck_in_file =
+		result == STEP_BROKEN && !walk->ran_out && walk->mapping && walk->mapping->image;
+	return is_stuck_in_file ? walk_skip_to_record(walk) : result;
 }
 
 static enum step_result climb(struct walk *walk)

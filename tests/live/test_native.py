@@ -1,10 +1,10 @@
-"""Native frames, without frame pointers."""
+"""Native frames, without frame pointers or without unwind data."""
 import shutil
 import subprocess
 
 import pytest
 
-from harness import FOREVER, WORKLOADS, Workspace, need
+from harness import FOREVER, WORKLOADS, Stacks, Workspace, need, require_samples
 
 FLAGS = ("-O2", "-g", "-fomit-frame-pointer", "-fno-builtin", "-fno-stack-clash-protection")
 
@@ -112,3 +112,62 @@ def test_other_code_in_moved_text_gets_no_name_of_the_file(work, mover, how, mod
     assert under(work, "victim").total() == 0
     assert stacks.share(lambda s: s[-1].startswith(("[jit", "[unnamed]"))) > 0.05
     assert stacks.share(lambda s: follows(s, "_start", "serve", "spin")) > 0.2
+
+
+CALLERS = {"step": {"interpret", "plain_interpret"}, "interpret": {"serve"}, "plain_interpret": {"through_pointer"},
+           "through_pointer": {"serve"}, "serve": {"never_returns"}, "never_returns": {"main"}}
+
+
+def record_undescribed(work, *flags, bare=False, options=()):
+    """Records a stripped program whose own code has no .eh_frame, and then puts the names back."""
+    program = work.compile("undescribed.c", "-O2", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", *flags)
+    listing = map(str.split, work.run(need("nm"), "-S", "--defined-only", program).stdout.splitlines())
+    symbols = {row[3]: range(int(row[0], 16), int(row[0], 16) + int(row[1], 16)) for row in listing if len(row) == 4}
+    removed = ["-R", ".eh_frame", "-R", ".eh_frame_hdr"] if bare else []
+    work.run(need("objcopy"), "--strip-all", "--keep-section=.debug_frame", *removed, program)
+
+    def named(frame):
+        address = int(frame[len("[undescribed+"):-1], 16) if frame.startswith("[undescribed+") else -1
+        return next((name for name, extent in symbols.items() if address in extent), frame)
+
+    stacks = Stacks()
+    for stack, count in work.record(*options, "--", program).items():
+        stacks[tuple(map(named, stack))] += count
+    return stacks.where(lambda s: CALLERS.keys() & set(s))
+
+
+def has_true_callers(stack):
+    return all(caller in CALLERS.get(callee, {caller}) | {"[partial]", "[broken]"}
+               for caller, callee in zip(stack, stack[1:]))
+
+
+def is_whole(stack):
+    return "main" in stack and has_true_callers(stack) and not {"[partial]", "[broken]"} & set(stack)
+
+
+@pytest.mark.parametrize("bare", [True, False], ids=["no .eh_frame", "some .eh_frame"])
+def test_frame_pointers_serve_without_unwind_data(work, bare):
+    stacks = record_undescribed(work, "-fno-omit-frame-pointer", bare=bare)
+    assert stacks.share(is_whole) > 0.99
+    require_samples(min(stacks.where(lambda s: name in s).total() for name in ("interpret", "plain_interpret")), 10)
+
+
+def test_blocked_thread_without_unwind_data(work):
+    stacks = record_undescribed(work, "-fno-omit-frame-pointer", bare=True, options=["-e", "wall"])
+    assert stacks.where(lambda s: any("sleep" in frame for frame in s)).share(is_whole) == 1
+
+
+def test_frame_pointer_of_a_caller_leaves_a_marked_gap(work):
+    stacks = record_undescribed(work, "-fno-omit-frame-pointer", "-DMIXED", bare=True)
+    assert stacks.share(has_true_callers) == 1
+    assert stacks.where(lambda s: "interpret" in s).share(is_whole) > 0.99
+    assert stacks.where(lambda s: "plain_interpret" in s).share(lambda s: "main" in s) > 0.99
+
+
+def test_no_caller_is_invented_without_frame_pointers(work):
+    stacks = record_undescribed(work, "-fomit-frame-pointer", bare=True)
+    assert stacks.share(has_true_callers) == 1 and stacks.share(lambda s: s[0] == "[broken]") > 0.5
+
+
+def test_debug_frame_serves_what_eh_frame_lacks(work):
+    assert record_undescribed(work, "-g", "-fomit-frame-pointer").share(is_whole) > 0.99
