@@ -3,6 +3,7 @@
 
 #include "arch/regs.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "native/image_private.h"
 
 enum { MAX_SEGMENTS = 256, MAX_HOLES_SIZE = 256 << 20 };
@@ -166,6 +167,41 @@ void *image_part(struct image *image, enum image_part_id id, void *(*load)(struc
 	}
 	pthread_mutex_unlock(&part->lock);
 	return part->data;
+}
+
+static void *create_memos(UNUSED struct image *image)
+{
+	return NEW(struct map);
+}
+
+static void destroy_memos(void *memos)
+{
+	map_for_each(entry, (struct map *)memos)
+		free(entry->pointer);
+	map_deinit(memos);
+	free(memos);
+}
+
+void *image_memo(struct image *image, void *(*compute)(struct image *image))
+{
+	struct map *memos = image_part(image, PART_MEMOS, create_memos, destroy_memos);
+	pthread_mutex_lock(&image->parts[PART_MEMOS].lock);
+	if (!map_find(memos, (uintptr_t)compute))
+		map_insert(memos, (uintptr_t)compute)->pointer = compute(image);
+	void *memo = map_get(memos, (uintptr_t)compute);
+	pthread_mutex_unlock(&image->parts[PART_MEMOS].lock);
+	return memo;
+}
+
+bool image_find_section(const struct image *image, const char *name, struct segment *section_out)
+{
+	CLEANUP(elf_file_close) struct elf_file file = image_open_elf(image);
+	GElf_Shdr header;
+	if (!elf_find_section(file.elf, name, &header))
+		return false;
+	*section_out = (struct segment){ header.sh_addr, header.sh_offset, header.sh_size, header.sh_size,
+					 header.sh_flags & SHF_EXECINSTR };
+	return true;
 }
 
 bool image_vaddr_of_offset(const struct image *image, uint64_t file_offset, uint64_t *elf_vaddr_out)

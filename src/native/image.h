@@ -48,6 +48,12 @@ const struct segment *image_segments(const struct image *image, size_t *count_ou
 /** The ELF address that is loaded from @p file_offset. False if no segment holds that. */
 bool image_vaddr_of_offset(const struct image *image, uint64_t file_offset, uint64_t *elf_vaddr_out);
 
+/** One that has contents. Stripping keeps it, but a file that was rebuilt from memory has none. */
+bool image_find_section(const struct image *image, const char *name, struct segment *section_out);
+
+/** What @p compute gave when it was first called for this image: NULL, or a block that the image frees. */
+void *image_memo(struct image *image, void *(*compute)(struct image *image));
+
 /** Reads what the file loads at @p elf_vaddr; .bss reads as zeroes. */
 bool image_read(const struct image *image, uint64_t elf_vaddr, void *bytes, size_t size);
 

@@ -28,6 +28,7 @@ enum image_part_id {
 	PART_STARTS,
 	PART_CFI,
 	PART_CODE,
+	PART_MEMOS,
 	PART_COUNT
 };
 

@@ -21,13 +21,20 @@ struct mapping_survey {
 	bool is_settled, has_generated_code;
 };
 
+static bool is_in_file(const struct runtime_ops *ops, struct image *image)
+{
+	if (ops->release.is_in)
+		return ops->release.is_in(image);
+	const char *exported = ops->release.symbol ?: ops->hint.symbol;
+	struct symbol symbol;
+	return exported && image_find_symbol(image, exported, false, &symbol);
+}
+
 static struct file_runtime *identify(struct image *image)
 {
 	for (size_t row = 0; runtime_table[row]; row++) {
 		const struct runtime_ops *ops = runtime_table[row];
-		const char *exported = ops->release.symbol ?: ops->hint.symbol;
-		struct symbol symbol;
-		if (!exported || !image_find_symbol(image, exported, false, &symbol))
+		if (!is_in_file(ops, image))
 			continue;
 		struct file_runtime found = { row, { ops->name } };
 		if (ops->release.version_prefix)

@@ -161,6 +161,7 @@ struct runtime_ops {
 		const char
 			*version_prefix; // What comes before its version in one of its strings. May be NULL.
 		void (*read)(struct image *image, struct runtime_release *release); // Amends it. May be NULL.
+		bool (*is_in)(struct image *image); // In place of a symbol, if it may export none.
 	} release;
 
 	name_parser_fn *parse_name; // For the names that it gives in files and in objects for debuggers.

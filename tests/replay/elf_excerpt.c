@@ -113,6 +113,7 @@ static bool keep_visited(void *context, const struct symbol *symbol)
 /* The linker puts each __wrap_ function in the place of the one that it is named after. */
 #define WRAP(function) __typeof__(function) __real_##function, __wrap_##function
 WRAP(image_read);
+WRAP(image_find_section);
 WRAP(image_find_symbol);
 WRAP(image_visit_symbols);
 WRAP(image_symbol_at);
@@ -126,6 +127,13 @@ bool __wrap_image_read(const struct image *image, uint64_t elf_vaddr, void *byte
 	if (read && !answering)
 		keep_bytes(excerpt_of(image), elf_vaddr, bytes, size);
 	return read;
+}
+
+/* An excerpt has no names for its sections, so a replay would find none. */
+bool __wrap_image_find_section(UNUSED const struct image *image, UNUSED const char *name,
+			       UNUSED struct segment *section_out)
+{
+	return false;
 }
 
 bool __wrap_image_find_symbol(struct image *image, const char *name, bool unexported,
