@@ -160,7 +160,7 @@ def test_containers_and_other_users(inside, work):
     assert "not permitted to look at 3 more processes; run as root" in result.stderr
 
 
-@each()
+@each("dotnet", "erlang", "julia", "luajit", "mono", "php", "pypy")
 def test_other_runtimes_are_known_by_their_files(inside, work, runtime):
     pid = inside.start(*runtime.command(work), float(FOREVER))
     row = inside.ps()[pid]

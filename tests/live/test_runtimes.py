@@ -1,107 +1,14 @@
-"""The rows of docs/runtimes.md from .NET down. What a cell says is what its test expects."""
-import os
-import re
+"""What is particular to the runtimes that need a switch at launch, and to Erlang."""
 import shlex
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import FOREVER, JITSIGHT, ORACLES, TIMEOUT, need
-from runtimes import PHP_JIT, PROGRAMS, doctor_on_runtime, each, erlang_module, start_dotnet, warnings
+from harness import FOREVER, ORACLES, need
+from runtimes import (PHP_JIT, PROGRAMS, check_named, doctor_on_runtime, each, erlang_module, files_left, launch,
+                      warnings)
 
 pytestmark = pytest.mark.usefixtures("tmp")
-slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
-
-
-def launch(work, command, *options):
-    """The stacks of the busy part: from the program's "ready" to its end, less a fifth at either side."""
-    recorder = work.start_ready(JITSIGHT, "record", *options, "--", "sh", "-c", 'echo ready; exec "$@"', "sh",
-                                *command, stderr=subprocess.PIPE)
-    began_ns = time.monotonic_ns()
-    assert recorder.stdout.readline() == "ready\n"
-    ready_ns = time.monotonic_ns() - began_ns
-    output, errors = recorder.communicate(timeout=TIMEOUT)
-    assert (recorder.returncode, output) == (0, ""), errors
-    assert all(line.startswith("jitsight: ") for line in errors.splitlines())
-    end_ns = work.info()["duration_ns"]
-    margin_ns = (end_ns - ready_ns) // 5
-    return work.stacks("--from", f"{ready_ns + margin_ns}ns", "--to", f"{end_ns - margin_ns}ns")
-
-
-def check_named(runtime, stacks):
-    share = stacks.share(lambda s: runtime.family.hot in s and not s[0].startswith(("[broken]", "[truncated]")))
-    print(f"{runtime.family.hot} in {share:.1%} of {stacks.total()} samples")
-    assert share >= 0.9
-
-
-def check_details(work, runtime, stacks):
-    function, = work.annotations(runtime.family.hot)
-    hottest = max(function["lines"], key=lambda line: line["total"], default={})
-    assert ("The hot line." in hottest.get("text", "")) == runtime.claims("Lines")
-    assert (stacks.share(lambda s: "mix" in s) > 0.5) == runtime.claims("Inlining")
-
-    # Every one of these programs multiplies or divides, in some instruction that the samples then fall beside.
-    compilation = max(function["compilations"], key=lambda compilation: compilation["total"])
-    instructions = compilation["instructions"]
-    assert runtime.claims("Annotate") and any(re.search("mul|div", row["mnemonic"]) for row in instructions)
-    assert sum(row["total"] for row in instructions) >= 0.9 * compilation["total"]
-
-
-def files_left(work, tmp):
-    pids = [process["pid"] for process in work.info()["processes"]]
-    return [*tmp.iterdir(), *(path for pid in pids for path in work.written_to_tmp(pid))]
-
-
-@each()
-def test_launch(work, tmp, runtime):
-    command = runtime.command(work)
-    before = set(work.path.iterdir())
-    stacks = launch(work, [*command, 0.4])
-    assert runtime.claims("Launch") and not warnings(work)
-    check_named(runtime, stacks)
-    check_details(work, runtime, stacks)
-    assert files_left(work, tmp) == [] and set(work.path.iterdir()) - before == {work.path / "jitsight.rec"}
-
-
-@slow
-@each()
-def test_launch_under_the_stop_sampler(work, tmp, runtime):
-    check_named(runtime, launch(work, [*runtime.command(work), 1.0], "--sampler", "stop", "-F", 300))
-    assert files_left(work, tmp) == []
-
-
-@each()
-def test_attach(work, runtime):
-    command = [*runtime.command(work), float(FOREVER)]
-    target = start_dotnet(work, *command) if runtime.family.name == ".NET" else work.start_ready(*command)
-    stacks = work.attach(target, 0.3)
-    names, check = doctor_on_runtime(work, target.pid)
-    assert names == [runtime.family.name]
-    if runtime.claims("Attach"):
-        check_named(runtime, stacks)
-        check_details(work, runtime, stacks)
-        assert not warnings(work) and check["status"] == "ok"
-    else:
-        assert stacks.share(lambda s: s[0] != "[broken]" and any(frame.startswith("[jit ") for frame in s)) > 0.8
-        assert warnings(work) == [f"{runtime.family.name} did not name its generated code; {check['fix']}"]
-
-
-@each("julia", "mono", "php")
-def test_following_the_hint_gives_names_on_attach(work, runtime):
-    plain = work.start_ready(*runtime.command(work), FOREVER)
-    work.attach(plain, 0.1)
-    plain.kill()
-    advice = shlex.split(warnings(work)[0].partition("start it with ")[2].strip("`"))
-    flags, variables = (advice, []) if advice[0].startswith("-") else ([], advice)
-
-    target = work.start_ready("env", *variables, *runtime.command(work, *flags), FOREVER)
-    try:
-        check_named(runtime, work.attach(target, 0.2))
-        assert doctor_on_runtime(work, target.pid)[1]["status"] == "ok"
-    finally:
-        Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
 
 
 @each("luajit", "php", "pypy")

@@ -8,9 +8,12 @@ namespace Demo {
         [DllImport("libc")]
         static extern long clock();
 
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        static long mix(long x, int i) { return (x * 31 + i) % 1000003; }
+
         [MethodImpl(MethodImplOptions.NoInlining)]
         static long crunch(long x) {
-            for (int i = 0; i < 200000; i++) x = (x * 31 + i) % 1000003;
+            for (int i = 0; i < 200000; i++) x = mix(x, i); // The hot line.
             return x;
         }
 

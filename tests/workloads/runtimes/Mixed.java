@@ -1,6 +1,7 @@
 // See mixed.py. Each round also has a fresh copy of Victim compiled and then deoptimized; run it with -Xbatch.
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntUnaryOperator;
 
 public class Mixed {
@@ -21,15 +22,17 @@ public class Mixed {
     }
 
     static void litter() { for (int i = 0; i < 100000; i++) sink = new long[6]; }
-    static void doze() throws InterruptedException { Thread.sleep(10); }
+    static void doze() throws InterruptedException { Thread.sleep(5); }
     static void contend() { synchronized (ledger) { sink = null; } }
 
+    static void serve() throws Exception {
+        synchronized (ledger) { litter(); deoptimize(); }
+        doze();
+    }
+
     public static void main(String[] args) throws Exception {
-        new Thread(() -> { for (;;) { contend(); java.util.concurrent.locks.LockSupport.parkNanos(1000000); } }).start();
+        new Thread(() -> { for (;;) { contend(); LockSupport.parkNanos(1000000); } }).start();
         System.out.println("ready");
-        for (;;) {
-            synchronized (ledger) { litter(); deoptimize(); }
-            doze();
-        }
+        for (;;) serve();
     }
 }

@@ -2,8 +2,10 @@
 -module(hot).
 -export([main/1]).
 
+mix(X, I) -> (X * 31 + I) rem 1000003.
+
 crunch(X, 0) -> X;
-crunch(X, I) -> crunch((X * 31 + I) rem 1000003, I - 1). % The hot line.
+crunch(X, I) -> crunch(mix(X, I) * 3, I - 1). % The hot line.
 
 drive(End) ->
     X = crunch(1, 200000),

@@ -3,10 +3,10 @@ const ledger = ReentrantLock()
 const sink = Ref{Any}()
 
 @noinline litter() = for i in 1:100000; sink[] = [i, i]; end
-@noinline doze() = (Libc.systemsleep(0.01); sink[] = nothing)
+@noinline doze() = (Libc.systemsleep(0.005); sink[] = nothing)
 @noinline contend() = lock(() -> sink[] = nothing, ledger)
 
-serve() = (lock(litter, ledger); doze())
+@noinline serve() = (lock(litter, ledger); doze(); sink[] = nothing)
 
 Threads.@spawn while true; contend(); Libc.systemsleep(0.001); end
 serve()

@@ -3,7 +3,7 @@ const sink = [null];
 const cell = new Int32Array(new SharedArrayBuffer(4));
 
 function litter() { for (let i = 0; i < 500000; i++) sink[0] = { a: i, b: i }; }
-function doze() { Atomics.wait(cell, 0, 0, 10); }
+function doze() { Atomics.wait(cell, 0, 0, 5); }
 
 function deoptimize(round) {
   const victim = (0, eval)(`(function victim(p) { let s = ${round}; for (let i = 0; i < 50; i++) s += p.x; return s; })`);
@@ -11,9 +11,11 @@ function deoptimize(round) {
   victim({ y: 1, x: 1 });
 }
 
-console.log("ready");
-for (let round = 0; ; round++) {
+function serve(round) {
   litter();
   deoptimize(round);
   doze();
 }
+
+console.log("ready");
+for (let round = 0; ; round++) serve(round);

@@ -4,11 +4,9 @@ ffi.cdef("int usleep(unsigned)")
 
 local sink = {}
 local function litter() for i = 1, 100000 do sink[1] = { i, i } end end
-local function doze() ffi.C.usleep(10000) end
+local function doze() ffi.C.usleep(5000) end
+local function serve() litter() doze() end
 
 print("ready")
 io.stdout:flush()
-while true do
-  litter()
-  doze()
-end
+while true do serve() end

@@ -2,15 +2,16 @@
 import threading
 import time
 
+sink = [None]
+
 
 def litter():
-    for i in range(200000):
-        sink = [i, i]
-    return sink
+    for i in range(500000):
+        sink[0] = [i, i]
 
 
 def doze():
-    time.sleep(0.01)
+    time.sleep(0.005)
 
 
 def contend():
@@ -18,8 +19,12 @@ def contend():
         time.sleep(0.001)  # On waking, it needs the GIL.
 
 
+def serve():
+    litter()
+    doze()
+
+
 threading.Thread(target=contend).start()
 print("ready", flush=True)
 while True:
-    litter()
-    doze()
+    serve()

@@ -1,4 +1,4 @@
-"""pypy3 hot_pypy.py SECONDS, of CPU time."""
+"""For CPython and PyPy: hot.py SECONDS, of CPU time."""
 import sys
 import time
 
