@@ -44,7 +44,6 @@ class Python:
 def python(request):
     program = request.param / "bin/python3" if request.param else Path(sys.executable)
     minor = int(subprocess.check_output([program, "-c", "import sys; print(sys.version_info.minor)"]))
-    assert 11 <= minor <= 14, f"the reader does not know Python 3.{minor}"
     return Python(program, minor)
 
 

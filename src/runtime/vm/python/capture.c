@@ -1,7 +1,8 @@
 #include "runtime/vm/python/capture.h"
 
+#include "runtime/vm/python/codes.h"
 #include "runtime/vm/python/gil.h"
-#include "runtime/vm/python/objects.h"
+#include "runtime/vm/python/lines.h"
 #include "runtime/vm/python/threads.h"
 
 struct python_reader {
@@ -22,17 +23,19 @@ const struct attachment_type python_frames_type = { sizeof(struct python_frame),
 static uint64_t stamp_of(void *reader, const void *frame)
 {
 	struct python_reader *python = reader;
-	return python_code_stamp(&python->codes, &python->vm, ((const struct python_frame *)frame)->code);
+	return python_code_stamp(&python->codes, &python->vm, frame);
 }
 
 static void name_frame(struct python_reader *python, struct read_cache *cache, struct python_frame *frame)
 {
 	uint64_t stamp = read_cache_stamp(cache, frame->code, stamp_of, python, frame);
-	const struct python_code *code = python_code_find(&python->codes, &python->vm, frame->code, stamp);
+	const struct python_code *code = python_code_find(&python->codes, &python->vm, frame, stamp);
 	if (!code)
 		return;
 	frame->function = function_hold(code->function);
-	frame->line = python_line(code, frame->offset);
+	frame->line = python_line(python->vm.layout.line_format,
+				  cursor_over(code->line_table, code->line_table_size), code->function->line,
+				  frame->position);
 }
 
 static bool read_frames(struct frame_reader *reader, struct capture_job *job)

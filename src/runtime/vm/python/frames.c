@@ -1,41 +1,51 @@
 #include "runtime/vm/python/frames.h"
 
-/* From this on, an owner marks the frame that each call of the loop keeps among its locals. */
-enum { OWNED_BY_LOOP = 3 };
 enum { REFERENCE_TAG = 3 };
 
-static bool has_cframes(const struct python_vm *vm)
+/* What the outermost frame has for its caller. */
+static uint64_t end_of_chain(const struct python_vm *vm, uint64_t state)
 {
-	return vm->layout.thread_cframe != PYTHON_NO_FIELD;
+	return PYTHON_HAS(vm, thread_base_frame) ? PYTHON_WORD(vm, state, thread_base_frame) : 0;
 }
 
 uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state)
 {
-	return has_cframes(vm) ? PYTHON_WORD(vm, PYTHON_WORD(vm, state, thread_cframe), cframe_frame)
-			       : PYTHON_WORD(vm, state, thread_frame);
+	if (PYTHON_HAS(vm, thread_cframe))
+		return PYTHON_WORD(vm, PYTHON_WORD(vm, state, thread_cframe), cframe_frame);
+	uint64_t frame = PYTHON_WORD(vm, state, thread_frame);
+	return frame == end_of_chain(vm, state) ? 0 : frame;
 }
 
 static uint64_t bytecode_of(const struct python_vm *vm, uint64_t frame, uint64_t code)
 {
-	if (!vm->layout.free_threaded || vm->layout.code_copies == PYTHON_NO_FIELD)
+	if (!vm->layout.free_threaded || !PYTHON_HAS(vm, code_copies))
 		return code + (uint64_t)vm->layout.code_bytecode;
 
 	// The array begins with its length.
-	uint64_t index = memory_u32(vm->memory, frame + (uint64_t)vm->layout.frame_copy_index);
+	uint64_t index = PYTHON_U32(vm, frame, frame_copy_index);
 	return memory_u64(vm->memory, PYTHON_WORD(vm, code, code_copies) + (index + 1) * sizeof(uint64_t));
 }
 
 static bool is_loop_entry(const struct python_vm *vm, uint64_t frame)
 {
-	return memory_u8(vm->memory, frame + (uint64_t)vm->layout.frame_owner) >= OWNED_BY_LOOP;
+	return PYTHON_HAS(vm, entry_owner) &&
+	       memory_u8(vm->memory, frame + (uint64_t)vm->layout.frame_owner) >= vm->layout.entry_owner;
+}
+
+static int64_t position_of(const struct python_vm *vm, uint64_t frame, uint64_t code)
+{
+	if (python_has_frame_objects(vm))
+		return (int32_t)PYTHON_U32(vm, frame, frame_instruction);
+
+	// Before 3.13, a frame that has yet to start points just before its bytecode.
+	uint64_t start = bytecode_of(vm, frame, code), at = PYTHON_WORD(vm, frame, frame_instruction);
+	return (int64_t)(MAX(at, start) - start);
 }
 
 static void add_frame(const struct python_vm *vm, uint64_t frame, struct python_frames *frames)
 {
-	// Before 3.13, a frame that has yet to start points just before its bytecode.
 	uint64_t code = PYTHON_WORD(vm, frame, frame_code) & ~(uint64_t)REFERENCE_TAG;
-	uint64_t start = bytecode_of(vm, frame, code), at = PYTHON_WORD(vm, frame, frame_instruction);
-	vec_push(frames, (struct python_frame){ code, .offset = MAX(at, start) - start });
+	vec_push(frames, (struct python_frame){ frame, code, position_of(vm, frame, code) });
 }
 
 /* A link that has yet to be written holds whatever was on the stack, and may lead back into the chain. */
@@ -72,7 +82,7 @@ static bool read_call(const struct python_vm *vm, uint64_t frame, uint64_t end, 
 		add_frame(vm, frame, frames);
 		frame = PYTHON_WORD(vm, frame, frame_previous);
 	}
-	return !*limit || !vm->layout.has_entry_frames;
+	return !*limit || !PYTHON_HAS(vm, entry_owner);
 }
 
 static void read_by_cframes(const struct python_vm *vm, uint64_t state, size_t limit,
@@ -101,7 +111,8 @@ static void read_by_entries(const struct python_vm *vm, uint64_t state, size_t l
 {
 	size_t start = frames->count, first = start;
 	struct circle_check check = { 0 };
-	for (uint64_t frame = PYTHON_WORD(vm, state, thread_frame); frame && limit; limit--) {
+	uint64_t end = end_of_chain(vm, state);
+	for (uint64_t frame = PYTHON_WORD(vm, state, thread_frame); frame && frame != end && limit; limit--) {
 		if (has_come_round(&check, frame)) {
 			tear_off(frames, start);
 			return;
@@ -121,5 +132,11 @@ static void read_by_entries(const struct python_vm *vm, uint64_t state, size_t l
 void python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,
 			struct python_frames *frames)
 {
-	(has_cframes(vm) ? read_by_cframes : read_by_entries)(vm, state, limit, frames);
+	size_t first = frames->count;
+	if (PYTHON_HAS(vm, thread_cframe))
+		read_by_cframes(vm, state, limit, frames);
+	else if (PYTHON_HAS(vm, entry_owner))
+		read_by_entries(vm, state, limit, frames);
+	else if (!read_call(vm, PYTHON_WORD(vm, state, thread_frame), 0, &limit, frames))
+		tear_off(frames, first);
 }

@@ -4,10 +4,13 @@
 #include "runtime/vm/python/layout.h"
 
 struct python_frame {
-	uint64_t code;
-	uint64_t offset; // Of the current instruction in the bytecode, in bytes.
+	uint64_t remote_addr, code;
 
-	// The outermost frame in each call of the interpreter loop has the address of a local of that call.
+	// Of the current instruction in the bytecode: in bytes, but in 3.10 in units. Negative before the
+	// first.
+	int64_t position;
+
+	// From 3.11, the outermost frame in each call of the loop has the address of a local of that call.
 	uint64_t loop_addr;
 	bool is_gap; // It only stands for frames that could not be read.
 

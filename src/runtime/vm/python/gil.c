@@ -28,7 +28,7 @@ static uint64_t gil_at(const struct python_vm *vm, uint64_t remote_addr)
 {
 	if (!remote_addr)
 		return 0;
-	if (vm->layout.runtime_gil != PYTHON_NO_FIELD)
+	if (PYTHON_HAS(vm, runtime_gil))
 		return if_within(vm, vm->runtime + (uint64_t)vm->layout.runtime_gil, remote_addr);
 	uint64_t interpreter = PYTHON_WORD(vm, vm->runtime, first_interpreter), gil = 0;
 	for (unsigned i = 0; interpreter && !gil && i < MAX_INTERPRETERS; i++) {
@@ -66,11 +66,11 @@ static unsigned find_cleanup_offset(struct memory *memory, uint64_t descriptor, 
 	return 0;
 }
 
-static pid_t holder_of(const struct python_vm *vm, uint64_t gil)
+static pid_t holder_of(struct python_threads *threads, const struct python_vm *vm, uint64_t gil)
 {
 	uint64_t state = memory_u64(vm->memory, gil + offsetof(struct gil, holder));
 	bool is_locked = memory_u32(vm->memory, gil + offsetof(struct gil, locked)) == 1;
-	return is_locked && state ? (pid_t)PYTHON_WORD(vm, state, thread_tid) : 0;
+	return is_locked && state ? (pid_t)python_thread_tid(threads, vm, state) : 0;
 }
 
 enum lock_verdict python_find_gil(struct python_gil_reader *reader, struct python_threads *threads,
@@ -91,7 +91,7 @@ enum lock_verdict python_find_gil(struct python_gil_reader *reader, struct pytho
 		reader->cleanup_offset = find_cleanup_offset(vm->memory, descriptor, awaited);
 	}
 	query->wait.name = xstrdup("GIL");
-	pid_t holder = holder_of(vm, gil);
+	pid_t holder = holder_of(threads, vm, gil);
 	query->wait.holder_tid = holder != own_tid ? holder : 0;
 	return LOCK_WAITING;
 }

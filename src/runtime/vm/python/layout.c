@@ -1,85 +1,105 @@
 #include "runtime/vm/python/layout.h"
 
-#include "base/text.h"
-#include "native/image_version.h"
-
-enum { OLDEST_MINOR = 11, NEWEST_MINOR = 14, VERSIONS = NEWEST_MINOR - OLDEST_MINOR + 1 };
-
-/* The parts of Py_Version. Structures still change up to the first release candidate. */
-enum { MAJOR_SHIFT = 24, MINOR_SHIFT = 16, MICRO_SHIFT = 8, LEVEL_MASK = 0xf0, LEVEL_CANDIDATE = 0xc0 };
-
-enum { NONE = PYTHON_NO_FIELD, ASKED = 1 << 20, DEBUG_OFFSETS_WORDS = 96 };
+enum { NONE = PYTHON_NO_FIELD, ASKED = 1 << 20, DEBUG_OFFSETS_WORDS = 256 };
+enum { STEPS = PYTHON_LINE_STEPS, RANGES = PYTHON_LINE_RANGES, SPANS = PYTHON_LINE_SPANS };
 #define ASK(word) (ASKED + (word))
 
-#define DEBUG_COOKIE "xdebugpy"
-
-static uint64_t find(struct image *image, const char *name)
-{
-	struct symbol symbol;
-	return image_find_symbol(image, name, false, &symbol) ? symbol.elf_vaddr : 0;
-}
-
-/* A program that is linked to libpython may define copies of its variables, but not of its functions. */
-bool python_find_loop(struct image *image, struct symbol *loop_out)
-{
-	return image_find_symbol(image, PYTHON_LOOP_SYMBOL, false, loop_out);
-}
-
-/* 0 before 3.11. */
-static uint64_t read_version(struct image *image)
-{
-	uint64_t version = 0, version_vaddr = find(image, "Py_Version");
-	if (version_vaddr)
-		image_read(image, version_vaddr, &version, sizeof(version));
-	return version;
-}
-
-char *python_version_text(struct image *image)
-{
-	uint64_t version = read_version(image);
-	if (!version)
-		return text_version_after(path_base(image_path(image)), "python");
-	return xasprintf("%d.%d.%d", (uint8_t)(version >> MAJOR_SHIFT), (uint8_t)(version >> MINOR_SHIFT),
-			 (uint8_t)(version >> MICRO_SHIFT));
-}
-
-static bool resolve(int entry, const uint64_t *debug_offsets, int *value_out)
-{
-	if (entry < ASKED) {
-		*value_out = entry;
-		return true;
-	}
-	*value_out = (int)debug_offsets[entry - ASKED];
-	return memcmp(debug_offsets, DEBUG_COOKIE, strlen(DEBUG_COOKIE)) == 0 &&
-	       debug_offsets[entry - ASKED] < ASKED;
-}
-
-static bool load_layout(struct python_layout *layout, unsigned minor, const uint64_t *debug_offsets)
-{
-	bool sound = true;
-#define FIELD(name, ...) \
-	sound &= resolve((int[VERSIONS]){ __VA_ARGS__ }[minor - OLDEST_MINOR], debug_offsets, &layout->name);
+enum {
+#define FIELD(name, ...) ROW_##name,
 #include "runtime/vm/python/fields.def"
 #undef FIELD
-	return sound;
+};
+
+enum { MAX_VERSIONS = 32 };
+
+static const struct {
+	size_t member;
+	int values[MAX_VERSIONS];
+} rows[] = {
+#define FIELD(name, ...) { offsetof(struct python_layout, name), { __VA_ARGS__ } },
+#include "runtime/vm/python/fields.def"
+#undef FIELD
+};
+
+static size_t count_columns(void)
+{
+	size_t count = 0;
+	while (count < MAX_VERSIONS && rows[ROW_version_major].values[count])
+		count++;
+	return count;
 }
 
-struct error *python_vm_init(struct python_vm *vm, struct memory *memory, const struct mapping *mapping)
+static uint32_t version_of_column(size_t column)
 {
-	struct image *image = mapping->image;
-	uint64_t runtime = find(image, "_PyRuntime"), version = read_version(image);
-	uint64_t debug_offsets[DEBUG_OFFSETS_WORDS];
-	unsigned minor = (uint8_t)(version >> MINOR_SHIFT);
+	return (uint32_t)rows[ROW_version_major].values[column] << PYTHON_MAJOR_SHIFT |
+	       (uint32_t)rows[ROW_version_minor].values[column] << PYTHON_MINOR_SHIFT;
+}
 
-	*vm = (struct python_vm){ memory, runtime + mapping->bias };
-	if (version >> MAJOR_SHIFT == 3 && minor >= OLDEST_MINOR && minor <= NEWEST_MINOR &&
-	    (version & LEVEL_MASK) >= LEVEL_CANDIDATE && runtime &&
-	    image_read(image, runtime, debug_offsets, sizeof(debug_offsets)) &&
-	    load_layout(&vm->layout, minor, debug_offsets))
-		return NULL;
-	return error_new(ERROR_UNSUPPORTED,
-			 "Python functions are missing, since %s is not a release of CPython 3.%d to 3.%d; "
-			 "use one of those%s",
-			 mapping->path, OLDEST_MINOR, NEWEST_MINOR,
-			 minor > NEWEST_MINOR ? ", or start it with -X perf" : "");
+static bool load_column(struct python_layout *layout, size_t column, const struct python_binary *binary,
+			const struct image *image)
+{
+	uint64_t described[DEBUG_OFFSETS_WORDS];
+	if (rows[ROW_first_interpreter].values[column] >= ASKED &&
+	    (!binary->runtime_vaddr ||
+	     !image_read(image, binary->runtime_vaddr, described, sizeof(described))))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		int value = rows[i].values[column];
+		if (value >= ASKED) {
+			if (value - ASKED >= DEBUG_OFFSETS_WORDS || described[value - ASKED] >= ASKED)
+				return false;
+			value = (int)described[value - ASKED];
+		}
+		memcpy((char *)layout + rows[i].member, &value, sizeof(value));
+	}
+	return true;
+}
+
+static bool size_fits(int expected, uint64_t stated)
+{
+	return expected == NONE || !stated || stated == (uint64_t)expected;
+}
+
+/*
+ * A fork of CPython, or a build that traces references, has objects of other sizes. The words of
+ * _Py_DebugOffsets have no names, but one that was added would move those that are compared here.
+ */
+static bool fits_build(const struct python_layout *layout, const struct python_binary *binary)
+{
+	int head = layout->object_size, word = sizeof(uint64_t);
+	return layout->object_type == head - word && layout->type_name == head + word &&
+	       layout->bytes_size == head && layout->string_length == head &&
+	       size_fits(layout->size_of_type, binary->size_of_type) &&
+	       size_fits(layout->size_of_code, binary->size_of_code) &&
+	       size_fits(layout->size_of_frame, binary->size_of_frame) &&
+	       (binary->runtime_vaddr || layout->runtime_started != NONE) &&
+	       (!layout->free_threaded || layout->free_threaded_kind != NONE);
+}
+
+struct error *python_layout_load(struct python_layout *layout, const struct python_binary *binary,
+				 const struct mapping *mapping)
+{
+	uint32_t series = binary->version >> PYTHON_MINOR_SHIFT << PYTHON_MINOR_SHIFT;
+	size_t last = count_columns() - 1, column = 0;
+	while (column < last && version_of_column(column) != series)
+		column++;
+	AUTO_FREE char *version = python_version_text(binary);
+	if (version_of_column(column) != series || binary->is_prerelease)
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"Python functions are missing, since %s has %s%s; use a release of 3.%d to 3.%d%s",
+			mapping->path,
+			!version		? "a CPython of unknown version"
+			: binary->is_prerelease ? "an alpha or beta of CPython "
+						: "CPython ",
+			version ?: "", rows[ROW_version_minor].values[0],
+			rows[ROW_version_minor].values[last],
+			series > version_of_column(last) ? ", or start it with -X perf" : "");
+	if (!load_column(layout, column, binary, mapping->image) || !fits_build(layout, binary))
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"Python functions are missing, since the structures of %s are not those of CPython "
+			"%s; use an unchanged build",
+			mapping->path, version);
+	return NULL;
 }

@@ -3,8 +3,12 @@
 
 #include "base/error.h"
 #include "process/process.h"
+#include "runtime/vm/python/binary.h"
 
 enum { PYTHON_NO_FIELD = -1 };
+
+/* The forms of a line table: co_lnotab, co_linetable in 3.10, and that with columns. */
+enum python_line_format { PYTHON_LINE_STEPS, PYTHON_LINE_RANGES, PYTHON_LINE_SPANS };
 
 struct python_layout {
 #define FIELD(name, ...) int name;
@@ -19,14 +23,16 @@ struct python_vm {
 };
 
 #define PYTHON_WORD(vm, object, field) memory_u64((vm)->memory, (object) + (uint64_t)(vm)->layout.field)
+#define PYTHON_U32(vm, object, field) memory_u32((vm)->memory, (object) + (uint64_t)(vm)->layout.field)
+#define PYTHON_HAS(vm, field) ((vm)->layout.field != PYTHON_NO_FIELD)
 
-#define PYTHON_LOOP_SYMBOL "_PyEval_EvalFrameDefault"
+/** Before 3.11. */
+static inline bool python_has_frame_objects(const struct python_vm *vm)
+{
+	return PYTHON_HAS(vm, size_of_frame);
+}
 
-/** Such as "3.11.2", for the caller to free, or NULL. */
-char *python_version_text(struct image *image);
-
-/** Finds the function of the interpreter's loop. False unless @p image is CPython. */
-bool python_find_loop(struct image *image, struct symbol *loop_out);
-
-/** Reads only the file, so the process need not have started. Fails for a version that is not known. */
-struct error *python_vm_init(struct python_vm *vm, struct memory *memory, const struct mapping *mapping);
+/** Reads only the file, so the process need not have started. Fails for a version or build that is not known.
+ */
+struct error *python_layout_load(struct python_layout *layout, const struct python_binary *binary,
+				 const struct mapping *mapping);

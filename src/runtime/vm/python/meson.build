@@ -1,11 +1,18 @@
 sources += files(
+  'binary.c',
   'capture.c',
+  'codes.c',
   'dicts.c',
   'frames.c',
   'gil.c',
   'layout.c',
+  'lines.c',
   'objects.c',
+  'pthread_tid.c',
   'python.c',
+  'qualified_names.c',
+  'stepper.c',
+  'stripped.c',
   'thread_names.c',
   'threads.c',
 )

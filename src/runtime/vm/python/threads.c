@@ -2,16 +2,25 @@
 
 #include "base/hash.h"
 #include "runtime/vm/python/frames.h"
+#include "runtime/vm/python/pthread_tid.h"
 
 /* How often a thread that runs no Python, such as a library's worker, costs a search. */
 #define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
 
 enum { MAX_INTERPRETERS = 1024, MAX_THREADS = 1 << 15 };
 
-/* A state that was freed had no frames left. */
-static bool is_running(const struct python_vm *vm, uint64_t state, uint64_t tid)
+uint32_t python_thread_tid(struct python_threads *threads, const struct python_vm *vm, uint64_t state)
 {
-	return PYTHON_WORD(vm, state, thread_tid) == tid && python_innermost_frame(vm, state);
+	if (PYTHON_HAS(vm, thread_tid))
+		return (uint32_t)PYTHON_WORD(vm, state, thread_tid);
+	return pthread_tid(vm->memory, PYTHON_WORD(vm, state, thread_ident), &threads->tid_offset);
+}
+
+/* A state that was freed had no frames left. */
+static bool is_running(struct python_threads *threads, const struct python_vm *vm, uint64_t state,
+		       uint64_t tid)
+{
+	return python_thread_tid(threads, vm, state) == tid && python_innermost_frame(vm, state);
 }
 
 /* Other threads go on changing the lists, so a search may miss, or go round in circles. */
@@ -24,9 +33,8 @@ static struct thread_states search(struct python_threads *threads, const struct 
 	     i++) {
 		uint64_t state = PYTHON_WORD(vm, interpreter, first_thread);
 		for (; state && budget; budget--, state = PYTHON_WORD(vm, state, thread_next)) {
-			map_insert(&threads->states, (uint32_t)PYTHON_WORD(vm, state, thread_tid))->value =
-				state;
-			if (is_running(vm, state, tid)) {
+			map_insert(&threads->states, python_thread_tid(threads, vm, state))->value = state;
+			if (is_running(threads, vm, state, tid)) {
 				found.items[found.count++] = state;
 				break;
 			}
@@ -37,10 +45,11 @@ static struct thread_states search(struct python_threads *threads, const struct 
 }
 
 /* A new state goes first in its list, so a search is worth repeating once this has changed. */
-static uint64_t search_conditions(const struct python_vm *vm, uint64_t interpreter)
+static uint64_t search_conditions(struct python_threads *threads, const struct python_vm *vm,
+				  uint64_t interpreter)
 {
 	uint64_t newest = PYTHON_WORD(vm, interpreter, first_thread);
-	uint64_t conditions[] = { newest, PYTHON_WORD(vm, newest, thread_tid),
+	uint64_t conditions[] = { newest, python_thread_tid(threads, vm, newest),
 				  memory_now_ns(vm->memory) / SEARCH_INTERVAL_NS };
 	return hash_bytes(conditions, sizeof(conditions), 0);
 }
@@ -53,10 +62,10 @@ struct thread_states python_thread_states(struct python_threads *threads, const 
 	uint64_t tid = (uint32_t)own_tid, interpreter = PYTHON_WORD(vm, vm->runtime, first_interpreter);
 	bool is_only = !PYTHON_WORD(vm, interpreter, interpreter_next);
 	const struct map_entry *last = map_find(&threads->states, tid);
-	if (last && is_only && is_running(vm, last->value, tid))
+	if (last && is_only && is_running(threads, vm, last->value, tid))
 		return (struct thread_states){ { last->value }, 1 };
 
-	uint64_t conditions = search_conditions(vm, interpreter);
+	uint64_t conditions = search_conditions(threads, vm, interpreter);
 	const struct map_entry *vain = map_find(&threads->vain_searches, tid);
 	if (vain && is_only && vain->value == conditions)
 		return (struct thread_states){ 0 };

@@ -16,7 +16,11 @@ struct thread_states {
 struct python_threads {
 	struct map states; // By tid: the last that was seen, which may have been freed since.
 	struct map vain_searches; // By tid: what the last search for it went by, if that found nothing.
+	unsigned tid_offset; // See pthread_tid.
 };
+
+/** 0 if it cannot be read. */
+uint32_t python_thread_tid(struct python_threads *threads, const struct python_vm *vm, uint64_t state);
 
 /** Those that are running Python code, the newest interpreter's first. */
 struct thread_states python_thread_states(struct python_threads *threads, const struct python_vm *vm,

@@ -1,0 +1,30 @@
+/*
+ * Reads code objects. Their addresses are reused, and so are those of their strings, so one is known only by
+ * what it says. Its stamp is a hash of that, and proves later whether an object is still the same.
+ */
+#pragma once
+
+#include "runtime/vm/python/qualified_names.h"
+
+struct python_code {
+	struct function *function;
+	size_t line_table_size;
+	uint8_t line_table[];
+};
+
+/* All zeroes is an empty one. */
+struct python_codes {
+	struct map by_stamp;
+	size_t bytes;
+	uint64_t code_type;
+	struct python_qualifier qualifier;
+};
+
+/** 0 if @p frame has no code object. */
+uint64_t python_code_stamp(struct python_codes *codes, const struct python_vm *vm,
+			   const struct python_frame *frame);
+
+/** The object that had @p stamp, until the next call. NULL if it is unknown, and has left the frame. */
+const struct python_code *python_code_find(struct python_codes *codes, const struct python_vm *vm,
+					   const struct python_frame *frame, uint64_t stamp);
+void python_codes_deinit(struct python_codes *codes);
