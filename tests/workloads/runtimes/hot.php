@@ -1,7 +1,9 @@
 <?php
 // php hot.php SECONDS, of CPU time.
+function mix($x, $i) { return ($x * 31 + $i) % 1000003; }
+
 function crunch($x) {
-    for ($i = 0; $i < 200000; $i++) $x = ($x * 31 + $i) % 1000003;
+    for ($i = 0; $i < 200000; $i++) $x = mix($x, $i); // The hot line.
     return $x;
 }
 

@@ -1,1 +1,12 @@
-sources += files('php.c')
+sources += files(
+  'announced.c',
+  'capture.c',
+  'compiled.c',
+  'frames.c',
+  'functions.c',
+  'layout.c',
+  'machine.c',
+  'php.c',
+  'placing.c',
+  host_machine.cpu_family() + '.c',
+)

@@ -1,139 +1,157 @@
-/* PHP's JIT describes its code through the GDB JIT interface once an ini setting asks it to. */
-#include <fcntl.h>
-
-#include "base/file.h"
-#include "base/text.h"
-#include "runtime/runtime.h"
-
-#define SYMBOL "execute_ex"
-
-enum { PAST_PROLOGUE = 64, MAX_ADDED_STACK = 128, SAMPLES_WORTH_A_WARNING = 50 };
+/* PHP: each call of its interpreter, and the compiled code in it, is replaced by the functions that it runs.
+ */
+#include "runtime/vm/php/announced.h"
+#include "runtime/vm/php/capture.h"
+#include "runtime/vm/php/compiled.h"
+#include "runtime/vm/php/placing.h"
+#include "unwind/interleave.h"
 
 struct php {
 	struct runtime runtime;
 	struct target *target;
-	uint64_t interpreter_pc;
-	uint64_t sample_count;
+	const char *path;
+	enum { PHP_STARTING, PHP_READ, PHP_REFUSED } state;
+	bool has_jit;
+	pid_t tid; // That was last seen in the interpreter, or 0.
+	struct php_machine machine;
+	struct php_codes codes;
+	struct function *regexp;
 };
 
-/*
- * A bare [HOST] section is global. If the user has set the option, the section is instead that of a host
- * that does not exist, and so the user's value stands.
- */
-static const char settings[] = "[HOST${opcache.jit_debug}]\nopcache.jit_debug=0x100\n";
+struct php_walk {
+	struct php_machine_stack machine;
+	struct php_placing placing;
+};
 
-static void prepare_launch(struct launch_setup *setup)
+static struct php *self(struct stepper *stepper)
 {
-	const char *folder = launch_scratch_dir(setup);
-	if (!folder || strchr(folder, ':'))
+	return container_of(stepper, struct php, runtime.stepper);
+}
+
+/* The frames are the process's, and one thread runs them: the main one, unless PHP is embedded. */
+static bool runs_php(struct php *php, const struct event *sample, const struct php_machine_stack *machine)
+{
+	if (machine->runs.count)
+		php->tid = sample->tid;
+	return php->tid ? sample->tid == php->tid : sample->tid == sample->pid && !machine->rooted;
+}
+
+static void begin(struct stepper *stepper, struct walk *walk)
+{
+	struct php *php = self(stepper);
+	struct php_walk *own = walk->state;
+	if (php->state == PHP_REFUSED)
 		return;
-	AUTO_FREE char *path = xasprintf("%s/jitsight.ini", folder);
-	AUTO_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 || fd_write_all(fd, settings, strlen(settings)) != 0)
-		return;
-
-	// An empty entry in the list means PHP's usual folder, but an empty list means none.
-	const char *theirs = launch_getenv(setup, "PHP_INI_SCAN_DIR");
-	AUTO_FREE char *list = xasprintf("%s%s%s", theirs ?: "", theirs && !*theirs ? "" : ":", folder);
-	launch_setenv(setup, "PHP_INI_SCAN_DIR", list);
+	php_read_machine_stack(&php->machine, walk, &own->machine);
+	if (runs_php(php, walk->event, &own->machine))
+		own->placing = php_place_frames(walk, &own->machine, php->has_jit);
 }
 
-/* Compiled code is jumped into, and runs in the interpreter's frame, to which it may add a little. */
-static enum step_result leave_interpreter(const struct php *php, struct walk *walk)
+/* A compiled pattern calls parts of itself. */
+static enum step_result step_regexp(const struct php *php, struct walk *walk)
 {
-	for (uint64_t added = 0; added <= MAX_ADDED_STACK; added += sizeof(uint64_t)) {
-		struct walk trial = *walk;
-		regs_set(&trial.regs, REG_PC, php->interpreter_pc);
-		regs_set(&trial.regs, REG_SP, walk_sp(walk) + added);
-		trial.mapping = process_mapping_at(walk->process, php->interpreter_pc);
-		if (walk_step_default(&trial) == STEP_CALLER &&
-		    walk_is_return_address(&trial, walk_pc(&trial))) {
-			*walk = trial;
-			return STEP_CALLER;
-		}
-	}
-	return STEP_BROKEN;
-}
-
-/* The JIT's memory is shared between workers. That of regular expressions is not. */
-static bool is_jit_memory(const struct mapping *mapping)
-{
-	return mapping->kind == MAPPING_GENERATED && *mapping->path;
-}
-
-static void count_sample(struct stepper *stepper, UNUSED struct walk *walk)
-{
-	container_of(stepper, struct php, runtime.stepper)->sample_count++;
+	if (!walk->mapping || walk->mapping->kind != MAPPING_GENERATED)
+		return STEP_NOT_MINE;
+	const struct frame *callee = walk->frames->count > walk->first_frame ? vec_last(walk->frames) : NULL;
+	if (!callee || callee->kind != FRAME_SOURCE || callee->function != php->regexp)
+		walk_push_source(walk, php->regexp, 0, (struct tier){ CODE_STUB });
+	return walk_step_default(walk);
 }
 
 static enum step_result step(struct stepper *stepper, struct walk *walk)
 {
-	if (!walk->mapping || !is_jit_memory(walk->mapping))
-		return STEP_NOT_MINE;
-	walk_push_pc(walk);
-	enum step_result result = walk_step_default(walk);
-	return result == STEP_BROKEN
-		       ? leave_interpreter(container_of(stepper, struct php, runtime.stepper), walk)
-		       : result;
+	struct php *php = self(stepper);
+	struct php_walk *own = walk->state;
+	if (php_is_fiber_root(&php->machine, walk))
+		return STEP_ROOT;
+	if (!php_is_jit_memory(walk->mapping))
+		return own->placing.calls_pcre ? step_regexp(php, walk) : STEP_NOT_MINE;
+
+	struct frame *leaf = own->placing.compiled_leaf ? interleave_next_in(walk, 0, UINT64_MAX) : NULL;
+	if (leaf)
+		php_add_instructions(&php->codes, php->target, walk, TAKE(own->placing.compiled_leaf)->stamp,
+				     leaf);
+	else if (!own->placing.has_frames)
+		walk_push_pc(walk);
+	return php_step_compiled(&php->machine, walk);
 }
 
-static void warn_if_jit_is_off(struct runtime *runtime, bool last)
+static enum step_result end(UNUSED struct stepper *stepper, struct walk *walk, enum step_result result)
 {
-	const struct php *php = container_of(runtime, struct php, runtime);
-	if (!php->target->options->rehearsal && !(last && php->sample_count >= SAMPLES_WORTH_A_WARNING))
+	struct php_walk *own = walk->state;
+	if (own->machine.runs.count && !sample_attachment(&walk->event->sample, &php_frames_type).type)
+		interleave_mark(walk, MARK_PARTIAL, (struct native_anchor){ 0 });
+	php_machine_stack_deinit(&own->machine);
+	return result;
+}
+
+static void poll_vm(struct runtime *runtime, UNUSED bool last)
+{
+	struct php *php = container_of(runtime, struct php, runtime);
+	if (php->state != PHP_STARTING)
 		return;
-	vec_for_each(mapping, &php->target->process->mappings) {
-		if (is_jit_memory(mapping))
-			return;
+	struct php_vm vm;
+	SCOPED(error) err = php_vm_find(php->target->process, php->path, &vm);
+	if (err) {
+		target_note(php->target, NOTE_WARNING, "%s", err->message);
+		php->state = PHP_REFUSED;
+	} else if (vm.globals) {
+		php_publish_reader(php->target->capture_plan, &vm);
+		php->state = PHP_READ;
 	}
-	target_note(php->target, NOTE_WARNING,
-		    "PHP's JIT is off, and interpreted functions have no names; start it with "
-		    "`-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M`");
+}
+
+/* Apache loads its modules again when it starts or restarts. */
+static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
+{
+	struct php *php = container_of(runtime, struct php, runtime);
+	struct php_machine machine;
+	php->has_jit |= php_is_jit_memory(mapping);
+	if (!php_machine_init(&machine, mapping) || machine.loop.start == php->machine.loop.start)
+		return;
+	php_machine_deinit(&php->machine);
+	php->machine = machine;
+	php->path = mapping->path;
+	php->state = memory_exists(php->target->process->memory) ? PHP_STARTING : PHP_REFUSED;
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
-	uint64_t interpreter = mapping_export(mapping, SYMBOL);
-	if (!interpreter)
+	if (!mapping_export(mapping, PHP_LOOP_SYMBOL))
 		return NULL;
+	if (memory_is_denied(target->process->memory))
+		return error_new(ERROR_DENIED,
+				 PHP_FALLBACK "the memory of PHP cannot be read; " MEMORY_REMEDY);
+
 	struct php *php = NEW(struct php);
-	*php = (struct php){ { .stepper = { count_sample, step } }, target, interpreter + PAST_PROLOGUE };
+	*php = (struct php){ { .stepper = { begin, step, end, sizeof(struct php_walk) } }, target };
+	php->regexp = function_create("[regexp]", NULL, 0, NULL);
+	vec_for_each(other, &target->process->mappings)
+		php->has_jit |= php_is_jit_memory(other);
+	on_mapping(&php->runtime, mapping);
+	poll_vm(&php->runtime, false);
 	*runtime_out = &php->runtime;
 	return NULL;
 }
 
 static void detach(struct runtime *runtime)
 {
-	free(container_of(runtime, struct php, runtime));
-}
-
-/* TRACE-4$fib$2, JIT$fib, JIT$$leave_throw */
-static struct parsed_name unpack_name(char *text, const char *file)
-{
-	const char *name = text_after(text, "JIT$$") ?: text_after(text, "jit$$");
-	if (name)
-		return name_parser_stub(name);
-
-	const char *tier = "function JIT";
-	char *first = strchr(text, '$'), *last = strrchr(text, '$');
-	if (text_after(text, "TRACE-") && first != last) {
-		tier = "tracing JIT";
-		*last = '\0';
-	} else if (!text_after(text, "JIT$")) {
-		return (struct parsed_name){ 0 };
-	}
-	return (struct parsed_name){ function_create(first + 1, file, 0, NULL),
-				     tier_make(CODE_OPTIMIZED, tier) };
+	struct php *php = container_of(runtime, struct php, runtime);
+	php_machine_deinit(&php->machine);
+	function_drop(php->regexp);
+	php_codes_deinit(&php->codes);
+	free(php);
 }
 
 const struct runtime_ops php_ops = {
 	.name = "PHP",
-	.release.version_prefix = "X-Powered-By: PHP/",
-	.hint = { SYMBOL, "start it with `-d opcache.jit_debug=0x100`" },
-	.parse_name = unpack_name,
-	.prepare_launch = prepare_launch,
+	.is_interpreter = true,
+	.release = { PHP_LOOP_SYMBOL, "X-Powered-By: PHP/" },
+	.parse_name = php_parse_name,
+	.prepare_launch = php_prepare_launch,
 	.attach = attach,
-	.poll = warn_if_jit_is_off,
+	.mapped = on_mapping,
+	.poll = poll_vm,
 	.detach = detach,
 };

@@ -1,0 +1,68 @@
+#include "runtime/vm/php/layout.h"
+
+/** False if the table has no such column. */
+static bool load_layout(size_t column, struct php_layout *layout)
+{
+#define FIELD(name, ...) \
+	static const uint32_t name[] = { __VA_ARGS__ }; \
+	layout->name = name[column % ARRAY_SIZE(name)];
+#include "runtime/vm/php/fields.def"
+#undef FIELD
+	return column < ARRAY_SIZE(api_number);
+}
+
+static struct error *unknown_version(const char *path)
+{
+	AUTO_BUFFER versions = { 0 };
+	struct php_layout layout;
+	for (size_t column = 0; load_layout(column, &layout); column++)
+		buffer_printf(&versions, "%s%u.%u", column ? ", " : "", layout.version_major,
+			      layout.version_minor);
+	return error_new(ERROR_UNSUPPORTED, PHP_FALLBACK "%s is not of a known version; use one of PHP %s",
+			 path, buffer_text(&versions));
+}
+
+static struct error *check_build(const struct php_vm *vm, uint64_t core, const char *path)
+{
+	if (PHP_U8(vm, core, module_is_thread_safe))
+		return error_new(ERROR_UNSUPPORTED,
+				 PHP_FALLBACK "%s is a thread-safe (ZTS) build; use one that is not (NTS)",
+				 path);
+	if (PHP_U8(vm, core, module_is_debug))
+		return error_new(ERROR_UNSUPPORTED,
+				 PHP_FALLBACK "%s is a debug build; use one built without --enable-debug",
+				 path);
+	return NULL;
+}
+
+/* A table counts a new element before it stores it. */
+static uint64_t core_module(const struct php_vm *vm, uint64_t modules)
+{
+	return PHP_U32(vm, modules, table_count) > 1
+		       ? memory_u64(vm->memory, PHP_WORD(vm, modules, table_buckets))
+		       : 0;
+}
+
+/* A program that embeds PHP may have taken its variables over, so all files are asked for them. */
+struct error *php_vm_find(const struct process *process, const char *path, struct php_vm *vm)
+{
+	struct php_vm found = { process->memory, process_export(process, "executor_globals"),
+				process_export(process, "zend_func_info_rid"),
+				process_export(process, "zend_flf_functions"),
+				process_export(process, "zend_flf_handlers") };
+	uint64_t modules = process_export(process, "module_registry");
+	bool has_started = false;
+	*vm = (struct php_vm){ 0 };
+	for (size_t column = 0; load_layout(column, &found.layout); column++) {
+		uint64_t core = core_module(&found, modules);
+		has_started |= core != 0;
+		if (core && PHP_U32(&found, core, module_api_number) == found.layout.api_number) {
+			TRY(check_build(&found, core, path));
+			if (!found.globals)
+				break;
+			*vm = found;
+			return NULL;
+		}
+	}
+	return has_started || !modules ? unknown_version(path) : NULL;
+}
