@@ -8,9 +8,23 @@ static const char *const standard_schemes[] = { "node:", "<frozen ", "<internal:
 
 /* Where package managers install. */
 static const char *const dependency_folders[] = {
-	"/node_modules/", "/share/nodejs/", "/lib/nodejs/", "/.yarn/",	"/site-packages/", "/dist-packages/",
-	"/gems/",	  "/vendor_ruby/",  "/site_ruby/",  "/vendor/", "/lib/erlang/",	   "/share/julia/",
-	"/.julia/",	  "/share/lua/",    "/lib/pypy",    NULL,
+	"/node_modules/",
+	"/share/nodejs/",
+	"/lib/nodejs/",
+	"/.yarn/",
+	"/site-packages/",
+	"/dist-packages/",
+	"/gems/",
+	"/vendor_ruby/",
+	"/site_ruby/",
+	"/vendor/",
+	"/lib/erlang/",
+	"/share/julia/",
+	"/.julia/",
+	"/share/lua/",
+	"/lib/pypy",
+	"/share/php/",
+	NULL,
 };
 
 /* A class does not say which jar or assembly it is from, so these go by their packages. */

@@ -66,6 +66,9 @@ static const struct {
 	{ "sgen_perform_collection", WORK_GC },
 	{ "lj_gc_step", WORK_GC },
 	{ "jl_compile_method_internal", WORK_COMPILE },
+	{ "zend_jit_compile_", WORK_COMPILE },
+	{ "zend_jit_op_array", WORK_COMPILE },
+	{ "zend_jit_script", WORK_COMPILE },
 	{ "mini_method_compile", WORK_COMPILE },
 	{ "lj_trace_ins", WORK_COMPILE },
 };

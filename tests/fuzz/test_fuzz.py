@@ -13,6 +13,7 @@ from harness import ORACLES, ROOT, TIMEOUT, WORKLOADS, matrix, need
 from jitfiles import CODE, PID, Dump, PerfData
 from library import link_flags
 from perftool import Perf, refusal
+from runtimes import PHP_JIT
 
 FUZZERS = ROOT / "build-fuzz/tests/fuzz"
 SECONDS = int(os.environ.get("JITSIGHT_FUZZ_SECONDS", 0))
@@ -145,6 +146,7 @@ RUNTIMES = {
     "node": lambda work: [need("node"), "--allow-natives-syntax", "--sparkplug", WORKLOADS / "node-tiers.js", 1000],
     "python": lambda work: [sys.executable, ORACLES / "churn.py", 1000],
     "ruby": lambda work: [need("ruby"), WORKLOADS / "shapes.rb", 1000],
+    "php": lambda work: [need("php"), *PHP_JIT, WORKLOADS / "php/shapes.php"],
 }
 
 

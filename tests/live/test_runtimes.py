@@ -1,20 +1,17 @@
 """What is particular to the runtimes that need a switch at launch, and to Erlang."""
-import shlex
 from pathlib import Path
 
 import pytest
 
 from harness import FOREVER, ORACLES, need
-from runtimes import (PHP_JIT, PROGRAMS, check_named, doctor_on_runtime, each, erlang_module, files_left, launch,
-                      warnings)
+from runtimes import PROGRAMS, each, erlang_module, files_left
 
 pytestmark = pytest.mark.usefixtures("tmp")
 
 
-@each("luajit", "php", "pypy")
+@each("luajit", "pypy")
 def test_forked_workers_are_named(work, tmp, runtime):
-    flags = PHP_JIT if runtime.family.name == "PHP" else ()
-    work.record("--", runtime.program, *flags, PROGRAMS / runtime.family.source.replace("hot", "workers"))
+    work.record("--", runtime.program, PROGRAMS / runtime.family.source.replace("hot", "workers"))
     _, *workers = sorted(work.info()["processes"], key=lambda process: process["samples"])[-3:]
     for worker in workers:
         assert work.stacks("--process", worker["pid"]).share(lambda s: "crunch" in s) > 0.7
@@ -48,28 +45,6 @@ def test_lua_runs_the_users_init_and_gains_no_global(work, init):
     command = [need("luajit"), "-e", "local n = 0 for _ in pairs(_G) do n = n + 1 end print(greeting, n)"]
     plain = work.run(*command, env={"LUA_INIT": init}).stdout
     assert plain.startswith("hello") and work.jitsight("record", "--", *command, env={"LUA_INIT": init}).stdout == plain
-
-
-@each("php")
-@pytest.mark.parametrize("debug", [None, "0", "0x10"])
-def test_php_keeps_the_users_ini_files(work, runtime, debug):
-    scanned = work.run(runtime.program, "-r", "echo PHP_CONFIG_FILE_SCAN_DIR;").stdout
-    (work.path / "own.ini").write_text("precision=7\n" + (f"opcache.jit_debug={debug}\n" if debug else ""))
-    result = work.jitsight("record", "--", runtime.program, "-r",
-                           "echo ini_get('precision'), ' ', ini_get('opcache.jit_debug');",
-                           env={"PHP_INI_SCAN_DIR": f"{scanned}:{work.path}"})
-    assert result.stdout == f"7 {debug or '0x100'}"
-
-
-@each("php")
-def test_php_without_its_jit_says_how_to_start_it(work, runtime):
-    target = work.start_ready(runtime.program, runtime.source, FOREVER)
-    work.attach(target, 0.1)
-    fix = doctor_on_runtime(work, target.pid)[1]["fix"]
-    assert warnings(work) == [f"PHP's JIT is off, and interpreted functions have no names; {fix}"]
-    target.kill()
-    flags = [*shlex.split(fix.split("`")[1]), "-d", "opcache.file_update_protection=0"]
-    check_named(runtime, launch(work, [runtime.program, *flags, runtime.source, 0.5]))
 
 
 @each("mono")

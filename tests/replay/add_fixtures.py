@@ -1,4 +1,4 @@
-"""Captures the fixtures of the given runtimes, each a FOLDER/bin/java, node, python3 or ruby.
+"""Captures the fixtures of the given runtimes, each a FOLDER/bin/java, node, python3, ruby or php.
 
 With none, it writes the expected stacks of every fixture anew, from what the readers now make of it.
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness import BUILD, ORACLES, WORKLOADS, Workspace, cpu_seconds, wait_until
 from replayed import FIXTURES, as_tree, parse, replay
+from runtimes import PHP_JIT
 
 CAPTURE = BUILD / "tests/replay/capture"
 SAMPLES = 800
@@ -74,6 +75,13 @@ FAMILIES = {
         Workload("calls", WORKLOADS / "calls.rb", "--disable-gems calls.rb"),
         Workload("yjit-calls", WORKLOADS / "calls.rb", "--disable-gems --yjit calls.rb"),
         Workload("churn", ORACLES / "churn.rb", "--disable-gems churn.rb 1000"),
+    ]),
+    "php": Family("php", "--version", r"PHP (\d+\.\d+)", "stop", [
+        Workload("calls", WORKLOADS / "calls.php", "calls.php"),
+        Workload("jit-calls", WORKLOADS / "calls.php", f"{' '.join(PHP_JIT)} calls.php", since=(8, 2)),
+        Workload("churn", ORACLES / "churn.php", "-d sys_temp_dir=/mnt/app churn.php 1000"),
+        Workload("jit-churn", ORACLES / "churn.php", f"{' '.join(PHP_JIT)} -d sys_temp_dir=/mnt/app churn.php 1000",
+                 since=(8, 2)),
     ]),
 }
 
