@@ -314,6 +314,15 @@ static char *name_of_caller(const struct function *caller)
 }
 
 /* A mark has its caller's name and place, so that views tell one function's from another's. */
+uint32_t inlining_add_mark(struct code *code, uint32_t caller)
+{
+	const struct function *function = code->sites.items[caller].function;
+	AUTO_FREE char *signature = name_of_caller(function);
+	SCOPED(function) mark =
+		function_create_with_signature(INLINED_MARK, signature, function->file, function->line, NULL);
+	return code_add_site(code, mark, 0, caller);
+}
+
 static uint32_t marked_site(struct inference *in, struct shared_frames frames)
 {
 	struct map_entry *known = map_insert(&in->marks, map_pair(frames.lines_differ, frames.site));
@@ -321,10 +330,7 @@ static uint32_t marked_site(struct inference *in, struct shared_frames frames)
 		struct code_site site = *site_of(in, frames.site);
 		uint32_t caller = frames.lines_differ ? code_add_site(in->code, site.function, 0, site.caller)
 						      : frames.site;
-		AUTO_FREE char *signature = name_of_caller(site.function);
-		SCOPED(function) mark = function_create_with_signature(
-			INLINED_MARK, signature, site.function->file, site.function->line, NULL);
-		known->value = code_add_site(in->code, mark, 0, caller);
+		known->value = inlining_add_mark(in->code, caller);
 	}
 	return (uint32_t)known->value;
 }

@@ -14,3 +14,6 @@
 /** Replaces the spans of @p code that are guesses, adding sites. Call it once, before anything refers to
  * them. */
 void inlining_replace_guesses(struct code *code, unsigned machine);
+
+/** Adds a site for INLINED_MARK below the site @p caller. */
+uint32_t inlining_add_mark(struct code *code, uint32_t caller);

@@ -4,27 +4,14 @@
 
 static const char *const standard_packages[] = { "java.",   "javax.", "jdk.",	 "sun.", "com.sun.",
 						 "kotlin.", "scala.", "System.", NULL };
-static const char *const standard_schemes[] = { "node:", "<frozen ", "<internal:", NULL };
+static const char *const standard_schemes[] = { "node:", "<frozen ", "<internal:", "builtin:", "vim/", NULL };
 
 /* Where package managers install. */
 static const char *const dependency_folders[] = {
-	"/node_modules/",
-	"/share/nodejs/",
-	"/lib/nodejs/",
-	"/.yarn/",
-	"/site-packages/",
-	"/dist-packages/",
-	"/gems/",
-	"/vendor_ruby/",
-	"/site_ruby/",
-	"/vendor/",
-	"/lib/erlang/",
-	"/share/julia/",
-	"/.julia/",
-	"/share/lua/",
-	"/lib/pypy",
-	"/share/php/",
-	NULL,
+	"/node_modules/",   "/share/nodejs/", "/lib/nodejs/",  "/.yarn/",     "/site-packages/",
+	"/dist-packages/",  "/gems/",	      "/vendor_ruby/", "/site_ruby/", "/vendor/",
+	"/lib/erlang/",	    "/share/julia/",  "/.julia/",      "/share/lua/", "/lualib/",
+	"/nvim/site/pack/", "/nvim/lazy/",    "/lib/pypy",     "/share/php/", NULL,
 };
 
 /* A class does not say which jar or assembly it is from, so these go by their packages. */
@@ -39,7 +26,8 @@ bool is_in_language_library(const struct profile_function *function)
 	if (text_has_any_prefix(function->name, standard_packages) ||
 	    text_has_any_prefix(file, standard_schemes) || (!*file && strstr(function->name, "$$Lambda")))
 		return true;
-	return (strstr(file, "/lib/python3") && !strstr(file, "-packages/")) ||
+	return strstr(file, "/share/luajit-") || strstr(file, "/nvim/runtime/") ||
+	       (strstr(file, "/lib/python3") && !strstr(file, "-packages/")) ||
 	       (strstr(file, "/lib/ruby/") && !strstr(file, "/gems/") && !strstr(file, "_ruby/"));
 }
 

@@ -64,12 +64,15 @@ static const struct {
 	{ "ijl_gc_collect", WORK_GC },
 	{ "zend_gc_collect_cycles", WORK_GC },
 	{ "sgen_perform_collection", WORK_GC },
+	{ "[stub LuaJIT collector", WORK_GC },
 	{ "lj_gc_step", WORK_GC },
+	{ "lj_gc_fullgc", WORK_GC },
 	{ "jl_compile_method_internal", WORK_COMPILE },
 	{ "zend_jit_compile_", WORK_COMPILE },
 	{ "zend_jit_op_array", WORK_COMPILE },
 	{ "zend_jit_script", WORK_COMPILE },
 	{ "mini_method_compile", WORK_COMPILE },
+	{ "[stub LuaJIT compiler", WORK_COMPILE },
 	{ "lj_trace_ins", WORK_COMPILE },
 };
 

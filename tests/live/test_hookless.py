@@ -1,4 +1,6 @@
 """Real JITs that were given no flags, and one that wrote a jitdump."""
+from pathlib import Path
+
 import pytest
 
 from harness import ROOT, WORKLOADS, need
@@ -35,12 +37,21 @@ def test_pcre2_patterns_stay_apart_under_their_callers(work):
     assert [len(names) for names in entries] == [1, 1, 1, 1] and len(set.union(*entries)) == 4
 
 
+def unknown_luajit(work):
+    """A copy that its reader does not know: the symbol has another name, and two loads have changed places."""
+    first, second = bytes.fromhex("4c8b69f8"), bytes.fromhex("4c8b21")
+    original, copy = Path(need("luajit")).read_bytes(), work.path / "unknown"
+    copy.write_bytes(original.replace(b"luaJIT_setmode", b"unknown_symbol").replace(first + second, second + first))
+    copy.chmod(0o755)
+    return copy
+
+
 # PyPy's main has no symbol, so its caller stands for it.
-@pytest.mark.parametrize("program, flag, source, root", [("luajit", "-e", LUA, "main"),
-                                                         ("pypy3", "-c", PYTHON, "__libc_start_main")],
+@pytest.mark.parametrize("program, flag, source, root", [(unknown_luajit, "-e", LUA, "main"),
+                                                         (lambda _: need("pypy3"), "-c", PYTHON, "__libc_start_main")],
                          ids=["luajit", "pypy"])
 def test_traces_reach_main(work, program, flag, source, root):
-    stacks = work.record("--read-only", "--", need(program), flag, source)
+    stacks = work.record("--read-only", "--", program(work), flag, source)
     assert stacks.share(generated) > 0.3
     assert stacks.where(generated).share(lambda s: root in s) > 0.95
 

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import FOREVER, ORACLES, need
+from harness import FOREVER, ORACLES
 from runtimes import PROGRAMS, each, erlang_module, files_left
 
 pytestmark = pytest.mark.usefixtures("tmp")
 
 
-@each("luajit", "pypy")
+@each("pypy")
 def test_forked_workers_are_named(work, tmp, runtime):
     work.record("--", runtime.program, PROGRAMS / runtime.family.source.replace("hot", "workers"))
     _, *workers = sorted(work.info()["processes"], key=lambda process: process["samples"])[-3:]
@@ -37,14 +37,6 @@ def test_read_only_leaves_the_environment_alone(work):
                                          ("DOTNET_PerfMapJitDumpPath", "/var/dumps")])
 def test_a_variable_of_the_user_stands(work, name, value):
     assert work.jitsight("record", "--", "printenv", name, env={name: value}).stdout == value + "\n"
-
-
-@pytest.mark.parametrize("init", ["greeting = 'hello' -- with a comment", "@it's here.lua"])
-def test_lua_runs_the_users_init_and_gains_no_global(work, init):
-    (work.path / "it's here.lua").write_text("greeting = 'hello'")
-    command = [need("luajit"), "-e", "local n = 0 for _ in pairs(_G) do n = n + 1 end print(greeting, n)"]
-    plain = work.run(*command, env={"LUA_INIT": init}).stdout
-    assert plain.startswith("hello") and work.jitsight("record", "--", *command, env={"LUA_INIT": init}).stdout == plain
 
 
 @each("mono")

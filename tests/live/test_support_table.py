@@ -41,7 +41,7 @@ def check_details(work, runtime, stacks):
     has_line = "The hot line." in hottest.get("text", "")
     assert has_line == (says(runtime, "Lines", "yes", "except JIT leaves", RECOMPILED, "no") != "no")
     has_callee = stacks.share(lambda s: has(s, "crunch", "mix")) > 0.3
-    assert has_callee == (says(runtime, "Inlining", "yes", "n/a", RECOMPILED, "no") != "no")
+    assert has_callee == (says(runtime, "Inlining", "yes", "n/a", "where it branches", RECOMPILED, "no") != "no")
 
     compilations = [each for each in function["compilations"] if each.get("instructions")]
     assert bool(compilations) == (says(runtime, "Annotate", "yes", "source") == "yes")

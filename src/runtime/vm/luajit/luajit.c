@@ -1,152 +1,245 @@
-/*
- * Stock builds of LuaJIT announce nothing, but the luajit command runs LUA_INIT first, and a script can
- * watch traces being made. Each trace goes by the function in which it starts.
+/* LuaJIT: each run of its interpreter is replaced by the Lua functions that it is running, and by its trace.
  */
-#include <ctype.h>
-
-#include "base/file.h"
-#include "base/hash.h"
-#include "base/text.h"
-#include "runtime/launch/launch_log.h"
-#include "runtime/vm/luajit/source.h"
+#include "runtime/runtime.h"
+#include "runtime/vm/luajit/capture.h"
+#include "runtime/vm/luajit/names.h"
+#include "unwind/interleave.h"
 
 #define SYMBOL "luaJIT_setmode"
-#define LOG_PREFIX "/luajit-"
 
-enum { MAX_FUNCTIONS = 1 << 16 };
+/* How many samples in the interpreter may have no frames, before any has had some. */
+enum { MAX_FAILED_CHECKS = 200 };
 
-/*
- * Every Lua runs this, so it does nothing in the others, sets no global and lets no error out. It is given
- * inline and on one line: a missing file would be fatal, and the user's own chunk follows it.
- * The pid is read each time because the process may have forked.
- */
-static const char watcher[] =
-	"if jit then pcall(function(prefix) "
-	"local util, open, format, match, pcall = "
-	"require 'jit.util', io.open, string.format, string.match, pcall "
-	"local line, source "
-	"local function start(func, pc) "
-	"local info = util.funcinfo(func, pc) "
-	"line, source = info.linedefined, match(info.source, '^[@=][^\\n]*') or '=(string)' end "
-	"local function stop(trace) "
-	"local code, address = util.tracemc(trace) "
-	"local stat = open('/proc/self/stat') local pid = stat:read('*n') stat:close() "
-	"local log = open(prefix .. pid, 'a') "
-	"log:write(format('%x %x %d %s\\n', address, #code, line, source)) log:close() end "
-	"jit.attach(function(event, trace, func, pc) "
-	"if event == 'start' then line = nil pcall(start, func, pc) "
-	"elseif event == 'stop' and line then pcall(stop, trace) end "
-	"end, 'trace') "
-	"end, ";
+/* What the VM says that it is doing. A stripped build has no symbols to show it. */
+enum lua_work { LUA_WORK_NONE, LUA_WORK_COLLECTOR, LUA_WORK_COMPILER, LUA_WORK_EXIT, LUA_WORK_COUNT };
 
 struct luajit {
 	struct runtime runtime;
-	struct launch_log log;
-	char *working_dir; // NULL if unknown.
-	struct map functions; // By a hash of source and line.
+	struct target *target;
+	struct lua_interpreter interpreter;
+	struct lua_names names;
+	struct function *works[LUA_WORK_COUNT];
+	bool has_shown_frames;
+	unsigned failed_checks;
 };
 
-static void put_lua_string(struct buffer *out, const char *text, const char *suffix)
+struct lua_walk {
+	const struct lua_capture *captured;
+	size_t next_run; // The first that the walk has not left.
+	const struct lua_run *trace_run; // The one that is in compiled code, until the walk has met that.
+	struct code *code; // Of that; may be NULL.
+	enum lua_work work; // Until it has its frame.
+	bool has_met_interpreter;
+};
+
+static struct luajit *self(struct stepper *stepper)
 {
-	buffer_puts(out, "'");
-	for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-		buffer_printf(out, isalnum(*c) || strchr("/._-", *c) ? "%c" : "\\%03d", *c);
-	buffer_printf(out, "%s'", suffix);
+	return container_of(stepper, struct luajit, runtime.stepper);
 }
 
-static void prepare_launch(struct launch_setup *setup)
+static bool has_given_up(const struct luajit *lua)
 {
-	const char *folder = launch_scratch_dir(setup), *theirs = launch_getenv(setup, "LUA_INIT") ?: "";
-	if (!folder)
+	return lua->failed_checks >= MAX_FAILED_CHECKS;
+}
+
+static void fail_check(struct luajit *lua)
+{
+	if (lua->has_shown_frames || ++lua->failed_checks != MAX_FAILED_CHECKS)
 		return;
-	AUTO_BUFFER script = { 0 };
-	buffer_puts(&script, watcher);
-	put_lua_string(&script, folder, LOG_PREFIX);
-	buffer_puts(&script, ") end ");
-	if (*theirs == '@') {
-		buffer_puts(&script, "dofile ");
-		put_lua_string(&script, theirs + 1, "");
-	} else {
-		buffer_puts(&script, theirs);
+	lua_withdraw_reader(lua->target->capture_plan);
+	target_note(
+		lua->target, NOTE_WARNING,
+		"Lua functions are missing, since the objects of this LuaJIT are not laid out as expected; "
+		"use a LuaJIT 2.1 from 2022 or later, built with the default options");
+}
+
+/* The interpreter goes on while the compiler records it. */
+static enum lua_work work_of(const struct luajit *lua, const struct walk *walk, int32_t state)
+{
+	if (state == LJ_STATE_EXIT)
+		return LUA_WORK_EXIT;
+	if (lua_range_has(lua->interpreter.code, walk_pc(walk)))
+		return LUA_WORK_NONE;
+	return state == LJ_STATE_COLLECTOR				   ? LUA_WORK_COLLECTOR
+	       : state <= LJ_STATE_RECORDER && state >= LJ_STATE_ASSEMBLER ? LUA_WORK_COMPILER
+									   : LUA_WORK_NONE;
+}
+
+static struct code *code_of(struct luajit *lua, const struct lua_run *run)
+{
+	return run->trace
+		       ? lua_code_of(&lua->names, run->global, run->trace, run->place.pc - run->place.returns)
+		       : NULL;
+}
+
+static void interleave_run(struct luajit *lua, struct walk *walk, const struct lua_run *run, bool has_code)
+{
+	struct lua_walk *own = walk->state;
+	struct native_anchor anchor = { run->c_frame };
+	if (own->work && run->frame_count && !own->trace_run) {
+		interleave_source(walk, lua->works[own->work], 0, (struct tier){ CODE_STUB }, anchor);
+		own->work = LUA_WORK_NONE;
 	}
-	launch_setenv(setup, "LUA_INIT", buffer_text(&script));
+	if (run->is_torn)
+		interleave_mark(walk, MARK_PARTIAL, anchor);
+	for (size_t i = has_code; i < run->frame_count; i++) {
+		const struct lua_frame *frame = &own->captured->frames.items[run->first_frame + i];
+		struct tier tier = { frame->callee.c_stamp ? CODE_NATIVE : CODE_INTERPRETED };
+		if (!i && run->place.is_running && !frame->callee.c_stamp)
+			tier = (struct tier){ CODE_OPTIMIZED, "trace" };
+		struct function *function = frame->callee.function || frame->callee.c_stamp
+						    ? lua_function_of(&lua->names, run->global, frame->callee)
+						    : NULL;
+		if (function)
+			interleave_source(walk, function, frame->line, tier, anchor);
+		else if (!frame->callee.c_stamp)
+			interleave_mark(walk, MARK_INTERPRETED, anchor);
+		lua->has_shown_frames |= frame->callee.function != NULL;
+	}
 }
 
-static void forget_functions(struct luajit *lua)
+static void begin(struct stepper *stepper, struct walk *walk)
 {
-	map_for_each(entry, &lua->functions)
-		function_drop(entry->pointer);
-	map_deinit(&lua->functions);
-}
-
-/* A source is "@" and a path, or "=" and any label. */
-static struct function *make_function(const struct luajit *lua, const char *source, uint32_t line)
-{
-	bool is_file = *source++ == '@';
-	AUTO_FREE char *path = is_file && *source != '/' && lua->working_dir
-				       ? xasprintf("%s/%s", lua->working_dir, source)
-				       : xstrdup(source);
-	AUTO_FD fd = is_file && line ? process_open_file(lua->log.target->process, path) : -1;
-	AUTO_FREE char *name = fd >= 0 ? lua_function_name(fd, line) : NULL;
-	if (!name)
-		name = line ? xasprintf("(anonymous) %s:%u", path_base(path), line)
-			    : xasprintf("(main chunk) %s", path_base(path));
-	return function_create(name, path, line, NULL);
-}
-
-static void on_line(struct launch_log *log, char *text)
-{
-	struct luajit *lua = container_of(log, struct luajit, log);
-	uint64_t start = strtoull(text, &text, 16), size = strtoull(text, &text, 16);
-	uint32_t line = (uint32_t)strtoul(text, &text, 10);
-	if (size > CODE_MAX_BYTES || *text++ != ' ' || !*text)
+	struct luajit *lua = self(stepper);
+	struct lua_walk *own = walk->state;
+	own->captured = has_given_up(lua) ? NULL : lua_captured(&walk->event->sample);
+	if (!own->captured)
 		return;
+	lua_names_begin(&lua->names, walk->event->time_ns);
+	own->work = work_of(lua, walk, own->captured->state);
+	bool is_torn = false;
+	vec_for_each(run, &own->captured->runs) {
+		// Another state may have been called from a trace. That trace gets no more than its frame.
+		if (!own->trace_run && run->place.pc) {
+			own->trace_run = run;
+			own->code = code_of(lua, run);
+			lua->has_shown_frames |= own->code != NULL;
+		}
+		interleave_run(lua, walk, run, own->trace_run == run && own->code);
+		is_torn |= run->is_torn;
+	}
+	target_count(lua->target, "lua_torn_stacks", is_torn);
+}
 
-	if (lua->functions.count == MAX_FUNCTIONS)
-		forget_functions(lua);
-	struct map_entry *entry = map_insert(&lua->functions, hash_bytes(text, strlen(text), line));
-	if (!entry->pointer)
-		entry->pointer = make_function(lua, text, line);
-	SCOPED(code) code =
-		code_create(entry->pointer, (struct tier){ CODE_OPTIMIZED, "trace" }, start, (uint32_t)size);
-	launch_log_claim(log, code);
+static void push_trace(struct luajit *lua, struct walk *walk)
+{
+	struct lua_walk *own = walk->state;
+	const struct lua_run *run = TAKE(own->trace_run);
+	if (own->work)
+		walk_push_source(walk, lua->works[own->work], 0, (struct tier){ CODE_STUB });
+	if (own->code)
+		walk_push_code_at(walk, own->code, run->place.pc, run->place.returns);
+}
+
+/* A trace has no frame of its own: it runs in the interpreter's, with more on the stack. */
+static enum step_result leave_trace(struct luajit *lua, struct walk *walk)
+{
+	uint64_t c_frame = ((struct lua_walk *)walk->state)->trace_run->c_frame;
+	push_trace(lua, walk);
+	return walk_return_to(walk, lua->interpreter.enters_trace.start, c_frame, 0);
+}
+
+static const struct lua_run *next_run(struct walk *walk)
+{
+	struct lua_walk *own = walk->state;
+	size_t count = own->captured ? own->captured->runs.count : 0;
+	while (own->next_run < count && own->captured->runs.items[own->next_run].c_frame < walk_sp(walk))
+		own->next_run++;
+	return own->next_run < count ? &own->captured->runs.items[own->next_run] : NULL;
+}
+
+/* Its unwind data is that of a whole C frame with nothing below it. */
+static enum step_result leave_interpreter(struct luajit *lua, struct walk *walk)
+{
+	struct lua_walk *own = walk->state;
+	const struct lua_run *run = next_run(walk);
+	uint64_t pc = walk_lookup_pc(walk);
+	bool has_run =
+		run && (run->c_frame == walk_sp(walk) || lua_range_has(lua->interpreter.enters_trace, pc) ||
+			lua_range_has(lua->interpreter.leaves_trace, pc));
+	if (has_run && run == own->trace_run)
+		return leave_trace(lua, walk);
+	if (has_run) {
+		regs_set(&walk->regs, REG_SP, run->c_frame);
+		return walk_step_default(walk);
+	}
+
+	bool is_unlinked = own->captured && walk->interrupted;
+	enum step_result result = walk->interrupted && !lua_range_has(lua->interpreter.leaves_trace, pc)
+					  ? lua_step_half_frame(walk)
+					  : STEP_NOT_MINE;
+	if (result != STEP_NOT_MINE)
+		return result;
+	if (!is_unlinked)
+		walk_push_mark(walk, MARK_PARTIAL);
+	return walk_step_default(walk);
+}
+
+static enum step_result step(struct stepper *stepper, struct walk *walk)
+{
+	struct luajit *lua = self(stepper);
+	struct lua_walk *own = walk->state;
+	if (!walk->mapping || has_given_up(lua))
+		return STEP_NOT_MINE;
+	if (own->trace_run && walk_pc(walk) == own->trace_run->place.pc &&
+	    walk->mapping->kind == MAPPING_GENERATED)
+		return leave_trace(lua, walk);
+	if (!walk->mapping->image || !lua_range_has(lua->interpreter.code, walk_lookup_pc(walk)))
+		return STEP_NOT_MINE;
+	own->has_met_interpreter = true;
+	return leave_interpreter(lua, walk);
+}
+
+static enum step_result end(struct stepper *stepper, struct walk *walk, enum step_result result)
+{
+	struct lua_walk *own = walk->state;
+	if (own->trace_run)
+		push_trace(self(stepper), walk);
+	if (own->captured && own->has_met_interpreter)
+		fail_check(self(stepper));
+	return result;
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
-	const struct launch_setup *launch = target->options->launch;
-	if (!launch || !mapping_export(mapping, SYMBOL) || !launch_gave(target, "LUA_INIT"))
+	static const char *const works[LUA_WORK_COUNT] = { [LUA_WORK_COLLECTOR] = "[stub LuaJIT collector]",
+							   [LUA_WORK_COMPILER] = "[stub LuaJIT compiler]",
+							   [LUA_WORK_EXIT] = "[stub LuaJIT trace exit]" };
+	struct memory *memory = target->process->memory;
+	if (!memory_exists(memory) || !mapping_export(mapping, SYMBOL))
 		return NULL;
+	struct lua_interpreter interpreter;
+	TRY(lua_interpreter_find(mapping, &interpreter));
+	if (memory_is_denied(memory))
+		return error_new(
+			ERROR_DENIED,
+			"Lua functions are missing, since the memory of process %d cannot be read; %s",
+			target->process->pid, MEMORY_REMEDY);
+	lua_publish_reader(target->capture_plan, &interpreter);
+
 	struct luajit *lua = NEW(struct luajit);
-	lua->log = launch_log_begin(
-		target, xasprintf("%s" LOG_PREFIX "%d", launch->scratch_dir, target->process->own_pid));
-	AUTO_FREE char *link = xasprintf("/proc/%d/cwd", target->process->pid);
-	lua->working_dir = realpath(link, NULL);
+	*lua = (struct luajit){ { .stepper = { begin, step, end, sizeof(struct lua_walk) } },
+				target,
+				interpreter };
+	lua_names_init(&lua->names, target->process);
+	for (size_t work = LUA_WORK_NONE + 1; work < LUA_WORK_COUNT; work++)
+		lua->works[work] = function_create(works[work], NULL, 0, NULL);
 	*runtime_out = &lua->runtime;
 	return NULL;
-}
-
-static void poll_log(struct runtime *runtime, UNUSED bool last)
-{
-	launch_log_read(&container_of(runtime, struct luajit, runtime)->log, on_line);
 }
 
 static void detach(struct runtime *runtime)
 {
 	AUTO_FREE struct luajit *lua = container_of(runtime, struct luajit, runtime);
-	launch_log_deinit(&lua->log);
-	forget_functions(lua);
-	free(lua->working_dir);
+	for (size_t work = 0; work < LUA_WORK_COUNT; work++)
+		function_drop(lua->works[work]);
+	lua_names_deinit(&lua->names);
 }
 
 const struct runtime_ops luajit_ops = {
 	.name = "LuaJIT",
-	.release.version_prefix = "LuaJIT ",
-	.hint = { SYMBOL,
-		  "start it with `jitsight record -- luajit ...`, or build it with LUAJIT_USE_GDBJIT" },
-	.prepare_launch = prepare_launch,
+	.release = { SYMBOL, "LuaJIT " },
 	.attach = attach,
-	.poll = poll_log,
 	.detach = detach,
 };
