@@ -1,4 +1,5 @@
 """CPython, read from outside: the one that runs the tests, and under `make matrix` every supported version."""
+import json
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from frames import in_order, is_whole
-from harness import FOREVER, JITSIGHT, ORACLES, WORKLOADS, matrix, need, require_samples
+from harness import FOREVER, JITSIGHT, ORACLES, ROOT, WORKLOADS, matrix, need, require_samples
 from interpreters import FAST, chains, check_calls, line_share, tier_share
 
 pytestmark = pytest.mark.usefixtures("unstarved")
@@ -28,15 +29,20 @@ CHAINS = {
     "threaded": ("work",),
 }
 
+HAS_JIT = "'experimental-jit=yes' in sysconfig.get_config_var('CONFIG_ARGS')"
+
 
 @dataclass
 class Python:
     program: Path
     minor: int
 
-    def need(self, condition, what, **options):
-        if subprocess.run([self.program, "-c", f"import sys; assert {condition}"], capture_output=True,
-                          env={**os.environ, **options}).returncode:
+    def value(self, expression):
+        source = f"import platform, sys, sysconfig; print({expression})"
+        return subprocess.check_output([self.program, "-c", source], text=True).strip()
+
+    def need(self, condition, what):
+        if subprocess.run([self.program, "-c", f"import sysconfig; assert {condition}"], capture_output=True).returncode:
             pytest.skip(f"this Python 3.{self.minor} has no {what}")
 
 
@@ -54,6 +60,10 @@ def attach(work, python, seconds, *shapes, flags=(), **options):
 def check_chains(work, *filters):
     seen = chains(work, SHAPES, *filters).where(lambda s: "spin" in s)
     assert set(seen) == {(*chain, "spin") for chain in CHAINS.values()}
+
+
+def test_it_is_laid_out_as_its_headers_say(work, python):
+    work.run(ROOT / "scripts/layout", "--check", "python", python.value("sysconfig.get_path('include')"))
 
 
 def test_launch_shows_the_hot_function_and_its_lines(work, python):
@@ -95,12 +105,36 @@ def test_oracle(work, python, mode, threads):
     work.score("--min-right", 98)
 
 
+def test_a_method_is_never_given_to_another_class(work, python):
+    stacks = work.record(*FAST, "--", python.program, ORACLES / "churn_methods.py", 0.6)
+    work.score("--min-right", 98)
+    assert stacks.share(lambda s: "__call__" in s) < 0.01
+
+
+def test_each_kind_of_function_has_its_qualified_name_and_its_line(work, python):
+    target = work.start(python.program, WORKLOADS / "named.py", stdout=subprocess.PIPE)
+    expected, found = json.loads(target.stdout.readline()), {}
+    for thread in json.loads(work.jitsight("dump", "--json", target.pid).stdout)["threads"]:
+        for callee, frame in zip(thread["frames"], thread["frames"][1:]):
+            if callee["name"] == "wait" and callee["file"].endswith("named.py"):
+                found[thread["name"]] = [frame["name"], frame["line"]]
+    for place in expected.values():
+        if python.minor < 11 and place[0] == "logged.<locals>.wrapper":
+            place[0] = "wrapper"  # Its function has taken the name of the one that it wraps.
+    assert len(expected) > 10 and found == expected
+
+
 @pytest.mark.parametrize("jit", ["0", "1"], ids=["plain", "JIT"])
 def test_no_stack_mixes_two_chains(work, python, jit):
     if jit == "1":
-        python.need("sys._jit.is_enabled()", "JIT", PYTHON_JIT=jit)
+        python.need(HAS_JIT, "JIT")
     target = work.start_ready(python.program, WORKLOADS / "calls.py", env={"PYTHON_JIT": jit})
-    check_calls(work.attach(target, 2, "-F", 5000))
+    stacks = work.attach(target, 2, "-F", 5000)
+    check_calls(stacks)
+
+    # Native frames stay in their place too, as a build with symbols shows.
+    assert not stacks.where(lambda s: is_whole(s) and "min_max" in s and not in_order(s, "d_1", "min_max"))
+    assert not stacks.where(lambda s: is_whole(s) and in_order(s, "d_2", "min_max"))
 
 
 def test_deep_stacks_are_whole(work, python):
@@ -130,6 +164,12 @@ def test_forked_child(work, python):
     assert stacks.where(lambda s: in_order(s, *MAIN, "forked", "in_child", "spin")).total() > 50
 
 
+def test_stop_sampler(work, python):
+    target = work.start_ready(python.program, SHAPES, FOREVER, "threaded")
+    stacks = work.attach(target, 0.3, "--sampler", "stop", "-F", 499)
+    assert stacks.share(lambda s: is_whole(s) and in_order(s, "Thread.run", "work", "spin")) > 0.8
+
+
 def test_wall_time_shows_where_it_sleeps(work, python):
     target = work.start_ready(python.program, SHAPES, FOREVER, "plain", "nap")
     work.record("-e", "wall", "-d", 1, "-p", target.pid)
@@ -138,7 +178,7 @@ def test_wall_time_shows_where_it_sleeps(work, python):
 
 
 def test_jit_code_counts_for_its_function(work, python):
-    python.need("sys._jit.is_enabled()", "JIT", PYTHON_JIT="1")
+    python.need(HAS_JIT, "JIT")
     stacks = attach(work, python, 0.8, *CHAINS, env={"PYTHON_JIT": "1"})
     check_chains(work)
     assert tier_share(work, "spin", "JIT") > 0.8
@@ -146,7 +186,7 @@ def test_jit_code_counts_for_its_function(work, python):
 
 
 def test_perf_trampolines_do_not_double_the_frames(work, python):
-    python.need("__import__('sysconfig').get_config_var('PY_HAVE_PERF_TRAMPOLINE')", "perf trampolines")
+    python.need("sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE')", "perf trampolines")
     try:
         stacks = attach(work, python, 0.6, *CHAINS, flags=["-X", "perf"])
     finally:
