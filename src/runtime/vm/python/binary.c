@@ -15,7 +15,8 @@
 enum { LEVEL_MASK = 0xf0, LEVEL_CANDIDATE = 0xc0 };
 
 /* CPython's own types take more than the least. */
-enum { MIN_DATA_SIZE = 96 << 10, MAX_DATA_SIZE = 32 << 20, MAX_FUNCTION_SIZE = 1 << 20 };
+enum { MIN_DATA_SIZE = 96 << 10, MAX_DATA_SIZE = 64 << 20, CHUNK_WORDS = 4096 };
+enum { MAX_FUNCTION_SIZE = 1 << 20 };
 
 /* The words of a type object from tp_basicsize on, which are the same in every version. */
 enum { TYPE_SIZE_OFFSET = 32, TYPE_ITEM_SIZE = 1, TYPE_FLAGS = 17, TYPE_WEAK_LIST = 22, TYPE_DICT = 32 };
@@ -37,13 +38,15 @@ static uint64_t search_for_metatype(const struct image *image)
 	if (!image_find_section(image, ".data", &data) || data.file_size < MIN_DATA_SIZE ||
 	    data.file_size > MAX_DATA_SIZE)
 		return 0;
-	size_t count = data.file_size / sizeof(uint64_t);
-	AUTO_FREE uint64_t *words = xmalloc(count * sizeof(*words));
-	if (!image_read(image, data.vaddr, words, count * sizeof(*words)))
-		return 0;
-	for (size_t i = 0; i + TYPE_DICT < count; i++) {
-		if (is_metatype(&words[i]))
-			return words[i];
+	uint64_t words[CHUNK_WORDS + TYPE_DICT];
+	for (uint64_t at = 0; at < data.file_size; at += CHUNK_WORDS * sizeof(*words)) {
+		size_t size = MIN(data.file_size - at, sizeof(words));
+		if (!image_read(image, data.vaddr + at, words, size))
+			return 0;
+		for (size_t i = 0; i + TYPE_DICT < size / sizeof(*words); i++) {
+			if (is_metatype(&words[i]))
+				return words[i];
+		}
 	}
 	return 0;
 }
@@ -61,10 +64,11 @@ static struct python_range find_symbol(struct image *image, const char *name, bo
 	return (struct python_range){ symbol.elf_vaddr, symbol.size };
 }
 
-static uint64_t read_variable(struct image *image, const char *name, bool unexported, uint64_t offset)
+/* A build that traces references has a zero in that place, which must not pass for unknown. */
+static uint64_t size_of_instances(struct image *image, const char *type_symbol, bool unexported)
 {
-	uint64_t elf_vaddr = find_symbol(image, name, unexported).elf_vaddr;
-	return elf_vaddr ? read_word(image, elf_vaddr + offset) : 0;
+	uint64_t type = find_symbol(image, type_symbol, unexported).elf_vaddr;
+	return type ? read_word(image, type + TYPE_SIZE_OFFSET) ?: UINT64_MAX : 0;
 }
 
 /* Shows @p visit each instruction until it returns true. */
@@ -118,8 +122,9 @@ static uint64_t described_version(const struct image *image, uint64_t runtime_va
 
 static void read_version(struct python_binary *binary, struct image *image, bool unexported)
 {
-	binary->version = (uint32_t)(read_variable(image, "Py_Version", unexported, 0)
-					     ?: described_version(image, binary->runtime_vaddr));
+	uint64_t constant = find_symbol(image, "Py_Version", unexported).elf_vaddr;
+	binary->version = (uint32_t)(constant ? read_word(image, constant)
+					      : described_version(image, binary->runtime_vaddr));
 	binary->is_prerelease = binary->version && (binary->version & LEVEL_MASK) < LEVEL_CANDIDATE;
 	if (binary->version || any_instruction(binary, image, find_symbol(image, "Py_GetVersion", unexported),
 					       take_version_text))
@@ -162,14 +167,14 @@ static void *examine(struct image *image)
 	struct segment section;
 	if (image_find_section(image, RUNTIME_SECTION, &section))
 		binary.runtime_vaddr = section.vaddr;
-	binary.size_of_type = unexported ? search_for_metatype(image)
-					 : read_variable(image, "PyType_Type", false, TYPE_SIZE_OFFSET);
+	binary.size_of_type =
+		unexported ? search_for_metatype(image) : size_of_instances(image, "PyType_Type", false);
 	if (unexported && !binary.runtime_vaddr && !binary.size_of_type)
 		return NULL;
 
 	binary.runtime_vaddr = find_symbol(image, "_PyRuntime", unexported).elf_vaddr ?: binary.runtime_vaddr;
-	binary.size_of_code = read_variable(image, "PyCode_Type", unexported, TYPE_SIZE_OFFSET);
-	binary.size_of_frame = read_variable(image, "PyFrame_Type", unexported, TYPE_SIZE_OFFSET);
+	binary.size_of_code = size_of_instances(image, "PyCode_Type", unexported);
+	binary.size_of_frame = size_of_instances(image, "PyFrame_Type", unexported);
 	binary.jit_entry = find_symbol(image, "_PyJIT_Entry", unexported);
 	read_version(&binary, image, unexported);
 	python_set_loop(&binary, image, find_symbol(image, LOOP_SYMBOL, unexported));

@@ -91,10 +91,10 @@ static void replace_frame(struct walk *walk, size_t index, const struct python_f
 
 /*
  * Before 3.11 nothing on the machine stack leads to a frame, but each has its own call of the loop. They are
- * paired from the innermost, since a stack may be cut, and a greenlet's lies on top of another's. A whole
- * stack with one call too many has caught the innermost before or after its frame.
+ * paired from the innermost, since a stack may be cut, and a greenlet's lies on top of another's. With just
+ * one call too many, the innermost has yet to link its frame in, or has taken it out.
  */
-static void pair_with_loops(const struct python *python, struct walk *walk, bool is_whole)
+static void pair_with_loops(const struct python *python, struct walk *walk)
 {
 	struct attachment attachment = sample_attachment(&walk->event->sample, &python_frames_type);
 	const struct python_frame *frames = attachment.items;
@@ -102,7 +102,7 @@ static void pair_with_loops(const struct python *python, struct walk *walk, bool
 	for (size_t i = walk->first_frame; i < walk->frames->count; i++)
 		loops += is_loop_frame(python, &walk->frames->items[i]);
 
-	bool is_spare = is_whole && loops == attachment.count + 1;
+	bool is_spare = loops == attachment.count + 1;
 	for (size_t i = walk->first_frame; i < walk->frames->count && paired < attachment.count; i++) {
 		if (!is_loop_frame(python, &walk->frames->items[i]))
 			continue;
@@ -117,7 +117,7 @@ static void pair_with_loops(const struct python *python, struct walk *walk, bool
 static enum step_result end(struct stepper *stepper, struct walk *walk, enum step_result result)
 {
 	if (python_has_frame_objects(&self(stepper)->vm))
-		pair_with_loops(self(stepper), walk, result == STEP_ROOT);
+		pair_with_loops(self(stepper), walk);
 	if (((const struct python_walk *)walk->state)->lacks_frames)
 		interleave_mark(walk, MARK_PARTIAL, (struct native_anchor){ 0 });
 	return result;
