@@ -42,7 +42,8 @@ class Python:
         return subprocess.check_output([self.program, "-c", source], text=True).strip()
 
     def need(self, condition, what):
-        if subprocess.run([self.program, "-c", f"import sysconfig; assert {condition}"], capture_output=True).returncode:
+        source = f"import sys, sysconfig; assert {condition}"
+        if subprocess.run([self.program, "-c", source], capture_output=True).returncode:
             pytest.skip(f"this Python 3.{self.minor} has no {what}")
 
 
@@ -55,6 +56,10 @@ def python(request):
 
 def attach(work, python, seconds, *shapes, flags=(), **options):
     return work.attach(work.start_ready(python.program, *flags, SHAPES, FOREVER, *shapes, **options), seconds, *FAST)
+
+
+def has_part_of_loop(stack):
+    return any(frame.startswith(("_PyEval_EvalFrameDefault", "_TAIL_CALL_", "_PyJIT_Entry")) for frame in stack)
 
 
 def check_chains(work, *filters):
@@ -91,7 +96,7 @@ def test_every_kind_of_call_stands_among_the_native_frames(work, python):
     compressing = stacks.where(lambda s: "deflate" in s and "[partial]" not in s)
     assert compressing.share(lambda s: in_order(s, "Py_RunMain", *MAIN, "compress", "deflate")) == 1
     assert stacks.where(lambda s: "sort_key" in s).share(lambda s: s.index("sort_key") > s.index("through_c") + 1) == 1
-    assert stacks.where(lambda s: "spin" in s).share(lambda s: "_PyEval_EvalFrameDefault" in s) < 0.01
+    assert stacks.where(lambda s: "spin" in s).share(has_part_of_loop) < 0.01
 
 
 @pytest.mark.parametrize("mode, threads", [("launch", 1), ("attach", 3)])
@@ -182,6 +187,7 @@ def test_jit_code_counts_for_its_function(work, python):
     stacks = attach(work, python, 0.8, *CHAINS, env={"PYTHON_JIT": "1"})
     check_chains(work)
     assert tier_share(work, "spin", "JIT") > 0.8
+    assert stacks.where(lambda s: "spin" in s).share(has_part_of_loop) < 0.01
     assert stacks.share(lambda s: is_whole(s) and not any(frame.startswith("[jit") for frame in s)) > 0.97
 
 

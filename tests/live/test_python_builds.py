@@ -54,8 +54,8 @@ def host(request, tmp_path_factory):
     archive = Path(sysconfig.get_config_var("LIBPL"), f"libpython{sysconfig.get_python_version()}{suffix}.a")
     if not archive.exists():
         pytest.skip(f"{archive.name} is not installed")
-    return Workspace(tmp_path_factory.mktemp("host")).compile(
-        "embedded_python.c", f"-I{sysconfig.get_path('include')}", f"-{request.param}", archive, "-lm", "-lz", "-lexpat")
+    flags = (f"-I{sysconfig.get_path('include')}", f"-{request.param}", archive, "-lm", "-lz", "-lexpat")
+    return Workspace(tmp_path_factory.mktemp("host")).compile("embedded_python.c", *flags)
 
 
 @pytest.mark.parametrize("stripped", [False, True], ids=["symbols", "stripped"])
@@ -93,9 +93,11 @@ class Copy:
         assert not self.work.run("nm", "--dynamic", self.path, status=None).stdout
 
     def offset_of(self, symbol):
-        address = int(re.search(rf"^(\w+) . {symbol}$", self.work.run("nm", "--dynamic", self.path).stdout, re.M)[1], 16)
+        symbols = self.work.run("nm", "--dynamic", self.path).stdout
+        address = int(re.search(rf"^(\w+) . {symbol}$", symbols, re.M)[1], 16)
         segments = re.findall(r"LOAD +(\w+) (\w+)", self.work.run("readelf", "-lW", self.path).stdout)
-        return [address - int(start, 16) + int(offset, 16) for offset, start in segments if int(start, 16) <= address][-1]
+        offset, start = max((int(at, 16), int(start, 16)) for at, start in segments if int(start, 16) <= address)
+        return address - start + offset
 
     def read(self, offset, form):
         return struct.unpack_from(form, self.path.read_bytes(), offset)[0]
@@ -132,7 +134,7 @@ def check_refused(work, copy, reason):
     (0x030e00b2, "has an alpha or beta of CPython 3.14.0"),
 ], ids=["newer", "older", "beta"])
 def test_unknown_version(work, python, copy, version, reason):  # noqa: F811
-    python.need("__import__('sys').version_info >= (3, 11)", "Py_Version")
+    python.need("sys.version_info >= (3, 11)", "Py_Version")
     copy.write(copy.offset_of("Py_Version"), "Q", version)
     check_refused(work, copy, reason)
 
