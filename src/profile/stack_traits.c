@@ -47,6 +47,8 @@ static const struct {
 	{ "[stub DeoptimizationEntry", WORK_DEOPT },
 	// CPython, CRuby and .NET
 	{ "gc_collect_main", WORK_GC },
+	{ "collect_with_callback", WORK_GC },
+	{ "PyGC_Collect", WORK_GC },
 	{ "_PyGC_Collect", WORK_GC },
 	{ "_Py_RunGC", WORK_GC },
 	{ "gc_start", WORK_GC },

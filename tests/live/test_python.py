@@ -1,6 +1,7 @@
 """CPython, read from outside: the one that runs the tests, and under `make matrix` every supported version."""
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -167,6 +168,14 @@ def test_threads_have_their_latest_names_in_full(work, python):
 def test_forked_child(work, python):
     stacks = work.record("-F", 999, "--", python.program, SHAPES, 0.3, "forked")
     assert stacks.where(lambda s: in_order(s, *MAIN, "forked", "in_child", "spin")).total() > 50
+
+
+def test_the_collector_is_told_from_the_application(work, python):
+    if "no symbols" in work.run("nm", python.program).stderr:
+        pytest.skip("a stripped Python does not name its collector")
+    source = "import gc; kept = [[] for _ in range(99999)]\nfor _ in range(60): gc.collect()"
+    work.record("--", python.program, "-c", source)
+    assert float(re.search(r"collector ([\d.]+)%", work.jitsight("report").stdout)[1]) > 50
 
 
 def test_stop_sampler(work, python):
