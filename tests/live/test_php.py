@@ -78,7 +78,6 @@ def php(request):
     return Php(request.param)
 
 
-each_jit = pytest.mark.parametrize("jit", TIERS)
 on_and_off = pytest.mark.parametrize("jit", TIERS if IS_MATRIX else ["off", "tracing"])
 
 
@@ -87,7 +86,7 @@ def test_layout_is_as_the_headers_say(work, php):
     work.run(ROOT / "scripts/layout", "--check", "php", root, *(root / part for part in ("main", "Zend", "TSRM")))
 
 
-@each_jit
+@on_and_off
 def test_every_kind_of_frame_is_under_its_callers(work, php, jit, unstarved):
     stacks = work.attach(work.start_warm(*php.command(jit), SHAPES, seconds=0.2, ready=True), 0.4, *FAST)
     require_samples(stacks.total(), 400)
@@ -131,7 +130,8 @@ def check_instructions(work, name):
     assert sum(row["total"] for row in compilation["instructions"]) >= 0.9 * compilation["total"]
 
 
-@pytest.mark.parametrize("mode, jit", [("launch", "tracing"), ("launch", "function"), ("attach", "function")])
+@pytest.mark.parametrize("mode, jit",
+                         [("launch", "tracing"), ("attach", "function")] + [("launch", "function")] * IS_MATRIX)
 def test_compiled_code_shows_once_and_has_instructions(work, tmp, php, jit, mode, unstarved):
     command = [php.program, *php.flags(jit, scans=True), HOT]
     options = {"env": {"PHP_INI_SCAN_DIR": ""}}
@@ -144,6 +144,15 @@ def test_compiled_code_shows_once_and_has_instructions(work, tmp, php, jit, mode
     assert tier_share(work, "mix", TIERS[jit]) > 0.9
     check_instructions(work, "mix")
     assert not warnings(work) and not list(tmp.iterdir())
+
+
+def test_a_sample_without_frames_makes_no_second_function(work):
+    """An ordinary user's captures come too late now and then, and PHP's own name for a trace is not the reader's."""
+    shutil.copy(HOT, work.path)
+    php = Php(None)
+    work.as_nobody("record", *FAST, "--", php.program, *php.flags("tracing", scans=True), HOT.name, 0.3,
+                   env={"PHP_INI_SCAN_DIR": "", "TMPDIR": str(work.path)})
+    assert sorted(each["name"] for each in work.functions() if each["name"] in ("crunch", "mix")) == ["crunch", "mix"]
 
 
 def test_forked_workers_are_named(work, php, unstarved):
@@ -241,6 +250,14 @@ def test_a_wait_has_its_line(work, php, options, unstarved):
     work.record("-p", work.start_ready(*php.command(), SHAPES, "sleeper").pid, "-d", 0.3, *options.split())
     assert work.stacks("--frames", "managed").share(lambda s: s == (MAIN, r"Shop\sleeper", "usleep")) > 0.9
     assert line_share(work, SHAPES, r"Shop\sleeper", "sleep") > 0.9
+
+
+def test_a_library_on_a_thread_of_its_own(work, unstarved):
+    (work.path / "libphp.so").symlink_to(need_unpacked("usr/lib/libphp8*.so"))
+    program = work.compile("php/embedded.c", "libphp.so", "-pthread", f"-Wl,-rpath,{work.path}")
+    stacks = work.attach(work.start_ready(program, f"$argv = [0, {FOREVER}]; require '{HOT}';"), 0.3, *FAST)
+    assert stacks.where(lambda s: "run_php" in s).share(lambda s: in_order(s, "{main} hot.php", "crunch")) > 0.9
+    assert stacks.where(lambda s: "main" in s).share(lambda s: "crunch" in s) == 0
 
 
 def test_deep_stack_through_c(work, php, unstarved):

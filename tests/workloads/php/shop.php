@@ -16,6 +16,6 @@ class Cart {
     }
 }
 
-function checkout() { return (new Cart)->total(1000); }
+function checkout() { return (new Cart)->total(3000); }
 
 echo "total ", checkout(), "\n";

@@ -84,7 +84,7 @@ static void note_registers(const struct php_vm *vm, const struct regs *regs, str
 		innermost->callee_addr = frame;
 }
 
-/* A build that is not thread-safe has one chain of frames, which only the walk can give to a thread. */
+/* The process has one chain of frames, and only the walk can tell whether it is this thread's. */
 static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 {
 	struct php_reader *php = container_of(reader, struct php_reader, reader);
@@ -100,6 +100,7 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 		read_cache_expect_stamp(job->cache, frame->running.remote_addr);
 	}
 
+	php_classify_frames(&php->vm, CAPTURE_MAX_FRAMES, &chain);
 	struct php_frames frames = { 0 };
 	describe(php, job->cache, &chain, &frames);
 	capture_attach(job, &php_frames_type, frames.items, frames.count);

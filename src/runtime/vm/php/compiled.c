@@ -2,21 +2,28 @@
 
 #include "base/hash.h"
 
-enum { MAX_CODES = 1 << 12, MAX_CODE_SIZE = 1 << 20 };
+enum { MAX_CODES = 1 << 12, MAX_PCS = 1 << 16, MAX_CODE_SIZE = 1 << 20 };
 
-/* What the JIT announced there, or else what the walk makes of the instructions. The caller holds it. */
-static struct code *code_at_pc(const struct target *target, struct walk *walk)
+static struct code *announced_at_pc(const struct target *target, const struct walk *walk)
 {
 	const struct claim *claim =
 		code_map_find(target->code_map, walk_lookup_pc(walk), walk->event->time_ns).before;
-	if (claim && claim->code)
-		return code_hold(claim->code);
+	return claim ? claim->code : NULL;
+}
 
+/* What the walk makes of the instructions, or NULL. The caller holds it. */
+static struct code *discovered_at_pc(struct walk *walk)
+{
 	walk_push_pc(walk);
 	const struct frame *frame = vec_last(walk->frames);
 	struct code *code = frame->kind != FRAME_SOURCE && frame->code ? code_hold(frame->code) : NULL;
 	frames_truncate(walk->frames, walk->frames->count - 1);
 	return code;
+}
+
+static uint64_t key_of(const struct code *found, uint64_t within)
+{
+	return hash_bytes(&found->shared.serial, sizeof(found->shared.serial), within);
 }
 
 static struct code *copy_for(const struct code *found, const struct frame *frame, struct memory *memory)
@@ -31,19 +38,34 @@ static struct code *copy_for(const struct code *found, const struct frame *frame
 void php_add_instructions(struct php_codes *codes, const struct target *target, struct walk *walk,
 			  uint64_t stamp, struct frame *frame)
 {
-	SCOPED(code) found = code_at_pc(target, walk);
+	struct code *announced = announced_at_pc(target, walk);
+	SCOPED(code) found = announced ? code_hold(announced) : discovered_at_pc(walk);
 	if (!found || found->tier.kind == CODE_STUB || found->size > MAX_CODE_SIZE ||
 	    walk_lookup_pc(walk) - found->start >= found->size)
 		return;
-	if (codes->by_key.count == MAX_CODES)
+	if (codes->by_key.count == MAX_CODES || codes->by_pc.count == MAX_PCS)
 		php_codes_deinit(codes);
-	struct map_entry *entry = map_insert(
-		&codes->by_key, hash_bytes(&found->shared.serial, sizeof(found->shared.serial), stamp));
+	struct map_entry *entry = map_insert(&codes->by_key, key_of(found, stamp));
 	entry->pointer = entry->pointer ?: copy_for(found, frame, walk->process->memory);
+	if (announced)
+		map_insert(&codes->by_pc, key_of(found, walk_pc(walk)))->pointer = entry->pointer;
 
 	function_drop(frame->function);
 	*frame = (struct frame){ FRAME_CODE, !walk->interrupted, .address = walk_pc(walk),
 				 .code = code_hold(entry->pointer) };
+}
+
+/* An instruction of a trace always runs for the same function. */
+void php_push_uncaptured(const struct php_codes *codes, const struct target *target, struct walk *walk)
+{
+	const struct code *announced = announced_at_pc(target, walk);
+	struct code *known = announced ? map_get(&codes->by_pc, key_of(announced, walk_pc(walk))) : NULL;
+	if (known)
+		walk_push_code(walk, known);
+	else if (announced && announced->tier.kind != CODE_STUB)
+		walk_push_mark(walk, MARK_UNNAMED);
+	else
+		walk_push_pc(walk);
 }
 
 void php_codes_deinit(struct php_codes *codes)
@@ -51,4 +73,5 @@ void php_codes_deinit(struct php_codes *codes)
 	map_for_each(entry, &codes->by_key)
 		code_drop(entry->pointer);
 	map_deinit(&codes->by_key);
+	map_deinit(&codes->by_pc);
 }

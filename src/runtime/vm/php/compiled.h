@@ -9,6 +9,7 @@
 /* All zeroes is an empty one. */
 struct php_codes {
 	struct map by_key;
+	struct map by_pc; // In announced code: the version that a sample there was last given.
 };
 
 /**
@@ -17,4 +18,8 @@ struct php_codes {
  */
 void php_add_instructions(struct php_codes *codes, const struct target *target, struct walk *walk,
 			  uint64_t stamp, struct frame *frame);
+
+/** Pushes the walk's pc for a sample that has no frames. PHP names a whole trace after one of its functions.
+ */
+void php_push_uncaptured(const struct php_codes *codes, const struct target *target, struct walk *walk);
 void php_codes_deinit(struct php_codes *codes);

@@ -1,22 +1,10 @@
 #include "runtime/vm/php/frames.h"
 
-static bool is_internal(const struct php_vm *vm, uint64_t function)
-{
-	return PHP_U8(vm, function, function_type) == vm->layout.type_internal;
-}
-
 static struct php_frame read_frame(const struct php_vm *vm, uint64_t at)
 {
-	uint64_t function = PHP_WORD(vm, at, frame_function);
-	struct php_frame frame = { PHP_FRAME_USER, .remote_addr = at, .function_addr = function };
-	if (is_internal(vm, function)) {
-		frame.handler = PHP_WORD(vm, function, function_handler);
-		frame.kind = frame.handler ? PHP_FRAME_INTERNAL : PHP_FRAME_FIBER;
-	} else {
-		frame.is_entry = PHP_U32(vm, at, frame_flags) & vm->layout.flag_entry;
-		frame.saved.remote_addr = PHP_WORD(vm, at, frame_op);
-	}
-	return frame;
+	return (struct php_frame){ PHP_FRAME_USER, PHP_U32(vm, at, frame_flags) & vm->layout.flag_entry,
+				   .remote_addr = at, .function_addr = PHP_WORD(vm, at, frame_function),
+				   .saved.remote_addr = PHP_WORD(vm, at, frame_op) };
 }
 
 /* The placeholder has the outermost generator, and each of them its delegate, up to the one that runs. */
@@ -61,33 +49,47 @@ static bool may_be_unlinked(const struct php_vm *vm, const struct regs *regs, ui
 	return true;
 }
 
-/* The constructor of an attribute is called from a frame that only has a file name, for error messages. */
-static bool runs_code(const struct php_vm *vm, uint64_t function)
-{
-	return function && (is_internal(vm, function) || PHP_WORD(vm, function, function_ops));
-}
-
-/* opcache evaluates constants in a frame of its own making, which has no caller. */
-static bool is_stand_in(const struct php_frame *outermost)
-{
-	return outermost->kind == PHP_FRAME_USER && !outermost->is_entry;
-}
-
 void php_read_frames(const struct php_vm *vm, const struct regs *regs, size_t limit,
 		     struct php_frames *frames)
 {
 	uint64_t at = PHP_WORD(vm, vm->globals, globals_frame), callee = 0;
-	bool is_torn = at && may_be_unlinked(vm, regs, at);
-	for (size_t steps = 0; at && !is_torn && steps < limit && frames->count < limit; steps++) {
-		uint64_t function = PHP_WORD(vm, at, frame_function);
-		if (runs_code(vm, function))
+	if (at && may_be_unlinked(vm, regs, at)) {
+		vec_push(frames, (struct php_frame){ PHP_FRAME_GAP });
+		return;
+	}
+	for (size_t steps = 0; at && steps < limit && frames->count < limit; steps++) {
+		if (PHP_WORD(vm, at, frame_function))
 			vec_push(frames, read_frame(vm, at));
-		else if (!function && frames->count && is_generator(vm, callee))
+		else if (frames->count && is_generator(vm, callee))
 			add_delegating(vm, at, limit - frames->count, frames);
 		callee = at;
 		at = PHP_WORD(vm, at, frame_previous);
 	}
-	if (is_torn || (!at && frames->count && is_stand_in(vec_last(frames)))) {
+}
+
+/* The constructor of an attribute is called from a frame that has no code, only a file for error messages. */
+static bool classify(const struct php_vm *vm, struct php_frame *frame)
+{
+	if (PHP_U8(vm, frame->function_addr, function_type) != vm->layout.type_internal)
+		return frame->kind == PHP_FRAME_GAP || PHP_WORD(vm, frame->function_addr, function_ops);
+	frame->handler = PHP_WORD(vm, frame->function_addr, function_handler);
+	frame->kind = frame->handler ? PHP_FRAME_INTERNAL : PHP_FRAME_FIBER;
+	frame->is_entry = false;
+	return true;
+}
+
+void php_classify_frames(const struct php_vm *vm, size_t limit, struct php_frames *frames)
+{
+	bool is_whole = frames->count < limit;
+	size_t kept = 0;
+	vec_for_each(frame, frames) {
+		if (classify(vm, frame))
+			frames->items[kept++] = *frame;
+	}
+	frames->count = kept;
+
+	// opcache evaluates constants in a frame of its own making, which has no caller.
+	if (kept && is_whole && vec_last(frames)->kind == PHP_FRAME_USER && !vec_last(frames)->is_entry) {
 		frames->count = 0;
 		vec_push(frames, (struct php_frame){ PHP_FRAME_GAP });
 	}

@@ -38,9 +38,12 @@ struct php_frames {
 	size_t count, capacity;
 };
 
-/** Lists at most @p limit frames, innermost first, with no lines. */
+/** Lists at most @p limit frames, innermost first, without yet reading their functions. */
 void php_read_frames(const struct php_vm *vm, const struct regs *regs, size_t limit,
 		     struct php_frames *frames);
+
+/** Gives those frames their kinds, and drops the ones that run nothing. */
+void php_classify_frames(const struct php_vm *vm, size_t limit, struct php_frames *frames);
 
 /** Whether the function of a user frame has an instruction at @p op. */
 bool php_frame_has_op(const struct php_vm *vm, const struct php_frame *frame, uint64_t op);

@@ -1,5 +1,7 @@
 #include "runtime/vm/php/layout.h"
 
+#define PHP_FALLBACK "PHP functions are missing, since "
+
 /** False if the table has no such column. */
 static bool load_layout(size_t column, struct php_layout *layout)
 {
@@ -43,26 +45,40 @@ static uint64_t core_module(const struct php_vm *vm, uint64_t modules)
 		       : 0;
 }
 
-/* A program that embeds PHP may have taken its variables over, so all files are asked for them. */
-struct error *php_vm_find(const struct process *process, const char *path, struct php_vm *vm)
+/* A program that embeds PHP may have taken a variable over. A PHP that was unloaded may still be listed. */
+static uint64_t variable(const struct process *process, const struct mapping *php, const char *name)
 {
-	struct php_vm found = { process->memory, process_export(process, "executor_globals"),
-				process_export(process, "zend_func_info_rid"),
-				process_export(process, "zend_flf_functions"),
-				process_export(process, "zend_flf_handlers") };
-	uint64_t modules = process_export(process, "module_registry");
+	uint64_t own = mapping_export(php, name);
+	vec_for_each(other, &process->mappings) {
+		uint64_t copy = own ? mapping_export(other, name) : 0;
+		if (copy && !mapping_export(other, PHP_LOOP_SYMBOL))
+			return copy;
+	}
+	return own;
+}
+
+struct error *php_vm_find(const struct process *process, const struct mapping *php, struct php_vm *vm)
+{
+	if (memory_is_denied(process->memory))
+		return error_new(ERROR_DENIED,
+				 PHP_FALLBACK "the memory of PHP cannot be read; " MEMORY_REMEDY);
+	struct php_vm found = { process->memory, variable(process, php, "executor_globals"),
+				variable(process, php, "zend_func_info_rid"),
+				variable(process, php, "zend_flf_functions"),
+				variable(process, php, "zend_flf_handlers") };
+	uint64_t modules = variable(process, php, "module_registry");
 	bool has_started = false;
 	*vm = (struct php_vm){ 0 };
 	for (size_t column = 0; load_layout(column, &found.layout); column++) {
 		uint64_t core = core_module(&found, modules);
 		has_started |= core != 0;
 		if (core && PHP_U32(&found, core, module_api_number) == found.layout.api_number) {
-			TRY(check_build(&found, core, path));
+			TRY(check_build(&found, core, php->path));
 			if (!found.globals)
 				break;
 			*vm = found;
 			return NULL;
 		}
 	}
-	return has_started || !modules ? unknown_version(path) : NULL;
+	return has_started || !modules ? unknown_version(php->path) : NULL;
 }

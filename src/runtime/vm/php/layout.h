@@ -5,7 +5,6 @@
 #include "process/process.h"
 
 #define PHP_LOOP_SYMBOL "execute_ex"
-#define PHP_FALLBACK "PHP functions are missing, since "
 
 struct php_layout {
 #define FIELD(name, ...) uint32_t name;
@@ -28,8 +27,5 @@ struct php_vm {
 #define PHP_U32(vm, object, field) memory_u32((vm)->memory, (object) + (vm)->layout.field)
 #define PHP_WORD(vm, object, field) memory_u64((vm)->memory, (object) + (vm)->layout.field)
 
-/**
- * Fails for a version or build that is not known. Leaves @p vm all zeroes if PHP has not yet started.
- * @param path Of PHP's file, for messages.
- */
-struct error *php_vm_find(const struct process *process, const char *path, struct php_vm *vm);
+/** Fails for a version or build that is not known. Leaves @p vm all zeroes if PHP has not yet started. */
+struct error *php_vm_find(const struct process *process, const struct mapping *php, struct php_vm *vm);

@@ -38,41 +38,44 @@ void php_machine_deinit(struct php_machine *machine)
 }
 
 /* The interpreter's frame holds old return addresses, so one counts only if the walk can go on from it. */
-static bool leads_on(const struct php_machine *machine, const struct walk *caller)
+static bool leads_on(const struct php_machine *machine, struct walk *caller)
 {
 	if (map_find(&machine->loop_returns, walk_pc(caller)))
 		return true;
 	struct walk trial = *caller;
 	trial.mapping = process_mapping_at(trial.process, walk_lookup_pc(&trial));
-	return trial.mapping && trial.mapping->image && walk_is_return_address(&trial, walk_pc(&trial)) &&
-	       walk_step_default(&trial) == STEP_CALLER && walk_is_return_address(&trial, walk_pc(&trial));
+	if (!trial.mapping || !trial.mapping->image || !walk_is_return_address(&trial, walk_pc(&trial)))
+		return false;
+	bool has_caller = walk_step_default(&trial) == STEP_CALLER;
+	caller->ran_out = trial.ran_out;
+	caller->missed_addr = trial.missed_addr;
+	return has_caller && walk_is_return_address(&trial, walk_pc(&trial));
 }
 
 /* Compiled code is jumped into, and runs in the interpreter's frame, to which it may add a little. */
-static bool leave_interpreter(const struct php_machine *machine, struct walk *walk)
+static enum step_result leave_interpreter(const struct php_machine *machine, struct walk *walk)
 {
 	uint64_t pc = machine->loop.start + PAST_PROLOGUE;
-	for (uint64_t added = 0; added <= MAX_ADDED_STACK; added += sizeof(uint64_t)) {
+	for (uint64_t added = 0; added <= MAX_ADDED_STACK && !walk->ran_out; added += sizeof(uint64_t)) {
 		struct walk trial = *walk;
 		regs_set(&trial.regs, REG_PC, pc);
 		regs_set(&trial.regs, REG_SP, walk_sp(walk) + added);
 		trial.mapping = process_mapping_at(walk->process, pc);
 		if (walk_step_default(&trial) == STEP_CALLER && leads_on(machine, &trial)) {
 			*walk = trial;
-			return true;
+			return STEP_CALLER;
 		}
-		if (trial.ran_out)
-			break;
+		walk->ran_out = trial.ran_out;
+		walk->missed_addr = trial.missed_addr;
 	}
-	return false;
+	return walk->ran_out ? STEP_BROKEN : walk_step_default(walk);
 }
 
 /* Without GCC, the interpreter is a small loop of calls, and compiled code has frames of its own. */
 enum step_result php_step_compiled(const struct php_machine *machine, struct walk *walk)
 {
-	return machine->loop.size >= MIN_THREADED_LOOP_SIZE && leave_interpreter(machine, walk)
-		       ? STEP_CALLER
-		       : walk_step_default(walk);
+	return machine->loop.size >= MIN_THREADED_LOOP_SIZE ? leave_interpreter(machine, walk)
+							    : walk_step_default(walk);
 }
 
 static uint64_t function_of(const struct walk *walk)
@@ -100,7 +103,7 @@ static bool is_rare_path(const struct php_machine *machine, const struct walk *w
 	       walk->mapping == process_mapping_at(walk->process, machine->loop.start);
 }
 
-static void learn_return(struct php_machine *machine, const struct walk *caller)
+static void learn_return(struct php_machine *machine, struct walk *caller)
 {
 	if (machine->loop_returns.count < MAX_LOOP_RETURNS && !is_in(machine->loop, walk_pc(caller)) &&
 	    leads_on(machine, caller))

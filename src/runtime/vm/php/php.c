@@ -1,5 +1,4 @@
-/* PHP: each call of its interpreter, and the compiled code in it, is replaced by the functions that it runs.
- */
+/* PHP: each call of its interpreter, with any compiled code, is replaced by the functions that it runs. */
 #include "runtime/vm/php/announced.h"
 #include "runtime/vm/php/capture.h"
 #include "runtime/vm/php/compiled.h"
@@ -9,7 +8,6 @@
 struct php {
 	struct runtime runtime;
 	struct target *target;
-	const char *path;
 	enum { PHP_STARTING, PHP_READ, PHP_REFUSED } state;
 	bool has_jit;
 	pid_t tid; // That was last seen in the interpreter, or 0.
@@ -71,8 +69,10 @@ static enum step_result step(struct stepper *stepper, struct walk *walk)
 	if (leaf)
 		php_add_instructions(&php->codes, php->target, walk, TAKE(own->placing.compiled_leaf)->stamp,
 				     leaf);
-	else if (!own->placing.has_frames)
+	else if (php->state == PHP_REFUSED)
 		walk_push_pc(walk);
+	else if (!own->placing.has_frames)
+		php_push_uncaptured(&php->codes, php->target, walk);
 	return php_step_compiled(&php->machine, walk);
 }
 
@@ -88,10 +88,12 @@ static enum step_result end(UNUSED struct stepper *stepper, struct walk *walk, e
 static void poll_vm(struct runtime *runtime, UNUSED bool last)
 {
 	struct php *php = container_of(runtime, struct php, runtime);
-	if (php->state != PHP_STARTING)
+	const struct process *process = php->target->process;
+	const struct mapping *mapping = process_mapping_at(process, php->machine.loop.start);
+	if (php->state != PHP_STARTING || !mapping)
 		return;
 	struct php_vm vm;
-	SCOPED(error) err = php_vm_find(php->target->process, php->path, &vm);
+	SCOPED(error) err = php_vm_find(process, mapping, &vm);
 	if (err) {
 		target_note(php->target, NOTE_WARNING, "%s", err->message);
 		php->state = PHP_REFUSED;
@@ -111,7 +113,6 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 		return;
 	php_machine_deinit(&php->machine);
 	php->machine = machine;
-	php->path = mapping->path;
 	php->state = memory_exists(php->target->process->memory) ? PHP_STARTING : PHP_REFUSED;
 }
 
@@ -120,10 +121,6 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 {
 	if (!mapping_export(mapping, PHP_LOOP_SYMBOL))
 		return NULL;
-	if (memory_is_denied(target->process->memory))
-		return error_new(ERROR_DENIED,
-				 PHP_FALLBACK "the memory of PHP cannot be read; " MEMORY_REMEDY);
-
 	struct php *php = NEW(struct php);
 	*php = (struct php){ { .stepper = { begin, step, end, sizeof(struct php_walk) } }, target };
 	php->regexp = function_create("[regexp]", NULL, 0, NULL);

@@ -13,7 +13,7 @@ struct php_matching {
 
 	ptrdiff_t run; // Negative while there are entries whose run has not begun.
 	size_t machine_frame; // The first that may be of the next internal function.
-	bool run_has_frame, left_fiber;
+	bool passed_leaf, run_has_frame, left_fiber;
 	struct php_placing result;
 };
 
@@ -39,7 +39,7 @@ static void put(struct php_matching *matching, const struct php_frame *frame, ui
 		interleave_source(matching->walk, frame->function, line, tier, anchor);
 	else
 		interleave_mark(matching->walk, MARK_INTERPRETED, anchor);
-	matching->result.has_frames = true;
+	matching->passed_leaf = matching->result.has_frames = true;
 }
 
 /* Moves past the machine frame of a C function, if the current run has called it. */
@@ -63,8 +63,7 @@ static void place_internal(struct php_matching *matching, const struct php_frame
 	bool is_seen = pass_handler(matching, frame->handler);
 	if (!frame->function || (!is_seen && frame->kind == PHP_FRAME_FRAMELESS))
 		return;
-	matching->result.calls_pcre |=
-		!matching->result.has_frames && text_after(frame->function->name, "preg_");
+	matching->result.calls_pcre |= !matching->passed_leaf && text_after(frame->function->name, "preg_");
 	bool is_below_runs = matching->machine->rooted && matching->run >= 0 && !current_run(matching);
 	put(matching, frame, 0, (struct tier){ CODE_NATIVE },
 	    is_seen || is_below_runs ? anchor_at(matching, matching->machine_frame, false)
@@ -96,7 +95,7 @@ static uint32_t line_of_leaf(const struct php_run *run, const struct php_frame *
 static void place_user(struct php_matching *matching, const struct php_frame *frame)
 {
 	const struct php_run *run = current_run(matching);
-	bool is_leaf = !matching->result.has_frames;
+	bool is_leaf = !matching->passed_leaf;
 	struct native_anchor anchor = { 0 };
 	if (run || matching->run < 0)
 		anchor = anchor_at(matching, run ? run->last : 0, run);
@@ -138,7 +137,12 @@ struct php_placing php_place_frames(struct walk *walk, const struct php_machine_
 	struct attachment captured = sample_attachment(&walk->event->sample, &php_frames_type);
 	const struct php_frame *frames = captured.items;
 	struct php_matching matching = { walk, machine, has_jit, first_run(machine, frames, captured.count) };
-	for (size_t i = 0; i < captured.count; i++) {
+
+	// The time until the interpreter takes a frame up, which an extension may stretch, is the caller's.
+	bool is_starting = matching.run == -1 && captured.count && frames[0].is_entry;
+	matching.passed_leaf = is_starting;
+	matching.run += is_starting;
+	for (size_t i = is_starting; i < captured.count; i++) {
 		if (frames[i].kind == PHP_FRAME_USER)
 			place_user(&matching, &frames[i]);
 		else if (frames[i].kind == PHP_FRAME_FIBER)
