@@ -115,7 +115,8 @@ def test_no_call_is_skipped_or_made_up(work, php, jit, unstarved):
 
 @on_and_off
 def test_oracle(work, php, jit):
-    target = work.start_warm(*php.command(jit), ORACLES / "churn.php", FOREVER, seconds=0.1)
+    limits = [f"-dopcache.jit_max_{what}=50000" for what in ("root_traces", "side_traces", "exit_counters")]
+    target = work.start_warm(*php.command(jit), *limits, ORACLES / "churn.php", FOREVER, seconds=0.1)
     work.attach(target, 0.6, *FAST, prompt=True)
     work.score("--min-right", 95)
     tiers = [each for function in work.functions() if "kind" in function["name"] for each in function["tiers"]]

@@ -4,7 +4,8 @@
 // Run: php churn.php CPU_SECONDS, or serve it and ask for churn.php?generation=N.
 //
 // PHP frees a named function only at the end of a request. So a command uses closures, which are named by their files.
-// They come from files because the JIT compiles nothing else.
+// They come from files because the JIT compiles nothing else. The tracing JIT stops after 500 of them, unless
+// opcache.jit_max_root_traces is raised.
 
 const BODY = '($x) { for ($i = 0; $i < 50000; $i++) $x = ($x * FACTOR + $i) & 0xffff; return $x; }';
 
