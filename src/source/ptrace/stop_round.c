@@ -147,7 +147,7 @@ static void begin_preempting(struct rounds *rounds)
 	rounds->has_preempted = true;
 	thread_preempt_briefly();
 	handoff_note(rounds->poll.handoff,
-		     "Python and Ruby were not stopped, so their running threads have no native frames; "
+		     "interpreters were not stopped, so their running threads have no native frames; "
 		     "--sampler stop gives those, but can cut a large write short");
 }
 
