@@ -9,6 +9,9 @@ enum {
 	MAX_JOINED_FRAME_SIZE = 1024, // What code that was jumped into may have added to its host's frame.
 	MAX_WRAPPER_SIZE = 512,
 	MAX_SCANNED_FRAME_SIZE = 4096,
+	FIRST_SETUP_REACH = 1 << 10, // How far before the pc to look for the making of its frame.
+	LAST_SETUP_REACH = 4 << 10,
+	MAX_SETUP_JUMPS = 3,
 	READ_AHEAD = 256,
 };
 
@@ -65,14 +68,31 @@ static bool is_described(void *context, uint64_t address)
 	return native_row(((struct source *)context)->walk, address);
 }
 
+static struct frame_setup read_setup(struct walk *walk, uint64_t pc, bool returns)
+{
+	uint8_t bytes[LAST_SETUP_REACH + LAST_SETUP_REACH / 4];
+	struct frame_setup setup = { 0 };
+	for (size_t reach = FIRST_SETUP_REACH; reach <= LAST_SETUP_REACH && !setup.has_record && !setup.entry;
+	     reach *= 4) {
+		uint64_t before = MIN(pc - walk->mapping->start, reach);
+		struct code_window window = { HOST_MACHINE, pc - before, bytes };
+		window.size = walk_read_code(walk, window.address, bytes, before + reach / 4);
+		if (window.size > before)
+			setup = frame_setup_at(&window, pc, returns);
+	}
+	return setup;
+}
+
 static struct frame_setup find_setup(struct walk *walk)
 {
-	uint8_t bytes[FRAME_SETUP_BEFORE + FRAME_SETUP_AFTER];
-	uint64_t pc = walk_pc(walk), before = MIN(pc - walk->mapping->start, FRAME_SETUP_BEFORE);
-	struct code_window window = { HOST_MACHINE, pc - before, bytes };
-	window.size = walk_read_code(walk, window.address, bytes, before + FRAME_SETUP_AFTER);
-	return window.size > before ? frame_setup_at(&window, pc, !walk->interrupted)
-				    : (struct frame_setup){ 0 };
+	const struct mapping *mapping = walk->mapping;
+	struct frame_setup setup = read_setup(walk, walk_pc(walk), !walk->interrupted);
+	for (int i = 0;
+	     i < MAX_SETUP_JUMPS && setup.jumps_to >= mapping->start && setup.jumps_to < mapping->end; i++) {
+		setup = read_setup(walk, setup.jumps_to, false);
+		setup.entry = 0;
+	}
+	return setup;
 }
 
 static void analyse(struct walk *walk, const struct suspect *suspect, struct code_analysis *analysis)

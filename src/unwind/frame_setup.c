@@ -88,8 +88,13 @@ static const struct insn_effect *scan_step(struct scan *scan)
 static struct frame_setup look_ahead(struct scan *scan, bool returns)
 {
 	uint64_t pc = scan->emulator.state.pc;
-	while (scan->state == FP_UNKNOWN && !ends_run(scan_step(scan)->flow) && !scan->after_call)
-		;
+	while (scan->state == FP_UNKNOWN) {
+		const struct insn_effect *effect = scan_step(scan);
+		if (scan->state == FP_UNKNOWN && effect->flow == FLOW_JUMP && effect->is_direct)
+			return (struct frame_setup){ .jumps_to = term_value(effect->target) };
+		if (ends_run(effect->flow) || scan->after_call)
+			break;
+	}
 	return (struct frame_setup){ scan->state == FP_OWN, scan->state == FP_SAVED && !returns ? pc : 0 };
 }
 

@@ -5,12 +5,10 @@
 
 #include "arch/code_window.h"
 
-/* How many bytes on each side of the pc are worth looking at. */
-enum { FRAME_SETUP_BEFORE = 4096, FRAME_SETUP_AFTER = 512 };
-
 struct frame_setup {
 	bool has_record; // The frame pointer is this function's own, and not one that a caller left.
 	uint64_t entry; // A place before the pc where the function had put nothing on the stack; or 0.
+	uint64_t jumps_to; // If the instructions tell nothing, where they go on with the same frame; or 0.
 };
 
 /** @param returns The pc is a return address. */

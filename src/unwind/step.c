@@ -199,8 +199,12 @@ enum step_result walk_step_default(struct walk *walk)
 		if (vaddr - image_entry(mapping->image) < ENTRY_CODE_SIZE)
 			return STEP_ROOT;
 	}
+	walk->missed_addr = 0;
 	enum step_result result = walk_step_by_analysis(walk, NULL);
-	return result == STEP_BROKEN && mapping->image && goes_on_to_exit(walk) ? STEP_ROOT : result;
+	if (result != STEP_BROKEN || !mapping->image)
+		return result;
+	walk->ran_out |= bridge_gap(walk);
+	return goes_on_to_exit(walk) ? STEP_ROOT : STEP_BROKEN;
 }
 
 enum step_result walk_skip_frame(struct walk *walk)

@@ -65,9 +65,6 @@ enum step_result walk_step_without_fp(struct walk *walk, const struct cfi_row *r
 
 /** Steps by what the instructions do. @p suspect is NULL in a file, or if nothing is known of the code. */
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect);
-
-/** The last resort: goes on from the frame pointer, and pushes MARK_PARTIAL if that may be some caller's. */
-enum step_result walk_skip_to_record(struct walk *walk);
 void unwinder_forget_steps(struct unwinder *unwinder);
 
 /** Places the frames that were anchored to the one just left, which began at @p anchor_index and at @p

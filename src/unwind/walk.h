@@ -151,5 +151,8 @@ void walk_add_held_lock(struct walk *walk, const struct virtual_thread *thread, 
 /** Takes the step that the walk itself would take, pushing nothing. */
 enum step_result walk_step_default(struct walk *walk);
 
-/** That step, on to the next frame's mapping: for looking ahead in a copy of the walk. */
+/** The last resort: goes on from the frame pointer, and pushes MARK_PARTIAL if that may be some caller's. */
+enum step_result walk_skip_to_record(struct walk *walk);
+
+/** The default step, on to the next frame's mapping: for looking ahead in a copy of the walk. */
 enum step_result walk_skip_frame(struct walk *walk);
