@@ -67,6 +67,10 @@ void image_visit_symbols(struct image *image, const char *prefix, bool unexporte
 /** Finds a function or a variable by its exact name. */
 bool image_find_symbol(struct image *image, const char *name, bool unexported, struct symbol *symbol_out);
 
+/** Where its constants first have these bytes, at or after the ELF address @p from. The answer is kept. */
+bool image_find_bytes(struct image *image, uint64_t from, const void *bytes, size_t size,
+		      uint64_t *elf_vaddr_out);
+
 /** The function that holds @p elf_vaddr, PLT stubs included. The first call sorts all symbols. */
 bool image_symbol_at(struct image *image, uint64_t elf_vaddr, struct symbol *symbol_out);
 

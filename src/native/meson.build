@@ -1,5 +1,6 @@
 sources += files(
   'cfi.c',
+  'constants.c',
   'debug_file.c',
   'debug_info.c',
   'demangle.c',

@@ -277,14 +277,19 @@ def redirect(work, path, symbol, other):
         file.write(address.to_bytes(8, "little"))
 
 
-def test_stripped_binary_without_constants(work, node):
+@pytest.mark.parametrize("has_names", [True, False], ids=["named builtins", "numbered builtins"])
+def test_stripped_binary_without_constants(work, node, has_names):
     bare, options = copied(work, node)
     work.run("strip", bare.v8_file)
     bare.v8_file.write_bytes(bare.v8_file.read_bytes().replace(b"v8dbg_", b"hidden"))
+    if not has_names:  # The reader finds their table by this name.
+        bare.v8_file.write_bytes(bare.v8_file.read_bytes().replace(b"Entry_Eager\0", b"Entry_Other\0"))
     stacks = work.attach(work.start_warm(*bare.tiers_command(FOREVER), **options), 1)
     bare.v8_file.unlink()
     check_tiers_workload(node, stacks)
-    assert calls(stacks, "baseline") > 0 and any("[stub builtin-" in frame for stack in stacks for frame in stack)
+    frames = {frame for stack in stacks for frame in stack}
+    assert calls(stacks, "baseline") > 0
+    assert ("[stub JSEntry]" in frames) == has_names != any("[stub builtin-" in frame for frame in frames)
     assert hottest_line(annotation(work, "baseline")) == line_of(TIERS, "hot: baseline")
 
 
@@ -305,5 +310,5 @@ def test_unknown_v8_falls_back_to_the_perf_map(work, node, symbol, other, compla
     finally:
         Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
         strange.v8_file.unlink()
-    assert re.search(complaint + ".*--perf-prof", work.summary)
+    assert re.search(f"note: .*{complaint}.*so names come from", work.summary) and "--perf" not in work.summary
     assert calls(stacks, "optimized") > 0 and calls(stacks, "inlined") == 0

@@ -134,6 +134,7 @@ def test_a_stripped_node_says_what_is_unavailable(work, node):
     work.run("strip", bare.v8_file)
     if not node.is_shared:  # A library needs the names that it exports.
         bare.v8_file.write_bytes(bare.v8_file.read_bytes().replace(b"17AllocationCounter", b"17AllocationUnknown"))
+    bare.v8_file.write_bytes(bare.v8_file.read_bytes().replace(b"Entry_Eager\0", b"Entry_Other\0"))  # No builtin names.
     exported = work.run("nm", "-D", bare.v8_file).stdout
     record(work, bare, "cpu,alloc,jit", EVENTS, "TurboFan", **options)
     bare.v8_file.unlink()

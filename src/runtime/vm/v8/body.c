@@ -99,7 +99,7 @@ struct v8_body *v8_read_bytecode(struct v8_body_reader *reader, uint64_t bytecod
 			    &origin))
 		return NULL;
 	body.code = code_create(origin.function, (struct tier){ CODE_INTERPRETED, "Ignition" }, bytecode,
-				MAX(v8_array_length(heap, bytecode), 1));
+				MAX(v8_bytecode_length(heap, bytecode), 1));
 	v8_add_bytecode_lines(heap, origin.script, bytecode, body.code);
 	return xmemdup(&body, sizeof(body));
 }

@@ -13,17 +13,37 @@ static struct v8_builtin *builtin_at_offset(const struct v8_builtins *builtins, 
 			.items[vec_partition_point(&builtins->all, builtin, builtin->offset <= offset) - 1];
 }
 
+static void set_name(struct v8_builtin *builtin, const char *name)
+{
+	builtin->name = name;
+	if (text_after(name, "InterpreterEntryTrampoline"))
+		builtin->role = BUILTIN_INTERPRETER;
+}
+
 static bool take_name(void *context, const struct symbol *symbol)
 {
 	struct v8_builtins *builtins = context;
 	uint64_t offset = symbol->elf_vaddr - builtins->elf_vaddr;
 	struct v8_builtin *builtin = builtin_at_offset(builtins, offset);
-	if (builtin && builtin->offset == offset) {
-		builtin->name = symbol->name + strlen(SYMBOL_PREFIX);
-		if (text_after(builtin->name, "InterpreterEntryTrampoline"))
-			builtin->role = BUILTIN_INTERPRETER;
-	}
+	if (builtin && builtin->offset == offset)
+		set_name(builtin, symbol->name + strlen(SYMBOL_PREFIX));
 	return true;
+}
+
+static void take_names_from_table(struct v8_builtins *builtins, const struct process *process)
+{
+	AUTO_FREE struct v8_builtin_name *names =
+		v8_read_builtin_names(process, builtins->image, builtins->all.count);
+	if (!names)
+		return;
+	// The handlers come last, so they show whether the table is in step.
+	vec_for_each(builtin, &builtins->all) {
+		if (builtin->role == BUILTIN_HANDLER && !text_ends_with(names[builtin->id].text, "Handler"))
+			return;
+	}
+	builtins->names = TAKE(names);
+	vec_for_each(builtin, &builtins->all)
+		set_name(builtin, builtins->names[builtin->id].text);
 }
 
 static int by_offset(const void *a, const void *b)
@@ -80,6 +100,8 @@ bool v8_builtins_load(struct v8_builtins *builtins, const struct process *proces
 		builtins->elf_vaddr = blob.elf_vaddr;
 	if (builtins->elf_vaddr)
 		image_visit_symbols(builtins->image, SYMBOL_PREFIX, true, take_name, builtins);
+	if (!builtins->all.items[0].name)
+		take_names_from_table(builtins, process);
 	v8_builtins_add_copy(builtins, process, isolate->remote_addr);
 	return true;
 }
@@ -89,6 +111,7 @@ void v8_builtins_deinit(struct v8_builtins *builtins)
 	vec_for_each(builtin, &builtins->all)
 		code_drop(builtin->code);
 	vec_free(&builtins->all);
+	free(builtins->names);
 	vec_free(&builtins->copies);
 	map_deinit(&builtins->return_by_offset);
 }

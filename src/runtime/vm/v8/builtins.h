@@ -5,6 +5,7 @@
 #pragma once
 
 #include "process/process.h"
+#include "runtime/vm/v8/builtin_names.h"
 #include "runtime/vm/v8/cpu.h"
 #include "runtime/vm/v8/isolate.h"
 #include "runtime/vm/v8/return_address.h"
@@ -18,7 +19,7 @@ enum v8_builtin_role {
 struct v8_builtin {
 	uint32_t offset, size, id;
 	enum v8_builtin_role role;
-	const char *name; // NULL in a stripped binary.
+	const char *name; // NULL if it could not be found.
 	struct code *code; // Made on first use.
 };
 
@@ -26,6 +27,7 @@ struct v8_builtins {
 	const struct v8_heap *heap;
 	struct image *image;
 	VEC(struct v8_builtin) all; // By offset.
+	struct v8_builtin_name *names; // By id, if they have no symbols.
 	uint32_t size;
 	uint64_t elf_vaddr; // Of the blob; 0 if unknown.
 	VEC(uint64_t) copies; // Where it is in anonymous memory.

@@ -4,7 +4,7 @@
 #include "arch/regs.h"
 
 enum { DEOPT_TRANSLATIONS = 0 };
-enum { ENTRY_TRANSLATION = 1, ENTRY_EXIT = 2, ENTRY_WORDS = 3 };
+enum { ENTRY_TRANSLATION = 1, ENTRY_PC = 2, ENTRY_WORDS = 3, EXIT_SIZE = 4 };
 enum { MAX_SAFEPOINTS = 1 << 16, MAX_OPERATIONS = 1 << 14 };
 
 /* A translation is a list of operations: a beginning, then each frame followed by its values. */
@@ -107,37 +107,88 @@ static bool find_call(const struct code *code, struct v8_call_site *call)
 	return false;
 }
 
-void v8_visit_call_sites(const struct v8_heap *heap, uint64_t deopt_data, const struct code *code,
-			 void (*visit)(void *context, const struct v8_call_site *call), void *context)
+struct entry_search {
+	const struct v8_heap *heap;
+	uint64_t deopt_data;
+	const struct code *code;
+	struct cursor translations;
+	void (*visit)(void *context, const struct v8_call_site *call);
+	void *context;
+};
+
+static uint32_t number_at(const struct entry_search *search, uint32_t index)
 {
+	return (uint32_t)v8_smi(v8_array_at(search->heap, search->deopt_data, index));
+}
+
+static uint32_t entry_field(const struct entry_search *search, uint32_t entry, unsigned field)
+{
+	return number_at(search, search->heap->layout.deopt_entries + entry * ENTRY_WORDS + field);
+}
+
+static void visit_entry(const struct entry_search *search, uint32_t entry, uint32_t end, bool is_exit)
+{
+	struct v8_call_site call = { .end = end, .is_exit = is_exit };
+	if (find_call(search->code, &call) &&
+	    read_frames(search->translations, entry_field(search, entry, ENTRY_TRANSLATION), &call))
+		search->visit(search->context, &call);
+}
+
+/* Its entries have the offsets of their exits, and its safepoints lead from the calls to those. */
+static void visit_maglev_calls(const struct entry_search *search)
+{
+	const struct v8_heap *heap = search->heap;
 	// The table of safepoints follows the instructions, with each member as wide as it needs to be.
 	struct {
 		uint32_t slots, count;
 		uint32_t has_deopts : 1, registers_size : 3, pc_size : 3, index_size : 3;
 		uint32_t tagged_slots;
 	} head;
-	uint64_t table = code->start + code->size;
-	if (!heap->layout.deopt_entries || !code->bytes ||
-	    !memory_read(heap->memory, table, &head, sizeof(head)) || !head.has_deopts ||
+	uint64_t table = search->code->start + search->code->size;
+	if (!memory_read(heap->memory, table, &head, sizeof(head)) || !head.has_deopts ||
 	    head.count > MAX_SAFEPOINTS)
 		return;
 	size_t entry_size = 2 * head.pc_size + head.index_size + 1 + head.registers_size;
 	AUTO_FREE uint8_t *copy = memory_copy(heap->memory, table + sizeof(head), head.count * entry_size);
-	AUTO_BUFFER bytes = { 0 };
-	struct cursor translations =
-		v8_read_bytes(heap, v8_array_at(heap, deopt_data, DEOPT_TRANSLATIONS), &bytes);
 
 	for (struct cursor entries = cursor_over(copy, copy ? head.count * entry_size : 0); entries.left;) {
 		struct cursor entry = cursor_split(&entries, entry_size);
-		struct v8_call_site call = { .end = read_sized(&entry, head.pc_size) };
+		uint32_t end = read_sized(&entry, head.pc_size);
 		uint32_t index = read_sized(&entry, head.index_size), exit = read_sized(&entry, head.pc_size);
-		if (!index) // Both count from 1.
-			continue;
-		uint32_t first = heap->layout.deopt_entries + (index - 1) * ENTRY_WORDS;
-		if ((uint32_t)v8_smi(v8_array_at(heap, deopt_data, first + ENTRY_EXIT)) == exit - 1 &&
-		    find_call(code, &call) &&
-		    read_frames(translations,
-				v8_smi(v8_array_at(heap, deopt_data, first + ENTRY_TRANSLATION)), &call))
-			visit(context, &call);
+		if (index && entry_field(search, index - 1, ENTRY_PC) == exit - 1) // Both count from 1.
+			visit_entry(search, index - 1, end, false);
 	}
+}
+
+/* The entries of calls follow those of checks, and have the offsets that the calls return to. */
+static void visit_turbofan_calls(const struct entry_search *search, uint32_t checks)
+{
+	uint32_t calls = number_at(search, search->heap->layout.deopt_check_count + 1);
+	for (uint32_t entry = checks; entry < checks + MIN(calls, MAX_SAFEPOINTS); entry++)
+		visit_entry(search, entry, entry_field(search, entry, ENTRY_PC), false);
+}
+
+void v8_visit_call_sites(const struct v8_heap *heap, uint64_t deopt_data, const struct code *code,
+			 void (*visit)(void *context, const struct v8_call_site *call), void *context)
+{
+	const struct v8_layout *layout = &heap->layout;
+	if (!layout->deopt_entries || !code->bytes)
+		return;
+	AUTO_BUFFER bytes = { 0 };
+	struct entry_search search = {
+		heap,  deopt_data,
+		code,  v8_read_bytes(heap, v8_array_at(heap, deopt_data, DEOPT_TRANSLATIONS), &bytes),
+		visit, context,
+	};
+	uint32_t checks = layout->deopt_check_count
+				  ? MIN(number_at(&search, layout->deopt_check_count), MAX_SAFEPOINTS)
+				  : 0;
+	if (code->tier.kind == CODE_MIDTIER)
+		visit_maglev_calls(&search);
+	else if (layout->deopt_check_count)
+		visit_turbofan_calls(&search, checks);
+
+	for (uint32_t entry = 0; entry < checks; entry++)
+		visit_entry(&search, entry, number_at(&search, layout->deopt_exits) + (entry + 1) * EXIT_SIZE,
+			    true);
 }

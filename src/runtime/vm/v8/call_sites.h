@@ -1,6 +1,7 @@
 /*
- * The Maglev of V8 13.6 keeps no source positions. But a frame must be ready to deoptimize while it waits for
- * a call, so for each call there is a record of the interpreted frames that the code stands for.
+ * The Maglev of V8 13.6 keeps no source positions, and by default no code of Deno's does. But a frame must be
+ * ready to deoptimize while it waits for a call, and when a check fails. So for each of those there is a
+ * record of the interpreted frames that the code stands for.
  */
 #pragma once
 
@@ -9,6 +10,7 @@
 
 struct v8_call_site {
 	uint32_t start, end; // Offsets of the call instruction.
+	bool is_exit; // It is made when a check has failed, and does not return.
 	unsigned depth;
 	struct v8_call_frame {
 		uint32_t literal; // The index of its shared in the code's literals.

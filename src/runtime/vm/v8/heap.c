@@ -1,5 +1,7 @@
 #include "runtime/vm/v8/heap.h"
 
+#include <limits.h>
+
 enum {
 	MAP_INSTANCE_TYPE = 12,
 	CODE_KIND_MASK = 15,
@@ -76,9 +78,19 @@ int v8_code_kind(const struct v8_heap *heap, uint64_t code)
 	return (int)(v8_field32(heap, code, heap->layout.code_flags) & CODE_KIND_MASK);
 }
 
+static unsigned length_shift(const struct v8_heap *heap)
+{
+	return (unsigned)(heap->layout.array_length - V8_ARRAY_LENGTH) * CHAR_BIT;
+}
+
 uint32_t v8_array_length(const struct v8_heap *heap, uint64_t array)
 {
-	return (uint32_t)MAX(v8_smi(v8_field(heap, array, V8_ARRAY_LENGTH)), 0);
+	return (uint32_t)MAX((int32_t)(v8_field(heap, array, V8_ARRAY_LENGTH) >> length_shift(heap)), 0);
+}
+
+uint32_t v8_bytecode_length(const struct v8_heap *heap, uint64_t bytecode)
+{
+	return (uint32_t)MAX(v8_smi(v8_field(heap, bytecode, V8_ARRAY_LENGTH)), 0);
 }
 
 uint64_t v8_array_at(const struct v8_heap *heap, uint64_t array, uint32_t index)
@@ -92,8 +104,8 @@ struct cursor v8_read_bytes(const struct v8_heap *heap, uint64_t array, struct b
 {
 	// An oddball stands for a table that is absent, and has no small integer where the length would be.
 	uint64_t length = v8_field(heap, array, V8_ARRAY_LENGTH);
-	uint32_t size = (uint32_t)v8_smi(length);
-	if ((uint32_t)length || !size || size > MAX_BYTE_ARRAY)
+	uint32_t size = (uint32_t)(length >> length_shift(heap));
+	if (length != (uint64_t)size << length_shift(heap) || !size || size > MAX_BYTE_ARRAY)
 		return cursor_over(NULL, 0);
 	uint8_t *bytes = buffer_grow(buffer, size);
 	return cursor_over(

@@ -59,6 +59,7 @@ uint64_t v8_as(const struct v8_heap *heap, uint64_t object, int type);
 int v8_code_kind(const struct v8_heap *heap, uint64_t code);
 
 uint32_t v8_array_length(const struct v8_heap *heap, uint64_t array);
+uint32_t v8_bytecode_length(const struct v8_heap *heap, uint64_t bytecode);
 
 /** Weak references come back strong. */
 uint64_t v8_array_at(const struct v8_heap *heap, uint64_t array, uint32_t index);

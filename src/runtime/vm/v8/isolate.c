@@ -8,8 +8,6 @@ enum {
 	MAX_NEW_SCRIPTS = 2048,
 	SCRIPTS_TO_CHECK = 32,
 	FUNCTIONS_TO_CHECK = 32,
-	LIST_LENGTH = 16, // A WeakArrayList.
-	LIST_FIRST = 24,
 };
 
 static bool is_isolate(const struct v8_heap *heap, uint64_t remote_addr)
@@ -83,18 +81,19 @@ static bool find_builtins(const struct v8_heap *heap, struct v8_isolate *isolate
 
 static uint64_t listed_script(const struct v8_heap *heap, uint64_t list, uint64_t index)
 {
-	uint64_t item = v8_field(heap, list, LIST_FIRST + index * V8_WORD);
+	uint64_t item = v8_field(heap, list, heap->layout.list_first + index * V8_WORD);
 	return item & V8_WEAK_BIT ? v8_as(heap, item - V8_WEAK_BIT, heap->layout.type_script) : 0;
 }
 
 static uint32_t list_length(const struct v8_heap *heap, uint64_t list)
 {
-	return MIN((uint32_t)v8_smi(v8_field(heap, list, LIST_LENGTH)), MAX_LISTED_SCRIPTS);
+	return MIN(v8_field32(heap, list, heap->layout.list_length), MAX_LISTED_SCRIPTS);
 }
 
 static bool find_script_list(const struct v8_heap *heap, struct v8_isolate *isolate)
 {
-	// The list is one of the last roots. The first scripts are Node's own, and few of those ever die.
+	// The list is one of the last roots. The first scripts are the runtime's own, and few of those ever
+	// die.
 	for (const uint64_t *root = isolate->builtin_entries; root-- > isolate->words;) {
 		for (uint32_t i = 0; i < MIN(list_length(heap, *root), SCRIPTS_TO_CHECK); i++) {
 			if (listed_script(heap, *root, i)) {

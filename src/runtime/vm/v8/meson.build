@@ -1,11 +1,13 @@
 sources += files(
   'allocation.c',
   'body.c',
+  'builtin_names.c',
   'builtins.c',
   'cache.c',
   'call_sites.c',
   'deopt.c',
   'deopt_exits.c',
+  'embedder.c',
   'gc_log.c',
   'heap.c',
   'isolate.c',

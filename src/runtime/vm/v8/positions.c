@@ -6,6 +6,7 @@
 
 enum {
 	NOT_INLINED = -1,
+	DEOPT_INLINED_COUNT = 1,
 	INLINING_RECORD_SIZE = 16,
 	MAX_INLININGS = UINT16_MAX,
 	LAST_PREFIX_BYTECODE = 3, // Wide, ExtraWide, and the debugger's twin of each.
@@ -86,7 +87,7 @@ static uint32_t skip_bytecode(struct cursor *bytecodes, const struct v8_bytecode
 void v8_add_baseline_lines(const struct v8_heap *heap, const struct v8_script *script, uint64_t bytecode,
 			   uint64_t object, const struct v8_bytecode_sizes *sizes, struct code *code)
 {
-	uint32_t length = v8_array_length(heap, bytecode);
+	uint32_t length = v8_bytecode_length(heap, bytecode);
 	if (length > CODE_MAX_BYTES)
 		return;
 	AUTO_FREE uint8_t *copy =
@@ -180,6 +181,7 @@ struct call_locator {
 	uint64_t literals;
 	struct site_maker *maker;
 	struct map callee_by_place;
+	struct map inlined_literals; // Of the functions that some call or check is in.
 };
 
 static const struct callee *callee_of(struct call_locator *locator, uint32_t caller, uint32_t literal)
@@ -205,27 +207,54 @@ static void locate_call(void *context, const struct v8_call_site *call)
 		const struct callee *callee = callee_of(locator, site, frame->literal);
 		if (!callee || (site == NO_SITE && callee->lines->function != code->function))
 			return;
+		if (site != NO_SITE)
+			map_insert(&locator->inlined_literals, frame->literal);
 		uint32_t at = code_site_at(callee->lines, frame->bytecode_offset);
 		site = site_for(locator->maker, callee->inlining, callee->lines->function,
 				position_of(callee->lines, at), site);
 	}
+	if (call->is_exit) {
+		vec_push(&code->facts, (struct code_fact){ FACT_TRAP, call->end, site });
+		return;
+	}
+	// Each loop has a call, to handle interrupts.
+	vec_push(&code->facts, (struct code_fact){ FACT_CHECK, call->start, site });
 	code_add_span(code, call->start, site);
 	code_add_span(code, call->end, NO_SITE);
 }
 
-/* For code without a table of positions. Its other instructions get no line. */
+/* With the checks known too, the inlined frames of the other instructions can be inferred. */
+static void allow_inference(struct call_locator *locator, uint64_t deopt_data)
+{
+	const struct v8_heap *heap = locator->scripts->heap;
+	struct code *code = locator->maker->code;
+	int32_t inlined = heap->layout.deopt_check_count
+				  ? v8_smi(v8_array_at(heap, deopt_data, DEOPT_INLINED_COUNT))
+				  : 0;
+	code->coarse = inlined > 0;
+	if (!code->coarse)
+		code->facts.count = 0;
+	else if (locator->inlined_literals.count < (size_t)inlined)
+		vec_push(&code->facts, (struct code_fact){ FACT_UNSEEN_CALL, 0,
+							   add_site(code, code->function,
+								    (struct v8_position){ 0 }, NO_SITE) });
+}
+
+/* For code without a table of positions. Its other instructions get no line of their own. */
 static void add_call_lines(struct v8_scripts *scripts, uint64_t deopt_data, struct site_maker *maker)
 {
 	const struct v8_heap *heap = scripts->heap;
 	struct call_locator locator = { scripts, v8_array_at(heap, deopt_data, heap->layout.deopt_literals),
 					maker };
 	v8_visit_call_sites(heap, deopt_data, maker->code, locate_call, &locator);
+	allow_inference(&locator, deopt_data);
 	map_for_each(entry, &locator.callee_by_place) {
 		AUTO_FREE struct callee *callee = entry->pointer;
 		if (callee)
 			code_drop(callee->lines);
 	}
 	map_deinit(&locator.callee_by_place);
+	map_deinit(&locator.inlined_literals);
 }
 
 struct v8_script_dates v8_add_optimized_lines(struct v8_scripts *scripts, struct v8_origin origin,

@@ -34,7 +34,7 @@ static void arm_allocations(struct v8 *v8, const struct mapping *mapping)
 {
 	// Before, V8 counted the collector's copies too, and no large objects.
 	enum { FIRST_USABLE_V8 = 11 };
-	if (v8->heap.layout.major >= FIRST_USABLE_V8)
+	if (v8->heap.layout.version_major >= FIRST_USABLE_V8)
 		arm(v8, &allocations, mapping);
 	else if (target_wants(v8->target, SOURCE_ALLOC))
 		target_note(v8->target, NOTE_WARNING,
@@ -56,7 +56,8 @@ static bool is_loaded_text(const struct mapping *mapping)
 
 void v8_arm_probes(struct v8 *v8, const struct mapping *mapping)
 {
-	if (v8->has_probes || mapping->image != v8->builtins.image || !is_loaded_text(mapping))
+	if (v8->has_probes || v8->status == V8_REFUSED || mapping->image != v8->builtins.image ||
+	    !is_loaded_text(mapping))
 		return;
 	v8->has_probes = true;
 	v8_allocations_init(&v8->allocations, mapping);

@@ -1,6 +1,7 @@
-/* Reads V8, as Node.js embeds it, from outside its process. docs/dev/runtime-readers.md says how. */
+/* Reads V8, as Node.js and Deno embed it, from outside its process. docs/dev/runtime-readers.md says how. */
 
 #include "base/clock.h"
+#include "runtime/vm/v8/embedder.h"
 #include "runtime/vm/v8/probes.h"
 #include "runtime/vm/v8/state.h"
 
@@ -29,11 +30,11 @@ static void note_missing_markers(struct v8 *v8)
 	if (!v8->pauses.heap_offset)
 		target_note(v8->target, NOTE_WARNING,
 			    "V8's collections are unavailable, since its heap is not laid out as expected; "
-			    "start node with --trace-gc");
+			    "give V8 the option --trace-gc");
 	if (!v8->builtins.all.items[0].name)
 		target_note(v8->target, NOTE_WARNING,
-			    "V8's megamorphic accesses are unavailable, since its builtins have no symbols; "
-			    "use a node that is not stripped");
+			    "V8's megamorphic accesses are unavailable, since its builtins have no names; "
+			    "use a build that is not stripped");
 }
 
 bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
@@ -57,9 +58,9 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 	v8->next_attempt_ns = memory_now_ns(v8->heap.memory) + (RETRY_NS << v8->mismatches);
 	if (++v8->mismatches == MAX_MISMATCHES) {
 		v8->status = V8_REFUSED;
-		target_note(v8->target, NOTE_WARNING,
-			    "the objects of this V8 %d.%d are not laid out as expected; " V8_FALLBACK_ADVICE,
-			    layout->major, layout->minor);
+		AUTO_FREE char *why = xasprintf("the objects of this V8 %d.%d are not laid out as expected",
+						layout->version_major, layout->version_minor);
+		v8_note_unreadable(v8->target, v8->builtins.image, why);
 	}
 	return false;
 }
@@ -97,9 +98,13 @@ void v8_visit_isolate(struct v8 *v8, pid_t tid, const struct regs *regs)
 /* On attach, this comes before the first sample, which is then neither late nor older than every script. */
 static void look_for_isolate(struct v8 *v8)
 {
+	bool is_deno = v8_image_is_deno(v8->builtins.image);
 	vec_for_each(mapping, &v8->target->process->mappings) {
-		uint64_t isolate =
-			mapping->image == v8->builtins.image ? v8_isolate_of_node(&v8->heap, mapping) : 0;
+		uint64_t isolate = 0;
+		if (is_deno && mapping->kind == MAPPING_GENERATED)
+			isolate = v8_isolate_of_page(&v8->heap, mapping->start);
+		else if (mapping->image == v8->builtins.image)
+			isolate = v8_isolate_of_node(&v8->heap, mapping);
 		if (isolate && v8_meet_isolate(v8, isolate)) {
 			add_visit(v8, isolate, 0);
 			return;
@@ -117,6 +122,16 @@ static void forget_visits(struct v8 *v8, uint64_t idle_since_ns)
 	v8->visits.count = kept;
 }
 
+static struct error *choose_layout(const struct process *process, struct image *image, int major, int minor,
+				   struct v8_layout *layout_out)
+{
+	TRY(v8_layout_of_version(major, minor, layout_out));
+	TRY(v8_layout_refine(layout_out, image));
+	return memory_is_denied(process->memory)
+		       ? error_new(ERROR_DENIED, "cannot read the memory of V8 without CAP_SYS_PTRACE")
+		       : NULL;
+}
+
 static struct error *attach(struct target *target, const struct mapping *mapping,
 			    struct runtime **runtime_out)
 {
@@ -126,14 +141,8 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	    !v8_image_version(mapping->image, &major, &minor))
 		return NULL;
 
-	struct v8_layout layout;
-	TRY(v8_layout_of_version(major, minor, &layout));
-	TRY(v8_layout_refine(&layout, mapping->image));
-	if (memory_is_denied(process->memory))
-		return error_new(
-			ERROR_DENIED,
-			"cannot read the memory of V8; run with CAP_SYS_PTRACE or, " V8_FALLBACK_ADVICE);
-
+	struct v8_layout layout = { 0 };
+	SCOPED(error) refusal = choose_layout(process, mapping->image, major, minor, &layout);
 	struct v8 *v8 = NEW(struct v8);
 	*v8 = (struct v8){
 		.runtime = { &v8_ops, { .step = v8_step, .state_size = sizeof(struct v8_walk) } },
@@ -149,6 +158,10 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	};
 	v8->cache.reader.scripts.files =
 		process_files_create(process->pid, process->root_fd, process->mounts_fd);
+	if (refusal) {
+		v8->status = V8_REFUSED;
+		v8_note_unreadable(target, mapping->image, refusal->message);
+	}
 	v8_arm_probes(v8, mapping);
 	*runtime_out = &v8->runtime;
 	return NULL;
@@ -165,7 +178,7 @@ static void poll_v8(struct runtime *runtime, bool last)
 	struct v8 *v8 = v8_of(runtime);
 	uint64_t now_ns = memory_now_ns(v8->heap.memory);
 	v8->cache.read_ns = now_ns; // The cache of memory has just been emptied.
-	if (!v8->polled && !last && v8->target->process->attached)
+	if (!v8->polled && !last && v8->status == V8_WAITING && v8->target->process->attached)
 		look_for_isolate(v8);
 	v8->polled = true;
 	v8_pauses_poll(&v8->pauses, last);
@@ -244,6 +257,8 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 {
 	struct v8 *v8 = v8_of(runtime);
 	struct heap_scan scan = { v8, visit, context };
+	if (v8->status == V8_REFUSED && !v8->mismatches)
+		return NULL;
 	vec_for_each(mapping, &v8->target->process->mappings) {
 		for (uint64_t start = mapping->start, end;
 		     mapping->kind == MAPPING_GENERATED && start < mapping->end; start = end) {
@@ -257,8 +272,10 @@ static struct error *list_code(struct runtime *runtime, void (*visit)(void *cont
 	vec_for_each(copy, &v8->builtins.copies)
 		list_builtins(&scan, *copy);
 	if (v8->status != V8_READY && v8->mismatches)
-		return error_new(ERROR_UNSUPPORTED, "the objects of this V8 are not laid out as expected; "
-						    "try again, or " V8_FALLBACK_ADVICE);
+		return error_new(ERROR_UNSUPPORTED,
+				 "the objects of this V8 are not laid out as expected; "
+				 "try again, or for JavaScript names, %s",
+				 v8_fallback_advice(v8->builtins.image));
 	return NULL;
 }
 
