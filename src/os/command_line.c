@@ -29,6 +29,14 @@ static const struct launcher {
 	  "--heap-prof-name --heapsnapshot-signal --trace-event-categories --tls-cipher-list --v8-pool-size "
 	  "--allow-fs-read --allow-fs-write --snapshot-blob --test-reporter --test-name-pattern",
 	  .code_options = "-e --eval -p --print -pe" },
+	{ "bun bun.exe",
+	  "-r --preload --require --import -d --define -l --loader --cwd --env-file --conditions --port "
+	  "--title --tsconfig-override --main-fields --extension-order -F --filter --user-agent --shell",
+	  .code_options = "-e --eval -p --print", .subcommands = "run" },
+	{ "deno",
+	  "-c --config --import-map --cert --location --seed -L --log-level --ext --port --host --preload "
+	  "--require --conditions",
+	  .code_options = "eval", .subcommands = "run serve task" },
 	{ "python pypy", "-W -X --check-hash-based-pycs --jit", .code_options = "-c", .module_options = "-m",
 	  .joins_letters = true },
 	{ "ruby", "-I -r -C -X -E --encoding --external-encoding --internal-encoding --enable --disable",
@@ -118,6 +126,8 @@ static struct main_argument find_main(const struct launcher *launcher, char *con
 		if ((launcher->runs_classes && argument[0] == '@') ||
 		    is_listed(launcher->subcommands, argument, strlen(argument)))
 			continue;
+		if (!options_ended && is_listed(launcher->code_options, argument, strlen(argument)))
+			break;
 		if (options_ended || argument[0] != '-' || !argument[1])
 			return (struct main_argument){ kind_of_operand(launcher, argument), i, argument };
 

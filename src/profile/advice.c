@@ -190,8 +190,12 @@ static const char *how_to_get_positions(const struct profile *profile)
 	if (count_of(profile, COUNTER_RECOMPILED) || count_of(profile, COUNTER_NOT_RECOMPILED))
 		return "For exact ones, launch the JVM through jitsight.";
 	vec_for_each(entry, &profile->codes) {
-		if (entry->code->coarse && !text_after(entry->code->function->name, "[wasm"))
-			return "For exact ones, attach with --recompile or launch the JVM through jitsight.";
+		if (!entry->code->coarse || text_after(entry->code->function->name, "[wasm"))
+			continue;
+		const char *tier = tier_name(&entry->code->tier);
+		if (strcmp(tier, "TurboFan") == 0 || strcmp(tier, "Maglev") == 0)
+			return "For exact ones, give Deno --v8-flags=--detailed-line-info.";
+		return "For exact ones, attach with --recompile or launch the JVM through jitsight.";
 	}
 	return "For exact frames, run Node with --no-wasm-inlining.";
 }

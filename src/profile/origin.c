@@ -4,15 +4,21 @@
 
 static const char *const standard_packages[] = { "java.",   "javax.", "jdk.",	 "sun.", "com.sun.",
 						 "kotlin.", "scala.", "System.", NULL };
-static const char *const standard_schemes[] = { "node:", "<frozen ", "<internal:", "builtin:", "vim/", NULL };
+static const char *const standard_schemes[] = { "node:",      "ext:",	  "bun:", "<frozen ",
+						"<internal:", "builtin:", "vim/", NULL };
 
 /* Where package managers install. */
 static const char *const dependency_folders[] = {
-	"/node_modules/",   "/share/nodejs/", "/lib/nodejs/",  "/.yarn/",     "/site-packages/",
-	"/dist-packages/",  "/gems/",	      "/vendor_ruby/", "/site_ruby/", "/vendor/",
-	"/lib/erlang/",	    "/share/julia/",  "/.julia/",      "/share/lua/", "/lualib/",
-	"/nvim/site/pack/", "/nvim/lazy/",    "/lib/pypy",     "/share/php/", NULL,
+	"/node_modules/",  "/share/nodejs/",  "/lib/nodejs/", "/.yarn/",
+	"/site-packages/", "/dist-packages/", "/gems/",	      "/vendor_ruby/",
+	"/site_ruby/",	   "/vendor/",	      "/lib/erlang/", "/share/julia/",
+	"/.julia/",	   "/share/lua/",     "/lualib/",     "/nvim/site/pack/",
+	"/nvim/lazy/",	   "/lib/pypy",	      "/share/php/",  "/npm/registry.",
+	"/deno/npm/",	   "/.bun/install/",  NULL,
 };
+
+/* Deno runs packages under the URLs that it fetched them from. */
+static const char *const dependency_schemes[] = { "jsr:", "npm:", "https://", NULL };
 
 /* A class does not say which jar or assembly it is from, so these go by their packages. */
 static const char *const dependency_packages[] = {
@@ -38,6 +44,8 @@ static bool is_in_dependency(const struct profile_function *function)
 		if (strstr(function->file, *folder) || text_after(function->file, *folder + 1))
 			return true;
 	}
+	if (text_has_any_prefix(function->file, dependency_schemes))
+		return true;
 	// Frameworks generate proxies in the application's packages, and compile its pages into their own.
 	if (strstr(function->name, "CGLIB$$") || strstr(function->name, "$HibernateProxy") ||
 	    strstr(function->name, "$$EnhancerBy") || strstr(function->name, "$$FastClassBy"))

@@ -1,4 +1,4 @@
-"""Captures the fixtures of the given runtimes, each a FOLDER/bin/java, node, python3, ruby or php.
+"""Captures the fixtures of the given runtimes, each a FOLDER/bin/java, node, deno, python3, ruby or php.
 
 With none, it writes the expected stacks of every fixture anew, from what the readers now make of it.
 """
@@ -47,6 +47,7 @@ class Family:
     version_pattern: str
     sampler: str
     workloads: list[Workload]
+    environment: tuple[str, ...] = ()
 
 
 MOUNTS = ("-XX:-Inline -XX:CompileCommand=exclude,Mounts::cheapOuter -Djdk.virtualThreadScheduler.parallelism=1 "
@@ -66,6 +67,11 @@ FAMILIES = {
                  "--turbo-filter=c_* --no-turbo-inlining --maglev-filter=d_* calls.js"),
         Workload("churn", ORACLES / "churn.js", "churn.js 1000"),
     ]),
+    "deno": Family("v8-deno", "--version", r"deno (\d+\.\d+)", "perf", [
+        Workload("calls", WORKLOADS / "calls.js", "run --v8-flags=--detailed-line-info,--sparkplug-filter=b_*,"
+                 "--turbo-filter=c_*,--no-turbo-inlining,--maglev-filter=d_* calls.js"),
+        Workload("churn", ORACLES / "churn.js", "run --allow-all --unstable-detect-cjs churn.js 1000"),
+    ], ("DENO_NO_UPDATE_CHECK=1", "DO_NOT_TRACK=1", "DENO_DIR=/mnt/cache")),
     "python3": Family("python", "--version", r"Python (\d+\.\d+)", "stop", [
         Workload("calls", WORKLOADS / "calls.py", "calls.py"),
         Workload("trampoline-calls", WORKLOADS / "calls.py", "-X perf calls.py", since=(3, 12)),
@@ -90,7 +96,7 @@ def capture(work, program, family, workload, fixture):
     shutil.copy(workload.source, work.path)
     if workload.source.suffix == ".java":
         work.run(program.with_name("javac"), workload.source.name)
-    target = work.start(*UNDER_MNT, program.parents[1], f"/mnt/runtime/bin/{program.name}",
+    target = work.start(*UNDER_MNT, program.parents[1], *family.environment, f"/mnt/runtime/bin/{program.name}",
                         *workload.arguments.split(), stdout=subprocess.DEVNULL)
     wait_until(lambda: cpu_seconds(target.pid) > 1.5, "the target to warm up")
     live = work.run(CAPTURE, target.pid, workload.sampler or family.sampler, SAMPLES, fixture)

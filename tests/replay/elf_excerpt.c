@@ -114,6 +114,7 @@ static bool keep_visited(void *context, const struct symbol *symbol)
 #define WRAP(function) __typeof__(function) __real_##function, __wrap_##function
 WRAP(image_read);
 WRAP(image_find_section);
+WRAP(image_find_bytes);
 WRAP(image_find_symbol);
 WRAP(image_visit_symbols);
 WRAP(image_symbol_at);
@@ -134,6 +135,17 @@ bool __wrap_image_find_section(UNUSED const struct image *image, UNUSED const ch
 			       UNUSED struct segment *section_out)
 {
 	return false;
+}
+
+bool __wrap_image_find_bytes(struct image *image, uint64_t from, const void *bytes, size_t size,
+			     uint64_t *elf_vaddr_out)
+{
+	answering = true;
+	bool found = __real_image_find_bytes(image, from, bytes, size, elf_vaddr_out);
+	answering = false;
+	if (found)
+		keep_bytes(excerpt_of(image), *elf_vaddr_out, bytes, size);
+	return found;
 }
 
 bool __wrap_image_find_symbol(struct image *image, const char *name, bool unexported,

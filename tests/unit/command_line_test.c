@@ -45,6 +45,9 @@ TEST(other_launchers_have_options_of_their_own)
 	check("node -r ts-node/register --import=tsx --inspect src/a.ts", MAIN_FILE, 5, "src/a.ts", "a.ts");
 	check("node -e 1 a.js", MAIN_PROGRAM, 0, "node", "node");
 	check("node -- -a.js", MAIN_FILE, 2, "-a.js", "-a.js");
+	check("bun --smol run --preload a.ts src/b.ts", MAIN_FILE, 5, "src/b.ts", "b.ts");
+	check("deno run -A --config deno.json main.ts", MAIN_FILE, 5, "main.ts", "main.ts");
+	check("deno eval 1+1", MAIN_PROGRAM, 0, "deno", "deno");
 	check("node dist/", MAIN_FILE, 1, "dist/", "dist/");
 	check("ruby3.1 -W:no-deprecated -I lib -rjson --yjit bin/rails s", MAIN_FILE, 6, "bin/rails",
 	      "rails");

@@ -65,6 +65,19 @@ TEST(v8_names_lose_their_place_with_or_without_a_column)
 	check("LazyCompile:~ /app/hot.js:29", "(anonymous) hot.js:29", CODE_INTERPRETED);
 }
 
+TEST(bun_names_lose_their_hash)
+{
+	check("JSC-FTL: fib#BJ8lq9", "fib", CODE_OPTIMIZED);
+	check("JSC-DFG: #secret#A40DbG", "#secret", CODE_MIDTIER);
+	check("JSC-Baseline: #DXJKsw", "(anonymous) #DXJKsw", CODE_BASELINE);
+	check("JSC-Baseline: /app/main.ts#BVucLH", "(anonymous) main.ts:1", CODE_BASELINE);
+	check("DFG: fib#<no-hash>", "fib", CODE_MIDTIER);
+	check("JSC-WasmOMG: .wasm-function[7]#BkYP8P", "[wasm 7]", CODE_OPTIMIZED);
+	check("JSC-YarrJIT: /a\\/b/gi", "[regexp /a\\/b/]", CODE_STUB);
+	check("JSC-InlineCache: GetById", "[stub GetById]", CODE_STUB);
+	check("JSC-FTLThunk: unspecified", "[stub FTLThunk]", CODE_STUB);
+}
+
 TEST(julia_names_lose_their_serial)
 {
 	check("julia_mul_add!_38", "mul_add!", CODE_OPTIMIZED);
@@ -113,6 +126,7 @@ int main(void)
 		cmocka_unit_test(overloads_keep_their_parameters),
 		cmocka_unit_test(java_descriptors_read_as_in_source),
 		cmocka_unit_test(v8_names_lose_their_place_with_or_without_a_column),
+		cmocka_unit_test(bun_names_lose_their_hash),
 		cmocka_unit_test(julia_names_lose_their_serial),
 		cmocka_unit_test(php_names_lose_their_trace),
 		cmocka_unit_test(mono_wrappers_are_stubs_unless_the_user_wrote_them),
