@@ -129,8 +129,8 @@ def check_refused(work, copy, reason):
 
 
 @pytest.mark.parametrize("version, reason", [
-    (0x036300f0, r"has CPython 3.99.0; use a release of 3.8 to 3.\d+, or start it with -X perf"),
-    (0x030711f0, r"has CPython 3.7.17; use a release of 3.8 to 3.\d+$"),
+    (0x036300f0, "unless it runs with -X perf, since .* has CPython 3.99.0; use a release of 3.8 to"),
+    (0x030711f0, "missing, since .* has CPython 3.7.17"),
     (0x030e00b2, "has an alpha or beta of CPython 3.14.0"),
 ], ids=["newer", "older", "beta"])
 def test_unknown_version(work, python, copy, version, reason):  # noqa: F811

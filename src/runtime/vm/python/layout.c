@@ -10,7 +10,7 @@ enum {
 #undef FIELD
 };
 
-enum { MAX_VERSIONS = 32 };
+enum { MAX_VERSIONS = 32, FIRST_WITH_PERF_MAP = 3 << PYTHON_MAJOR_SHIFT | 12 << PYTHON_MINOR_SHIFT };
 
 static const struct {
 	size_t member;
@@ -84,17 +84,15 @@ struct error *python_layout_load(struct python_layout *layout, const struct pyth
 	while (column < last && version_of_column(column) != series)
 		column++;
 	AUTO_FREE char *version = python_version_text(binary);
-	if (version_of_column(column) != series || binary->is_prerelease)
-		return error_new(
-			ERROR_UNSUPPORTED,
-			"Python functions are missing, since %s has %s%s; use a release of 3.%d to 3.%d%s",
-			mapping->path,
-			!version		? "a CPython of unknown version"
-			: binary->is_prerelease ? "an alpha or beta of CPython "
-						: "CPython ",
-			version ?: "", rows[ROW_version_minor].values[0],
-			rows[ROW_version_minor].values[last],
-			series > version_of_column(last) ? ", or start it with -X perf" : "");
+	if (version_of_column(column) != series || binary->is_prerelease) {
+		const char *kind = binary->is_prerelease ? "an alpha or beta of " : "";
+		return error_new(ERROR_UNSUPPORTED,
+				 "Python functions are missing%s, since %s has %sCPython %s; use a release "
+				 "of 3.%d to 3.%d",
+				 series >= FIRST_WITH_PERF_MAP ? " unless it runs with -X perf" : "",
+				 mapping->path, kind, version ?: "of an unknown version",
+				 rows[ROW_version_minor].values[0], rows[ROW_version_minor].values[last]);
+	}
 	if (!load_column(layout, column, binary, mapping->image) || !fits_build(layout, binary))
 		return error_new(
 			ERROR_UNSUPPORTED,

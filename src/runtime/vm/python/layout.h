@@ -32,7 +32,6 @@ static inline bool python_has_frame_objects(const struct python_vm *vm)
 	return PYTHON_HAS(vm, size_of_frame);
 }
 
-/** Reads only the file, so the process need not have started. Fails for a version or build that is not known.
- */
+/** Reads only the file, so the process need not have started. Fails for an unknown version or build. */
 struct error *python_layout_load(struct python_layout *layout, const struct python_binary *binary,
 				 const struct mapping *mapping);
