@@ -30,7 +30,8 @@ CHAINS = {
     "threaded": ("work",),
 }
 
-HAS_JIT = "'experimental-jit=yes' in sysconfig.get_config_var('CONFIG_ARGS')"
+# A free-threaded build may have been configured with it, but never uses it.
+HAS_JIT = "'experimental-jit=yes' in sysconfig.get_config_var('CONFIG_ARGS') and 't' not in sys.abiflags"
 
 
 @dataclass
@@ -179,9 +180,9 @@ def test_the_collector_is_told_from_the_application(work, python):
 
 
 def test_stop_sampler(work, python):
-    target = work.start_ready(python.program, SHAPES, FOREVER, "threaded")
+    target = work.start_ready(python.program, SHAPES, FOREVER, "through_c")
     stacks = work.attach(target, 0.3, "--sampler", "stop", "-F", 499)
-    assert stacks.share(lambda s: is_whole(s) and in_order(s, "Thread.run", "work", "spin")) > 0.8
+    assert stacks.share(lambda s: is_whole(s) and in_order(s, "_start", *CHAINS["through_c"], "spin")) > 0.9
 
 
 def test_wall_time_shows_where_it_sleeps(work, python):
