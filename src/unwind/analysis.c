@@ -21,7 +21,7 @@ enum {
 struct code_analysis {
 	uint32_t rule_count;
 	uint16_t may_use_fp, has_record;
-	uint64_t fp_height; // With has_record: how far the frame pointer is above the sp, or NO_HEIGHT.
+	uint64_t fp_height; // How far a frame pointer that is not known must be above the sp, or NO_HEIGHT.
 	struct frame_rule rules[MAX_FRAME_RULES + 1];
 };
 
@@ -95,6 +95,16 @@ static struct frame_setup find_setup(struct walk *walk)
 	return setup;
 }
 
+/* @param entry 0 if the prologue was too far away to be seen. */
+static uint64_t measure_from_prologue(struct walk *walk, const struct code_reader *reader, uint64_t entry)
+{
+	const struct mapping *mapping = walk->mapping;
+	uint64_t start, end, height;
+	if (!entry && image_guess_bounds(mapping->image, walk_lookup_pc(walk) - mapping->bias, &start, &end))
+		entry = start + mapping->bias;
+	return entry && frame_fp_height(reader, entry, walk_pc(walk), &height) ? height : NO_HEIGHT;
+}
+
 static void analyse(struct walk *walk, const struct suspect *suspect, struct code_analysis *analysis)
 {
 	const struct mapping *mapping = walk->mapping;
@@ -109,7 +119,7 @@ static void analyse(struct walk *walk, const struct suspect *suspect, struct cod
 	// With no bytes to go by, the frame pointer is the only hope.
 	uint8_t byte;
 	analysis->may_use_fp = found.addresses_by_fp || !read_code(&source, walk_lookup_pc(walk), &byte, 1);
-	if (found.count && frame_rule_uses_fp(&found.rules[0]))
+	if (found.count && frame_rule_uses_fp(&found.rules[0]) && regs_has(&walk->regs, REG_FP))
 		return;
 
 	uint64_t entry = suspect ? suspect->start : 0;
@@ -117,8 +127,8 @@ static void analyse(struct walk *walk, const struct suspect *suspect, struct cod
 		struct frame_setup setup = find_setup(walk);
 		struct symbol symbol;
 		analysis->has_record = setup.has_record;
-		if (setup.has_record && setup.entry)
-			frame_fp_height(&reader, setup.entry, walk_pc(walk), &analysis->fp_height);
+		if (setup.has_record && !regs_has(&walk->regs, REG_FP))
+			analysis->fp_height = measure_from_prologue(walk, &reader, setup.entry);
 		if (!found.count)
 			entry = image_symbol_at(mapping->image, walk_lookup_pc(walk) - mapping->bias, &symbol)
 					? symbol.elf_vaddr + mapping->bias
@@ -132,7 +142,8 @@ static void analyse(struct walk *walk, const struct suspect *suspect, struct cod
 static const struct code_analysis *analysis_at(struct walk *walk, const struct suspect *suspect)
 {
 	struct unwinder *unwinder = walk->unwinder;
-	uint64_t place[] = { walk_pc(walk), walk->interrupted, 0, 0 };
+	uint64_t place[] = { walk_pc(walk), map_pair(walk->interrupted, regs_has(&walk->regs, REG_FP)), 0,
+			     0 };
 	if (suspect || walk->mapping->image) {
 		place[2] = suspect ? suspect->code->shared.serial : image_serial(walk->mapping->image);
 		place[3] = suspect ? suspect->start : walk->mapping->bias;
