@@ -5,7 +5,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/rooted.h"
 #include "base/text.h"
+#include "os/proc.h"
 #include "process/mapped_file.h"
 #include "runtime/announced/jitdump/dump.h"
 #include "runtime/common/tail_file.h"
@@ -43,6 +45,21 @@ static void warn_unreadable(struct target *target, const char *path, int cause)
 					  : "name its folder with --jit-dir");
 }
 
+/* Without privileges, a deleted file can be reached only through a descriptor that the process has kept. */
+static int open_kept(const struct process *process, const struct mapping *mapping)
+{
+	int number;
+	AUTO_FREE char *kept =
+		process->live ? proc_find_open_file(process->pid, "*/jit-[0-9]*.dump (deleted)", &number)
+			      : NULL;
+	if (!kept)
+		return -ENOENT;
+	AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", process->pid, number);
+	AUTO_FD fd = rooted_open(-1, link);
+	struct stat status;
+	return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == mapping->inode ? fd_take(&fd) : -ENOENT;
+}
+
 static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 {
 	struct dump_reader *reader = container_of(runtime, struct dump_reader, runtime);
@@ -58,6 +75,8 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 	if (fd < 0)
 		fd = mapping_open_file(target->process, mapping);
 	int cause = -fd;
+	if (fd < 0)
+		fd = open_kept(target->process, mapping);
 	if (fd < 0)
 		fd = tail_file_open_beside(target, mapping->path);
 	if (fd < 0 && target->process->live && text_ends_with(mapping->path, " (deleted)"))
