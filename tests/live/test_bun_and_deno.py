@@ -187,6 +187,34 @@ def test_unknown_deno_is_launched_with_a_jitdump(work, tmp, unknown_deno):
     assert not warnings(work) and work.info()["evidence"].get("runtime", 0) == 0
 
 
+@slow
+def test_ordinary_user_reads_the_jitdump_that_deno_deleted(work, tmp, unknown_deno):
+    tmp.chmod(0o777)
+    script = shutil.copy(SCRIPT, tmp)
+    work.as_nobody("record", "--", "env", "-C", tmp, shutil.copy(unknown_deno.program, tmp), *unknown_deno.run, script,
+                   0.3, env={"DENO_DIR": str(tmp / "cache")})
+    check_stacks(work.stacks())
+
+
+@pytest.mark.parametrize("has_cache", [True, pytest.param(False, marks=slow)], ids=["cached", "no cache"])
+def test_typescript_has_the_lines_of_its_source_or_another_name(work, deno, has_cache):
+    source = work.path / "shop.ts"
+    source.write_text("interface Item {\n  price: number;\n}\n\n" * 5 + SCRIPT.read_text())
+    target = work.start_ready(*deno.command(FOREVER, script=source), env={"DENO_V8_FLAGS": "--detailed-line-info"})
+    if not has_cache:
+        shutil.rmtree(Path(os.environ["DENO_DIR"]) / "gen")
+    work.attach(target, 0.2)
+    crunch, = work.annotations("^crunch$")
+    assert Path(crunch["file"]).name == ("shop.ts" if has_cache else "shop.ts.js")
+    hottest = max(crunch["lines"], key=lambda line: line["total"])
+    assert (hottest["line"] == line_of(source, "The hot line.")) == has_cache
+
+
+def test_waiting_threads_have_whole_stacks(work, engine):
+    stacks = work.attach(work.start_ready(*engine.command(FOREVER)), 0.3, "-e", "wall")
+    assert stacks.share(lambda s: s[0] == "[broken]") < 0.02 and stacks.share(lambda s: "inMain" not in s) > 0.5
+
+
 def test_deno_is_read_on_attach(work, deno):
     target = work.start_ready(*deno.command(FOREVER))
     stacks = work.attach(target, 0.4, prompt=True)

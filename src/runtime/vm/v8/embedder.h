@@ -11,7 +11,7 @@
 /** Whether @p image holds V8, and which version. */
 bool v8_image_version(struct image *image, int *major_out, int *minor_out);
 
-/** Also true of what `deno compile` makes. */
+/** By its V8, so also a program that is built on Deno. */
 bool v8_image_is_deno(struct image *image);
 
 /** Whether some options of V8's have it write a jitdump or a perf map. @p flags may be NULL. */

@@ -5,6 +5,7 @@ sources += files(
   'builtins.c',
   'cache.c',
   'call_sites.c',
+  'deno_cache.c',
   'deopt.c',
   'deopt_exits.c',
   'embedder.c',

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "runtime/vm/v8/deno_cache.h"
 #include "runtime/vm/v8/script_text.h"
 
 enum {
@@ -150,11 +151,17 @@ static const struct v8_script *script_at(struct v8_scripts *scripts, uint64_t ob
 	char *path = v8_is_string(heap, name) ? v8_read_text(heap, name) : xstrdup("");
 	if (!path)
 		return NULL;
+	bool is_transpiled = scripts->deno_cache && deno_transpiles(path);
+	if (is_transpiled) {
+		AUTO_FREE char *of_source = path;
+		path = xasprintf("%s" DENO_EMIT_SUFFIX, of_source);
+	}
 	const struct v8_script *old = find_before_move(scripts, script->id, source, path);
 	if (old != script)
 		script_deinit(script);
 	free(script->path);
 	script->path = path;
+	script->is_transpiled = is_transpiled;
 	script->dates.from_eval = !*path;
 	script->source = source;
 	script->name = name;
@@ -352,4 +359,5 @@ void v8_scripts_deinit(struct v8_scripts *scripts)
 	map_deinit(&scripts->function_by_hash);
 	map_deinit(&scripts->shared_by_bytecode);
 	process_files_drop(scripts->files);
+	free(scripts->deno_cache);
 }

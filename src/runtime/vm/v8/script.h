@@ -22,6 +22,7 @@ struct v8_script {
 	struct v8_script_dates dates;
 	uint64_t used_ns;
 	char *path; // NULL until it is asked for.
+	bool is_transpiled; // By Deno.
 	int32_t line_offset;
 	VEC(uint32_t) line_starts; // Empty if the source cannot be read.
 	uint32_t length;
@@ -33,6 +34,7 @@ struct v8_script {
 struct v8_scripts {
 	const struct v8_heap *heap;
 	struct process_files *files; // Held; may be NULL.
+	char *deno_cache; // NULL unless this is Deno.
 	struct map by_object;
 	struct map function_by_hash;
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "format/javascript.h"
 #include "format/source_map.h"
+#include "runtime/vm/v8/deno_cache.h"
 
 enum {
 	NOT_ASCII = 0x80,
@@ -144,6 +145,13 @@ bool v8_describe_script(const struct v8_scripts *scripts, const struct v8_script
 	if (!script_has_inline_map(described) &&
 	    !v8_visit_string(heap, script->source, code_end, add_to_checksum, &described->checksum))
 		return false;
+	char *cached = script->is_transpiled && !*described->map_url
+			       ? deno_cached_map(scripts->deno_cache, described)
+			       : NULL;
+	if (cached) {
+		free(described->map_url);
+		described->map_url = cached;
+	}
 	script_seal(described);
 	*described_out = TAKE(described);
 	return true;

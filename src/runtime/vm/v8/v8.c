@@ -1,6 +1,7 @@
 /* Reads V8, as Node.js and Deno embed it, from outside its process. docs/dev/runtime-readers.md says how. */
 
 #include "base/clock.h"
+#include "runtime/vm/v8/deno_cache.h"
 #include "runtime/vm/v8/embedder.h"
 #include "runtime/vm/v8/probes.h"
 #include "runtime/vm/v8/state.h"
@@ -158,6 +159,8 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	};
 	v8->cache.reader.scripts.files =
 		process_files_create(process->pid, process->root_fd, process->mounts_fd);
+	if (v8_image_is_deno(mapping->image))
+		v8->cache.reader.scripts.deno_cache = deno_cache_of(target);
 	if (refusal) {
 		v8->status = V8_REFUSED;
 		v8_note_unreadable(target, mapping->image, refusal->message);
