@@ -160,6 +160,20 @@ static const char *for_truncated(const struct circumstances *how)
 				   : TOO_DEEP;
 }
 
+#define IN_NATIVE "Some stacks are broken where code has neither unwind data nor a frame pointer"
+
+static const char *for_broken(const struct circumstances *how, const struct health *health)
+{
+	if (health->broken_in_native <= health->broken / 2)
+		return "Some stacks are broken in code that was generated at run time; self times are not "
+		       "affected. "
+		       "Look at what [broken] calls. If its JIT can keep frame pointers, switch that on.";
+	if (how->kind == STREAM_WALL)
+		return IN_NATIVE
+			", or where a thread waits in a frame of varying size. Look at what [broken] calls.";
+	return IN_NATIVE ". Look at what [broken] calls, and build that with one of them.";
+}
+
 #define UNMAPPED "Some addresses were in no known mapping, as after lost events. "
 
 static const char *for_unknown(const struct circumstances *how)
@@ -236,9 +250,7 @@ struct advice advice_for(const struct profile *profile, const struct health *hea
 		  "Some generated code has no name. Unless a warning says why, have the runtime write a "
 		  "jitdump or a perf map." },
 		{ health_percent(health, health->ambiguous) > 2, for_ambiguous(&how) },
-		{ health_percent(health, health->broken) > 2,
-		  "Some stacks are broken where code has neither unwind data nor a frame pointer. "
-		  "Look at what [broken] calls, and build that with one of them." },
+		{ health_percent(health, health->broken) > 2, for_broken(&how, health) },
 		{ health_percent(health, health->truncated) > 2, for_truncated(&how) },
 		{ health_percent(health, health->unknown) > 2 && !how.is_damaged, for_unknown(&how) },
 		{ health_percent(health, unsure) > 5, inlining },

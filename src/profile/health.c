@@ -20,6 +20,14 @@ static bool is_approximate(const struct profile *profile, const struct profile_l
 	return leaf->code != PROFILE_NONE && !leaf->returns && profile->codes.items[leaf->code].code->coarse;
 }
 
+static bool breaks_in_native(const struct profile *profile, uint32_t stack)
+{
+	const struct profile_stack *stacks = profile->stacks.items;
+	while (stacks[stack].caller != PROFILE_NONE && stacks[stacks[stack].caller].caller != PROFILE_NONE)
+		stack = stacks[stack].caller;
+	return profile->tiers.items[profile_stack_location(profile, stack)->tier].kind == CODE_NATIVE;
+}
+
 struct health health_of(const struct profile *profile)
 {
 	// A bit for each name_kind in the stack. Callers come first, so one pass does it.
@@ -42,6 +50,8 @@ struct health health_of(const struct profile *profile)
 		health.ambiguous += seen >> NAME_AMBIGUOUS & 1;
 		health.truncated += seen >> NAME_TRUNCATED & 1;
 		health.broken += seen >> NAME_BROKEN & 1;
+		health.broken_in_native +=
+			seen >> NAME_BROKEN & 1 && breaks_in_native(profile, sample->stack);
 		health.partial += seen >> NAME_PARTIAL & 1;
 		health.inlined += seen >> NAME_INLINED & 1;
 		health.approximate += is_approximate(profile, profile_stack_location(profile, sample->stack));

@@ -7,6 +7,7 @@
 struct health {
 	uint64_t samples, lost;
 	uint64_t unknown, unnamed, ambiguous, truncated, broken, partial;
+	uint64_t broken_in_native; // Those of the broken whose outermost frame is of a file.
 	uint64_t approximate; // The leaf is in code with coarse spans.
 	uint64_t inlined; // It has the mark of code/inlining.h.
 	uint64_t evidence[EVIDENCE_COUNT];

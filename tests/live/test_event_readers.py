@@ -106,6 +106,7 @@ def test_health_and_advice_are_of_one_event(work):
     info = work.info()
     assert {event["event"]: event["broken"] for event in info["events"] if event["broken"]} == {"alloc": 100}
     assert [sentence[:29] for sentence in info["advice"]] == ["alloc: Some stacks are broken"]
+    assert "generated at run time" in info["advice"][0] and "build that" not in info["advice"][0]
     assert has_row(work.jitsight("info", "--event", "alloc").stdout, "200", "60.00%", "100", "100", "shop: main")
 
     made_up.record_events(work, "jitsight.rec", "lossy")

@@ -167,6 +167,7 @@ def test_frame_pointer_of_a_caller_leaves_a_marked_gap(work):
 def test_no_caller_is_invented_without_frame_pointers(work):
     stacks = record_undescribed(work, "-fomit-frame-pointer", bare=True)
     assert stacks.share(has_true_callers) == 1 and stacks.share(lambda s: s[0] == "[broken]") > 0.5
+    assert any("nor a frame pointer" in advice for advice in work.info()["advice"])
 
 
 def test_debug_frame_serves_what_eh_frame_lacks(work):
