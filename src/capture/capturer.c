@@ -202,7 +202,7 @@ static struct capture *capture(struct capturer *capturer, const struct event *ev
 		return NULL;
 
 	SCOPED(capture) made = capture_create();
-	struct capture_job job = { event, .cache = own->cache, memory, made };
+	struct capture_job job = { event, .cache = own->cache, memory, made, own->stack_end };
 	if (own->chosen.count)
 		read_frames(own, &job);
 	if (job.failed || read_cache_is_late(own->cache))

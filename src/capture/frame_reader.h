@@ -14,6 +14,7 @@ struct capture_job {
 	struct read_cache *cache;
 	struct memory *memory;
 	struct capture *capture;
+	uint64_t stack_end; // Up to where the machine stack may go on beyond the sample's copy, or 0.
 
 	// A reader may set these to a large part of the machine stack that holds no frames.
 	uint64_t gap_start, gap_end;

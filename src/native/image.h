@@ -71,6 +71,9 @@ bool image_find_symbol(struct image *image, const char *name, bool unexported, s
 bool image_find_bytes(struct image *image, uint64_t from, const void *bytes, size_t size,
 		      uint64_t *elf_vaddr_out);
 
+/** Whether it takes that symbol from another file. */
+bool image_imports(struct image *image, const char *name);
+
 /** The function that holds @p elf_vaddr, PLT stubs included. The first call sorts all symbols. */
 bool image_symbol_at(struct image *image, uint64_t elf_vaddr, struct symbol *symbol_out);
 

@@ -102,6 +102,18 @@ void image_visit_symbols(struct image *image, const char *prefix, bool unexporte
 	}
 }
 
+bool image_imports(struct image *image, const char *name)
+{
+	const struct symbol_table *table = get_table(image, PART_EXPORTED);
+	for (const Elf64_Sym *symbol = table->symbols; symbol && symbol < table->symbols + table->count;
+	     symbol++) {
+		if (symbol->st_shndx == SHN_UNDEF && symbol->st_name < table->names_size &&
+		    strcmp(table->names + symbol->st_name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
 struct symbol_search {
 	size_t length;
 	struct symbol found;

@@ -5,6 +5,7 @@ fuzzers = [
   executable('wasm_names', 'wasm_names_fuzz.c', dependencies: fuzzer),
   executable('command_line', 'command_line_fuzz.c', dependencies: fuzzer),
   executable('gc_log', 'gc_log_fuzz.c', dependencies: fuzzer),
+  executable('lua_source', 'lua_source_fuzz.c', dependencies: fuzzer),
   executable('source_map', 'source_map_fuzz.c', dependencies: fuzzer),
   executable('memory', 'memory_fuzz.c', dependencies: fuzzer, link_args: '-Wl,--wrap=memory_open'),
 ]

@@ -111,6 +111,12 @@ def test_gc_log(work, seeds):
     fuzz(work, "gc_log", 20000, "-max_len=512")
 
 
+def test_lua_source(work, seeds):
+    shutil.copy(WORKLOADS / "calls.lua", seeds)
+    (seeds / "odd").write_text("#!x\r\n--[=[ ]] ]=] a['b'].c = function(d, ...) return '\\'', [[e]] end")
+    fuzz(work, "lua_source", 5000, "-max_len=1024")
+
+
 def test_command_line(work, seeds):
     (seeds / "java").write_text('java # Options\n-cp "a\\\n b\\t" @more --module=shop/com.shop.Main')
     (seeds / "python").write_text("python3.11 -X dev -um http.server")
@@ -140,6 +146,9 @@ def java_virtual_threads(work):
     return [homes[-1] / "bin/java", "-XX:+UseZGC", "-Xmx64m", "-Dcollect", "Mounts", 1000, 12]
 
 
+# With a label for a name, so that its functions are named from memory.
+SHAPES_LUA = f"load(io.open('{WORKLOADS}/shapes.lua'):read('*a'), '=shapes')()"
+
 RUNTIMES = {
     "java": java,
     "java-virtual": java_virtual_threads,
@@ -147,6 +156,8 @@ RUNTIMES = {
     "python": lambda work: [sys.executable, ORACLES / "churn.py", 1000],
     "ruby": lambda work: [need("ruby"), WORKLOADS / "shapes.rb", 1000],
     "php": lambda work: [need("php"), *PHP_JIT, WORKLOADS / "php/shapes.php"],
+    "luajit": lambda work: [need("luajit"), WORKLOADS / "shapes.lua", 1000, "inlined"],
+    "luajit-interpreted": lambda work: [need("luajit"), "-joff", "-e", f"arg = {{1000, 'error'}} {SHAPES_LUA}"],
 }
 
 

@@ -43,7 +43,7 @@ int main(int argc, char **argv) {
 """
 
 
-def debian_library(suffix="so.2"):
+def debian_library(suffix):
     return next(Path("/usr/lib").glob(f"*/libluajit-5.1.{suffix}"), None) or pytest.skip("libluajit is not installed")
 
 
@@ -99,6 +99,7 @@ def test_a_file_that_is_rewritten_gives_no_stale_name(work):
     assert stacks.share(lambda s: "(anonymous) churned.lua:1" in s) > 0.3
 
 
+@slow
 @both_modes
 def test_calls_and_returns(work, luajit, mode):
     work.attach(work.start_ready(luajit, mode, WORKLOADS / "calls.lua"), 0.4, *FAST, prompt=True)
@@ -207,7 +208,8 @@ DEFINED = {"plain_local", "plain_global", "assigned", "module.field", "module.in
     ("loadfile('defined.lua')", "defined.lua"),
     ("load(io.open('defined.lua'):read('*a'))", '[string "#!/usr/bin/luajit..."]'),
     ("load(io.open('defined.lua'):read('*a'), '=label')", "label"),
-], ids=["file", "string", "label"])
+    ("load(io.open('defined.lua'):read('*a'), 'text')", '[string "text"]'),
+], ids=["file", "string", "label", "text"])
 def test_a_function_is_named_as_it_is_defined(work, load, place):
     (work.path / "defined.lua").write_bytes(DEFINITIONS.replace("\n", "\r\n").encode())
     stacks = work.attach(start_script(work, f"{load}()"), 0.3, *FAST, prompt=True)
@@ -215,6 +217,14 @@ def test_a_function_is_named_as_it_is_defined(work, load, place):
     callees = {callee for stack in stacks for caller, callee in zip(stack, stack[1:]) if caller == chunk}
     anonymous = f"(anonymous) {place}:{line_of(work.path / 'defined.lua', 'list[1] =')}"
     assert {name for name in callees if re.match(r"[^[].*(?<!_\[k\])$", name)} - {"ipairs"} == {*DEFINED, anonymous}
+
+
+def test_a_key_that_is_no_word_keeps_its_quotes(work):
+    target = start_script(work, f"""local routes = {{ ["GET /"] = function() {SPIN} end }}
+        routes['GET /cart'] = function() routes["GET /"]() end
+        {READY} while true do routes["GET /cart"]() end""")
+    stacks = work.attach(target, 0.1, *FAST, prompt=True)
+    assert stacks.share(lambda s: has_run(s, 'routes["GET /cart"]', '"GET /"')) > 0.9
 
 
 def test_unsure_definitions_give_no_name(work):
@@ -249,13 +259,29 @@ def test_launch_changes_nothing_and_names_forked_workers(work):
 
 
 def test_states_on_threads_that_c_resumes(work):
-    host = work.compile("lua_host.c", *link_flags(debian_library()))
+    """The host links LuaJIT in, and exports none of it."""
+    host = work.compile("lua_host.c", *link_flags(debian_library("a")))
+    assert "lua" not in work.run(need("nm"), "--dynamic", host).stdout.lower()
     stacks = work.attach(work.start_ready(host, WORKLOADS / "hosted.lua"), 0.4, *FAST, prompt=True).where(is_whole)
     for name, other in (("first", "second"), ("second", "first")):
         own = stacks.where(lambda s: name in s)
         assert own.share(lambda s: in_order(s, "run_state", name, "resume_from_c", "host_resume", f"{name}_job")) > 0.2
         assert not own.where(lambda s: f"{other}_job" in s)
     assert stacks.where(lambda s: s[-1] == "host_resume").share(lambda s: "resume_from_c" in s) == 1
+
+
+def test_callers_beyond_the_stack_copy(work):
+    (work.path / "deep.c").write_text("""
+        void dig(int depth) { volatile char room[1000] = { 0 }; if (depth) dig(depth - 1);
+                              else for (int i = 0; i < 1000000; i++) room[0]++; room[1]++; }""")
+    library = work.compile(work.path / "deep.c", "-O1", "-shared", "-fPIC", output="deep.so")
+    target = start_script(work, f"""local ffi = require "ffi" ffi.cdef "void dig(int);"
+        local deep = ffi.load("{library}")
+        local function serve() for _ = 1, 1e9 do deep.dig(100) end end
+        {READY} coroutine.wrap(serve)()""")
+    stacks = work.attach(target, 0.3, *FAST, prompt=True)
+    assert stacks.share(lambda s: in_order(s, "main", "(main chunk) script.lua", "serve", "dig")) > 0.8
+    assert not warnings(work)
 
 
 def check_shop(work, stacks, *callers):

@@ -1,4 +1,4 @@
-"""Captures the fixtures of the given runtimes, each a FOLDER/bin/java, node, deno, python3, ruby or php.
+"""Captures the fixtures of the given runtimes, each a FOLDER/bin/java, node, deno, python3, ruby, php or luajit.
 
 With none, it writes the expected stacks of every fixture anew, from what the readers now make of it.
 """
@@ -88,6 +88,13 @@ FAMILIES = {
         Workload("churn", ORACLES / "churn.php", "-d sys_temp_dir=/mnt/app churn.php 1000"),
         Workload("jit-churn", ORACLES / "churn.php", f"{' '.join(PHP_JIT)} -d sys_temp_dir=/mnt/app churn.php 1000",
                  since=(8, 2)),
+    ]),
+    # A replay has no files, so the scripts are loaded under a label, and named from memory.
+    "luajit": Family("luajit", "-v", r"LuaJIT (\d+\.\d+\.\d+)", "stop", [
+        Workload("calls", WORKLOADS / "calls.lua", "-joff -e load(io.open('calls.lua'):read('*a'),'=calls')()"),
+        Workload("jit-calls", WORKLOADS / "calls.lua", "-e load(io.open('calls.lua'):read('*a'),'=calls')()"),
+        Workload("churn", ORACLES / "churn.lua",
+                 "-e arg={1000,'label'};load(io.open('churn.lua'):read('*a'),'=churn')()"),
     ]),
 }
 

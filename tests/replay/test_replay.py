@@ -8,7 +8,7 @@ import pytest
 
 from replayed import FIXTURES, OTHER_CPU, as_tree, collapsed, parse, replay
 
-FAMILIES = ("hotspot", "v8", "python", "ruby", "php")
+FAMILIES = ("hotspot", "v8", "python", "ruby", "php", "luajit")
 PROLOGUE_SIZE = 16
 IN_TIME_US = 2000  # No runtime frees code and reuses its address sooner.
 
@@ -46,7 +46,7 @@ def test_no_name_is_wrong(work, fixture):
     work.score("--min-samples", 20, "--min-right", 100, collapsed=collapsed(in_time))
 
 
-@each("*-churn", ("python", "ruby", "php"))
+@each("*-churn", ("python", "ruby", "php", "luajit"))
 def test_a_capture_keeps_its_names_when_their_addresses_are_reused(fixture):
     late = [sample.stack for sample in samples_of(fixture, "late")]
     assert len(late) > 150 and late == [sample.stack for sample in samples_of(fixture)[:len(late)]]

@@ -68,6 +68,7 @@ static struct lua_chunk *find_chunk(struct lua_functions *functions, uint64_t st
 	if (read_cache_copy(functions->cache, string + sizeof(head), chunk->name, size) != size)
 		return NULL;
 	shared_init(&chunk->shared);
+	chunk->is_label = *chunk->name == '=' || (*chunk->name != '@' && !strstr(chunk->name, "function"));
 	functions->chunk_bytes += size;
 	return map_insert(&functions->chunks, key)->pointer = TAKE(chunk);
 }
@@ -98,10 +99,6 @@ uint64_t lua_stamp_at(struct memory *memory, uint64_t remote_addr)
 
 static char *name_in_memory(struct lua_functions *functions, const struct lua_proto *proto, uint64_t stamp)
 {
-	bool has_source =
-		proto->lines && memory_u8(functions->memory, proto->chunk_name + LJ_STRING_SIZE) != '=';
-	if (has_source || proto->first_line == BUILT_IN_LINE)
-		return NULL;
 	char *name = NULL;
 	for (size_t i = 0; !name && i < functions->running.count; i++)
 		name = lua_defined_name(functions->memory, &functions->running.items[i], proto);
@@ -115,7 +112,11 @@ static uint64_t describe(void *context, const void *subject)
 	struct lua_functions *functions = context;
 	const struct lua_proto *proto = subject;
 	uint64_t proto_stamp = stamp_of_proto(functions->memory, proto);
-	AUTO_FREE char *name = name_in_memory(functions, proto, proto_stamp);
+	struct lua_chunk *chunk = find_chunk(functions, proto->chunk_name);
+	if (!chunk)
+		return 0;
+	bool lacks_source = (chunk->is_label || !proto->lines) && proto->first_line != BUILT_IN_LINE;
+	AUTO_FREE char *name = lacks_source ? name_in_memory(functions, proto, proto_stamp) : NULL;
 	uint64_t stamp = name ? hash_bytes(name, strlen(name), proto_stamp) : proto_stamp;
 	if (map_find(&functions->by_stamp, stamp))
 		return stamp;
@@ -124,7 +125,7 @@ static uint64_t describe(void *context, const void *subject)
 		.stamp = stamp,
 		.remote_addr = proto->remote_addr,
 		.proto_stamp = proto_stamp,
-		.chunk = find_chunk(functions, proto->chunk_name),
+		.chunk = chunk,
 		.first_line = proto->lines ? proto->first_line : 0,
 		.last_line = proto->first_line + proto->line_count,
 		.parameters_hash = lua_parameters_hash(functions->memory, proto),
@@ -132,7 +133,7 @@ static uint64_t describe(void *context, const void *subject)
 		.has_one_closure = proto->has_one_closure,
 		.is_built_in = proto->first_line == BUILT_IN_LINE,
 	};
-	if (!made.chunk || read_cache_is_late(functions->cache))
+	if (read_cache_is_late(functions->cache))
 		return 0;
 	struct lua_function *function = map_insert(&functions->by_stamp, stamp)->pointer =
 		xmemdup(&made, sizeof(made));

@@ -10,7 +10,8 @@ enum { LUA_MAX_CHUNK_NAME = 1 << 20 };
 /* What one call of `load` compiled. */
 struct lua_chunk {
 	struct shared shared;
-	char name[]; // "@" and a path, "=" and a label, or else the source itself.
+	bool is_label; // Its name gives no way to its source.
+	char name[]; // "@" and a path, "=" and a label, or else the source itself or any text.
 };
 
 struct lua_function {

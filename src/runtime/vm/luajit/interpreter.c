@@ -1,12 +1,16 @@
 #include "runtime/vm/luajit/interpreter.h"
 
 #include "arch/insn.h"
+#include "runtime/vm/luajit/release.h"
 
 enum {
 	MAX_PCALL_SIZE = 1024,
-	MAX_INTERPRETER_SIZE = 64 << 10,
+	MIN_INTERPRETER_SIZE = 14 << 10,
+	MAX_INTERPRETER_SIZE = 32 << 10,
+	MAX_TEXT_SIZE = 1 << 30,
 	MAX_GLOBAL_SIZE = 64 << 10,
 	TRACE_ENTRY_SIZE = 16, // The instructions that follow the pattern below, up to the jump.
+	EXIT_STATE_SIZE = 2 * 16 * 8, // Sixteen registers of each kind.
 	MAX_TRACE_HEAD = 512,
 	MAX_TRACE_SIZE = 64 << 10,
 	SEARCH_STEP = 1024,
@@ -107,36 +111,84 @@ static bool read_offsets(const uint8_t *bytes, struct lua_range code, struct lua
 	       found->trace_base_offset == found->running_thread_offset + LJ_SLOT;
 }
 
-/* It has no symbol in a stripped file, but one entry of unwind data, and lua_pcall calls it. */
-static bool read_interpreter(const struct mapping *mapping, uint64_t elf_vaddr, struct lua_interpreter *found)
+static bool read_interpreter(struct image *image, struct lua_range code, struct lua_interpreter *found)
 {
-	uint64_t start, end;
-	if (!is_entry(mapping->image, elf_vaddr) ||
-	    !image_function_bounds(mapping->image, elf_vaddr, &start, &end) ||
-	    end - start > MAX_INTERPRETER_SIZE)
+	size_t size = code.end - code.start;
+	if (size < MIN_INTERPRETER_SIZE || size > MAX_INTERPRETER_SIZE)
 		return false;
-	AUTO_FREE uint8_t *bytes = xmalloc(end - start);
-	return image_read(mapping->image, start, bytes, end - start) &&
-	       read_offsets(bytes, (struct lua_range){ start + mapping->bias, end + mapping->bias }, found);
+	AUTO_FREE uint8_t *bytes = xmalloc(size);
+	return image_read(image, code.start, bytes, size) && read_offsets(bytes, code, found);
 }
 
-struct error *lua_interpreter_find(const struct mapping *mapping, struct lua_interpreter *interpreter_out)
+/* It has no symbol in a stripped file, but one entry of unwind data, and lua_pcall calls it. */
+static bool find_by_call(struct image *image, struct lua_interpreter *found)
 {
 	struct symbol pcall;
 	uint8_t bytes[MAX_PCALL_SIZE];
-	AUTO_FREE struct addresses callees = { 0 };
-	if (image_find_symbol(mapping->image, "lua_pcall", false, &pcall) && pcall.size <= sizeof(bytes) &&
-	    image_read(mapping->image, pcall.elf_vaddr, bytes, pcall.size))
-		callees = insn_outside_targets(HOST_MACHINE, bytes, pcall.size, pcall.elf_vaddr);
+	if (!image_find_symbol(image, "lua_pcall", false, &pcall) || pcall.size > sizeof(bytes) ||
+	    !image_read(image, pcall.elf_vaddr, bytes, pcall.size))
+		return false;
+	AUTO_FREE struct addresses callees =
+		insn_outside_targets(HOST_MACHINE, bytes, pcall.size, pcall.elf_vaddr);
 	vec_for_each(callee, &callees) {
-		if (read_interpreter(mapping, *callee, interpreter_out))
-			return NULL;
+		struct lua_range code;
+		if (is_entry(image, *callee) &&
+		    image_function_bounds(image, *callee, &code.start, &code.end) &&
+		    read_interpreter(image, code, found))
+			return true;
 	}
-	return error_new(
-		ERROR_UNSUPPORTED,
-		"Lua functions are missing, since the LuaJIT in %s is not a build that jitsight knows; "
-		"use a LuaJIT 2.1 from 2022 or later, built with the default options",
-		mapping->path);
+	return false;
+}
+
+/* A program that links it in may export nothing. Few others import what its errors need. */
+static bool find_by_size(struct image *image, struct lua_interpreter *found)
+{
+	if (!image_imports(image, "_Unwind_GetCFA") || !image_imports(image, "__register_frame"))
+		return false;
+	size_t count;
+	const struct segment *segments = image_segments(image, &count);
+	for (const struct segment *segment = segments; segment < segments + count; segment++) {
+		uint64_t size = segment->executable ? MIN(segment->file_size, MAX_TEXT_SIZE) : 0;
+		for (uint64_t at = 0; at < size; at += MIN_INTERPRETER_SIZE) {
+			struct lua_range code;
+			if (image_function_bounds(image, segment->vaddr + at, &code.start, &code.end) &&
+			    read_interpreter(image, code, found))
+				return true;
+		}
+	}
+	return false;
+}
+
+static void *examine(struct image *image)
+{
+	struct symbol symbol;
+	struct lua_interpreter found;
+	bool is_exported = image_find_symbol(image, LUAJIT_SYMBOL, false, &symbol);
+	if ((is_exported && find_by_call(image, &found)) || find_by_size(image, &found))
+		return xmemdup(&found, sizeof(found));
+	return is_exported ? NEW(struct lua_interpreter) : NULL;
+}
+
+bool lua_interpreter_is_in(struct image *image)
+{
+	return image_memo(image, examine);
+}
+
+static struct lua_range moved(struct lua_range range, uint64_t bias)
+{
+	return (struct lua_range){ range.start + bias, range.end + bias };
+}
+
+bool lua_interpreter_find(const struct mapping *mapping, struct lua_interpreter *interpreter_out)
+{
+	const struct lua_interpreter *in_file = image_memo(mapping->image, examine);
+	if (!in_file || !in_file->code.end)
+		return false;
+	*interpreter_out = *in_file;
+	interpreter_out->code = moved(in_file->code, mapping->bias);
+	interpreter_out->enters_trace = moved(in_file->enters_trace, mapping->bias);
+	interpreter_out->leaves_trace = moved(in_file->leaves_trace, mapping->bias);
+	return true;
 }
 
 bool lua_call_keeps_base(struct memory *memory, uint64_t return_addr)
@@ -173,7 +225,7 @@ enum step_result lua_step_half_frame(struct walk *walk)
 
 	// The small routines that share the interpreter's unwind data push nothing.
 	int count = count_pushed(walk);
-	if (count < 0 && walk_sp(walk) % LJ_FRAME_HEAD == 0)
+	if (count < 0 && walk_sp(walk) % LUA_STACK_ALIGNMENT == 0)
 		return STEP_NOT_MINE;
 	uint64_t value, at = walk_sp(walk);
 	for (; count > 0; at += sizeof(value)) {
@@ -187,6 +239,23 @@ enum step_result lua_step_half_frame(struct walk *walk)
 	regs_set(&walk->regs, REG_SP, at + sizeof(value));
 	walk->interrupted = false;
 	return STEP_CALLER;
+}
+
+/* The handler has put all registers below the trace's spill slots, and the thread in the frame pointer. */
+bool lua_skip_exit_state(struct walk *walk)
+{
+	uint64_t first = walk_sp(walk) + EXIT_STATE_SIZE + LJ_C_FRAME_SIZE_IN_TRACE - LJ_C_FRAME_SIZE, thread,
+		 pc;
+	for (uint64_t at = first;
+	     at - first <= LUA_MAX_TRACE_STACK && walk_read(walk, at + LJ_C_FRAME_THREAD, &thread) &&
+	     walk_read(walk, at + LJ_C_FRAME_SIZE - LJ_SLOT, &pc);
+	     at += LUA_STACK_ALIGNMENT) {
+		if (thread == walk_fp(walk) && walk_is_return_address(walk, pc)) {
+			regs_set(&walk->regs, REG_SP, at);
+			return true;
+		}
+	}
+	return false;
 }
 
 static uint32_t number_stored_at(const struct lua_interpreter *interpreter, const uint8_t *bytes)

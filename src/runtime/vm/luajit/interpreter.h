@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "runtime/vm/luajit/layout.h"
 #include "unwind/walk.h"
 
@@ -15,6 +14,11 @@ enum {
 	LUA_REG_NEXT_BASE = X86_RCX, // While a frame is being made.
 	LUA_REG_PC = X86_RBX,
 	LUA_REG_DISPATCH = X86_R14, // Traces keep it too.
+};
+
+enum {
+	LUA_STACK_ALIGNMENT = 16, // Of the machine stack.
+	LUA_MAX_TRACE_STACK = 1088, // All the spill slots that a trace can have.
 };
 
 struct lua_range {
@@ -34,14 +38,20 @@ struct lua_interpreter {
 	uint64_t dispatch_offset, running_thread_offset, trace_base_offset, traces_offset;
 };
 
-/** Reads only the file. Fails for a build that is not understood. */
-struct error *lua_interpreter_find(const struct mapping *mapping, struct lua_interpreter *interpreter_out);
+/** Whether a file has LuaJIT, in a build that is understood or not. */
+bool lua_interpreter_is_in(struct image *image);
+
+/** Reads only the file. False for a build that is not understood. */
+bool lua_interpreter_find(const struct mapping *mapping, struct lua_interpreter *interpreter_out);
 
 /** Whether the call that returns to there left the base in LUA_REG_SAVED_BASE, and not in the thread. */
 bool lua_call_keeps_base(struct memory *memory, uint64_t return_addr);
 
 /** Steps out of the instructions that build or drop a C frame. STEP_NOT_MINE anywhere else. */
 enum step_result lua_step_half_frame(struct walk *walk);
+
+/** From the call that handles a trace's exit, moves the stack pointer up to the C frame. */
+bool lua_skip_exit_state(struct walk *walk);
 
 /** A trace begins by storing its number. These give the nearest such number on one side, or 0. */
 uint32_t lua_trace_number_after(const struct lua_interpreter *interpreter, struct memory *memory,

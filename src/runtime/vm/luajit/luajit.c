@@ -1,14 +1,13 @@
-/* LuaJIT: each run of its interpreter is replaced by the Lua functions that it is running, and by its trace.
- */
+/* LuaJIT: each run of its interpreter is replaced by the trace and the Lua functions that it is running. */
 #include "runtime/runtime.h"
 #include "runtime/vm/luajit/capture.h"
 #include "runtime/vm/luajit/names.h"
-#include "unwind/interleave.h"
+#include "runtime/vm/luajit/release.h"
 
-#define SYMBOL "luaJIT_setmode"
+#define REMEDY "use a LuaJIT 2.1 from 2022 or later, built with the default options"
 
-/* How many samples in the interpreter may have no frames, before any has had some. */
-enum { MAX_FAILED_CHECKS = 200 };
+/* How many captures may make no sense, before any has had a Lua function: in all, and in a short run. */
+enum { MAX_FAILED_CHECKS = 200, MAX_FAILED_CHECKS_AT_END = 2 };
 
 /* What the VM says that it is doing. A stripped build has no symbols to show it. */
 enum lua_work { LUA_WORK_NONE, LUA_WORK_COLLECTOR, LUA_WORK_COMPILER, LUA_WORK_EXIT, LUA_WORK_COUNT };
@@ -26,10 +25,8 @@ struct luajit {
 struct lua_walk {
 	const struct lua_capture *captured;
 	size_t next_run; // The first that the walk has not left.
-	const struct lua_run *trace_run; // The one that is in compiled code, until the walk has met that.
-	struct code *code; // Of that; may be NULL.
 	enum lua_work work; // Until it has its frame.
-	bool has_met_interpreter;
+	bool lacks_frames;
 };
 
 static struct luajit *self(struct stepper *stepper)
@@ -42,15 +39,19 @@ static bool has_given_up(const struct luajit *lua)
 	return lua->failed_checks >= MAX_FAILED_CHECKS;
 }
 
+static void warn_of_layout(struct luajit *lua)
+{
+	target_note(lua->target, NOTE_WARNING,
+		    "Lua functions are missing, since the objects of this LuaJIT are not laid out as "
+		    "expected; " REMEDY);
+}
+
 static void fail_check(struct luajit *lua)
 {
 	if (lua->has_shown_frames || ++lua->failed_checks != MAX_FAILED_CHECKS)
 		return;
 	lua_withdraw_reader(lua->target->capture_plan);
-	target_note(
-		lua->target, NOTE_WARNING,
-		"Lua functions are missing, since the objects of this LuaJIT are not laid out as expected; "
-		"use a LuaJIT 2.1 from 2022 or later, built with the default options");
+	warn_of_layout(lua);
 }
 
 /* The interpreter goes on while the compiler records it. */
@@ -65,37 +66,56 @@ static enum lua_work work_of(const struct luajit *lua, const struct walk *walk, 
 									   : LUA_WORK_NONE;
 }
 
-static struct code *code_of(struct luajit *lua, const struct lua_run *run)
+static void push_frame(struct luajit *lua, struct walk *walk, const struct lua_run *run, size_t index)
 {
-	return run->trace
-		       ? lua_code_of(&lua->names, run->global, run->trace, run->place.pc - run->place.returns)
-		       : NULL;
+	const struct lua_walk *own = walk->state;
+	const struct lua_frame *frame = &own->captured->frames.items[run->first_frame + index];
+	if (!frame->callee.function && !frame->callee.c_stamp) {
+		walk_push_mark(walk, MARK_INTERPRETED);
+		return;
+	}
+	struct tier tier = frame->callee.c_stamp	     ? (struct tier){ CODE_NATIVE }
+			   : !index && run->place.is_running ? LUA_TRACE_TIER
+							     : (struct tier){ CODE_INTERPRETED };
+	struct function *function = lua_function_of(&lua->names, run->global, frame->callee);
+	if (function)
+		walk_push_source(walk, function, frame->line, tier);
+	lua->has_shown_frames |= frame->callee.function != NULL;
 }
 
-static void interleave_run(struct luajit *lua, struct walk *walk, const struct lua_run *run, bool has_code)
+static void push_run(struct luajit *lua, struct walk *walk, const struct lua_run *run)
 {
 	struct lua_walk *own = walk->state;
-	struct native_anchor anchor = { run->c_frame };
-	if (own->work && run->frame_count && !own->trace_run) {
-		interleave_source(walk, lua->works[own->work], 0, (struct tier){ CODE_STUB }, anchor);
+	if (own->work && run->frame_count) {
+		walk_push_source(walk, lua->works[own->work], 0, (struct tier){ CODE_STUB });
 		own->work = LUA_WORK_NONE;
 	}
 	if (run->is_torn)
-		interleave_mark(walk, MARK_PARTIAL, anchor);
-	for (size_t i = has_code; i < run->frame_count; i++) {
-		const struct lua_frame *frame = &own->captured->frames.items[run->first_frame + i];
-		struct tier tier = { frame->callee.c_stamp ? CODE_NATIVE : CODE_INTERPRETED };
-		if (!i && run->place.is_running && !frame->callee.c_stamp)
-			tier = (struct tier){ CODE_OPTIMIZED, "trace" };
-		struct function *function = frame->callee.function || frame->callee.c_stamp
-						    ? lua_function_of(&lua->names, run->global, frame->callee)
-						    : NULL;
-		if (function)
-			interleave_source(walk, function, frame->line, tier, anchor);
-		else if (!frame->callee.c_stamp)
-			interleave_mark(walk, MARK_INTERPRETED, anchor);
-		lua->has_shown_frames |= frame->callee.function != NULL;
+		walk_push_mark(walk, MARK_PARTIAL);
+	own->lacks_frames |= run->is_torn;
+
+	const struct lua_trace_place *place = &run->place;
+	struct code *code =
+		run->trace ? lua_code_of(&lua->names, run->global, run->trace, place->pc - place->returns)
+			   : NULL;
+	if (code)
+		walk_push_code_at(walk, code, place->pc, place->returns);
+	lua->has_shown_frames |= code != NULL;
+	for (size_t i = code ? 1 : 0; i < run->frame_count; i++)
+		push_frame(lua, walk, run, i);
+}
+
+/* @return The run that comes next, or NULL. */
+static const struct lua_run *push_runs_below(struct luajit *lua, struct walk *walk, uint64_t stack_addr)
+{
+	struct lua_walk *own = walk->state;
+	for (; own->captured && own->next_run < own->captured->runs.count; own->next_run++) {
+		const struct lua_run *run = &own->captured->runs.items[own->next_run];
+		if (run->c_frame >= stack_addr)
+			return run;
+		push_run(lua, walk, run);
 	}
+	return NULL;
 }
 
 static void begin(struct stepper *stepper, struct walk *walk)
@@ -107,96 +127,60 @@ static void begin(struct stepper *stepper, struct walk *walk)
 		return;
 	lua_names_begin(&lua->names, walk->event->time_ns);
 	own->work = work_of(lua, walk, own->captured->state);
-	bool is_torn = false;
-	vec_for_each(run, &own->captured->runs) {
-		// Another state may have been called from a trace. That trace gets no more than its frame.
-		if (!own->trace_run && run->place.pc) {
-			own->trace_run = run;
-			own->code = code_of(lua, run);
-			lua->has_shown_frames |= own->code != NULL;
-		}
-		interleave_run(lua, walk, run, own->trace_run == run && own->code);
-		is_torn |= run->is_torn;
-	}
-	target_count(lua->target, "lua_torn_stacks", is_torn);
-}
-
-static void push_trace(struct luajit *lua, struct walk *walk)
-{
-	struct lua_walk *own = walk->state;
-	const struct lua_run *run = TAKE(own->trace_run);
-	if (own->work)
-		walk_push_source(walk, lua->works[own->work], 0, (struct tier){ CODE_STUB });
-	if (own->code)
-		walk_push_code_at(walk, own->code, run->place.pc, run->place.returns);
-}
-
-/* A trace has no frame of its own: it runs in the interpreter's, with more on the stack. */
-static enum step_result leave_trace(struct luajit *lua, struct walk *walk)
-{
-	uint64_t c_frame = ((struct lua_walk *)walk->state)->trace_run->c_frame;
-	push_trace(lua, walk);
-	return walk_return_to(walk, lua->interpreter.enters_trace.start, c_frame, 0);
-}
-
-static const struct lua_run *next_run(struct walk *walk)
-{
-	struct lua_walk *own = walk->state;
-	size_t count = own->captured ? own->captured->runs.count : 0;
-	while (own->next_run < count && own->captured->runs.items[own->next_run].c_frame < walk_sp(walk))
-		own->next_run++;
-	return own->next_run < count ? &own->captured->runs.items[own->next_run] : NULL;
 }
 
 /* Its unwind data is that of a whole C frame with nothing below it. */
-static enum step_result leave_interpreter(struct luajit *lua, struct walk *walk)
+static enum step_result leave_interpreter(struct luajit *lua, struct walk *walk, const struct lua_run *run)
 {
 	struct lua_walk *own = walk->state;
-	const struct lua_run *run = next_run(walk);
 	uint64_t pc = walk_lookup_pc(walk);
-	bool has_run =
-		run && (run->c_frame == walk_sp(walk) || lua_range_has(lua->interpreter.enters_trace, pc) ||
-			lua_range_has(lua->interpreter.leaves_trace, pc));
-	if (has_run && run == own->trace_run)
-		return leave_trace(lua, walk);
-	if (has_run) {
+	bool is_exit = lua_range_has(lua->interpreter.leaves_trace, pc);
+	if (run &&
+	    (run->c_frame == walk_sp(walk) || is_exit || lua_range_has(lua->interpreter.enters_trace, pc))) {
+		push_runs_below(lua, walk, run->c_frame + 1);
 		regs_set(&walk->regs, REG_SP, run->c_frame);
 		return walk_step_default(walk);
 	}
 
-	bool is_unlinked = own->captured && walk->interrupted;
-	enum step_result result = walk->interrupted && !lua_range_has(lua->interpreter.leaves_trace, pc)
-					  ? lua_step_half_frame(walk)
-					  : STEP_NOT_MINE;
+	enum step_result result = walk->interrupted && !is_exit ? lua_step_half_frame(walk) : STEP_NOT_MINE;
 	if (result != STEP_NOT_MINE)
 		return result;
-	if (!is_unlinked)
+	if (!own->captured || !walk->interrupted) { // Otherwise it has yet to be linked to its thread.
+		own->lacks_frames = true;
 		walk_push_mark(walk, MARK_PARTIAL);
-	return walk_step_default(walk);
+	}
+	return is_exit && !lua_skip_exit_state(walk) ? STEP_BROKEN : walk_step_default(walk);
 }
 
 static enum step_result step(struct stepper *stepper, struct walk *walk)
 {
 	struct luajit *lua = self(stepper);
-	struct lua_walk *own = walk->state;
-	if (!walk->mapping || has_given_up(lua))
+	if (has_given_up(lua))
 		return STEP_NOT_MINE;
-	if (own->trace_run && walk_pc(walk) == own->trace_run->place.pc &&
-	    walk->mapping->kind == MAPPING_GENERATED)
-		return leave_trace(lua, walk);
-	if (!walk->mapping->image || !lua_range_has(lua->interpreter.code, walk_lookup_pc(walk)))
-		return STEP_NOT_MINE;
-	own->has_met_interpreter = true;
-	return leave_interpreter(lua, walk);
+
+	const struct lua_run *run = push_runs_below(lua, walk, walk_sp(walk));
+	if (walk->mapping && walk->mapping->image)
+		return lua_range_has(lua->interpreter.code, walk_lookup_pc(walk))
+			       ? leave_interpreter(lua, walk, run)
+			       : STEP_NOT_MINE;
+
+	// A trace runs in the interpreter's frame. Its memory may have come and gone before its mapping was
+	// seen.
+	return run && walk_pc(walk) == run->place.pc
+		       ? walk_return_to(walk, lua->interpreter.enters_trace.start, run->c_frame, 0)
+		       : STEP_NOT_MINE;
 }
 
+/* What lies beyond the root is of another stack, such as a fiber's. */
 static enum step_result end(struct stepper *stepper, struct walk *walk, enum step_result result)
 {
+	struct luajit *lua = self(stepper);
 	struct lua_walk *own = walk->state;
-	if (own->trace_run)
-		push_trace(self(stepper), walk);
-	if (own->captured && own->has_met_interpreter)
-		fail_check(self(stepper));
+	push_runs_below(lua, walk, result == STEP_ROOT ? walk_sp(walk) : UINT64_MAX);
+	if (own->captured && own->lacks_frames) {
+		target_count(lua->target, "lua_torn_stacks", 1);
+		fail_check(lua);
+	}
 	return result;
 }
 
@@ -207,10 +191,14 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 							   [LUA_WORK_COMPILER] = "[stub LuaJIT compiler]",
 							   [LUA_WORK_EXIT] = "[stub LuaJIT trace exit]" };
 	struct memory *memory = target->process->memory;
-	if (!memory_exists(memory) || !mapping_export(mapping, SYMBOL))
+	if (!memory_exists(memory) || !mapping->image || !lua_interpreter_is_in(mapping->image))
 		return NULL;
 	struct lua_interpreter interpreter;
-	TRY(lua_interpreter_find(mapping, &interpreter));
+	if (!lua_interpreter_find(mapping, &interpreter))
+		return error_new(ERROR_UNSUPPORTED,
+				 "Lua functions are missing, since the LuaJIT in %s is not a build that "
+				 "jitsight knows; " REMEDY,
+				 mapping->path);
 	if (memory_is_denied(memory))
 		return error_new(
 			ERROR_DENIED,
@@ -229,6 +217,13 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	return NULL;
 }
 
+static void poll_checks(struct runtime *runtime, bool last)
+{
+	struct luajit *lua = container_of(runtime, struct luajit, runtime);
+	if (last && !lua->has_shown_frames && lua->failed_checks > MAX_FAILED_CHECKS_AT_END)
+		warn_of_layout(lua);
+}
+
 static void detach(struct runtime *runtime)
 {
 	AUTO_FREE struct luajit *lua = container_of(runtime, struct luajit, runtime);
@@ -239,7 +234,8 @@ static void detach(struct runtime *runtime)
 
 const struct runtime_ops luajit_ops = {
 	.name = "LuaJIT",
-	.release = { SYMBOL, "LuaJIT " },
+	.release = { .version_prefix = LUAJIT_VERSION_PREFIX, .is_in = lua_interpreter_is_in },
 	.attach = attach,
+	.poll = poll_checks,
 	.detach = detach,
 };

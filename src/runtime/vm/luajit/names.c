@@ -151,8 +151,7 @@ static uint32_t outermost_site(const struct lua_trace *trace, struct function *c
 static struct code *create_code(const struct lua_trace *trace, struct function *const *functions,
 				struct function *root)
 {
-	struct code *code =
-		code_create(root, (struct tier){ CODE_OPTIMIZED, "trace" }, trace->start, trace->size);
+	struct code *code = code_create(root, LUA_TRACE_TIER, trace->start, trace->size);
 	code->bytes = xmemdup(trace->bytes, trace->size);
 	AUTO_FREE uint32_t *sites = xcalloc(trace->sites.count, sizeof(*sites));
 	for (size_t i = 0; i < trace->sites.count; i++) {

@@ -4,6 +4,8 @@
 #include "runtime/vm/luajit/source_files.h"
 #include "runtime/vm/luajit/traces.h"
 
+#define LUA_TRACE_TIER ((struct tier){ CODE_OPTIMIZED, "trace" })
+
 struct lua_names {
 	struct memory *memory;
 	struct lua_source_files sources;

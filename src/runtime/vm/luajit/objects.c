@@ -70,16 +70,18 @@ bool lua_read_proto(struct memory *memory, uint64_t remote_addr, struct lua_prot
 
 	// Its bytecode, its constants and its tables follow it in one block.
 	if (proto.size > MAX_PROTO_SIZE || proto.constants < lua_bytecode(&proto, proto.instruction_count) ||
-	    proto.constants > remote_addr + proto.size)
+	    proto.constants > remote_addr + proto.size ||
+	    (proto.lines && proto.lines - proto.constants > proto.size))
 		return false;
 	*proto_out = proto;
 	return true;
 }
 
+/* The second half of a real head can pass for a head, in all but the name of its chunk. */
 bool lua_find_proto(struct memory *memory, uint64_t pc, struct lua_proto *proto_out)
 {
 	uint8_t bytes[SEARCH_STEP];
-	uint64_t start = 0, at = (pc - LJ_PROTO_SIZE) / LJ_SLOT * LJ_SLOT;
+	uint64_t start = pc, at = (pc - LJ_PROTO_SIZE) / LJ_SLOT * LJ_SLOT;
 	for (; pc - at < MAX_SEARCHED_BYTECODE; at -= LJ_SLOT) {
 		uint64_t type_addr = at + LJ_OBJECT_TYPE;
 		if (type_addr - start >= sizeof(bytes)) {
@@ -87,7 +89,8 @@ bool lua_find_proto(struct memory *memory, uint64_t pc, struct lua_proto *proto_
 			if (!memory_read(memory, start, bytes, sizeof(bytes)))
 				return false;
 		}
-		if (bytes[type_addr - start] == LJ_TYPE_PROTO && lua_read_proto(memory, at, proto_out))
+		if (bytes[type_addr - start] == LJ_TYPE_PROTO && lua_read_proto(memory, at, proto_out) &&
+		    memory_u8(memory, proto_out->chunk_name + LJ_OBJECT_TYPE) == LJ_TYPE_STRING)
 			return lua_position(proto_out, pc) != LUA_NO_POSITION;
 	}
 	return false;

@@ -79,13 +79,15 @@ static bool read_snapshot(const struct trace_decoder *decoder, uint32_t index,
 		 count = bytes[LJ_SNAPSHOT_ENTRY_COUNT];
 	if (first + count + PC_ENTRIES > decoder->entry_count)
 		return false;
+
+	// The offsets were set before unused room at the end was given back.
+	uint32_t offset = LJ_GET(uint16_t, bytes, LJ_SNAPSHOT_OFFSET);
 	uint64_t place = LJ_GET(uint64_t, decoder->entries + first + count, 0);
-	*snapshot_out = (struct trace_snapshot){ LJ_GET(uint16_t, bytes, LJ_SNAPSHOT_OFFSET),
-						 LJ_GET(uint16_t, bytes, LJ_SNAPSHOT_IR),
-						 decoder->entries + first,
-						 (uint32_t)count,
-						 FIRST_BASE + (uint8_t)place,
-						 place >> 8 };
+	*snapshot_out = (struct trace_snapshot){
+		MIN(offset, decoder->trace->size), LJ_GET(uint16_t, bytes, LJ_SNAPSHOT_IR),
+		decoder->entries + first,	   (uint32_t)count,
+		FIRST_BASE + (uint8_t)place,	   place >> 8
+	};
 	return index || !snapshot_out->offset;
 }
 
@@ -406,7 +408,7 @@ bool lua_read_snapshots(const struct lua_trace_query *query, const uint8_t *head
 		struct point point;
 		if (!read_snapshot(&decoder, i, &snapshot) || snapshot.ref < ref ||
 		    !add_returns(&decoder, ref, snapshot.ref) || snapshot.offset < decoder.last.offset ||
-		    snapshot.offset > trace->size || !read_point(&decoder, &snapshot, &point))
+		    !read_point(&decoder, &snapshot, &point))
 			return false;
 		if (!i)
 			decoder.first = point;

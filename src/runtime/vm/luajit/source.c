@@ -157,7 +157,17 @@ static bool is_plain(struct token string)
 	size_t length = 0;
 	while (length < string.length && is_word_part(string.text[length]))
 		length++;
-	return string.kind == TOKEN_STRING && length && length == string.length;
+	return length && length == string.length;
+}
+
+/* Only marks begin with a bracket, so the key of a table that has no name keeps just its quotes. */
+static void add_key(struct buffer *name, struct token key)
+{
+	if (is_plain(key))
+		add_part(name, ".", key);
+	else if (name->count <= MAX_NAME)
+		buffer_printf(name, name->count ? "[\"%.*s\"]" : "\"%.*s\"", (int)MIN(key.length, MAX_NAME),
+			      key.text);
 }
 
 static void follow_target(struct parser *parser)
@@ -169,10 +179,10 @@ static void follow_target(struct parser *parser)
 			parser->is_in_list = is(last, ",");
 		}
 		add_part(&parser->target, ".", token);
-	} else if (is(token, "]") && is_plain(last) && is(parser->before[2], "[")) {
-		add_part(&parser->target, ".", last);
+	} else if (is(token, "]") && last.kind == TOKEN_STRING && is(parser->before[2], "[")) {
+		add_key(&parser->target, last);
 	} else if (!is(token, ".") && !is(token, "=") && !is(token, "[") &&
-		   !(is_plain(token) && is(last, "["))) {
+		   !(token.kind == TOKEN_STRING && is(last, "["))) {
 		parser->target.count = 0;
 	}
 }

@@ -8,8 +8,8 @@
 
 enum { MAX_SOURCE_SIZE = 16 << 20, MAX_SOURCES = 1 << 14, MAX_DEFINITIONS = 1 << 19, MAX_WATCHED_FILES = 64 };
 
-/* A file's time is that of the kernel's last tick. */
-#define FILE_TIME_TICK_NS (10 * NS_PER_MS)
+/* The times of files and of a process's start are those of the kernel's last tick. */
+#define TICK_NS (10 * NS_PER_MS)
 
 struct lua_source_file {
 	char *path; // NULL for a chunk that was loaded from a string.
@@ -90,8 +90,8 @@ static struct lua_source_file *find_file(struct lua_source_files *sources, const
 	file->changed_wall_ns = changed_wall_ns(sources->process, path);
 	uint64_t now_wall_ns = clock_wall_ns(),
 		 sampled_wall_ns = now_wall_ns - time_before(clock_now_ns(), time_ns);
-	if (file->changed_wall_ns + FILE_TIME_TICK_NS > sampled_wall_ns &&
-	    file->changed_wall_ns <= now_wall_ns)
+	if (file->changed_wall_ns > sources->process->began_wall_ns + 2 * TICK_NS &&
+	    file->changed_wall_ns + TICK_NS > sampled_wall_ns && file->changed_wall_ns <= now_wall_ns)
 		return file;
 	lua_source_read(&file->source, buffer_text(&text), text.count);
 	sources->definition_count += file->source.count;
@@ -128,9 +128,9 @@ struct lua_found_source lua_source_files_find(struct lua_source_files *sources,
 		forget(&sources->by_chunk);
 		sources->watched.count = sources->definition_count = 0;
 	}
-	const char *name = function->chunk->name, *path = text_after(name, "@");
+	const char *path = text_after(function->chunk->name, "@");
 	struct lua_found_source found = { 0 };
-	if (!path && *name != '=')
+	if (!path && !function->chunk->is_label)
 		found.definition = definition_in(find_string(sources, function->chunk), function);
 
 	for (size_t i = 0; path && !found.path && i < ARRAY_SIZE(sources->folders); i++) {

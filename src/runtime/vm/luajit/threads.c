@@ -1,9 +1,9 @@
 #include "runtime/vm/luajit/threads.h"
 
 #include "capture/plan.h"
+#include "runtime/vm/luajit/interpreter.h"
 
 enum {
-	C_FRAME_ALIGNMENT = 16,
 	LOWEST_ADDRESS = 1 << 16,
 	MAX_STACK_SLOTS = 1 << 17,
 	MAX_CANDIDATES = 1024,
@@ -28,26 +28,25 @@ static bool is_address(uint64_t word)
 	return word >= LOWEST_ADDRESS && word == lua_pointer(word);
 }
 
-static int32_t wanted_results(const struct capture_job *job, uint64_t c_frame)
+static uint64_t scanned_word(const struct capture_job *job, const struct stack_segment *beyond, uint64_t at)
 {
-	return (int32_t)lua_stack_word(job, c_frame + LJ_C_FRAME_RESULTS);
-}
-
-static uint64_t previous_c_frame(const struct capture_job *job, uint64_t c_frame)
-{
-	return lua_stack_word(job, c_frame + LJ_C_FRAME_PREVIOUS) & ~(uint64_t)LJ_C_FRAME_FLAGS;
+	uint64_t word = 0, offset = at - beyond->remote_addr;
+	if (!sample_read_stack(&job->event->sample, at, &word) && offset < beyond->size &&
+	    beyond->size - offset >= sizeof(word))
+		word = LJ_GET(uint64_t, beyond->bytes, offset);
+	return word;
 }
 
 /* The stack alone rules out nearly every place, which spares a read of the target. */
-static bool may_be_c_frame(const struct capture_job *job, uint64_t at)
+static bool may_be_c_frame(const struct capture_job *job, const struct stack_segment *beyond, uint64_t at)
 {
-	uint64_t thread = lua_stack_word(job, at + LJ_C_FRAME_THREAD);
+	uint64_t thread = scanned_word(job, beyond, at + LJ_C_FRAME_THREAD);
 	if (!is_address(thread) || thread % LJ_SLOT)
 		return false;
-	uint64_t previous = previous_c_frame(job, at);
-	return (!previous || is_above(previous, at)) &&
-	       labs(wanted_results(job, at)) < (long)MAX_STACK_SLOTS * LJ_SLOT &&
-	       is_address(lua_stack_word(job, at + LJ_C_FRAME_SIZE - LJ_SLOT));
+	uint64_t previous = scanned_word(job, beyond, at + LJ_C_FRAME_PREVIOUS);
+	int32_t results = (int32_t)scanned_word(job, beyond, at + LJ_C_FRAME_RESULTS);
+	return (!previous || is_above(previous, at)) && labs(results) < (long)MAX_STACK_SLOTS * LJ_SLOT &&
+	       is_address(scanned_word(job, beyond, at + LJ_C_FRAME_SIZE - LJ_SLOT));
 }
 
 static bool read_thread(const struct capture_job *job, uint64_t c_frame, struct lua_thread *thread_out)
@@ -71,9 +70,10 @@ static bool read_thread(const struct capture_job *job, uint64_t c_frame, struct 
 	do {
 		vec_push(&thread_out->c_frames,
 			 (struct lua_c_frame){ c_frame, lua_stack_word(job, c_frame + LJ_C_FRAME_PC),
-					       wanted_results(job, c_frame) >= 0 });
+					       (int32_t)lua_stack_word(job, c_frame + LJ_C_FRAME_RESULTS) >=
+						       0 });
 		inner = c_frame;
-		c_frame = previous_c_frame(job, c_frame);
+		c_frame = lua_stack_word(job, c_frame + LJ_C_FRAME_PREVIOUS) & ~(uint64_t)LJ_C_FRAME_FLAGS;
 	} while (is_above(c_frame, inner) && thread_out->c_frames.count < MAX_C_FRAMES);
 	return true;
 }
@@ -82,20 +82,26 @@ struct lua_threads lua_find_threads(const struct capture_job *job)
 {
 	const struct stack_segment *copy = &job->event->sample.stack;
 	struct lua_threads threads = { 0 };
-	uint64_t at = roundup(copy->remote_addr, C_FRAME_ALIGNMENT), end = copy->remote_addr + copy->size;
-	for (size_t candidates = 0; copy->bytes && at + LJ_C_FRAME_SIZE <= end && candidates < MAX_CANDIDATES;
-	     at += C_FRAME_ALIGNMENT) {
+	if (!copy->bytes)
+		return threads;
+	struct stack_segment beyond = { copy->remote_addr + copy->size };
+	size_t wanted = job->stack_end > beyond.remote_addr
+				? MIN(job->stack_end - beyond.remote_addr, CAPTURE_MAX_STACK)
+				: 0;
+	AUTO_FREE uint8_t *bytes = wanted ? xmalloc(wanted) : NULL;
+	beyond.bytes = bytes;
+	beyond.size = wanted ? read_cache_copy(job->cache, beyond.remote_addr, bytes, wanted) : 0;
+
+	size_t candidates = 0;
+	for (uint64_t at = roundup(copy->remote_addr, LUA_STACK_ALIGNMENT);
+	     at < beyond.remote_addr + beyond.size && candidates < MAX_CANDIDATES;
+	     at += LUA_STACK_ALIGNMENT) {
 		struct lua_thread thread;
-		if (!may_be_c_frame(job, at))
+		if (!may_be_c_frame(job, &beyond, at))
 			continue;
 		candidates++;
-		if (!read_thread(job, at, &thread))
-			continue;
-		vec_push(&threads, thread);
-
-		// If Lua resumed it, the next C frame follows at once, though the copy may have ended.
-		uint64_t next = vec_last(&thread.c_frames)->remote_addr + LJ_C_FRAME_SIZE;
-		end = MAX(end, MIN(next + LJ_C_FRAME_SIZE, copy->remote_addr + CAPTURE_MAX_STACK));
+		if (read_thread(job, at, &thread))
+			vec_push(&threads, thread);
 	}
 	return threads;
 }

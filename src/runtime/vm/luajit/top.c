@@ -3,8 +3,6 @@
 #include "arch/insn.h"
 
 enum {
-	MAX_TRACE_STACK = 1088, // All the spill slots that there can be.
-	TRACE_STACK_ALIGNMENT = 16,
 	MAX_SAVED_WORDS = 64,
 	MAX_CALL_SIZE = 8,
 };
@@ -56,7 +54,7 @@ static bool follows_call(struct memory *memory, uint64_t remote_addr)
 static void find_calling_trace(const struct top_search *search, int32_t state, uint64_t trace_sp,
 			       struct lua_trace_place *place)
 {
-	for (uint64_t size = 0; size <= MAX_TRACE_STACK; size += TRACE_STACK_ALIGNMENT) {
+	for (uint64_t size = 0; size <= LUA_MAX_TRACE_STACK; size += LUA_STACK_ALIGNMENT) {
 		uint64_t at = trace_sp - size - LJ_SLOT;
 		if (at < search->regs->value[REG_SP])
 			break;
@@ -78,7 +76,7 @@ static struct lua_trace_place find_trace(const struct top_search *search, int32_
 	uint64_t pc = search->regs->value[REG_PC],
 		 trace_sp = search->c_frame.remote_addr - (LJ_C_FRAME_SIZE_IN_TRACE - LJ_C_FRAME_SIZE),
 		 trace = trace_holding(search, (uint32_t)state, pc);
-	bool may_be_leaf = trace_sp - search->regs->value[REG_SP] <= MAX_TRACE_STACK &&
+	bool may_be_leaf = trace_sp - search->regs->value[REG_SP] <= LUA_MAX_TRACE_STACK &&
 			   search->regs->value[LUA_REG_DISPATCH] ==
 				   search->thread->global + search->interpreter->dispatch_offset &&
 			   !lua_range_has(search->interpreter->code, pc);
