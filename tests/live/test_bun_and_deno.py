@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from frames import has_calls, in_order, is_rooted
-from harness import FOREVER, ORACLES, ROOT, WORKLOADS, line_of, require_samples
+from harness import FOREVER, ORACLES, ROOT, WORKLOADS, line_of, require_samples, wait_until
 from runtimes import doctor_on_runtime, warnings
 
 SCRIPT = WORKLOADS / "bun-deno.mjs"
@@ -156,7 +156,7 @@ def test_dump_that_the_user_asked_for_is_kept(work, bun):
     assert len(list(work.path.glob("jit-*.dump"))) == 1
 
 
-def check_advice(work, engine, pattern):
+def check_advice(work, engine, pattern, has_announced=lambda: True):
     """One warning gives the switch, as doctor does, and with it there are names and no warning."""
     target = work.start_ready(*engine.command(FOREVER))
     stacks = work.attach(target, 0.2)
@@ -167,6 +167,7 @@ def check_advice(work, engine, pattern):
 
     target = work.start_ready("env", re.search(pattern, warning)[0], *engine.command(FOREVER))
     try:
+        wait_until(has_announced, "its names")
         check_stacks(work.attach(target, 0.2))
         assert not warnings(work) and doctor_on_runtime(work, target.pid)[1]["status"] == "ok"
     finally:
@@ -174,8 +175,10 @@ def check_advice(work, engine, pattern):
             os.unlink(path)
 
 
-def test_bun_tells_its_switch_on_attach(work, bun):
-    check_advice(work, bun, r"BUN_JSC_\w+=1")
+def test_bun_tells_its_switch_on_attach(work, tmp, bun):
+    """Bun syncs each record to the disk, so its file can lag far behind as it starts."""
+    check_advice(work, bun, r"BUN_JSC_\w+=1",
+                 lambda: any(b"JSC-FTL: crunch" in path.read_bytes() for path in tmp.glob("jit-*.dump")))
 
 
 def test_unknown_deno_tells_its_switch_on_attach(work, unknown_deno):
@@ -236,6 +239,19 @@ def test_deno_gets_no_wrong_name(work, deno, oracle, flags):
     target = work.start_warm(*deno.command(FOREVER, script=ORACLES / oracle), env=environment)
     work.attach(target, 1.5, prompt=True)
     work.score("--min-samples", 200, "--min-right", 99 if flags else 95)
+
+
+@slow
+def test_bun_gets_no_wrong_name(work, bun):
+    """A function has no name until it is compiled."""
+    target = work.start_warm(*bun.command(FOREVER, script=ORACLES / "churn.js"),
+                             env={"BUN_JSC_useJITDump": "1", "BUN_JSC_jitDumpDirectory": "/dev/shm"})
+    try:
+        work.attach(target, 2)
+    finally:
+        for path in Path("/dev/shm").glob(f"jit-*{target.pid}.dump"):
+            path.unlink()
+    work.score("--min-samples", 200, "--min-right", 80)
 
 
 @slow
