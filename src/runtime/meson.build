@@ -28,6 +28,7 @@ sources += files(
   'launch/launch_log.c',
   'launch/launch_programs.c',
   'launch/launch_setup.c',
+  'launch/luajit_log/luajit_log.c',
   'launch/mono/mono.c',
   'launch/mono/pending.c',
   'launch/postgres/postgres.c',

@@ -398,19 +398,37 @@ def test_collector_and_compiler_are_told_without_symbols(work):
         assert marked and activities[activity] > 0, activities
 
 
-def test_unknown_build_gets_one_warning_and_native_frames(work):
+@pytest.fixture
+def unknown_build(work):
     """Two loads of its interpreter change places, which is harmless."""
     first, second = bytes.fromhex("4c8b69f8"), bytes.fromhex("4c8b21")
     program = work.path / "luajit"
     program.write_bytes(Path(need("luajit")).read_bytes().replace(first + second, second + first))
     program.chmod(0o755)
-    target = work.start_ready(program, PROGRAMS / "hot.lua", FOREVER)
+    return program
+
+
+def test_unknown_build_gets_one_warning_and_native_frames(work, unknown_build):
+    target = work.start_ready(unknown_build, PROGRAMS / "hot.lua", FOREVER)
     stacks = work.attach(target, 0.15)
     warning, = warnings(work)
-    assert warning.startswith(f"Lua functions are missing, since the LuaJIT in {program} is not a build that")
+    assert warning.startswith(f"Lua functions are missing, since the LuaJIT in {unknown_build} is not a build that")
     assert stacks.share(lambda s: "lua_pcall" in s and any(frame.startswith("[jit ") for frame in s)) > 0.8
     names, check = doctor_on_runtime(work, target.pid)
     assert (names, check["status"]) == (["LuaJIT"], "warning")
+
+
+def test_unknown_build_names_its_traces_on_launch(work, tmp, unknown_build):
+    stacks = work.record("--", unknown_build, PROGRAMS / "workers.lua")
+    assert stacks.share(lambda s: "crunch" in s) > 0.7 and not list(tmp.iterdir())
+
+
+@pytest.mark.parametrize("init", ["greeting = 'hello' -- with a comment", "@it's here.lua"])
+def test_unknown_build_runs_the_users_init_and_gains_no_global(work, unknown_build, init):
+    (work.path / "it's here.lua").write_text("greeting = 'hello'")
+    command = [unknown_build, "-e", "local n = 0 for _ in pairs(_G) do n = n + 1 end print(greeting, n)"]
+    plain = work.run(*command, env={"LUA_INIT": init}).stdout
+    assert plain.startswith("hello") and work.jitsight("record", "--", *command, env={"LUA_INIT": init}).stdout == plain
 
 
 def test_table_is_that_of_the_headers(work):

@@ -1,6 +1,7 @@
 #include "runtime/vm/luajit/interpreter.h"
 
 #include "arch/insn.h"
+#include "runtime/launch/launch_programs.h"
 #include "runtime/vm/luajit/release.h"
 
 enum {
@@ -172,6 +173,19 @@ static void *examine(struct image *image)
 bool lua_interpreter_is_in(struct image *image)
 {
 	return image_memo(image, examine);
+}
+
+static bool is_unreadable(struct image *image)
+{
+	const struct lua_interpreter *in_file = image_memo(image, examine);
+	return in_file && !in_file->code.end;
+}
+
+bool lua_launch_is_unreadable(const struct launch_setup *setup)
+{
+	CLEANUP(launch_programs_deinit)
+	struct launch_programs programs = launch_programs_find(setup, "luajit", is_unreadable);
+	return programs.count;
 }
 
 static struct lua_range moved(struct lua_range range, uint64_t bias)

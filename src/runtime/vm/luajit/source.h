@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "base/vec.h"
 
+enum { LUA_MAX_SOURCE_SIZE = 16 << 20 };
+
 /* The functions of a source text, by their last lines. All zeroes is an empty one. */
 struct lua_source {
 	struct lua_definition {

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { MAX_SOURCE_SIZE = 16 << 20, MAX_SOURCES = 1 << 14, MAX_DEFINITIONS = 1 << 19, MAX_WATCHED_FILES = 64 };
+enum { MAX_SOURCES = 1 << 14, MAX_DEFINITIONS = 1 << 19, MAX_WATCHED_FILES = 64 };
 
 /* The times of files and of a process's start are those of the kernel's last tick. */
 #define TICK_NS (10 * NS_PER_MS)
@@ -83,7 +83,7 @@ static struct lua_source_file *find_file(struct lua_source_files *sources, const
 	struct lua_source_file *file = entry->pointer = NEW(struct lua_source_file);
 	file->path = xstrdup(path);
 	AUTO_BUFFER text = { 0 };
-	if (!sources->files || process_files_read(sources->files, path, MAX_SOURCE_SIZE, &text) != 0)
+	if (!sources->files || process_files_read(sources->files, path, LUA_MAX_SOURCE_SIZE, &text) != 0)
 		return file;
 
 	// Text that is newer than the sample is not what ran.
