@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, matrix, need
+from nodes import node_fixture
 
 LAYOUT = ROOT / "scripts/layout"
 PROGRAM = """#include "layout.h"
@@ -17,6 +18,8 @@ FIELD(size,            50,  500)
 FIELD(link,          NONE, NONE)
 FIELD(by_hand,          7,    8)
 """
+
+node = node_fixture()
 
 
 @pytest.fixture
@@ -59,3 +62,9 @@ def test_ruby_is_laid_out_as_its_headers_say(work, folder):
     if not headers:
         pytest.skip("only Ruby 3.1 and 3.2 install their internal headers")
     work.run(LAYOUT, "--check", "ruby", *folders, f"-include{headers[0]}")
+
+
+def test_v8_is_laid_out_as_its_symbols_say(work, node):
+    need("gdb")
+    answered = int(work.run(LAYOUT, "--check", "v8", node.v8_file).stdout.split()[0])
+    assert answered > 10

@@ -1,23 +1,21 @@
 #include "runtime/vm/php/layout.h"
 
+#include "runtime/common/layout_table.h"
+
 #define PHP_FALLBACK "PHP functions are missing, since "
 
-/** False if the table has no such column. */
-static bool load_layout(size_t column, struct php_layout *layout)
-{
-#define FIELD(name, ...) \
-	static const uint32_t name[] = { __VA_ARGS__ }; \
-	layout->name = name[column % ARRAY_SIZE(name)];
+static const struct layout_row rows[] = {
+#define FIELD(name, ...) LAYOUT_ROW(struct php_layout, name, __VA_ARGS__),
 #include "runtime/vm/php/fields.def"
 #undef FIELD
-	return column < ARRAY_SIZE(api_number);
-}
+	{ 0 },
+};
 
 static struct error *unknown_version(const char *path)
 {
 	AUTO_BUFFER versions = { 0 };
 	struct php_layout layout;
-	for (size_t column = 0; load_layout(column, &layout); column++)
+	for (size_t column = 0; layout_load_column(rows, column, &layout); column++)
 		buffer_printf(&versions, "%s%u.%u", column ? ", " : "", layout.version_major,
 			      layout.version_minor);
 	return error_new(ERROR_UNSUPPORTED, PHP_FALLBACK "%s is not of a known version; use one of PHP %s",
@@ -69,7 +67,7 @@ struct error *php_vm_find(const struct process *process, const struct mapping *p
 	uint64_t modules = variable(process, php, "module_registry");
 	bool has_started = false;
 	*vm = (struct php_vm){ 0 };
-	for (size_t column = 0; load_layout(column, &found.layout); column++) {
+	for (size_t column = 0; layout_load_column(rows, column, &found.layout); column++) {
 		uint64_t core = core_module(&found, modules);
 		has_started |= core != 0;
 		if (core && PHP_U32(&found, core, module_api_number) == found.layout.api_number) {

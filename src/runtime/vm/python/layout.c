@@ -1,56 +1,45 @@
 #include "runtime/vm/python/layout.h"
 
+#include "runtime/common/layout_table.h"
+
 enum { NONE = PYTHON_NO_FIELD, ASKED = 1 << 20, DEBUG_OFFSETS_WORDS = 256 };
 enum { STEPS = PYTHON_LINE_STEPS, RANGES = PYTHON_LINE_RANGES, SPANS = PYTHON_LINE_SPANS };
 #define ASK(word) (ASKED + (word))
 
-enum {
-#define FIELD(name, ...) ROW_##name,
+enum { FIRST_WITH_PERF_MAP = 3 << PYTHON_MAJOR_SHIFT | 12 << PYTHON_MINOR_SHIFT };
+
+static const struct layout_row rows[] = {
+#define FIELD(name, ...) LAYOUT_ROW(struct python_layout, name, __VA_ARGS__),
 #include "runtime/vm/python/fields.def"
 #undef FIELD
+	{ 0 },
 };
 
-enum { MAX_VERSIONS = 32, FIRST_WITH_PERF_MAP = 3 << PYTHON_MAJOR_SHIFT | 12 << PYTHON_MINOR_SHIFT };
-
-static const struct {
-	size_t member;
-	int values[MAX_VERSIONS];
-} rows[] = {
-#define FIELD(name, ...) { offsetof(struct python_layout, name), { __VA_ARGS__ } },
-#include "runtime/vm/python/fields.def"
-#undef FIELD
-};
-
-static size_t count_columns(void)
+static bool find_column(struct python_layout *layout, uint32_t series)
 {
-	size_t count = 0;
-	while (count < MAX_VERSIONS && rows[ROW_version_major].values[count])
-		count++;
-	return count;
+	for (size_t column = 0; layout_load_column(rows, column, layout); column++) {
+		if (series == ((uint32_t)layout->version_major << PYTHON_MAJOR_SHIFT |
+			       (uint32_t)layout->version_minor << PYTHON_MINOR_SHIFT))
+			return true;
+	}
+	return false;
 }
 
-static uint32_t version_of_column(size_t column)
-{
-	return (uint32_t)rows[ROW_version_major].values[column] << PYTHON_MAJOR_SHIFT |
-	       (uint32_t)rows[ROW_version_minor].values[column] << PYTHON_MINOR_SHIFT;
-}
-
-static bool load_column(struct python_layout *layout, size_t column, const struct python_binary *binary,
-			const struct image *image)
+static bool ask_for_offsets(struct python_layout *layout, const struct python_binary *binary,
+			    const struct image *image)
 {
 	uint64_t described[DEBUG_OFFSETS_WORDS];
-	if (rows[ROW_first_interpreter].values[column] >= ASKED &&
-	    (!binary->runtime_vaddr ||
-	     !image_read(image, binary->runtime_vaddr, described, sizeof(described))))
+	if (layout->first_interpreter < ASKED)
+		return true;
+	if (!binary->runtime_vaddr || !image_read(image, binary->runtime_vaddr, described, sizeof(described)))
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		int value = rows[i].values[column];
-		if (value >= ASKED) {
-			if (value - ASKED >= DEBUG_OFFSETS_WORDS || described[value - ASKED] >= ASKED)
-				return false;
-			value = (int)described[value - ASKED];
-		}
-		memcpy((char *)layout + rows[i].member, &value, sizeof(value));
+	for (const struct layout_row *row = rows; row->values; row++) {
+		int *value = layout_member(layout, row);
+		if (*value < ASKED)
+			continue;
+		if (*value - ASKED >= DEBUG_OFFSETS_WORDS || described[*value - ASKED] >= ASKED)
+			return false;
+		*value = (int)described[*value - ASKED];
 	}
 	return true;
 }
@@ -80,20 +69,20 @@ struct error *python_layout_load(struct python_layout *layout, const struct pyth
 				 const struct mapping *mapping)
 {
 	uint32_t series = binary->version >> PYTHON_MINOR_SHIFT << PYTHON_MINOR_SHIFT;
-	size_t last = count_columns() - 1, column = 0;
-	while (column < last && version_of_column(column) != series)
-		column++;
 	AUTO_FREE char *version = python_version_text(binary);
-	if (version_of_column(column) != series || binary->is_prerelease) {
+	if (!find_column(layout, series) || binary->is_prerelease) {
+		struct python_layout oldest = { 0 }, newest = { 0 };
+		layout_load_column(rows, 0, &oldest);
+		layout_load_column(rows, rows->count - 1, &newest);
 		const char *kind = binary->is_prerelease ? "an alpha or beta of " : "";
 		return error_new(ERROR_UNSUPPORTED,
 				 "Python functions are missing%s, since %s has %sCPython %s; use a release "
 				 "of 3.%d to 3.%d",
 				 series >= FIRST_WITH_PERF_MAP ? " unless it runs with -X perf" : "",
 				 mapping->path, kind, version ?: "of an unknown version",
-				 rows[ROW_version_minor].values[0], rows[ROW_version_minor].values[last]);
+				 oldest.version_minor, newest.version_minor);
 	}
-	if (!load_column(layout, column, binary, mapping->image) || !fits_build(layout, binary))
+	if (!ask_for_offsets(layout, binary, mapping->image) || !fits_build(layout, binary))
 		return error_new(
 			ERROR_UNSUPPORTED,
 			"Python functions are missing, since the structures of %s are not those of CPython "

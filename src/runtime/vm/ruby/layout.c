@@ -1,17 +1,13 @@
 #include "runtime/vm/ruby/layout.h"
 
-/* False past the last version. */
-static bool load_column(size_t column, struct ruby_layout *layout)
-{
-#define FIELD(name, ...) \
-	static const unsigned name[] = { __VA_ARGS__ }; \
-	if (column >= ARRAY_SIZE(name)) \
-		return false; \
-	layout->name = name[column];
+#include "runtime/common/layout_table.h"
+
+static const struct layout_row rows[] = {
+#define FIELD(name, ...) LAYOUT_ROW(struct ruby_layout, name, __VA_ARGS__),
 #include "runtime/vm/ruby/fields.def"
 #undef FIELD
-	return true;
-}
+	{ 0 },
+};
 
 static bool read_constant(struct image *image, const char *name, void *bytes, size_t size)
 {
@@ -30,9 +26,9 @@ struct error *ruby_layout_of_image(struct image *image, struct ruby_layout *layo
 	    !read_constant(image, "ruby_api_version", version, sizeof(version)))
 		return NULL;
 
-	struct ruby_layout first, known;
-	load_column(0, &first);
-	for (size_t column = 0; load_column(column, &known); column++) {
+	struct ruby_layout first = { 0 }, known = { 0 };
+	layout_load_column(rows, 0, &first);
+	for (size_t column = 0; layout_load_column(rows, column, &known); column++) {
 		if (known.version_major == version[0] && known.version_minor == version[1]) {
 			*layout_out = known;
 			return NULL;

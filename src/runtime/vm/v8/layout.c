@@ -1,15 +1,17 @@
 #include "runtime/vm/v8/layout.h"
 
 #include "base/text.h"
+#include "runtime/common/layout_table.h"
 
-enum { MAX_COLUMNS = 16 };
+static const struct layout_row rows[] = {
+#define FIELD(name, symbol, ...) LAYOUT_ROW(struct v8_layout, name, __VA_ARGS__),
+#include "runtime/vm/v8/fields.def"
+#undef FIELD
+	{ 0 },
+};
 
-static const struct layout_field {
-	size_t offset;
-	const char *symbol;
-	int values[MAX_COLUMNS];
-} fields[] = {
-#define FIELD(name, symbol, ...) { offsetof(struct v8_layout, name), symbol, { __VA_ARGS__ } },
+static const char *const symbols[] = {
+#define FIELD(name, symbol, ...) symbol,
 #include "runtime/vm/v8/fields.def"
 #undef FIELD
 };
@@ -17,20 +19,11 @@ static const struct layout_field {
 #define CONSTANT_PREFIX "v8dbg_"
 enum { MAX_CONSTANT = UINT16_MAX };
 
-static int *field_in(struct v8_layout *layout, const struct layout_field *field)
-{
-	return (int *)((char *)layout + field->offset);
-}
-
 struct error *v8_layout_of_version(int major, int minor, struct v8_layout *layout_out)
 {
 	AUTO_BUFFER known = { 0 };
-	for (size_t column = 0; column < MAX_COLUMNS; column++) {
-		struct v8_layout layout;
-		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-			*field_in(&layout, &fields[i]) = fields[i].values[column];
-		if (!layout.version_major)
-			break;
+	struct v8_layout layout;
+	for (size_t column = 0; layout_load_column(rows, column, &layout); column++) {
 		if (layout.version_major == major && layout.version_minor == minor) {
 			*layout_out = layout;
 			return NULL;
@@ -50,16 +43,16 @@ struct refinement {
 static bool take_constant(void *context, const struct symbol *symbol)
 {
 	struct refinement *refinement = context;
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		if (!fields[i].symbol)
+	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++) {
+		if (!symbols[i])
 			continue;
 		// A C++ type may follow, which changes between versions.
-		const char *rest = text_after(symbol->name + strlen(CONSTANT_PREFIX), fields[i].symbol);
+		const char *rest = text_after(symbol->name + strlen(CONSTANT_PREFIX), symbols[i]);
 		uint32_t value;
 		if (rest && (!*rest || text_after(rest, "__")) &&
 		    image_read(refinement->image, symbol->elf_vaddr, &value, sizeof(value)) &&
 		    value <= MAX_CONSTANT)
-			*field_in(refinement->layout, &fields[i]) = (int)value;
+			*layout_member(refinement->layout, &rows[i]) = (int)value;
 	}
 	return true;
 }
