@@ -14,7 +14,10 @@ from perftool import built_churn, current_perf, perf  # noqa: F401 (fixtures)
 
 # No test may reach the network.
 os.environ.pop("DEBUGINFOD_URLS", None)
-os.environ["DOTNET_CLI_TELEMETRY_OPTOUT"] = "1"
+os.environ.update(DOTNET_CLI_TELEMETRY_OPTOUT="1", DENO_NO_UPDATE_CHECK="1", DO_NOT_TRACK="1")
+
+# Nor may one write to the user's caches.
+os.environ.update(DENO_DIR=str(BUILD / "deno-cache"), BUN_RUNTIME_TRANSPILER_CACHE_PATH="0")
 
 # A shell's background job ignores SIGINT, and would pass that on to the targets that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -146,6 +146,12 @@ def java_virtual_threads(work):
     return [homes[-1] / "bin/java", "-XX:+UseZGC", "-Xmx64m", "-Dcollect", "Mounts", 1000, 12]
 
 
+def old_python(work):
+    """Its frames are objects, and their names are searched for."""
+    home = next((home for home in matrix("python") if home.name == "python-3.9"), None)
+    return [home / "bin/python3", ORACLES / "churn_methods.py", 1000] if home else pytest.skip("`make matrix` has 3.9")
+
+
 # With a label for a name, so that its functions are named from memory.
 SHAPES_LUA = f"load(io.open('{WORKLOADS}/shapes.lua'):read('*a'), '=shapes')()"
 
@@ -154,6 +160,7 @@ RUNTIMES = {
     "java-virtual": java_virtual_threads,
     "node": lambda work: [need("node"), "--allow-natives-syntax", "--sparkplug", WORKLOADS / "node-tiers.js", 1000],
     "python": lambda work: [sys.executable, ORACLES / "churn.py", 1000],
+    "python-3.9": old_python,
     "ruby": lambda work: [need("ruby"), WORKLOADS / "shapes.rb", 1000],
     "php": lambda work: [need("php"), *PHP_JIT, WORKLOADS / "php/shapes.php"],
     "luajit": lambda work: [need("luajit"), WORKLOADS / "shapes.lua", 1000, "inlined"],

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,8 @@ import pytest
 from frames import has_calls, in_order, is_rooted
 from harness import FOREVER, ORACLES, ROOT, WORKLOADS, line_of, require_samples, wait_until
 from runtimes import doctor_on_runtime, warnings
+
+pytestmark = pytest.mark.usefixtures("tmp")
 
 SCRIPT = WORKLOADS / "bun-deno.mjs"
 slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
@@ -23,10 +24,6 @@ class Engine:
     program: Path
     run: tuple
 
-    @property
-    def version(self):
-        return json.loads((ROOT / "package.json").read_text())["devDependencies"][self.name.lower()]
-
     def command(self, *arguments, script=SCRIPT):
         return [self.program, *self.run, script, *arguments]
 
@@ -34,14 +31,6 @@ class Engine:
 def installed(name, *run):
     program = ROOT / "node_modules/.bin" / name.lower()
     return Engine(name, program, run) if program.exists() else pytest.skip(f"{name} is missing; run make node_modules")
-
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp, tmp_path_factory):
-    monkeypatch.setenv("DENO_NO_UPDATE_CHECK", "1")
-    monkeypatch.setenv("DO_NOT_TRACK", "1")
-    monkeypatch.setenv("DENO_DIR", str(tmp_path_factory.mktemp("deno")))
-    monkeypatch.setenv("BUN_RUNTIME_TRANSPILER_CACHE_PATH", "0")
 
 
 @pytest.fixture
@@ -203,9 +192,10 @@ def test_ordinary_user_reads_the_jitdump_that_deno_deleted(work, tmp, unknown_de
 def test_typescript_has_the_lines_of_its_source_or_another_name(work, deno, has_cache):
     source = work.path / "shop.ts"
     source.write_text("interface Item {\n  price: number;\n}\n\n" * 5 + SCRIPT.read_text())
-    target = work.start_ready(*deno.command(FOREVER, script=source), env={"DENO_V8_FLAGS": "--detailed-line-info"})
+    target = work.start_ready(*deno.command(FOREVER, script=source),
+                              env={"DENO_V8_FLAGS": "--detailed-line-info", "DENO_DIR": str(work.path / "cache")})
     if not has_cache:
-        shutil.rmtree(Path(os.environ["DENO_DIR"]) / "gen")
+        shutil.rmtree(work.path / "cache/gen")
     work.attach(target, 0.2)
     crunch, = work.annotations("^crunch$")
     assert Path(crunch["file"]).name == ("shop.ts" if has_cache else "shop.ts.js")
@@ -269,13 +259,3 @@ def test_deno_packages_are_not_the_application(work, deno):
     origins = {each["name"]: each["origin"] for each in work.functions() if re.fullmatch("in[A-Z][a-z]+", each["name"])}
     assert origins.items() >= {"inExtension": "standard", "inRemote": "dependency", "inCache": "dependency",
                                "inOwn": "application"}.items()
-
-
-def test_listed_and_found_by_script(work, engine):
-    script = shutil.copy(SCRIPT, work.path / f"shop-{os.getpid()}.mjs")
-    target = work.start_ready(*engine.command(FOREVER, script=script.name), stderr=subprocess.DEVNULL)
-    processes = json.loads(work.jitsight("ps", "--json").stdout)["processes"]
-    listed, = (each for each in processes if each["pid"] == target.pid)
-    assert (listed["runtime"], listed["version"], listed["name"]) == (engine.name, engine.version, script.name)
-    work.jitsight("record", "-p", script.name, "-d", "0.05")
-    assert [process["pid"] for process in work.info()["processes"]] == [target.pid]

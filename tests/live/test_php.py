@@ -228,14 +228,7 @@ def test_oracle_over_requests(work, php, jit):
     work.score("--min-right", 95)
 
 
-def test_ps_doctor_and_dump(work, php):
-    target = work.start_ready(*php.command(), SHAPES, "sleeper")
-    processes = json.loads(work.jitsight("ps", "--json").stdout)["processes"]
-    listed, = (each for each in processes if each["pid"] == target.pid)
-    assert (listed["runtime"], listed["version"], listed["name"]) == ("PHP", php.ask("PHP_VERSION"), "shapes.php")
-    names, check = doctor_on_runtime(work, target.pid)
-    assert (names, check["status"]) == (["PHP"], "ok")
-
+def test_dump(work, php):
     target = work.start_ready(*php.command(), "-r", 'function nap() {\n echo "ready\\n";\n sleep(1000); }\n nap();')
     wait_until(lambda: "nanosleep" in Path(f"/proc/{target.pid}/wchan").read_text(), "it to sleep")
     thread, = json.loads(work.jitsight("dump", "--json", target.pid).stdout)["threads"]

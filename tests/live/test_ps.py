@@ -160,10 +160,10 @@ def test_containers_and_other_users(inside, work):
     assert "not permitted to look at 3 more processes; run as root" in result.stderr
 
 
-@each("dotnet", "erlang", "julia", "luajit", "mono", "php", "pypy")
+@each("bun", "deno", "dotnet", "erlang", "julia", "luajit", "mono", "php", "pypy")
 def test_other_runtimes_are_known_by_their_files(inside, work, runtime):
     pid = inside.start(*runtime.command(work), float(FOREVER))
     row = inside.ps()[pid]
     assert row["runtime"] == runtime.family.name
     assert row["version"] is None if row["runtime"] == "Mono" else re.fullmatch(r"\d[\d.]+", row["version"])
-    assert row["runtime"] == "Erlang" or Path(row["name"]).stem == runtime.source.stem
+    assert row["runtime"] == "Erlang" or Path(row["name"]).stem == runtime.source.stem and inside.find(row["name"]) == pid

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("tmp")
 slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
 
 RECOMPILED = "launched or recompiled"
+STACKS = ("stacks", "compiled functions")
 
 
 def says(runtime, column, *answers):
@@ -35,13 +36,17 @@ def start(work, runtime, *command):
     return start_dotnet(work, *command) if runtime.family.name == ".NET" else work.start_ready(*command)
 
 
-def check_details(work, runtime, stacks):
+def check_details(work, runtime, stacks, is_launch):
+    def has_detail(column, *answers):
+        cell = says(runtime, column, "yes", "launched", RECOMPILED, *answers, "no")
+        return is_launch if cell == "launched" else cell != "no"
+
     function, = work.annotations(runtime.family.hot, "--source", PROGRAMS)
     hottest = max(function["lines"], key=lambda line: line["total"], default={})
-    has_line = "The hot line." in hottest.get("text", "")
-    assert has_line == (says(runtime, "Lines", "yes", "except JIT leaves", RECOMPILED, "no") != "no")
-    has_callee = stacks.share(lambda s: has(s, "crunch", "mix")) > 0.3
-    assert has_callee == (says(runtime, "Inlining", "yes", "n/a", "where it branches", RECOMPILED, "no") != "no")
+    assert ("The hot line." in hottest.get("text", "")) == has_detail("Lines", "except JIT leaves")
+    may_be_unsure = runtime.cell("Inlining") == "inferred on attach" and not is_launch
+    has_callee = stacks.share(lambda s: has(s, "crunch", "mix") or may_be_unsure and s[-1] == "[inlined]") > 0.3
+    assert has_callee == has_detail("Inlining", "n/a", "where it branches", "inferred on attach")
 
     compilations = [each for each in function["compilations"] if each.get("instructions")]
     assert bool(compilations) == (says(runtime, "Annotate", "yes", "source") == "yes")
@@ -64,7 +69,7 @@ def test_launch(work, tmp, runtime):
     stacks = launch(work, [*command, 0.4])
     assert says(runtime, "Launch", "yes") and not warnings(work)
     check_named(runtime, stacks)
-    check_details(work, runtime, stacks)
+    check_details(work, runtime, stacks, is_launch=True)
     assert files_left(work, tmp) == [] and set(work.path.iterdir()) - before == {work.path / "jitsight.rec"}
 
 
@@ -96,7 +101,7 @@ def test_attach(work, runtime):
         assert not warnings(work) and check["status"] == "ok"
         if runtime.cell("Lines") == RECOMPILED:
             stacks = work.record("--recompile", "-d", 0.3, "-p", target.pid)
-        check_details(work, runtime, stacks)
+        check_details(work, runtime, stacks, is_launch=False)
         return
     assert stacks.share(lambda s: s[0] != "[broken]" and any(frame.startswith("[jit ") for frame in s)) > 0.8
     assert name == runtime.family.name and warnings(work) == [f"{name} did not name its generated code; {check['fix']}"]
@@ -126,11 +131,11 @@ def test_events(work, runtime):
 
     require_samples(weight("cpu", "litter"), 20)
     has_callers = weight("cpu", "serve", "litter") > 0.9 * weight("cpu", "litter")
-    assert has_callers == (says(runtime, "cpu", "stacks", "compiled") == "stacks")
+    assert has_callers == (says(runtime, "cpu", *STACKS, "leaves") in STACKS)
 
     for event in "wall", "off-cpu":
         has_waits = weight(event, "serve", "doze") > 0.9 * weight(event, "doze") > 0
-        assert stacks[event] and has_waits == (says(runtime, "wall, off-cpu", "stacks", "native") == "stacks")
+        assert stacks[event] and has_waits == (says(runtime, "wall, off-cpu", *STACKS, "native") in STACKS)
 
     leaves = {"yes": "[lock java.lang.Object]", "GIL": "[lock GIL]", "GVL": "[lock GVL]", "no": None, "n/a": None}
     waits = stacks["lock"].where(lambda stack: has(stack, "contend") and "pthread" not in stack[-1])
@@ -141,4 +146,4 @@ def test_events(work, runtime):
     assert ("deopt" in kinds) == (says(runtime, "jit", "yes", "no") == "yes")
     assert ("gc" in kinds) == (says(runtime, "Pauses", "yes", "no") == "yes")
     refused = [event for event in ("alloc", "jit") if runtime.cell(event) == "no"]
-    assert [text.partition(" recorded nothing")[0] for text in warnings(work)] == [f"-e {each}" for each in refused]
+    assert list(dict.fromkeys(text.split()[1] for text in warnings(work))) == refused

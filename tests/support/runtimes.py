@@ -11,6 +11,7 @@ import pytest
 from harness import JITSIGHT, ROOT, TIMEOUT, WORKLOADS, matrix, need
 
 PROGRAMS = WORKLOADS / "runtimes"
+NPM = ROOT / "node_modules/.bin"
 PHP_JIT = ("-d", "opcache.enable_cli=1", "-d", "opcache.jit=tracing", "-d", "opcache.jit_buffer_size=16M",
            "-d", "opcache.file_update_protection=0")
 
@@ -38,7 +39,7 @@ def java_class(work, program, source):
 @dataclass
 class Family:
     name: str  # In the table.
-    debian: str | None  # Its command, if Debian has it.
+    debian: str | Path | None  # Its command, if `make test` installs it.
     path: str  # In a folder of the matrix.
     source: str
     hot: str = "crunch"
@@ -48,6 +49,8 @@ class Family:
 FAMILIES = {
     "jdk": Family("Java", "java", "bin/java", "Hot.java", "Hot.crunch"),
     "node": Family("Node", "node", "bin/node", "hot.js"),
+    "bun": Family("Bun", NPM / "bun", "bin/bun", "hot.js", flags=("--no-install",)),
+    "deno": Family("Deno", NPM / "deno", "bin/deno", "hot.js", flags=("run", "--allow-all", "--no-config")),
     "python": Family("CPython", "/usr/bin/python3", "bin/python3", "hot.py"),
     "ruby": Family("Ruby", "ruby", "bin/ruby", "hot.rb", "Object#crunch", ("--disable-gems",)),
     "dotnet": Family(".NET", None, "lib/dotnet/dotnet", "Hot.cs", "Demo.Hot.crunch"),

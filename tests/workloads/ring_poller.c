@@ -1,4 +1,5 @@
-/* Sleeps beside the kernel's thread for an io_uring, which libuv also has. Prints "ready", or else why not. */
+/* Sleeps beside the kernel's thread for an io_uring, which libuv also has. Prints "ready", or else why not.
+ */
 #include <linux/io_uring.h>
 #include <stdio.h>
 #include <sys/syscall.h>
