@@ -28,7 +28,7 @@
 	"                           page-faults, context-switches, cycles, cache-misses, rNNN ...\n" \
 	"  -c, --count N            one sample in N of perf's events, in place of a frequency\n" \
 	"      --sampler perf|stop  use only perf events, or only brief ptrace stops. By default, stops\n" \
-	"                           serve only where perf events are denied, and never for Python or Ruby\n" \
+	"                           serve only if perf events are denied, never for Python, Ruby or PHP\n" \
 	"      --stack-size BYTES   copy only this much of each stack, up to 65528. By default a deeper\n" \
 	"                           stack is copied whole\n" \
 	"      --late-window TIME   allow for a JIT that announces code up to TIME after it first runs\n" \
