@@ -166,4 +166,5 @@ def test_other_runtimes_are_known_by_their_files(inside, work, runtime):
     row = inside.ps()[pid]
     assert row["runtime"] == runtime.family.name
     assert row["version"] is None if row["runtime"] == "Mono" else re.fullmatch(r"\d[\d.]+", row["version"])
-    assert row["runtime"] == "Erlang" or Path(row["name"]).stem == runtime.source.stem and inside.find(row["name"]) == pid
+    if row["runtime"] != "Erlang":
+        assert Path(row["name"]).stem == runtime.source.stem and inside.find(row["name"]) == pid
