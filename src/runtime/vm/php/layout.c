@@ -14,7 +14,7 @@ static const struct layout_row rows[] = {
 static struct error *unknown_version(const char *path)
 {
 	AUTO_BUFFER versions = { 0 };
-	struct php_layout layout;
+	struct php_layout layout = { 0 };
 	for (size_t column = 0; layout_load_column(rows, column, &layout); column++)
 		buffer_printf(&versions, "%s%u.%u", column ? ", " : "", layout.version_major,
 			      layout.version_minor);

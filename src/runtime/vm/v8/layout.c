@@ -22,7 +22,7 @@ enum { MAX_CONSTANT = UINT16_MAX };
 struct error *v8_layout_of_version(int major, int minor, struct v8_layout *layout_out)
 {
 	AUTO_BUFFER known = { 0 };
-	struct v8_layout layout;
+	struct v8_layout layout = { 0 };
 	for (size_t column = 0; layout_load_column(rows, column, &layout); column++) {
 		if (layout.version_major == major && layout.version_minor == minor) {
 			*layout_out = layout;
