@@ -91,6 +91,12 @@ def test_map_that_is_not_the_processes_own(work, spoil, said):
     assert said in summary and all(name.startswith("[") for name in callees(work, "via_0"))
 
 
+@pytest.mark.parametrize("size, line, entries", [(4095, "1000 10 whole", 1), (4096, "1000 10 cu", 0), (4096, "100", 0)])
+def test_last_line_without_a_newline_counts_unless_a_buffer_ended_there(work, size, line, entries):
+    summary = record(work, "memory anon compile 0 1 run 0 0 10", before=f"printf %{size}s '{line}' >/tmp/perf-$$.map")
+    assert work.info()["counters"].get("perf_map_entries", 0) == entries and "damaged" not in summary
+
+
 def test_fifo_in_place_of_a_map_does_not_block(work):
     record(work, "memory anon compile 0 1 run 0 0 100", before="mkfifo /tmp/perf-$$.map")
     assert callees(work, "via_0")

@@ -13,6 +13,8 @@
 /* File times and a process's start time are both rounded down to a tick. */
 #define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
 
+enum { STDIO_BUFFER_SIZE = 4096 };
+
 struct map_reader {
 	struct runtime runtime;
 	struct target *target;
@@ -93,7 +95,10 @@ static void poll_map(struct runtime *runtime, bool last)
 		search(reader);
 		read_new_entries(reader);
 	}
-	if (last)
+
+	// A writer that is killed leaves whole buffers, and the last line may then end in the middle of a
+	// name.
+	if (last && reader->file.offset % STDIO_BUFFER_SIZE)
 		parse(reader, true);
 }
 
