@@ -187,7 +187,7 @@ def test_stop_sampler(work, python):
 
 def test_wall_time_shows_where_it_sleeps(work, python):
     target = work.start_ready(python.program, SHAPES, FOREVER, "plain", "nap")
-    work.record("-e", "wall", "-d", 1, "-p", target.pid)
+    work.record("-e", "wall", *FAST, "-d", 1, "-p", target.pid)
     assert work.stacks("--state", "waiting").share(lambda s: is_whole(s) and in_order(s, *MAIN, "nap")) > 0.9
     assert work.stacks("--state", "running").where(lambda s: "spin" in s)
 

@@ -139,7 +139,8 @@ def test_events(work, runtime):
 
     leaves = {"yes": "[lock java.lang.Object]", "GIL": "[lock GIL]", "GVL": "[lock GVL]", "no": None, "n/a": None}
     waits = stacks["lock"].where(lambda stack: has(stack, "contend") and "pthread" not in stack[-1])
-    assert max(waits, key=waits.get, default=[None])[-1] == leaves[runtime.cell("lock")]
+    is_free_threaded = runtime.folder and runtime.folder.name.endswith("t")
+    assert max(waits, key=waits.get, default=[None])[-1] == (None if is_free_threaded else leaves[runtime.cell("lock")])
 
     assert bool(weight("alloc", "serve", "litter")) == (says(runtime, "alloc", "yes", "no") == "yes")
     kinds = {marker["kind"] for marker in json.loads(work.jitsight("report", "--markers", "--json").stdout)["markers"]}

@@ -12,7 +12,8 @@ public class Hot {
 
     static double cpuSeconds() { return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1e9; }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws InterruptedException {
+        Thread.sleep(500); // What is compiled before jitsight has found a launched JVM has no exact positions.
         long x = 1;
         for (int i = 0; i < 20000; i++) x = crunch(x, 100);
         double end = cpuSeconds() + Double.parseDouble(args[0]);

@@ -5,7 +5,7 @@
 mix(X, I) -> (X * 31 + I) rem 1000003.
 
 crunch(X, 0) -> X;
-crunch(X, I) -> crunch(mix(X, I) * 3, I - 1). % The hot line.
+crunch(X, I) -> crunch(mix(X, I) rem 999983, I - 1). % The hot line.
 
 drive(End) ->
     X = crunch(1, 200000),
