@@ -142,9 +142,14 @@ def test_events(work, runtime):
     is_free_threaded = runtime.folder and runtime.folder.name.endswith("t")
     assert max(waits, key=waits.get, default=[None])[-1] == (None if is_free_threaded else leaves[runtime.cell("lock")])
 
-    assert bool(weight("alloc", "serve", "litter")) == (says(runtime, "alloc", "yes", "no") == "yes")
+    def has_event(event):
+        if first := re.fullmatch(r"from (\d+)", runtime.cell(event)):
+            return int(re.search(r"\d+", work.run(runtime.program, "--version").stdout)[0]) >= int(first[1])
+        return says(runtime, event, "yes", "no") == "yes"
+
+    assert bool(weight("alloc", "serve", "litter")) == has_event("alloc")
     kinds = {marker["kind"] for marker in json.loads(work.jitsight("report", "--markers", "--json").stdout)["markers"]}
-    assert ("deopt" in kinds) == (says(runtime, "jit", "yes", "no") == "yes")
-    assert ("gc" in kinds) == (says(runtime, "Pauses", "yes", "no") == "yes")
-    refused = [event for event in ("alloc", "jit") if runtime.cell(event) == "no"]
+    assert ("deopt" in kinds) == has_event("jit")
+    assert ("gc" in kinds) == has_event("Pauses")
+    refused = [event for event in ("alloc", "jit") if not has_event(event)]
     assert list(dict.fromkeys(text.split()[1] for text in warnings(work))) == refused
