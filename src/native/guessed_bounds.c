@@ -18,16 +18,16 @@ static const struct segment *text_around(const struct image *image, uint64_t elf
 /* Cuts @p window down to the stretch from the last prologue up to @p elf_vaddr to the next one. */
 static bool cut_at_prologues(struct code_window *window, uint64_t elf_vaddr, bool may_end_open)
 {
-	size_t start = elf_vaddr - window->address, end;
+	size_t start = elf_vaddr - window->address;
 	start -= start % INSN_ALIGNMENT;
-	for (end = start + INSN_ALIGNMENT;
-	     end < window->size && !insn_is_prologue(window->bytes + end, window->size - end);)
-		end += INSN_ALIGNMENT;
+	size_t end = start + INSN_ALIGNMENT;
 	while (!insn_is_prologue(window->bytes + start, window->size - start)) {
 		if (!start)
 			return false;
 		start -= INSN_ALIGNMENT;
 	}
+	while (end < window->size && !insn_is_prologue(window->bytes + end, window->size - end))
+		end += INSN_ALIGNMENT;
 	if (end >= window->size && !may_end_open)
 		return false;
 	*window = (struct code_window){ window->machine, window->address + start, window->bytes + start,

@@ -33,14 +33,14 @@ static void destroy_codes(void *data)
 }
 
 /* Without a symbol the unwind table gives the extent, so that the samples of one function add up. */
-static struct symbol function_around(struct image *image, uint64_t elf_vaddr)
+static struct symbol function_around(struct image *image, uint64_t elf_vaddr, bool may_guess)
 {
 	struct symbol symbol, other;
 	uint64_t start, end;
 	if (image_symbol_at(image, elf_vaddr, &symbol))
 		return symbol;
 	if ((image_function_bounds(image, elf_vaddr, &start, &end) ||
-	     image_guess_bounds(image, elf_vaddr, &start, &end)) &&
+	     (may_guess && image_guess_bounds(image, elf_vaddr, &start, &end))) &&
 	    end - start <= MAX_UNNAMED_SIZE && !image_symbol_at(image, start, &other))
 		return (struct symbol){ start, end - start, NULL };
 	return (struct symbol){ elf_vaddr, 1, NULL };
@@ -55,7 +55,7 @@ static char *name_of(const struct image *image, const struct symbol *symbol)
 struct code *image_code_at(struct image *image, uint64_t elf_vaddr)
 {
 	struct image_codes *codes = image_part(image, PART_CODE, load_codes, destroy_codes);
-	struct symbol symbol = function_around(image, elf_vaddr);
+	struct symbol symbol = function_around(image, elf_vaddr, true);
 	struct map_entry *entry = map_insert(&codes->code_by_start, symbol.elf_vaddr);
 	if (!entry->pointer) {
 		AUTO_FREE char *name = name_of(image, &symbol);
@@ -70,7 +70,8 @@ struct code *image_code_at(struct image *image, uint64_t elf_vaddr)
 
 char *image_name_of_entry(struct image *image, uint64_t elf_vaddr)
 {
-	struct symbol symbol = function_around(image, elf_vaddr);
+	// A guess reads much code, and each call in each sampled function asks.
+	struct symbol symbol = function_around(image, elf_vaddr, false);
 	return symbol.elf_vaddr == elf_vaddr && (symbol.name || symbol.size > 1) ? name_of(image, &symbol)
 										 : NULL;
 }

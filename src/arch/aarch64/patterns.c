@@ -49,13 +49,17 @@ bool insn_is_data(const uint8_t *bytes, size_t size)
 bool insn_is_prologue(const uint8_t *bytes, size_t size)
 {
 	static const uint32_t paciasp = 0xd503233f, pacibsp = 0xd503237f, bti_c = 0xd503245f;
+	static const uint32_t pair_mask = 31 << 10 | 31, fp_and_lr = 30 << 10 | 29;
 
 	struct cursor input = cursor_over(bytes, size);
 	uint32_t word = cursor_u32(&input);
+
+	// Long stretches are searched, so the two registers are compared before anything is decoded.
 	struct a64 insn;
 	return word == paciasp || word == pacibsp || word == bti_c ||
-	       (a64_decode(bytes, size, 0, &insn) && insn.op == A64_STORE && insn.regs[0] == A64_FP &&
-		insn.regs[1] == A64_LR && insn.writeback < 0);
+	       ((word & pair_mask) == fp_and_lr && a64_decode(bytes, size, 0, &insn) &&
+		insn.op == A64_STORE && insn.regs[0] == A64_FP && insn.regs[1] == A64_LR &&
+		insn.writeback < 0);
 }
 
 /* The vDSO's trampoline has no unwind data, as the kernel expects unwinders to know it by these two. */
