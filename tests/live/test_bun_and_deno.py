@@ -9,13 +9,12 @@ from pathlib import Path
 import pytest
 
 from frames import has_calls, in_order, is_rooted
-from harness import FOREVER, ORACLES, ROOT, WORKLOADS, line_of, require_samples, wait_until
+from harness import FOREVER, ORACLES, ROOT, WORKLOADS, line_of, require_samples, slow, wait_until
 from runtimes import doctor_on_runtime, warnings
 
 pytestmark = pytest.mark.usefixtures("tmp")
 
 SCRIPT = WORKLOADS / "bun-deno.mjs"
-slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
 
 
 @dataclass

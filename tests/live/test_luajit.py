@@ -11,13 +11,12 @@ from pathlib import Path
 import pytest
 
 from frames import has_run, in_order, is_rooted, is_whole
-from harness import (FOREVER, ORACLES, ROOT, TIMEOUT, WORKLOADS, children_of, cpu_seconds, line_of, matrix,
-                     need, need_unpacked, require_samples, start_recorder, stop_recorder, take_priority, wait_until)
+from harness import (FOREVER, ORACLES, ROOT, TIMEOUT, WORKLOADS, children_of, cpu_seconds, line_of, matrix, need,
+                     need_unpacked, require_samples, slow, start_recorder, stop_recorder, take_priority, wait_until)
 from interpreters import FAST, chains, check_calls, tier_share
 from runtimes import PROGRAMS, doctor_on_runtime, warnings
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="LuaJIT is read only on x86-64")
-slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
 
 SHAPES = WORKLOADS / "shapes.lua"
 SHOP = WORKLOADS / "services/nginx"

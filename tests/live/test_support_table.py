@@ -9,12 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import FOREVER, JITSIGHT, ROOT, children_of, let_run, require_samples, stop_recorder
+from harness import FOREVER, JITSIGHT, ROOT, children_of, let_run, require_samples, slow, stop_recorder
 from runtimes import (FAMILIES, PROGRAMS, check_named, doctor_on_runtime, each, files_left, launch, start_dotnet,
                       warnings)
 
 pytestmark = pytest.mark.usefixtures("tmp")
-slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
 
 RECOMPILED = "launched or recompiled"
 STACKS = ("stacks", "compiled functions")

@@ -68,6 +68,9 @@ def matrix(family):
     return sorted(Path(folder).glob(f"{family}-*")) if folder else []
 
 
+slow = pytest.mark.skipif("JITSIGHT_RUNTIMES" not in os.environ, reason="only `make matrix` has time for it")
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + TIMEOUT
     while not (result := condition()):
