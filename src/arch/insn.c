@@ -21,11 +21,6 @@ bool insn_decode(unsigned machine, const uint8_t *bytes, size_t size, uint64_t a
 	return decoder_of(machine) && decoder_of(machine)(bytes, size, address, insn_out);
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 struct addresses insn_outside_targets(unsigned machine, const uint8_t *bytes, size_t size, uint64_t start)
 {
 	struct addresses found = { 0 };
@@ -38,7 +33,7 @@ struct addresses insn_outside_targets(unsigned machine, const uint8_t *bytes, si
 			vec_push(&found, target);
 	}
 
-	vec_sort(&found, by_value);
+	vec_sort(&found, compare_u64);
 	size_t kept = 0;
 	vec_for_each(address, &found) {
 		if (!kept || *address != found.items[kept - 1])

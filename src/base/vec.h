@@ -1,6 +1,7 @@
 /* A typed, growing array. All zeroes is an empty one. Growing moves the items. */
 #pragma once
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -76,3 +77,9 @@ NEVER_NULL void *vec_grow_(void *items, size_t *capacity, size_t needed, size_t 
 
 /* A local vector that is freed when it leaves scope; its first member is the pointer. */
 #define AUTO_VEC(type) AUTO_FREE VEC(type)
+
+/** For vec_sort, qsort and bsearch. */
+static inline int compare_u64(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}

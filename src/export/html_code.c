@@ -44,18 +44,13 @@ static void want_sampled_lines(struct html_writer *html)
 	}
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* As [file, line, text]. */
 static void put_sources(struct code_writer *writer, const struct export_options *options)
 {
 	AUTO_VEC(uint64_t) keys = { 0 };
 	map_for_each(entry, &writer->html->lines)
 		vec_push(&keys, map_key(entry));
-	vec_sort(&keys, compare_keys);
+	vec_sort(&keys, compare_u64);
 
 	SCOPED(source_files) sources =
 		source_files_create(options->source_folders, options->source_folder_count);

@@ -124,17 +124,12 @@ static uint64_t fingerprint(const struct verdict *verdict)
 	return hash;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Both parts of a stretch that is cut show what the whole did. */
 static void cut_stretches(struct mmap_plan *plan)
 {
 	__auto_type old = plan->stretches;
 	plan->stretches = (__typeof__(old)){ 0 };
-	vec_sort(&plan->new_edges, compare_addresses);
+	vec_sort(&plan->new_edges, compare_u64);
 
 	size_t next_old = 0;
 	vec_for_each(edge, &plan->new_edges) {

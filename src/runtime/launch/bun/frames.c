@@ -26,11 +26,6 @@ void bun_frames_deinit(struct bun_frames *frames)
 	image_drop(frames->image);
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* LLInt fills the table as it starts. The handlers lie together, and a few helpers elsewhere. */
 static void find_interpreter(struct bun_frames *frames)
 {
@@ -48,7 +43,7 @@ static void find_interpreter(struct bun_frames *frames)
 	}
 	if (handlers.count < MIN_OPCODES)
 		return;
-	vec_sort(&handlers, by_value);
+	vec_sort(&handlers, compare_u64);
 	const uint64_t *first = &handlers.items[handlers.count / 2], *last = first;
 	while (first > handlers.items && first[0] - first[-1] < MAX_HANDLER_SIZE)
 		first--;
