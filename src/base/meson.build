@@ -1,6 +1,7 @@
 sources += files(
   'alloc.c',
   'buffer.c',
+  'cache.c',
   'error.c',
   'file.c',
   'hash.c',

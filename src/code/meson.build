@@ -1,4 +1,5 @@
 sources += files(
+  'cache_policies.c',
   'code.c',
   'code_map.c',
   'evidence.c',

@@ -2,6 +2,7 @@
 unit_tests = [
   'a64',
   'base',
+  'cache',
   'capture_pace',
   'code_map',
   'command_line',
