@@ -1,5 +1,6 @@
 #include "capture/capturer.h"
 
+#include "base/cache.h"
 #include "capture/native_locks.h"
 #include "os/task.h"
 
@@ -19,8 +20,8 @@ struct planned_capturer {
 	struct capturer capturer;
 	struct capture_plans *plans;
 	struct read_cache *cache, *lock_cache; // Each learns what its kind of read takes.
-	struct map readers; // Our copies, by their hash.
-	struct map own_tids;
+	struct cache readers; // Our copies, by their hash.
+	struct cache own_tids;
 
 	// The last process that had no plan.
 	pid_t unplanned_pid;
@@ -37,14 +38,24 @@ static struct planned_capturer *self(struct capturer *capturer)
 	return container_of(capturer, struct planned_capturer, capturer);
 }
 
-static void forget_readers(struct planned_capturer *own)
+static void drop_reader(void *pointer)
 {
-	map_for_each(entry, &own->readers) {
-		AUTO_FREE struct frame_reader *reader = entry->pointer;
-		if (reader->ops->deinit)
-			reader->ops->deinit(reader);
-	}
-	map_deinit(&own->readers);
+	AUTO_FREE struct frame_reader *reader = pointer;
+	if (reader->ops->deinit)
+		reader->ops->deinit(reader);
+}
+
+static const struct cache_policy reader_policy = { CACHE_LONG_IDLE_NS, drop_reader };
+
+/* Nothing tells a capturer that a process has ended. */
+static void forget_idle(struct planned_capturer *own, uint64_t now_ns)
+{
+	own->chosen.count = 0;
+	if (cache_count(&own->readers) > MAX_READERS)
+		cache_clear(&own->readers, &reader_policy);
+	cache_expire(&own->readers, &reader_policy, now_ns);
+	cache_expire(&own->own_tids, &cache_of_costly_values, now_ns);
+	read_cache_expire(own->cache, now_ns);
 }
 
 /* A fork may have ended before it has a plan, so it goes by that of any process with its program. Locked. */
@@ -70,7 +81,7 @@ static const struct capture_plan *find_plan(struct planned_capturer *own, const 
 
 static void choose_reader(struct planned_capturer *own, const struct published_reader *published)
 {
-	struct map_entry *entry = map_insert(&own->readers, published->hash);
+	struct map_entry *entry = cache_insert(&own->readers, published->hash);
 	entry->pointer = entry->pointer ?: xmemdup(published->reader, published->reader->ops->size);
 	vec_push(&own->chosen, entry->pointer);
 }
@@ -95,9 +106,9 @@ static pid_t own_tid(struct planned_capturer *own, pid_t tid)
 {
 	if (!own->has_own_pids || own->plans->saved_memory)
 		return tid;
-	if (own->own_tids.count > MAX_OWN_TIDS)
-		map_clear(&own->own_tids);
-	struct map_entry *entry = map_insert(&own->own_tids, (uint32_t)tid);
+	if (cache_count(&own->own_tids) > MAX_OWN_TIDS)
+		cache_clear(&own->own_tids, &cache_of_costly_values);
+	struct map_entry *entry = cache_insert(&own->own_tids, (uint32_t)tid);
 	struct proc_status status;
 	if (!entry->value && proc_read_status(tid, &status))
 		entry->value = (uint64_t)status.own_tid;
@@ -117,9 +128,7 @@ static void keep_readers_for(struct planned_capturer *own, pid_t tid)
 static unsigned needs(struct capturer *capturer, const struct event *event)
 {
 	struct planned_capturer *own = self(capturer);
-	if (own->readers.count > MAX_READERS)
-		forget_readers(own);
-	own->chosen.count = 0;
+	forget_idle(own, event->time_ns);
 
 	pthread_mutex_lock(&own->plans->lock);
 	const struct capture_plan *plan = find_plan(own, event);
@@ -144,7 +153,7 @@ static void read_frames(struct planned_capturer *own, struct capture_job *job)
 	vec_for_each(reader, &own->chosen)
 		found |= (*reader)->ops->read(*reader, job);
 	if (!found) // The tid may have come to mean another thread.
-		map_remove(&own->own_tids, (uint32_t)job->event->tid);
+		cache_remove(&own->own_tids, (uint32_t)job->event->tid);
 }
 
 static void copy_stack_range(struct capture_job *job, uint64_t start, uint64_t end)
@@ -213,9 +222,7 @@ static struct capture *capture(struct capturer *capturer, const struct event *ev
 
 static void choose_lock_readers(struct planned_capturer *own, pid_t pid)
 {
-	if (own->readers.count > MAX_READERS)
-		forget_readers(own);
-	own->chosen.count = 0;
+	forget_idle(own, clock_now_ns());
 	pthread_mutex_lock(&own->plans->lock);
 	const struct capture_plan *plan = map_get(&own->plans->by_pid, (uint32_t)pid);
 	for (size_t i = 0; plan && i < plan->readers.count; i++) {
@@ -258,10 +265,10 @@ static void list_processes(struct capturer *capturer, struct known_processes *pr
 static void destroy(struct capturer *capturer)
 {
 	struct planned_capturer *own = self(capturer);
-	forget_readers(own);
+	cache_clear(&own->readers, &reader_policy);
 	read_cache_destroy(own->cache);
 	read_cache_destroy(own->lock_cache);
-	map_deinit(&own->own_tids);
+	cache_clear(&own->own_tids, &cache_of_costly_values);
 	vec_free(&own->chosen);
 	free(own);
 }

@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "base/buffer.h"
-#include "base/map.h"
+#include "base/cache.h"
 #include "os/task.h"
 
 enum {
@@ -39,7 +39,7 @@ struct read_cache {
 	struct map number_by_address; // From 1.
 	VEC(struct iovec) ranges;
 
-	struct map stamps; // By key.
+	struct cache stamps; // By key.
 	struct stamp *computing;
 };
 
@@ -144,16 +144,9 @@ struct read_cache *read_cache_create(struct memory_source *saved)
 	return cache;
 }
 
-static void forget_stamps(struct read_cache *cache)
-{
-	map_for_each(entry, &cache->stamps)
-		free(entry->pointer);
-	map_deinit(&cache->stamps);
-}
-
 void read_cache_destroy(struct read_cache *cache)
 {
-	forget_stamps(cache);
+	cache_clear(&cache->stamps, &cache_of_blocks);
 	memory_destroy(cache->memory);
 	memory_destroy(cache->bypass);
 	vec_free(&cache->blocks);
@@ -176,13 +169,18 @@ struct memory *read_cache_begin(struct read_cache *cache, pid_t tid, uint64_t de
 	for (size_t i = 0; i < count && count <= ARRAY_SIZE(used); i++)
 		want_block(cache, used[i]);
 
-	if (cache->stamps.count > MAX_STAMPS)
-		forget_stamps(cache);
+	if (cache_count(&cache->stamps) > MAX_STAMPS)
+		cache_clear(&cache->stamps, &cache_of_blocks);
 	cache->capture++;
 	cache->tid = tid;
 	cache->deadline_ns = deadline_ns;
 	cache->late = false;
 	return cache->memory;
+}
+
+void read_cache_expire(struct read_cache *cache, uint64_t now_ns)
+{
+	cache_expire(&cache->stamps, &cache_of_blocks, now_ns);
 }
 
 bool read_cache_is_late(const struct read_cache *cache)
@@ -211,7 +209,7 @@ size_t read_cache_copy(struct read_cache *cache, uint64_t remote_addr, void *byt
 
 void read_cache_expect_stamp(struct read_cache *cache, uint64_t key)
 {
-	const struct stamp *stamp = map_get(&cache->stamps, key);
+	const struct stamp *stamp = cache_get(&cache->stamps, key);
 	for (size_t i = 0; stamp && i < stamp->block_count && cache->blocks.count < MAX_BLOCKS; i++)
 		want_block(cache, stamp->blocks[i]);
 }
@@ -220,7 +218,7 @@ uint64_t read_cache_stamp(struct read_cache *cache, uint64_t key,
 			  uint64_t (*compute)(void *reader, const void *frame), void *reader,
 			  const void *frame)
 {
-	struct map_entry *entry = map_insert(&cache->stamps, key);
+	struct map_entry *entry = cache_insert(&cache->stamps, key);
 	struct stamp *stamp = entry->pointer = entry->pointer ?: NEW(struct stamp);
 	if (stamp->capture == cache->capture)
 		return stamp->value;

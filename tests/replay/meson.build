@@ -1,5 +1,8 @@
 replay_sources = files('print_stacks.c', 'sparse_memory.c')
-test_programs += executable('replay', 'replay.c', replay_sources, dependencies: core, build_by_default: false)
+test_programs += executable(
+  'replay', 'replay.c', 'function_count.c', replay_sources, dependencies: core, build_by_default: false,
+  link_args: '-Wl,--wrap=function_create,--wrap=function_create_with_signature,--wrap=function_drop',
+)
 
 # capture sees what is read by standing in for these.
 watched = [

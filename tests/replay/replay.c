@@ -1,6 +1,7 @@
 /*
- * Plays a fixture to the readers, and prints the stacks. Usage: replay FIXTURE [late]
+ * Plays a fixture to the readers, and prints the stacks. Usage: replay FIXTURE [late|slow]
  * With "late", a captured sample is unwound only after many more have been captured, in their memory.
+ * With "slow", half a minute passes between batches, and it ends by saying how many functions are left.
  */
 #include <err.h>
 #include <errno.h>
@@ -8,10 +9,14 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "fixture.h"
+#include "function_count.h"
 #include "print_stacks.h"
 #include "sparse_memory.h"
+
+#define SLOW_BATCH_NS (30 * NS_PER_S)
 
 enum { MAX_FIXTURE_SIZE = 64 << 20, EXIT_OTHER_CPU = 77, LATE_SAMPLES = 200 };
 
@@ -29,6 +34,7 @@ static struct {
 static struct capturer *capturer;
 static struct event_batch *captured;
 static size_t delay;
+static uint64_t pause_ns, paused_ns;
 
 static int open_file(UNUSED struct past_run *past, UNUSED int root_fd, const struct mmap_event *mapping)
 {
@@ -69,7 +75,7 @@ static void add_bytes(struct cursor *c, enum fixture_record kind)
 
 static struct event begin_event(struct cursor *c, enum event_kind kind)
 {
-	return (struct event){ kind, cursor_varint(c), FIXTURE_PID, FIXTURE_PID };
+	return (struct event){ kind, cursor_varint(c) + paused_ns, FIXTURE_PID, FIXTURE_PID };
 }
 
 static void play_mmap(struct cursor *c, struct event_sink *sink)
@@ -113,6 +119,10 @@ static void play_sample(struct cursor *c, struct event_sink *sink)
 		return;
 	}
 	UNUSED SCOPED(capture) capture = capture_if_needed(capturer, &event);
+	if (!delay) {
+		sink->handle(sink, &event);
+		return;
+	}
 	event_batch_add(captured, &event);
 	if (captured->events.count > delay)
 		sink->handle(sink, &(vec_last(&captured->events) - delay)->event);
@@ -138,7 +148,8 @@ static void play_record(struct cursor *c, struct converter *converter)
 		add_file(c);
 		break;
 	case FIXTURE_BATCH:
-		saved.now_ns = cursor_varint(c);
+		paused_ns += pause_ns;
+		saved.now_ns = cursor_varint(c) + paused_ns;
 		sink->begin_batch(sink);
 		break;
 	case FIXTURE_FILE_BYTES:
@@ -175,9 +186,10 @@ static void unpack(const char *path, struct buffer *out)
 
 int main(int argc, char **argv)
 {
-	if (argc != 2 && (argc != 3 || strcmp(argv[2], "late") != 0))
-		errx(2, "usage: replay FIXTURE [late]");
-	delay = argc == 3 ? LATE_SAMPLES : 0;
+	delay = argc == 3 && strcmp(argv[2], "late") == 0 ? LATE_SAMPLES : 0;
+	pause_ns = argc == 3 && strcmp(argv[2], "slow") == 0 ? SLOW_BATCH_NS : 0;
+	if (argc != 2 && !delay && !pause_ns)
+		errx(2, "usage: replay FIXTURE [late|slow]");
 	captured = NEW(struct event_batch);
 	AUTO_BUFFER records = { 0 };
 	unpack(argv[1], &records);
@@ -191,5 +203,7 @@ int main(int argc, char **argv)
 		play_record(&c, converter);
 		print_stacks(converter, saved.now_ns);
 	}
+	if (pause_ns)
+		function_count_print();
 	return 0;
 }

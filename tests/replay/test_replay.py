@@ -52,6 +52,19 @@ def test_a_capture_keeps_its_names_when_their_addresses_are_reused(fixture):
     assert len(late) > 150 and late == [sample.stack for sample in samples_of(fixture)[:len(late)]]
 
 
+@each("*-churn")
+def test_functions_that_are_no_longer_sampled_are_forgotten(fixture):
+    samples_of(fixture)  # Skips it on another CPU.
+    left, made = map(int, re.findall(r"\d+", replay(fixture, "slow").stderr))
+    assert made > 40 and left <= 8
+
+
+@each(families=("python", "ruby", "php", "luajit"))
+def test_what_was_forgotten_gets_the_same_name_again(fixture):
+    expected = [sample.stack for sample in samples_of(fixture)]
+    assert [sample.stack for sample in parse(replay(fixture, "slow").stdout)] == expected
+
+
 @each("*-calls")
 def test_no_call_is_skipped_or_made_up(fixture):
     chains, broken = set(), 0

@@ -225,6 +225,23 @@ TEST(idle_bodies_are_forgotten)
 	assert_int_equal(cache.bodies.ranges.count, 0);
 }
 
+TEST(scripts_that_have_gone_are_forgotten_with_their_functions)
+{
+	struct fake live = make_function(u"live", u"", 0), dead = make_function(u"dead", u"", 0);
+	assert_string_equal(name_at(0, live.bytecode, live.closure), "live");
+	assert_string_equal(name_at(0, dead.bytecode, dead.closure), "dead");
+	uint64_t seen_ns = now_ns;
+	*field(dead.script, heap.layout.script_id) = smi(HEAP_WORDS);
+	while (now_ns < seen_ns + 2 * CACHE_LONG_IDLE_NS)
+		v8_cache_sweep(&cache, now_ns += NS_PER_S);
+
+	struct v8_scripts *scripts = &cache.reader.scripts;
+	assert_int_equal(cache_count(&scripts->function_by_hash), 0);
+	assert_int_equal(scripts->by_object.count, 1);
+	assert_int_equal(v8_scripts_meet(scripts, live.script)->dates.seen_ns, seen_ns);
+	assert_string_equal(name_at(0, live.bytecode, live.closure), "live");
+}
+
 static uint64_t make_bytes(uint64_t *seed)
 {
 	uint64_t array = make(OTHER_TYPE, 48);
@@ -530,6 +547,7 @@ int main(void)
 		HEAP_TEST(a_young_script_is_unsure_when_read_late_during_churn),
 		HEAP_TEST(bytecode_that_ran_briefly_needs_its_closure_during_churn),
 		HEAP_TEST(idle_bodies_are_forgotten),
+		HEAP_TEST(scripts_that_have_gone_are_forgotten_with_their_functions),
 		HEAP_TEST(a_damaged_heap_does_no_harm),
 		HEAP_TEST(patterns_read_as_literals),
 		HEAP_TEST(a_pattern_names_only_its_own_code),

@@ -15,10 +15,10 @@ enum { MAX_CLASSES = 1 << 16, MAX_THREADS = 1 << 16 };
 static char *class_name_at(struct hotspot *jvm, uint64_t class, uint64_t time_ns)
 {
 	const struct hotspot_vm *vm = &jvm->vm;
-	if (jvm->allocation.names.count >= MAX_CLASSES)
-		map_clear(&jvm->allocation.names);
+	if (cache_count(&jvm->allocation.names) >= MAX_CLASSES)
+		cache_clear(&jvm->allocation.names, &cache_of_costly_values);
 	uint64_t symbol = VM_GET(vm, class, class_name);
-	struct map_entry *seen = map_insert(&jvm->allocation.names, class);
+	struct map_entry *seen = cache_insert(&jvm->allocation.names, class);
 	bool is_sure =
 		seen->value == symbol || time_ns >= hotspot_validity_begin(&vm->collections, time_ns).from_ns;
 	seen->value = symbol;
@@ -26,19 +26,26 @@ static char *class_name_at(struct hotspot *jvm, uint64_t class, uint64_t time_ns
 	return name ? hotspot_class_name(name) : NULL;
 }
 
-static void forget_threads(struct hotspot_allocation *allocation)
+struct thread_credit {
+	pid_t tid;
+	struct tlab_credit credit;
+};
+
+static bool is_alive(const void *thread)
 {
-	map_for_each(entry, &allocation->credits)
-		free(entry->pointer);
-	map_clear(&allocation->credits);
+	return proc_exists(((const struct thread_credit *)thread)->tid);
 }
+
+static const struct cache_policy credit_policy = { CACHE_LONG_IDLE_NS, free, is_alive };
 
 static struct tlab_credit *credit_of(struct hotspot_allocation *allocation, pid_t tid)
 {
-	if (allocation->credits.count >= MAX_THREADS)
-		forget_threads(allocation);
-	struct map_entry *entry = map_insert(&allocation->credits, (uint32_t)tid);
-	return entry->pointer = entry->pointer ?: NEW(struct tlab_credit);
+	if (cache_count(&allocation->credits) >= MAX_THREADS)
+		cache_clear(&allocation->credits, &credit_policy);
+	struct map_entry *entry = cache_insert(&allocation->credits, (uint32_t)tid);
+	struct thread_credit *thread = entry->pointer = entry->pointer ?: NEW(struct thread_credit);
+	thread->tid = tid;
+	return &thread->credit;
 }
 
 static uint64_t size_argument(const struct probe_hit *hit, unsigned index)
@@ -51,6 +58,8 @@ static void add(struct hotspot *jvm, const struct probe_hit *hit, double bytes)
 {
 	AUTO_FREE char *name = class_name_at(jvm, probe_argument(hit->event, 0), hit->event->time_ns);
 	target_add_allocation(jvm->target, hit, (uint64_t)(bytes / hit->calls), name);
+	cache_expire(&jvm->allocation.names, &cache_of_costly_values, hit->event->time_ns);
+	cache_expire(&jvm->allocation.credits, &credit_policy, hit->event->time_ns);
 }
 
 /* (class, object, size of the TLAB, size of the object, thread) */
@@ -121,7 +130,6 @@ void hotspot_allocation_arm(struct hotspot *jvm)
 
 void hotspot_allocation_deinit(struct hotspot_allocation *allocation)
 {
-	forget_threads(allocation);
-	map_deinit(&allocation->credits);
-	map_deinit(&allocation->names);
+	cache_clear(&allocation->credits, &credit_policy);
+	cache_clear(&allocation->names, &cache_of_costly_values);
 }

@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/cache.h"
 
 struct hotspot;
 
 /* All zeroes is a fresh one. */
 struct hotspot_allocation {
-	struct map credits; // A struct tlab_credit by tid.
-	struct map names; // By class, the Symbol that its name was at its last hit.
+	struct cache credits; // By tid.
+	struct cache names; // By class, the Symbol that its name was at its last hit.
 };
 
 void hotspot_allocation_arm(struct hotspot *jvm);

@@ -1,5 +1,6 @@
 #include "runtime/vm/hotspot/locks.h"
 
+#include "base/cache.h"
 #include "runtime/vm/hotspot/lock_objects.h"
 
 enum { READ_ATTEMPTS = 2, STATUS_BLOCKED_ON_MONITOR = 0x401 };
@@ -15,7 +16,7 @@ struct lock_reader {
 
 	// What each copy of the reader finds out.
 	struct hotspot_threads threads;
-	struct map misses; // By tid: how often in a row it was not found; 0 once it has been.
+	struct cache misses; // By tid: how often in a row it was not found; 0 once it has been.
 	bool has_carriers;
 	struct hotspot_locks locks;
 	struct hotspot_heap_phase phase; // At the end of its last read.
@@ -37,10 +38,12 @@ static bool is_carrier(const struct lock_reader *own, uint64_t thread)
 
 static uint64_t find_thread(struct lock_reader *own, pid_t tid)
 {
-	if (own->misses.count == MAX_MISSED_THREADS)
-		map_clear(&own->misses);
-	bool is_new = !map_find(&own->misses, (uint32_t)tid);
-	struct map_entry *entry = map_insert(&own->misses, (uint32_t)tid);
+	if (cache_count(&own->misses) == MAX_MISSED_THREADS)
+		cache_clear(&own->misses, &cache_of_costly_values);
+	bool is_new = !cache_find(&own->misses, (uint32_t)tid);
+	if (is_new)
+		cache_expire(&own->misses, &cache_of_costly_values, memory_now_ns(own->vm.memory));
+	struct map_entry *entry = cache_insert(&own->misses, (uint32_t)tid);
 	uint64_t misses = entry->value++;
 	if (misses >= SEARCHES_AT_FIRST && misses % LOOKS_PER_SEARCH &&
 	    !map_find(&own->threads.by_tid, (uint32_t)tid))
@@ -134,7 +137,7 @@ static enum lock_verdict find_lock(struct frame_reader *reader, struct capture_j
 static void deinit(struct frame_reader *reader)
 {
 	hotspot_threads_deinit(&self(reader)->threads);
-	map_deinit(&self(reader)->misses);
+	cache_clear(&self(reader)->misses, &cache_of_costly_values);
 	hotspot_locks_deinit(&self(reader)->locks);
 }
 

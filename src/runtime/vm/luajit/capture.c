@@ -80,7 +80,6 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 {
 	struct lua_reader *lua = container_of(reader, struct lua_reader, reader);
 	struct lua_functions *functions = &lua->functions;
-	lua_functions_trim(functions);
 	functions->cache = job->cache;
 	functions->memory = job->memory;
 	functions->running.count = 0;
@@ -103,6 +102,8 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 	vec_sort(&captured->runs, by_c_frame);
 	if (threads.count)
 		captured->state = (int32_t)memory_u32(job->memory, threads.items[0].global + LJ_GLOBAL_STATE);
+	lua_traces_expire(&lua->traces, job->event->time_ns);
+	lua_functions_trim(functions, job->event->time_ns);
 	capture_attach(job, &capture_type, captured, 1);
 	return true;
 }

@@ -161,7 +161,7 @@ char *lua_defined_name(struct memory *memory, const struct lua_proto *outer, con
 void lua_globals_deinit(struct lua_globals *globals)
 {
 	map_deinit(&globals->nodes);
-	map_deinit(&globals->searched);
+	cache_clear(&globals->searched, &cache_of_values);
 }
 
 static char *key_of_node(struct memory *memory, uint64_t node)
@@ -202,13 +202,13 @@ char *lua_global_name(struct lua_globals *globals, struct memory *memory, uint64
 	if (!proto->has_one_closure)
 		return NULL;
 	char *name = name_at_node(globals, memory, table, proto->remote_addr);
-	if (name || map_find(&globals->searched, stamp))
+	if (name || cache_find(&globals->searched, stamp))
 		return name;
 	find_globals(globals, memory, table);
 	name = name_at_node(globals, memory, table, proto->remote_addr);
-	if (globals->searched.count == MAX_SEARCHED)
-		map_clear(&globals->searched);
+	if (cache_count(&globals->searched) == MAX_SEARCHED)
+		cache_clear(&globals->searched, &cache_of_values);
 	if (!name)
-		map_insert(&globals->searched, stamp);
+		cache_insert(&globals->searched, stamp);
 	return name;
 }

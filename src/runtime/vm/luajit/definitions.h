@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/cache.h"
 #include "runtime/vm/luajit/objects.h"
 
 /** As the bytecode of @p outer defines it, at any depth. For the caller to free, or NULL. */
@@ -13,7 +13,7 @@ char *lua_defined_name(struct memory *memory, const struct lua_proto *outer, con
 /* Where the global variables that hold Lua functions were last seen. All zeroes is an empty one. */
 struct lua_globals {
 	struct map nodes; // By prototype.
-	struct map searched; // The stamps of prototypes that the table did not have.
+	struct cache searched; // The stamps of prototypes that the table did not have.
 };
 
 void lua_globals_deinit(struct lua_globals *globals);

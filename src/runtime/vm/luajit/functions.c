@@ -12,8 +12,9 @@ enum {
 /* The first line of the few library functions that are written in Lua. */
 #define BUILT_IN_LINE UINT32_MAX
 
-static void chunk_drop(struct lua_chunk *chunk)
+static void chunk_drop(void *pointer)
 {
+	struct lua_chunk *chunk = pointer;
 	if (chunk && shared_drop(&chunk->shared))
 		free(chunk);
 }
@@ -27,14 +28,18 @@ void lua_function_drop(struct lua_function *function)
 	free(function);
 }
 
+static void drop_function(void *function)
+{
+	lua_function_drop(function);
+}
+
+static const struct cache_policy function_policy = { CACHE_IDLE_NS, drop_function };
+static const struct cache_policy chunk_policy = { CACHE_IDLE_NS, chunk_drop };
+
 static void forget_functions(struct lua_functions *functions)
 {
-	map_for_each(entry, &functions->by_stamp)
-		lua_function_drop(entry->pointer);
-	map_for_each(entry, &functions->chunks)
-		chunk_drop(entry->pointer);
-	map_deinit(&functions->by_stamp);
-	map_deinit(&functions->chunks);
+	cache_clear(&functions->by_stamp, &function_policy);
+	cache_clear(&functions->chunks, &chunk_policy);
 	functions->chunk_bytes = 0;
 }
 
@@ -45,9 +50,16 @@ void lua_functions_deinit(struct lua_functions *functions)
 	vec_free(&functions->running);
 }
 
-void lua_functions_trim(struct lua_functions *functions)
+void lua_functions_trim(struct lua_functions *functions, uint64_t now_ns)
 {
-	if (functions->by_stamp.count > MAX_FUNCTIONS || functions->chunk_bytes > MAX_CHUNK_BYTES)
+	cache_expire(&functions->by_stamp, &function_policy, now_ns);
+	cache_expire(&functions->globals.searched, &cache_of_values, now_ns);
+	if (cache_expire(&functions->chunks, &chunk_policy, now_ns)) {
+		functions->chunk_bytes = 0;
+		map_for_each(entry, &functions->chunks.older)
+			functions->chunk_bytes += ((const struct lua_chunk *)entry->pointer)->size;
+	}
+	if (cache_count(&functions->by_stamp) > MAX_FUNCTIONS || functions->chunk_bytes > MAX_CHUNK_BYTES)
 		forget_functions(functions);
 }
 
@@ -58,7 +70,7 @@ static struct lua_chunk *find_chunk(struct lua_functions *functions, uint64_t st
 	    head[LJ_OBJECT_TYPE] != LJ_TYPE_STRING)
 		return NULL;
 	uint64_t key = hash_bytes(head + LJ_STRING_ID, sizeof(head) - LJ_STRING_ID, string);
-	struct lua_chunk *known = map_get(&functions->chunks, key);
+	struct lua_chunk *known = cache_get(&functions->chunks, key);
 	if (known || functions->chunk_bytes > (size_t)2 * MAX_CHUNK_BYTES)
 		return known;
 
@@ -69,8 +81,9 @@ static struct lua_chunk *find_chunk(struct lua_functions *functions, uint64_t st
 		return NULL;
 	shared_init(&chunk->shared);
 	chunk->is_label = *chunk->name == '=' || (*chunk->name != '@' && !strstr(chunk->name, "function"));
+	chunk->size = size;
 	functions->chunk_bytes += size;
-	return map_insert(&functions->chunks, key)->pointer = TAKE(chunk);
+	return cache_insert(&functions->chunks, key)->pointer = TAKE(chunk);
 }
 
 /* The JIT patches loops, returns and the entry, which all come after calls in the list of bytecodes. */
@@ -118,7 +131,7 @@ static uint64_t describe(void *context, const void *subject)
 	bool lacks_source = (chunk->is_label || !proto->lines) && proto->first_line != BUILT_IN_LINE;
 	AUTO_FREE char *name = lacks_source ? name_in_memory(functions, proto, proto_stamp) : NULL;
 	uint64_t stamp = name ? hash_bytes(name, strlen(name), proto_stamp) : proto_stamp;
-	if (map_find(&functions->by_stamp, stamp))
+	if (cache_find(&functions->by_stamp, stamp))
 		return stamp;
 
 	struct lua_function made = {
@@ -135,7 +148,7 @@ static uint64_t describe(void *context, const void *subject)
 	};
 	if (read_cache_is_late(functions->cache))
 		return 0;
-	struct lua_function *function = map_insert(&functions->by_stamp, stamp)->pointer =
+	struct lua_function *function = cache_insert(&functions->by_stamp, stamp)->pointer =
 		xmemdup(&made, sizeof(made));
 	function->name = TAKE(name);
 	shared_init(&function->shared);
@@ -145,6 +158,6 @@ static uint64_t describe(void *context, const void *subject)
 
 struct lua_function *lua_function_find(struct lua_functions *functions, const struct lua_proto *proto)
 {
-	return map_get(&functions->by_stamp,
-		       read_cache_stamp(functions->cache, proto->remote_addr, describe, functions, proto));
+	return cache_get(&functions->by_stamp,
+			 read_cache_stamp(functions->cache, proto->remote_addr, describe, functions, proto));
 }

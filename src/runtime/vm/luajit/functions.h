@@ -10,6 +10,7 @@ enum { LUA_MAX_CHUNK_NAME = 1 << 20 };
 /* What one call of `load` compiled. */
 struct lua_chunk {
 	struct shared shared;
+	size_t size; // Of its name, which may hold NULs.
 	bool is_label; // Its name gives no way to its source.
 	char name[]; // "@" and a path, "=" and a label, or else the source itself or any text.
 };
@@ -44,7 +45,7 @@ struct lua_callee {
 
 /* A capturing thread's cache. All zeroes is an empty one. */
 struct lua_functions {
-	struct map by_stamp, chunks;
+	struct cache by_stamp, chunks;
 	size_t chunk_bytes;
 	struct lua_globals globals;
 
@@ -57,8 +58,8 @@ struct lua_functions {
 
 void lua_functions_deinit(struct lua_functions *functions);
 
-/** Ends the life of all that lua_function_find has given, if there is too much of it. */
-void lua_functions_trim(struct lua_functions *functions);
+/** Ends the life of what lua_function_find has given, if that is idle or too much. */
+void lua_functions_trim(struct lua_functions *functions, uint64_t now_ns);
 
 /** As it is now, or NULL. */
 struct lua_function *lua_function_find(struct lua_functions *functions, const struct lua_proto *proto);

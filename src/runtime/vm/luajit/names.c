@@ -1,6 +1,7 @@
 #include "runtime/vm/luajit/names.h"
 
 #include "base/text.h"
+#include "code/cache_policies.h"
 #include "code/inlining.h"
 #include "runtime/vm/luajit/modules.h"
 
@@ -28,48 +29,66 @@ void lua_names_init(struct lua_names *names, const struct process *process)
 	lua_source_files_init(&names->sources, process);
 }
 
-static void forget_states(struct lua_names *names)
+static void drop_state(void *pointer)
 {
-	map_for_each(entry, &names->states) {
-		AUTO_FREE struct lua_state *state = entry->pointer;
-		lua_modules_deinit(&state->modules);
-	}
-	map_deinit(&names->states);
+	AUTO_FREE struct lua_state *state = pointer;
+	lua_modules_deinit(&state->modules);
 }
+
+static void drop_named(void *pointer)
+{
+	AUTO_FREE struct named_function *named = pointer;
+	function_drop(named->function);
+}
+
+static const struct cache_policy state_policy = { CACHE_LONG_IDLE_NS, drop_state };
+static const struct cache_policy named_policy = { CACHE_LONG_IDLE_NS, drop_named };
 
 static void forget_names(struct lua_names *names)
 {
-	map_for_each(entry, &names->functions) {
-		AUTO_FREE struct named_function *named = entry->pointer;
-		function_drop(named->function);
-	}
-	map_for_each(entry, &names->codes)
-		code_drop(entry->pointer);
-	map_deinit(&names->functions);
-	map_deinit(&names->codes);
+	cache_clear(&names->functions, &named_policy);
+	cache_clear(&names->codes, &cache_of_code);
 	names->code_bytes = 0;
+}
+
+static size_t bytes_of(const struct code *code)
+{
+	return sizeof(*code) + code->size;
+}
+
+static void expire(struct lua_names *names)
+{
+	lua_source_files_expire(&names->sources, names->time_ns);
+	cache_expire(&names->states, &state_policy, names->time_ns);
+	cache_expire(&names->functions, &named_policy, names->time_ns);
+	if (!cache_expire(&names->codes, &cache_of_code, names->time_ns))
+		return;
+	names->code_bytes = 0;
+	map_for_each(entry, &names->codes.older)
+		names->code_bytes += bytes_of(entry->pointer);
 }
 
 void lua_names_deinit(struct lua_names *names)
 {
 	forget_names(names);
-	forget_states(names);
+	cache_clear(&names->states, &state_policy);
 	lua_source_files_deinit(&names->sources);
 }
 
 void lua_names_begin(struct lua_names *names, uint64_t time_ns)
 {
 	names->time_ns = time_ns;
-	if (lua_source_files_check(&names->sources) || names->functions.count > MAX_FUNCTIONS ||
+	expire(names);
+	if (lua_source_files_check(&names->sources) || cache_count(&names->functions) > MAX_FUNCTIONS ||
 	    names->code_bytes > MAX_CODE_BYTES)
 		forget_names(names);
-	if (names->states.count > MAX_STATES)
-		forget_states(names);
+	if (cache_count(&names->states) > MAX_STATES)
+		cache_clear(&names->states, &state_policy);
 }
 
 static const char *name_in_module(struct lua_names *names, uint64_t global, struct lua_callee callee)
 {
-	struct map_entry *entry = map_insert(&names->states, lua_pointer(global));
+	struct map_entry *entry = cache_insert(&names->states, lua_pointer(global));
 	struct lua_state *state = entry->pointer = entry->pointer ?: NEW(struct lua_state);
 	const char *name = lua_modules_name(&state->modules, names->memory, callee);
 	if (name || names->time_ns < state->due_ns)
@@ -122,9 +141,9 @@ static struct named_function name_lua_function(struct lua_names *names, const st
 struct function *lua_function_of(struct lua_names *names, uint64_t global, struct lua_callee callee)
 {
 	uint64_t key = callee.function ? callee.function->stamp : callee.c_stamp;
-	struct named_function *named = map_get(&names->functions, key);
+	struct named_function *named = cache_get(&names->functions, key);
 	if (!named) {
-		named = map_insert(&names->functions, key)->pointer = NEW(struct named_function);
+		named = cache_insert(&names->functions, key)->pointer = NEW(struct named_function);
 		*named = callee.function ? name_lua_function(names, callee.function)
 					 : (struct named_function){ .may_be_in_module = true };
 	}
@@ -185,10 +204,10 @@ struct code *lua_code_of(struct lua_names *names, uint64_t global, const struct 
 	if (outermost == NO_SITE)
 		return NULL;
 	uint32_t root = trace->sites.items[outermost].callee;
-	struct map_entry *entry = map_insert(&names->codes, hash_bytes(&root, sizeof(root), key));
+	struct map_entry *entry = cache_insert(&names->codes, hash_bytes(&root, sizeof(root), key));
 	if (!entry->pointer) {
 		entry->pointer = create_code(trace, functions, functions[root]);
-		names->code_bytes += sizeof(struct code) + trace->size;
+		names->code_bytes += bytes_of(entry->pointer);
 	}
 	return entry->pointer;
 }

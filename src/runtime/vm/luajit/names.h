@@ -9,8 +9,8 @@
 struct lua_names {
 	struct memory *memory;
 	struct lua_source_files sources;
-	struct map states; // By the address of the global state.
-	struct map functions, codes;
+	struct cache states; // By the address of the global state.
+	struct cache functions, codes;
 	size_t code_bytes;
 	uint64_t time_ns; // Of the sample.
 };

@@ -10,7 +10,7 @@ struct lua_source_files {
 	const struct process *process;
 	struct process_files *files;
 	char *folders[2]; // What a relative path may be from: where it is, and where it was started. Or NULL.
-	struct map by_path, by_chunk;
+	struct cache by_path, by_chunk;
 	VEC(struct lua_source_file *) watched; // Those that were written after the process began.
 	size_t definition_count;
 	uint64_t checked_epoch;
@@ -18,6 +18,9 @@ struct lua_source_files {
 
 void lua_source_files_init(struct lua_source_files *sources, const struct process *process);
 void lua_source_files_deinit(struct lua_source_files *sources);
+
+/** Forgets the strings and the deleted files that have not been asked for in a while. */
+void lua_source_files_expire(struct lua_source_files *sources, uint64_t now_ns);
 
 /**
  * A program that rewrites a file and loads it again may give another name to a function of the same shape.

@@ -24,11 +24,30 @@ uint32_t lua_trace_site_at(const struct lua_trace *trace, uint64_t remote_addr)
 	return before ? trace->spans.items[before - 1].site : NO_SITE;
 }
 
+static void drop_trace(void *trace)
+{
+	lua_trace_drop(trace);
+}
+
+static const struct cache_policy policy = { CACHE_LONG_IDLE_NS, drop_trace };
+
+static size_t bytes_of(const struct lua_trace *trace)
+{
+	return trace->size + trace->sites.count * sizeof(*trace->sites.items);
+}
+
+void lua_traces_expire(struct lua_traces *traces, uint64_t now_ns)
+{
+	if (!cache_expire(&traces->by_address, &policy, now_ns))
+		return;
+	traces->bytes = 0;
+	map_for_each(entry, &traces->by_address.older)
+		traces->bytes += bytes_of(entry->pointer);
+}
+
 void lua_traces_deinit(struct lua_traces *traces)
 {
-	map_for_each(entry, &traces->by_address)
-		lua_trace_drop(entry->pointer);
-	map_deinit(&traces->by_address);
+	cache_clear(&traces->by_address, &policy);
 	traces->bytes = 0;
 }
 
@@ -89,16 +108,16 @@ struct lua_trace *lua_trace_find(struct lua_traces *traces, const struct lua_tra
 	if (!memory_read(query->functions->memory, query->trace, head, sizeof(head)))
 		return NULL;
 	uint64_t shape = shape_of(query->functions->memory, head);
-	struct lua_trace *trace = map_get(&traces->by_address, query->trace);
+	struct lua_trace *trace = cache_get(&traces->by_address, query->trace);
 	if (!trace || trace->shape != shape || !has_same_functions(trace, query)) {
-		lua_trace_drop(map_remove(&traces->by_address, query->trace));
+		lua_trace_drop(cache_remove(&traces->by_address, query->trace));
 		trace = read_trace(query, head, shape);
 		if (!trace)
 			return NULL;
-		if (traces->bytes > MAX_KEPT_BYTES || traces->by_address.count == MAX_TRACES)
+		if (traces->bytes > MAX_KEPT_BYTES || cache_count(&traces->by_address) == MAX_TRACES)
 			lua_traces_deinit(traces);
-		map_insert(&traces->by_address, query->trace)->pointer = trace;
-		traces->bytes += trace->size + trace->sites.count * sizeof(*trace->sites.items);
+		cache_insert(&traces->by_address, query->trace)->pointer = trace;
+		traces->bytes += bytes_of(trace);
 	}
 	shared_hold(&trace->shared);
 	return trace;

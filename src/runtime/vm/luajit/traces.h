@@ -40,10 +40,11 @@ uint32_t lua_trace_site_at(const struct lua_trace *trace, uint64_t remote_addr);
 
 /* A capturing thread's cache. All zeroes is an empty one. */
 struct lua_traces {
-	struct map by_address;
+	struct cache by_address;
 	size_t bytes;
 };
 
+void lua_traces_expire(struct lua_traces *traces, uint64_t now_ns);
 void lua_traces_deinit(struct lua_traces *traces);
 
 /* A trace that a thread is in. */

@@ -103,6 +103,7 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 	php_classify_frames(&php->vm, CAPTURE_MAX_FRAMES, &chain);
 	struct php_frames frames = { 0 };
 	describe(php, job->cache, &chain, &frames);
+	php_functions_expire(&php->functions, job->event->time_ns);
 	capture_attach(job, &php_frames_type, frames.items, frames.count);
 	return true;
 }

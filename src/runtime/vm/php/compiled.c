@@ -1,6 +1,7 @@
 #include "runtime/vm/php/compiled.h"
 
 #include "base/hash.h"
+#include "code/cache_policies.h"
 
 enum { MAX_CODES = 1 << 12, MAX_PCS = 1 << 16, MAX_CODE_SIZE = 1 << 20 };
 
@@ -43,12 +44,17 @@ void php_add_instructions(struct php_codes *codes, const struct target *target, 
 	if (!found || found->tier.kind == CODE_STUB || found->size > MAX_CODE_SIZE ||
 	    walk_lookup_pc(walk) - found->start >= found->size)
 		return;
-	if (codes->by_key.count == MAX_CODES || codes->by_pc.count == MAX_PCS)
+	cache_expire(&codes->by_key, &cache_of_code, walk->event->time_ns);
+	cache_expire(&codes->by_pc, &cache_of_code, walk->event->time_ns);
+	if (cache_count(&codes->by_key) == MAX_CODES || cache_count(&codes->by_pc) == MAX_PCS)
 		php_codes_deinit(codes);
-	struct map_entry *entry = map_insert(&codes->by_key, key_of(found, stamp));
+	struct map_entry *entry = cache_insert(&codes->by_key, key_of(found, stamp));
 	entry->pointer = entry->pointer ?: copy_for(found, frame, walk->process->memory);
-	if (announced)
-		map_insert(&codes->by_pc, key_of(found, walk_pc(walk)))->pointer = entry->pointer;
+	struct map_entry *last = announced ? cache_insert(&codes->by_pc, key_of(found, walk_pc(walk))) : NULL;
+	if (last && last->pointer != entry->pointer) {
+		code_drop(last->pointer);
+		last->pointer = code_hold(entry->pointer);
+	}
 
 	function_drop(frame->function);
 	*frame = (struct frame){ FRAME_CODE, !walk->interrupted, .address = walk_pc(walk),
@@ -56,10 +62,10 @@ void php_add_instructions(struct php_codes *codes, const struct target *target, 
 }
 
 /* An instruction of a trace always runs for the same function. */
-void php_push_uncaptured(const struct php_codes *codes, const struct target *target, struct walk *walk)
+void php_push_uncaptured(struct php_codes *codes, const struct target *target, struct walk *walk)
 {
 	const struct code *announced = announced_at_pc(target, walk);
-	struct code *known = announced ? map_get(&codes->by_pc, key_of(announced, walk_pc(walk))) : NULL;
+	struct code *known = announced ? cache_get(&codes->by_pc, key_of(announced, walk_pc(walk))) : NULL;
 	if (known)
 		walk_push_code(walk, known);
 	else if (announced && announced->tier.kind != CODE_STUB)
@@ -70,8 +76,6 @@ void php_push_uncaptured(const struct php_codes *codes, const struct target *tar
 
 void php_codes_deinit(struct php_codes *codes)
 {
-	map_for_each(entry, &codes->by_key)
-		code_drop(entry->pointer);
-	map_deinit(&codes->by_key);
-	map_deinit(&codes->by_pc);
+	cache_clear(&codes->by_key, &cache_of_code);
+	cache_clear(&codes->by_pc, &cache_of_code);
 }

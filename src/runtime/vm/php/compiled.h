@@ -4,12 +4,13 @@
  */
 #pragma once
 
+#include "base/cache.h"
 #include "runtime/runtime.h"
 
 /* All zeroes is an empty one. */
 struct php_codes {
-	struct map by_key;
-	struct map by_pc; // In announced code: the version that a sample there was last given.
+	struct cache by_key;
+	struct cache by_pc; // In announced code: the version that a sample there was last given.
 };
 
 /**
@@ -21,5 +22,5 @@ void php_add_instructions(struct php_codes *codes, const struct target *target, 
 
 /** Pushes the walk's pc for a sample that has no frames. PHP names a whole trace after one of its functions.
  */
-void php_push_uncaptured(const struct php_codes *codes, const struct target *target, struct walk *walk);
+void php_push_uncaptured(struct php_codes *codes, const struct target *target, struct walk *walk);
 void php_codes_deinit(struct php_codes *codes);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "code/cache_policies.h"
 
 enum { MAX_FUNCTIONS = 1 << 16 };
 
@@ -85,23 +86,26 @@ static char *name_of(const struct function_text *text)
 struct function *php_function_find(struct php_functions *functions, const struct php_vm *vm,
 				   uint64_t remote_addr, uint64_t stamp)
 {
-	struct function *function = map_get(&functions->by_stamp, stamp);
+	struct function *function = cache_get(&functions->by_stamp, stamp);
 	CLEANUP(function_text_deinit) struct function_text text = { 0 };
 	if (function || !stamp || !read_text(vm, remote_addr, &text) || stamp_of(&text) != stamp)
 		return function;
 
-	if (functions->by_stamp.count == MAX_FUNCTIONS)
+	if (cache_count(&functions->by_stamp) == MAX_FUNCTIONS)
 		php_functions_deinit(functions);
 	AUTO_FREE char *name = name_of(&text);
-	return map_insert(&functions->by_stamp, stamp)->pointer =
+	return cache_insert(&functions->by_stamp, stamp)->pointer =
 		       function_create(name, text.file, text.line, NULL);
+}
+
+void php_functions_expire(struct php_functions *functions, uint64_t now_ns)
+{
+	cache_expire(&functions->by_stamp, &cache_of_functions, now_ns);
 }
 
 void php_functions_deinit(struct php_functions *functions)
 {
-	map_for_each(entry, &functions->by_stamp)
-		function_drop(entry->pointer);
-	map_deinit(&functions->by_stamp);
+	cache_clear(&functions->by_stamp, &cache_of_functions);
 }
 
 bool php_function_is_traced(const struct php_vm *vm, uint64_t remote_addr)

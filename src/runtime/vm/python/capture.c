@@ -51,6 +51,7 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 		read_cache_expect_stamp(job->cache, frame->code);
 	vec_for_each(frame, &frames)
 		name_frame(python, job->cache, frame);
+	python_codes_expire(&python->codes, job->event->time_ns);
 	capture_attach(job, &python_frames_type, frames.items, frames.count);
 	return states.count;
 }

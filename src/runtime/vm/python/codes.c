@@ -53,14 +53,28 @@ uint64_t python_code_stamp(struct python_codes *codes, const struct python_vm *v
 	return read_code(codes, vm, frame, &text);
 }
 
+static void drop_code(void *pointer)
+{
+	AUTO_FREE struct python_code *code = pointer;
+	function_drop(code->function);
+}
+
+static const struct cache_policy policy = { CACHE_IDLE_NS, drop_code };
+
 static void forget_codes(struct python_codes *codes)
 {
-	map_for_each(entry, &codes->by_stamp) {
-		AUTO_FREE struct python_code *code = entry->pointer;
-		function_drop(code->function);
-	}
-	map_deinit(&codes->by_stamp);
+	cache_clear(&codes->by_stamp, &policy);
 	codes->bytes = 0;
+}
+
+void python_codes_expire(struct python_codes *codes, uint64_t now_ns)
+{
+	python_qualifier_expire(&codes->qualifier, now_ns);
+	if (!cache_expire(&codes->by_stamp, &policy, now_ns))
+		return;
+	codes->bytes = 0;
+	map_for_each(entry, &codes->by_stamp.older)
+		codes->bytes += ((const struct python_code *)entry->pointer)->line_table_size;
 }
 
 void python_codes_deinit(struct python_codes *codes)
@@ -83,12 +97,12 @@ static struct function *create_function(const char *name, const char *file, uint
 const struct python_code *python_code_find(struct python_codes *codes, const struct python_vm *vm,
 					   const struct python_frame *frame, uint64_t stamp)
 {
-	struct python_code *code = map_get(&codes->by_stamp, stamp);
+	struct python_code *code = cache_get(&codes->by_stamp, stamp);
 	CLEANUP(code_text_deinit) struct code_text text = { 0 };
 	if (code || !stamp || read_code(codes, vm, frame, &text) != stamp)
 		return code;
 
-	if (codes->by_stamp.count == MAX_CODES || codes->bytes > MAX_KEPT_BYTES)
+	if (cache_count(&codes->by_stamp) == MAX_CODES || codes->bytes > MAX_KEPT_BYTES)
 		forget_codes(codes);
 	code = xmalloc(sizeof(*code) + text.line_table_size);
 	*code = (struct python_code){ create_function(text.name, text.file, text.first_line),
@@ -96,5 +110,5 @@ const struct python_code *python_code_find(struct python_codes *codes, const str
 	if (text.line_table)
 		memcpy(code->line_table, text.line_table, text.line_table_size);
 	codes->bytes += text.line_table_size;
-	return map_insert(&codes->by_stamp, stamp)->pointer = code;
+	return cache_insert(&codes->by_stamp, stamp)->pointer = code;
 }

@@ -14,7 +14,7 @@ struct python_code {
 
 /* All zeroes is an empty one. */
 struct python_codes {
-	struct map by_stamp;
+	struct cache by_stamp;
 	size_t bytes;
 	uint64_t code_type;
 	struct python_qualifier qualifier;
@@ -27,4 +27,7 @@ uint64_t python_code_stamp(struct python_codes *codes, const struct python_vm *v
 /** The object that had @p stamp, until the next call. NULL if it is unknown, and has left the frame. */
 const struct python_code *python_code_find(struct python_codes *codes, const struct python_vm *vm,
 					   const struct python_frame *frame, uint64_t stamp);
+
+/** Forgets what has not been sampled for a while. */
+void python_codes_expire(struct python_codes *codes, uint64_t now_ns);
 void python_codes_deinit(struct python_codes *codes);

@@ -96,13 +96,13 @@ static uint64_t by_first_argument(const struct name_search *search, uint64_t fra
 static uint64_t find_function(const struct name_search *search, uint64_t frame, uint64_t key)
 {
 	struct python_qualifier *qualifier = search->qualifier;
-	const struct map_entry *last = map_find(&qualifier->functions, key);
+	const struct map_entry *last = cache_find(&qualifier->functions, key);
 	if (last && if_function(search, last->value))
 		return last->value;
 
-	if (qualifier->functions.count + qualifier->vain_searches.count >= MAX_CODES)
+	if (cache_count(&qualifier->functions) + cache_count(&qualifier->vain_searches) >= MAX_CODES)
 		python_qualifier_deinit(qualifier);
-	uint64_t misses = map_insert(&qualifier->vain_searches, key)->value++;
+	uint64_t misses = cache_insert(&qualifier->vain_searches, key)->value++;
 	if (misses >= SEARCHES_AT_FIRST && misses % CAPTURES_PER_SEARCH)
 		return 0;
 	uint64_t caller = PYTHON_WORD(search->vm, frame, frame_previous);
@@ -110,8 +110,8 @@ static uint64_t find_function(const struct name_search *search, uint64_t frame, 
 				    ?: by_first_argument(search, frame)
 				    ?: on_stack_of(search, caller, in_wrapper);
 	if (function) {
-		map_remove(&qualifier->vain_searches, key);
-		map_insert(&qualifier->functions, key)->value = function;
+		cache_remove(&qualifier->vain_searches, key);
+		cache_insert(&qualifier->functions, key)->value = function;
 	}
 	return function;
 }
@@ -145,8 +145,14 @@ void python_qualify_name(struct python_qualifier *qualifier, const struct python
 	}
 }
 
+void python_qualifier_expire(struct python_qualifier *qualifier, uint64_t now_ns)
+{
+	cache_expire(&qualifier->functions, &cache_of_costly_values, now_ns);
+	cache_expire(&qualifier->vain_searches, &cache_of_values, now_ns);
+}
+
 void python_qualifier_deinit(struct python_qualifier *qualifier)
 {
-	map_deinit(&qualifier->functions);
-	map_deinit(&qualifier->vain_searches);
+	cache_clear(&qualifier->functions, &cache_of_costly_values);
+	cache_clear(&qualifier->vain_searches, &cache_of_values);
 }

@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/cache.h"
 #include "runtime/vm/python/frames.h"
 
 /* All zeroes is a fresh one. */
 struct python_qualifier {
-	struct map functions; // By code: the last function that had it, which may have been freed since.
-	struct map vain_searches; // By code: their number.
+	struct cache functions; // By code: the last function that had it, which may have been freed since.
+	struct cache vain_searches; // By code: their number.
 	uint64_t function_type, cell_type;
 };
 
@@ -20,4 +20,5 @@ struct python_qualifier {
  */
 void python_qualify_name(struct python_qualifier *qualifier, const struct python_vm *vm,
 			 const struct python_frame *frame, uint64_t stamp, char **name);
+void python_qualifier_expire(struct python_qualifier *qualifier, uint64_t now_ns);
 void python_qualifier_deinit(struct python_qualifier *qualifier);

@@ -33,7 +33,7 @@ static struct thread_states search(struct python_threads *threads, const struct 
 	     i++) {
 		uint64_t state = PYTHON_WORD(vm, interpreter, first_thread);
 		for (; state && budget; budget--, state = PYTHON_WORD(vm, state, thread_next)) {
-			map_insert(&threads->states, python_thread_tid(threads, vm, state))->value = state;
+			cache_insert(&threads->states, python_thread_tid(threads, vm, state))->value = state;
 			if (is_running(threads, vm, state, tid)) {
 				found.items[found.count++] = state;
 				break;
@@ -57,26 +57,29 @@ static uint64_t search_conditions(struct python_threads *threads, const struct p
 struct thread_states python_thread_states(struct python_threads *threads, const struct python_vm *vm,
 					  pid_t own_tid)
 {
-	if (threads->states.count + threads->vain_searches.count >= MAX_THREADS)
+	if (cache_count(&threads->states) + cache_count(&threads->vain_searches) >= MAX_THREADS)
 		python_threads_deinit(threads);
 	uint64_t tid = (uint32_t)own_tid, interpreter = PYTHON_WORD(vm, vm->runtime, first_interpreter);
 	bool is_only = !PYTHON_WORD(vm, interpreter, interpreter_next);
-	const struct map_entry *last = map_find(&threads->states, tid);
+	const struct map_entry *last = cache_find(&threads->states, tid);
 	if (last && is_only && is_running(threads, vm, last->value, tid))
 		return (struct thread_states){ { last->value }, 1 };
 
 	uint64_t conditions = search_conditions(threads, vm, interpreter);
-	const struct map_entry *vain = map_find(&threads->vain_searches, tid);
+	const struct map_entry *vain = cache_find(&threads->vain_searches, tid);
 	if (vain && is_only && vain->value == conditions)
 		return (struct thread_states){ 0 };
+	uint64_t now_ns = memory_now_ns(vm->memory);
+	cache_expire(&threads->states, &cache_of_values, now_ns);
+	cache_expire(&threads->vain_searches, &cache_of_values, now_ns);
 	struct thread_states found = search(threads, vm, interpreter, tid);
 	if (!found.count)
-		map_insert(&threads->vain_searches, tid)->value = conditions;
+		cache_insert(&threads->vain_searches, tid)->value = conditions;
 	return found;
 }
 
 void python_threads_deinit(struct python_threads *threads)
 {
-	map_deinit(&threads->states);
-	map_deinit(&threads->vain_searches);
+	cache_clear(&threads->states, &cache_of_values);
+	cache_clear(&threads->vain_searches, &cache_of_values);
 }

@@ -1,7 +1,7 @@
 /* Finds the PyThreadState of a sampled thread. */
 #pragma once
 
-#include "base/map.h"
+#include "base/cache.h"
 #include "runtime/vm/python/layout.h"
 
 /* A thread has a state for each interpreter that it has entered. */
@@ -14,8 +14,8 @@ struct thread_states {
 
 /* All zeroes is an empty one. Tids are those of the process's own pid namespace. */
 struct python_threads {
-	struct map states; // By tid: the last that was seen, which may have been freed since.
-	struct map vain_searches; // By tid: what the last search for it went by, if that found nothing.
+	struct cache states; // By tid: the last that was seen, which may have been freed since.
+	struct cache vain_searches; // By tid: what the last search for it went by, if that found nothing.
 	unsigned tid_offset; // See pthread_tid.
 };
 

@@ -35,7 +35,6 @@ static uint64_t stamp_of(void *reader, const void *frame)
 
 static void name_frames(struct ruby_reader *ruby, struct read_cache *cache, struct ruby_frames *frames)
 {
-	ruby_names_trim(&ruby->names);
 	vec_for_each(frame, frames)
 		read_cache_expect_stamp(cache, key_of(frame));
 	vec_for_each(frame, frames) {
@@ -70,6 +69,7 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 	name_frames(ruby, job->cache, &captured.frames);
 	if (captured.frames.count)
 		captured.instruction = first_instruction(vm, vec_last(&captured.frames)->iseq);
+	ruby_names_trim(&ruby->names, job->event->time_ns);
 	capture_attach(job, &capture_type, xmemdup(&captured, sizeof(captured)), 1);
 	return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "code/cache_policies.h"
 #include "runtime/vm/ruby/classes.h"
 
 enum {
@@ -78,7 +79,7 @@ static struct function *intern_function(struct ruby_names *names, const char *na
 					uint32_t line)
 {
 	uint64_t key = hash_bytes(name, strlen(name), hash_bytes(file, strlen(file), line));
-	struct map_entry *entry = map_insert(&names->functions, key);
+	struct map_entry *entry = cache_insert(&names->functions, key);
 	if (!entry->pointer)
 		entry->pointer = function_create(name, file, line, NULL);
 	return entry->pointer;
@@ -167,7 +168,7 @@ uint64_t ruby_frame_stamp(const struct ruby_vm *vm, const struct ruby_frame *fra
 bool ruby_name_frame(struct ruby_names *names, const struct ruby_vm *vm, const struct ruby_frame *frame,
 		     uint64_t stamp, struct ruby_place *place_out)
 {
-	const struct ruby_place *known = map_get(&names->places, stamp);
+	const struct ruby_place *known = cache_get(&names->places, stamp);
 	if (known) {
 		*place_out = *known;
 		return true;
@@ -180,23 +181,30 @@ bool ruby_name_frame(struct ruby_names *names, const struct ruby_vm *vm, const s
 	// A name can lack its class only because the time for reads ran out. Then the stamp fails too.
 	if (!named || ruby_frame_stamp(vm, frame) != stamp)
 		return false;
-	map_insert(&names->places, stamp)->pointer = xmemdup(&place, sizeof(place));
+	function_hold(place.function);
+	cache_insert(&names->places, stamp)->pointer = xmemdup(&place, sizeof(place));
 	*place_out = place;
 	return true;
 }
 
-void ruby_names_trim(struct ruby_names *names)
+static void drop_place(void *pointer)
 {
-	if (names->functions.count + names->places.count > MAX_KEPT)
+	AUTO_FREE struct ruby_place *place = pointer;
+	function_drop(place->function);
+}
+
+static const struct cache_policy place_policy = { CACHE_IDLE_NS, drop_place };
+
+void ruby_names_trim(struct ruby_names *names, uint64_t now_ns)
+{
+	cache_expire(&names->places, &place_policy, now_ns);
+	cache_expire(&names->functions, &cache_of_functions, now_ns);
+	if (cache_count(&names->functions) + cache_count(&names->places) > MAX_KEPT)
 		ruby_names_deinit(names);
 }
 
 void ruby_names_deinit(struct ruby_names *names)
 {
-	map_for_each(entry, &names->functions)
-		function_drop(entry->pointer);
-	map_for_each(entry, &names->places)
-		free(entry->pointer);
-	map_deinit(&names->functions);
-	map_deinit(&names->places);
+	cache_clear(&names->places, &place_policy);
+	cache_clear(&names->functions, &cache_of_functions);
 }

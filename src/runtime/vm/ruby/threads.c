@@ -53,7 +53,7 @@ static uint64_t list_ring(struct ruby_threads *threads, const struct ruby_vm *vm
 	uint64_t link = first, head = 0;
 	do {
 		if (ruby_is_thread(vm, link))
-			map_insert(&threads->by_tid, ruby_thread_tid(vm, link))->value = link;
+			cache_insert(&threads->by_tid, ruby_thread_tid(vm, link))->value = link;
 		else
 			head = link;
 		link = ruby_word(vm, link);
@@ -77,9 +77,9 @@ static void list_threads(struct ruby_threads *threads, const struct ruby_vm *vm)
 		list_ring(threads, vm, link - main_link + main_head, &budget);
 }
 
-static uint64_t known_thread(const struct ruby_threads *threads, const struct ruby_vm *vm, uint32_t tid)
+static uint64_t known_thread(struct ruby_threads *threads, const struct ruby_vm *vm, uint32_t tid)
 {
-	const struct map_entry *last = map_find(&threads->by_tid, tid);
+	const struct map_entry *last = cache_find(&threads->by_tid, tid);
 	return last && ruby_thread_tid(vm, last->value) == tid && ruby_is_thread(vm, last->value)
 		       ? last->value
 		       : 0;
@@ -90,7 +90,7 @@ uint64_t ruby_find_thread(struct ruby_threads *threads, const struct ruby_vm *vm
 {
 	if (is_first && vm->layout.fork_keeps_tid)
 		return RUBY_FIELD(vm, vm->address, vm_main_thread);
-	if (threads->by_tid.count + threads->misses.count >= MAX_THREADS)
+	if (cache_count(&threads->by_tid) + cache_count(&threads->misses) >= MAX_THREADS)
 		ruby_threads_deinit(threads);
 	uint32_t tid = (uint32_t)own_tid;
 	uint64_t thread = known_thread(threads, vm, tid);
@@ -98,17 +98,21 @@ uint64_t ruby_find_thread(struct ruby_threads *threads, const struct ruby_vm *vm
 		return thread;
 
 	// One that has run Ruby before is between two threads, and soon has the next.
-	uint64_t misses = map_find(&threads->by_tid, tid) ? 0 : map_insert(&threads->misses, tid)->value++;
+	uint64_t misses =
+		cache_find(&threads->by_tid, tid) ? 0 : cache_insert(&threads->misses, tid)->value++;
 	if (misses >= SEARCHES_AT_FIRST && misses % SAMPLES_PER_SEARCH)
 		return 0;
+	uint64_t now_ns = memory_now_ns(vm->memory);
+	cache_expire(&threads->by_tid, &cache_of_values, now_ns);
+	cache_expire(&threads->misses, &cache_of_values, now_ns);
 	list_threads(threads, vm);
 	return known_thread(threads, vm, tid);
 }
 
 void ruby_threads_deinit(struct ruby_threads *threads)
 {
-	map_deinit(&threads->by_tid);
-	map_deinit(&threads->misses);
+	cache_clear(&threads->by_tid, &cache_of_values);
+	cache_clear(&threads->misses, &cache_of_values);
 }
 
 /* Its place depends on the C library and on the build, but no other string of a thread begins like that. */

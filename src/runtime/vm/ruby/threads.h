@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/map.h"
+#include "base/cache.h"
 #include "runtime/vm/ruby/objects.h"
 
 /** Looks for the pointer to the VM, which is not exported, in the data above @p bss_addr. */
@@ -11,8 +11,8 @@ bool ruby_find_vm(struct ruby_vm *vm, uint64_t bss_addr);
 
 /* All zeroes is an empty one. Tids are those of the process's own pid namespace. */
 struct ruby_threads {
-	struct map by_tid; // The last that was seen, which may have been freed since.
-	struct map misses; // By tid: how often it was asked for and not known.
+	struct cache by_tid; // The last that was seen, which may have been freed since.
+	struct cache misses; // By tid: how often it was asked for and not known.
 	unsigned ring_in_ractor; // The offset of the head of its threads; 0 before the first search.
 };
 

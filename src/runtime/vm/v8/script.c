@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "code/cache_policies.h"
 #include "runtime/vm/v8/deno_cache.h"
 #include "runtime/vm/v8/script_text.h"
 
@@ -211,7 +212,7 @@ static struct function *function_at(struct v8_scripts *scripts, const struct v8_
 	struct v8_position at = v8_script_position(script, start);
 	uint64_t seed = map_pair(at.line, at.column) + (script->described ? script->described->hash : 0);
 	uint64_t hash = hash_bytes(name, strlen(name), hash_bytes(script->path, strlen(script->path), seed));
-	struct function *function = map_get(&scripts->function_by_hash, hash);
+	struct function *function = cache_get(&scripts->function_by_hash, hash);
 	if (function)
 		return function;
 
@@ -221,7 +222,7 @@ static struct function *function_at(struct v8_scripts *scripts, const struct v8_
 		return NULL;
 	function = javascript_function(name, script->path, at.line, at.column);
 	function->in_script = in_script;
-	return map_insert(&scripts->function_by_hash, hash)->pointer = function;
+	return cache_insert(&scripts->function_by_hash, hash)->pointer = function;
 }
 
 bool v8_origin_of(struct v8_scripts *scripts, uint64_t shared, struct v8_origin *origin_out)
@@ -270,13 +271,13 @@ void v8_scripts_index(struct v8_scripts *scripts, uint64_t script)
 		uint64_t shared = v8_array_at(heap, functions, i);
 		uint64_t bytecode = v8_bytecode_of(heap, shared);
 		if (bytecode)
-			map_insert(&scripts->shared_by_bytecode, bytecode)->value = shared;
+			cache_insert(&scripts->shared_by_bytecode, bytecode)->value = shared;
 	}
 }
 
-static uint64_t indexed_shared(const struct v8_scripts *scripts, uint64_t bytecode)
+static uint64_t indexed_shared(struct v8_scripts *scripts, uint64_t bytecode)
 {
-	const struct map_entry *hint = map_find(&scripts->shared_by_bytecode, bytecode);
+	const struct map_entry *hint = cache_find(&scripts->shared_by_bytecode, bytecode);
 	return hint && v8_bytecode_of(scripts->heap, hint->value) == bytecode ? hint->value : 0;
 }
 
@@ -308,12 +309,19 @@ uint64_t v8_scripts_find_shared(struct v8_scripts *scripts, uint64_t bytecode)
 	return shared;
 }
 
-static void forget_scripts(struct v8_scripts *scripts, uint64_t unused_since_ns)
+static bool is_in_place(const struct v8_heap *heap, const struct v8_script *script)
+{
+	return v8_as(heap, script->object, heap->layout.type_script) &&
+	       v8_smi(v8_field(heap, script->object, heap->layout.script_id)) == script->id;
+}
+
+/* @param only_gone The dates of a script cannot be found again, and help to name its code. */
+static void forget_scripts(struct v8_scripts *scripts, uint64_t unused_since_ns, bool only_gone)
 {
 	struct map kept = { 0 };
 	map_for_each(entry, &scripts->by_object) {
 		struct v8_script *script = entry->pointer;
-		if (script->used_ns >= unused_since_ns) {
+		if (script->used_ns >= unused_since_ns || (only_gone && is_in_place(scripts->heap, script))) {
 			map_insert(&kept, script->object)->pointer = script;
 			continue;
 		}
@@ -322,13 +330,6 @@ static void forget_scripts(struct v8_scripts *scripts, uint64_t unused_since_ns)
 	}
 	map_deinit(&scripts->by_object);
 	scripts->by_object = kept;
-}
-
-static void forget_functions(struct v8_scripts *scripts)
-{
-	map_for_each(entry, &scripts->function_by_hash)
-		function_drop(entry->pointer);
-	map_clear(&scripts->function_by_hash);
 }
 
 static bool has_too_many_scripts(const struct v8_scripts *scripts)
@@ -341,23 +342,28 @@ static bool has_too_many_scripts(const struct v8_scripts *scripts)
 
 void v8_scripts_sweep(struct v8_scripts *scripts, uint64_t now_ns)
 {
-	if (has_too_many_scripts(scripts)) {
-		forget_scripts(scripts, time_before(now_ns, SCRIPT_IDLE_NS));
-		if (has_too_many_scripts(scripts))
-			forget_scripts(scripts, UINT64_MAX);
+	if (now_ns >= scripts->checked_ns + CACHE_LONG_IDLE_NS) {
+		forget_scripts(scripts, scripts->checked_ns, true);
+		scripts->checked_ns = now_ns;
 	}
-	if (scripts->function_by_hash.count > MAX_FUNCTIONS)
-		forget_functions(scripts);
-	if (scripts->shared_by_bytecode.count > MAX_FUNCTIONS)
-		map_clear(&scripts->shared_by_bytecode);
+	cache_expire(&scripts->function_by_hash, &cache_of_functions, now_ns);
+	cache_expire(&scripts->shared_by_bytecode, &cache_of_costly_values, now_ns);
+	if (has_too_many_scripts(scripts)) {
+		forget_scripts(scripts, time_before(now_ns, SCRIPT_IDLE_NS), false);
+		if (has_too_many_scripts(scripts))
+			forget_scripts(scripts, UINT64_MAX, false);
+	}
+	if (cache_count(&scripts->function_by_hash) > MAX_FUNCTIONS)
+		cache_clear(&scripts->function_by_hash, &cache_of_functions);
+	if (cache_count(&scripts->shared_by_bytecode) > MAX_FUNCTIONS)
+		cache_clear(&scripts->shared_by_bytecode, &cache_of_costly_values);
 }
 
 void v8_scripts_deinit(struct v8_scripts *scripts)
 {
-	forget_scripts(scripts, UINT64_MAX);
-	forget_functions(scripts);
-	map_deinit(&scripts->function_by_hash);
-	map_deinit(&scripts->shared_by_bytecode);
+	forget_scripts(scripts, UINT64_MAX, false);
+	cache_clear(&scripts->function_by_hash, &cache_of_functions);
+	cache_clear(&scripts->shared_by_bytecode, &cache_of_costly_values);
 	process_files_drop(scripts->files);
 	free(scripts->deno_cache);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/cache.h"
 #include "code/script.h"
 #include "runtime/vm/v8/heap.h"
 
@@ -36,16 +36,17 @@ struct v8_scripts {
 	struct process_files *files; // Held; may be NULL.
 	char *deno_cache; // NULL unless this is Deno.
 	struct map by_object;
-	struct map function_by_hash;
+	uint64_t checked_ns; // When those that had gone were last forgotten.
+	struct cache function_by_hash;
 
 	// Bytecode has no pointer back to its function. These are hints, to be checked before use.
-	struct map shared_by_bytecode;
+	struct cache shared_by_bytecode;
 	uint64_t next_index_ns;
 };
 
 void v8_scripts_deinit(struct v8_scripts *scripts);
 
-/** Forgets scripts and functions if there are too many, which ends the life of every pointer to a script. */
+/** Forgets what has gone, is idle or is too much, which ends the life of every pointer to a script. */
 void v8_scripts_sweep(struct v8_scripts *scripts, uint64_t now_ns);
 
 /** Notes that a Script object exists now. */
