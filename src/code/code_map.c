@@ -201,7 +201,7 @@ static bool block_has_newer(const struct code_map *code_map, uint64_t key, const
 	return at && is_older(claim, history.items[at - 1]);
 }
 
-static bool is_superseded(const struct code_map *code_map, const struct claim *claim, uint64_t time_ns)
+bool code_map_is_superseded(const struct code_map *code_map, const struct claim *claim, uint64_t time_ns)
 {
 	for (uint64_t at = claim->start; at < claim->start + claim->size;) {
 		uint64_t covered_to = at;
@@ -217,11 +217,12 @@ static bool is_superseded(const struct code_map *code_map, const struct claim *c
 	return true;
 }
 
-void code_map_prune(struct code_map *code_map, uint64_t time_ns)
+void code_map_remove_if(struct code_map *code_map,
+			bool (*is_obsolete)(void *context, const struct claim *claim), void *context)
 {
 	struct history kept = { 0 }, dropped = { 0 };
 	vec_for_each(claim, &code_map->claims) {
-		struct history *group = is_superseded(code_map, *claim, time_ns) ? &dropped : &kept;
+		struct history *group = is_obsolete(context, *claim) ? &dropped : &kept;
 		vec_push(group, *claim);
 	}
 	vec_free(&code_map->claims);
@@ -235,4 +236,20 @@ void code_map_prune(struct code_map *code_map, uint64_t time_ns)
 	vec_free(&dropped);
 	vec_for_each(claim, &kept)
 		index_claim(code_map, *claim);
+}
+
+struct pruning {
+	const struct code_map *code_map;
+	uint64_t time_ns;
+};
+
+static bool is_pruned(void *context, const struct claim *claim)
+{
+	const struct pruning *pruning = context;
+	return code_map_is_superseded(pruning->code_map, claim, pruning->time_ns);
+}
+
+void code_map_prune(struct code_map *code_map, uint64_t time_ns)
+{
+	code_map_remove_if(code_map, is_pruned, &(struct pruning){ code_map, time_ns });
 }

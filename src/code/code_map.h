@@ -69,5 +69,12 @@ struct claim *code_map_claim(const struct code_map *code_map, size_t index);
 /** Forgets all claims. Later ones still come after them in order. */
 void code_map_clear(struct code_map *code_map);
 
+/** Whether newer claims cover all of this one by @p time_ns. */
+bool code_map_is_superseded(const struct code_map *code_map, const struct claim *claim, uint64_t time_ns);
+
+/** Forgets the claims for which @p is_obsolete holds. It sees the code map as it was before. */
+void code_map_remove_if(struct code_map *code_map,
+			bool (*is_obsolete)(void *context, const struct claim *claim), void *context);
+
 /** Forgets the claims that no lookup at @p time_ns or later can return. */
 void code_map_prune(struct code_map *code_map, uint64_t time_ns);

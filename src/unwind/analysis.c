@@ -152,7 +152,7 @@ static const struct code_analysis *analysis_at(struct walk *walk, const struct s
 	}
 
 	struct map_entry *entry =
-		map_insert(&unwinder->analysis_by_place, hash_bytes(place, sizeof(place), 0));
+		cache_insert(&unwinder->analysis_by_place, hash_bytes(place, sizeof(place), 0));
 	if (!entry->pointer) {
 		struct code_analysis analysis = { .fp_height = NO_HEIGHT };
 		analyse(walk, suspect, &analysis);
@@ -290,9 +290,9 @@ static bool try_own_record(struct walk *walk, const struct code_analysis *analys
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect)
 {
 	// A function that has its frame pointer at one call has it at all, which saves most of the work.
-	struct map *uses_fp = &walk->unwinder->code_uses_fp;
+	struct cache *uses_fp = &walk->unwinder->code_uses_fp;
 	bool at_call = suspect && !walk->interrupted;
-	if (at_call && map_find(uses_fp, suspect->code->shared.serial) && try_frame_pointer(walk))
+	if (at_call && cache_find(uses_fp, suspect->code->shared.serial) && try_frame_pointer(walk))
 		return STEP_CALLER;
 
 	// Rules that count from a stack pointer that is too low could find a stale return address.
@@ -309,7 +309,7 @@ enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *
 		if (!try_rule(walk, rule))
 			continue;
 		if (at_call && frame_rule_uses_fp(rule))
-			map_insert(uses_fp, suspect->code->shared.serial);
+			cache_insert(uses_fp, suspect->code->shared.serial);
 		return STEP_CALLER;
 	}
 	return (analysis->may_use_fp || analysis->has_record) && try_own_record(walk, analysis) ? STEP_CALLER
@@ -369,7 +369,7 @@ enum step_result walk_step_without_fp(struct walk *walk, const struct cfi_row *r
 	uint64_t place[] = { image_serial(walk->mapping->image), walk_pc(walk) - walk->mapping->bias },
 		 height;
 	struct map_entry *known =
-		map_insert(&walk->unwinder->fp_heights, hash_bytes(place, sizeof(place), 0));
+		cache_insert(&walk->unwinder->fp_heights, hash_bytes(place, sizeof(place), 0));
 	if (!known->value)
 		known->value = measure_fp_height(walk, &height) ? height + 1 : NO_HEIGHT;
 	if (known->value == NO_HEIGHT)

@@ -4,6 +4,7 @@
 
 #include "arch/insn.h"
 #include "base/hash.h"
+#include "code/cache_policies.h"
 #include "code/extent.h"
 #include "code/match.h"
 
@@ -31,8 +32,9 @@ struct discovery {
 	struct process *process;
 	struct code_map *versions;
 	size_t tidy_at;
+	uint64_t tidied_ns;
 	struct map check_by_serial;
-	struct map marks; // By the hash of their names.
+	struct cache marks; // By the hash of their names.
 };
 
 struct discovery *discovery_create(struct process *process)
@@ -40,13 +42,6 @@ struct discovery *discovery_create(struct process *process)
 	struct discovery *discovery = NEW(struct discovery);
 	*discovery = (struct discovery){ process, code_map_create(), MIN_VERSIONS_TO_TIDY };
 	return discovery;
-}
-
-static void forget_marks(struct discovery *discovery)
-{
-	map_for_each(entry, &discovery->marks)
-		code_drop(entry->pointer);
-	map_deinit(&discovery->marks);
 }
 
 static void free_checks(struct map *checks)
@@ -60,7 +55,7 @@ void discovery_destroy(struct discovery *discovery)
 {
 	code_map_destroy(discovery->versions);
 	free_checks(&discovery->check_by_serial);
-	forget_marks(discovery);
+	cache_clear(&discovery->marks, &cache_of_code);
 	free(discovery);
 }
 
@@ -69,11 +64,25 @@ const struct code_map *discovery_versions(const struct discovery *discovery)
 	return discovery->versions;
 }
 
+/* One that is sampled again is found again. */
+static bool is_obsolete(void *context, const struct claim *version)
+{
+	const struct discovery *discovery = context;
+	const struct version_check *check =
+		map_get(&discovery->check_by_serial, version->code->shared.serial);
+	return check->time_ns + CACHE_LONG_IDLE_NS < discovery->tidied_ns ||
+	       code_map_is_superseded(discovery->versions, version,
+				      time_before(discovery->tidied_ns, NS_PER_S));
+}
+
 static void tidy(struct discovery *discovery, uint64_t time_ns)
 {
-	if (code_map_claim_count(discovery->versions) < discovery->tidy_at)
+	if (code_map_claim_count(discovery->versions) < discovery->tidy_at &&
+	    time_ns < discovery->tidied_ns + CACHE_LONG_IDLE_NS)
 		return;
-	code_map_prune(discovery->versions, time_before(time_ns, NS_PER_S));
+	discovery->tidied_ns = time_ns;
+	cache_expire(&discovery->marks, &cache_of_code, time_ns);
+	code_map_remove_if(discovery->versions, is_obsolete, discovery);
 	struct map old = discovery->check_by_serial;
 	discovery->check_by_serial = (struct map){ 0 };
 	for (size_t i = 0; i < code_map_claim_count(discovery->versions); i++) {
@@ -237,10 +246,10 @@ struct code *discovery_name(struct discovery *discovery, const struct verdict *v
 	if (verdict->evidence != EVIDENCE_AMBIGUOUS)
 		return verdict->evidence == EVIDENCE_NONE ? NULL : verdict->claims[0]->code;
 
-	if (discovery->marks.count == MAX_MARKS)
-		forget_marks(discovery);
+	if (cache_count(&discovery->marks) == MAX_MARKS)
+		cache_clear(&discovery->marks, &cache_of_code);
 	AUTO_FREE char *name = verdict_ambiguous_name(verdict);
-	struct map_entry *entry = map_insert(&discovery->marks, hash_bytes(name, strlen(name), 0));
+	struct map_entry *entry = cache_insert(&discovery->marks, hash_bytes(name, strlen(name), 0));
 	if (!entry->pointer) {
 		SCOPED(function) function = function_create(name, NULL, 0, NULL);
 		entry->pointer = code_create(function, (struct tier){ CODE_UNKNOWN }, 0, 0);

@@ -88,15 +88,29 @@ static enum step_result step_native(struct walk *walk, const struct cfi_row *row
 	return result;
 }
 
+static void drop_cfi(void *cfi)
+{
+	cfi_destroy(cfi);
+}
+
+static const struct cache_policy cfi_policy = { CACHE_IDLE_NS, drop_cfi };
+
+void unwinder_expire_steps(struct unwinder *unwinder, uint64_t now_ns)
+{
+	cache_expire(&unwinder->cfi_by_code, &cfi_policy, now_ns);
+	cache_expire(&unwinder->analysis_by_place, &cache_of_costly_values, now_ns);
+	cache_expire(&unwinder->code_uses_fp, &cache_of_costly_values, now_ns);
+	cache_expire(&unwinder->follows_call, &cache_of_costly_values, now_ns);
+	cache_expire(&unwinder->fp_heights, &cache_of_costly_values, now_ns);
+}
+
 void unwinder_forget_steps(struct unwinder *unwinder)
 {
-	map_for_each(entry, &unwinder->cfi_by_code)
-		cfi_destroy(entry->pointer);
-	map_deinit(&unwinder->cfi_by_code);
-	map_deinit(&unwinder->analysis_by_place);
-	map_deinit(&unwinder->code_uses_fp);
-	map_deinit(&unwinder->follows_call);
-	map_deinit(&unwinder->fp_heights);
+	cache_clear(&unwinder->cfi_by_code, &cfi_policy);
+	cache_clear(&unwinder->analysis_by_place, &cache_of_costly_values);
+	cache_clear(&unwinder->code_uses_fp, &cache_of_costly_values);
+	cache_clear(&unwinder->follows_call, &cache_of_costly_values);
+	cache_clear(&unwinder->fp_heights, &cache_of_costly_values);
 	intern_table_deinit(&unwinder->analyses);
 }
 
@@ -105,7 +119,7 @@ static const struct cfi_row *producers_row(struct walk *walk, const struct suspe
 	const struct code *code = suspect->code;
 	if (!code->eh_frame.size)
 		return NULL;
-	struct map_entry *entry = map_insert(&walk->unwinder->cfi_by_code, code->shared.serial);
+	struct map_entry *entry = cache_insert(&walk->unwinder->cfi_by_code, code->shared.serial);
 	if (!entry->pointer)
 		entry->pointer =
 			cfi_from_eh_frame(code->eh_frame.bytes, code->eh_frame.size, code->eh_frame.address);
@@ -184,7 +198,8 @@ enum step_result walk_step_default(struct walk *walk)
 	const struct mapping *mapping = walk->mapping;
 	if (!mapping || !regs_has(&walk->regs, REG_SP))
 		return STEP_BROKEN;
-	if (unwinder->cfi_by_code.count > MAX_OPEN_TABLES || unwinder->analysis_by_place.count > MAX_ANALYSES)
+	if (cache_count(&unwinder->cfi_by_code) > MAX_OPEN_TABLES ||
+	    MAX(cache_count(&unwinder->analysis_by_place), unwinder->analyses.keys.count) > MAX_ANALYSES)
 		unwinder_forget_steps(unwinder);
 	if (mapping->kind == MAPPING_GENERATED)
 		return step_generated(walk);

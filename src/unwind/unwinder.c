@@ -156,6 +156,7 @@ static void copy_chain(struct walk *walk, const uint64_t *chain, size_t depth)
 
 static struct walk walk_of_sample(struct unwinder *unwinder, const struct event *event)
 {
+	unwinder_expire_steps(unwinder, event->time_ns);
 	unwinder->suspects.remote_addr = 0;
 	return (struct walk){
 		.process = unwinder->process,

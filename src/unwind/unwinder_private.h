@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/cache.h"
 #include "base/intern.h"
 #include "native/cfi.h"
 #include "unwind/discovery.h"
@@ -45,8 +46,8 @@ struct unwinder {
 
 	struct discovery *discovery;
 	struct suspects suspects;
-	struct map cfi_by_code; // By serial.
-	struct map analysis_by_place, code_uses_fp, follows_call, fp_heights;
+	struct cache cfi_by_code; // By serial.
+	struct cache analysis_by_place, code_uses_fp, follows_call, fp_heights;
 	struct intern_table analyses;
 };
 
@@ -65,6 +66,7 @@ enum step_result walk_step_without_fp(struct walk *walk, const struct cfi_row *r
 
 /** Steps by what the instructions do. @p suspect is NULL in a file, or if nothing is known of the code. */
 enum step_result walk_step_by_analysis(struct walk *walk, const struct suspect *suspect);
+void unwinder_expire_steps(struct unwinder *unwinder, uint64_t now_ns);
 void unwinder_forget_steps(struct unwinder *unwinder);
 
 /** Places the frames that were anchored to the one just left, which began at @p anchor_index and at @p

@@ -95,7 +95,7 @@ bool walk_is_return_address(struct walk *walk, uint64_t signed_address)
 
 	uint64_t place[] = { image_serial(mapping->image), remote_addr - mapping->bias };
 	struct map_entry *known =
-		map_insert(&walk->unwinder->follows_call, hash_bytes(place, sizeof(place), 0));
+		cache_insert(&walk->unwinder->follows_call, hash_bytes(place, sizeof(place), 0));
 	if (!known->value)
 		known->value = 1 + (follows_call(walk, mapping, remote_addr) ||
 				    walk_is_signal_return(walk, remote_addr));
