@@ -1,6 +1,6 @@
 #include "convert/claim_filter.h"
 
-enum { PAGE_BITS = 12, MIN_BYTES_TO_TIDY = 2 << 20 };
+enum { PAGE_BITS = 12, MIN_BYTES_TO_TIDY = 128 << 10 };
 
 struct sampled_address {
 	uint64_t remote_addr, last_ns;
@@ -22,7 +22,14 @@ struct claim_filter {
 	struct map pages, last_period_pages;
 	struct claim_filter *parent;
 	uint64_t fork_ns;
+	VEC(uint64_t) child_forks_ns; // In order.
+	uint64_t oldest_sample_ns; // That may yet come, as of the last pruning.
 };
+
+static size_t forks_before(const struct claim_filter *filter, uint64_t time_ns)
+{
+	return vec_partition_point(&filter->child_forks_ns, fork_ns, *fork_ns < time_ns);
+}
 
 struct claim_filter *claim_filter_create(uint32_t process, struct memory *memory, struct claim_filter *parent,
 					 uint64_t fork_ns)
@@ -34,6 +41,7 @@ struct claim_filter *claim_filter_create(uint32_t process, struct memory *memory
 	if (parent) {
 		filter->parent = parent;
 		parent->holders++;
+		*vec_splice(&parent->child_forks_ns, forks_before(parent, fork_ns), 0, 1) = fork_ns;
 	}
 	return filter;
 }
@@ -49,12 +57,15 @@ static void forget_samples(struct map *pages)
 
 void claim_filter_destroy(struct claim_filter *filter)
 {
+	forget_samples(&filter->pages);
+	forget_samples(&filter->last_period_pages);
 	while (filter && --filter->holders == 0) {
 		AUTO_FREE struct claim_filter *gone = filter;
-		forget_samples(&gone->pages);
-		forget_samples(&gone->last_period_pages);
 		code_map_destroy(gone->code_map);
+		vec_free(&gone->child_forks_ns);
 		filter = gone->parent;
+		if (filter)
+			vec_splice(&filter->child_forks_ns, forks_before(filter, gone->fork_ns), 1, 0);
 	}
 }
 
@@ -199,13 +210,24 @@ struct verdict claim_filter_add_sighting(struct claim_filter *filter, const stru
 	return verdict;
 }
 
+/* A child looks back to the time of its fork. */
+static bool is_obsolete(void *context, const struct claim *claim)
+{
+	const struct claim_filter *filter = context;
+	size_t next_fork = forks_before(filter, claim->earliest_ns);
+	uint64_t needed_ns = filter->oldest_sample_ns;
+	if (next_fork < filter->child_forks_ns.count)
+		needed_ns = MIN(needed_ns, filter->child_forks_ns.items[next_fork]);
+	return code_map_is_superseded(filter->code_map, claim, needed_ns);
+}
+
 void claim_filter_prune(struct claim_filter *filter, uint64_t time_ns)
 {
-	// A child looks back to the time of its fork.
-	if (code_map_bytes(filter->code_map) < filter->tidy_at || filter->holders > 1 ||
+	if (code_map_bytes(filter->code_map) < filter->tidy_at ||
 	    filter->settled_count < code_map_claim_count(filter->code_map))
 		return;
-	code_map_prune(filter->code_map, time_ns);
+	filter->oldest_sample_ns = time_ns;
+	code_map_remove_if(filter->code_map, is_obsolete, filter);
 	filter->settled_count = code_map_claim_count(filter->code_map);
 	filter->tidy_at = MAX(2 * code_map_bytes(filter->code_map), MIN_BYTES_TO_TIDY);
 }

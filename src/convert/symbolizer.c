@@ -1,6 +1,7 @@
 #include "convert/symbolizer.h"
 
 #include "arch/insn.h"
+#include "base/cache.h"
 #include "base/hash.h"
 #include "native/image_code.h"
 #include "native/kernel.h"
@@ -13,8 +14,8 @@ struct symbolizer {
 	struct kernel_symbols *kernel;
 	struct source_mapper *mapper;
 	struct map frame_by_hash;
-	struct map script_code_by_serial; // The numbers of code that source maps were tried on.
-	struct map bodies_written; // By the number of native code.
+	struct cache script_code_by_serial; // The numbers of code that source maps were tried on.
+	struct cache bodies_written; // By the number of native code.
 	VEC(uint32_t) stack;
 };
 
@@ -31,8 +32,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		kernel_symbols_destroy(symbolizer->kernel);
 	source_mapper_destroy(symbolizer->mapper);
 	map_deinit(&symbolizer->frame_by_hash);
-	map_deinit(&symbolizer->script_code_by_serial);
-	map_deinit(&symbolizer->bodies_written);
+	cache_clear(&symbolizer->script_code_by_serial, &cache_of_values);
+	cache_clear(&symbolizer->bodies_written, &cache_of_values);
 	vec_free(&symbolizer->stack);
 	free(symbolizer);
 }
@@ -47,19 +48,34 @@ static void write_source_line(void *writer, const char *file, uint32_t line, con
 	writer_add_source_line(writer, file, line, text);
 }
 
+static void forget_frames(struct symbolizer *symbolizer)
+{
+	map_deinit(&symbolizer->frame_by_hash);
+	source_mapper_begin(symbolizer->mapper, (struct mapper_listener){ write_map_note, write_source_line,
+									  symbolizer->writer });
+}
+
+/* All frames go, so that the writer is asked again for what is still in use, and keeps it. */
+static void expire(struct symbolizer *symbolizer, uint64_t time_ns)
+{
+	if (!writer_expire(symbolizer->writer, time_ns))
+		return;
+	forget_frames(symbolizer);
+	cache_expire(&symbolizer->script_code_by_serial, &cache_of_values, time_ns);
+	cache_expire(&symbolizer->bodies_written, &cache_of_values, time_ns);
+}
+
 void symbolizer_begin(struct symbolizer *symbolizer, struct writer *writer)
 {
 	symbolizer->writer = writer;
-	map_clear(&symbolizer->frame_by_hash);
-	map_clear(&symbolizer->script_code_by_serial);
-	map_clear(&symbolizer->bodies_written);
-	source_mapper_begin(symbolizer->mapper,
-			    (struct mapper_listener){ write_map_note, write_source_line, writer });
+	forget_frames(symbolizer);
+	cache_clear(&symbolizer->script_code_by_serial, &cache_of_values);
+	cache_clear(&symbolizer->bodies_written, &cache_of_values);
 }
 
 static uint32_t write_code(struct symbolizer *symbolizer, const struct code *code)
 {
-	const struct map_entry *known = map_find(&symbolizer->script_code_by_serial, code->shared.serial);
+	const struct map_entry *known = cache_find(&symbolizer->script_code_by_serial, code->shared.serial);
 	if (known)
 		return (uint32_t)known->value;
 	if (code->tier.kind < CODE_INTERPRETED || !code_has_columns(code))
@@ -69,9 +85,9 @@ static uint32_t write_code(struct symbolizer *symbolizer, const struct code *cod
 	uint32_t number = writer_add_code(symbolizer->writer, mapped ?: code);
 	if (mapped && code->bytes)
 		writer_add_bytes(symbolizer->writer, number, code->bytes, code->size);
-	if (symbolizer->script_code_by_serial.count == MAX_FRAMES_REMEMBERED)
-		map_clear(&symbolizer->script_code_by_serial);
-	map_insert(&symbolizer->script_code_by_serial, code->shared.serial)->value = number;
+	if (cache_count(&symbolizer->script_code_by_serial) == MAX_FRAMES_REMEMBERED)
+		cache_clear(&symbolizer->script_code_by_serial, &cache_of_values);
+	cache_insert(&symbolizer->script_code_by_serial, code->shared.serial)->value = number;
 	return number;
 }
 
@@ -86,9 +102,9 @@ static void write_native_call(struct symbolizer *symbolizer, uint32_t caller, ui
 static void write_native_body(struct symbolizer *symbolizer, struct image *image, const struct code *code,
 			      uint32_t number)
 {
-	if (code->size <= 1 || code->size > CODE_MAX_BYTES || map_find(&symbolizer->bodies_written, number))
+	if (code->size <= 1 || code->size > CODE_MAX_BYTES || cache_find(&symbolizer->bodies_written, number))
 		return;
-	map_insert(&symbolizer->bodies_written, number);
+	cache_insert(&symbolizer->bodies_written, number);
 	AUTO_FREE uint8_t *bytes = xmalloc(code->size);
 	if (!image_read(image, code->start, bytes, code->size))
 		return;
@@ -202,6 +218,7 @@ static void write_sample(struct symbolizer *symbolizer, const struct batch_recor
 			 const struct frame *frames)
 {
 	const struct sample_record *sample = &record->sample;
+	expire(symbolizer, sample->time_ns);
 	uint32_t stack = write_stack(symbolizer, &frames[sample->first_frame], sample->frame_count,
 				     record->process, sample->time_ns);
 	struct stored_sample stored = {
@@ -224,6 +241,7 @@ static void write_marker(struct symbolizer *symbolizer, const struct batch_recor
 	struct writer *writer = symbolizer->writer;
 	struct stored_marker marker = record->marker.stored;
 	const struct frames *frames = &record->marker.frames;
+	expire(symbolizer, marker.time_ns);
 	if (frames->count)
 		marker.stack = write_stack(symbolizer, frames->items, frames->count, record->process,
 					   marker.time_ns);

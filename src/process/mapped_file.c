@@ -69,18 +69,29 @@ int mapping_open_file(const struct process *process, const struct mapping *mappi
 							  .path = mapping->path });
 }
 
+static void drop_image(void *image)
+{
+	image_drop(image);
+}
+
+static bool is_in_use(const void *image)
+{
+	return !image_has_one_holder(image);
+}
+
+static const struct cache_policy policy = { CACHE_LONG_IDLE_NS, drop_image, is_in_use };
+
+void image_cache_expire(struct image_cache *cache, uint64_t now_ns)
+{
+	cache_expire(&cache->by_identity, &policy, now_ns);
+}
+
 static void trim(struct image_cache *cache)
 {
-	if (cache->by_identity.count < cache->trim_at)
+	if (cache_count(&cache->by_identity) < cache->trim_at)
 		return;
-	AUTO_VEC(uint64_t) idle = { 0 };
-	map_for_each(entry, &cache->by_identity) {
-		if (!entry->pointer || image_has_one_holder(entry->pointer))
-			vec_push(&idle, map_key(entry));
-	}
-	vec_for_each(key, &idle)
-		image_drop(map_remove(&cache->by_identity, *key));
-	cache->trim_at = cache->by_identity.count + MAX_IDLE_IMAGES;
+	cache_drop_unneeded(&cache->by_identity, &policy);
+	cache->trim_at = cache_count(&cache->by_identity) + MAX_IDLE_IMAGES;
 }
 
 /* Takes @p fd over. NULL if it is no ELF file. */
@@ -93,7 +104,8 @@ static struct image *image_of_file(struct image_cache *cache, const struct proce
 	uint64_t identity[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
 				timespec_ns(status.st_mtim) };
 
-	struct map_entry *entry = map_insert(&cache->by_identity, hash_bytes(identity, sizeof(identity), 0));
+	struct map_entry *entry =
+		cache_insert(&cache->by_identity, hash_bytes(identity, sizeof(identity), 0));
 	if (entry->pointer)
 		close(fd);
 	else
@@ -143,7 +155,7 @@ static struct image *image_of_memory(struct image_cache *cache, struct process *
 	proc_visit_mappings(process->pid, collect_part, &c);
 	struct image *image = c.load_address ? image_rebuild(&c.file, c.load_address, path) : NULL;
 	if (image)
-		map_insert(&cache->by_identity, image_serial(image))->pointer = image;
+		cache_insert(&cache->by_identity, image_serial(image))->pointer = image;
 	return image;
 }
 
@@ -229,8 +241,6 @@ struct mapping mapping_from_event(struct image_cache *cache, struct process *pro
 
 void image_cache_deinit(struct image_cache *cache)
 {
-	map_for_each(entry, &cache->by_identity)
-		image_drop(entry->pointer);
-	map_deinit(&cache->by_identity);
+	cache_clear(&cache->by_identity, &policy);
 	image_drop(cache->vdso);
 }

@@ -1,16 +1,18 @@
 /* Finds the very file behind a mapping, though its path may by now mean another file or none. */
 #pragma once
 
-#include "base/map.h"
+#include "base/cache.h"
 #include "process/process.h"
 
 /* Lets all processes share one image for each file. All zeroes is an empty one. */
 struct image_cache {
-	struct map by_identity;
+	struct cache by_identity;
 	struct image *vdso;
 	size_t trim_at;
 };
 
+/** Lets go of the files that no process has mapped for a while. */
+void image_cache_expire(struct image_cache *cache, uint64_t now_ns);
 void image_cache_deinit(struct image_cache *cache);
 
 /** Whether no installed file is behind a mapping with this path. */

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/rooted.h"
 #include "base/text.h"
 #include "os/cgroup.h"
@@ -154,6 +155,26 @@ bool process_has_generated_code(const struct process *process)
 	return false;
 }
 
+/* For a program that keeps loading libraries under new names. */
+static void forget_unused_paths(struct process *process)
+{
+	if (process->paths.count <= 2 * (process->mappings.count + process->covered.count))
+		return;
+	CLEANUP(map_deinit) struct map used = { 0 };
+	vec_for_each(mapping, &process->mappings)
+		map_insert(&used, (uintptr_t)mapping->path);
+	vec_for_each(covered, &process->covered)
+		map_insert(&used, (uintptr_t)covered->text.path);
+	size_t kept = 0;
+	vec_for_each(path, &process->paths) {
+		if (map_find(&used, (uintptr_t)*path))
+			process->paths.items[kept++] = *path;
+		else
+			free(*path);
+	}
+	process->paths.count = kept;
+}
+
 static const char *keep_path(struct process *process, const char *path)
 {
 	if (!*path)
@@ -162,6 +183,7 @@ static const char *keep_path(struct process *process, const char *path)
 		if (strcmp(*known, path) == 0)
 			return *known;
 	}
+	forget_unused_paths(process);
 	vec_push(&process->paths, xstrdup(path));
 	return *vec_last(&process->paths);
 }

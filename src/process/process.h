@@ -16,7 +16,7 @@ enum mapping_kind {
 struct mapping {
 	enum mapping_kind kind;
 	uint64_t start, end, file_offset, inode;
-	const char *path; // Lives as long as the process; "" if anonymous.
+	const char *path; // Lives while a mapping has it; "" if anonymous.
 	struct image *image;
 	uint64_t bias; // Add it to an ELF address to get a remote address.
 	bool inherited; // The parent made it, before the fork.

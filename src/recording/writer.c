@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/witness.h"
@@ -15,10 +15,13 @@ enum {
 		1 << 20, // Beyond it a table is forgotten, and its entries are written again as needed.
 };
 
+/* Each entry that is written again makes the file larger, so most recordings end before any is forgotten. */
+static const struct cache_policy policy = { 300 * NS_PER_S };
+
 struct chunk_table {
 	struct buffer records;
 	uint32_t count, flushed_count;
-	struct map known; // From the hash or the serial of an entry to its number.
+	struct cache known; // From the hash or the serial of an entry to its number.
 };
 
 struct writer {
@@ -29,7 +32,7 @@ struct writer {
 	struct chunk_encoder *encoder;
 	struct chunk_table tables[CHUNK_KIND_COUNT];
 	struct buffer record, output;
-	uint64_t last_sample_ns;
+	uint64_t last_sample_ns, expiry_ns;
 };
 
 static void put_text(struct buffer *record, const char *text)
@@ -105,18 +108,18 @@ static uint32_t commit(struct writer *writer, enum chunk_kind kind)
 	return commit_many(writer, kind, 1);
 }
 
-static uint32_t recall(const struct writer *writer, enum chunk_kind kind, uint64_t key)
+static uint32_t recall(struct writer *writer, enum chunk_kind kind, uint64_t key)
 {
-	const struct map_entry *entry = map_find(&writer->tables[kind].known, key);
+	const struct map_entry *entry = cache_find(&writer->tables[kind].known, key);
 	return entry ? (uint32_t)entry->value : 0;
 }
 
 static uint32_t remember(struct writer *writer, enum chunk_kind kind, uint64_t key, uint32_t number)
 {
-	struct map *known = &writer->tables[kind].known;
-	if (known->count == MAX_REMEMBERED)
-		map_clear(known);
-	map_insert(known, key)->value = number;
+	struct cache *known = &writer->tables[kind].known;
+	if (cache_count(known) == MAX_REMEMBERED)
+		cache_clear(known, &policy);
+	cache_insert(known, key)->value = number;
 	return number;
 }
 
@@ -152,7 +155,7 @@ void writer_destroy(struct writer *writer)
 {
 	for (size_t kind = 0; kind < CHUNK_KIND_COUNT; kind++) {
 		buffer_deinit(&writer->tables[kind].records);
-		map_deinit(&writer->tables[kind].known);
+		cache_clear(&writer->tables[kind].known, &policy);
 	}
 	chunk_encoder_destroy(writer->encoder);
 	buffer_deinit(&writer->record);
@@ -169,6 +172,19 @@ void writer_copy_to(struct writer *writer, int fd)
 void writer_give_up_when(struct writer *writer, const atomic_bool *impatient)
 {
 	writer->impatient = impatient;
+}
+
+bool writer_expire(struct writer *writer, uint64_t time_ns)
+{
+	if (time_ns < writer->expiry_ns)
+		return false;
+	bool is_first = !writer->expiry_ns;
+	writer->expiry_ns = time_ns + policy.idle_ns;
+	for (size_t kind = 0; kind < CHUNK_KIND_COUNT && !is_first; kind++) {
+		if (kind != CHUNK_NOTES) // They are few, and one that was forgotten would be shown twice.
+			cache_expire(&writer->tables[kind].known, &policy, time_ns);
+	}
+	return !is_first;
 }
 
 void writer_add_stream(struct writer *writer, uint32_t stream, const struct stream *description)

@@ -21,6 +21,13 @@ void writer_copy_to(struct writer *writer, int fd);
 /** Once @p impatient is set, it is an error for a pipe to take nothing for a second. */
 void writer_give_up_when(struct writer *writer, const atomic_bool *impatient);
 
+/**
+ * Forgets the entries that have not been added for minutes, which are then written again as needed. Their
+ * numbers stay valid.
+ * @return Whether it may have forgotten some. That is also when callers should forget the numbers they keep.
+ */
+bool writer_expire(struct writer *writer, uint64_t time_ns);
+
 /* The caller numbers these, from 1 for processes and threads. Adding one again replaces its names. */
 void writer_add_stream(struct writer *writer, uint32_t stream, const struct stream *description);
 void writer_add_process(struct writer *writer, uint32_t process, pid_t pid, const char *name,

@@ -10,6 +10,7 @@ unit_tests = [
   'duty_cycle',
   'findings',
   'inlining',
+  'level_off',
   'lock_look',
   'name_parser',
   'namesakes',

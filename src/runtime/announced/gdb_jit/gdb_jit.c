@@ -7,7 +7,6 @@ enum { MAX_REGISTRIES = 16 };
 struct gdb_jit {
 	struct runtime runtime;
 	struct target *target;
-	struct map images_searched;
 	VEC(struct registry *) registries; // Each library that holds a JIT may have its own.
 };
 
@@ -25,13 +24,14 @@ static void read_object(struct registry_object *object, uint8_t *bytes)
 
 static void search(struct gdb_jit *jit, const struct mapping *mapping)
 {
-	if (!mapping->image || jit->registries.count == MAX_REGISTRIES ||
-	    map_find(&jit->images_searched, image_serial(mapping->image)))
-		return;
-	map_insert(&jit->images_searched, image_serial(mapping->image));
 	struct registry registry = { jit->target, registry_find(mapping) };
-	if (registry.descriptor)
-		vec_push(&jit->registries, xmemdup(&registry, sizeof(registry)));
+	if (!registry.descriptor || jit->registries.count == MAX_REGISTRIES)
+		return;
+	vec_for_each(known, &jit->registries) {
+		if ((*known)->descriptor == registry.descriptor)
+			return;
+	}
+	vec_push(&jit->registries, xmemdup(&registry, sizeof(registry)));
 }
 
 static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
@@ -67,7 +67,6 @@ static void detach(struct runtime *runtime)
 		free(*registry);
 	}
 	vec_free(&jit->registries);
-	map_deinit(&jit->images_searched);
 	free(jit);
 }
 

@@ -16,7 +16,7 @@ enum { MAX_DUMPS = 64 };
 
 struct known_dump {
 	uint64_t inode;
-	const char *path;
+	char *path;
 	struct dump *dump; // NULL if it could not be used.
 };
 
@@ -79,13 +79,14 @@ static void on_mapping(struct runtime *runtime, const struct mapping *mapping)
 		fd = open_kept(target->process, mapping);
 	if (fd < 0)
 		fd = tail_file_open_beside(target, mapping->path);
-	if (fd < 0 && target->process->live && text_ends_with(mapping->path, " (deleted)"))
-		reader->removed_path = mapping->path;
+	char *path = xstrdup(mapping->path);
+	if (fd < 0 && target->process->live && text_ends_with(path, " (deleted)"))
+		reader->removed_path = path;
 	else if (fd < 0)
-		warn_unreadable(target, mapping->path, cause);
+		warn_unreadable(target, path, cause);
 	reader->has_readable_dump |= fd >= 0;
-	vec_push(&reader->dumps, (struct known_dump){ mapping->inode, mapping->path,
-						      fd < 0 ? NULL : dump_open(target, fd, mapping->path) });
+	vec_push(&reader->dumps,
+		 (struct known_dump){ mapping->inode, path, fd < 0 ? NULL : dump_open(target, fd, path) });
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
@@ -109,8 +110,8 @@ static void find_unmarked_dump(struct dump_reader *reader)
 	struct stat status;
 	if (fd >= 0 && fstat(fd, &status) == 0 &&
 	    timespec_ns(status.st_mtim) >= target->process->began_wall_ns)
-		vec_push(&reader->dumps,
-			 (struct known_dump){ status.st_ino, "", dump_open(target, fd_take(&fd), path) });
+		vec_push(&reader->dumps, (struct known_dump){ status.st_ino, xstrdup(path),
+							      dump_open(target, fd_take(&fd), path) });
 }
 
 static void poll_dumps(struct runtime *runtime, bool last)
@@ -132,6 +133,7 @@ static void detach(struct runtime *runtime)
 	vec_for_each(known, &reader->dumps) {
 		if (known->dump)
 			dump_destroy(known->dump);
+		free(known->path);
 	}
 	vec_free(&reader->dumps);
 	free(reader);
