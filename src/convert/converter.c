@@ -385,12 +385,15 @@ void converter_poll(struct converter *converter)
 		if (state->running_threads && state->threads.count > 2 * state->running_threads)
 			process_state_forget_ended_threads(state);
 		capture_plan_expire(state->target.capture_plan, converter->last_event_ns);
+		cache_expire(&state->calls_named, &cache_of_costly_values, converter->last_event_ns);
 		process_state_poll(state, false);
 		if (!runtime_is_overdue(&converter->options.runtimes))
 			process_state_prune(state, time_before(converter->last_event_ns, CLAIM_MEMORY_NS));
 	}
 	vec_for_each(pid, &ended)
 		remove_process(converter, *pid, 0);
+	image_cache_expire(&converter->context.images, converter->last_event_ns);
+	leaves_expire(&converter->context.leaves, converter->last_event_ns);
 }
 
 struct record_batch *converter_take_records(struct converter *converter)

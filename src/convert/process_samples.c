@@ -52,11 +52,11 @@ static void name_call_target(struct process_state *state, struct code *caller, u
 static void name_call_targets(struct process_state *state, struct code *code, uint64_t time_ns)
 {
 	if (!code->bytes || code->size > MAX_SCANNED_SIZE ||
-	    map_find(&state->calls_named, code->shared.serial))
+	    cache_find(&state->calls_named, code->shared.serial))
 		return;
-	if (state->calls_named.count == MAX_CODES_REMEMBERED)
-		map_clear(&state->calls_named);
-	map_insert(&state->calls_named, code->shared.serial);
+	if (cache_count(&state->calls_named) == MAX_CODES_REMEMBERED)
+		cache_clear(&state->calls_named, &cache_of_costly_values);
+	cache_insert(&state->calls_named, code->shared.serial);
 
 	AUTO_FREE struct addresses targets =
 		insn_outside_targets(HOST_MACHINE, code->bytes, code->size, code->start);

@@ -207,7 +207,7 @@ void process_state_destroy(struct process_state *state, uint64_t wait_until_ns)
 	map_deinit(&state->threads);
 	process_state_forget_virtual_threads(state);
 	map_deinit(&state->native_locks.variables);
-	map_deinit(&state->calls_named);
+	cache_clear(&state->calls_named, &cache_of_costly_values);
 	capture_plan_destroy(state->target.capture_plan);
 	unwinder_destroy(state->unwinder);
 	claim_filter_destroy(state->filter);
@@ -268,6 +268,6 @@ void process_state_begin_period(struct process_state *state)
 	map_for_each(entry, &state->threads)
 		((struct thread *)entry->pointer)->published = false;
 	process_state_forget_virtual_threads(state);
-	map_clear(&state->calls_named);
+	cache_clear(&state->calls_named, &cache_of_costly_values);
 	claim_filter_begin_period(state->filter);
 }

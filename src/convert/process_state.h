@@ -79,7 +79,7 @@ struct process_state {
 	size_t running_threads;
 	struct virtual_threads virtual;
 	struct native_lock_names native_locks;
-	struct map calls_named; // The serials of code whose call targets are in the recording.
+	struct cache calls_named; // The serials of code whose call targets are in the recording.
 	uint64_t polled_batch;
 	uint64_t claims_from_ns; // Claims were forgotten then, so earlier samples cannot be named by them.
 	uint64_t events_from_ns; // An exec before then was lost, so earlier events may be another program's.
