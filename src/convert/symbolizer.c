@@ -14,6 +14,8 @@ struct symbolizer {
 	struct kernel_symbols *kernel;
 	struct source_mapper *mapper;
 	struct map frame_by_hash;
+	uint64_t frames_since_ns; // The clock of the images, which hear of a frame only once in each such
+				  // span.
 	struct cache script_code_by_serial; // The numbers of code that source maps were tried on.
 	struct cache bodies_written; // By the number of native code.
 	VEC(uint32_t) stack;
@@ -51,6 +53,7 @@ static void write_source_line(void *writer, const char *file, uint32_t line, con
 static void forget_frames(struct symbolizer *symbolizer)
 {
 	map_deinit(&symbolizer->frame_by_hash);
+	symbolizer->frames_since_ns = 0;
 	source_mapper_begin(symbolizer->mapper, (struct mapper_listener){ write_map_note, write_source_line,
 									  symbolizer->writer });
 }
@@ -137,7 +140,8 @@ static struct stored_frame source_frame(struct symbolizer *symbolizer, const str
 
 static struct stored_frame native_frame(struct symbolizer *symbolizer, const struct frame *frame)
 {
-	const struct code *code = image_code_at(frame->image, frame->address - frame->returns);
+	const struct code *code =
+		image_code_at(frame->image, frame->address - frame->returns, symbolizer->frames_since_ns);
 	struct stored_frame stored = code_frame(symbolizer, frame, code, 0);
 
 	// Only code that was itself running is worth its bytes.
@@ -206,6 +210,8 @@ static uint32_t write_kernel_frame(struct symbolizer *symbolizer, const struct f
 static uint32_t write_stack(struct symbolizer *symbolizer, const struct frame *frames, size_t count,
 			    uint32_t process, uint64_t time_ns)
 {
+	expire(symbolizer, time_ns);
+	symbolizer->frames_since_ns = symbolizer->frames_since_ns ?: time_ns;
 	symbolizer->stack.count = 0;
 	for (size_t i = count; i-- > 0;)
 		vec_push(&symbolizer->stack, frames[i].kind == FRAME_KERNEL
@@ -218,7 +224,6 @@ static void write_sample(struct symbolizer *symbolizer, const struct batch_recor
 			 const struct frame *frames)
 {
 	const struct sample_record *sample = &record->sample;
-	expire(symbolizer, sample->time_ns);
 	uint32_t stack = write_stack(symbolizer, &frames[sample->first_frame], sample->frame_count,
 				     record->process, sample->time_ns);
 	struct stored_sample stored = {
@@ -241,7 +246,6 @@ static void write_marker(struct symbolizer *symbolizer, const struct batch_recor
 	struct writer *writer = symbolizer->writer;
 	struct stored_marker marker = record->marker.stored;
 	const struct frames *frames = &record->marker.frames;
-	expire(symbolizer, marker.time_ns);
 	if (frames->count)
 		marker.stack = write_stack(symbolizer, frames->items, frames->count, record->process,
 					   marker.time_ns);

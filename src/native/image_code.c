@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/map.h"
 #include "base/text.h"
+#include "code/cache_policies.h"
 #include "native/debug_info.h"
 #include "native/image_private.h"
 
@@ -11,7 +11,7 @@ enum { MAX_UNNAMED_SIZE = 1 << 20 };
 
 struct image_codes {
 	struct debug_info *debug_info;
-	struct map code_by_start;
+	struct cache code_by_start;
 };
 
 static void *load_codes(struct image *image)
@@ -24,9 +24,7 @@ static void *load_codes(struct image *image)
 static void destroy_codes(void *data)
 {
 	struct image_codes *codes = data;
-	map_for_each(entry, &codes->code_by_start)
-		code_drop(entry->pointer);
-	map_deinit(&codes->code_by_start);
+	cache_clear(&codes->code_by_start, &cache_of_code);
 	if (codes->debug_info)
 		debug_info_destroy(codes->debug_info);
 	free(codes);
@@ -52,11 +50,12 @@ static char *name_of(const struct image *image, const struct symbol *symbol)
 			    : xasprintf("[%s+0x%" PRIx64 "]", path_base(image->path), symbol->elf_vaddr);
 }
 
-struct code *image_code_at(struct image *image, uint64_t elf_vaddr)
+struct code *image_code_at(struct image *image, uint64_t elf_vaddr, uint64_t now_ns)
 {
 	struct image_codes *codes = image_part(image, PART_CODE, load_codes, destroy_codes);
+	cache_expire(&codes->code_by_start, &cache_of_code, now_ns);
 	struct symbol symbol = function_around(image, elf_vaddr, true);
-	struct map_entry *entry = map_insert(&codes->code_by_start, symbol.elf_vaddr);
+	struct map_entry *entry = cache_insert(&codes->code_by_start, symbol.elf_vaddr);
 	if (!entry->pointer) {
 		AUTO_FREE char *name = name_of(image, &symbol);
 		SCOPED(function) function = function_create(name, NULL, 0, image->path);

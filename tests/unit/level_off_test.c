@@ -1,5 +1,6 @@
 /* What the recorder keeps must not grow with the length of a run. The replay tests ask that of the readers.
  */
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/file.h"
 #include "convert/claim_filter.h"
 #include "convert/symbolizer.h"
+#include "native/image_code.h"
 #include "process/mapped_file.h"
 #include "recording/recording.h"
 #include "unit.h"
@@ -171,6 +173,18 @@ TEST(a_file_is_kept_until_it_has_been_unmapped_for_a_while)
 	assert_int_equal(cache_count(&images.by_identity), 0);
 }
 
+TEST(native_functions_are_kept_while_they_are_sampled)
+{
+	SCOPED(image) image = image_from_file(open("/proc/self/exe", O_RDONLY), "test", -1);
+	uint64_t hot = image_entry(image), cold = 0, now_ns = CACHE_LONG_IDLE_NS;
+	uint64_t hot_serial = image_code_at(image, hot, now_ns)->shared.serial;
+	uint64_t cold_serial = image_code_at(image, cold, now_ns)->shared.serial;
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(image_code_at(image, hot, now_ns += CACHE_LONG_IDLE_NS)->shared.serial,
+				 hot_serial);
+	assert_int_not_equal(image_code_at(image, cold, now_ns)->shared.serial, cold_serial);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -178,6 +192,7 @@ int main(void)
 		cmocka_unit_test(a_parent_keeps_only_the_code_that_it_or_a_fork_has),
 		cmocka_unit_test(a_process_keeps_only_the_paths_that_it_has_mapped),
 		cmocka_unit_test(a_file_is_kept_until_it_has_been_unmapped_for_a_while),
+		cmocka_unit_test(native_functions_are_kept_while_they_are_sampled),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
