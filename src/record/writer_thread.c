@@ -1,5 +1,6 @@
 #include "record/writer_thread.h"
 
+#include <malloc.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -7,6 +8,8 @@
 #include "base/thread.h"
 #include "config.h"
 #include "convert/symbolizer.h"
+
+#define TRIM_INTERVAL_NS (60 * NS_PER_S)
 
 enum { MAX_QUEUED_BYTES = 32 << 20 };
 
@@ -25,7 +28,7 @@ struct writer_thread {
 	struct symbolizer *symbolizer;
 	struct writer *writer;
 	struct writer *last_writer; // Of the period before, while they overlap.
-	uint64_t last_end_ns;
+	uint64_t last_end_ns, trimmed_ns;
 	bool was_full;
 	atomic_bool wants_next_period;
 	const atomic_bool *impatient;
@@ -101,6 +104,15 @@ static struct error *do_job(struct writer_thread *thread, const struct job *job)
 	}
 }
 
+/* Otherwise the free pages that a backlog leaves between live blocks stay resident for good. */
+static void trim_heap(struct writer_thread *thread, uint64_t time_ns)
+{
+	if (time_ns < thread->trimmed_ns + TRIM_INTERVAL_NS)
+		return;
+	thread->trimmed_ns = time_ns;
+	malloc_trim(0);
+}
+
 static void *run(void *argument)
 {
 	struct writer_thread *thread = argument;
@@ -108,6 +120,7 @@ static void *run(void *argument)
 		if (!thread->error)
 			thread->error = do_job(thread, job);
 		record_batch_destroy(job->records);
+		trim_heap(thread, job->time_ns);
 	}
 	return NULL;
 }
@@ -118,6 +131,7 @@ struct error *writer_thread_create(struct recording_output *output, const char *
 	struct writer_thread *thread = NEW(struct writer_thread);
 	thread->output = output;
 	thread->impatient = impatient;
+	thread->trimmed_ns = clock_now_ns();
 	thread->command = xstrdup(command);
 	thread->jobs = queue_create(MAX_QUEUED_BYTES);
 	thread->symbolizer = symbolizer_create();
