@@ -59,6 +59,29 @@ char *cgroup_find_mount(const char *mountinfo, const char *cgroups)
 	return find_mount("perf_event", mountinfo, cgroups);
 }
 
+/* @param cgroups The text of /proc/PID/cgroup, which is changed. @return A name in it, or NULL. */
+static char *find_name(const char *controller, char *cgroups)
+{
+	char *name = NULL;
+	for (char *rest = cgroups, *line; (line = strsep(&rest, "\n"));) {
+		strsep(&line, ":");
+		const char *controllers = strsep(&line, ":");
+		if (line && strstr(controllers, controller))
+			return line;
+		if (line && !*controllers)
+			name = line;
+	}
+	return name;
+}
+
+char *cgroup_of(pid_t tid)
+{
+	AUTO_FREE char *cgroups = file_read_text("/proc/%d/cgroup", tid);
+	const char *name = find_name("perf_event", cgroups);
+	return xstrdup(name && *name == '/' && strcmp(name, "/..") != 0 && !text_after(name, "/../") ? name
+												     : "");
+}
+
 static bool is_at_limit(const char *mount, const char *path)
 {
 	AUTO_FREE char *limit = file_read_text("%s%s/pids.max", mount, path);
@@ -72,11 +95,9 @@ bool cgroup_is_full(pid_t pid)
 	AUTO_FREE char *mountinfo = file_read_text("/proc/self/mountinfo");
 	AUTO_FREE char *cgroups = file_read_text("/proc/%d/cgroup", pid);
 	AUTO_FREE char *mount = mountinfo && cgroups ? find_mount("pids", mountinfo, cgroups) : NULL;
-	char *line = mount ? strstr(cgroups, "pids:/") ?: strstr(cgroups, "0::/") : NULL;
-	if (!line)
+	char *path = mount ? find_name("pids", cgroups) : NULL;
+	if (!path)
 		return false;
-	char *path = strchr(line, '/');
-	path[strcspn(path, "\n")] = '\0';
 	for (char *slash; !is_at_limit(mount, path); *slash = '\0') {
 		if (!(slash = strrchr(path, '/')))
 			return false;

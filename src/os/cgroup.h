@@ -12,6 +12,10 @@
 struct error *cgroup_open(const char *path, int *fd_out);
 bool cgroup_exists(int fd);
 
+/** The name of a thread's cgroup for cgroup_open, to be freed. It is empty if that is outside our namespace.
+ */
+char *cgroup_of(pid_t tid);
+
 /** Appends the processes of the cgroup and of all below it, except those that have no pid here. */
 void cgroup_list_processes(int fd, struct pid_list *pids);
 

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-enum { MAX_RESERVED = 128 };
+enum { MAX_RESERVED = 128, SPARE = 256 };
 
 void descriptors_raise_limit(void)
 {
@@ -30,7 +30,17 @@ size_t descriptors_left(void)
 	return fd < 0 ? 0 : descriptors_limit() - (size_t)fd;
 }
 
-size_t descriptors_reserved(void)
+int descriptors_keep_if_plenty(int *fd)
 {
-	return MIN(descriptors_limit() / 2, MAX_RESERVED);
+	return (size_t)*fd < descriptors_limit() / 2 ? fd_take(fd) : -1;
+}
+
+bool descriptors_suffice(size_t count)
+{
+	return count + MIN(descriptors_limit() / 2, MAX_RESERVED) <= descriptors_left();
+}
+
+size_t descriptors_limit_for(size_t count)
+{
+	return descriptors_limit() - descriptors_left() + count + MAX_RESERVED + SPARE;
 }

@@ -3,6 +3,7 @@ sources += files(
   'command_line.c',
   'cpus.c',
   'descriptors.c',
+  'enclosing_cgroup.c',
   'java_arguments.c',
   'proc.c',
   'process_files.c',

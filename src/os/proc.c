@@ -56,7 +56,8 @@ void proc_list_processes(struct pid_list *pids_out)
 	list_numbers("/proc", pids_out);
 }
 
-void proc_list_since(pid_t first, struct pid_list *pids_out)
+/* Every process with a pid from @p first up to the newest, counting round if pids have wrapped. */
+static void list_since(pid_t first, struct pid_list *pids_out)
 {
 	proc_list_processes(pids_out);
 	pid_t newest = proc_newest_pid();
@@ -67,6 +68,25 @@ void proc_list_since(pid_t first, struct pid_list *pids_out)
 			pids_out->items[kept++] = *pid;
 	}
 	pids_out->count = kept;
+}
+
+static bool lists(const struct pid_list *list, pid_t pid)
+{
+	vec_for_each(other, list) {
+		if (*other == pid)
+			return true;
+	}
+	return false;
+}
+
+void proc_add_new_children(struct pid_list *family, pid_t first)
+{
+	AUTO_FREE struct pid_list born = { 0 };
+	list_since(first, &born);
+	vec_for_each(pid, &born) {
+		if (!lists(family, *pid) && lists(family, proc_parent(*pid)))
+			vec_push(family, *pid);
+	}
 }
 
 /* The @p column th number after @p key, or the last one if there are fewer. */

@@ -19,8 +19,8 @@ size_t proc_count_threads(pid_t pid);
 
 void proc_list_processes(struct pid_list *pids_out);
 
-/** Every process with a pid from @p first up to the newest, counting round if pids have wrapped. */
-void proc_list_since(pid_t first, struct pid_list *pids_out);
+/** Appends the descendants of @p family that were born since the pid @p first was given out. */
+void proc_add_new_children(struct pid_list *family, pid_t first);
 
 /** The pid that was last given out, or 0. */
 pid_t proc_newest_pid(void);

@@ -10,8 +10,8 @@ from subprocess import PIPE
 import pytest
 
 from cgroups import Cgroup
-from harness import (CPUS, FOREVER, JITSIGHT, build_churn, cpu_seconds, is_sampling, let_run, need, require_samples,
-                     stop_recorder, wait_until)
+from harness import (CPUS, FOREVER, JITSIGHT, WORKLOADS, build_churn, cpu_seconds, is_sampling, let_run, need,
+                     require_samples, stop_recorder, wait_until)
 
 CPU_FOLDER = "/sys/devices/system/cpu"
 
@@ -60,17 +60,21 @@ def test_cpus_that_are_only_possible_cost_nothing(work, family):
     assert sizes[0] == sizes[1] > 0
 
 
-@pytest.mark.parametrize("kind", ["pid", "cgroup"])
+@pytest.mark.parametrize("kind", ["pid", "cgroup", "many threads"])
 def test_cpu_that_comes_online_is_sampled(work, family, kind):
     if len(CPUS) < 2:
         pytest.skip("it takes two CPUs")
     first, second = CPUS[:2]
     with ExitStack() as stack:
-        group = stack.enter_context(Cgroup.make()) if kind == "cgroup" else None
+        group = stack.enter_context(Cgroup.make()) if kind != "pid" else None
         command = ["taskset", "-c", second, "sh", "-c", f"echo ready; read line; {family} forever; :"]
         target = work.start_ready(*(group.command(*command) if group else command), stdin=PIPE)
+        pids = str(target.pid)
+        if kind == "many threads":
+            crowd = work.start_ready(*group.command("/usr/bin/python3", WORKLOADS / "crowd.py", 1400), stdin=PIPE)
+            pids += f",{crowd.pid}"
         recorder = start_sampling(work, *with_cpu_files(work, online=first), "taskset", "-c", first, JITSIGHT, "record",
-                                  *(["--cgroup", group.path] if group else ["-p", target.pid]))
+                                  *(["--cgroup", group.path] if kind == "cgroup" else ["-p", pids]))
         (work.path / "online").write_text(f"{first},{second}\n")
         print(file=target.stdin, flush=True)
         child = int(wait_until(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text, "the child"))

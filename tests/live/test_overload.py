@@ -1,5 +1,4 @@
 """A recorder that lacks descriptors, time, memory or a reader still ends, and says what that cost."""
-import ctypes
 import fcntl
 import os
 import re
@@ -11,11 +10,11 @@ from subprocess import PIPE
 
 import pytest
 
-from harness import (JITSIGHT, TIMEOUT, cpu_seconds, is_sampling, let_run, start_recorder, stop_recorder,
+from cgroups import apart  # noqa: F401 (a fixture)
+from harness import (JITSIGHT, TIMEOUT, cpu_seconds, is_sampling, let_run, slow, start_recorder, stop_recorder,
                      wait_for_recorder, wait_until)
+from limits import file_limit
 from production import open_files
-
-PR_CAPBSET_DROP, CAP_SYS_RESOURCE = 24, 24
 
 
 @pytest.fixture
@@ -29,16 +28,13 @@ def idle_threads(work):
 
 
 def has_work(work):
-    return work.info()["samples"] and work.stacks().where(lambda stack: "work" in stack)
+    has_samples = (work.path / "jitsight.rec").exists() and work.info()["samples"]
+    return has_samples and work.stacks().where(lambda stack: "work" in stack)
 
 
-def record_with_limit(work, target, limit, *arguments):
+def record_with_limit(work, target, limit, *arguments, privileged=False):
     """Gives its exit status and its messages."""
-    def set_limit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
-        ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, CAP_SYS_RESOURCE)  # Or root would raise it.
-
-    recorder = start_recorder(work, *arguments, "-p", target.pid, preexec_fn=set_limit)
+    recorder = start_recorder(work, *arguments, "-p", target.pid, preexec_fn=file_limit(limit, privileged))
     if recorder.poll() is None:
         let_run(target.pid, 0.05)
         wait_until(lambda: recorder.poll() is not None or limit < 1024 or has_work(work), "a sample in work()")
@@ -46,13 +42,14 @@ def record_with_limit(work, target, limit, *arguments):
     return recorder.wait(TIMEOUT), recorder.stderr.read()
 
 
-def test_sweep_of_descriptor_limits(work, idle_threads, unstarved):
+@pytest.mark.parametrize("privileged", [False, pytest.param(True, marks=slow)])
+def test_sweep_of_descriptor_limits(work, idle_threads, unstarved, apart, privileged):  # noqa: F811
     """Up to and beyond what perf events take for these threads, and in steps of one wherever little is left."""
-    target = work.start_ready(idle_threads, 9)
+    target = work.start_ready(*apart, idle_threads, 9)
     events = 10 * 2 * os.cpu_count()
     samplers = set()
-    for limit in sorted({*range(8, 50), *range(events + 8, events + 36), 2 * events + 100}):
-        status, messages = record_with_limit(work, target, limit, "-F", 999)
+    for limit in sorted({*range(8, 90 if privileged else 50), *range(events + 8, events + 36), 2 * events + 100}):
+        status, messages = record_with_limit(work, target, limit, "-F", 999, privileged=privileged)
         if status:
             assert status == 1 and "ulimit -Hn" in messages and messages.count("\n") == 1, (limit, messages)
             continue
@@ -63,7 +60,7 @@ def test_sweep_of_descriptor_limits(work, idle_threads, unstarved):
     assert samplers == {"perf", "stop"} and status == 0 and "ulimit -Hn" not in messages
 
 
-@pytest.mark.parametrize("threads, options", [(249, []), (250, []), (5000, []), (5000, ["--sampler", "stop"]),
+@pytest.mark.parametrize("threads, options", [(220, []), (440, []), (5000, []), (5000, ["--sampler", "stop"]),
                                               (5000, ["-e", "wall", "-F", 5])])
 def test_more_threads_than_descriptors(work, idle_threads, threads, options):
     status, messages = record_with_limit(work, work.start_ready(idle_threads, threads), 1024, *options)
@@ -73,7 +70,7 @@ def test_more_threads_than_descriptors(work, idle_threads, threads, options):
 
 
 def test_perf_events_say_how_many_descriptors_they_need(work, idle_threads):
-    target = work.start_ready(idle_threads, 600)
+    target = work.start_ready(idle_threads, 1000)
     status, messages = record_with_limit(work, target, 1024, "--sampler", "perf")
     assert status == 1
     needed = int(messages.rpartition("raise ulimit -Hn to ")[2])
@@ -151,9 +148,9 @@ def check_wall_time_adds_up(work, threads, rate):
     assert sampled + info["lost"] / rate == pytest.approx(threads * info["duration_ns"] / 1e9, rel=0.25)
 
 
-def test_time_that_a_stalled_reader_costs_is_counted(work, idle_threads):
+def test_time_that_a_stalled_reader_costs_is_counted(work, idle_threads, apart):  # noqa: F811
     reader, writer = stalled_pipe()
-    target = work.start_ready(idle_threads, 2000)
+    target = work.start_ready(*apart, idle_threads, 2000)
     recorder = start_recorder(work, "-e", "wall", "-F", 200, "-d", 4, "-p", target.pid, output="-", stdout=writer)
     os.close(writer)
     wait_until(lambda: not is_sampling(recorder.pid), "sampling to end on time")

@@ -68,3 +68,13 @@ class Cgroup:
 
     def __exit__(self, *_):
         wait_until(self.try_to_remove, "the cgroup to empty")
+
+
+@pytest.fixture
+def apart():
+    """The start of a command with many threads. Root attaches to those through their cgroup, so it gets its own."""
+    if os.geteuid() != 0:
+        yield []
+        return
+    with Cgroup.make() as group:
+        yield group.command()

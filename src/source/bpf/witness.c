@@ -117,6 +117,11 @@ struct error *witnesses_check(void)
 			 strerror(errno));
 }
 
+int witnesses_program(const struct witnesses *witnesses)
+{
+	return witnesses->program_fd;
+}
+
 void witnesses_watch(struct witnesses *witnesses, int event_fd)
 {
 	ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, witnesses->program_fd);

@@ -13,6 +13,9 @@ void witnesses_destroy(struct witnesses *witnesses);
 /** Tries to create them. The error says why not, and what to do. */
 struct error *witnesses_check(void);
 
+/** The descriptor of the program, for another to hand over to. */
+int witnesses_program(const struct witnesses *witnesses);
+
 /** Covers the event and all that inherit it. */
 void witnesses_watch(struct witnesses *witnesses, int event_fd);
 

@@ -17,6 +17,11 @@ struct error *witnesses_check(void)
 					    "and build it again");
 }
 
+int witnesses_program(UNUSED const struct witnesses *witnesses)
+{
+	return -1;
+}
+
 void witnesses_watch(UNUSED struct witnesses *witnesses, UNUSED int event_fd)
 {
 }

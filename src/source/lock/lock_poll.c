@@ -71,7 +71,7 @@ static void add_thread(struct lock_poll *poll, struct polled_process *process, p
 	if (at < process->threads.count && process->threads.items[at].looked.tid == tid)
 		return;
 	AUTO_FD fd = task_open_usage(process->tasks_fd, tid);
-	int usage_fd = (size_t)fd < descriptors_limit() / 2 ? fd_take(&fd) : -1;
+	int usage_fd = descriptors_keep_if_plenty(&fd);
 	struct polled_thread thread = { { process->pid, tid, process->tasks_fd, usage_fd },
 					.ran_round = poll->round,
 					.stride_end = poll->round + 1,

@@ -22,6 +22,7 @@ struct breakpoint {
 	struct perf_event_attr attr;
 	struct event_use use;
 	VEC(struct open_event) events;
+	size_t failed_threads;
 };
 
 static struct perf_counts switch_to(struct paced_event *paced, bool on)
@@ -44,7 +45,7 @@ static struct perf_counts switch_to(struct paced_event *paced, bool on)
 /* @return 0 or a negative errno. */
 static int open_for_thread(struct ring_set *set, struct breakpoint *breakpoint, pid_t tid)
 {
-	if (descriptors_left() < set->rings.count + descriptors_reserved())
+	if (!descriptors_suffice(set->rings.count / RING_ROLES))
 		return -EMFILE;
 	for (size_t ring = RING_SAMPLES; ring < set->rings.count; ring += RING_ROLES) {
 		AUTO_FD fd = perf_event_open(&breakpoint->attr, tid, set->rings.items[ring].cpu, 0);
@@ -57,7 +58,16 @@ static int open_for_thread(struct ring_set *set, struct breakpoint *breakpoint, 
 	return 0;
 }
 
-static struct error *explain(int errno_value, size_t failed, pid_t pid)
+static size_t limit_for_all(const struct breakpoint_events *events)
+{
+	size_t threads = 0;
+	map_for_each(entry, &events->by_number)
+		threads += ((const struct breakpoint *)entry->pointer)->failed_threads;
+	return descriptors_limit_for(threads * (events->set->rings.count / RING_ROLES));
+}
+
+static struct error *explain(const struct breakpoint_events *events, int errno_value, size_t failed,
+			     pid_t pid)
 {
 	if (errno_value == ENOSPC)
 		return error_new(ERROR_UNSUPPORTED,
@@ -67,19 +77,19 @@ static struct error *explain(int errno_value, size_t failed, pid_t pid)
 	if (errno_value == EMFILE)
 		return error_new(ERROR_DENIED,
 				 "breakpoints for %zu of its threads would pass the limit of %zu open files; "
-				 "raise ulimit -Hn",
-				 failed, descriptors_limit());
+				 "raise ulimit -Hn to %zu for the probes so far",
+				 failed, descriptors_limit(), limit_for_all(events));
 	return perf_event_explain(errno_value, &(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE },
 				  "of a breakpoint", pid);
 }
 
 /* A thread that starts meanwhile may have inherited it or not: see target_events_add_family. */
-static struct error *open_for_threads(struct ring_set *set, struct breakpoint *breakpoint,
+static struct error *open_for_threads(struct breakpoint_events *events, struct breakpoint *breakpoint,
 				      const struct breakpoint_request *request)
 {
 	CLEANUP(map_deinit) struct map seen = { 0 };
 	AUTO_FREE struct pid_list tids = { 0 };
-	size_t failed = 0, known = SIZE_MAX;
+	size_t known = SIZE_MAX;
 	int failure = 0;
 	for (int pass = 0; pass < MAX_PASSES && known != seen.count; pass++) {
 		known = seen.count;
@@ -88,12 +98,12 @@ static struct error *open_for_threads(struct ring_set *set, struct breakpoint *b
 			if (map_insert(&seen, (uint32_t)*tid)->value++ ||
 			    !request->is_for(request->context, *tid))
 				continue;
-			int status = open_for_thread(set, breakpoint, *tid);
-			if (status < 0 && !pass && !failed++)
+			int status = open_for_thread(events->set, breakpoint, *tid);
+			if (status < 0 && !pass && !breakpoint->failed_threads++)
 				failure = -status;
 		}
 	}
-	return failed ? explain(failure, failed, request->pid) : NULL;
+	return failure ? explain(events, failure, breakpoint->failed_threads, request->pid) : NULL;
 }
 
 static void enable(const struct breakpoint *breakpoint, bool on)
@@ -123,8 +133,8 @@ struct error *breakpoint_events_set(struct breakpoint_events *events,
 	breakpoint->paced.wake_ups =
 		request->needs_captures ? 1 : 2.0 * attr->sample_stack_user / (double)set->size;
 
-	struct error *err = open_for_threads(set, breakpoint, request);
 	map_insert(&events->by_number, request->number)->pointer = breakpoint;
+	struct error *err = open_for_threads(events, breakpoint, request);
 	backoff_add(set->backoff, request->number, &breakpoint->paced);
 	if (events->are_enabled)
 		enable(breakpoint, true);

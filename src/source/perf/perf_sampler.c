@@ -2,14 +2,13 @@
 #include "source/perf/perf_sampler.h"
 
 #include <errno.h>
-#include <sched.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/thread.h"
 #include "os/cpus.h"
-#include "os/descriptors.h"
+#include "os/enclosing_cgroup.h"
 #include "os/proc.h"
 #include "source/perf/breakpoint_events.h"
 #include "source/perf/cgroup_members.h"
@@ -20,9 +19,13 @@
 
 #define CGROUP_DENIED "not permitted to sample a whole cgroup or host"
 
-#define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
+#define CHECK_INTERVAL_NS (250 * NS_PER_MS)
+#define MAX_CHECK_INTERVAL_NS (5 * NS_PER_S)
 
-enum { MIN_SAMPLES_IN_RING = 16, SPARE_DESCRIPTORS = 256 };
+/* Checking the targets' cgroups may take one part in this many of the time. */
+enum { CHECK_TIME_SHARE = 200 };
+
+enum { MIN_SAMPLES_IN_RING = 16 };
 
 struct perf_sampler {
 	struct sampler sampler;
@@ -34,6 +37,7 @@ struct perf_sampler {
 	struct ring_reader *reader;
 	struct target_events events;
 	struct cgroup_members members; // It has a sink only if the target is a cgroup.
+	struct family family; // Otherwise.
 	struct breakpoints breakpoints;
 	struct breakpoint_events breakpoint_events;
 	struct off_cpu *off_cpu; // May be NULL.
@@ -41,9 +45,14 @@ struct perf_sampler {
 
 	// For a CPU that comes online later.
 	struct map cpu_marks; // Of those that have had their turn.
-	struct map processes; // The pids that are followed, unless the target is a cgroup.
 	pid_t newest_pid; // At the last check.
 	uint64_t check_at_ns;
+
+	// For processes that events miss for a while.
+	struct enclosing_cgroup enclosing; // LAYOUT_PER_CPU
+	bool has_missed_changes;
+	pid_t checked_pid, settled_pid; // The newest at the last check of the family, and at the one before.
+	uint64_t check_family_at_ns;
 };
 
 static struct perf_sampler *self(struct sampler *sampler)
@@ -105,21 +114,6 @@ static struct error *size_rings(struct perf_sampler *perf, const struct sampling
 	return NULL;
 }
 
-static struct error *check_descriptors(struct perf_sampler *perf, size_t threads)
-{
-	size_t sets = threads * perf->source.rings.count / RING_ROLES, left = descriptors_left();
-	size_t needed = sets * target_events_per_set(&perf->events, false) + descriptors_reserved();
-	size_t wanted = sets * target_events_per_set(&perf->events, true) + descriptors_reserved();
-	perf->events.always_wakes = threads > 1 && wanted > left;
-	if (threads <= 1 || needed <= left)
-		return NULL;
-	return error_new(ERROR_DENIED,
-			 "perf events for %zu threads take more open files than the limit of %zu; raise "
-			 "ulimit -Hn to %zu",
-			 threads, descriptors_limit(),
-			 descriptors_limit() - left + needed + SPARE_DESCRIPTORS);
-}
-
 static void note_limit(struct perf_sampler *perf, struct error *limit)
 {
 	SCOPED(error) err = limit;
@@ -135,32 +129,66 @@ static struct ring_range all_rings(const struct perf_sampler *perf)
 static struct error *add_child(struct sampler *sampler, pid_t pid)
 {
 	struct perf_sampler *perf = self(sampler);
-	map_insert(&perf->processes, (uint32_t)pid);
+	family_add(&perf->family, pid);
 	int status = target_events_add_child(&perf->events, pid, all_rings(perf));
 	return status < 0 ? explain(perf, status, pid) : NULL;
 }
 
-static struct error *follow_family(struct perf_sampler *perf, struct pid_list *family, pid_t first_pid,
-				   struct ring_range rings)
+static void announce(struct perf_sampler *perf, const struct pid_list *processes)
 {
-	int status = target_events_add_family(&perf->events, family, first_pid, rings);
-	if (status < 0)
-		return explain(perf, status, family->items[0]);
 	perf->sink->begin_batch(perf->sink);
-	vec_for_each(member, family) {
-		if (map_find(&perf->processes, (uint32_t)*member))
-			continue;
-		map_insert(&perf->processes, (uint32_t)*member);
-		pass_on(&perf->outlet, &(struct event){ EVENT_ATTACH, clock_now_ns(), *member, *member });
+	vec_for_each(pid, processes) {
+		if (family_add(&perf->family, *pid))
+			pass_on(&perf->outlet, &(struct event){ EVENT_ATTACH, clock_now_ns(), *pid, *pid });
 	}
+}
+
+static struct error *follow_threads(struct perf_sampler *perf, struct pid_list *processes, pid_t first_pid,
+				    struct ring_range rings)
+{
+	int status = target_events_add_family(&perf->events, processes, first_pid, rings);
+	if (status < 0)
+		return explain(perf, status, processes->items[0]);
+	announce(perf, processes);
+	return NULL;
+}
+
+/* A kernel may lack events for cgroups, or have their controller in no hierarchy that is mounted. */
+static struct error *follow_enclosing_cgroup(struct perf_sampler *perf, struct ring_range rings)
+{
+	if (!perf->enclosing.name) // The targets have ended.
+		return NULL;
+	int status = target_events_add_cgroup(&perf->events, perf->enclosing.fd, rings);
+	if ((status != -ENOENT && status != -EINVAL) || perf->enclosing.fd < 0)
+		return status < 0 ? explain(perf, status, 0) : NULL;
+	enclosing_cgroup_give_up(&perf->enclosing);
+	return follow_enclosing_cgroup(perf, all_rings(perf));
+}
+
+static struct error *follow_through_cpus(struct perf_sampler *perf, const struct pid_list *processes)
+{
+	// Whoever may watch a CPU may not watch every process.
+	pid_t pid = processes->items[0];
+	AUTO_FD fd = perf_event_open(&perf->source.templates.items[0].attr, pid, -1, 0);
+	if (fd < 0 && fd != -ESRCH)
+		return explain(perf, fd, pid);
+
+	if (enclosing_cgroup_add(&perf->enclosing, pid)) {
+		perf->has_missed_changes |= perf->events.list.count > 0;
+		TRY(follow_enclosing_cgroup(perf, all_rings(perf)));
+	}
+	announce(perf, processes);
 	return NULL;
 }
 
 static struct error *attach(struct sampler *sampler, pid_t pid)
 {
-	AUTO_FREE struct pid_list family = { 0 };
-	vec_push(&family, pid);
-	return follow_family(self(sampler), &family, proc_newest_pid() + 1, all_rings(self(sampler)));
+	struct perf_sampler *perf = self(sampler);
+	AUTO_FREE struct pid_list processes = { 0 };
+	vec_push(&processes, pid);
+	if (perf->events.layout == LAYOUT_PER_CPU)
+		return follow_through_cpus(perf, &processes);
+	return follow_threads(perf, &processes, proc_newest_pid() + 1, all_rings(perf));
 }
 
 static struct error *add_cgroup(struct sampler *sampler, int fd)
@@ -183,7 +211,7 @@ static struct error *add_cgroup(struct sampler *sampler, int fd)
 /* A thread's events outlast a CPU's time offline. Those of a cgroup belong to the CPU, and die with it. */
 static uint64_t cpu_mark(const struct perf_sampler *perf, int cpu)
 {
-	return perf->members.sink ? cpu_online_mark(cpu) : 0;
+	return perf->members.sink || perf->events.layout == LAYOUT_PER_CPU ? cpu_online_mark(cpu) : 0;
 }
 
 static void start_captures(struct perf_sampler *perf)
@@ -198,7 +226,8 @@ static void start_captures(struct perf_sampler *perf)
 
 static void enable_samples(struct perf_sampler *perf)
 {
-	perf->is_waking = perf->sink->wants_captures(perf->sink) || perf->events.always_wakes;
+	perf->is_waking =
+		perf->sink->wants_captures(perf->sink) || event_layout_always_wakes(perf->events.layout);
 	if (perf->is_waking || perf->hits_need_captures)
 		start_captures(perf);
 	target_events_enable(&perf->events, perf->is_waking);
@@ -221,9 +250,32 @@ static void clear_breakpoint(struct breakpoints *breakpoints, uint32_t number)
 
 static void follow_sink(struct perf_sampler *perf)
 {
-	if (perf->is_sampling && !perf->events.always_wakes &&
+	if (perf->is_sampling && !event_layout_always_wakes(perf->events.layout) &&
 	    perf->is_waking != perf->sink->wants_captures(perf->sink))
 		enable_samples(perf);
+}
+
+static void note_cpu_events(struct perf_sampler *perf, const char *cause)
+{
+	const char *name = perf->enclosing.name;
+	AUTO_FREE char *text = xasprintf(
+		"%s, so events are opened for each CPU, on %s%s; other processes there are interrupted too, "
+		"and %s",
+		cause, *name ? "the cgroup " : "the whole host", name,
+		perf->family.kernel_filter
+			? "the kernel drops their samples"
+			: "without BPF the kernel copies their stacks, which jitsight drops unread");
+	perf->sink->note(perf->sink, NOTE_INFO, text);
+}
+
+/* After a time without their events, /proc tells what the targets have done. */
+static void catch_up(struct perf_sampler *perf)
+{
+	AUTO_FREE struct pid_list processes = family_list(&perf->family);
+	proc_add_new_children(&processes, perf->settled_pid + 1);
+	perf->sink->handle(perf->sink, &(struct event){ EVENT_LOST_CHANGES, clock_now_ns() });
+	announce(perf, &processes);
+	perf->has_missed_changes = false;
 }
 
 static struct error *start(struct sampler *sampler)
@@ -238,20 +290,11 @@ static struct error *start(struct sampler *sampler)
 	breakpoint_events_enable(&perf->breakpoint_events, true);
 	if (perf->off_cpu)
 		off_cpu_start(perf->off_cpu);
+	if (perf->enclosing.name)
+		note_cpu_events(perf, "the targets have many threads");
+	if (perf->events.layout == LAYOUT_FEWEST || perf->has_missed_changes)
+		catch_up(perf);
 	return NULL;
-}
-
-static struct pid_list list_live_processes(struct perf_sampler *perf)
-{
-	struct pid_list live = { 0 };
-	map_for_each(entry, &perf->processes) {
-		if (proc_exists((pid_t)map_key(entry)))
-			vec_push(&live, (pid_t)map_key(entry));
-	}
-	map_clear(&perf->processes);
-	vec_for_each(pid, &live)
-		map_insert(&perf->processes, (uint32_t)*pid);
-	return live;
 }
 
 static struct error *follow_on_cpu(struct perf_sampler *perf, int cpu, struct pid_list *processes)
@@ -265,8 +308,10 @@ static struct error *follow_on_cpu(struct perf_sampler *perf, int cpu, struct pi
 		return error_from_errno(-status, "cannot open its rings");
 
 	struct ring_range rings = { first, first + RING_ROLES };
+	if (perf->events.layout == LAYOUT_PER_CPU)
+		return follow_enclosing_cgroup(perf, rings);
 	if (!perf->members.sink)
-		return follow_family(perf, processes, perf->newest_pid + 1, rings);
+		return follow_threads(perf, processes, perf->newest_pid + 1, rings);
 	status = target_events_add_cgroup(&perf->events, perf->members.cgroup_fd, rings);
 	return status < 0 ? explain(perf, status, 0) : NULL;
 }
@@ -285,14 +330,14 @@ static void add_cpu(struct perf_sampler *perf, int cpu, struct pid_list *process
 				 "probes miss the calls on a CPU that came online; record again");
 
 	// What the targets have done there so far went unreported.
-	perf->sink->handle(perf->sink, &(struct event){ EVENT_LOST_CHANGES, clock_now_ns() });
 	enable_samples(perf);
+	catch_up(perf);
 }
 
 static void check_cpus(struct perf_sampler *perf)
 {
 	pid_t newest_pid = proc_newest_pid();
-	AUTO_FREE struct pid_list processes = list_live_processes(perf);
+	AUTO_FREE struct pid_list processes = family_list(&perf->family);
 	AUTO_FREE struct cpu_list cpus = cpus_online();
 	vec_for_each(cpu, &cpus) {
 		const struct map_entry *known = map_find(&perf->cpu_marks, (uint32_t)*cpu);
@@ -303,6 +348,36 @@ static void check_cpus(struct perf_sampler *perf)
 		add_cpu(perf, *cpu, &processes);
 	}
 	perf->newest_pid = newest_pid;
+}
+
+static void follow_moves(struct perf_sampler *perf)
+{
+	AUTO_FREE struct pid_list processes = family_list(&perf->family);
+	bool has_widened = false;
+	vec_for_each(pid, &processes)
+		has_widened |= enclosing_cgroup_add(&perf->enclosing, *pid);
+	if (!has_widened)
+		return;
+	SCOPED(error) err = follow_enclosing_cgroup(perf, all_rings(perf));
+	enable_samples(perf);
+	perf->has_missed_changes = true;
+	note_cpu_events(perf, "a process left the targets' cgroup, and went unsampled for a moment");
+	if (err)
+		perf->sink->note(perf->sink, NOTE_WARNING, err->message);
+}
+
+static void check_family(struct perf_sampler *perf)
+{
+	uint64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	pid_t newest_pid = proc_newest_pid();
+	if (perf->events.layout == LAYOUT_PER_CPU)
+		follow_moves(perf);
+	if (perf->has_missed_changes)
+		catch_up(perf);
+	perf->settled_pid = perf->checked_pid;
+	perf->checked_pid = newest_pid;
+	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+	perf->check_family_at_ns = clock_now_ns() + MIN(cost_ns * CHECK_TIME_SHARE, MAX_CHECK_INTERVAL_NS);
 }
 
 static uint64_t due_ns(struct sampler *sampler)
@@ -319,8 +394,11 @@ static void settle_losses(struct perf_sampler *perf)
 static void use_idle_time(struct perf_sampler *perf)
 {
 	if (clock_now_ns() >= perf->check_at_ns) {
-		perf->check_at_ns = clock_now_ns() + CPU_CHECK_INTERVAL_NS;
+		perf->check_at_ns = clock_now_ns() + CHECK_INTERVAL_NS;
+		family_prune(&perf->family, ring_reader_given_until_ns(perf->reader));
 		check_cpus(perf);
+		if (clock_now_ns() >= perf->check_family_at_ns)
+			check_family(perf);
 		if (ring_reader_has_untold_losses(perf->reader))
 			settle_losses(perf);
 	}
@@ -331,6 +409,13 @@ static void use_idle_time(struct perf_sampler *perf)
 	if (perf->off_cpu && perf->stopped_ns)
 		off_cpu_finish(perf->off_cpu, perf->stopped_ns);
 	perf->stopped_ns = 0;
+}
+
+/* A fork that decides what is followed may have been lost, or changes among the samples. */
+static bool needs_catching_up(const struct perf_sampler *perf, const struct event *event)
+{
+	return (event->kind == EVENT_LOST_CHANGES && perf->events.layout == LAYOUT_PER_CPU) ||
+	       (event->kind == EVENT_LOST_SAMPLES && perf->events.layout == LAYOUT_FEWEST);
 }
 
 static bool deliver(struct sampler *sampler)
@@ -348,8 +433,9 @@ static bool deliver(struct sampler *sampler)
 		return true;
 	}
 	vec_for_each(kept, &batch->events) {
-		if (kept->event.kind == EVENT_FORK)
-			map_insert(&perf->processes, (uint32_t)kept->event.pid);
+		if (!family_admits(&perf->family, &kept->event))
+			continue;
+		perf->has_missed_changes |= needs_catching_up(perf, &kept->event);
 		pass_on(&perf->outlet, &kept->event);
 		follow_sink(perf);
 	}
@@ -388,9 +474,33 @@ static void destroy(struct sampler *sampler)
 	if (perf->off_cpu)
 		off_cpu_destroy(perf->off_cpu);
 	map_deinit(&perf->cpu_marks);
-	map_deinit(&perf->processes);
+	family_deinit(&perf->family);
+	enclosing_cgroup_deinit(&perf->enclosing);
 	cgroup_members_deinit(&perf->members);
 	free(perf);
+}
+
+/* Without the filter, the witness would copy the code of strangers. */
+static void keep_strangers_out(struct perf_sampler *perf)
+{
+	struct ring_set *set = &perf->source;
+	set->family = &perf->family;
+	perf->family.meets_strangers = true;
+	perf->family.kernel_filter =
+		sample_filter_create(set->witnesses ? witnesses_program(set->witnesses) : -1);
+	if (set->witnesses && !perf->family.kernel_filter)
+		witnesses_destroy(TAKE(set->witnesses));
+}
+
+static struct error *descriptor_limit(const struct perf_sampler *perf, size_t threads)
+{
+	if (perf->events.layout != LAYOUT_FEWEST || !ring_set_template(&perf->source, ROLE_SAMPLES))
+		return NULL;
+	return error_new(
+		ERROR_DENIED,
+		"few files may be open, so each sample wakes jitsight, which costs the target more; %s, or "
+		"raise ulimit -Hn to %zu",
+		PRIVILEGE_REMEDY("CAP_PERFMON"), event_layout_limit(LAYOUT_FULL, &perf->source, threads));
 }
 
 static struct error *prepare(struct perf_sampler *perf, const struct sampling_options *options)
@@ -398,7 +508,7 @@ static struct error *prepare(struct perf_sampler *perf, const struct sampling_op
 	struct ring_set *set = &perf->source;
 	TRY(event_templates_choose(set, options, perf->sink));
 	TRY(size_rings(perf, options));
-	TRY(check_descriptors(perf, options->threads));
+	TRY(event_layout_choose(set, options->threads, &perf->events.layout));
 	if (ring_set_template(set, ROLE_WAITS) || ring_set_template(set, ROLE_BREAKPOINT))
 		TRY(backoff_create(&set->backoff));
 	if (ring_set_template(set, ROLE_WAITS))
@@ -407,6 +517,8 @@ static struct error *prepare(struct perf_sampler *perf, const struct sampling_op
 		perf->sampler.breakpoints = &perf->breakpoints;
 	if (ring_set_template(set, ROLE_SAMPLES) && !options->no_witness)
 		set->witnesses = witnesses_create();
+	if (perf->events.layout == LAYOUT_PER_CPU)
+		keep_strangers_out(perf);
 	return NULL;
 }
 
@@ -453,11 +565,14 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 				       sink,
 				       { .handle = pass_on, .note = pass_note_on },
 				       .breakpoints = { set_breakpoint, clear_breakpoint },
-				       .breakpoint_events = { &perf->source } };
+				       .breakpoint_events = { &perf->source },
+				       .enclosing.fd = -1 };
 	const struct wanted_event *lock = sampling_find(options, SOURCE_LOCK);
 	perf->members.attaches_idle = lock && !lock->is_optional;
 	thread_init_priority_lock(&perf->source.lock);
 	target_events_init(&perf->events, &perf->source);
+	family_init(&perf->family);
+	perf->checked_pid = perf->settled_pid = proc_newest_pid();
 	struct error *err = prepare(perf, options);
 	if (err) {
 		destroy(&perf->sampler);
@@ -466,6 +581,7 @@ struct error *perf_sampler_create(const struct sampling_options *options, struct
 
 	note_limit(perf, event_templates_kernel_limit(&perf->source));
 	note_limit(perf, memory_limit(perf, options));
+	note_limit(perf, descriptor_limit(perf, options->threads));
 	vec_for_each(template, &perf->source.templates) {
 		if (template->role == ROLE_SAMPLES || template->role == ROLE_WAITS)
 			add_stream(perf, template, options);
@@ -478,11 +594,8 @@ static struct error *check_need(struct perf_sampler *perf, enum perf_need need)
 {
 	const struct sampling_options options = { 0 };
 	TRY(event_templates_choose(&perf->source, &options, NULL));
-	if (need == PERF_NEEDS_CGROUP) {
-		AUTO_FD fd = perf_event_open(&perf->source.templates.items[0].attr, -1, sched_getcpu(), 0);
-		return fd < 0 ? error_new(ERROR_DENIED, CGROUP_DENIED "; %s", PRIVILEGE_REMEDY("CAP_PERFMON"))
-			      : NULL;
-	}
+	if (need == PERF_NEEDS_CGROUP && !event_layout_may_use_cpus(&perf->source))
+		return error_new(ERROR_DENIED, CGROUP_DENIED "; %s", PRIVILEGE_REMEDY("CAP_PERFMON"));
 	if (need != PERF_NEEDS_MEMORY)
 		return need == PERF_NEEDS_KERNEL ? event_templates_kernel_limit(&perf->source) : NULL;
 	return size_rings(perf, &options) ?: memory_limit(perf, &options);

@@ -136,7 +136,7 @@ static bool decode_sample(struct ring_set *set, const struct perf_event_header *
 	sample->role = use->breakpoint ? SAMPLE_HIT : sample->waiting ? SAMPLE_PREVIEW : SAMPLE_WHOLE;
 	if (template->role == ROLE_WAKEUPS)
 		make_wakeup(set, origin->raw, event);
-	return true;
+	return !set->family || family_screen(set->family, event, &use->wakes);
 }
 
 bool ring_set_decode(struct ring_set *set, const struct perf_event_header *record, struct event *event_out,

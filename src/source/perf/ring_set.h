@@ -8,6 +8,7 @@
 #include "source/bpf/witness.h"
 #include "source/perf/backoff.h"
 #include "source/perf/decode.h"
+#include "source/perf/family.h"
 #include "source/perf/ring.h"
 
 /* Each CPU has two rings, so that a flood of samples cannot push out the changes that give them meaning. */
@@ -44,6 +45,7 @@ struct ring_set {
 	VEC(struct event_template) templates; // The first is for changes.
 	uint32_t woken_tid_offset; // In the raw data of a wake-up.
 	struct witnesses *witnesses; // May be NULL.
+	struct family *family; // NULL unless the events sample other processes too.
 	struct backoff *backoff; // NULL unless there are waits or breakpoints.
 	bool counts_losses; // Each event does, since Linux 6.0.
 	bool may_repeat; // Some thread may have inherited an event and been given one of its own too.

@@ -22,7 +22,7 @@ static bool is_wanted(const struct target_events *events, const struct target_ev
 {
 	if (!event_role_has_stacks(event->role))
 		return true;
-	return event->wakes == (events->is_waking || events->always_wakes) &&
+	return event->wakes == (events->is_waking || event_layout_always_wakes(events->layout)) &&
 	       !(event->role == ROLE_WAITS && events->waits_are_off);
 }
 
@@ -59,14 +59,24 @@ void target_events_init(struct target_events *events, struct ring_set *set)
 	thread_init_priority_lock(&events->lock);
 }
 
-size_t target_events_per_set(const struct target_events *events, bool with_quiet)
+static void add_changes(struct perf_event_attr *attr, const struct perf_event_attr *changes)
 {
-	size_t count = 0;
-	vec_for_each(template, &events->set->templates) {
-		if (template->role != ROLE_BREAKPOINT)
-			count += 1 + (with_quiet && event_role_has_stacks(template->role));
-	}
-	return count;
+	attr->mmap = changes->mmap;
+	attr->mmap2 = changes->mmap2;
+	attr->comm = changes->comm;
+	attr->comm_exec = changes->comm_exec;
+	attr->task = changes->task;
+}
+
+/* @return 0 or a negative errno. */
+static int add_programs(const struct ring_set *set, enum event_role role, int fd)
+{
+	bool has_witness = role == ROLE_SAMPLES && set->witnesses;
+	if (set->family && set->family->kernel_filter && event_role_has_stacks(role))
+		return sample_filter_watch(set->family->kernel_filter, fd, has_witness);
+	if (has_witness)
+		witnesses_watch(set->witnesses, fd);
+	return 0;
 }
 
 static int open_event(struct target_events *events, struct event_target whose, size_t first_ring,
@@ -76,8 +86,8 @@ static int open_event(struct target_events *events, struct event_target whose, s
 	const struct event_template *template = &set->templates.items[use.template];
 	size_t ring = first_ring + (template->role == ROLE_CHANGES ? RING_CHANGES : RING_SAMPLES);
 	struct target_event event = { .ring = (uint32_t)ring, .role = template->role, .wakes = use.wakes };
-	bool is_of_cgroup = whose.flags & PERF_FLAG_PID_CGROUP;
-	if (is_of_cgroup && template->role == ROLE_WAKEUPS) // Anyone may wake its members.
+	bool is_of_cpu = whose.flags & PERF_FLAG_PID_CGROUP || whose.target < 0;
+	if (is_of_cpu && template->role == ROLE_WAKEUPS) // Anyone may wake its members.
 		whose = (struct event_target){ -1 };
 
 	LOCK(&events->lock);
@@ -85,14 +95,14 @@ static int open_event(struct target_events *events, struct event_target whose, s
 	attr.enable_on_exec = event.enabled = whose.from_exec && is_wanted(events, &event);
 	attr.wakeup_events = use.wakes;
 	attr.context_switch |= use.wakes;
+	if (events->layout == LAYOUT_FEWEST && template == ring_set_template(set, ROLE_SAMPLES))
+		add_changes(&attr, &set->templates.items[0].attr);
 	AUTO_FD fd = perf_event_open(&attr, whose.target, set->rings.items[ring].cpu, whose.flags);
 	uint64_t id;
-	int status = fd < 0 ? fd : ring_set_connect(set, fd, ring, use, &id);
+	int status = fd < 0 ? fd : ring_set_connect(set, fd, ring, use, &id) ?: add_programs(set, event.role, fd);
 	if (status < 0)
-		return status == -ENODEV && is_of_cgroup ? 0 : status;
+		return status == -ENODEV && is_of_cpu ? 0 : status;
 	event.fd = fd_take(&fd);
-	if (template->role == ROLE_SAMPLES && set->witnesses)
-		witnesses_watch(set->witnesses, event.fd);
 
 	// Changes flow before /proc is read and samples after, so no sample meets stale mappings.
 	if (template->role == ROLE_CHANGES)
@@ -106,13 +116,11 @@ static int follow(struct target_events *events, struct event_target whose, struc
 	int status = 0;
 	for (size_t first = rings.first; first < rings.end; first += RING_ROLES) {
 		for (uint16_t i = 0; i < events->set->templates.count && status == 0; i++) {
-			enum event_role role = events->set->templates.items[i].role;
-			if (role == ROLE_BREAKPOINT)
-				continue;
-			if (event_role_has_stacks(role))
-				status = open_event(events, whose, first, (struct event_use){ 0, i, true });
-			if (status == 0 && !(event_role_has_stacks(role) && events->always_wakes))
-				status = open_event(events, whose, first, (struct event_use){ 0, i });
+			const struct event_template *template = &events->set->templates.items[i];
+			unsigned count = event_layout_count(events->layout, events->set, template);
+			bool wakes = event_role_has_stacks(template->role);
+			for (; count && status == 0; count--, wakes = false)
+				status = open_event(events, whose, first, (struct event_use){ 0, i, wakes });
 		}
 	}
 	return status;
@@ -141,26 +149,6 @@ static int follow_new_threads(struct target_events *events, pid_t pid, struct ri
 	return 0;
 }
 
-static bool lists(const struct pid_list *list, pid_t pid)
-{
-	vec_for_each(other, list) {
-		if (*other == pid)
-			return true;
-	}
-	return false;
-}
-
-static void add_new_children(struct pid_list *family, pid_t first_pid)
-{
-	AUTO_FREE struct pid_list born = { 0 };
-	proc_list_since(first_pid, &born);
-	vec_for_each(pid, &born) {
-		struct proc_status status;
-		if (!lists(family, *pid) && proc_read_status(*pid, &status) && lists(family, status.parent))
-			vec_push(family, *pid);
-	}
-}
-
 /*
  * A thread or child that starts meanwhile inherits events only if its parent had them by then. There is
  * no way to ask, so each gets its own too, and the ring reader drops what it then hears twice.
@@ -174,7 +162,7 @@ int target_events_add_family(struct target_events *events, struct pid_list *fami
 	for (int pass = 0; added && !failure && pass <= MAX_ATTACH_PASSES; pass++) {
 		added = 0;
 		if (pass)
-			add_new_children(family, first_pid);
+			proc_add_new_children(family, first_pid);
 		vec_for_each(member, family) {
 			int status = follow_new_threads(events, *member, rings, &added);
 			if (member == family->items ||
@@ -202,7 +190,8 @@ static void close_events(struct target_events *events, struct ring_range rings)
 int target_events_add_cgroup(struct target_events *events, int cgroup_fd, struct ring_range rings)
 {
 	close_events(events, rings);
-	return follow(events, (struct event_target){ cgroup_fd, PERF_FLAG_PID_CGROUP }, rings);
+	return follow(events, (struct event_target){ cgroup_fd, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP },
+		      rings);
 }
 
 void target_events_enable(struct target_events *events, bool waking)

@@ -1,6 +1,6 @@
 /*
  * The perf events that follow the targets: a set for each thread and CPU, which new threads and children
- * inherit. A cgroup takes one set for each CPU.
+ * inherit. A cgroup takes one set for each CPU, and so may the targets: see event_layout.h.
  *
  * A capture needs each sample to wake a reader. That costs the target an interrupt, and cannot be changed
  * once an event is open. So a set has two events for each kind of sample, of which one is enabled at a time.
@@ -9,7 +9,7 @@
 
 #include "base/map.h"
 #include "os/proc.h"
-#include "source/perf/ring_set.h"
+#include "source/perf/event_layout.h"
 
 /* The key of the waits in the back-off. Breakpoints have the others. */
 enum { WAITS_KEY = 0 };
@@ -25,7 +25,7 @@ struct target_event {
 struct target_events {
 	struct ring_set *set;
 	struct map threads; // Those that have events of their own.
-	bool always_wakes; // There are no quiet events, for want of descriptors.
+	enum event_layout layout;
 	struct paced_event waits;
 
 	pthread_mutex_t lock; // For the rest, which the back-off uses too.
@@ -35,15 +35,15 @@ struct target_events {
 
 void target_events_init(struct target_events *events, struct ring_set *set);
 
-/** How many descriptors a thread takes for each CPU, with quiet events or without. */
-size_t target_events_per_set(const struct target_events *events, bool with_quiet);
-
 /* Indexes of rings. */
 struct ring_range {
 	size_t first, end;
 };
 
-/* These give 0 or a negative errno. Changes flow at once, and samples after target_events_enable. */
+/*
+ * These give 0 or a negative errno. Samples flow after target_events_enable. Changes flow at once, unless
+ * they come with the samples.
+ */
 
 /** Its exec enables them. */
 int target_events_add_child(struct target_events *events, pid_t pid, struct ring_range rings);
@@ -55,7 +55,7 @@ int target_events_add_child(struct target_events *events, pid_t pid, struct ring
 int target_events_add_family(struct target_events *events, struct pid_list *family, pid_t first_pid,
 			     struct ring_range rings);
 
-/** In place of any that those rings had. A CPU that is offline is left out. */
+/** In place of any that those rings had. -1 is the whole host. A CPU that is offline is left out. */
 int target_events_add_cgroup(struct target_events *events, int cgroup_fd, struct ring_range rings);
 
 /** Enables one of each two events for samples, and disables the other. */

@@ -59,11 +59,9 @@ bool proc_poll_read_usage(const struct watched_process *process, const struct wa
 
 static struct watched_thread *add_thread(struct proc_poll *poll, struct watched_process *process, pid_t tid)
 {
-	AUTO_FD fd = task_open_usage(process->tasks_fd, tid);
-	struct watched_thread thread = { tid, .phase_ns = (int64_t)proc_poll_draw(poll) };
-	if (!task_read_usage(fd, &thread.usage))
+	struct watched_thread thread = { tid, .usage_fd = -1, .phase_ns = (int64_t)proc_poll_draw(poll) };
+	if (!proc_poll_read_usage(process, &thread, &thread.usage))
 		return NULL;
-	thread.usage_fd = (size_t)fd < descriptors_limit() / 2 ? fd_take(&fd) : -1;
 	thread.has_run = thread.usage.cpu_ns > 0;
 	thread.owed_ns = poll->wall ? 0 : -thread.phase_ns;
 	struct watched_thread *slot = vec_splice(&process->threads, thread_index(process, tid), 0, 1);
@@ -209,9 +207,13 @@ void proc_poll_deinit(struct proc_poll *poll)
 static bool update_thread(struct proc_poll *poll, struct watched_process *process,
 			  struct watched_thread *thread)
 {
+	// The file is kept only now, when the perf events of an attach have taken what they need.
+	AUTO_FD opened = thread->usage_fd < 0 ? task_open_usage(process->tasks_fd, thread->tid) : -1;
 	struct task_usage usage;
-	if (!proc_poll_read_usage(process, thread, &usage))
+	if (!task_read_usage(MAX(opened, thread->usage_fd), &usage))
 		return false;
+	if (opened >= 0)
+		thread->usage_fd = descriptors_keep_if_plenty(&opened);
 	thread->has_run = usage.cpu_ns != thread->usage.cpu_ns || usage.turns != thread->usage.turns;
 	thread->wait_is_known &= !thread->has_run;
 	credit_cpu(poll, process, thread, (int64_t)time_before(usage.cpu_ns, thread->usage.cpu_ns));
