@@ -1,6 +1,6 @@
 replay_sources = files('print_stacks.c', 'sparse_memory.c')
 test_programs += executable(
-  'replay', 'replay.c', 'function_count.c', replay_sources, dependencies: core, build_by_default: false,
+  'replay', 'replay.c', 'function_count.c', 'throughput.c', replay_sources, dependencies: core, build_by_default: false,
   link_args: '-Wl,--wrap=function_create,--wrap=function_create_with_signature,--wrap=function_drop',
 )
 

@@ -1,7 +1,8 @@
 /*
- * Plays a fixture to the readers, and prints the stacks. Usage: replay FIXTURE [late|slow]
+ * Plays a fixture to the readers, and prints the stacks. Usage: replay FIXTURE [late|slow|time SKIPPED]
  * With "late", a captured sample is unwound only after many more have been captured, in their memory.
  * With "slow", half a minute passes between batches, and it ends by saying how many functions are left.
+ * With "time" it prints what the samples cost instead: see throughput.h.
  */
 #include <err.h>
 #include <errno.h>
@@ -11,10 +12,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "fixture.h"
 #include "function_count.h"
 #include "print_stacks.h"
 #include "sparse_memory.h"
+#include "throughput.h"
 
 #define SLOW_BATCH_NS (30 * NS_PER_S)
 
@@ -135,9 +138,8 @@ static void play_unmounted(struct cursor *c, struct event_sink *sink)
 	sink->handle(sink, &event);
 }
 
-static void play_record(struct cursor *c, struct converter *converter)
+static void play_record(struct cursor *c, struct converter *converter, struct event_sink *sink)
 {
-	struct event_sink *sink = converter_sink(converter);
 	enum fixture_record kind = cursor_varint(c);
 	switch (kind) {
 	case FIXTURE_MACHINE:
@@ -188,8 +190,10 @@ int main(int argc, char **argv)
 {
 	delay = argc == 3 && strcmp(argv[2], "late") == 0 ? LATE_SAMPLES : 0;
 	pause_ns = argc == 3 && strcmp(argv[2], "slow") == 0 ? SLOW_BATCH_NS : 0;
-	if (argc != 2 && !delay && !pause_ns)
-		errx(2, "usage: replay FIXTURE [late|slow]");
+	uint64_t skipped = 0;
+	bool is_timed = argc == 4 && strcmp(argv[2], "time") == 0 && text_to_u64(argv[3], &skipped);
+	if (argc != 2 && !delay && !pause_ns && !is_timed)
+		errx(2, "usage: replay FIXTURE [late|slow|time SKIPPED]");
 	captured = NEW(struct event_batch);
 	AUTO_BUFFER records = { 0 };
 	unpack(argv[1], &records);
@@ -199,11 +203,15 @@ int main(int argc, char **argv)
 	struct converter_options options = { .runtimes.read_only = true, .past = &past };
 	SCOPED(converter) converter = converter_create(&options);
 	capturer = converter_sink(converter)->create_capturer(converter_sink(converter));
+	struct event_sink *sink = is_timed ? throughput_begin(converter, skipped) : converter_sink(converter);
 	for (struct cursor c = buffer_cursor(&records); c.left && !c.overrun;) {
-		play_record(&c, converter);
-		print_stacks(converter, saved.now_ns);
+		play_record(&c, converter, sink);
+		if (!is_timed)
+			print_stacks(converter, saved.now_ns);
 	}
 	if (pause_ns)
 		function_count_print();
+	if (is_timed)
+		throughput_end();
 	return 0;
 }

@@ -35,6 +35,14 @@ def test_stacks_are_as_expected(fixture):
         pytest.fail("\n".join(list(changes)[:200]), pytrace=False)
 
 
+@each("3.11-calls", ["python"])
+def test_a_timed_replay_unwinds_the_same_samples(fixture):
+    """An interpreter has no inlined frames, so the recorder's frames are those that are printed."""
+    timed = samples_of(fixture)[300:]
+    samples, frames, nanoseconds = map(int, replay(fixture, "time", "300").stdout.split())
+    assert (samples, frames) == (len(timed), sum(len(sample.stack) for sample in timed)) and nanoseconds > 0
+
+
 # The expected stacks are only what the readers once said. The tests below judge them by the workloads.
 
 @each("*-churn")
