@@ -133,8 +133,8 @@ int main(int argc, char **argv)
 		return 1;
 	}
 	AUTO_FREE uint32_t *counts = xcalloc(profile->locations.count, sizeof(*counts));
-	vec_for_each(sample, &profile->samples)
-		counts[profile->stacks.items[sample->stack].location]++;
+	samples_for_each(sample, &profile->samples)
+		counts[profile_stack_at(profile, sample->stack).location]++;
 
 	struct score score = { 0 };
 	vec_for_each(entry, &profile->codes) {

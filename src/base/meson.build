@@ -8,6 +8,7 @@ sources += files(
   'intern.c',
   'json.c',
   'map.c',
+  'packed.c',
   'queue.c',
   'rooted.c',
   'shared.c',

@@ -118,6 +118,7 @@ static struct error *run_diff(int argc, char **argv, int *exit_status_out)
 	AUTO_FILTER filter = { .all_events = true };
 	struct diff_request request = { 0 };
 	TRY(parse(argc, argv, &filter, &request));
+	filter.only_sums = !request.graph_path;
 
 	SCOPED(profile) before = NULL;
 	SCOPED(profile) after = NULL;

@@ -12,7 +12,7 @@ static const struct option long_options[] = {
 static struct error *run_info(int argc, char **argv, int *exit_status_out)
 {
 	(void)exit_status_out;
-	AUTO_FILTER filter = { .all_events = true };
+	AUTO_FILTER filter = { .all_events = true, .only_sums = true };
 	bool as_json = false;
 	for (int option = 0; option != -1;) {
 		TRY(input_next_option(argc, argv, "", long_options, &filter, &option));

@@ -307,9 +307,11 @@ void input_say_other_event(const struct profile *profile)
 
 static size_t count_samples(const struct profile *profile, const char *event)
 {
+	if (!event)
+		return profile->samples.count;
 	size_t count = 0;
-	vec_for_each(sample, &profile->samples)
-		count += !event || stream_is_called(&profile->streams.items[sample->stream], event);
+	samples_for_each(sample, &profile->samples)
+		count += stream_is_called(&profile->streams.items[sample->stream], event);
 	return count;
 }
 
@@ -324,6 +326,7 @@ struct error *input_load(const char *path, const struct filter *filter, struct p
 {
 	SCOPED(profile) profile = profile_create();
 	profile->guess_inlining = filter->guess_inlining;
+	profile->only_sums = filter->only_sums;
 	AUTO_FD fd = -1;
 	TRY(input_open(path, filter->jit_dir, &fd));
 	SCOPED(source_files) sources = input_sources(filter);

@@ -95,6 +95,7 @@ static struct error *append(const char *path, const char *jit_dir, struct merged
 	off_t start = lseek(fd, 0, SEEK_CUR);
 
 	SCOPED(profile) profile = profile_create();
+	profile->only_sums = true;
 	TRY(input_read(fd, name, profile));
 	mention_repeats(profile, name, &merged->runs);
 	mention_other_kind(profile, name, merged);

@@ -179,6 +179,7 @@ static struct error *run_report(int argc, char **argv, int *exit_status_out)
 	}
 	take_jit_for_markers(&request, &filter);
 	apply_defaults(&request);
+	filter.only_sums = request.view != OPTION_JIT;
 	const char *path;
 	TRY(input_operand(argc, argv, &filter, &path));
 

@@ -58,7 +58,7 @@ static void choose_frames(struct thread_dump *dump, enum frame_choice frames)
 {
 	struct profile *profile = dump->profile;
 	frame_filter_apply(&(struct frame_filter){ frames }, profile);
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		uint64_t index;
 		uint32_t leaf = stack_frame_at(profile, sample->stack, 0).function;
 		if (!text_to_u64(profile_sample_label(profile, sample, LABEL_DUMPED), &index) ||

@@ -47,7 +47,7 @@ static struct error *write_collapsed(const struct profile *profile, const struct
 {
 	struct measure measure = measure_of(profile);
 	CLEANUP(map_deinit) struct map values = { 0 };
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		uint64_t key = map_pair(owner_of(sample, options->owners), sample->stack);
 		map_insert(&values, key)->value += measure_value(&measure, sample);
 	}

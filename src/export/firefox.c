@@ -117,7 +117,7 @@ static int64_t add_stack(struct thread_tables *tables, uint32_t stack)
 	AUTO_VEC(uint32_t) missing = { 0 };
 	const struct map_entry *known = NULL;
 	for (; stack != PROFILE_NONE && !(known = map_find(&tables->row_by_stack, stack));
-	     stack = tables->profile->stacks.items[stack].caller)
+	     stack = profile_stack_at(tables->profile, stack).caller)
 		vec_push(&missing, stack);
 
 	int64_t row = known ? (int64_t)known->value : NULL_CELL;

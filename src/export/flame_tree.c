@@ -65,7 +65,7 @@ static struct strands all_strands(struct flame_builder *builder)
 	const struct diff *diff = builder->options->diff;
 	struct measure measure = diff ? (struct measure){ .quantum = 1 } : measure_of(builder->profile);
 	CLEANUP(map_deinit) struct map values = { 0 };
-	vec_for_each(sample, &builder->profile->samples) {
+	samples_for_each(sample, &builder->profile->samples) {
 		uint32_t owner = diff ? overlay_side(builder->profile, sample)
 				      : owner_of(sample, builder->options->owners);
 		map_insert(&values, map_pair(owner, sample->stack))->value += measure_value(&measure, sample);

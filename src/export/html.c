@@ -242,27 +242,39 @@ static void put_activity(struct json *json, const struct profile *profile, enum 
 	json_end_object(json);
 }
 
+/* Like PUT_COLUMN. */
+#define PUT_SAMPLE_COLUMN(json, key, item, samples, value) \
+	do { \
+		int64_t last_ = 0; \
+		json_begin_array(json, key); \
+		samples_for_each(item, samples) \
+			put_difference(json, (int64_t)(value), &last_); \
+		json_end_array(json); \
+	} while (0)
+
 static void put_samples(struct html_writer *writer, const struct page_events *events)
 {
 	struct json *json = &writer->json;
 	const struct profile *profile = writer->profile;
-	const struct profile_stack *stacks = profile->stacks.items;
 	const struct used *used = &writer->used;
 	json_begin_object(json, "stacks");
-	PUT_COLUMN(json, "caller", i, &used->stacks.indexes, used_number(&used->stacks, stacks[*i].caller));
+	PUT_COLUMN(json, "caller", i, &used->stacks.indexes,
+		   used_number(&used->stacks, profile_stack_at(profile, *i).caller));
 	PUT_COLUMN(json, "location", i, &used->stacks.indexes,
-		   used_number(&used->locations, stacks[*i].location));
+		   used_number(&used->locations, profile_stack_at(profile, *i).location));
 	json_end_object(json);
 
 	json_begin_object(json, "samples");
-	PUT_COLUMN(json, "time_us", sample, &profile->samples, sample->time_ns / NS_PER_US);
-	PUT_COLUMN(json, "weight", sample, &profile->samples,
-		   measure_value(&events->measures[events->of_stream[sample->stream]], sample));
-	PUT_COLUMN(json, "event", sample, &profile->samples, events->of_stream[sample->stream]);
-	PUT_COLUMN(json, "stack", sample, &profile->samples, used_number(&used->stacks, sample->stack));
-	PUT_COLUMN(json, "thread", sample, &profile->samples, used_number(&used->threads, sample->thread));
-	PUT_COLUMN(json, "state", sample, &profile->samples, state_of(profile, sample));
-	PUT_COLUMN(json, "activity", sample, &profile->samples, sample->activity);
+	PUT_SAMPLE_COLUMN(json, "time_us", sample, &profile->samples, sample->time_ns / NS_PER_US);
+	PUT_SAMPLE_COLUMN(json, "weight", sample, &profile->samples,
+			  measure_value(&events->measures[events->of_stream[sample->stream]], sample));
+	PUT_SAMPLE_COLUMN(json, "event", sample, &profile->samples, events->of_stream[sample->stream]);
+	PUT_SAMPLE_COLUMN(json, "stack", sample, &profile->samples,
+			  used_number(&used->stacks, sample->stack));
+	PUT_SAMPLE_COLUMN(json, "thread", sample, &profile->samples,
+			  used_number(&used->threads, sample->thread));
+	PUT_SAMPLE_COLUMN(json, "state", sample, &profile->samples, state_of(profile, sample));
+	PUT_SAMPLE_COLUMN(json, "activity", sample, &profile->samples, sample->activity);
 	json_end_object(json);
 
 	json_begin_array(json, "activities");
@@ -337,8 +349,10 @@ static void write_html_diff(const struct diff *diff, const char *const names[DIF
 	json_begin_object(&json, "comparison");
 	json_bool(&json, "absolute", diff->options.absolute);
 	json_double(&json, "critical_z", diff->critical_z);
-	JSON_ARRAY(&json, "side_of_sample", sample, &overlay->samples,
-		   json_uint(&json, NULL, overlay_side(overlay, sample)));
+	json_begin_array(&json, "side_of_sample");
+	samples_for_each(sample, &overlay->samples)
+		json_uint(&json, NULL, overlay_side(overlay, sample));
+	json_end_array(&json);
 	json_begin_array(&json, "scales");
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
 		json_double(&json, NULL, overlay_scale(diff, side));

@@ -135,13 +135,13 @@ static struct execution_samples execution_samples_of(const struct profile *profi
 	uint64_t most =
 		measure.is_time ? MAX(MAX_MEAN_COPIES * event->samples, ALLOWED_COPIES) : event->samples;
 	struct execution_samples execution = { event->stream, measure, (measure.total + most - 1) / most,
-					       measure_by_stack(&measure, &view.profile) };
+					       xcalloc(profile->stacks.count, sizeof(uint64_t)) };
+	AUTO_PACKED values = measure_by_stack(&measure, &view.profile, true);
 	// Each stack begins with what the one before leaves, so that no sum is off by a whole step.
 	uint64_t sum = 0;
 	for (size_t stack = 0; stack < profile->stacks.count; stack++) {
-		uint64_t value = execution.carried[stack];
 		execution.carried[stack] = sum % execution.step;
-		sum += value;
+		sum += packed_get(&values, stack, 0);
 	}
 	return execution;
 }
@@ -244,8 +244,7 @@ static bool is_parked(const struct profile *profile, const struct profile_sample
 	if (text_after(lock, "java.util.concurrent.locks.") &&
 	    (text_ends_with(lock, "Sync") || text_ends_with(lock, "StampedLock")))
 		return true;
-	uint32_t stack =
-		(profile->whole_samples ?: profile->samples.items)[sample - profile->samples.items].stack;
+	uint32_t stack = profile_whole_stack(profile, sample_index(sample));
 	for (uint32_t depth = 0; depth < PARK_DEPTH; depth++) {
 		uint32_t function = stack_frame_at(profile, stack, depth).function;
 		const char *name = function == PROFILE_NONE ? "" : profile->functions.items[function].name;
@@ -392,7 +391,7 @@ static struct error *put_events(struct jfr_encoder *encoder, const struct profil
 	put_runs(encoder);
 	describe_events(encoder, events);
 	put_notes(encoder);
-	vec_for_each(sample, &encoder->profile->samples) {
+	samples_for_each(sample, &encoder->profile->samples) {
 		put_sample(encoder, sample);
 		TRY(check_size(encoder->writer));
 	}

@@ -168,8 +168,8 @@ static uint32_t add_stack(struct otlp_encoder *encoder, uint32_t stack)
 	const struct profile *profile = encoder->profile;
 	AUTO_BUFFER entry = { 0 };
 	size_t mark = protobuf_begin(&entry, STACK_LOCATION_INDICES);
-	for (; stack != PROFILE_NONE; stack = profile->stacks.items[stack].caller) {
-		uint32_t *location = &encoder->location_entries[profile->stacks.items[stack].location];
+	for (; stack != PROFILE_NONE; stack = profile_stack_at(profile, stack).caller) {
+		uint32_t *location = &encoder->location_entries[profile_stack_at(profile, stack).location];
 		if (!*location)
 			*location = add_location(encoder, profile_stack_location(profile, stack));
 		buffer_varint(&entry, *location);

@@ -9,9 +9,9 @@ static void add_side(struct profile *overlay, const struct diff *diff, enum diff
 	uint32_t labels = profile_add_labels(overlay, &side_labels[side], 1);
 	AUTO_FREE uint32_t *copies = xcalloc(profile->stacks.count, sizeof(*copies));
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
-		if (!tally->stacks[stack].total)
+		if (!tally->stack_totals[stack])
 			continue;
-		uint32_t caller = profile->stacks.items[stack].caller;
+		uint32_t caller = profile_stack_at(profile, stack).caller;
 		uint32_t copy = caller == PROFILE_NONE ? PROFILE_NONE : copies[caller];
 		const struct profile_location *location = profile_stack_location(profile, stack);
 		for (uint32_t f = 0; f < location->frame_count; f++) {
@@ -21,11 +21,11 @@ static void add_side(struct profile *overlay, const struct diff *diff, enum diff
 						 profile_add_plain_location(overlay, 0, frame));
 		}
 		copies[stack] = copy;
-		if (tally->stacks[stack].self)
-			vec_push(&overlay->samples,
-				 (struct profile_sample){ .weight = tally->stacks[stack].self,
-							  .stack = copy,
-							  .labels = labels });
+		if (tally_of_stack(tally, stack))
+			samples_push(&overlay->samples,
+				     (struct profile_sample){ .weight = tally_of_stack(tally, stack),
+							      .stack = copy,
+							      .labels = labels });
 	}
 }
 
@@ -38,7 +38,7 @@ struct profile *overlay_create(const struct diff *diff)
 	vec_push(&overlay->processes, (struct profile_process){ .name = "", .container = "" });
 	vec_push(&overlay->threads, (struct profile_thread){ .name = "" });
 	const struct profile *before = diff->tally[DIFF_BEFORE]->profile;
-	vec_push(&overlay->streams, before->streams.items[before->samples.items[0].stream]);
+	vec_push(&overlay->streams, before->streams.items[sample_at(&before->samples, 0).stream]);
 	overlay->has_chosen_frames = before->has_chosen_frames;
 	add_side(overlay, diff, DIFF_BEFORE);
 	add_side(overlay, diff, DIFF_AFTER);

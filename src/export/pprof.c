@@ -156,13 +156,15 @@ static void put_labels(struct pprof_encoder *encoder, const struct profile_sampl
 
 static void put_sample(struct pprof_encoder *encoder, const struct sample_group *group)
 {
-	const struct profile_stack *stacks = encoder->profile->stacks.items;
+	const struct profile *profile = encoder->profile;
 	struct buffer *out = encoder->out;
 	size_t mark = protobuf_begin(out, PROFILE_SAMPLE);
 
 	size_t ids = protobuf_begin(out, SAMPLE_LOCATION_ID);
-	for (uint32_t at = group->items[0]->stack; at != PROFILE_NONE; at = stacks[at].caller)
-		buffer_varint(out, encoder->used->locations.numbers[stacks[at].location] + 1);
+	for (uint32_t at = group->items[0]->stack; at != PROFILE_NONE;
+	     at = profile_stack_at(profile, at).caller)
+		buffer_varint(out,
+			      encoder->used->locations.numbers[profile_stack_at(profile, at).location] + 1);
 	protobuf_end(out, ids);
 
 	const struct measure *measure = &encoder->measure;

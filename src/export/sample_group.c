@@ -26,12 +26,15 @@ struct sample_groups sample_groups_of(const struct profile *profile, enum groupi
 {
 	size_t count = profile->samples.count;
 	const struct profile_sample **samples = xcalloc(count, sizeof(*samples));
-	for (size_t i = 0; i < count; i++)
-		samples[i] = &profile->samples.items[i];
+	struct profile_sample *unpacked = xcalloc(count, sizeof(*unpacked));
+	for (size_t i = 0; i < count; i++) {
+		unpacked[i] = sample_at(&profile->samples, i);
+		samples[i] = &unpacked[i];
+	}
 	struct order order = { profile, grouping };
 	qsort_r(samples, count, sizeof(*samples), compare_samples, &order);
 
-	struct sample_groups groups = { .storage = samples };
+	struct sample_groups groups = { .unpacked = unpacked, .storage = samples };
 	for (size_t i = 0; i < count; i++) {
 		if (i == 0 || compare_groups(&order, samples[i - 1], samples[i]) != 0)
 			vec_push(&groups, (struct sample_group){ .items = &samples[i] });
@@ -43,5 +46,6 @@ struct sample_groups sample_groups_of(const struct profile *profile, enum groupi
 void sample_groups_deinit(struct sample_groups *groups)
 {
 	vec_free(groups);
+	free(groups->unpacked);
 	free(groups->storage);
 }

@@ -17,6 +17,7 @@ struct sample_group {
 struct sample_groups {
 	struct sample_group *items;
 	size_t count, capacity;
+	struct profile_sample *unpacked;
 	const struct profile_sample **storage;
 };
 

@@ -111,7 +111,7 @@ static void put_box(FILE *out, const struct flame_tree *tree, const struct flame
 static void put_tier_legend(FILE *out, const struct profile *profile, const struct measure *measure)
 {
 	AUTO_FREE uint64_t *values = xcalloc(profile->tiers.count, sizeof(*values));
-	vec_for_each(sample, &profile->samples)
+	samples_for_each(sample, &profile->samples)
 		values[stack_self_location(profile, sample->stack)->tier] += measure_value(measure, sample);
 	double x = MARGIN;
 	for (size_t i = 0; i < profile->tiers.count; i++) {

@@ -48,7 +48,7 @@ struct used used_of(const struct profile *profile)
 		.threads = table_create(profile->threads.count),
 		.processes = table_create(profile->processes.count),
 	};
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		mark(&used.stacks, sample->stack);
 		mark(&used.threads, sample->thread);
 		mark(&used.processes, profile->threads.items[sample->thread].process);
@@ -56,8 +56,8 @@ struct used used_of(const struct profile *profile)
 	// Callers come first, so one pass from the end reaches them all.
 	for (size_t stack = profile->stacks.count; stack-- > 0;) {
 		if (used.stacks.numbers[stack]) {
-			mark(&used.stacks, profile->stacks.items[stack].caller);
-			mark(&used.locations, profile->stacks.items[stack].location);
+			mark(&used.stacks, profile_stack_at(profile, stack).caller);
+			mark(&used.locations, profile_stack_at(profile, stack).location);
 		}
 	}
 	number_marked(&used.locations, profile->locations.count);

@@ -39,35 +39,21 @@ static enum activity activity_of_thread(const char *name)
 	return ACTIVITY_RUNTIME;
 }
 
-/* A flag for each stack, for the caller to free. Generated code is the language's even if it has no name. */
-static bool *mark_language_stacks(const struct profile *profile)
-{
-	bool *flags = xcalloc(profile->stacks.count, sizeof(*flags));
-	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
-		uint32_t caller = profile->stacks.items[stack].caller;
-		const struct profile_frame *outermost =
-			profile_location_frames(profile, profile_stack_location(profile, stack));
-		flags[stack] = (caller != PROFILE_NONE && flags[caller]) ||
-			       function_is_managed(&profile->functions.items[outermost->function]);
-	}
-	return flags;
-}
-
 static bool ends_in_kernel(const struct profile *profile, uint32_t stack)
 {
 	return profile->functions.items[stack_frame_at(profile, stack, 0).function].kind == NAME_KERNEL;
 }
 
-static bool hides_collector(const struct profile *profile, const bool *in_language)
+static bool hides_collector(const struct profile *profile, const struct stack_traits *traits)
 {
 	size_t managed = 0, native = 0, nameless = 0;
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		if (sample->activity == ACTIVITY_COLLECTOR)
 			return false;
 		const struct profile_function *leaf =
 			&profile->functions.items[stack_frame_at(profile, sample->stack, 0).function];
-		managed += in_language[sample->stack];
-		nameless += in_language[sample->stack] && leaf->kind == NAME_NO_SYMBOL;
+		managed += traits[sample->stack].in_language;
+		nameless += traits[sample->stack].in_language && leaf->kind == NAME_NO_SYMBOL;
 	}
 	vec_for_each(function, &profile->functions)
 		native += *function->module != '\0';
@@ -77,11 +63,10 @@ static bool hides_collector(const struct profile *profile, const bool *in_langua
 void activities_assign(struct profile *profile)
 {
 	AUTO_FREE struct stack_traits *traits = stack_traits_of(profile);
-	AUTO_FREE bool *in_language = mark_language_stacks(profile);
 	AUTO_FREE bool *has_runtime = xcalloc(profile->processes.count, sizeof(*has_runtime));
-	vec_for_each(sample, &profile->samples)
+	samples_for_each(sample, &profile->samples)
 		has_runtime[profile->threads.items[sample->thread].process] |=
-			in_language[sample->stack] || traits[sample->stack].runtime;
+			traits[sample->stack].in_language || traits[sample->stack].runtime;
 	AUTO_FREE uint8_t *of_thread = xcalloc(profile->threads.count, sizeof(*of_thread));
 	for (size_t i = 0; i < profile->threads.count; i++) {
 		const struct profile_thread *thread = &profile->threads.items[i];
@@ -89,17 +74,20 @@ void activities_assign(struct profile *profile)
 							    : ACTIVITY_APPLICATION;
 	}
 
-	vec_for_each(sample, &profile->samples) {
+	AUTO_PACKED activities = { 0 };
+	samples_for_each(sample, &profile->samples) {
 		enum runtime_work work = traits[sample->stack].work;
-		enum activity activity = work == WORK_GC	      ? ACTIVITY_COLLECTOR
-					 : work == WORK_COMPILE	      ? ACTIVITY_COMPILER
-					 : in_language[sample->stack] ? ACTIVITY_APPLICATION
-								      : of_thread[sample->thread];
+		enum activity activity = work == WORK_GC		     ? ACTIVITY_COLLECTOR
+					 : work == WORK_COMPILE		     ? ACTIVITY_COMPILER
+					 : traits[sample->stack].in_language ? ACTIVITY_APPLICATION
+									     : of_thread[sample->thread];
 		bool is_special = activity == ACTIVITY_COLLECTOR || activity == ACTIVITY_COMPILER;
-		sample->activity =
-			!is_special && ends_in_kernel(profile, sample->stack) ? ACTIVITY_KERNEL : activity;
+		packed_push(&activities, !is_special && ends_in_kernel(profile, sample->stack)
+						 ? ACTIVITY_KERNEL
+						 : activity);
 	}
-	profile->hides_collector = hides_collector(profile, in_language);
+	packed_swap_column(&profile->samples, COLUMN_ACTIVITY, &activities);
+	profile->hides_collector = hides_collector(profile, traits);
 }
 
 const char *activity_name(enum activity activity)

@@ -52,7 +52,7 @@ static bool is_in_kernel(const struct profile *profile, const struct path_step *
 static void count_line(struct collector *collector, uint32_t stack, const struct path_step *step,
 		       bool is_leaf)
 {
-	uint64_t value = collector->annotation->tally->stacks[stack].self;
+	uint64_t value = tally_of_stack(collector->annotation->tally, stack);
 	uint32_t id = line_of(collector, step->line);
 	cost_add_once(&collector->line_costs.items[id], stack, value, step->is_self);
 	// An interrupt or a fault is not something that the line calls.
@@ -75,7 +75,7 @@ static void count_path(struct collector *collector, uint32_t stack, const struct
 	size_t self_end = path->count;
 	while (!path->items[self_end - 1].is_self)
 		self_end--;
-	uint64_t value = tally->stacks[stack].self;
+	uint64_t value = tally_of_stack(tally, stack);
 	for (size_t i = 0; i < path->count; i++) {
 		const struct path_step *step = &path->items[i];
 		if (step->function != collector->annotation->function)

@@ -127,7 +127,7 @@ static void add_costs(struct diff *diff, enum diff_side side)
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++) {
 		vec_for_each(step, &path)
 			cost_add_once(&counted[diff->row_of_function[side][step->function]], stack,
-				      tally->stacks[stack].self, step->is_self);
+				      tally_of_stack(tally, stack), step->is_self);
 	}
 	for (size_t i = 0; i < diff->rows.count; i++)
 		diff->rows.items[i].cost[side] = counted[i].cost;
@@ -193,8 +193,8 @@ struct error *diff_create(const struct profile *before, const struct profile *af
 			"the %s recording has no samples to compare%s%s; record for longer, or filter less",
 			empty == before ? "first" : "second", empty->chosen.kind ? " for " : "",
 			empty->chosen.event ?: "");
-	const struct stream *a = &before->streams.items[before->samples.items[0].stream];
-	const struct stream *b = &after->streams.items[after->samples.items[0].stream];
+	const struct stream *a = &before->streams.items[sample_at(&before->samples, 0).stream];
+	const struct stream *b = &after->streams.items[sample_at(&after->samples, 0).stream];
 	if (!streams_add_up(a, b))
 		return error_new(ERROR_BAD_INPUT, "cannot compare %s with %s; record both with the same -e",
 				 a->event, b->event);

@@ -18,7 +18,7 @@ struct profile_events events_of(const struct profile *profile)
 		if (added)
 			vec_push(&events, (struct profile_event){ *stream });
 	}
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		struct profile_event *event = &events.items[event_of[sample->stream]];
 		event->samples++;
 		event->weight += (double)sample->weight;
@@ -84,16 +84,17 @@ bool stream_is_periodic(const struct stream *stream)
 struct event_view event_view_of(const struct profile *profile, const struct profile_event *event)
 {
 	struct event_view view = { *profile };
-	view.profile.samples = (typeof(profile->samples)){ 0 };
-	view.profile.whole_samples = NULL;
-	if (!event)
-		return view;
-	view.profile.chosen = event->stream;
-	vec_reserve(&view.profile.samples, event->samples);
-	vec_for_each(sample, &profile->samples) {
-		if (streams_add_up(&profile->streams.items[sample->stream], &event->stream))
-			vec_push(&view.profile.samples, *sample);
+	view.profile.whole_stacks = (struct packed_table){ 0 };
+	if (event)
+		view.profile.chosen = event->stream;
+	AUTO_FREE bool *belongs = xcalloc(profile->samples.count, sizeof(*belongs));
+	samples_for_each(sample, &profile->samples) {
+		bool *flag = &belongs[sample_index(sample)];
+		*flag = event && streams_add_up(&profile->streams.items[sample->stream], &event->stream);
+		view.owns_samples |= !*flag;
 	}
+	if (view.owns_samples)
+		view.profile.samples = packed_select(&profile->samples, belongs);
 	return view;
 }
 
@@ -107,5 +108,6 @@ struct event_view event_view_of_default(const struct profile *profile)
 
 void event_view_deinit(struct event_view *view)
 {
-	vec_free(&view->profile.samples);
+	if (view->owns_samples)
+		packed_deinit(&view->profile.samples);
 }

@@ -150,7 +150,7 @@ static bool *mark_stacks(const struct profile *profile, const struct filter_term
 	AUTO_FREE bool *matches = functions_matching(profile, terms, MATCH_NAMES_FIRST);
 	bool *flags = xcalloc(profile->stacks.count, sizeof(*flags));
 	for (uint32_t i = 0; terms->count && i < profile->stacks.count; i++) {
-		uint32_t caller = profile->stacks.items[i].caller;
+		uint32_t caller = profile_stack_at(profile, i).caller;
 		const struct profile_location *location = profile_stack_location(profile, i);
 		flags[i] = caller != PROFILE_NONE && flags[caller];
 		for (uint32_t f = 0; f < location->frame_count; f++)
@@ -237,14 +237,17 @@ void filter_keep_event(const char *name, struct profile *profile)
 	const struct stream *chosen = name	     ? find_stream(profile, name)
 				      : events.count ? &events_default(&events)->stream
 						     : NULL;
-	size_t kept = 0;
-	vec_for_each(sample, &profile->samples) {
-		const struct stream *stream = &profile->streams.items[sample->stream];
-		if (chosen && streams_add_up(stream, chosen) && (!name || stream_is_called(stream, name)))
-			profile->samples.items[kept++] = *sample;
+	AUTO_FREE bool *stream_passes = xcalloc(profile->streams.count, sizeof(*stream_passes));
+	for (size_t i = 0; chosen && i < profile->streams.count; i++) {
+		const struct stream *stream = &profile->streams.items[i];
+		stream_passes[i] =
+			streams_add_up(stream, chosen) && (!name || stream_is_called(stream, name));
 	}
-	profile->samples.count = kept;
-	free(TAKE(profile->whole_samples));
+	AUTO_FREE bool *passes = xcalloc(profile->samples.count, sizeof(*passes));
+	samples_for_each(sample, &profile->samples)
+		passes[sample_index(sample)] = stream_passes[sample->stream];
+	packed_keep(&profile->samples, passes);
+	packed_deinit(&profile->whole_stacks);
 	if (chosen)
 		profile->chosen = *chosen;
 }
@@ -255,8 +258,8 @@ static bool *mark_warm_up(const struct profile *profile, bool *process_has_other
 	AUTO_FREE uint64_t *until_ns = xcalloc(profile->processes.count, sizeof(*until_ns));
 	bool *flags = xcalloc(profile->samples.count, sizeof(*flags));
 	size_t next = 0;
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_sample *sample = &profile->samples.items[i];
+	samples_for_each(sample, &profile->samples) {
+		size_t i = sample_index(sample);
 		for (;
 		     next < profile->markers.count && profile->markers.items[next].time_ns <= sample->time_ns;
 		     next++) {
@@ -274,23 +277,24 @@ static bool *mark_warm_up(const struct profile *profile, bool *process_has_other
 
 size_t filter_drop_warm_up(struct profile *profile)
 {
-	if (!profile->markers.count)
+	bool has_warm_up = false;
+	vec_for_each(marker, &profile->markers)
+		has_warm_up |= marker_is(marker, MARKER_RECOMPILE);
+	if (!has_warm_up)
 		return 0;
 	AUTO_FREE bool *has_others = xcalloc(profile->processes.count, sizeof(*has_others));
 	AUTO_FREE bool *is_early = mark_warm_up(profile, has_others);
-	size_t count = profile->samples.count, kept = 0;
-	for (size_t i = 0; i < count; i++) {
-		const struct profile_sample *sample = &profile->samples.items[i];
-		if (is_early[i] && has_others[profile->threads.items[sample->thread].process])
-			continue;
-		if (i && !kept)
-			profile->cut_start_ns = sample->time_ns;
-		profile->samples.items[kept++] = *sample;
-	}
-	profile->samples.count = kept;
-	if (kept < count)
+	size_t count = profile->samples.count;
+	AUTO_FREE bool *stays = xcalloc(count, sizeof(*stays));
+	samples_for_each(sample, &profile->samples)
+		stays[sample_index(sample)] = !is_early[sample_index(sample)] ||
+					      !has_others[profile->threads.items[sample->thread].process];
+	packed_keep(&profile->samples, stays);
+	if (profile->samples.count && !stays[0])
+		profile->cut_start_ns = sample_at(&profile->samples, 0).time_ns;
+	if (profile->samples.count < count)
 		profile->filter_text = "--recompile, without its warm-up";
-	return count - kept;
+	return count - profile->samples.count;
 }
 
 static void describe(const struct filter *filter, struct profile *profile)
@@ -311,21 +315,22 @@ static void choose_samples_and_markers(const struct filter *filter, struct profi
 	AUTO_FREE bool *ignored = mark_stacks(profile, &filter->ignore);
 	AUTO_FREE struct time_range *ranges = time_ranges_of(filter, profile);
 
-	size_t kept = 0;
-	vec_for_each(sample, &profile->samples) {
-		if (thread_passes[sample->thread] &&
-		    passes_time(ranges, profile, profile->threads.items[sample->thread].process,
-				sample->time_ns) &&
-		    passes_state(filter, profile, sample) &&
-		    passes_labels(filter, &profile->label_sets.items[sample->labels]) &&
-		    (!filter->focus.count || focused[sample->stack]) && !ignored[sample->stack])
-			profile->samples.items[kept++] = *sample;
+	AUTO_FREE bool *stays = xcalloc(profile->samples.count, sizeof(*stays));
+	samples_for_each(sample, &profile->samples) {
+		stays[sample_index(sample)] =
+			thread_passes[sample->thread] &&
+			passes_time(ranges, profile, profile->threads.items[sample->thread].process,
+				    sample->time_ns) &&
+			passes_state(filter, profile, sample) &&
+			passes_labels(filter, &profile->label_sets.items[sample->labels]) &&
+			(!filter->focus.count || focused[sample->stack]) &&
+			!(filter->ignore.count && ignored[sample->stack]);
 	}
-	profile->samples.count = kept;
+	packed_keep(&profile->samples, stays);
 
 	carry_lasting_markers(ranges, profile);
 	// A marker of a whole process bears on each of its threads and stacks.
-	kept = 0;
+	size_t kept = 0;
 	vec_for_each(marker, &profile->markers) {
 		bool passes = passes_time(ranges, profile, marker->process, marker->time_ns) &&
 			      (marker->thread == PROFILE_NONE || thread_passes[marker->thread]) &&

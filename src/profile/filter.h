@@ -27,7 +27,7 @@ struct filter {
 	const char *input; // For the caller: the file, if an option has named it.
 	struct filter_terms source_roots; // For the reader and the views: where source maps and files are.
 	const char *jit_dir; // For the reader of a perf.data: where its jitdumps and maps have gone.
-	bool guess_inlining; // For the reader: see struct profile.
+	bool guess_inlining, only_sums; // For the reader: see struct profile.
 };
 
 void filter_deinit(struct filter *filter);

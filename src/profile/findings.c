@@ -31,7 +31,9 @@ struct findings *findings_create(const struct profile *profile)
 	struct findings *findings = NEW(struct findings);
 	// The runtime's frames are the evidence, so none may be left out.
 	struct profile whole = *profile;
-	whole.samples.items = profile->whole_samples ?: profile->samples.items;
+	if (whole.whole_stacks.count)
+		packed_swap_column(&whole.samples, COLUMN_STACK, &whole.whole_stacks);
+	whole.whole_stacks = (struct packed_table){ 0 };
 	CLEANUP(analysis_deinit) struct analysis analysis;
 	analysis_init(&analysis, &whole, findings);
 	findings->cpu_ns = analysis.times.count ? analysis.cpu_ns : 0;

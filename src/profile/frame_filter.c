@@ -26,14 +26,17 @@ const char *frame_choice_name(enum frame_choice choice)
 struct kept_stack {
 	uint32_t stack; // PROFILE_NONE if nothing is left.
 	bool has_function; // And not only marks.
-	bool is_done;
+	uint32_t of; // The stack that it was, plus one.
 };
+
+/* They are cached by the low bits of that, so that their memory has a bound. */
+enum { KEPT_CACHE_SIZE = 1 << 20 };
 
 struct stack_rewriter {
 	struct profile *profile;
 	bool by_line;
 	bool *stays; // For each function that there was at first.
-	struct kept_stack *kept; // Likewise for each stack.
+	struct kept_stack *kept;
 	VEC(uint32_t) pending;
 };
 
@@ -62,10 +65,11 @@ static struct profile_frame frame_at_line(struct profile *profile, struct profil
 }
 
 static struct kept_stack add_location(struct stack_rewriter *rewriter, struct kept_stack caller,
-				      uint32_t index)
+				      uint32_t stack)
 {
 	struct profile *profile = rewriter->profile;
-	struct profile_location location = profile->locations.items[index];
+	struct profile_stack whole = profile_stack_at(profile, stack);
+	struct profile_location location = profile->locations.items[whole.location];
 	struct profile_frame frames[CODE_MAX_INLINE_DEPTH + 1];
 	uint32_t count = 0;
 	bool stays = false;
@@ -84,24 +88,26 @@ static struct kept_stack add_location(struct stack_rewriter *rewriter, struct ke
 		}
 	}
 	location.frame_count = count;
-	if (count)
-		caller.stack = profile_add_stack(profile, caller.stack,
-						 profile_add_location(profile, &location, frames));
+	caller.of = stack + 1;
+	if (!count)
+		return caller;
+	uint32_t index = profile_add_location(profile, &location, frames);
+	bool is_whole = caller.stack == whole.caller && index == whole.location;
+	caller.stack = is_whole ? stack : profile_add_stack(profile, caller.stack, index);
 	return caller;
 }
 
 static struct kept_stack rewrite(struct stack_rewriter *rewriter, uint32_t stack)
 {
 	const struct profile *profile = rewriter->profile;
-	for (; stack != PROFILE_NONE && !rewriter->kept[stack].is_done;
-	     stack = profile->stacks.items[stack].caller)
+	for (; stack != PROFILE_NONE && rewriter->kept[stack % KEPT_CACHE_SIZE].of != stack + 1;
+	     stack = profile_stack_at(profile, stack).caller)
 		vec_push(&rewriter->pending, stack);
-	struct kept_stack kept = stack == PROFILE_NONE ? (struct kept_stack){ PROFILE_NONE, .is_done = true }
-						       : rewriter->kept[stack];
+	struct kept_stack kept = stack == PROFILE_NONE ? (struct kept_stack){ PROFILE_NONE }
+						       : rewriter->kept[stack % KEPT_CACHE_SIZE];
 	while (rewriter->pending.count) {
 		stack = rewriter->pending.items[--rewriter->pending.count];
-		kept = rewriter->kept[stack] =
-			add_location(rewriter, kept, profile->stacks.items[stack].location);
+		kept = rewriter->kept[stack % KEPT_CACHE_SIZE] = add_location(rewriter, kept, stack);
 	}
 	return kept;
 }
@@ -118,7 +124,7 @@ static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct prof
 			      uint32_t function)
 {
 	struct profile *profile = rewriter->profile;
-	struct profile_stack leaf = profile->stacks.items[sample->stack];
+	struct profile_stack leaf = profile_stack_at(profile, sample->stack);
 	bool has_object = stack_object(profile, sample->stack) != PROFILE_NONE;
 	uint32_t tier = stack_self_location(profile, sample->stack)->tier;
 	uint32_t caller = rewrite(rewriter, has_object ? leaf.caller : sample->stack).stack;
@@ -130,26 +136,27 @@ static uint32_t with_stand_in(struct stack_rewriter *rewriter, const struct prof
 void frame_filter_apply(const struct frame_filter *filter, struct profile *profile)
 {
 	profile->has_chosen_frames = filter->frames || filter->only.count;
-	size_t size = profile->samples.count * sizeof(*profile->samples.items);
-	if (profile->whole_samples) {
-		memcpy(profile->samples.items, profile->whole_samples, size);
-		free(TAKE(profile->whole_samples));
-	}
-	if (!size || (!frame_filter_hides(filter) && !filter->by_line))
+	if (profile->whole_stacks.count)
+		packed_swap_column(&profile->samples, COLUMN_STACK, &profile->whole_stacks);
+	packed_deinit(&profile->whole_stacks);
+	if (!profile->samples.count || (!frame_filter_hides(filter) && !filter->by_line))
 		return;
-	profile->whole_samples = xmemdup(profile->samples.items, size);
 
 	uint32_t stand_ins[ACTIVITY_COUNT];
 	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
 		stand_ins[activity] = add_stand_in(profile, activity);
 	AUTO_FREE bool *stays = mark_staying(filter, profile);
-	AUTO_FREE struct kept_stack *kept_stacks = xcalloc(profile->stacks.count, sizeof(*kept_stacks));
+	AUTO_FREE struct kept_stack *kept_stacks =
+		xcalloc(MIN(profile->stacks.count, KEPT_CACHE_SIZE), sizeof(*kept_stacks));
 	struct stack_rewriter rewriter = { profile, filter->by_line, stays, kept_stacks };
-	vec_for_each(sample, &profile->samples) {
+	struct packed_table stacks = { 0 };
+	samples_for_each(sample, &profile->samples) {
 		struct kept_stack kept = rewrite(&rewriter, sample->stack);
-		sample->stack = kept.has_function || !frame_filter_hides(filter)
-					? kept.stack
-					: with_stand_in(&rewriter, sample, stand_ins[sample->activity]);
+		packed_push(&stacks, kept.has_function || !frame_filter_hides(filter)
+					     ? kept.stack
+					     : with_stand_in(&rewriter, sample, stand_ins[sample->activity]));
 	}
+	packed_swap_column(&profile->samples, COLUMN_STACK, &stacks);
+	profile->whole_stacks = stacks;
 	vec_free(&rewriter.pending);
 }

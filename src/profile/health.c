@@ -22,29 +22,31 @@ static bool is_approximate(const struct profile *profile, const struct profile_l
 
 static bool breaks_in_native(const struct profile *profile, uint32_t stack)
 {
-	const struct profile_stack *stacks = profile->stacks.items;
-	while (stacks[stack].caller != PROFILE_NONE && stacks[stacks[stack].caller].caller != PROFILE_NONE)
-		stack = stacks[stack].caller;
+	for (uint32_t caller; (caller = profile_stack_at(profile, stack).caller) != PROFILE_NONE &&
+			      profile_stack_at(profile, caller).caller != PROFILE_NONE;)
+		stack = caller;
 	return profile->tiers.items[profile_stack_location(profile, stack)->tier].kind == CODE_NATIVE;
 }
 
 struct health health_of(const struct profile *profile)
 {
-	// A bit for each name_kind in the stack. Callers come first, so one pass does it.
-	AUTO_FREE uint16_t *kinds = xcalloc(profile->stacks.count, sizeof(*kinds));
+	// A bit for each name_kind in the stack, from NAME_UNNAMED on. Callers come first, so one pass does
+	// it.
+	_Static_assert(NAME_INLINED - NAME_UNNAMED < 8, "the kinds that count fit a byte");
+	AUTO_FREE uint8_t *kinds = xcalloc(profile->stacks.count, sizeof(*kinds));
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
-		uint32_t caller = profile->stacks.items[i].caller;
+		uint32_t caller = profile_stack_at(profile, i).caller;
 		const struct profile_location *location = profile_stack_location(profile, i);
 		kinds[i] = caller == PROFILE_NONE ? 0 : kinds[caller];
 		for (uint32_t f = 0; f < location->frame_count; f++) {
 			uint32_t function = profile_location_frames(profile, location)[f].function;
-			kinds[i] |= 1 << profile->functions.items[function].kind;
+			kinds[i] |= 1 << profile->functions.items[function].kind >> NAME_UNNAMED;
 		}
 	}
 
 	struct health health = { .samples = profile->samples.count, .lost = lost_of(profile) };
-	vec_for_each(sample, &profile->samples) {
-		unsigned seen = kinds[sample->stack];
+	samples_for_each(sample, &profile->samples) {
+		unsigned seen = kinds[sample->stack] << NAME_UNNAMED;
 		health.unknown += seen >> NAME_UNKNOWN & 1;
 		health.unnamed += seen >> NAME_UNNAMED & 1;
 		health.ambiguous += seen >> NAME_AMBIGUOUS & 1;

@@ -22,7 +22,7 @@ uint32_t *threads_find_first(const struct profile *profile)
 
 struct idle_search {
 	const struct profile *profile;
-	struct profile_frame *sites; // By stack.
+	struct packed_table sites;
 	uint32_t *first_thread;
 	double *thread_weights;
 	bool *has_application; // By process.
@@ -32,7 +32,7 @@ struct idle_search {
 
 static void search_deinit(struct idle_search *search)
 {
-	free(search->sites);
+	packed_deinit(&search->sites);
 	free(search->first_thread);
 	free(search->thread_weights);
 	free(search->has_application);
@@ -42,7 +42,7 @@ static void search_deinit(struct idle_search *search)
 
 static double *weight_at_place(struct idle_search *search, const struct profile_sample *sample)
 {
-	struct profile_frame site = search->sites[sample->stack];
+	struct profile_frame site = site_at(&search->sites, sample->stack);
 	uint32_t key[] = { search->first_thread[sample->thread], site.function, site.line };
 	uint32_t id = intern(&search->place_ids, key, sizeof(key), NULL);
 	vec_extend_to(&search->place_weights, id + 1);
@@ -51,8 +51,21 @@ static double *weight_at_place(struct idle_search *search, const struct profile_
 
 static bool is_in_application(const struct idle_search *search, const struct profile_sample *sample)
 {
-	return search->profile->functions.items[search->sites[sample->stack].function].origin ==
+	return search->profile->functions.items[site_at(&search->sites, sample->stack).function].origin ==
 	       ORIGIN_APPLICATION;
+}
+
+static bool is_idle(struct idle_search *search, const struct profile_sample *sample)
+{
+	const struct profile *profile = search->profile;
+	if (profile->streams.items[sample->stream].kind != STREAM_WALL ||
+	    !profile_sample_waits(profile, sample))
+		return false;
+	if (!is_in_application(search, sample) &&
+	    search->has_application[profile->threads.items[sample->thread].process])
+		return true;
+	return *weight_at_place(search, sample) >=
+	       THROUGHOUT * search->thread_weights[search->first_thread[sample->thread]];
 }
 
 static bool has_wall_time(const struct profile *profile)
@@ -76,22 +89,17 @@ void samples_mark_idle(struct profile *profile)
 		.thread_weights = xcalloc(profile->threads.count, sizeof(double)),
 		.has_application = xcalloc(profile->processes.count, sizeof(bool)),
 	};
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		if (profile->streams.items[sample->stream].kind != STREAM_WALL)
 			continue;
 		search.thread_weights[search.first_thread[sample->thread]] += (double)sample->weight;
 		search.has_application[profile->threads.items[sample->thread].process] |=
 			is_in_application(&search, sample);
-		sample->is_idle = profile_sample_waits(profile, sample);
-		if (sample->is_idle)
+		if (profile_sample_waits(profile, sample))
 			*weight_at_place(&search, sample) += (double)sample->weight;
 	}
-	vec_for_each(sample, &profile->samples) {
-		if (sample->is_idle &&
-		    (is_in_application(&search, sample) ||
-		     !search.has_application[profile->threads.items[sample->thread].process]))
-			sample->is_idle =
-				*weight_at_place(&search, sample) >=
-				THROUGHOUT * search.thread_weights[search.first_thread[sample->thread]];
-	}
+	AUTO_PACKED flags = { 0 };
+	samples_for_each(sample, &profile->samples)
+		packed_push(&flags, is_idle(&search, sample));
+	packed_swap_column(&profile->samples, COLUMN_IS_IDLE, &flags);
 }

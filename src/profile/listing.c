@@ -201,7 +201,7 @@ static void name_sampled_callees(const struct listing_builder *builder)
 			uint32_t function =
 				profile_location_frames(profile, profile_stack_location(profile, stack))
 					->function;
-			map_insert(&values, map_pair(row, function))->value += tally->stacks[stack].total;
+			map_insert(&values, map_pair(row, function))->value += tally->stack_totals[stack];
 		}
 	}
 

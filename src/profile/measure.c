@@ -30,7 +30,7 @@ struct measure measure_of(const struct profile *profile)
 	uint64_t lightest = UINT64_MAX, heaviest = 0;
 	uint32_t first_stream = UINT32_MAX, fastest_hz = 0;
 	double weight = 0, squares = 0;
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		lightest = MIN(lightest, sample->weight);
 		heaviest = MAX(heaviest, sample->weight);
 		weight += (double)sample->weight;
@@ -69,23 +69,37 @@ struct measure measure_of(const struct profile *profile)
 		measure.is_amount && squares > 0 ? weight * weight / squares : (double)profile->samples.count;
 	if (weight > (double)MAX_TOTAL)
 		measure.max_value = MAX_TOTAL / profile->samples.count;
-	vec_for_each(sample, &profile->samples)
+	samples_for_each(sample, &profile->samples)
 		measure.total += measure_value(&measure, sample);
 	return measure;
 }
 
-uint64_t *measure_by_stack(const struct measure *measure, const struct profile *profile)
+/* Sums are packed only once they are complete, so it goes through the samples for a part of them at a time.
+ */
+struct packed_table measure_by_stack(const struct measure *measure, const struct profile *profile,
+				     bool with_idle)
 {
-	uint64_t *values = xcalloc(profile->stacks.count, sizeof(*values));
-	vec_for_each(sample, &profile->samples)
-		values[sample->stack] += measure_value(measure, sample);
-	return values;
+	enum { LEAST_PART = 1 << 20, MAX_PARTS = 8 };
+
+	size_t count = profile->stacks.count, part = MAX(LEAST_PART, howmany(count, MAX_PARTS));
+	struct packed_table sums = { 0 };
+	for (size_t first = 0; first < count; first += part) {
+		size_t length = MIN(part, count - first);
+		AUTO_FREE uint64_t *values = xcalloc(length, sizeof(*values));
+		samples_for_each(sample, &profile->samples) {
+			if (sample->stack - first < length && (with_idle || !sample->is_idle))
+				values[sample->stack - first] += measure_value(measure, sample);
+		}
+		for (size_t i = 0; i < length; i++)
+			packed_push(&sums, values[i]);
+	}
+	return sums;
 }
 
 uint64_t *measure_by_thread(const struct measure *measure, const struct profile *profile)
 {
 	uint64_t *values = xcalloc(profile->threads.count, sizeof(*values));
-	vec_for_each(sample, &profile->samples)
+	samples_for_each(sample, &profile->samples)
 		values[sample->thread] += measure_value(measure, sample);
 	return values;
 }

@@ -29,6 +29,8 @@ struct measure measure_of(const struct profile *profile);
 
 static inline uint64_t measure_value(const struct measure *measure, const struct profile_sample *sample)
 {
+	if (sample->weight == measure->quantum)
+		return 1;
 	uint64_t remainder = sample->weight % measure->quantum;
 	uint64_t value = sample->weight / measure->quantum + (remainder > measure->quantum / 2);
 	return MIN(MAX(value, 1), measure->max_value ?: UINT64_MAX);
@@ -39,10 +41,11 @@ static inline double measure_percent(const struct measure *measure, uint64_t val
 	return measure->total ? 100.0 * (double)value / (double)measure->total : 0;
 }
 
-/** For each stack, the sum of the samples that have just that stack. The caller frees it. */
-uint64_t *measure_by_stack(const struct measure *measure, const struct profile *profile);
+/** One column with, for each stack, the sum of the samples that have just that stack. */
+struct packed_table measure_by_stack(const struct measure *measure, const struct profile *profile,
+				     bool with_idle);
 
-/** Likewise for each thread. */
+/** The sum for each thread. The caller frees it. */
 uint64_t *measure_by_thread(const struct measure *measure, const struct profile *profile);
 
 /* Returned by value, so that `amount_of(...).text` can be an argument of printf. */

@@ -1,23 +1,17 @@
 #include "profile/own_code.h"
 
-/* @return The value of each stack, for the caller to free. */
-static uint64_t *add_up_samples(struct own_code *own)
+static void add_up_samples(struct own_code *own)
 {
 	const struct profile *profile = own->tally->profile;
-	uint64_t *values = xcalloc(profile->stacks.count, sizeof(*values));
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		uint64_t value = measure_value(&own->tally->measure, sample);
-		if (sample->is_idle) {
+		if (sample->is_idle)
 			own->idle += value;
-			continue;
-		}
-		values[sample->stack] += value;
-		if (own->is_wall_time && profile_sample_waits(profile, sample))
+		else if (own->is_wall_time && profile_sample_waits(profile, sample))
 			own->waiting += value;
 		else
 			own->activities[sample->activity] += value;
 	}
-	return values;
 }
 
 struct own_sum {
@@ -62,11 +56,14 @@ struct own_code *own_code_create(const struct tally *tally, enum function_order 
 	struct own_code *own = NEW(struct own_code);
 	own->tally = tally;
 	own->is_wall_time = tally->measure.kind == STREAM_WALL;
-	AUTO_FREE uint64_t *values = add_up_samples(own);
+	add_up_samples(own);
+	AUTO_PACKED active =
+		own->idle ? measure_by_stack(&tally->measure, profile, false) : (struct packed_table){ 0 };
 	AUTO_FREE struct own_sum *sums = xcalloc(profile->functions.count, sizeof(*sums));
 	AUTO_PATH path = { 0 };
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++)
-		add_path(profile, &path, stack, values[stack], sums);
+		add_path(profile, &path, stack, packed_get(own->idle ? &active : &tally->stacks, stack, 0),
+			 sums);
 
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		struct own_functions *list = profile->functions.items[i].origin == ORIGIN_APPLICATION

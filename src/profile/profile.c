@@ -5,6 +5,9 @@
 #include "code/inlining.h"
 #include "profile/origin.h"
 
+/* With only_sums, how many stacks are remembered so that equal ones can share an entry. */
+enum { MAX_SHARED_STACKS = 700000 };
+
 struct profile *profile_create(void)
 {
 	struct profile *profile = NEW(struct profile);
@@ -20,11 +23,11 @@ void profile_destroy(struct profile *profile)
 	}
 	vec_for_each(labels, &profile->label_sets)
 		vec_free(labels);
-	vec_free(&profile->samples);
-	free(profile->whole_samples);
+	packed_deinit(&profile->samples);
+	packed_deinit(&profile->whole_stacks);
 	vec_free(&profile->markers);
 	vec_free(&profile->label_sets);
-	vec_free(&profile->stacks);
+	packed_deinit(&profile->stacks);
 	vec_free(&profile->locations);
 	vec_free(&profile->frames);
 	vec_free(&profile->functions);
@@ -43,6 +46,7 @@ void profile_destroy(struct profile *profile)
 	intern_table_deinit(&profile->tier_ids);
 	intern_table_deinit(&profile->label_set_ids);
 	map_deinit(&profile->stack_ids);
+	map_deinit(&profile->empty_code_ids);
 	map_deinit(&profile->source_lines);
 	free(profile);
 }
@@ -154,13 +158,27 @@ uint32_t profile_add_plain_location(struct profile *profile, uint32_t tier, stru
 	return profile_add_location(profile, &location, &frame);
 }
 
+uint32_t profile_append_stack(struct profile *profile, uint32_t caller, uint32_t location)
+{
+	uint32_t stack = (uint32_t)profile->stacks.count;
+	packed_push(&profile->stacks, caller == PROFILE_NONE ? 0 : stack - caller, location);
+	return stack;
+}
+
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location)
 {
+	// Most stacks directly follow their caller, and those need no entry in the map.
+	uint32_t next = caller + 1;
+	if (next == profile->stacks.count)
+		return profile_append_stack(profile, caller, location);
+	if (profile_stack_is(profile, next, caller, location))
+		return next;
+
+	if (profile->only_sums && profile->stack_ids.count == MAX_SHARED_STACKS)
+		map_clear(&profile->stack_ids);
 	struct map_entry *entry = map_insert(&profile->stack_ids, map_pair(caller, location));
-	if (!entry->value) {
-		vec_push(&profile->stacks, (struct profile_stack){ caller, location });
-		entry->value = profile->stacks.count;
-	}
+	if (!entry->value)
+		entry->value = 1 + profile_append_stack(profile, caller, location);
 	return (uint32_t)entry->value - 1;
 }
 
@@ -180,15 +198,4 @@ uint32_t profile_add_labels(struct profile *profile, const struct label *labels,
 	if (added)
 		vec_push(&profile->label_sets, (struct labels){ TAKE(set.items), set.count, set.capacity });
 	return id;
-}
-
-const char *profile_sample_label(const struct profile *profile, const struct profile_sample *sample,
-				 const char *name)
-{
-	return labels_find(&profile->label_sets.items[sample->labels], name) ?: "";
-}
-
-bool profile_sample_waits(const struct profile *profile, const struct profile_sample *sample)
-{
-	return strcmp(profile_sample_label(profile, sample, LABEL_WAITING.name), LABEL_WAITING.value) == 0;
 }

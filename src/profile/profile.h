@@ -14,6 +14,7 @@
 #include "base/label.h"
 #include "code/code.h"
 #include "code/evidence.h"
+#include "profile/samples.h"
 #include "source/stream.h"
 
 #define PROFILE_NONE UINT32_MAX
@@ -116,17 +117,6 @@ struct profile_stack {
 	uint32_t location;
 };
 
-struct profile_sample {
-	uint64_t time_ns; // On the profile's clock, which starts at 0 with the recording.
-	uint64_t weight; // In its stream's unit.
-	uint32_t stack, thread;
-	uint32_t labels; // In profile.label_sets, where the first is empty.
-	uint16_t stream;
-	uint8_t evidence; // enum evidence, for the innermost generated frame.
-	uint8_t activity : 7; // enum activity.
-	bool is_idle : 1; // See idle.h.
-};
-
 /* Something that happened, such as a collection. Markers have no weight, and are never added to samples. */
 struct profile_marker {
 	const char *kind;
@@ -173,11 +163,16 @@ struct source_mapper;
 struct profile {
 	bool guess_inlining; // Set before reading, it keeps the spans that code/inlining.h would replace.
 
-	VEC(struct profile_sample) samples; // By time.
+	// Set before reading, for views that only add up by function, line and tier. It saves most of the
+	// memory: locations have no offset, one empty code stands for a function's like compilations, and
+	// equal stacks may have several entries.
+	bool only_sums;
+
+	struct packed_table samples; // By time; see samples.h.
 	VEC(struct profile_marker) markers; // Likewise.
-	struct profile_sample *whole_samples; // The samples with all frames, or NULL; see frame_filter.h.
+	struct packed_table whole_stacks; // Of each sample, if frame_filter.h has given it another.
 	VEC(struct labels) label_sets; // Each is sorted by name, and has a name only once.
-	VEC(struct profile_stack) stacks;
+	struct packed_table stacks; // See profile_stack_at.
 	VEC(struct profile_location) locations;
 	VEC(struct profile_frame) frames;
 	VEC(struct profile_function) functions;
@@ -200,7 +195,7 @@ struct profile {
 	VEC(uint64_t) lost_by_stream; // An estimate. It may end before the streams do.
 
 	struct intern_table strings, function_ids, location_ids, tier_ids, label_set_ids;
-	struct map stack_ids;
+	struct map stack_ids, empty_code_ids;
 	struct map source_lines; // The text that source maps carried: see source.h.
 	struct source_mapper *mapper; // Borrowed. If it is set before reading, its source maps are applied.
 };
@@ -220,6 +215,9 @@ uint32_t profile_add_tier(struct profile *profile, struct tier tier);
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location);
 uint32_t profile_add_labels(struct profile *profile, const struct label *labels, size_t count);
 
+/** Does not look for an equal one. */
+uint32_t profile_append_stack(struct profile *profile, uint32_t caller, uint32_t location);
+
 /** One that has nothing but a name, to be interned. */
 struct profile_function profile_function_named(struct profile *profile, const char *name,
 					       enum name_kind kind);
@@ -232,15 +230,43 @@ uint32_t profile_add_location(struct profile *profile, const struct profile_loca
 uint32_t profile_add_plain_location(struct profile *profile, uint32_t tier, struct profile_frame frame);
 
 /** The value of a sample's label, or "". */
-const char *profile_sample_label(const struct profile *profile, const struct profile_sample *sample,
-				 const char *name);
+static inline const char *profile_sample_label(const struct profile *profile,
+					       const struct profile_sample *sample, const char *name)
+{
+	return labels_find(&profile->label_sets.items[sample->labels], name) ?: "";
+}
 
-bool profile_sample_waits(const struct profile *profile, const struct profile_sample *sample);
+static inline bool profile_sample_waits(const struct profile *profile, const struct profile_sample *sample)
+{
+	return sample->labels &&
+	       strcmp(profile_sample_label(profile, sample, LABEL_WAITING.name), LABEL_WAITING.value) == 0;
+}
+
+/** The stack that a sample has with all of its frames. */
+static inline uint32_t profile_whole_stack(const struct profile *profile, size_t sample)
+{
+	return profile->whole_stacks.count ? packed_get(&profile->whole_stacks, sample, 0)
+					   : packed_get(&profile->samples, sample, COLUMN_STACK);
+}
+
+static ALWAYS_INLINE struct profile_stack profile_stack_at(const struct profile *profile, uint32_t stack)
+{
+	uint32_t back = packed_get(&profile->stacks, stack, 0);
+	return (struct profile_stack){ back ? stack - back : PROFILE_NONE,
+				       packed_get(&profile->stacks, stack, 1) };
+}
+
+static inline bool profile_stack_is(const struct profile *profile, uint32_t stack, uint32_t caller,
+				    uint32_t location)
+{
+	struct profile_stack known = profile_stack_at(profile, stack);
+	return known.caller == caller && known.location == location;
+}
 
 static inline const struct profile_location *profile_stack_location(const struct profile *profile,
 								    uint32_t stack)
 {
-	return &profile->locations.items[profile->stacks.items[stack].location];
+	return &profile->locations.items[profile_stack_at(profile, stack).location];
 }
 
 static inline const struct profile_frame *profile_location_frames(const struct profile *profile,

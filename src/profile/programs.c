@@ -10,12 +10,13 @@ static int busiest_first(const void *left, const void *right)
 	return COMPARE(b->value, a->value) ?: strcmp(a->name, b->name) ?: strcmp(a->container, b->container);
 }
 
-struct programs programs_of(const struct profile *profile, const struct measure *measure)
+static struct programs add_up(const struct profile *profile, const struct measure *measure,
+			      bool keeps_samples)
 {
 	struct programs programs = { 0 };
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
 	CLEANUP(map_deinit) struct map pids_seen = { 0 };
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		const struct profile_process *process =
 			&profile->processes.items[profile->threads.items[sample->thread].process];
 		const char *key[] = { process->name, process->container };
@@ -24,12 +25,23 @@ struct programs programs_of(const struct profile *profile, const struct measure 
 			vec_push(&programs, (struct program){ process->name, process->container });
 
 		struct program *program = &programs.items[id];
-		vec_push(&program->samples, *sample);
+		if (keeps_samples)
+			vec_push(&program->samples, *sample);
 		program->value += measure_value(measure, sample);
 		program->pid_count += !map_insert(&pids_seen, map_pair(id, (uint32_t)process->pid))->value++;
 	}
 	vec_sort(&programs, busiest_first);
 	return programs;
+}
+
+struct programs programs_of(const struct profile *profile, const struct measure *measure)
+{
+	return add_up(profile, measure, false);
+}
+
+struct programs programs_with_samples(const struct profile *profile, const struct measure *measure)
+{
+	return add_up(profile, measure, true);
 }
 
 void programs_deinit(struct programs *programs)

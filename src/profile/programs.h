@@ -5,8 +5,8 @@
 
 struct program {
 	const char *name, *container;
-	VEC(struct profile_sample) samples; // By time; at least one.
-	uint64_t value; // Of those samples.
+	VEC(struct profile_sample) samples; // By time; at least one. Only programs_with_samples gives them.
+	uint64_t value; // Of its samples.
 	size_t pid_count;
 };
 
@@ -16,6 +16,7 @@ struct programs {
 };
 
 struct programs programs_of(const struct profile *profile, const struct measure *measure);
+struct programs programs_with_samples(const struct profile *profile, const struct measure *measure);
 void programs_deinit(struct programs *programs);
 
 #define AUTO_PROGRAMS CLEANUP(programs_deinit) struct programs

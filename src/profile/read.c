@@ -1,4 +1,6 @@
 /* Adds recordings to a profile. */
+#include <malloc.h>
+
 #include "base/clock.h"
 #include "profile/activity.h"
 #include "profile/idle.h"
@@ -7,6 +9,7 @@
 #include "profile/read_scripts.h"
 #include "profile/resolver.h"
 #include "profile/source.h"
+#include "recording/last_use.h"
 #include "recording/repeats.h"
 #include "runtime/runtime.h"
 
@@ -150,12 +153,6 @@ static void add_remarks(struct profile *profile, const struct recording *recordi
 			 "failed or was killed, or a copy was cut short");
 }
 
-static int by_time(const void *a, const void *b)
-{
-	const struct stored_sample *x = a, *y = b;
-	return COMPARE(x->time_ns, y->time_ns) ?: COMPARE(x->thread, y->thread);
-}
-
 static int markers_by_time(const void *a, const void *b)
 {
 	const struct stored_marker *x = a, *y = b;
@@ -168,11 +165,12 @@ static struct profile_run describe_run(struct profile *profile, struct recording
 	uint64_t end_ns = recording->end_ns;
 	if (recording->samples.count) {
 		// Samples that were under way at a rotation are a little older than their recording.
-		uint64_t first_ns = recording->samples.items[0].time_ns;
+		uint64_t first_ns = stored_sample_at(&recording->samples, 0).time_ns;
 		info->wall_ns = time_before(info->wall_ns, time_before(info->start_ns, first_ns));
 		if (!info->start_ns || info->start_ns > first_ns)
 			info->start_ns = first_ns;
-		end_ns = MAX(end_ns, vec_last(&recording->samples)->time_ns);
+		end_ns = MAX(end_ns,
+			     stored_sample_at(&recording->samples, recording->samples.count - 1).time_ns);
 	}
 	return (struct profile_run){
 		.command = profile_string(profile, info->command),
@@ -186,6 +184,26 @@ static struct profile_run describe_run(struct profile *profile, struct recording
 		.complete = recording->end_ns != 0,
 		.damaged = recording->damage_count != 0,
 	};
+}
+
+static void add_samples(struct run_numbers *numbers, struct recording *recording, struct resolver *resolver)
+{
+	const struct profile_run *run = vec_last(&numbers->profile->runs);
+	AUTO_FREE struct last_uses last_uses = last_uses_of(recording);
+	for (size_t i = 0; i < recording->samples.count; i++) {
+		struct stored_sample stored = stored_sample_at(&recording->samples, i);
+		struct profile_sample sample = {
+			.time_ns = run->start_ns + (stored.time_ns - recording->run.start_ns),
+			.weight = stored.weight,
+			.thread = thread_index(numbers, stored.thread, 0),
+			.stream = (uint16_t)stream_index(numbers, stored.stream),
+			.labels = labels_index(numbers, recording, stored.labels,
+					       stored.flags & SAMPLE_WAITING),
+		};
+		resolver_name_sample(resolver, &stored, &sample);
+		samples_push(&numbers->profile->samples, sample);
+		recording_forget_sample(recording, i, &last_uses);
+	}
 }
 
 /* One that began before the recording did keeps its end. */
@@ -224,8 +242,8 @@ static void share_out_lost(struct run_numbers *numbers, const struct recording *
 		return;
 	CLEANUP(map_deinit) struct map counts = { 0 };
 	uint64_t all = 0;
-	vec_for_each(sample, &recording->samples) {
-		uint32_t stream = stream_index(numbers, sample->stream);
+	for (size_t i = 0; i < recording->samples.count; i++) {
+		uint32_t stream = stream_index(numbers, stored_sample_at(&recording->samples, i).stream);
 		if (profile->streams.items[stream].kind != STREAM_LOCK) {
 			map_insert(&counts, stream)->value++;
 			all++;
@@ -247,7 +265,6 @@ static void add_recording(void *context, struct recording *recording)
 	struct profile *profile = context;
 	struct run_numbers numbers = { profile, (uint32_t)profile->runs.count };
 
-	vec_sort(&recording->samples, by_time);
 	recording_join_repeats(recording);
 	struct profile_run run = describe_run(profile, recording);
 	vec_push(&profile->runs, run);
@@ -263,19 +280,7 @@ static void add_recording(void *context, struct recording *recording)
 		profile_add_source_line(profile, stored->file, stored->line, stored->text);
 
 	SCOPED(resolver) resolver = resolver_create(profile, recording, &numbers.processes, &run);
-	vec_reserve(&profile->samples, profile->samples.count + recording->samples.count);
-	vec_for_each(stored, &recording->samples) {
-		struct profile_sample sample = {
-			.time_ns = run.start_ns + (stored->time_ns - recording->run.start_ns),
-			.weight = stored->weight,
-			.thread = thread_index(&numbers, stored->thread, 0),
-			.stream = (uint16_t)stream_index(&numbers, stored->stream),
-			.labels = labels_index(&numbers, recording, stored->labels,
-					       stored->flags & SAMPLE_WAITING),
-		};
-		resolver_name_sample(resolver, stored, &sample);
-		vec_push(&profile->samples, sample);
-	}
+	add_samples(&numbers, recording, resolver);
 	add_markers(&numbers, recording, resolver);
 	map_deinit(&numbers.label_sets);
 	map_deinit(&numbers.streams);
@@ -285,7 +290,8 @@ static void add_recording(void *context, struct recording *recording)
 
 struct error *profile_read(struct profile *profile, int fd, const char *name)
 {
-	struct error *err = recording_read_all(fd, name, add_recording, profile);
+	struct error *err = recording_read_all(fd, name, profile->only_sums, add_recording, profile);
+	malloc_trim(0); // What the recordings took lies between the profile's blocks.
 	namesakes_label(profile);
 	origins_find_launchers(profile);
 	activities_assign(profile);

@@ -1,6 +1,7 @@
 #include "profile/read_scripts.h"
 
 #include "base/text.h"
+#include "recording/positions.h"
 
 static void add_note(void *context, const struct script *script, bool is_warning, const char *text)
 {
@@ -23,11 +24,17 @@ static void add_line(void *context, const char *file, uint32_t line, const char 
 }
 
 /* Claims point to the code, so it stays where it is. */
-static void map_code(struct code *code, struct source_mapper *mapper)
+static void map_code(struct recording *recording, struct stored_code *stored, struct source_mapper *mapper)
 {
+	struct code *code = stored->code;
+	positions_unpack(recording, stored);
 	SCOPED(code) mapped = source_mapper_code(mapper, code);
-	if (!mapped)
+	if (!mapped) {
+		if (stored->is_packed)
+			positions_pack(recording, stored);
 		return;
+	}
+	stored->is_packed = false;
 	struct code old = *code;
 	code->function = mapped->function;
 	code->sites = mapped->sites;
@@ -67,11 +74,15 @@ static void apply(struct recording *recording, struct source_mapper *mapper)
 	drop_answered_notes(recording, mapper);
 	vec_for_each(stored, &recording->codes) {
 		if (stored->code)
-			map_code(stored->code, mapper);
+			map_code(recording, stored, mapper);
 	}
-	vec_for_each(frame, &recording->frames) {
-		if (frame->kind == STORED_SOURCE)
-			map_frame(recording, frame, mapper);
+	AUTO_PACKED unmapped = recording->frames;
+	recording->frames = (struct packed_table){ 0 };
+	for (uint32_t i = 0; i < unmapped.count; i++) {
+		struct stored_frame frame = stored_frame_at(&unmapped, i);
+		if (frame.kind == STORED_SOURCE)
+			map_frame(recording, &frame, mapper);
+		stored_frames_push(&recording->frames, &frame);
 	}
 }
 

@@ -2,12 +2,26 @@
 
 #include "code/inlining.h"
 #include "code/verdict.h"
+#include "recording/positions.h"
 
 /* What a stored frame or stack came to: a location or a stack of the profile. */
 struct answer {
 	uint64_t until_ns; // It holds for samples before then, so 0 is no answer yet.
 	uint32_t index;
-	enum evidence evidence;
+	uint8_t evidence; // enum evidence.
+	uint16_t tag; // In a cache, which of the numbers that share its slot it is for.
+};
+
+/*
+ * Answers are cached by the low bits of the stored number, so that their memory has a bound. One that is
+ * pushed out is found again.
+ */
+enum { FRAME_CACHE_BITS = 18, STACK_CACHE_BITS = 20 };
+
+struct answer_cache {
+	struct answer *slots;
+	size_t count;
+	unsigned bits;
 };
 
 /* The claims of one process. */
@@ -27,9 +41,30 @@ struct resolver {
 	const struct profile_run *run;
 	struct map claims_by_process;
 	struct map stored_code_by_serial, code_by_serial, function_by_serial;
-	struct answer *frames, *stacks;
+	struct answer_cache frames, stacks;
 	VEC(uint32_t) path;
 };
+
+static struct answer_cache cache_create(size_t numbers, unsigned bits)
+{
+	size_t count = MIN(numbers, 1U << bits);
+	return (struct answer_cache){ xcalloc(count, sizeof(struct answer)), count, bits };
+}
+
+/* The answer for @p number, which takes the slot from any other. */
+static struct answer *cache_slot(struct answer_cache *cache, uint32_t number)
+{
+	struct answer *slot = &cache->slots[number & ((1U << cache->bits) - 1)];
+	if (slot->tag != number >> cache->bits)
+		*slot = (struct answer){ .tag = number >> cache->bits };
+	return slot;
+}
+
+static struct answer cache_put(struct answer *slot, struct answer answer)
+{
+	answer.tag = slot->tag;
+	return *slot = answer;
+}
 
 static uint32_t function_index(struct resolver *resolver, const struct function *function,
 			       enum code_kind kind)
@@ -62,6 +97,32 @@ static int by_address(const void *a, const void *b)
 	return COMPARE(((const struct call_target *)a)->address, ((const struct call_target *)b)->address);
 }
 
+/* See profile.only_sums. */
+static uint32_t add_empty_code(struct profile *profile, struct profile_code added)
+{
+	const struct code *code = added.code;
+	struct map_entry *entry =
+		map_insert(&profile->empty_code_ids, map_pair(added.function, 2 * added.tier + code->coarse));
+	if (!entry->value) {
+		added.code = code_create(code->function, code->tier, 0, 0);
+		added.code->coarse = code->coarse;
+		vec_push(&profile->codes, added);
+		entry->value = profile->codes.count;
+	}
+	return (uint32_t)entry->value - 1;
+}
+
+static uint32_t add_code(struct resolver *resolver, struct profile_code added)
+{
+	struct stored_code *stored = map_get(&resolver->stored_code_by_serial, added.code->shared.serial);
+	added.calls = stored->calls;
+	stored->calls = (struct call_targets){ 0 };
+	vec_sort(&added.calls, by_address);
+	code_hold(added.code);
+	vec_push(&resolver->profile->codes, added);
+	return (uint32_t)resolver->profile->codes.count - 1;
+}
+
 static uint32_t code_index(struct resolver *resolver, struct code *code, uint32_t process, uint64_t time_ns)
 {
 	struct map_entry *entry = map_insert(&resolver->code_by_serial, code->shared.serial);
@@ -70,11 +131,9 @@ static uint32_t code_index(struct resolver *resolver, struct code *code, uint32_
 
 	struct profile *profile = resolver->profile;
 	const struct map_entry *owner = map_find(resolver->processes, process);
-	struct stored_code *stored = map_get(&resolver->stored_code_by_serial, code->shared.serial);
 	uint64_t appeared_ns = code->compiled_ns ? MIN(code->compiled_ns, time_ns) : time_ns;
 	struct profile_code added = {
-		.code = code_hold(code),
-		.calls = stored->calls,
+		.code = code,
 		.function = function_index(resolver, code->function, code->tier.kind),
 		.tier = profile_add_tier(profile, code->tier),
 		.process = owner ? (uint32_t)owner->value - 1 : PROFILE_NONE,
@@ -82,13 +141,10 @@ static uint32_t code_index(struct resolver *resolver, struct code *code, uint32_
 		.appeared_ns =
 			resolver->run->start_ns + time_before(appeared_ns, resolver->recording->run.start_ns),
 	};
-	stored->calls = (struct call_targets){ 0 };
 	if (!profile->guess_inlining)
 		inlining_replace_guesses(code, added.machine);
 	code->tier = profile->tiers.items[added.tier];
-	vec_sort(&added.calls, by_address);
-	vec_push(&profile->codes, added);
-	entry->value = profile->codes.count;
+	entry->value = 1 + (profile->only_sums ? add_empty_code(profile, added) : add_code(resolver, added));
 	return (uint32_t)entry->value - 1;
 }
 
@@ -101,15 +157,16 @@ static uint32_t code_location(struct resolver *resolver, struct code *code, uint
 
 	uint32_t index = code_index(resolver, code, frame->process, time_ns);
 	const struct profile_code *entry = &resolver->profile->codes.items[index];
+	const struct stored_code *stored = map_get(&resolver->stored_code_by_serial, code->shared.serial);
 
 	// Filled from the end, since sites lead from the innermost function outwards.
 	struct profile_frame frames[CODE_MAX_INLINE_DEPTH + 1], *first = frames + ARRAY_SIZE(frames);
-	for (uint32_t at = code_site_at(code, (uint32_t)offset - frame->returns);
+	for (uint32_t at = positions_site_at(resolver->recording, stored, (uint32_t)offset - frame->returns);
 	     at != NO_SITE && first > frames + 1;) {
-		const struct code_site *site = &code->sites.items[at];
-		*--first = (struct profile_frame){ function_index(resolver, site->function, code->tier.kind),
-						   site->line };
-		at = site->caller;
+		struct code_site site = positions_site(resolver->recording, stored, at);
+		*--first = (struct profile_frame){ function_index(resolver, site.function, code->tier.kind),
+						   site.line };
+		at = site.caller;
 	}
 	if (first == frames + ARRAY_SIZE(frames) || first->function != entry->function)
 		*--first = (struct profile_frame){ entry->function };
@@ -117,7 +174,7 @@ static uint32_t code_location(struct resolver *resolver, struct code *code, uint
 	struct profile_location location = { .frame_count = (uint32_t)(frames + ARRAY_SIZE(frames) - first),
 					     .tier = entry->tier,
 					     .code = index,
-					     .offset = (uint32_t)offset,
+					     .offset = resolver->profile->only_sums ? 0 : (uint32_t)offset,
 					     .returns = frame->returns };
 	return profile_add_location(resolver->profile, &location, first);
 }
@@ -207,40 +264,68 @@ static struct answer name_frame(struct resolver *resolver, const struct stored_f
 	return answer;
 }
 
-static struct answer extend(struct resolver *resolver, struct answer stack, struct answer frame)
+/*
+ * Stored stacks are distinct already, so a profile for sums is spared a table of all its own. It is enough to
+ * look at what this one came to last time.
+ */
+static uint32_t stack_index(struct resolver *resolver, uint32_t stored, uint32_t caller, uint32_t location)
 {
-	return (struct answer){ MIN(stack.until_ns, frame.until_ns),
-				profile_add_stack(resolver->profile, stack.index, frame.index),
-				frame.evidence ?: stack.evidence };
+	struct profile *profile = resolver->profile;
+	if (!profile->only_sums)
+		return profile_add_stack(profile, caller, location);
+	struct answer *last = cache_slot(&resolver->stacks, stored);
+	if (last->index && profile_stack_is(profile, last->index, caller, location))
+		return last->index;
+	return cache_put(last, (struct answer){ .index = profile_append_stack(profile, caller, location) })
+		.index;
 }
 
-static const struct stored_frame *frame_of(const struct recording *recording, uint32_t stack)
+/* What the stack @p stored comes to, given what its caller and its frame have. */
+static struct answer extend(struct resolver *resolver, uint32_t stored, struct answer caller,
+			    struct answer frame)
 {
-	return &recording->frames.items[recording->stacks.items[stack].frame];
+	return (struct answer){ MIN(caller.until_ns, frame.until_ns),
+				stack_index(resolver, stored, caller.index, frame.index),
+				frame.evidence ?: caller.evidence };
 }
 
-/* Takes the outermost stack off the path, and names its frame. */
-static struct answer next_on_path(struct resolver *resolver, uint64_t time_ns)
+static uint32_t caller_of(const struct recording *recording, uint32_t stack)
+{
+	return stored_stack_at(&recording->stacks, stack).caller;
+}
+
+static ALWAYS_INLINE struct stored_frame frame_of(const struct recording *recording, uint32_t stack)
+{
+	return stored_frame_at(&recording->frames, stored_stack_at(&recording->stacks, stack).frame);
+}
+
+/* Takes the outermost stack off the path, and adds its frame to @p caller. */
+static struct answer next_on_path(struct resolver *resolver, struct answer caller, uint64_t time_ns)
 {
 	uint32_t stack = resolver->path.items[--resolver->path.count];
-	struct answer *known = &resolver->frames[resolver->recording->stacks.items[stack].frame];
-	if (known->until_ns <= time_ns)
-		*known = name_frame(resolver, frame_of(resolver->recording, stack), time_ns);
-	return *known;
+	struct answer *known =
+		cache_slot(&resolver->frames, stored_stack_at(&resolver->recording->stacks, stack).frame);
+	if (known->until_ns <= time_ns) {
+		struct stored_frame frame = frame_of(resolver->recording, stack);
+		cache_put(known, name_frame(resolver, &frame, time_ns));
+	}
+	return extend(resolver, stack, caller, *known);
 }
 
 /* Climbs to the nearest caller whose answer still holds, and names the frames from there down. */
 static struct answer name_stack(struct resolver *resolver, uint32_t stack, uint64_t time_ns)
 {
-	const struct stored_stack *stored = resolver->recording->stacks.items;
-	for (resolver->path.count = 0; stack && resolver->stacks[stack].until_ns <= time_ns;
-	     stack = stored[stack].caller)
+	struct answer_cache *cache = &resolver->stacks;
+	for (resolver->path.count = 0; stack && cache_slot(cache, stack)->until_ns <= time_ns;
+	     stack = caller_of(resolver->recording, stack))
 		vec_push(&resolver->path, stack);
 
-	struct answer answer = stack ? resolver->stacks[stack] : (struct answer){ UINT64_MAX, PROFILE_NONE };
+	struct answer answer =
+		stack ? *cache_slot(cache, stack) : (struct answer){ UINT64_MAX, PROFILE_NONE };
 	while (resolver->path.count) {
 		stack = *vec_last(&resolver->path);
-		answer = resolver->stacks[stack] = extend(resolver, answer, next_on_path(resolver, time_ns));
+		answer = next_on_path(resolver, answer, time_ns);
+		cache_put(cache_slot(cache, stack), answer);
 	}
 	return answer;
 }
@@ -249,8 +334,8 @@ static struct answer name_stack(struct resolver *resolver, uint32_t stack, uint6
 static uint32_t witnessed_stack(const struct recording *recording, const struct stored_sample *sample)
 {
 	uint32_t stack = sample->witness ? sample->stack : 0;
-	while (stack && frame_of(recording, stack)->kind != STORED_GENERATED)
-		stack = recording->stacks.items[stack].caller;
+	while (stack && frame_of(recording, stack).kind != STORED_GENERATED)
+		stack = caller_of(recording, stack);
 	return stack;
 }
 
@@ -259,23 +344,21 @@ void resolver_name_sample(struct resolver *resolver, const struct stored_sample 
 {
 	const struct recording *recording = resolver->recording;
 	uint32_t witnessed = witnessed_stack(recording, stored);
-	struct answer answer =
-		name_stack(resolver, witnessed ? recording->stacks.items[witnessed].caller : stored->stack,
-			   stored->time_ns);
+	struct answer answer = name_stack(
+		resolver, witnessed ? caller_of(recording, witnessed) : stored->stack, stored->time_ns);
 
 	// From the witnessed frame on, the answer is this sample's alone.
 	if (witnessed) {
-		const struct stored_frame *frame = frame_of(recording, witnessed);
-		answer = extend(resolver, answer,
-				name_generated(resolver, frame,
-					       sighting_of(resolver, frame, stored->time_ns, stored)));
-		for (uint32_t stack = stored->stack; stack != witnessed;
-		     stack = recording->stacks.items[stack].caller)
+		struct stored_frame frame = frame_of(recording, witnessed);
+		answer = extend(resolver, witnessed, answer,
+				name_generated(resolver, &frame,
+					       sighting_of(resolver, &frame, stored->time_ns, stored)));
+		for (uint32_t stack = stored->stack; stack != witnessed; stack = caller_of(recording, stack))
 			vec_push(&resolver->path, stack);
 		while (resolver->path.count)
-			answer = extend(resolver, answer, next_on_path(resolver, stored->time_ns));
+			answer = next_on_path(resolver, answer, stored->time_ns);
 	} else if (!stored->stack) {
-		answer = extend(resolver, answer, name_frame(resolver, frame_of(recording, 0), 0));
+		answer = extend(resolver, 0, answer, name_frame(resolver, &(struct stored_frame){ 0 }, 0));
 	}
 	sample_out->stack = answer.index;
 	sample_out->evidence = answer.evidence;
@@ -288,8 +371,8 @@ uint32_t resolver_name_stack(struct resolver *resolver, uint32_t stack, uint64_t
 
 void resolver_rewind(struct resolver *resolver)
 {
-	memset(resolver->frames, 0, resolver->recording->frames.count * sizeof(struct answer));
-	memset(resolver->stacks, 0, resolver->recording->stacks.count * sizeof(struct answer));
+	memset(resolver->frames.slots, 0, resolver->frames.count * sizeof(struct answer));
+	memset(resolver->stacks.slots, 0, resolver->stacks.count * sizeof(struct answer));
 }
 
 /* recording_join_repeats has put the claims in order. */
@@ -326,14 +409,17 @@ static void note_lateness(struct process_claims *claims, const struct verdict *v
 /* Where witnesses prove a producer late, its word is worth no more for the frames that have none. */
 static void measure_lateness(struct resolver *resolver)
 {
-	vec_for_each(sample, &resolver->recording->samples) {
-		const struct stored_frame *frame =
-			frame_of(resolver->recording, witnessed_stack(resolver->recording, sample));
-		struct process_claims *claims =
-			frame->kind ? map_get(&resolver->claims_by_process, frame->process) : NULL;
+	const struct recording *recording = resolver->recording;
+	for (size_t i = 0; recording->claims.count && i < recording->samples.count; i++) {
+		struct stored_sample sample = stored_sample_at(&recording->samples, i);
+		uint32_t witnessed = witnessed_stack(recording, &sample);
+		if (!witnessed)
+			continue;
+		struct stored_frame frame = frame_of(recording, witnessed);
+		struct process_claims *claims = map_get(&resolver->claims_by_process, frame.process);
 		if (!claims)
 			continue;
-		struct sighting sighting = sighting_of(resolver, frame, sample->time_ns, sample);
+		struct sighting sighting = sighting_of(resolver, &frame, sample.time_ns, &sample);
 		struct candidates candidates =
 			code_map_find(claims->code_map, sighting.remote_addr, sighting.time_ns);
 		struct verdict verdict = verdict_of(&candidates, &sighting);
@@ -347,8 +433,8 @@ struct resolver *resolver_create(struct profile *profile, struct recording *reco
 {
 	struct resolver *resolver = NEW(struct resolver);
 	*resolver = (struct resolver){ profile, recording, processes, run };
-	resolver->frames = xcalloc(recording->frames.count, sizeof(struct answer));
-	resolver->stacks = xcalloc(recording->stacks.count, sizeof(struct answer));
+	resolver->frames = cache_create(recording->frames.count, FRAME_CACHE_BITS);
+	resolver->stacks = cache_create(recording->stacks.count, STACK_CACHE_BITS);
 	vec_for_each(stored, &recording->codes) {
 		if (stored->code)
 			map_insert(&resolver->stored_code_by_serial, stored->code->shared.serial)->pointer =
@@ -369,8 +455,8 @@ void resolver_destroy(struct resolver *resolver)
 	map_deinit(&resolver->stored_code_by_serial);
 	map_deinit(&resolver->code_by_serial);
 	map_deinit(&resolver->function_by_serial);
-	free(resolver->frames);
-	free(resolver->stacks);
+	free(resolver->frames.slots);
+	free(resolver->stacks.slots);
 	vec_free(&resolver->path);
 	free(resolver);
 }

@@ -35,35 +35,32 @@ static enum site_rank rank_of(const struct profile_function *function, enum site
 	return is_in_system_library(function) ? RANK_SYSTEM : RANK_NATIVE;
 }
 
-/* @param ranks Zeroes, one for each stack; it gets the ranks of the sites. */
-static struct profile_frame *find_sites(const struct profile *profile, enum site_scope scope,
-					enum site_rank *ranks)
+/* The rank of each function, for the caller to free. */
+static uint8_t *ranks_of(const struct profile *profile, enum site_scope scope)
 {
-	// Callers come first, so one pass does it.
-	struct profile_frame *sites = xcalloc(profile->stacks.count, sizeof(*sites));
-	for (uint32_t i = 0; i < profile->stacks.count; i++) {
-		uint32_t caller = profile->stacks.items[i].caller;
-		if (caller != PROFILE_NONE) {
-			sites[i] = sites[caller];
-			ranks[i] = ranks[caller];
-		}
-		const struct profile_location *location = profile_stack_location(profile, i);
-		for (uint32_t f = 0; f < location->frame_count; f++) {
-			struct profile_frame frame = profile_location_frames(profile, location)[f];
-			enum site_rank rank = rank_of(&profile->functions.items[frame.function], scope);
-			if (rank >= ranks[i]) {
-				sites[i] = frame;
-				ranks[i] = rank;
-			}
-		}
-	}
-	return sites;
+	uint8_t *ranks = xcalloc(profile->functions.count, sizeof(*ranks));
+	for (size_t i = 0; i < profile->functions.count; i++)
+		ranks[i] = rank_of(&profile->functions.items[i], scope);
+	return ranks;
 }
 
-struct profile_frame *sites_of_stacks(const struct profile *profile, enum site_scope scope)
+struct packed_table sites_of_stacks(const struct profile *profile, enum site_scope scope)
 {
-	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
-	return find_sites(profile, scope, ranks);
+	// Callers come first, so one pass does it.
+	AUTO_FREE uint8_t *ranks = ranks_of(profile, scope);
+	struct packed_table sites = { 0 };
+	for (uint32_t i = 0; i < profile->stacks.count; i++) {
+		uint32_t caller = profile_stack_at(profile, i).caller;
+		const struct profile_location *location = profile_stack_location(profile, i);
+		const struct profile_frame *frames = profile_location_frames(profile, location);
+		struct profile_frame site = caller == PROFILE_NONE ? frames[0] : site_at(&sites, caller);
+		for (uint32_t f = 0; f < location->frame_count; f++) {
+			if (ranks[frames[f].function] >= ranks[site.function])
+				site = frames[f];
+		}
+		packed_push(&sites, site.function, site.line);
+	}
+	return sites;
 }
 
 static int largest_first(const void *left, const void *right)
@@ -76,28 +73,30 @@ static int largest_first(const void *left, const void *right)
 struct site_sums sites_add_up(const struct profile *profile, const struct measure *measure,
 			      enum site_grouping grouping)
 {
-	AUTO_FREE enum site_rank *ranks = xcalloc(profile->stacks.count, sizeof(*ranks));
-	AUTO_FREE struct profile_frame *sites = find_sites(profile, SITE_IN_APPLICATION, ranks);
-	AUTO_FREE uint64_t *values = measure_by_stack(measure, profile);
+	AUTO_FREE uint8_t *ranks = ranks_of(profile, SITE_IN_APPLICATION);
+	AUTO_PACKED values = measure_by_stack(measure, profile, true);
+	AUTO_PACKED sites = sites_of_stacks(profile, SITE_IN_APPLICATION);
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
 	enum site_rank program_rank = RANK_DEPENDENCY;
-	for (uint32_t stack = 0; stack < profile->stacks.count; stack++)
-		program_rank = values[stack] ? MAX(program_rank, ranks[stack]) : program_rank;
 	struct site_sums sums = { 0 };
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
-		if (!values[stack])
+		uint64_t value = packed_get(&values, stack, 0);
+		if (!value)
 			continue;
+		struct profile_frame site = site_at(&sites, stack);
+		program_rank = MAX(program_rank, ranks[site.function]);
 		struct site_sum key = {
-			{ sites[stack].function, grouping == SITES_BY_FUNCTION ? 0 : sites[stack].line },
+			{ site.function, grouping == SITES_BY_FUNCTION ? 0 : site.line },
 			grouping == SITES_BY_LINE_AND_OBJECT ? stack_object(profile, stack) : PROFILE_NONE,
-			.is_in_program = ranks[stack] == program_rank,
 		};
 		uint32_t id = intern(&ids, (uint32_t[]){ key.site.function, key.site.line, key.object },
 				     3 * sizeof(uint32_t), NULL);
 		if (id >= sums.count)
 			vec_push(&sums, key);
-		sums.items[id].value += values[stack];
+		sums.items[id].value += value;
 	}
+	vec_for_each(sum, &sums)
+		sum->is_in_program = ranks[sum->site.function] == program_rank;
 	vec_sort(&sums, largest_first);
 	return sums;
 }

@@ -14,8 +14,13 @@ enum site_scope {
 	SITE_IN_PROGRAM, // A dependency will do as well: a finding names the line that would have to change.
 };
 
-/** The site of each of the profile's stacks. The caller frees it. */
-struct profile_frame *sites_of_stacks(const struct profile *profile, enum site_scope scope);
+/** The site of each of the profile's stacks, for site_at. */
+struct packed_table sites_of_stacks(const struct profile *profile, enum site_scope scope);
+
+static inline struct profile_frame site_at(const struct packed_table *sites, uint32_t stack)
+{
+	return (struct profile_frame){ packed_get(sites, stack, 0), packed_get(sites, stack, 1) };
+}
 
 struct site_sum {
 	struct profile_frame site;

@@ -111,7 +111,7 @@ static enum runtime_family runtime_of(const struct profile_function *function)
 /* Stacks are many and functions few, so each name is looked at once. */
 struct function_traits {
 	uint8_t work, runtime;
-	bool is_page_fault;
+	bool is_page_fault, is_managed;
 };
 
 static struct function_traits *function_traits_of(const struct profile *profile)
@@ -120,7 +120,8 @@ static struct function_traits *function_traits_of(const struct profile *profile)
 	for (size_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
 		all[i] = (struct function_traits){ work_of(function), runtime_of(function),
-						   strcmp(function->name, "handle_mm_fault") == 0 };
+						   strcmp(function->name, "handle_mm_fault") == 0,
+						   function_is_managed(function) };
 	}
 	return all;
 }
@@ -136,9 +137,9 @@ struct stack_traits *stack_traits_of(const struct profile *profile)
 	AUTO_FREE struct function_traits *functions = function_traits_of(profile);
 	struct stack_traits *all = xcalloc(profile->stacks.count, sizeof(*all));
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
-		uint32_t caller = profile->stacks.items[stack].caller;
+		uint32_t caller = profile_stack_at(profile, stack).caller;
 		struct stack_traits *traits = &all[stack];
-		*traits = caller != PROFILE_NONE ? all[caller] : (struct stack_traits){ PROFILE_NONE };
+		*traits = caller != PROFILE_NONE ? all[caller] : (struct stack_traits){ 0 };
 
 		const struct profile_location *location = profile_stack_location(profile, stack);
 		for (uint32_t f = 0; f < location->frame_count; f++) {
@@ -147,13 +148,25 @@ struct stack_traits *stack_traits_of(const struct profile *profile)
 			// Any other work can set off a collection.
 			if (!traits->work || function.work == WORK_GC)
 				traits->work = function.work;
-			traits->runtime = traits->runtime ?: function.runtime;
+			if (!traits->runtime)
+				traits->runtime = function.runtime;
 			traits->is_page_fault |= function.is_page_fault;
+			traits->in_language |= !f && function.is_managed;
 		}
-		if (is_managed(profile, location)) {
-			traits->managed = stack;
+		if (is_managed(profile, location))
 			traits->work = WORK_NONE;
-		}
 	}
 	return all;
+}
+
+uint32_t *stacks_find_managed(const struct profile *profile)
+{
+	uint32_t *managed = xcalloc(profile->stacks.count, sizeof(*managed));
+	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
+		uint32_t caller = profile_stack_at(profile, stack).caller;
+		managed[stack] = is_managed(profile, profile_stack_location(profile, stack)) ? stack
+				 : caller == PROFILE_NONE				     ? PROFILE_NONE
+							  : managed[caller];
+	}
+	return managed;
 }

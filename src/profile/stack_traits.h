@@ -22,12 +22,16 @@ enum runtime_work {
 	WORK_INLINE_CACHE, // Any other stub for a property; only a marker can tell that it is megamorphic.
 };
 
+/* One byte, since there may be tens of millions. */
 struct stack_traits {
-	uint32_t managed; // The stack up to its innermost frame of the language, or PROFILE_NONE.
-	uint8_t work; // Of the frames inside the managed one.
-	uint8_t runtime;
-	bool is_page_fault;
+	uint8_t work : 3; // Of the frames inside the innermost one of the language.
+	uint8_t runtime : 3;
+	bool is_page_fault : 1;
+	bool in_language : 1; // Generated code is the language's even if it has no name.
 };
 
 /** One for each of the profile's stacks. The caller frees them. */
 struct stack_traits *stack_traits_of(const struct profile *profile);
+
+/** Likewise, the stack up to its innermost frame of the language, or PROFILE_NONE. */
+uint32_t *stacks_find_managed(const struct profile *profile);

@@ -30,23 +30,22 @@ static struct cost *finish_costs(const struct counted_cost *counted, size_t coun
 static void add_up_stacks(struct tally *tally)
 {
 	const struct profile *profile = tally->profile;
-	tally->stacks = xcalloc(profile->stacks.count, sizeof(*tally->stacks));
-	vec_for_each(sample, &profile->samples)
-		tally->stacks[sample->stack].self += measure_value(&tally->measure, sample);
-	for (size_t i = profile->stacks.count; i-- > 0;) {
-		tally->stacks[i].total += tally->stacks[i].self;
-		if (profile->stacks.items[i].caller != PROFILE_NONE)
-			tally->stacks[profile->stacks.items[i].caller].total += tally->stacks[i].total;
+	uint64_t *totals = tally->stack_totals = xcalloc(profile->stacks.count, sizeof(*totals));
+	for (uint32_t i = (uint32_t)profile->stacks.count; i-- > 0;) {
+		uint32_t caller = profile_stack_at(profile, i).caller;
+		totals[i] += tally_of_stack(tally, i);
+		if (caller != PROFILE_NONE)
+			totals[caller] += totals[i];
 	}
 }
 
 bool tally_next_path(const struct tally *tally, uint32_t *stack, struct call_path *path)
 {
-	while (*stack < tally->profile->stacks.count && !tally->stacks[*stack].self)
+	while (*stack < tally->profile->stacks.count && !tally_of_stack(tally, *stack))
 		++*stack;
 	if (*stack >= tally->profile->stacks.count)
 		return false;
-	call_path_of_stack(tally->profile, *stack, path);
+	call_path_move_to(tally->profile, *stack, path);
 	return true;
 }
 
@@ -59,7 +58,7 @@ static void add_up_frames(struct tally *tally)
 	AUTO_PATH path = { 0 };
 
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++) {
-		uint64_t value = tally->stacks[stack].self;
+		uint64_t value = tally_of_stack(tally, stack);
 		vec_for_each(step, &path) {
 			uint32_t code = tally_code_of(tally, &profile->locations.items[step->location]);
 			cost_add_once(&functions[step->function], stack, value, step->is_self);
@@ -87,10 +86,10 @@ static void link_callees(struct tally *tally)
 	tally->first_callee_of_location = empty_links(profile->locations.count);
 	tally->next_callee = empty_links(profile->stacks.count);
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
-		uint32_t caller = profile->stacks.items[i].caller;
-		if (caller != PROFILE_NONE && tally->stacks[i].total) {
+		uint32_t caller = profile_stack_at(profile, i).caller;
+		if (caller != PROFILE_NONE && tally->stack_totals[i]) {
 			uint32_t *first =
-				&tally->first_callee_of_location[profile->stacks.items[caller].location];
+				&tally->first_callee_of_location[profile_stack_at(profile, caller).location];
 			tally->next_callee[i] = *first;
 			*first = i;
 		}
@@ -118,8 +117,11 @@ struct tally *tally_create(const struct profile *profile)
 	tally->measure = measure_of(profile);
 	tally->first_equal_code = find_equal_codes(profile);
 	tally->markers = markers_by_cause(profile);
-	add_up_stacks(tally);
+	tally->stacks = measure_by_stack(&tally->measure, profile, true);
 	add_up_frames(tally);
+	if (profile->only_sums)
+		return tally;
+	add_up_stacks(tally);
 	link_locations(tally);
 	link_callees(tally);
 	return tally;
@@ -127,7 +129,8 @@ struct tally *tally_create(const struct profile *profile)
 
 void tally_destroy(struct tally *tally)
 {
-	free(tally->stacks);
+	packed_deinit(&tally->stacks);
+	free(tally->stack_totals);
 	free(tally->functions);
 	free(tally->locations);
 	free(tally->codes);

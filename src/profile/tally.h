@@ -6,7 +6,7 @@
 #include "profile/path.h"
 
 struct cost {
-	uint64_t self; // As the step that is_self. For a stack: the samples that end there.
+	uint64_t self; // As the step that is_self.
 	uint64_t total; // Anywhere in the stack; a sample counts once however deep a recursion is.
 };
 
@@ -14,7 +14,7 @@ struct cost {
 struct tally {
 	const struct profile *profile;
 	struct measure measure;
-	struct cost *stacks; // The total includes all that begin with this stack.
+	struct packed_table stacks; // See tally_of_stack.
 	struct cost *functions; // An inlined function has its own self.
 	struct cost *locations;
 	struct cost *codes; // Self includes what was inlined. Zero for all but the first of equal codes.
@@ -23,11 +23,14 @@ struct tally {
 	// Every run of a merged file has its own entry for the same code. This gives the first such entry.
 	uint32_t *first_equal_code;
 
+	// The rest is NULL in a profile that is only_sums.
+
 	// Lists, ended by PROFILE_NONE, of the sampled locations of each code and of its equals.
 	uint32_t *first_location_of_code, *next_location;
 
 	// Likewise, of the sampled stacks whose caller is at each location.
 	uint32_t *first_callee_of_location, *next_callee;
+	uint64_t *stack_totals; // Of all that begin with each stack.
 };
 
 /** @p profile must outlive the result, unchanged. */
@@ -35,7 +38,16 @@ struct tally *tally_create(const struct profile *profile);
 void tally_destroy(struct tally *tally);
 DEFINE_SCOPED(tally);
 
-/** Moves @p stack on to the first from there that has samples of its own, and gives its path. */
+/** The sum of the samples that end there. */
+static inline uint64_t tally_of_stack(const struct tally *tally, uint32_t stack)
+{
+	return packed_get(&tally->stacks, stack, 0);
+}
+
+/**
+ * Moves @p stack on to the first from there that has samples of its own, and gives its path. Whoever changes
+ * that must empty it before the next call.
+ */
 bool tally_next_path(const struct tally *tally, uint32_t *stack, struct call_path *path);
 
 /** The code of a location as the tally counts it, or PROFILE_NONE. */

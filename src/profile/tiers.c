@@ -31,7 +31,7 @@ static void find_uses(struct tier_usage *usage)
 				vec_push(&costs, (struct counted_cost){ 0 });
 				id->value = costs.count;
 			}
-			cost_add_once(&costs.items[id->value - 1], stack, tally->stacks[stack].self,
+			cost_add_once(&costs.items[id->value - 1], stack, tally_of_stack(tally, stack),
 				      step->is_self);
 		}
 	}

@@ -1,16 +1,39 @@
 #include "recording/recording.h"
 
 #include "base/text.h"
+#include "recording/positions.h"
+#include "recording/sample_order.h"
 
 /* How many entries damage may be believed to have cost; each takes memory. */
 enum { MAX_MISSING_ENTRIES = 2 << 20 };
+
+enum { MAX_UNPACKED_SAMPLES = 1 << 14 };
 
 /* The record in hand, and where it goes. */
 struct parse {
 	struct recording *to;
 	struct cursor c;
 	uint64_t last_sample_ns;
+	VEC(struct stored_sample) samples; // The latest, which are yet to be sorted.
 };
+
+static void extend_frames_to(struct recording *recording, size_t count)
+{
+	while (recording->frames.count < count)
+		stored_frames_push(&recording->frames, &(struct stored_frame){ 0 });
+}
+
+static void add_stack(struct recording *recording, struct stored_stack stack, uint32_t depth)
+{
+	stored_stacks_push(&recording->stacks, stack);
+	packed_push(&recording->depths, depth);
+}
+
+static void extend_stacks_to(struct recording *recording, size_t count)
+{
+	while (recording->stacks.count < count)
+		add_stack(recording, (struct stored_stack){ 0 }, 0);
+}
 
 struct recording *recording_create(void)
 {
@@ -24,8 +47,8 @@ struct recording *recording_create(void)
 	vec_extend_to(&recording->functions, 1);
 	vec_extend_to(&recording->codes, 1);
 	vec_extend_to(&recording->witnesses, 1);
-	vec_extend_to(&recording->frames, 1);
-	vec_extend_to(&recording->stacks, 1);
+	extend_frames_to(recording, 1);
+	extend_stacks_to(recording, 1);
 	return recording;
 }
 
@@ -49,10 +72,13 @@ void recording_destroy(struct recording *recording)
 	vec_free(&recording->functions);
 	vec_free(&recording->codes);
 	vec_free(&recording->witnesses);
-	vec_free(&recording->frames);
-	vec_free(&recording->stacks);
+	packed_deinit(&recording->frames);
+	packed_deinit(&recording->stacks);
+	packed_deinit(&recording->depths);
 	vec_free(&recording->claims);
-	vec_free(&recording->samples);
+	packed_deinit(&recording->samples);
+	packed_deinit(&recording->sites);
+	packed_deinit(&recording->spans);
 	vec_free(&recording->markers);
 	vec_free(&recording->streams);
 	vec_free(&recording->processes);
@@ -226,7 +252,10 @@ static void parse_function(struct parse *p)
 /* Where an inlined function is missing, none of the positions can be trusted. */
 static bool parse_positions(struct parse *p, struct code *code)
 {
-	for (uint32_t i = 0, count = number(p); i < count; i++) {
+	uint32_t site_count = number(p);
+	if (site_count)
+		vec_reserve(&code->sites, MIN(site_count, p->c.left / 3));
+	for (uint32_t i = 0; i < site_count; i++) {
 		struct function *inlined = function(p);
 		uint32_t line = number(p), back = number(p);
 		if (!inlined)
@@ -234,7 +263,10 @@ static bool parse_positions(struct parse *p, struct code *code)
 		code_add_site(code, inlined, line, back ? i - back : NO_SITE);
 	}
 	struct code_span span = { 0, NO_SITE };
-	for (uint32_t count = number(p); count && !p->c.overrun; count--) {
+	uint32_t span_count = number(p);
+	if (span_count)
+		vec_reserve(&code->spans, MIN(span_count, p->c.left / 2));
+	for (; span_count && !p->c.overrun; span_count--) {
 		span.offset += number(p);
 		span.site += (uint32_t)cursor_zigzag(&p->c);
 		code_add_span(code, span.offset, span.site);
@@ -287,7 +319,7 @@ static void parse_call(struct parse *p)
 	struct stored_code *code = &p->to->codes.items[reference(p, p->to->codes.count)];
 	uint64_t address = cursor_varint(&p->c);
 	const char *name = string(p);
-	if (code->code && *name)
+	if (code->code && *name && !p->to->only_names)
 		vec_push(&code->calls, (struct call_target){ address, xstrndup(name, FUNCTION_MAX_TEXT) });
 }
 
@@ -304,6 +336,7 @@ static void parse_claim(struct parse *p)
 	claim->order = cursor_varint(&p->c);
 	stored.code = reference(p, p->to->codes.count);
 	claim->code = p->to->codes.items[stored.code].code;
+	p->to->codes.items[stored.code].is_claimed = true;
 
 	// Code that damage cost still holds its addresses, so that no other name takes its samples.
 	if (claim->kind == CLAIM_CODE && !claim->code)
@@ -321,6 +354,19 @@ static void parse_witness(struct parse *p)
 	vec_push(&p->to->witnesses, witness);
 }
 
+/*
+ * Witnesses are compared with the bytes of claimed code, and inlined frames are inferred from bytes and
+ * positions. Any other code is only looked up by offset.
+ */
+static void shrink_code(struct recording *recording, struct stored_code *stored)
+{
+	struct code *code = stored->code;
+	if (code && !stored->is_claimed && !code->coarse && !code->facts.count) {
+		free(TAKE(code->bytes));
+		positions_pack(recording, stored);
+	}
+}
+
 static void parse_frame(struct parse *p)
 {
 	struct stored_frame frame = { (uint16_t)number(p) };
@@ -332,21 +378,28 @@ static void parse_frame(struct parse *p)
 	frame.tier_kind = (uint8_t)number(p);
 	frame.tier_name = reference(p, p->to->strings.count);
 	frame.column = number(p);
-	vec_push(&p->to->frames, frame);
+	stored_frames_push(&p->to->frames, &frame);
+	if (p->to->only_names && frame.kind == STORED_CODE)
+		shrink_code(p->to, &p->to->codes.items[frame.subject]);
 }
 
 static void parse_stacks(struct parse *p)
 {
 	uint32_t caller = reference(p, p->to->stacks.count);
 	for (uint32_t count = number(p); count && p->c.left; count--) {
-		uint32_t depth = p->to->stacks.items[caller].depth + 1;
+		uint32_t depth = packed_get(&p->to->depths, caller, 0) + 1;
 		p->to->too_deep |= depth > RECORDING_MAX_DEPTH;
 		if (p->to->too_deep)
 			return;
-		vec_push(&p->to->stacks,
-			 (struct stored_stack){ caller, reference(p, p->to->frames.count), depth });
+		add_stack(p->to, (struct stored_stack){ caller, reference(p, p->to->frames.count) }, depth);
 		caller = (uint32_t)p->to->stacks.count - 1;
 	}
+}
+
+static void pack_samples(struct parse *p)
+{
+	stored_samples_append(&p->to->samples, p->samples.items, p->samples.count);
+	p->samples.count = 0;
 }
 
 static void parse_sample(struct parse *p)
@@ -360,7 +413,9 @@ static void parse_sample(struct parse *p)
 	sample.witness = reference(p, p->to->witnesses.count);
 	sample.witness_delay_us = number(p);
 	sample.labels = reference(p, p->to->label_sets.count);
-	vec_push(&p->to->samples, sample);
+	vec_push(&p->samples, sample);
+	if (p->samples.count == MAX_UNPACKED_SAMPLES)
+		pack_samples(p);
 }
 
 static void parse_marker(struct parse *p)
@@ -428,9 +483,15 @@ static bool begin_chunk(struct recording *recording, const struct chunk *chunk)
 	case CHUNK_WITNESSES:
 		return SKIP_TO(recording, witnesses, chunk->first);
 	case CHUNK_FRAMES:
-		return SKIP_TO(recording, frames, chunk->first);
+		if (!may_skip_to(recording, recording->frames.count, chunk->first))
+			return false;
+		extend_frames_to(recording, chunk->first);
+		return true;
 	case CHUNK_STACKS:
-		return SKIP_TO(recording, stacks, chunk->first);
+		if (!may_skip_to(recording, recording->stacks.count, chunk->first))
+			return false;
+		extend_stacks_to(recording, chunk->first);
+		return true;
 	case CHUNK_SAMPLES:
 	case CHUNK_END:
 		recording->claims_missing |= chunk->first != recording->claims_seen;
@@ -477,15 +538,17 @@ void recording_add_chunk(struct recording *recording, const struct chunk *chunk)
 		parse.c = cursor_split(&records, cursor_varint(&records));
 		if (records.overrun || !parse.c.left) {
 			recording->damage_count++;
-			return;
+			break;
 		}
 		parsers[chunk->kind](&parse);
 	}
+	pack_samples(&parse);
+	vec_free(&parse.samples);
 }
 
 DEFINE_SCOPED(chunk_decoder);
 
-struct error *recording_read_all(int fd, const char *name,
+struct error *recording_read_all(int fd, const char *name, bool only_names,
 				 void (*visit)(void *context, struct recording *recording), void *context)
 {
 	SCOPED(chunk_decoder) decoder = chunk_decoder_create(fd, name);
@@ -503,11 +566,14 @@ struct error *recording_read_all(int fd, const char *name,
 		}
 		// A chunk of another recording begins that one, even if its header was damaged.
 		if (recording && (item != ITEM_CHUNK || (has_chunks && chunk.recording != id))) {
+			packed_deinit(&recording->depths);
+			stored_samples_sort(&recording->samples);
 			visit(context, recording);
 			recording_destroy(TAKE(recording));
 		}
 		if (!recording)
 			recording = recording_create();
+		recording->only_names = only_names;
 		has_chunks = item == ITEM_CHUNK;
 		id = chunk.recording;
 		if (has_chunks)

@@ -12,11 +12,19 @@
 #include "code/code_map.h"
 #include "code/script.h"
 #include "recording/chunk.h"
+#include "recording/tables.h"
 #include "source/event.h"
+
+struct stored_rows {
+	size_t first, count;
+};
 
 struct stored_code {
 	struct code *code;
 	struct call_targets calls;
+	bool is_claimed;
+	bool is_packed; // Its positions are in these rows of the recording's tables; see positions.h.
+	struct stored_rows sites, spans;
 };
 
 struct stored_claim {
@@ -27,11 +35,6 @@ struct stored_claim {
 struct stored_witness {
 	bool present;
 	uint8_t bytes[WITNESS_SIZE];
-};
-
-struct stored_stack {
-	uint32_t caller, frame; // The caller is an earlier stack.
-	uint32_t depth;
 };
 
 struct stored_stream {
@@ -59,6 +62,7 @@ struct stored_line {
 };
 
 struct recording {
+	bool only_names; // Of code, keep only what it takes to name a frame.
 	struct run_info run;
 	uint64_t end_ns; // 0 if the recorder did not end it.
 	uint64_t damage_count;
@@ -72,12 +76,11 @@ struct recording {
 	VEC(struct function *) functions;
 	VEC(struct stored_code) codes;
 	VEC(struct stored_witness) witnesses;
-	VEC(struct stored_frame) frames;
-	VEC(struct stored_stack) stacks;
+	struct packed_table frames, stacks;
 
 	// These are plain lists.
 	VEC(struct stored_claim) claims;
-	VEC(struct stored_sample) samples;
+	struct packed_table samples, sites, spans;
 	VEC(struct stored_marker) markers;
 	VEC(struct stored_stream) streams;
 	VEC(struct stored_task) processes, threads;
@@ -86,6 +89,7 @@ struct recording {
 
 	struct intern_table texts;
 	uint64_t claims_seen, missing_entries;
+	struct packed_table depths; // Of the stacks.
 };
 
 struct recording *recording_create(void);
@@ -94,6 +98,9 @@ DEFINE_SCOPED(recording);
 
 void recording_add_chunk(struct recording *recording, const struct chunk *chunk);
 
-/** Reads the recordings in @p fd, one after another, and shows each to @p visit, which may change it. */
-struct error *recording_read_all(int fd, const char *name,
+/**
+ * Reads the recordings in @p fd, one after another, and shows each to @p visit, which may change it. Its
+ * samples are in order by then. For @p only_names, see struct recording.
+ */
+struct error *recording_read_all(int fd, const char *name, bool only_names,
 				 void (*visit)(void *context, struct recording *recording), void *context);

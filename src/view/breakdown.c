@@ -38,7 +38,7 @@ static struct label_sums add_up(const struct tally *tally, const struct label_ta
 	if (table->kind != tally->measure.kind)
 		return sums;
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
-	vec_for_each(sample, &tally->profile->samples) {
+	samples_for_each(sample, &tally->profile->samples) {
 		const char *text = profile_sample_label(tally->profile, sample, table->label);
 		uint32_t id = intern_string(&ids, text);
 		if (id >= sums.count)

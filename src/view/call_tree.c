@@ -145,7 +145,9 @@ static struct call_tree build(const struct tally *tally, const struct call_tree_
 	for (uint32_t stack = 0; tally_next_path(tally, &stack, &path); stack++) {
 		if (options->folds_recursion)
 			call_path_fold(&path);
-		add_path(&tree, &path, tally->stacks[stack].self, options->callers, is_root);
+		add_path(&tree, &path, tally_of_stack(tally, stack), options->callers, is_root);
+		if (options->folds_recursion)
+			path.count = 0;
 	}
 	link_shown(&tree, &(struct measure){ .total = hottest_root }, options->min_percent);
 	tree.lines = sort_lines(&tree, &tree.at_line);

@@ -43,7 +43,7 @@ static struct sample_totals totals_of(const struct profile *profile)
 		.processes = xcalloc(profile->processes.count, sizeof(uint64_t)),
 		.threads = xcalloc(profile->threads.count, sizeof(uint64_t)),
 	};
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		totals.streams[sample->stream]++;
 		totals.processes[profile->threads.items[sample->thread].process]++;
 		totals.threads[sample->thread]++;

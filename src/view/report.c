@@ -30,7 +30,7 @@ void report_totals(const struct tally *tally, struct page *page)
 	const struct profile *profile = tally->profile;
 	CLEANUP(map_deinit) struct map threads = { 0 };
 	double weight = 0;
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		const struct profile_thread *thread = &profile->threads.items[sample->thread];
 		map_insert(&threads, (uint32_t)thread->tid);
 		weight += (double)sample->weight;

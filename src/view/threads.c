@@ -30,12 +30,12 @@ static int largest_first(const void *left, const void *right)
 static struct thread_sums add_up(const struct own_code *own, bool idle)
 {
 	const struct profile *profile = own->tally->profile;
-	AUTO_FREE struct profile_frame *sites = sites_of_stacks(profile, SITE_IN_APPLICATION);
+	AUTO_PACKED sites = sites_of_stacks(profile, SITE_IN_APPLICATION);
 	AUTO_FREE uint32_t *first = threads_find_first(profile);
 	CLEANUP(map_deinit) struct map at_sites = { 0 };
 	struct thread_sums sums = { 0 };
 	vec_extend_to(&sums, profile->threads.count);
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		uint64_t value = measure_value(&own->tally->measure, sample);
 		struct thread_sum *sum = &sums.items[first[sample->thread]];
 		sum->thread = first[sample->thread];
@@ -45,10 +45,10 @@ static struct thread_sums add_up(const struct own_code *own, bool idle)
 		sum->value += value;
 		sum->running += profile_sample_waits(profile, sample) ? 0 : value;
 		uint64_t at_site =
-			map_insert(&at_sites, map_pair(sum->thread, sites[sample->stack].function))->value +=
-			value;
+			map_insert(&at_sites, map_pair(sum->thread, site_at(&sites, sample->stack).function))
+				->value += value;
 		if (at_site > sum->at_site) {
-			sum->site = sites[sample->stack];
+			sum->site = site_at(&sites, sample->stack);
 			sum->at_site = at_site;
 		}
 	}

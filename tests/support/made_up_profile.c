@@ -52,9 +52,9 @@ static void add_samples(uint32_t stack, uint32_t thread, uint64_t second, uint64
 {
 	for (uint64_t i = 0; i < count; i++) {
 		uint64_t time_ns = second * NS_PER_S + i * NS_PER_S / count;
-		vec_push(&profile->samples,
-			 (struct profile_sample){ time_ns, NS_PER_MS, stack, thread,
-						  profile_add_labels(profile, &LABEL_WAITING, waiting) });
+		samples_push(&profile->samples,
+			     (struct profile_sample){ time_ns, NS_PER_MS, stack, thread,
+						      profile_add_labels(profile, &LABEL_WAITING, waiting) });
 	}
 }
 
@@ -128,10 +128,10 @@ static void fill_large(size_t stacks)
 				   LARGE_FUNCTIONS;
 		}
 		if (profile->stacks.count > known)
-			vec_push(&profile->samples,
-				 (struct profile_sample){ profile->samples.count * profile->duration_ns /
-								  stacks,
-							  NS_PER_MS, stack, nrand48(seed) % 2 });
+			samples_push(&profile->samples,
+				     (struct profile_sample){ profile->samples.count * profile->duration_ns /
+								      stacks,
+							      NS_PER_MS, stack, nrand48(seed) % 2 });
 	}
 }
 
@@ -139,6 +139,17 @@ static int compare_times(const void *a, const void *b)
 {
 	return COMPARE(((const struct profile_sample *)a)->time_ns,
 		       ((const struct profile_sample *)b)->time_ns);
+}
+
+static void sort_samples(void)
+{
+	AUTO_VEC(struct profile_sample) samples = { 0 };
+	samples_for_each(sample, &profile->samples)
+		vec_push(&samples, *sample);
+	vec_sort(&samples, compare_times);
+	packed_deinit(&profile->samples);
+	vec_for_each(sample, &samples)
+		samples_push(&profile->samples, *sample);
 }
 
 static void add_marker(const char *kind, uint64_t time_ns, uint64_t duration_ns, uint32_t stack,
@@ -154,9 +165,9 @@ static void add_event(struct stream stream, uint32_t caller, const char *object,
 		      uint64_t weight)
 {
 	uint32_t stack = call(caller, object, CODE_UNKNOWN);
-	vec_push(&profile->samples,
-		 (struct profile_sample){ NS_PER_S, weight, stack, WORKER_THREAD,
-					  profile_add_labels(profile, &label, 1), profile->streams.count });
+	samples_push(&profile->samples, (struct profile_sample){ NS_PER_S, weight, stack, WORKER_THREAD,
+								 profile_add_labels(profile, &label, 1),
+								 profile->streams.count });
 	vec_push(&profile->streams, stream);
 }
 
@@ -225,7 +236,7 @@ static struct error *export_scene(const struct exporter *exporter, const char *s
 		fill_causes(strtoul(arguments[0], NULL, 10), arguments[1] ?: "why");
 	else
 		fill_large(strtoul(arguments[0], NULL, 10));
-	vec_sort(&profile->samples, compare_times);
+	sort_samples();
 	samples_mark_idle(profile);
 	return exporter->write(profile, &(struct export_options){ 0 }, stdout);
 }

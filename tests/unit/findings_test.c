@@ -60,14 +60,14 @@ static uint32_t native(const char *name)
 static void run_for(uint32_t stack, unsigned ms)
 {
 	while (ms--)
-		vec_push(&profile->samples, (struct profile_sample){ 5 * NS_PER_S, NS_PER_MS, stack });
+		samples_push(&profile->samples, (struct profile_sample){ 5 * NS_PER_S, NS_PER_MS, stack });
 }
 
 static void add_sample(uint16_t stream, uint32_t stack, uint64_t weight, struct label label)
 {
-	vec_push(&profile->samples,
-		 (struct profile_sample){ 0, weight, stack, 0, profile_add_labels(profile, &label, 1),
-					  stream });
+	samples_push(&profile->samples,
+		     (struct profile_sample){ 0, weight, stack, 0, profile_add_labels(profile, &label, 1),
+					      stream });
 }
 
 /* @p count of them, @p every_ms apart. */
@@ -306,10 +306,15 @@ TEST(waits_that_a_crowd_of_threads_causes_are_no_contention)
 	expect("");
 
 	// The same with no -e off-cpu.
-	profile->samples.count--;
-	for (uint32_t i = 1; i < 64; i++) {
-		vec_push(&profile->threads, (struct profile_thread){ (pid_t)i + 1, 0, "worker" });
-		profile->samples.items[i].thread = i;
+	AUTO_PACKED all = profile->samples;
+	profile->samples = (struct packed_table){ 0 };
+	for (uint32_t i = 0; i < all.count - 1; i++) {
+		struct profile_sample sample = sample_at(&all, i);
+		if (i && i < 64) {
+			vec_push(&profile->threads, (struct profile_thread){ (pid_t)i + 1, 0, "worker" });
+			sample.thread = i;
+		}
+		samples_push(&profile->samples, sample);
 	}
 	expect("");
 	uint32_t pool =

@@ -53,14 +53,16 @@ static void add_sample(struct record_batch *records, uint64_t second, struct fun
 
 static void check_samples(void *count, struct recording *recording)
 {
-	vec_for_each(sample, &recording->samples) {
-		const struct stored_stack *leaf = &recording->stacks.items[sample->stack];
-		const struct stored_stack *root = &recording->stacks.items[leaf->caller];
-		SCOPED(function) expected = numbered_function(sample->weight);
+	for (size_t i = 0; i < recording->samples.count; i++) {
+		struct stored_sample sample = stored_sample_at(&recording->samples, i);
+		struct stored_stack leaf = stored_stack_at(&recording->stacks, sample.stack);
+		struct stored_stack root = stored_stack_at(&recording->stacks, leaf.caller);
+		SCOPED(function) expected = numbered_function(sample.weight);
 		assert_string_equal(
-			recording->functions.items[recording->frames.items[leaf->frame].subject]->name,
+			recording->functions.items[stored_frame_at(&recording->frames, leaf.frame).subject]
+				->name,
 			expected->name);
-		assert_int_equal(recording->frames.items[root->frame].subject,
+		assert_int_equal(stored_frame_at(&recording->frames, root.frame).subject,
 				 1); // It was written only once.
 		++*(uint64_t *)count;
 	}
@@ -96,7 +98,7 @@ TEST(one_long_file_of_ever_new_functions)
 	assert_in_range(peaks[5], 1, peaks[1] + peaks[1] / 10);
 
 	lseek(fd, 0, SEEK_SET);
-	assert_null(recording_read_all(fd, "test", check_samples, &read));
+	assert_null(recording_read_all(fd, "test", false, check_samples, &read));
 	assert_int_equal(read, written);
 }
 

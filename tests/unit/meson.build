@@ -12,6 +12,7 @@ unit_tests = [
   'inlining',
   'level_off',
   'lock_look',
+  'long_recording',
   'name_parser',
   'namesakes',
   'off_cpu',

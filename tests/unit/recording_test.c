@@ -100,15 +100,17 @@ static void retell(void *context, struct recording *recording)
 	struct reading *reading = context;
 	reading->damage_count += recording->damage_count;
 	reading->complete = recording->end_ns;
-	vec_for_each(sample, &recording->samples) {
-		assert_true(sample->weight < SAMPLES);
-		struct story *story = &reading->samples[sample->weight];
-		*story = (struct story){ true, sample->time_ns };
-		for (uint32_t stack = sample->stack, k = 0; stack;
-		     stack = recording->stacks.items[stack].caller) {
+	for (size_t i = 0; i < recording->samples.count; i++) {
+		struct stored_sample sample = stored_sample_at(&recording->samples, i);
+		assert_true(sample.weight < SAMPLES);
+		struct story *story = &reading->samples[sample.weight];
+		*story = (struct story){ true, sample.time_ns };
+		for (uint32_t stack = sample.stack, k = 0; stack;
+		     stack = stored_stack_at(&recording->stacks, stack).caller) {
 			assert_true(k < DEPTH);
-			story->frames[k++] = read_frame(
-				recording, &recording->frames.items[recording->stacks.items[stack].frame]);
+			struct stored_frame frame = stored_frame_at(
+				&recording->frames, stored_stack_at(&recording->stacks, stack).frame);
+			story->frames[k++] = read_frame(recording, &frame);
 		}
 	}
 }
@@ -117,7 +119,7 @@ static struct error *read_back(const uint8_t *bytes, size_t size, struct reading
 {
 	int fd = memfd_create("copy", 0);
 	assert_int_equal(pwrite(fd, bytes, size, 0), size);
-	struct error *err = recording_read_all(fd, "test", retell, reading);
+	struct error *err = recording_read_all(fd, "test", false, retell, reading);
 	close(fd);
 	return err;
 }

@@ -110,7 +110,7 @@ TEST(only_streams_of_one_kind_add_up)
 	SCOPED(profile) profile = end_run();
 	filter_apply(&(struct filter){ 0 }, profile);
 	assert_int_equal(profile->samples.count, 2);
-	assert_int_equal(profile->samples.items[1].weight, 4);
+	assert_int_equal(sample_at(&profile->samples, 1).weight, 4);
 }
 
 TEST(two_kinds_are_not_compared)
@@ -150,7 +150,8 @@ TEST(a_lost_sample_counts_for_all_that_it_stood_for)
 
 static void assert_thread(const struct profile *profile, size_t sample, const char *name, pid_t id)
 {
-	const struct profile_thread *thread = &profile->threads.items[profile->samples.items[sample].thread];
+	const struct profile_thread *thread =
+		&profile->threads.items[sample_at(&profile->samples, sample).thread];
 	assert_string_equal(thread->name, name);
 	assert_int_equal(thread->tid, id);
 }
@@ -203,9 +204,10 @@ TEST(unmounted_threads_get_the_time_in_which_they_could_not_be_read)
 	SCOPED(profile) profile = end_run();
 	assert_int_equal(profile->samples.count, 2);
 	assert_thread(profile, 0, "parked", 31);
-	assert_true(profile_sample_waits(profile, &profile->samples.items[0]));
-	assert_int_equal(profile->samples.items[0].weight, 60);
-	assert_int_equal(profile->samples.items[1].weight, 30);
+	struct profile_sample first = sample_at(&profile->samples, 0);
+	assert_true(profile_sample_waits(profile, &first));
+	assert_int_equal(sample_at(&profile->samples, 0).weight, 60);
+	assert_int_equal(sample_at(&profile->samples, 1).weight, 30);
 }
 
 TEST(samples_keep_their_labels)
@@ -222,14 +224,14 @@ TEST(samples_keep_their_labels)
 	add_sample(1600, (struct sample_event){ wall, 1 });
 
 	SCOPED(profile) profile = end_run();
-	const struct profile_sample *samples = profile->samples.items;
 	const char *classes[] = { "", "a\\x1bb", "other", "a\\x1bb", "other" };
 	assert_int_equal(profile->samples.count, ARRAY_SIZE(classes));
-	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
-		assert_string_equal(profile_sample_label(profile, &samples[i], "class"), classes[i]);
-		assert_int_equal(profile_sample_waits(profile, &samples[i]), i == 3);
+	samples_for_each(sample, &profile->samples) {
+		size_t i = sample_index(sample);
+		assert_string_equal(profile_sample_label(profile, sample, "class"), classes[i]);
+		assert_int_equal(profile_sample_waits(profile, sample), i == 3);
 	}
-	assert_int_equal(samples[2].labels, samples[4].labels);
+	assert_int_equal(sample_at(&profile->samples, 2).labels, sample_at(&profile->samples, 4).labels);
 }
 
 TEST(markers_come_in_time_order_and_are_filtered)
@@ -274,7 +276,7 @@ TEST(a_marker_has_the_names_of_its_time)
 	writer_add_marker(writer, &(struct stored_marker){ 1100, .process = 1, .stack = stack });
 
 	SCOPED(profile) profile = read_file(writer, fd);
-	uint32_t stacks[] = { profile->markers.items[0].stack, profile->samples.items[0].stack };
+	uint32_t stacks[] = { profile->markers.items[0].stack, sample_at(&profile->samples, 0).stack };
 	for (size_t i = 0; i < ARRAY_SIZE(stacks); i++) {
 		const struct profile_frame *named =
 			profile_location_frames(profile, profile_stack_location(profile, stacks[i]));

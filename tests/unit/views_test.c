@@ -51,14 +51,19 @@ static uint32_t push_frames(struct profile *profile, uint32_t stack, const char 
 static void add_at(struct profile *profile, uint32_t stack, size_t count)
 {
 	while (count--)
-		vec_push(&profile->samples, (struct profile_sample){ .weight = NS_PER_MS, .stack = stack });
+		samples_push(&profile->samples,
+			     (struct profile_sample){ .weight = NS_PER_MS, .stack = stack });
 }
 
-/** @return The last of the samples. */
-static struct profile_sample *add(struct profile *profile, const char *frames, size_t count)
+static void add(struct profile *profile, const char *frames, size_t count)
 {
 	add_at(profile, push_frames(profile, PROFILE_NONE, frames), count);
-	return vec_last(&profile->samples);
+}
+
+static void add_one(struct profile *profile, const char *frames, struct profile_sample sample)
+{
+	sample.stack = push_frames(profile, PROFILE_NONE, frames);
+	samples_push(&profile->samples, sample);
 }
 
 static char *text_of(struct page *page)
@@ -107,19 +112,16 @@ static uint64_t passing(struct filter filter)
 {
 	SCOPED(profile) profile = new_profile();
 	vec_push(&profile->runs, (struct profile_run){ 0 });
-	add(profile, "main;parse", 1);
-	add(profile, "main;parse;read", 1)->thread = 1;
-	add(profile, "main;print", 1)->thread = 2;
-	add(profile, "main;sleep", 1)->labels = profile_add_labels(profile, &LABEL_WAITING, 1);
-	add(profile, "main;touch", 1)->stream = FAULT_STREAM;
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		profile->samples.items[i].time_ns = i;
-		profile->samples.items[i].weight = 1U << i;
-	}
+	uint32_t waiting = profile_add_labels(profile, &LABEL_WAITING, 1);
+	add_one(profile, "main;parse", (struct profile_sample){ 0, 1 });
+	add_one(profile, "main;parse;read", (struct profile_sample){ 1, 2, .thread = 1 });
+	add_one(profile, "main;print", (struct profile_sample){ 2, 4, .thread = 2 });
+	add_one(profile, "main;sleep", (struct profile_sample){ 3, 8, .labels = waiting });
+	add_one(profile, "main;touch", (struct profile_sample){ 4, 16, .stream = FAULT_STREAM });
 
 	filter_apply(&filter, profile);
 	uint64_t sum = 0;
-	vec_for_each(sample, &profile->samples)
+	samples_for_each(sample, &profile->samples)
 		sum += sample->weight;
 	return sum;
 }
@@ -146,9 +148,7 @@ TEST(a_sample_at_a_tenth_of_the_rate_counts_ten)
 	add(profile, "fast", 3);
 	assert_int_equal(measure_of(profile).total, 3);
 
-	struct profile_sample *slow = add(profile, "slow", 1);
-	slow->stream = SLOW_STREAM;
-	slow->weight = 10 * NS_PER_MS;
+	add_one(profile, "slow", (struct profile_sample){ .weight = 10 * NS_PER_MS, .stream = SLOW_STREAM });
 	assert_int_equal(measure_of(profile).total, 13);
 }
 
@@ -376,11 +376,9 @@ TEST(the_jit_view_counts_distinct_compilations)
 
 static void add_waits(struct profile *profile, const char *frames, size_t count, uint64_t each_ms)
 {
-	while (count--) {
-		struct profile_sample *sample = add(profile, frames, 1);
-		sample->stream = LOCK_STREAM;
-		sample->weight = each_ms * NS_PER_MS;
-	}
+	while (count--)
+		add_one(profile, frames,
+			(struct profile_sample){ .weight = each_ms * NS_PER_MS, .stream = LOCK_STREAM });
 }
 
 /* A second of waiting is added to one of two functions. */
@@ -408,8 +406,8 @@ TEST(a_probe_counts_calls_though_all_samples_stand_for_as_many)
 {
 	SCOPED(profile) profile = new_profile();
 	profile->streams.items[FAST_STREAM] = (struct stream){ STREAM_COUNT, "probe:malloc", "perf" };
-	add(profile, "main;malloc", 1)->weight = 8;
-	add(profile, "main;malloc", 1)->weight = 8;
+	add_one(profile, "main;malloc", (struct profile_sample){ .weight = 8 });
+	add_one(profile, "main;malloc", (struct profile_sample){ .weight = 8 });
 	struct measure measure = measure_of(profile);
 	assert_string_equal(measure_format_with_unit(&measure, measure.total).text, "16 calls");
 }
@@ -430,8 +428,8 @@ static void assert_site(const struct test_frame *frames, size_t count, const cha
 		location.tier = profile_add_tier(profile, tier_make(at->kind, ""));
 		stack = profile_add_stack(profile, stack, profile_add_location(profile, &location, &frame));
 	}
-	AUTO_FREE struct profile_frame *sites = sites_of_stacks(profile, SITE_IN_PROGRAM);
-	assert_string_equal(profile->functions.items[sites[stack].function].name, expected);
+	AUTO_PACKED sites = sites_of_stacks(profile, SITE_IN_PROGRAM);
+	assert_string_equal(profile->functions.items[site_at(&sites, stack).function].name, expected);
 }
 
 TEST(a_site_is_the_innermost_frame_that_is_most_the_users)

@@ -38,7 +38,7 @@ static void add_up_cpu_time(struct analysis *analysis, const struct profile_even
 	AUTO_RANKING times = { 0 };
 	AUTO_EVENT_VIEW view = event_view_of(profile, event);
 	size_t running = 0;
-	vec_for_each(sample, &view.profile.samples) {
+	samples_for_each(sample, &view.profile.samples) {
 		if (profile_sample_waits(profile, sample))
 			continue;
 		running++;
@@ -70,7 +70,7 @@ static void describe_processes(struct analysis *analysis)
 								   profile->runs.items[run].end_ns)
 							 : analysis->span_ns;
 	}
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		struct process_times *process =
 			&analysis->processes[profile->threads.items[sample->thread].process];
 		process->runtime = process->runtime ?: analysis->traits[sample->stack].runtime;
@@ -92,6 +92,7 @@ void analysis_init(struct analysis *analysis, const struct profile *profile, str
 		.findings = findings,
 		.events = events_of(profile),
 		.traits = stack_traits_of(profile),
+		.managed = stacks_find_managed(profile),
 		.own = sites_of_stacks(profile, SITE_IN_PROGRAM),
 		.processes = xcalloc(profile->processes.count, sizeof(*analysis->processes)),
 		.span_ns = span_of(profile, 0, UINT64_MAX),
@@ -102,7 +103,7 @@ void analysis_init(struct analysis *analysis, const struct profile *profile, str
 	if (!analysis->times.count)
 		analysis->cpu_ns = analysis->span_ns;
 	describe_processes(analysis);
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		if (analysis_is_lock_wait(analysis, sample))
 			analysis->lock_ns += (double)sample->weight;
 		else if (strcmp(profile_sample_label(profile, sample, LABEL_WAIT), WAIT_IS_QUEUEING) == 0)
@@ -116,7 +117,8 @@ void analysis_deinit(struct analysis *analysis)
 	vec_free(&analysis->times);
 	free(analysis->call_overhead);
 	free(analysis->traits);
-	free(analysis->own);
+	free(analysis->managed);
+	packed_deinit(&analysis->own);
 	free(analysis->processes);
 }
 
@@ -128,7 +130,8 @@ bool analysis_is_lock_wait(const struct analysis *analysis, const struct profile
 	const struct stack_traits *traits = &analysis->traits[sample->stack];
 	enum runtime_family runtime =
 		analysis->processes[profile->threads.items[sample->thread].process].runtime;
-	return !runtime_has_jit(runtime) || (traits->managed != PROFILE_NONE && !traits->work);
+	return !runtime_has_jit(runtime) ||
+	       (analysis->managed[sample->stack] != PROFILE_NONE && !traits->work);
 }
 
 bool analysis_matters(const struct analysis *analysis, double ns, double least_share)
@@ -192,7 +195,7 @@ void finding_add_place(struct finding *finding, struct profile_frame frame, cons
 struct profile_frame analysis_managed_frame(const struct analysis *analysis, uint32_t stack)
 {
 	const struct profile *profile = analysis->profile;
-	uint32_t managed = analysis->traits[stack].managed;
+	uint32_t managed = analysis->managed[stack];
 	struct profile_frame frame = stack_frame_at(profile, managed, 0);
 	if (frame.function != PROFILE_NONE && profile->functions.items[frame.function].kind == NAME_INLINED)
 		return (struct profile_frame){ stack_frame_at(profile, managed, 1).function };
@@ -202,7 +205,7 @@ struct profile_frame analysis_managed_frame(const struct analysis *analysis, uin
 enum code_kind analysis_managed_tier(const struct analysis *analysis, uint32_t stack)
 {
 	const struct profile *profile = analysis->profile;
-	uint32_t managed = analysis->traits[stack].managed;
+	uint32_t managed = analysis->managed[stack];
 	return managed == PROFILE_NONE
 		       ? CODE_UNKNOWN
 		       : profile->tiers.items[profile_stack_location(profile, managed)->tier].kind;
@@ -215,23 +218,23 @@ double analysis_unoptimized_ns(const struct analysis *analysis, const struct sta
 	static const double saved[CODE_KIND_COUNT] = {
 		[CODE_INTERPRETED] = 0.9, [CODE_BASELINE] = 0.5, [CODE_MIDTIER] = 0.2
 	};
-	bool is_leaf = analysis->traits[time->stack].managed == time->stack;
+	bool is_leaf = analysis->managed[time->stack] == time->stack;
 	return is_leaf ? time->ns * saved[analysis_managed_tier(analysis, time->stack)] : 0;
 }
 
 double analysis_call_ns(const struct analysis *analysis, const struct stack_time *time)
 {
-	const struct profile_stack *stack = &analysis->profile->stacks.items[time->stack];
+	struct profile_stack stack = profile_stack_at(analysis->profile, time->stack);
 	bool is_managed_call =
-		stack->caller != PROFILE_NONE && analysis->traits[stack->caller].managed == stack->caller;
-	return is_managed_call ? time->ns * analysis->call_overhead[stack->location] : 0;
+		stack.caller != PROFILE_NONE && analysis->managed[stack.caller] == stack.caller;
+	return is_managed_call ? time->ns * analysis->call_overhead[stack.location] : 0;
 }
 
 struct profile_frame analysis_own_frame(const struct analysis *analysis, struct profile_frame frame,
 					uint32_t stack)
 {
 	return is_in_language_library(&analysis->profile->functions.items[frame.function])
-		       ? analysis->own[stack]
+		       ? site_at(&analysis->own, stack)
 		       : frame;
 }
 

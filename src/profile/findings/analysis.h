@@ -29,7 +29,8 @@ struct analysis {
 	struct findings *findings;
 	struct profile_events events;
 	struct stack_traits *traits; // By stack.
-	struct profile_frame *own; // By stack: the user's line. See sites.h.
+	uint32_t *managed; // Likewise; see stacks_find_managed.
+	struct packed_table own; // Likewise, the user's line; see site_at.
 	struct process_times *processes;
 	VEC(struct stack_time) times;
 	float *call_overhead; // By location: see call_overhead.h. NULL with no event for CPU time.

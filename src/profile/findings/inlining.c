@@ -105,7 +105,7 @@ void find_refused_inlining(struct analysis *analysis)
 
 	AUTO_RANKING callees = { 0 }, calls = { 0 };
 	vec_for_each(time, &analysis->times) {
-		uint32_t caller = profile->stacks.items[time->stack].caller;
+		uint32_t caller = profile_stack_at(profile, time->stack).caller;
 		double ns = analysis_call_ns(analysis, time);
 		if (ns <= 0 || analysis_managed_tier(analysis, caller) != CODE_OPTIMIZED)
 			continue;

@@ -31,7 +31,7 @@ static uint64_t lock_key(const struct analysis *analysis, const struct profile_s
 			 struct intern_table *ids)
 {
 	const char *lock = profile_sample_label(analysis->profile, sample, LABEL_LOCK);
-	uint64_t key[] = { (uintptr_t)lock, *lock ? 0 : frame_key(analysis->own[sample->stack]) };
+	uint64_t key[] = { (uintptr_t)lock, *lock ? 0 : frame_key(site_at(&analysis->own, sample->stack)) };
 	return intern(ids, key, sizeof(key), NULL);
 }
 
@@ -53,7 +53,7 @@ static void add_wait(const struct analysis *analysis, const struct profile_sampl
 		     struct waits *waits)
 {
 	const struct profile *profile = analysis->profile;
-	struct profile_frame own = analysis->own[sample->stack];
+	struct profile_frame own = site_at(&analysis->own, sample->stack);
 	double ns = (double)sample->weight;
 	waits->lock = profile_sample_label(profile, sample, LABEL_LOCK);
 	waits->runtime = analysis->processes[profile->threads.items[sample->thread].process].runtime;
@@ -92,7 +92,7 @@ static size_t count_working_threads(const struct analysis *analysis)
 {
 	const struct profile *profile = analysis->profile;
 	CLEANUP(map_deinit) struct map working = { 0 };
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		if (profile->streams.items[sample->stream].kind == STREAM_CPU &&
 		    !analysis->traits[sample->stack].work)
 			map_insert(&working, (uint32_t)profile->threads.items[sample->thread].tid);
@@ -133,7 +133,7 @@ void find_contention(struct analysis *analysis)
 {
 	CLEANUP(intern_table_deinit) struct intern_table ids = { 0 };
 	AUTO_RANKING locks = { 0 };
-	vec_for_each(sample, &analysis->profile->samples) {
+	samples_for_each(sample, &analysis->profile->samples) {
 		if (analysis_is_lock_wait(analysis, sample))
 			ranking_add(&locks, lock_key(analysis, sample, &ids), (double)sample->weight);
 	}
@@ -142,7 +142,7 @@ void find_contention(struct analysis *analysis)
 		if (!is_contention(analysis, lock->amount, threads))
 			continue;
 		CLEANUP(waits_deinit) struct waits waits = { 0 };
-		vec_for_each(sample, &analysis->profile->samples) {
+		samples_for_each(sample, &analysis->profile->samples) {
 			if (analysis_is_lock_wait(analysis, sample) &&
 			    lock_key(analysis, sample, &ids) == lock->key)
 				add_wait(analysis, sample, &waits);

@@ -36,7 +36,7 @@ static bool is_lookup(const struct analysis *analysis, uint32_t stack)
 	const struct stack_traits *traits = &analysis->traits[stack];
 	return traits->work == WORK_DISPATCH
 		       ? analysis_managed_tier(analysis, stack) == CODE_OPTIMIZED
-		       : traits->work == WORK_MEGAMORPHIC && traits->managed != PROFILE_NONE;
+		       : traits->work == WORK_MEGAMORPHIC && analysis->managed[stack] != PROFILE_NONE;
 }
 
 static void collect_sites(struct lookups *lookups)
@@ -61,10 +61,11 @@ static struct lookup_cost cost_of(const struct lookups *lookups, const struct st
 	const struct stack_traits *traits = &analysis->traits[time->stack];
 	if (is_lookup(analysis, time->stack) || (traits->work == WORK_INLINE_CACHE &&
 						 map_get(&lookups->markers, site_key(analysis, time->stack))))
-		return (struct lookup_cost){ traits->managed, time->ns, traits->work == WORK_DISPATCH };
+		return (struct lookup_cost){ analysis->managed[time->stack], time->ns,
+					     traits->work == WORK_DISPATCH };
 
 	// The targets could have been inlined, and a jump that was predicted wrongly ends in them.
-	uint32_t caller = analysis->profile->stacks.items[time->stack].caller;
+	uint32_t caller = profile_stack_at(analysis->profile, time->stack).caller;
 	double ns = analysis_call_ns(analysis, time);
 	if (ns > 0 && analysis->processes[time->process].runtime == RUNTIME_HOTSPOT &&
 	    analysis_managed_tier(analysis, caller) == CODE_OPTIMIZED &&

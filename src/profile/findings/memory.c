@@ -137,7 +137,8 @@ static uint32_t library_entry(const struct analysis *analysis, uint32_t stack)
 	AUTO_PATH path = { 0 };
 	call_path_of_stack(profile, stack, &path);
 	uint32_t entry = PROFILE_NONE;
-	for (size_t i = path.count; i-- > 0 && path.items[i].function != analysis->own[stack].function;) {
+	for (size_t i = path.count;
+	     i-- > 0 && path.items[i].function != site_at(&analysis->own, stack).function;) {
 		const struct profile_function *function = &profile->functions.items[path.items[i].function];
 		if (is_in_language_library(function) && !text_after(function->name, "java.lang.invoke."))
 			entry = path.items[i].function;
@@ -150,8 +151,8 @@ static const char *add_line(struct analysis *analysis, const struct profile *sam
 			    const struct ranked *line, double all_bytes, struct finding *finding)
 {
 	AUTO_RANKING classes = { 0 }, makers = { 0 };
-	vec_for_each(sample, &samples->samples) {
-		if (frame_key(analysis->own[sample->stack]) != line->key)
+	samples_for_each(sample, &samples->samples) {
+		if (frame_key(site_at(&analysis->own, sample->stack)) != line->key)
 			continue;
 		ranking_add_text(&classes, profile_sample_label(samples, sample, LABEL_CLASS),
 				 (double)sample->weight);
@@ -178,7 +179,7 @@ static double page_faults_ns(const struct analysis *analysis, const struct ranki
 	vec_for_each(time, &analysis->times) {
 		const struct stack_traits *traits = &analysis->traits[time->stack];
 		if (traits->is_page_fault && !traits->work &&
-		    ranking_amount(lines, frame_key(analysis->own[time->stack])) > 0)
+		    ranking_amount(lines, frame_key(site_at(&analysis->own, time->stack))) > 0)
 			ns += time->ns;
 	}
 	return ns;
@@ -190,8 +191,9 @@ static struct profile_frame judge_allocation(struct analysis *analysis, const st
 {
 	AUTO_EVENT_VIEW view = event_view_of(analysis->profile, event);
 	AUTO_RANKING lines = { 0 };
-	vec_for_each(sample, &view.profile.samples)
-		ranking_add(&lines, frame_key(analysis->own[sample->stack]), (double)sample->weight);
+	samples_for_each(sample, &view.profile.samples)
+		ranking_add(&lines, frame_key(site_at(&analysis->own, sample->stack)),
+			    (double)sample->weight);
 	double faults_ns = page_faults_ns(analysis, &lines);
 	ranking_sort(&lines);
 	if (!lines.entries.count)

@@ -150,7 +150,7 @@ static void judge_code_cache(struct analysis *analysis, const struct profile_mar
 		saved_ns += ns;
 		compile_ns += analysis->traits[time->stack].work == WORK_COMPILE ? time->ns : 0;
 		if (ns > 0)
-			ranking_add(&slow, analysis->own[time->stack].function, time->ns);
+			ranking_add(&slow, site_at(&analysis->own, time->stack).function, time->ns);
 	}
 	ranking_sort(&slow);
 	if (!analysis_matters(analysis, saved_ns + compile_ns, LEAST_CACHE_SHARE)) {

@@ -82,9 +82,10 @@ static size_t encode_otlp(const struct profile *profile, const void *labels, str
 
 	otlp_encode(profile, labels, message);
 	size_t cost = message->count;
-	vec_for_each(sample, &profile->samples) {
+	samples_for_each(sample, &profile->samples) {
 		cost += COST_OF_LABELS;
-		for (uint32_t at = sample->stack; at != PROFILE_NONE; at = profile->stacks.items[at].caller)
+		for (uint32_t at = sample->stack; at != PROFILE_NONE;
+		     at = profile_stack_at(profile, at).caller)
 			cost += COST_OF_FRAME;
 	}
 	return cost;
@@ -93,7 +94,10 @@ static size_t encode_otlp(const struct profile *profile, const void *labels, str
 static struct error *slice_for_otlp(const struct profile *profile, const struct labels *labels,
 				    struct slices *slices)
 {
-	return slices_add(slices, profile, profile->samples.items, profile->samples.count,
+	AUTO_VEC(struct profile_sample) samples = { 0 };
+	samples_for_each(sample, &profile->samples)
+		vec_push(&samples, *sample);
+	return slices_add(slices, profile, samples.items, samples.count,
 			  (struct slice_encoder){ encode_otlp, labels });
 }
 

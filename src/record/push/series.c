@@ -131,7 +131,7 @@ struct error *series_add_slices(const struct profile *profile, const struct labe
 		vec_push(&maker.given, (struct label){ plain_name(&maker.names, label->name), label->value });
 	maker.measure = measure_of(&renamed);
 
-	AUTO_PROGRAMS programs = programs_of(&renamed, &maker.measure);
+	AUTO_PROGRAMS programs = programs_with_samples(&renamed, &maker.measure);
 	vec_for_each(program, &programs)
 		TRY(add_program(&maker, program, slices));
 	return NULL;

@@ -18,8 +18,10 @@ static size_t encode(const struct profile *profile, struct profile_sample *sampl
 	struct profile part = *profile;
 	part.runs.items = &run;
 	part.duration_ns = run.end_ns - run.start_ns;
-	part.samples.items = samples + first;
-	part.samples.count = end - first;
+	AUTO_PACKED packed = { 0 };
+	for (size_t i = first; i < end; i++)
+		samples_push(&packed, samples[i]);
+	part.samples = packed;
 	return encoder.encode(&part, encoder.context, message);
 }
 
