@@ -13,20 +13,17 @@ from itertools import pairwise
 from pathlib import Path
 from random import Random
 
-from rig import H2_JAR, HZ, RECORD, ROOT, Rig, cpu_seconds
+from rig import ASYNC_PROFILER, H2_JAR, RECORD, ROOT, Rig, cpu_seconds
 
 WARM_UP_SECONDS = 30  # Of the target's CPU.
 SETTLE_SECONDS, STRETCH_SECONDS = 0.5, 1
-ASYNC = "async-profiler"
 
 
 @contextlib.contextmanager
 def profiling(rig: Rig, name: str, pid: int) -> Iterator[None]:
-    if name == ASYNC:
-        load = ("jcmd", pid, "JVMTI.agent_load", f"{os.environ['ASYNC_PROFILER_HOME']}/lib/libasyncProfiler.so")
-        rig.output(*load, f'"start,event=cpu,interval={10**9 // HZ},alloc,lock,file={rig.folder}/out.jfr"')
-        yield
-        rig.output(*load, "stop")
+    if name == ASYNC_PROFILER:
+        with rig.async_profiler(pid, "alloc", "lock"):
+            yield
     elif name == "none":
         yield
     else:
@@ -59,7 +56,7 @@ def main() -> None:
     parser.add_argument("events", nargs="*", default=["cpu", "all"], help="arguments of -e (cpu all)")
     parser.add_argument("--turns", type=int, default=100, help="stretches of each (100)")
     arguments = parser.parse_args()
-    names = arguments.events + [ASYNC] * ("ASYNC_PROFILER_HOME" in os.environ)
+    names = arguments.events + [ASYNC_PROFILER] * ("ASYNC_PROFILER_HOME" in os.environ)
     with tempfile.TemporaryDirectory() as folder:
         times = time_rounds(Rig(Path(folder), 1), ["none", *names], arguments.turns)
     for name in names:

@@ -1,47 +1,13 @@
-"""What recording costs the target and the machine."""
+"""What recording costs at its start, on an idle target and on a busy machine."""
 import contextlib
 import json
 import os
 import time
 from collections.abc import Iterator
 
-from rig import FOR_EVER, HZ, JITSIGHT, RECORD, Command, Rig, Row, cpu_seconds, peak_without_rings
+from rig import FOR_EVER, JITSIGHT, RECORD, Rig, Row, cpu_seconds
 
 PROFILERS = list(RECORD)
-WARM_UP_SECONDS, STRETCH_SECONDS = 25, 8
-
-
-def stall(rig: Rig) -> Iterator[Row]:
-    gap = "bench/Gap.java"
-    commands: dict[str, Command] = {name: [*RECORD[name], "--", *rig.java(gap)] for name in PROFILERS}
-    commands["none"] = rig.java(gap)
-    if home := os.environ.get("ASYNC_PROFILER_HOME"):
-        options = f"start,event=cpu,interval={10**9 // HZ},file=out.collapsed"
-        commands["async-profiler"] = rig.java(gap, f"-agentpath:{home}/lib/libasyncProfiler.so={options}")
-
-    (lost,) = rig.medians(list(commands), lambda name: [float(rig.output(*commands[name]).split()[-1])], 3 * rig.rounds)
-    micros = {name: (lost[name] - lost["none"]) / 100 * 1e6 / HZ for name in commands if name != "none"}
-    yield Row("Time taken from the target, µs per sample", micros)
-
-
-def recorder(rig: Rig) -> Iterator[Row]:
-    for workload, command in (("H2", rig.h2(FOR_EVER)), ("TypeScript", rig.typescript(FOR_EVER))):
-        with rig.running(command) as target:
-            time.sleep(WARM_UP_SECONDS)
-
-            def measure(name: str) -> list[float]:
-                micros, spent, ran = [], 0.0, cpu_seconds(target.pid)
-                with rig.running([*RECORD[name], "-p", target.pid]) as profiler:
-                    for _ in range(2):
-                        time.sleep(STRETCH_SECONDS)
-                        now_spent, now_ran = cpu_seconds(profiler.pid), cpu_seconds(target.pid)
-                        micros.append((now_spent - spent) * 1e6 / ((now_ran - ran) * HZ))
-                        spent, ran = now_spent, now_ran
-                    return [*micros, peak_without_rings(profiler.pid)]
-            first, later, megabytes = rig.medians(PROFILERS, measure)
-        yield Row(f"Recorder's CPU on {workload}, µs per sample", later)
-        yield Row(f"The same in its first {STRETCH_SECONDS} s", first)
-        yield Row(f"Recorder's memory on {workload}, MB", megabytes)
 
 
 def idle(rig: Rig) -> Iterator[Row]:

@@ -17,6 +17,8 @@ H2_JAR = "/usr/share/java/h2.jar"
 HZ = 999
 FOR_EVER = 1_000_000  # Rounds of a workload.
 
+UNPRIVILEGED, ASYNC_PROFILER = "jitsight without root", "async-profiler"
+
 Command = Sequence[str | int | float | Path]
 
 RECORD: dict[str, Command] = {
@@ -64,6 +66,14 @@ class Rig:
                 yield process
             finally:
                 process.kill()
+
+    @contextlib.contextmanager
+    def async_profiler(self, pid: int, *more_events: str) -> Iterator[None]:
+        load = ("jcmd", pid, "JVMTI.agent_load", f"{os.environ['ASYNC_PROFILER_HOME']}/lib/libasyncProfiler.so")
+        options = ["start", "event=cpu", f"interval={10**9 // HZ}", *more_events, f"file={self.folder}/out.jfr"]
+        self.output(*load, f'"{",".join(options)}"')
+        yield
+        self.output(*load, "stop")
 
     def cost(self, command: Command) -> Cost:
         # A child's peak memory begins at its parent's, so a small parent has to take the reading.

@@ -1,17 +1,17 @@
 #!/usr/bin/env python3
 """Prints the first table of docs/performance.md: each figure beside perf's, from one run."""
 import argparse
-import os
 import tempfile
 from pathlib import Path
 
+import cost
 import files
 import overhead
 import scaling
-from rig import Rig
+from rig import ASYNC_PROFILER, UNPRIVILEGED, Rig
 
 SECTIONS = {section.__name__: section for section in (
-    overhead.stall, overhead.recorder, overhead.idle, overhead.busy, overhead.start, files.files, scaling.loads,
+    cost.h2, cost.typescript, cost.python, overhead.idle, overhead.busy, overhead.start, files.files, scaling.loads,
     scaling.threads, scaling.duration)}
 
 
@@ -31,7 +31,7 @@ def main() -> None:
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}")
 
-    columns = ["jitsight", "perf"] + ["async-profiler"] * ("ASYNC_PROFILER_HOME" in os.environ)
+    columns = ["jitsight", UNPRIVILEGED, "perf", ASYNC_PROFILER, "py-spy"]
     print_cells("Figure", *columns)
     print_cells("---", *["--:"] * len(columns))
     for name in arguments.sections or SECTIONS:
