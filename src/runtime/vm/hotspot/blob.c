@@ -5,6 +5,7 @@
 #include "runtime/vm/hotspot/scopes.h"
 
 enum {
+	MAX_METHOD_SIZE = 64 << 20,
 	FREE_SEGMENT = 0xff,
 	MAX_SEGMENT_HOPS = 1 << 16,
 	MAX_BLOB_NAME = 256,
@@ -157,7 +158,7 @@ struct hotspot_blob *hotspot_blob_read(struct hotspot_vm *vm, uint64_t address, 
 
 	if (!hotspot_blob_is_nmethod(blob))
 		blob->code = hotspot_stub_code_create(name, blob->start, blob->end);
-	else if (!read_nmethod(vm, blob, time_ns))
+	else if (blob->end - blob->start > MAX_METHOD_SIZE || !read_nmethod(vm, blob, time_ns))
 		return NULL;
 	return TAKE(blob);
 }
@@ -178,6 +179,7 @@ void hotspot_blob_destroy(struct hotspot_blob *blob)
 		return;
 	code_drop(blob->code);
 	vec_free(&blob->described);
+	vec_free(&blob->framed);
 	free(blob);
 }
 
@@ -218,7 +220,5 @@ bool hotspot_blob_bytes(const struct hotspot_vm *vm, const struct hotspot_blob *
 
 bool hotspot_blob_describes(const struct hotspot_blob *blob, uint64_t pc)
 {
-	uint64_t wanted = pc - blob->start;
-	size_t at = vec_partition_point(&blob->described, offset, *offset < wanted);
-	return at < blob->described.count && blob->described.items[at] == wanted;
+	return bitset_has(&blob->described, pc - blob->start);
 }

@@ -1,6 +1,7 @@
 /* Reads one CodeBlob, which is HotSpot's word for anything in the code cache. */
 #pragma once
 
+#include "base/bitset.h"
 #include "runtime/vm/hotspot/vm.h"
 
 enum blob_kind {
@@ -23,7 +24,8 @@ struct hotspot_blob {
 	// Methods only.
 	uint64_t method;
 	uint32_t bytecode_size;
-	VEC(uint32_t) described; // The offsets that have a PcDesc, in order.
+	struct bitset described; // The offsets that have a PcDesc,
+	struct bitset framed; // and those at which the frame has been found to be finished.
 	uint64_t stubs; // Where the body ends, and its call stubs and handlers begin.
 	uint64_t deopt_handlers[2]; // Deoptimising a frame replaces its pc with one of these,
 	uint32_t original_pc_offset; // and keeps the real one this far above its stack pointer.

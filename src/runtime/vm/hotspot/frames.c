@@ -170,15 +170,45 @@ static bool try_lookahead(const struct frame_search *search, unsigned budget)
 	return false;
 }
 
-bool hotspot_frame_leave_nmethod(struct hotspot_vm *vm, struct walk *walk, const struct hotspot_blob *blob,
+/*
+ * Most samples find a method's frame finished. That is then so for every sample at that pc, and at those that
+ * the lookahead passed before anything touched the frame.
+ */
+static bool try_lookahead_and_learn(const struct frame_search *search, struct hotspot_blob *blob)
+{
+	CLEANUP(hotspot_lookahead_deinit) struct hotspot_lookahead ahead;
+	hotspot_lookahead_init(&ahead, search->vm, search->walk, blob, LONG_LOOK);
+	const struct emulator *emulator = &ahead.emulator;
+	uint64_t passed[SHORT_LOOK] = { walk_pc(search->walk) }, sp = walk_sp(search->walk);
+	size_t count = 1;
+	bool is_straight = true, has_saved_link = false;
+	while (hotspot_lookahead_step(&ahead)) {
+		has_saved_link |=
+			emulator->effect.stored & (UINT64_C(1) << REG_FP | UINT64_C(1) << REG_RETURN);
+		if (try_landmark(search, &ahead)) {
+			bool is_framed = !has_saved_link && search->found->sp == sp + blob->frame_size;
+			while (is_framed && count)
+				bitset_add(&blob->framed, passed[--count] - blob->start);
+			return true;
+		}
+		is_straight &= !emulator->path_ended && !emulator->state.crossed_call &&
+			       hotspot_lookahead_reg(&ahead, REG_SP) == sp &&
+			       emulator->state.pc < blob->stubs;
+		if (is_straight && count < ARRAY_SIZE(passed))
+			passed[count++] = emulator->state.pc;
+	}
+	return false;
+}
+
+bool hotspot_frame_leave_nmethod(struct hotspot_vm *vm, struct walk *walk, struct hotspot_blob *blob,
 				 struct hotspot_caller *caller_out)
 {
 	struct frame_search search = { vm, walk, blob, caller_out };
 	bool at_call = !walk->interrupted &&
 		       (blob->kind == BLOB_WRAPPER || hotspot_blob_describes(blob, walk_pc(walk)));
-	if (at_call && try_frame_size(&search))
+	if ((at_call || bitset_has(&blob->framed, walk_pc(walk) - blob->start)) && try_frame_size(&search))
 		return true;
-	return try_lookahead(&search, LONG_LOOK) || try_frame_size(&search);
+	return try_lookahead_and_learn(&search, blob) || try_frame_size(&search);
 }
 
 /* Whether the instruction before @p pc calls straight into the blob that is being left. */

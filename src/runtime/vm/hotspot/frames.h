@@ -22,7 +22,7 @@ struct hotspot_interpreted {
  * caller only if that is a place to which the frame can return.
  */
 
-bool hotspot_frame_leave_nmethod(struct hotspot_vm *vm, struct walk *walk, const struct hotspot_blob *blob,
+bool hotspot_frame_leave_nmethod(struct hotspot_vm *vm, struct walk *walk, struct hotspot_blob *blob,
 				 struct hotspot_caller *caller_out);
 bool hotspot_frame_leave_stub(struct hotspot_vm *vm, struct walk *walk, const struct hotspot_blob *blob,
 			      struct hotspot_caller *caller_out);

@@ -99,7 +99,7 @@ static void add_spans(struct hotspot_blob *blob, const struct hotspot_debug_info
 	uint32_t from = 0;
 	vec_for_each(position, &info->positions) {
 		code_add_span(blob->code, from, site_of(info, position->scope));
-		vec_push(&blob->described, position->offset);
+		bitset_add(&blob->described, position->offset);
 		from = position->offset;
 	}
 	code_add_span(blob->code, from, NO_SITE);

@@ -78,8 +78,7 @@ static void undo_deoptimization(struct walk *walk, const struct hotspot_blob *bl
 	}
 }
 
-static enum step_result step_nmethod(struct hotspot_vm *vm, struct walk *walk,
-				     const struct hotspot_blob *blob)
+static enum step_result step_nmethod(struct hotspot_vm *vm, struct walk *walk, struct hotspot_blob *blob)
 {
 	undo_deoptimization(walk, blob);
 	struct hotspot_caller caller;
@@ -151,7 +150,7 @@ bool hotspot_is_continuation_method(const struct function *function, const char 
 }
 
 static enum step_result step_wrapper(struct hotspot_walker *walker, struct hotspot_vm *vm, struct walk *walk,
-				     const struct hotspot_blob *blob)
+				     struct hotspot_blob *blob)
 {
 	walker->carries |= hotspot_is_continuation_method(blob->code->function, "enterSpecial");
 	bool yields = hotspot_is_continuation_method(blob->code->function, "doYield");
@@ -210,7 +209,7 @@ enum step_result hotspot_walker_step(struct hotspot_walker *walker, struct hotsp
 		return walker->anchor.sp ? step_towards_anchor(walker, virtual->target, walk) : STEP_NOT_MINE;
 	walker->anchor = (struct hotspot_caller){ 0 };
 
-	const struct hotspot_blob *blob = hotspot_code_cache_find(vm, pc, !walk->interrupted, time_ns);
+	struct hotspot_blob *blob = hotspot_code_cache_find(vm, pc, !walk->interrupted, time_ns);
 	if (!blob) {
 		walk_push_mark(walk, MARK_UNNAMED);
 		return STEP_BROKEN;
