@@ -17,6 +17,7 @@ struct cached_range {
 struct range_cache {
 	void (*destroy)(void *item);
 	VEC(struct cached_range) ranges; // By address.
+	struct cached_range *recent; // Copies of those last found, by a hash of the address. May be NULL.
 	VEC(void *) displaced; // A walk may still be using them.
 };
 
