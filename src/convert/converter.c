@@ -9,7 +9,14 @@
 /* Old claims are kept a while, for records that a producer had buffered. */
 #define CLAIM_MEMORY_NS (2 * NS_PER_S)
 
-#define BATCH_AFTER_NS (2 * NS_PER_S)
+/*
+ * Much of a sample's cost is that of waking with cold caches, so events are let wait. After one that should
+ * not have, none does for a while. The wait then grows by a small part of the time, which bounds what the
+ * next costs.
+ */
+#define NO_DELAY_NS (2 * NS_PER_S)
+#define HIT_OR_WAIT_DELAY_NS (20 * NS_PER_MS)
+enum { DELAY_GROWTH_DIVISOR = 50 };
 
 /* How long a process that we leave is waited for: while others are being sampled, and at the end for all. */
 #define DETACH_WAIT_NS (20 * NS_PER_MS)
@@ -24,7 +31,8 @@ struct converter {
 	struct process_context context;
 	struct map processes; // By pid.
 	VEC(struct stream) streams;
-	uint64_t batch, last_event_ns, last_urgent_ns;
+	uint64_t batch, last_event_ns;
+	uint64_t delay_from_ns; // When the delay begins to grow.
 	struct converter_totals totals;
 	uint64_t lost_in_records;
 };
@@ -179,6 +187,13 @@ static void on_lock(struct converter *converter, struct process_state *state, co
 	converter->totals.samples += process_state_add_lock_sample(state, event);
 }
 
+static void limit_delay(struct converter *converter, const struct event *event, uint64_t max_delay_ns)
+{
+	uint64_t from_ns = max_delay_ns ? time_before(event->time_ns, max_delay_ns * DELAY_GROWTH_DIVISOR)
+					: event->time_ns + NO_DELAY_NS;
+	converter->delay_from_ns = MAX(converter->delay_from_ns, from_ns);
+}
+
 static void on_sample(struct converter *converter, const struct event *event)
 {
 	struct process_state *state = state_of(converter, event);
@@ -191,8 +206,7 @@ static void on_sample(struct converter *converter, const struct event *event)
 		converter->totals.samples += probes_handle_hit(state, event);
 		return;
 	}
-	if (process_state_add_sample(state, event))
-		converter->last_urgent_ns = event->time_ns;
+	limit_delay(converter, event, process_state_add_sample(state, event));
 	converter->totals.samples++;
 	count_flaws(converter, &event->sample);
 }
@@ -239,6 +253,14 @@ static uint64_t periods_in(const struct converter *converter, const struct sampl
 	return MAX((sample->weight * stream->frequency_hz + NS_PER_S / 2) / NS_PER_S, 1);
 }
 
+/* A process or a file may soon be gone, but a code cache that grows is no news. */
+static uint64_t max_delay_of(const struct event *event)
+{
+	if (event->kind == EVENT_SAMPLE)
+		return event->sample.role == SAMPLE_WHOLE ? RUNTIME_LONGEST_DELAY_NS : HIT_OR_WAIT_DELAY_NS;
+	return event->kind == EVENT_MMAP && !event->mmap.inode ? RUNTIME_LONGEST_DELAY_NS : 0;
+}
+
 static void handle(struct event_sink *sink, const struct event *event)
 {
 	struct converter *converter = self(sink);
@@ -250,9 +272,7 @@ static void handle(struct event_sink *sink, const struct event *event)
 		return;
 	}
 	converter->last_event_ns = event->time_ns;
-	// A process or a file may soon be gone, but a code cache that grows is no news.
-	if (event->kind == EVENT_MMAP ? event->mmap.inode != 0 : event->kind != EVENT_SAMPLE)
-		converter->last_urgent_ns = event->time_ns;
+	limit_delay(converter, event, max_delay_of(event));
 
 	switch (event->kind) {
 	case EVENT_SAMPLE:
@@ -352,9 +372,9 @@ struct event_sink *converter_sink(struct converter *converter)
 	return &converter->sink;
 }
 
-bool converter_can_batch(const struct converter *converter)
+uint64_t converter_delay_ns(const struct converter *converter)
 {
-	return converter->last_event_ns > converter->last_urgent_ns + BATCH_AFTER_NS;
+	return time_before(converter->last_event_ns, converter->delay_from_ns) / DELAY_GROWTH_DIVISOR;
 }
 
 static bool has_ended(const struct converter *converter, struct process_state *state)

@@ -36,8 +36,8 @@ struct process_state *converter_process(const struct converter *converter, pid_t
 void converter_note(struct converter *converter, enum note_level level, const char *text);
 void converter_count(struct converter *converter, const char *counter, uint64_t amount);
 
-/** Whether the events of late would have been handled just as well after a delay. */
-bool converter_can_batch(const struct converter *converter);
+/** How much later than usual the next events may be handled, going by those of late. */
+uint64_t converter_delay_ns(const struct converter *converter);
 
 /** Call now and then between batches: reads the files of idle processes, and lets go of those that have
  * ended. */

@@ -142,13 +142,14 @@ static struct sample_traits unwind_or_repeat(struct process_state *state, const 
 	return (struct sample_traits){ &preview->labels, &preview->virtual };
 }
 
-static bool needs_early_reads(const struct process_state *state)
+static uint64_t max_delay_of_runtimes(const struct process_state *state)
 {
+	uint64_t delay_ns = RUNTIME_LONGEST_DELAY_NS;
 	vec_for_each(slot, &state->runtimes) {
-		if (slot->runtime && slot->runtime->stepper.step && !slot->runtime->tolerates_late_read)
-			return true;
+		if (slot->runtime && slot->runtime->stepper.step)
+			delay_ns = MIN(delay_ns, slot->runtime->max_delay_ns);
 	}
-	return false;
+	return delay_ns;
 }
 
 static bool is_unsettled(const struct frame *frame)
@@ -171,13 +172,13 @@ static void add_subject(struct process_state *state, const struct sample_subject
 	vec_push(labels, subject->label);
 }
 
-bool process_state_add_sample(struct process_state *state, const struct event *event)
+uint64_t process_state_add_sample(struct process_state *state, const struct event *event)
 {
 	return process_state_add_sample_of(state, event, NULL);
 }
 
-bool process_state_add_sample_of(struct process_state *state, const struct event *event,
-				 const struct sample_subject *subject)
+uint64_t process_state_add_sample_of(struct process_state *state, const struct event *event,
+				     const struct sample_subject *subject)
 {
 	struct record_batch *out = state->context->records;
 	struct sample_record found = {
@@ -203,7 +204,7 @@ bool process_state_add_sample_of(struct process_state *state, const struct event
 
 	// A sample keeps one witness, for its innermost generated frame.
 	struct sample_record *unwitnessed = &found;
-	bool urgent = needs_early_reads(state);
+	bool is_urgent = false;
 	for (uint32_t i = 0; i < found.frame_count; i++) {
 		const struct frame *frame = &out->frames.items[found.first_frame + i];
 		struct verdict verdict = { 0 };
@@ -212,11 +213,11 @@ bool process_state_add_sample_of(struct process_state *state, const struct event
 		struct code *code = settled_code(frame, &verdict, event->time_ns);
 		if (code && !frame->returns)
 			name_call_targets(state, code, event->time_ns);
-		urgent |= is_unsettled(frame);
+		is_urgent |= is_unsettled(frame);
 	}
 	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .labels = labels,
 						      .sample = found });
-	return urgent;
+	return is_urgent ? 0 : max_delay_of_runtimes(state);
 }
 
 /* @return The number of its thread, or 0. */

@@ -147,9 +147,9 @@ bool process_state_add_lock_sample(struct process_state *state, const struct eve
 
 /**
  * Unwinds a sample, and adds it to the batch with all that naming it takes.
- * @return Whether samples like it gain from being handled early.
+ * @return How much later than usual samples like it may be handled.
  */
-bool process_state_add_sample(struct process_state *state, const struct event *event);
+uint64_t process_state_add_sample(struct process_state *state, const struct event *event);
 
 /* What the language's frames of a sample are about, such as a class. */
 struct sample_subject {
@@ -160,8 +160,8 @@ struct sample_subject {
 };
 
 /** The same, without the runtime's own frames at the top, unless @p subject is NULL. */
-bool process_state_add_sample_of(struct process_state *state, const struct event *event,
-				 const struct sample_subject *subject);
+uint64_t process_state_add_sample_of(struct process_state *state, const struct event *event,
+				     const struct sample_subject *subject);
 void process_state_add_marker(struct process_state *state, const struct marker *marker);
 
 /** A repeated note is dropped. */

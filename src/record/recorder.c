@@ -17,8 +17,7 @@
 #define TICK_NS (200 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
 
-/* Most of a sample's cost is that of waking with cold caches, so larger batches are cheaper. */
-#define BATCH_DELAY_NS (20 * NS_PER_MS)
+#define STALL_NS (20 * NS_PER_MS) // Between looks at a writer that is behind.
 
 /* When told to end, how long the queued events may take, and then the runtimes' last announcements. */
 #define WIND_UP_NS (600 * NS_PER_MS)
@@ -254,8 +253,7 @@ static uint64_t delivery_due_ns(const struct recorder *recorder)
 {
 	struct sampler *sampler = recorder->sampler;
 	uint64_t due_ns = sampler->ops->due_ns ? sampler->ops->due_ns(sampler) : UINT64_MAX;
-	return due_ns != UINT64_MAX && converter_can_batch(recorder->converter) ? due_ns + BATCH_DELAY_NS
-										: due_ns;
+	return due_ns == UINT64_MAX ? due_ns : due_ns + converter_delay_ns(recorder->converter);
 }
 
 /* The time that --recompile takes does not count towards the duration. */
@@ -282,7 +280,7 @@ static void record(struct recorder *recorder, void (*on_progress)(const struct r
 		// Then events wait in the samplers' queues, which drop and count the excess.
 		bool stalled = writer_thread_is_behind(recorder->writer);
 		uint64_t wake_ns = MIN(MIN(tick_at_ns, recorder->end_at_ns), recorder->period_at_ns);
-		uint64_t due_ns = stalled     ? now_ns + BATCH_DELAY_NS
+		uint64_t due_ns = stalled     ? now_ns + STALL_NS
 				  : caught_up ? MIN(wake_ns, delivery_due_ns(recorder))
 					      : 0;
 		struct timespec timeout = ns_timespec(time_before(due_ns, now_ns));

@@ -128,12 +128,15 @@ const char *launch_scratch_dir(struct launch_setup *setup);
 void launch_setup_deinit(struct launch_setup *setup);
 
 /* The first member of each runtime's own state. A stepper without a step function is never asked. */
+/* For a stepper to which the delay makes little difference. */
+#define RUNTIME_LONGEST_DELAY_NS (100 * NS_PER_MS)
+
 struct runtime {
 	const struct runtime_ops *ops;
 	struct stepper stepper;
 
-	// Its stepper proves a name as well from a late read as from an early one, or else gives a mark.
-	bool tolerates_late_read;
+	// How much later than usual its stepper may get a sample, and still prove a name or give a mark.
+	uint64_t max_delay_ns;
 };
 
 /* As `jitsight ps` shows it. */

@@ -96,7 +96,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	AUTO_FREE char *value = variable ? process_getenv(target->process, variable) : NULL;
 	struct bun *bun = NEW(struct bun);
 	*bun = (struct bun){
-		.runtime = { .stepper.step = step, .tolerates_late_read = true },
+		.runtime = { .stepper.step = step, .max_delay_ns = RUNTIME_LONGEST_DELAY_NS },
 		.frames = bun_frames_make(target, mapping),
 		.was_asked_by_us = variable && launch_gave(target, variable),
 	};

@@ -40,7 +40,8 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 	if (mapping->kind != MAPPING_GENERATED)
 		return NULL;
 	struct watcher *watcher = NEW(struct watcher);
-	*watcher = (struct watcher){ { .stepper.step = step, .tolerates_late_read = true }, target };
+	*watcher = (struct watcher){ { .stepper.step = step, .max_delay_ns = RUNTIME_LONGEST_DELAY_NS },
+				     target };
 	*runtime_out = &watcher->runtime;
 	return NULL;
 }

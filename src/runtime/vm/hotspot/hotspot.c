@@ -167,7 +167,7 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 			       end_walk,
 			       .state_size = sizeof(struct hotspot_walker),
 			       sample_unmounted },
-			     .tolerates_late_read = true },
+			     .max_delay_ns = RUNTIME_LONGEST_DELAY_NS },
 		.target = target,
 		.libjvm = image_hold(mapping->image),
 		.bias = mapping->bias,

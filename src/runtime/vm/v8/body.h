@@ -45,6 +45,7 @@ struct v8_body {
 	// For the cache.
 	uint64_t since_ns, confirmed_ns; // It was in place at both times.
 	uint64_t lost_ns; // It was gone by then; 0 if not.
+	uint64_t alive_ns; // It was in place after a sample that surely ran it, at this time.
 	uint64_t ran_ns; // The last sample that it was in,
 	uint64_t closure; // and the closure that it was last confirmed with.
 };

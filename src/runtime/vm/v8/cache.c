@@ -27,9 +27,11 @@ static uint64_t now_of(const struct v8_cache *cache)
 	return memory_now_ns(cache->reader.scripts.heap->memory);
 }
 
+/* For how long what the sample ran may have been gone. */
 static uint64_t age_of(const struct v8_cache *cache, const struct event *event)
 {
-	return time_before(now_of(cache), event->time_ns);
+	bool has_stayed = event->time_ns > cache->calm_since_ns;
+	return time_before(now_of(cache), has_stayed ? MAX(event->time_ns, cache->read_ns) : event->time_ns);
 }
 
 bool v8_read_is_early(const struct v8_cache *cache, const struct event *event)
@@ -44,7 +46,9 @@ static void destroy_body(void *body)
 
 struct v8_cache v8_cache_make(const struct v8_heap *heap)
 {
-	return (struct v8_cache){ .reader.scripts.heap = heap, .bodies.destroy = destroy_body };
+	return (struct v8_cache){ .reader.scripts.heap = heap,
+				  .bodies.destroy = destroy_body,
+				  .calm_since_ns = UINT64_MAX };
 }
 
 bool v8_cache_covers(const struct v8_cache *cache, uint64_t remote_addr)
@@ -189,11 +193,15 @@ static void confirm(const struct v8_cache *cache, struct v8_body *body, const st
 	body->confirmed_ns = cache->read_ns;
 	body->closure = sighting->hints.words[0];
 	body->lost_ns = 0;
+
+	// Dead bytecode can look intact, but no closure that runs leads to it.
+	if (!body->bytecode || v8_shared_of(cache->reader.scripts.heap, body->closure) == body->shared)
+		body->alive_ns = sighting->event->time_ns;
 }
 
 static bool still_holds(struct v8_cache *cache, struct v8_body *body, const struct v8_sighting *sighting)
 {
-	if (needs_no_check(body, sighting))
+	if ((body->alive_ns > cache->calm_since_ns && !body->lost_ns) || needs_no_check(body, sighting))
 		return true;
 	if (!v8_body_is_intact(cache->reader.scripts.heap, body, sighting->hints.words[0]))
 		return false;

@@ -12,7 +12,10 @@ struct v8_cache {
 	struct v8_body_reader reader;
 	struct range_cache bodies;
 	uint64_t churned_ns; // When one function was last seen to take the address of another.
-	uint64_t read_ns; // Every read of the target is at least this new. The owner keeps it current.
+
+	// The owner keeps these current.
+	uint64_t read_ns; // Every read of the target is at least this new.
+	uint64_t calm_since_ns; // No body was moved or freed from then until that.
 };
 
 /* A frame of a sample. Samples come in the order of their times. */

@@ -104,16 +104,24 @@ static size_t read_log(const struct v8_pauses *pauses, struct v8_collector *coll
 	return count;
 }
 
+static void disturb(struct v8_pauses *pauses)
+{
+	pauses->calm_since_ns = memory_now_ns(pauses->heap->memory);
+}
+
 void v8_pauses_watch(struct v8_pauses *pauses, uint64_t isolate, pid_t tid)
 {
 	uint64_t now_ns = memory_now_ns(pauses->heap->memory);
 	vec_for_each(known, &pauses->collectors) {
 		if ((*known)->isolate == isolate) {
 			(*known)->tid = tid ?: (*known)->tid;
+			if (now_ns >= (*known)->ran_ns + IDLE_NS)
+				disturb(pauses);
 			(*known)->ran_ns = now_ns;
 			return;
 		}
 	}
+	disturb(pauses);
 	if (!pauses->heap_offset || pauses->collectors.count == MAX_ISOLATES)
 		return;
 
@@ -196,6 +204,7 @@ static void mark_logged(struct v8_pauses *pauses, struct v8_collector *collector
 {
 	struct v8_gc_line lines[V8_GC_LOG_MAX_LINES];
 	size_t count = read_log(pauses, collector, lines);
+	pauses->crowded_reads = count > 1 ? pauses->crowded_reads + 1 : 0;
 	for (const struct v8_gc_line *line = lines; line < lines + count; line++) {
 		enum generation generation = line->is_full ? FULL : YOUNG;
 		memcpy(collector->names[generation], line->collector, sizeof(line->collector));
@@ -248,6 +257,8 @@ static bool catch_up(struct v8_pauses *pauses, struct v8_collector *collector, b
 	struct pause_totals totals[GENERATIONS];
 	if (!read_totals(pauses, collector, totals) || !can_follow(collector->read, totals, now_ns))
 		return false;
+	if (totals[FULL].count != collector->read[FULL].count || totals[FULL].ns != collector->read[FULL].ns)
+		disturb(pauses);
 	bool has_news = false;
 	for (enum generation generation = 0; generation < GENERATIONS; generation++)
 		has_news |= totals[generation].count != collector->marked[generation].count ||
@@ -270,9 +281,11 @@ static bool poll_collector(struct v8_pauses *pauses, struct v8_collector *collec
 	bool goes_on = catch_up(pauses, collector, is_due, now_ns) && !last;
 	if (is_due || !goes_on)
 		mark_missed(pauses, collector, now_ns);
-	if (!goes_on) // The log has no more to give, so nothing is left for later.
-		mark_missed(pauses, collector, now_ns);
-	return goes_on;
+	if (goes_on)
+		return true;
+	mark_missed(pauses, collector, now_ns); // The log has no more to give, so nothing is left for later.
+	disturb(pauses);
+	return false;
 }
 
 void v8_pauses_poll(struct v8_pauses *pauses, bool last)

@@ -15,6 +15,11 @@ struct v8_pauses {
 	uint64_t heap_offset; // In each isolate; 0 if that is not laid out as expected.
 	VEC(struct v8_collector *) collectors; // One for each isolate.
 	uint64_t allowance_ns; // The time up to which the allowance of markers is spent.
+
+	// From then until the last poll no code was moved or freed: there was no full collection, and no
+	// isolate came or went.
+	uint64_t calm_since_ns;
+	unsigned crowded_reads; // How many reads of a log in a row have found several new lines.
 };
 
 /** Call it first, with any isolate. */

@@ -8,6 +8,7 @@
 
 enum {
 	MAX_CODE_SCAN = 4 << 20,
+	MAX_CROWDED_READS = 4, // Fewer are a burst of collections, and not their usual pace.
 	MAX_MISMATCHES = 5, // A heap that is being set up or collected can fail to match for a moment.
 };
 
@@ -17,6 +18,9 @@ extern const struct runtime_ops v8_ops;
 #define VISIT_INTERVAL_NS (4 * NS_PER_MS)
 #define VISIT_IDLE_NS (10 * NS_PER_S)
 #define SWEEP_INTERVAL_NS NS_PER_S
+
+/* The samples just before a full collection must still be read in time, and so must the log. */
+#define MAX_DELAY_NS (12 * NS_PER_MS)
 
 uint64_t v8_code_floor(const struct mapping *mapping, uint64_t remote_addr)
 {
@@ -66,12 +70,21 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 	return false;
 }
 
+static void follow_collections(struct v8 *v8)
+{
+	v8->cache.calm_since_ns = v8->pauses.collectors.count ? v8->pauses.calm_since_ns : UINT64_MAX;
+}
+
 /* A script that is known before a sample is taken cannot have displaced the one that was sampled. */
 static void look_at_isolate(struct v8 *v8, struct v8_visit *visit, pid_t tid)
 {
 	uint64_t list = memory_u64(v8->heap.memory, visit->isolate + v8->script_list_slot);
+	int32_t last_script_id = visit->last_script_id;
 	v8_meet_new_scripts(&v8->cache.reader.scripts, list, v8->cache.read_ns, visit);
 	v8_pauses_watch(&v8->pauses, visit->isolate, tid);
+	follow_collections(v8);
+	if (visit->last_script_id != last_script_id)
+		v8->runtime.max_delay_ns = 0;
 }
 
 static void add_visit(struct v8 *v8, uint64_t isolate, pid_t tid)
@@ -176,6 +189,13 @@ static void mapped(struct runtime *runtime, const struct mapping *mapping)
 	v8_arm_probes(v8_of(runtime), mapping);
 }
 
+/* A delay costs a burst of collections its single markers, which -e jit is for. */
+static bool may_delay(const struct v8 *v8)
+{
+	return v8->pauses.collectors.count && v8->pauses.crowded_reads < MAX_CROWDED_READS &&
+	       !target_wants(v8->target, SOURCE_JIT);
+}
+
 static void poll_v8(struct runtime *runtime, bool last)
 {
 	struct v8 *v8 = v8_of(runtime);
@@ -185,6 +205,8 @@ static void poll_v8(struct runtime *runtime, bool last)
 		look_for_isolate(v8);
 	v8->polled = true;
 	v8_pauses_poll(&v8->pauses, last);
+	follow_collections(v8);
+	runtime->max_delay_ns = may_delay(v8) ? MAX_DELAY_NS : 0;
 	if (last || now_ns < v8->swept_ns + SWEEP_INTERVAL_NS)
 		return;
 	v8->swept_ns = now_ns;
