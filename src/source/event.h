@@ -54,6 +54,7 @@ struct sample_event {
 	struct capture *capture; // May be NULL.
 	bool capture_missed; // It needed one, but the thread did not stand still for that.
 	uint32_t left_out; // Earlier samples of the thread whose weight it has, since they got no capture.
+	uint32_t thinned; // Samples of its CPU whose weight it has, since the recorder was behind.
 
 	struct {
 		uint32_t breakpoint; // Its number, or 0 unless this is a SAMPLE_HIT.

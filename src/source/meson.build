@@ -26,6 +26,7 @@ sources += files(
   'perf/ring_reader.c',
   'perf/ring_set.c',
   'perf/target_events.c',
+  'perf/thinning.c',
   'perf_data/build_cache.c',
   'perf_data/deferred_chains.c',
   'perf_data/record_sorter.c',

@@ -19,6 +19,7 @@ unit_tests = [
   'recording',
   'source_map',
   'streams',
+  'thinning',
   'tlab_credit',
   'verdict',
   'views',

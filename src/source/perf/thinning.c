@@ -1,0 +1,58 @@
+#include "source/perf/thinning.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+/* The rate is halved after so long without a rest, and doubled after a window with time for three times as
+ * much. */
+#define LONGEST_STREAK_NS (250 * NS_PER_MS)
+#define WINDOW_NS NS_PER_S
+
+enum { SPARE_FACTOR = 3, MAX_SHIFT = 8 };
+
+void thinning_pace(struct thinning *thinning, uint64_t now_ns, bool got_batch)
+{
+	uint64_t took_ns = thinning->batch_ns ? now_ns - thinning->batch_ns : 0;
+	thinning->batch_ns = got_batch ? now_ns : 0;
+	thinning->busy_ns += took_ns;
+	thinning->streak_ns += took_ns;
+	thinning->longest_ns = MAX(thinning->longest_ns, took_ns);
+
+	// One slow batch, such as the first of a large program, is no overload.
+	bool is_behind = got_batch && thinning->streak_ns - thinning->longest_ns >= LONGEST_STREAK_NS;
+	if (is_behind || !got_batch)
+		thinning->streak_ns = thinning->longest_ns = 0;
+	if (is_behind && thinning->shift < MAX_SHIFT)
+		thinning->shift++;
+
+	uint64_t span_ns = now_ns - thinning->window_ns;
+	if (span_ns < WINDOW_NS && !is_behind)
+		return;
+	if (!is_behind && thinning->shift && SPARE_FACTOR * thinning->busy_ns < span_ns)
+		thinning->shift--;
+	thinning->window_ns = now_ns;
+	thinning->busy_ns = 0;
+}
+
+bool thinning_pass(struct thinning *thinning, size_t cpu_index, unsigned more_shift,
+		   struct sample_event *sample)
+{
+	vec_extend_to(&thinning->groups, cpu_index + 1);
+	struct thinned_group *group = &thinning->groups.items[cpu_index];
+	if (!group->left) {
+		uint32_t size = 1u << MIN(thinning->shift + more_shift, MAX_SHIFT);
+		*group = (struct thinned_group){ size, size, (uint32_t)nrand48(thinning->random) % size };
+	}
+	if (--group->left != group->kept_at)
+		return false;
+	sample->thinned = (group->size - 1) * (1 + sample->left_out);
+	sample->weight *= group->size;
+	sample->period_ns *= group->size;
+	return true;
+}
+
+void thinning_deinit(struct thinning *thinning)
+{
+	vec_free(&thinning->groups);
+}

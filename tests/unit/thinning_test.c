@@ -1,0 +1,103 @@
+/* How the rate follows a consumer's speed, on a made-up clock. */
+#include "base/clock.h"
+#include "source/perf/thinning.h"
+#include "unit.h"
+
+enum { PERIOD_NS = 10000, REST_NS = 4000000 };
+
+static struct thinning thinning;
+static uint64_t now_ns, sampled_ns;
+
+struct outcome {
+	uint64_t weight, longest_gap_ns, longest_batch_ns;
+};
+
+/* Each batch has all that was sampled during the one before. */
+static struct outcome consume(uint64_t span_ns, uint64_t cost_ns)
+{
+	struct outcome outcome = { 0 };
+	for (uint64_t end_ns = now_ns + span_ns, kept_ns = sampled_ns; now_ns < end_ns;) {
+		uint64_t batch_ns = 0;
+		for (; sampled_ns < now_ns; sampled_ns += PERIOD_NS) {
+			struct sample_event sample = { .weight = PERIOD_NS };
+			if (!thinning_pass(&thinning, 0, 0, &sample))
+				continue;
+			assert_int_equal(sample.weight, (1 + sample.thinned) * PERIOD_NS);
+			outcome.weight += sample.weight;
+			outcome.longest_gap_ns = MAX(outcome.longest_gap_ns, sampled_ns - kept_ns);
+			kept_ns = sampled_ns;
+			batch_ns += cost_ns;
+		}
+		thinning_pace(&thinning, now_ns, true);
+		now_ns += batch_ns;
+		outcome.longest_batch_ns = MAX(outcome.longest_batch_ns, batch_ns);
+		if (batch_ns < REST_NS) {
+			thinning_pace(&thinning, now_ns, false);
+			now_ns += REST_NS - batch_ns;
+		}
+	}
+	return outcome;
+}
+
+static int reset(UNUSED void **state)
+{
+	thinning_deinit(&thinning);
+	thinning = (struct thinning){ 0 };
+	now_ns = sampled_ns = NS_PER_S;
+	return 0;
+}
+
+TEST(a_consumer_that_keeps_up_gets_every_sample)
+{
+	assert_int_equal(consume(3 * NS_PER_S, PERIOD_NS * 9 / 10).longest_gap_ns, PERIOD_NS);
+}
+
+TEST(one_long_stall_is_no_overload)
+{
+	thinning_pace(&thinning, now_ns, true);
+	now_ns += 2 * NS_PER_S;
+	assert_int_equal(consume(3 * NS_PER_S, PERIOD_NS / 20).longest_gap_ns, PERIOD_NS);
+}
+
+TEST(overload_settles_at_an_even_rate_with_the_true_weight)
+{
+	consume(20 * NS_PER_S, 3 * PERIOD_NS / 2);
+	uint64_t from_ns = sampled_ns;
+	struct outcome outcome = consume(10 * NS_PER_S, 3 * PERIOD_NS / 2);
+	uint64_t span_ns = sampled_ns - from_ns, slack_ns = 8 * PERIOD_NS;
+	assert_in_range(outcome.weight, span_ns - slack_ns, span_ns + slack_ns);
+	assert_in_range(outcome.longest_gap_ns, 2 * PERIOD_NS, slack_ns);
+	assert_in_range(outcome.longest_batch_ns, 1, REST_NS);
+}
+
+TEST(the_rate_comes_back)
+{
+	assert_true(consume(5 * NS_PER_S, 3 * PERIOD_NS).longest_gap_ns > PERIOD_NS);
+	consume(10 * NS_PER_S, PERIOD_NS / 10);
+	assert_int_equal(consume(NS_PER_S, PERIOD_NS / 10).longest_gap_ns, PERIOD_NS);
+}
+
+TEST(no_place_in_a_loop_is_favoured)
+{
+	enum { PLACES = 8, SHIFT = 3, ROUNDS = 8000 };
+	uint64_t weights[PLACES] = { 0 };
+	for (unsigned i = 0; i < ROUNDS * PLACES; i++) {
+		struct sample_event sample = { .weight = 1 };
+		if (thinning_pass(&thinning, 1, SHIFT, &sample))
+			weights[i % PLACES] += sample.weight;
+	}
+	for (unsigned place = 0; place < PLACES; place++)
+		assert_in_range(weights[place], ROUNDS * 9 / 10, ROUNDS * 11 / 10);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(a_consumer_that_keeps_up_gets_every_sample, reset),
+		cmocka_unit_test_setup(one_long_stall_is_no_overload, reset),
+		cmocka_unit_test_setup(overload_settles_at_an_even_rate_with_the_true_weight, reset),
+		cmocka_unit_test_setup(the_rate_comes_back, reset),
+		cmocka_unit_test_setup(no_place_in_a_loop_is_favoured, reset),
+	};
+	return cmocka_run_group_tests(tests, NULL, reset);
+}
