@@ -215,6 +215,26 @@ TEST(bytecode_that_ran_briefly_needs_its_closure_during_churn)
 	assert_string_equal(name_at(0, fake.bytecode, fake.closure), "f");
 }
 
+TEST(a_late_read_is_sure_only_if_no_full_collection_came_between)
+{
+	struct fake before = make_function(u"before", u"", 0), after = make_function(u"after", u"", 0);
+	uint64_t collected_ns = cache.calm_since_ns = cache.churned_ns = now_ns + 10 * NS_PER_MS;
+	now_ns += 60 * NS_PER_MS;
+	assert_string_equal(name_at(collected_ns - NS_PER_MS, before.bytecode, before.closure), "");
+	assert_string_equal(name_at(collected_ns + NS_PER_MS, after.bytecode, after.closure), "after");
+}
+
+TEST(a_body_that_ran_is_checked_again_after_a_full_collection)
+{
+	struct fake old = make_function(u"old", u"", 0), new = make_function(u"new", u"", 0);
+	cache.calm_since_ns = now_ns - NS_PER_S;
+	assert_string_equal(name_at(0, old.bytecode, old.closure), "old");
+	cache.calm_since_ns = now_ns += NS_PER_S;
+	*field(new.shared, heap.layout.shared_data) = old.bytecode;
+	now_ns += 5 * NS_PER_MS;
+	assert_string_equal(name_at(0, old.bytecode, new.closure), "new");
+}
+
 TEST(idle_bodies_are_forgotten)
 {
 	struct fake fake = make_function(u"f", u"", 0);
@@ -546,6 +566,8 @@ int main(void)
 		HEAP_TEST(a_dead_closure_does_not_name_the_samples_of_its_successor),
 		HEAP_TEST(a_young_script_is_unsure_when_read_late_during_churn),
 		HEAP_TEST(bytecode_that_ran_briefly_needs_its_closure_during_churn),
+		HEAP_TEST(a_late_read_is_sure_only_if_no_full_collection_came_between),
+		HEAP_TEST(a_body_that_ran_is_checked_again_after_a_full_collection),
 		HEAP_TEST(idle_bodies_are_forgotten),
 		HEAP_TEST(scripts_that_have_gone_are_forgotten_with_their_functions),
 		HEAP_TEST(a_damaged_heap_does_no_harm),
