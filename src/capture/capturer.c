@@ -1,6 +1,7 @@
 #include "capture/capturer.h"
 
 #include "base/cache.h"
+#include "base/thread.h"
 #include "capture/native_locks.h"
 #include "os/task.h"
 
@@ -262,6 +263,27 @@ static void list_processes(struct capturer *capturer, struct known_processes *pr
 	pthread_mutex_unlock(&plans->lock);
 }
 
+static struct thread_plan plan_of_thread(struct capture_plans *plans, const struct event *event)
+{
+	LOCK(&plans->lock);
+	const struct capture_plan *plan = map_get(&plans->by_pid, (uint32_t)event->pid);
+	return plan ? thread_plans_get(&plan->threads, event->tid) : (struct thread_plan){ 0 };
+}
+
+static bool plan_thread(struct capturer *capturer, const struct event *event, struct thread_plan *plan_out)
+{
+	*plan_out = plan_of_thread(self(capturer)->plans, event);
+	if (!plan_out->stack_end)
+		return false;
+	needs(capturer, event);
+	return self(capturer)->chosen.count == (plan_out->frames.state_addr ? 1 : 0);
+}
+
+static void use_known_codes(struct capturer *capturer, struct known_codes *known)
+{
+	self(capturer)->plans->known_codes = known;
+}
+
 static void destroy(struct capturer *capturer)
 {
 	struct planned_capturer *own = self(capturer);
@@ -276,7 +298,8 @@ static void destroy(struct capturer *capturer)
 struct capturer *capturer_create(struct capture_plans *plans)
 {
 	struct planned_capturer *own = NEW(struct planned_capturer);
-	*own = (struct planned_capturer){ { needs, capture, find_lock, list_processes, destroy },
+	*own = (struct planned_capturer){ { needs, capture, find_lock, list_processes, destroy, plan_thread,
+					    use_known_codes },
 					  plans,
 					  read_cache_create(plans->saved_memory),
 					  read_cache_create(plans->saved_memory) };

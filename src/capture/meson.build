@@ -3,4 +3,5 @@ sources += files(
   'native_locks.c',
   'plan.c',
   'read_cache.c',
+  'thread_plans.c',
 )

@@ -7,7 +7,6 @@
 #define DEEP_STACK_LIFE_NS (10 * NS_PER_S)
 
 enum {
-	ROOT_FRAME_SIZE = 512, // A walk may read this far beyond the stack pointer of the root.
 	MAX_VAIN_COPIES = 16, // In a row. Then the stack is too deep or is broken, and is let be for a while.
 
 	// Enough for Java and Node. Other memory may adjoin a stack, and 8 MB take milliseconds to copy.
@@ -126,10 +125,11 @@ const struct frame_reader *capture_plan_reader(const struct capture_plan *plan,
 
 void capture_plan_learn(struct capture_plan *plan, const struct event *sample, struct stack_extent extent)
 {
+	LOCK(&plan->plans->lock);
+	thread_plans_learn(&plan->threads, sample, extent);
 	struct deep_stack *stack = map_get(&plan->deep_stacks, (uint32_t)sample->tid);
 	if (stack ? stack->vain_copies == MAX_VAIN_COPIES : !extent.overflowed)
 		return;
-	LOCK(&plan->plans->lock);
 	if (!stack) {
 		stack = map_insert(&plan->deep_stacks, (uint32_t)sample->tid)->pointer =
 			NEW(struct deep_stack);
@@ -155,6 +155,12 @@ void capture_plan_learn(struct capture_plan *plan, const struct event *sample, s
 	}
 }
 
+void capture_plan_set_frame_list(struct capture_plan *plan, pid_t tid, const struct frame_list *frames)
+{
+	LOCK(&plan->plans->lock);
+	thread_plans_set_frames(&plan->threads, tid, frames);
+}
+
 bool capture_plan_was_deep(const struct capture_plan *plan, const struct event *sample)
 {
 	const struct deep_stack *stack = map_get(&plan->deep_stacks, (uint32_t)sample->tid);
@@ -168,8 +174,9 @@ void capture_plan_expire(struct capture_plan *plan, uint64_t time_ns)
 		if (((const struct deep_stack *)entry->pointer)->needed_ns + DEEP_STACK_LIFE_NS < time_ns)
 			vec_push(&expired, map_key(entry));
 	}
+	LOCK(&plan->plans->lock);
+	thread_plans_expire(&plan->threads, time_ns);
 	vec_for_each(tid, &expired) {
-		LOCK(&plan->plans->lock);
 		free(map_remove(&plan->deep_stacks, *tid));
 		plan->plans->wishes--;
 	}

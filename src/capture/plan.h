@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "capture/frame_reader.h"
+#include "capture/thread_plans.h"
 
 /* Of a stack, from its pointer on. */
 enum { CAPTURE_MAX_STACK = 8 << 20 };
@@ -19,6 +20,7 @@ struct capture_plans {
 	size_t wishes; // Readers and deep stacks, over all plans.
 	uint64_t last_version;
 	struct memory_source *saved_memory; // See read_cache_create.
+	struct known_codes *known_codes; // NULL unless there are compact samples. For the unwinding thread.
 };
 
 struct published_reader {
@@ -36,6 +38,7 @@ struct capture_plan {
 	uint64_t version; // See known_process.
 	VEC(struct published_reader) readers;
 	struct map deep_stacks; // By tid.
+	struct thread_plans threads;
 };
 
 /** Takes the place of any that @p pid had. @param parent The plan that a fork inherits, or NULL. */
@@ -59,15 +62,12 @@ bool capture_plan_reads_frames(const struct capture_plan *plan);
 const struct frame_reader *capture_plan_reader(const struct capture_plan *plan,
 					       const struct frame_reader_ops *ops);
 
-/* Only a walk can tell whether a stack goes on beyond the sampler's copy, and where it ends. */
-struct stack_extent {
-	bool overflowed; // The walk needed more than was copied.
-	uint64_t root_sp; // 0 unless it reached the root.
-};
-
 /** Call after each walk. A thread's stack is captured from its first overflow until it has long had none. */
 void capture_plan_learn(struct capture_plan *plan, const struct event *sample, struct stack_extent extent);
 void capture_plan_expire(struct capture_plan *plan, uint64_t time_ns);
+
+/** Says how a compact sample can copy what the only reader would. All zeroes takes that back. */
+void capture_plan_set_frame_list(struct capture_plan *plan, pid_t tid, const struct frame_list *frames);
 
 /** Whether the sample that was last learnt from went beyond its copy. */
 bool capture_plan_was_deep(const struct capture_plan *plan, const struct event *sample);

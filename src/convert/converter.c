@@ -35,6 +35,7 @@ struct converter {
 	uint64_t delay_from_ns; // When the delay begins to grow.
 	struct converter_totals totals;
 	uint64_t lost_in_records;
+	uint64_t thinned, compact; // Not yet in the records. There are too many for one each.
 };
 
 static struct converter *self(struct event_sink *sink)
@@ -166,6 +167,8 @@ static void count_flaws(struct converter *converter, const struct sample_event *
 		converter_count(converter, COUNTER_MISSED_CAPTURES, 1);
 	if (sample->left_out)
 		converter_count(converter, COUNTER_LEFT_OUT, sample->left_out);
+	converter->thinned += sample->thinned;
+	converter->compact += sample->is_compact;
 	if (sample->displaced)
 		converter_count(converter, COUNTER_DISPLACED, 1);
 }
@@ -249,7 +252,7 @@ static uint64_t periods_in(const struct converter *converter, const struct sampl
 	bool is_paced_by_clock =
 		(stream->kind == STREAM_CPU || stream->kind == STREAM_WALL) && stream->frequency_hz;
 	if (!is_paced_by_clock)
-		return 1 + sample->left_out;
+		return 1 + sample->left_out + sample->thinned;
 	return MAX((sample->weight * stream->frequency_hz + NS_PER_S / 2) / NS_PER_S, 1);
 }
 
@@ -416,11 +419,26 @@ void converter_poll(struct converter *converter)
 	leaves_expire(&converter->context.leaves, converter->last_event_ns);
 }
 
-struct record_batch *converter_take_records(struct converter *converter)
+static void add_counts(struct converter *converter)
 {
+	if (converter->compact)
+		converter_count(converter, COUNTER_COMPACT, converter->compact);
+	if (converter->thinned) {
+		converter_count(converter, COUNTER_THINNED, converter->thinned);
+		converter_note(
+			converter, NOTE_WARNING,
+			"the recorder could not keep up, so it lowered the rate evenly for a time; those "
+			"samples weigh more, and times and shares stay right, but a lower -F costs less");
+	}
+	converter->compact = converter->thinned = 0;
 	if (converter->totals.lost > converter->lost_in_records)
 		converter_count(converter, COUNTER_LOST, converter->totals.lost - converter->lost_in_records);
 	converter->lost_in_records = converter->totals.lost;
+}
+
+struct record_batch *converter_take_records(struct converter *converter)
+{
+	add_counts(converter);
 	struct record_batch *taken = converter->context.records;
 	converter->context.records = NEW(struct record_batch);
 	return taken;

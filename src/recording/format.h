@@ -45,6 +45,8 @@ enum chunk_kind {
 #define COUNTER_LOST "lost"
 #define COUNTER_MISSED_CAPTURES "missed_captures"
 #define COUNTER_LEFT_OUT "left_out_samples" // Others have their weight.
+#define COUNTER_THINNED "thinned_samples" // Likewise.
+#define COUNTER_COMPACT "compact_samples"
 #define COUNTER_DISPLACED "displaced_samples"
 #define COUNTER_STOPPED "stopped_targets" // Which is why there are no samples.
 

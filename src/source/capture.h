@@ -58,8 +58,10 @@ enum lock_verdict {
 };
 
 struct event;
+struct known_codes;
 struct known_processes;
 struct lock_query;
+struct thread_plan;
 
 /* Makes captures for one thread of a sampler, whatever the others are doing. */
 struct capturer {
@@ -80,6 +82,16 @@ struct capturer {
 	/** Appends those that the sink follows. */
 	void (*list_processes)(struct capturer *capturer, struct known_processes *processes);
 	void (*destroy)(struct capturer *capturer);
+
+	/**
+	 * Tells how little of a sample's thread is needed. The plan is all zeroes if that is not known.
+	 * @return Whether a copy by the plan makes a capture needless.
+	 */
+	bool (*plan_thread)(struct capturer *capturer, const struct event *event,
+			    struct thread_plan *plan_out);
+
+	/** Lends the sink a table to fill, until NULL takes it back. Call from the sink's own thread. */
+	void (*use_known_codes)(struct capturer *capturer, struct known_codes *known);
 };
 
 static inline bool capture_is_needed(unsigned needs)

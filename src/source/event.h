@@ -7,6 +7,7 @@
 #include "base/label.h"
 #include "base/witness.h"
 #include "os/mmap_event.h"
+#include "source/bpf/compact_sample.h"
 #include "source/capture.h"
 #include "source/stream.h"
 
@@ -43,6 +44,7 @@ struct sample_event {
 	bool is_at_return; // The pc is a return address: these are not the innermost frame's.
 	struct stack_segment stack; // From the stack pointer on. Its bytes may be NULL.
 	bool stack_cut; // The stack may go on beyond the copy.
+	bool is_compact; // See bpf/compact_sample.h.
 
 	// Innermost first. The user chain is used only when there is no stack copy to unwind.
 	const uint64_t *kernel_chain, *user_chain;
@@ -50,6 +52,10 @@ struct sample_event {
 
 	// NULL, or the WITNESS_SIZE aligned bytes around the pc, copied with the sample.
 	const uint8_t *witness;
+
+	// An interpreter's frames, if they came with the sample. In a ring they are not aligned.
+	const struct copied_block *blocks;
+	size_t block_count;
 
 	struct capture *capture; // May be NULL.
 	bool capture_missed; // It needed one, but the thread did not stand still for that.

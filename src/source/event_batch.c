@@ -20,6 +20,7 @@ static struct sample_event copy_sample(const struct sample_event *sample, struct
 	copy.kernel_chain = keep(storage, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
 	copy.user_chain = keep(storage, sample->user_chain, sample->user_depth * sizeof(uint64_t));
 	copy.witness = keep(storage, sample->witness, WITNESS_SIZE);
+	copy.blocks = keep(storage, sample->blocks, sample->block_count * sizeof(*sample->blocks));
 	copy.stack.bytes = keep(storage, sample->stack.bytes, sample->stack.size);
 	return copy;
 }

@@ -12,6 +12,7 @@ sources += files(
   'perf/capture_pace.c',
   'perf/capture_threads.c',
   'perf/cgroup_members.c',
+  'perf/compact_samples.c',
   'perf/decode.c',
   'perf/duty_cycle.c',
   'perf/event_layout.c',

@@ -125,6 +125,7 @@ static struct stack_extent unwind_copy(struct walk *walk)
 		.overflowed = result == STEP_BROKEN && walk->ran_out && missed_depth < CAPTURE_MAX_STACK &&
 			      (sample->stack_cut || missed_depth >= MAX_STACK_COPY),
 		.root_sp = result == STEP_ROOT ? walk_sp(walk) : 0,
+		.missed_addr = walk->missed_addr,
 	};
 	if (end_steppers(walk, result) != STEP_ROOT)
 		walk_push_mark(walk, walk->ran_out ? MARK_TRUNCATED : MARK_BROKEN);

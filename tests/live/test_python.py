@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from frames import in_order, is_whole
-from harness import FOREVER, JITSIGHT, ORACLES, ROOT, WORKLOADS, matrix, need, require_samples
+from harness import (FOREVER, JITSIGHT, ORACLES, ROOT, WORKLOADS, matrix, need, need_bpf, require_samples,
+                     start_recorder, stop_recorder, wait_until)
 from interpreters import FAST, chains, check_calls, line_share, tier_share
 
 pytestmark = pytest.mark.usefixtures("unstarved")
@@ -110,6 +111,32 @@ def test_oracle(work, python, mode, threads):
         target = work.start_warm(*command, FOREVER, threads, seconds=0.1)
         work.attach(target, 0.8, *FAST)
     work.score("--min-right", 98)
+
+
+def need_compact_samples(python):
+    need_bpf()
+    python.need("sys.version_info >= (3, 11) and 't' not in sys.abiflags", "frames that BPF copies")
+
+
+def test_frames_that_come_with_the_sample_are_those_of_a_capture(work, python):
+    """The first half second of each function is captured, so a chain that only one way gave would show."""
+    need_compact_samples(python)
+    target = work.start_ready(python.program, SHAPES, FOREVER, *CHAINS)
+    recorder = start_recorder(work, *FAST, "-p", target.pid)
+    wait_until(lambda: work.count_so_far("compact_samples") > 2000, "compact samples")
+    stop_recorder(recorder)
+    check_chains(work)
+    assert work.stacks().share(is_whole) > 0.98
+    assert work.stacks().where(lambda s: "spin" in s).share(has_part_of_loop) < 0.01
+    assert line_share(work, SHAPES, "spin", "loop", "body") > 0.98
+    assert 0.5 < line_share(work, SHAPES, "spin", "body") < 0.99
+
+
+def test_code_that_takes_a_trusted_address_is_not_misnamed(work, python):
+    need_compact_samples(python)
+    work.record("--", python.program, ORACLES / "churn_slowly.py", 4, 0.65)
+    require_samples(work.info()["counters"].get("compact_samples", 0), 100)
+    work.score("--min-right", 97)
 
 
 def test_a_method_is_never_given_to_another_class(work, python):

@@ -284,6 +284,10 @@ class Workspace:
     def info(self, *arguments):
         return json.loads(self.jitsight("info", "--json", *arguments).stdout)
 
+    def count_so_far(self, counter):
+        """Of a recording that is under way."""
+        return self.info()["counters"].get(counter, 0) if (self.path / "jitsight.rec").exists() else 0
+
     def report(self, *arguments):
         return json.loads(self.jitsight("report", "--json", *arguments).stdout)
 

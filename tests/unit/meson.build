@@ -20,6 +20,7 @@ unit_tests = [
   'source_map',
   'streams',
   'thinning',
+  'thread_plans',
   'tlab_credit',
   'verdict',
   'views',

@@ -9,7 +9,7 @@ if libbpf.found() and clang.found()
     object = custom_target(
       input: name + '.bpf.c',
       output: name + '.bpf.o',
-      depend_files: 'witness_entry.h',
+      depend_files: ['compact_sample.bpf.h', 'compact_sample.h', 'witness_entry.h'],
       command: [
         clang, '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror', '-fdebug-prefix-map=' + meson.project_build_root() + '=.',
         '-D__TARGET_ARCH_' + {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()],

@@ -5,9 +5,10 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "source/bpf/compact_sample.bpf.h"
 #include "source/bpf/witness_entry.h"
 
-enum { KEEP_SAMPLE = 1 };
+enum { DROP_SAMPLE, KEEP_SAMPLE };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -22,6 +23,15 @@ static __always_inline int keep_bytes_at(__u64 pc)
 	if (bpf_probe_read_user(entry.bytes, sizeof(entry.bytes), block) == 0)
 		bpf_ringbuf_output(&entries, &entry, sizeof(entry), BPF_RB_NO_WAKEUP);
 	return KEEP_SAMPLE;
+}
+
+/* A compact sample has its witness in it. This takes Linux 5.17, with BTF. */
+SEC("perf_event")
+int witness_or_compact(struct bpf_perf_event_data *context)
+{
+	const bpf_user_pt_regs_t *user = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	__u64 pc = PT_REGS_IP(user);
+	return write_compact_sample(context, pc, PT_REGS_SP(user)) ? DROP_SAMPLE : keep_bytes_at(pc);
 }
 
 /* Also covers a sample in the kernel. It takes Linux 5.15, with BTF. */

@@ -1,9 +1,12 @@
 #include "source/bpf/witness.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -17,6 +20,9 @@
 #define WITHOUT_WITNESS "more samples of short-lived code are ambiguous"
 
 enum { RING_SIZE_FOR_A_CPU = 64 << 10, MAX_WAITING = 4096 };
+
+#define COMPACTING_PROGRAM "witness_or_compact"
+#define HOST_PID_NAMESPACE 0xeffffffc // Its inode, which is fixed.
 
 _Static_assert(sizeof(((struct witness_entry *)0)->bytes) == WITNESS_SIZE,
 	       "the program copies a whole witness");
@@ -33,6 +39,7 @@ struct witnesses {
 	struct bpf_object *object;
 	struct ring_buffer *ring;
 	int program_fd;
+	struct known_codes *known_codes; // NULL unless the program writes compact samples.
 	VEC(struct waiting) cpus;
 };
 
@@ -50,6 +57,29 @@ static int keep_entry(void *context, void *data, UNUSED size_t size)
 	return 0;
 }
 
+static int map_fd(const struct witnesses *witnesses, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(witnesses->object, name);
+}
+
+static bool tell_pid_namespace(struct witnesses *witnesses)
+{
+	struct stat status;
+	if (stat("/proc/self/ns/pid", &status) != 0)
+		return false;
+	uint64_t ids[] = { status.st_dev, status.st_ino == HOST_PID_NAMESPACE ? 0 : status.st_ino };
+	return !bpf_map__set_initial_value(bpf_object__find_map_by_name(witnesses->object, ".rodata"), ids,
+					   sizeof(ids));
+}
+
+static bool map_known_codes(struct witnesses *witnesses)
+{
+	void *table = mmap(NULL, sizeof(struct known_codes), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   map_fd(witnesses, "known_codes"), 0);
+	witnesses->known_codes = table == MAP_FAILED ? NULL : table;
+	return witnesses->known_codes;
+}
+
 static bool load(struct witnesses *witnesses, const char *program_name)
 {
 	libbpf_set_print(NULL);
@@ -62,7 +92,13 @@ static bool load(struct witnesses *witnesses, const char *program_name)
 	bpf_object__for_each_program(program, witnesses->object)
 		bpf_program__set_autoload(program, program == chosen);
 
-	struct bpf_map *entries = bpf_object__find_map_by_name(witnesses->object, "entries");
+	struct bpf_map *entries = bpf_object__find_map_by_name(witnesses->object, "entries"), *map;
+	bool compacts = strcmp(program_name, COMPACTING_PROGRAM) == 0;
+	bpf_object__for_each_map(map, witnesses->object)
+		bpf_map__set_autocreate(map, compacts || map == entries);
+	if (compacts && !tell_pid_namespace(witnesses))
+		return false;
+
 	AUTO_FREE struct cpu_list cpus = cpus_online();
 	uint32_t size = RING_SIZE_FOR_A_CPU;
 	while (size < RING_SIZE_FOR_A_CPU * cpus.count)
@@ -71,12 +107,12 @@ static bool load(struct witnesses *witnesses, const char *program_name)
 		return false;
 	witnesses->program_fd = bpf_program__fd(chosen);
 	witnesses->ring = ring_buffer__new(bpf_map__fd(entries), keep_entry, witnesses, NULL);
-	return witnesses->ring;
+	return witnesses->ring && (!compacts || map_known_codes(witnesses));
 }
 
 struct witnesses *witnesses_create(void)
 {
-	static const char *const programs[] = { "witness_any", "witness_user" };
+	static const char *const programs[] = { COMPACTING_PROGRAM, "witness_any", "witness_user" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
 		struct witnesses *witnesses = NEW(struct witnesses);
@@ -91,6 +127,8 @@ struct witnesses *witnesses_create(void)
 
 void witnesses_destroy(struct witnesses *witnesses)
 {
+	if (witnesses->known_codes)
+		munmap(witnesses->known_codes, sizeof(struct known_codes));
 	ring_buffer__free(witnesses->ring);
 	bpf_object__close(witnesses->object);
 	vec_for_each(cpu, &witnesses->cpus)
@@ -152,4 +190,20 @@ const uint8_t *witnesses_match(struct witnesses *witnesses, int cpu, const struc
 			return entry->bytes;
 	}
 	return NULL;
+}
+
+struct known_codes *witnesses_known_codes(const struct witnesses *witnesses)
+{
+	return witnesses->known_codes;
+}
+
+bool witnesses_set_output(struct witnesses *witnesses, int cpu, int event_fd)
+{
+	return !bpf_map_update_elem(map_fd(witnesses, "outputs"), &cpu, &event_fd, BPF_ANY);
+}
+
+bool witnesses_set_plan(struct witnesses *witnesses, pid_t tid, const struct thread_plan *plan)
+{
+	int fd = map_fd(witnesses, "plans");
+	return !(plan ? bpf_map_update_elem(fd, &tid, plan, BPF_ANY) : bpf_map_delete_elem(fd, &tid));
 }

@@ -24,3 +24,10 @@ void witnesses_collect(struct witnesses *witnesses);
 
 /** The witness of a sample, valid until the next collection, or NULL. Ask in each CPU's order. */
 const uint8_t *witnesses_match(struct witnesses *witnesses, int cpu, const struct event *event);
+
+/** NULL unless the kernel lets the program write compact samples too, which the next two are for. */
+struct known_codes *witnesses_known_codes(const struct witnesses *witnesses);
+bool witnesses_set_output(struct witnesses *witnesses, int cpu, int event_fd);
+
+/** NULL withdraws it. */
+bool witnesses_set_plan(struct witnesses *witnesses, pid_t tid, const struct thread_plan *plan);

@@ -35,3 +35,19 @@ const uint8_t *witnesses_match(UNUSED struct witnesses *witnesses, UNUSED int cp
 {
 	return NULL;
 }
+
+struct known_codes *witnesses_known_codes(UNUSED const struct witnesses *witnesses)
+{
+	return NULL;
+}
+
+bool witnesses_set_output(UNUSED struct witnesses *witnesses, UNUSED int cpu, UNUSED int event_fd)
+{
+	return false;
+}
+
+bool witnesses_set_plan(UNUSED struct witnesses *witnesses, UNUSED pid_t tid,
+			UNUSED const struct thread_plan *plan)
+{
+	return false;
+}

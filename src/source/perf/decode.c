@@ -233,6 +233,49 @@ bool perf_decode(const struct perf_event_attr *attr, const struct perf_event_hea
 	return decode_change(record, &body, event_out) && !body.overrun;
 }
 
+struct perf_event_attr perf_compact_attr(const struct perf_event_attr *samples)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(struct perf_event_attr),
+		.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.sample_period = 1,
+		.sample_type =
+			(samples->sample_type & ~(uint64_t)(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_PERIOD)) |
+			PERF_SAMPLE_RAW,
+		.read_format = samples->read_format,
+		.exclude_callchain_kernel = samples->exclude_callchain_kernel,
+		.exclude_callchain_user = samples->exclude_callchain_user,
+		.sample_id_all = samples->sample_id_all,
+		.use_clockid = samples->use_clockid,
+		.sample_regs_user = samples->sample_regs_user,
+		.clockid = samples->clockid,
+	};
+}
+
+bool perf_decode_compact(const struct perf_event_attr *samples, const struct perf_event_header *record,
+			 struct event *event_out, struct perf_origin *origin_out)
+{
+	struct perf_event_attr attr = perf_compact_attr(samples);
+	if (!perf_decode(&attr, record, event_out, origin_out))
+		return false;
+	struct cursor raw = origin_out->raw;
+	struct sample_event *sample = &event_out->sample;
+	sample->is_compact = true;
+	uint64_t period = cursor_u64(&raw);
+	sample->weight = samples->freq ? period : samples->sample_period;
+	uint32_t stack_size = cursor_u32(&raw);
+	sample->block_count = cursor_u16(&raw);
+	bool has_witness = cursor_u16(&raw);
+	const uint8_t *witness = cursor_bytes(&raw, WITNESS_SIZE);
+	sample->witness = has_witness ? witness : NULL;
+	sample->stack = (struct stack_segment){ sample->regs.value[REG_SP], cursor_bytes(&raw, stack_size),
+						stack_size };
+	const void *blocks = cursor_bytes(&raw, sample->block_count * sizeof(*sample->blocks));
+	sample->blocks = sample->block_count ? blocks : NULL;
+	return !raw.overrun;
+}
+
 bool perf_decode_deferred_chain(const struct perf_event_attr *attr, const struct perf_event_header *record,
 				struct deferred_chain *chain_out)
 {

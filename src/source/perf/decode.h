@@ -31,6 +31,13 @@ struct perf_origin {
 bool perf_decode(const struct perf_event_attr *attr, const struct perf_event_header *record,
 		 struct event *event_out, struct perf_origin *origin_out);
 
+/** For the event through which the BPF program writes compact samples in place of those of @p samples. */
+struct perf_event_attr perf_compact_attr(const struct perf_event_attr *samples);
+
+/** perf_decode for those. */
+bool perf_decode_compact(const struct perf_event_attr *samples, const struct perf_event_header *record,
+			 struct event *event_out, struct perf_origin *origin_out);
+
 struct deferred_chain {
 	pid_t tid;
 	uint64_t cookie;

@@ -11,13 +11,18 @@
 #include "base/thread.h"
 #include "os/time_namespace.h"
 #include "source/perf/capture_threads.h"
+#include "source/perf/compact_samples.h"
 #include "source/perf/repeats.h"
 #include "source/perf/target_events.h"
+#include "source/perf/thinning.h"
 
 enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, LONG_CHANGE_SIZE = 1024 };
 
 /* With that much queued samples are dropped, and with the second all events are. */
 enum { MAX_QUEUED_SAMPLES_SIZE = 32 << 20, MAX_QUEUED_SIZE = 48 << 20 };
+
+/* Before that, each further step of the queue halves the rate. */
+enum { UNTHINNED_SIZE = 16 << 20, THINNING_STEP = 2 << 20 };
 
 struct ring_reader {
 	struct ring_set *source;
@@ -34,6 +39,9 @@ struct ring_reader {
 	uint64_t clock_ahead_ns; // How far our clock is ahead of that of the records.
 	struct buffer scratch;
 	struct repeats repeats;
+	struct compact_samples *compact;
+	struct thinning thinning;
+	unsigned backlog_shift; // For this read.
 	uint64_t read_until_ns;
 	uint64_t lost_told; // Of the samples that the kernel has lost.
 	atomic_bool has_untold_losses;
@@ -68,7 +76,7 @@ static void add_kernel_loss(struct ring_reader *reader, const struct event *reco
 	add_loss(&reader->lost_samples, record->time_ns, record->lost);
 }
 
-/* @return False if a later sample stands for this one too. */
+/* @return False if another sample stands for this one too. */
 static bool complete_sample(struct ring_reader *reader, uint32_t index, struct event *event)
 {
 	struct ring_set *set = reader->source;
@@ -77,14 +85,16 @@ static bool complete_sample(struct ring_reader *reader, uint32_t index, struct e
 	if (sample->role != SAMPLE_WHOLE)
 		weight = backoff_count_hit(set->backoff, sample->hit.breakpoint ?: WAITS_KEY,
 					   event->time_ns + reader->clock_ahead_ns, sample);
-	else if (set->witnesses)
+	else if (set->witnesses && !sample->witness)
 		sample->witness = witnesses_match(set->witnesses, set->rings.items[index].cpu, event);
 	if (reader->capture_threads && !capture_threads_complete(reader->capture_threads, index, event))
 		return false;
 	sample->period_ns = sample->period_ns ? sample->weight : 0;
 	sample->hit.calls = weight.calls * (double)sample->weight;
 	sample->hit.is_too_dense = weight.is_too_dense;
-	return true;
+	compact_samples_fit(reader->compact, event);
+	return sample->role != SAMPLE_WHOLE ||
+	       thinning_pass(&reader->thinning, index / RING_ROLES, reader->backlog_shift, sample);
 }
 
 static void drop(struct ring_reader *reader, const struct event *event, struct event *loss)
@@ -92,7 +102,7 @@ static void drop(struct ring_reader *reader, const struct event *event, struct e
 	if (event->kind == EVENT_SCHEDULING || (event->kind == EVENT_SAMPLE && event->sample.waiting))
 		add_loss(&reader->lost_switches, event->time_ns, 1);
 	else if (event->kind == EVENT_SAMPLE)
-		add_loss(loss, event->time_ns, 1 + event->sample.left_out);
+		add_loss(loss, event->time_ns, 1 + event->sample.left_out + event->sample.thinned);
 	else
 		add_loss(loss, event->time_ns, event->kind != EVENT_THROTTLED);
 }
@@ -121,7 +131,8 @@ static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until
 			add_kernel_loss(reader, &event, batch);
 		else if (event.kind == EVENT_LOST_SAMPLES)
 			add_loss(loss, event.time_ns, event.lost);
-		else if (repeats_has(&reader->repeats, reader->source, index, &event, &origin, use) ||
+		else if ((!use.is_compact &&
+			  repeats_has(&reader->repeats, reader->source, index, &event, &origin, use)) ||
 			 (event.kind == EVENT_SAMPLE && !complete_sample(reader, index, &event)))
 			continue;
 		else if (drops)
@@ -144,6 +155,7 @@ static bool read_rings_locked(struct ring_reader *reader)
 	uint64_t now_ns = clock_now_ns() - reader->clock_ahead_ns;
 	size_t queued = queue_bytes(reader->batches);
 	bool drops[RING_ROLES] = { queued >= MAX_QUEUED_SAMPLES_SIZE, queued >= MAX_QUEUED_SIZE };
+	reader->backlog_shift = (unsigned)((queued - MIN(queued, UNTHINNED_SIZE)) / THINNING_STEP);
 	vec_for_each(ring, &reader->source->rings)
 		ring->head = perf_ring_written(ring);
 	if (reader->capture_threads)
@@ -165,6 +177,7 @@ static bool read_rings_locked(struct ring_reader *reader)
 		return false;
 
 	event_batch_sort(batch);
+	compact_samples_forget_ended(reader->compact, batch);
 	vec_for_each(kept, &batch->events)
 		kept->event.time_ns += reader->clock_ahead_ns;
 	size_t bytes = batch->bytes;
@@ -232,6 +245,7 @@ struct error *ring_reader_start(struct ring_set *source, struct event_sink *sink
 	pthread_mutex_init(&reader->lock, NULL);
 	reader->wake_fd = wake_fd;
 	reader->sink = sink;
+	reader->compact = compact_samples_create(source, sink);
 	reader->batches = queue_create(MAX_QUEUED_SIZE);
 	reader->lost_samples.kind = EVENT_LOST_SAMPLES;
 	reader->lost_changes.kind = EVENT_LOST_CHANGES;
@@ -250,16 +264,23 @@ uint64_t ring_reader_due_ns(const struct ring_reader *reader)
 	return reader->running ? reader->due_ns : UINT64_MAX;
 }
 
-struct event_batch *ring_reader_next(struct ring_reader *reader)
+static struct event_batch *take_batch(struct ring_reader *reader, uint64_t now_ns)
 {
 	struct event_batch *batch = queue_pop(reader->batches, false);
-	uint64_t now_ns = clock_now_ns();
 	if (!batch && now_ns < ring_reader_due_ns(reader))
 		return NULL;
 	if (!batch && read_rings(reader))
 		batch = queue_pop(reader->batches, false);
 	reader->interval_ms = batch ? BUSY_INTERVAL_MS : MIN(reader->interval_ms + 1, IDLE_INTERVAL_MS);
 	reader->due_ns = now_ns + reader->interval_ms * NS_PER_MS;
+	return batch;
+}
+
+struct event_batch *ring_reader_next(struct ring_reader *reader)
+{
+	uint64_t now_ns = clock_now_ns();
+	struct event_batch *batch = take_batch(reader, now_ns);
+	thinning_pace(&reader->thinning, now_ns, batch);
 	return batch;
 }
 
@@ -309,6 +330,7 @@ bool ring_reader_has_untold_losses(struct ring_reader *reader)
 void ring_reader_settle_losses(struct ring_reader *reader, uint64_t lost_in_all)
 {
 	LOCK(&reader->lock);
+	lost_in_all += compact_samples_lost(reader->compact);
 	if (lost_in_all <= reader->lost_told)
 		return;
 	struct event_batch *batch = NEW(struct event_batch);
@@ -328,5 +350,7 @@ void ring_reader_destroy(struct ring_reader *reader)
 	fd_close(&reader->wake_fd);
 	buffer_deinit(&reader->scratch);
 	repeats_deinit(&reader->repeats);
+	compact_samples_destroy(reader->compact);
+	thinning_deinit(&reader->thinning);
 	free(reader);
 }

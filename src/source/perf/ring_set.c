@@ -125,7 +125,7 @@ static bool decode_sample(struct ring_set *set, const struct perf_event_header *
 	if (!ring_set_find_use(set, *(const uint64_t *)(record + 1), use))
 		return false;
 	const struct event_template *template = &set->templates.items[use->template];
-	if (!perf_decode(&template->attr, record, event, origin))
+	if (!(use->is_compact ? perf_decode_compact : perf_decode)(&template->attr, record, event, origin))
 		return false;
 
 	struct sample_event *sample = &event->sample;

@@ -36,6 +36,7 @@ struct event_use {
 	uint32_t breakpoint; // Its number, or 0.
 	uint16_t template;
 	bool wakes; // Each of its samples wakes a reader: see target_events.h.
+	bool is_compact; // The BPF program writes through it, for the template's events.
 };
 
 struct ring_set {

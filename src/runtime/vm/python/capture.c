@@ -2,7 +2,6 @@
 
 #include "runtime/vm/python/codes.h"
 #include "runtime/vm/python/gil.h"
-#include "runtime/vm/python/lines.h"
 #include "runtime/vm/python/threads.h"
 
 struct python_reader {
@@ -19,6 +18,7 @@ static void frame_deinit(void *frame)
 }
 
 const struct attachment_type python_frames_type = { sizeof(struct python_frame), frame_deinit };
+const struct attachment_type python_thread_type = { sizeof(struct python_thread) };
 
 static uint64_t stamp_of(void *reader, const void *frame)
 {
@@ -28,14 +28,12 @@ static uint64_t stamp_of(void *reader, const void *frame)
 
 static void name_frame(struct python_reader *python, struct read_cache *cache, struct python_frame *frame)
 {
-	uint64_t stamp = read_cache_stamp(cache, frame->code, stamp_of, python, frame);
-	const struct python_code *code = python_code_find(&python->codes, &python->vm, frame, stamp);
+	frame->stamp = read_cache_stamp(cache, frame->code, stamp_of, python, frame);
+	const struct python_code *code = python_code_find(&python->codes, &python->vm, frame, frame->stamp);
 	if (!code)
 		return;
 	frame->function = function_hold(code->function);
-	frame->line = python_line(python->vm.layout.line_format,
-				  cursor_over(code->line_table, code->line_table_size), code->function->line,
-				  frame->position);
+	frame->line = python_code_line(code, &python->vm, frame->position);
 }
 
 static bool read_frames(struct frame_reader *reader, struct capture_job *job)
@@ -53,6 +51,12 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 		name_frame(python, job->cache, frame);
 	python_codes_expire(&python->codes, job->event->time_ns);
 	capture_attach(job, &python_frames_type, frames.items, frames.count);
+	if (states.count == 1) {
+		struct python_thread thread = { states.items[0],
+						python_end_of_frames(&python->vm, states.items[0]),
+						job->own_tid };
+		capture_attach(job, &python_thread_type, xmemdup(&thread, sizeof(thread)), 1);
+	}
 	return states.count;
 }
 

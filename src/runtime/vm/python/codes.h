@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "runtime/vm/python/lines.h"
 #include "runtime/vm/python/qualified_names.h"
 
 struct python_code {
@@ -19,6 +20,14 @@ struct python_codes {
 	uint64_t code_type;
 	struct python_qualifier qualifier;
 };
+
+/** @param position As in a frame. */
+static inline uint32_t python_code_line(const struct python_code *code, const struct python_vm *vm,
+					int64_t position)
+{
+	return python_line(vm->layout.line_format, cursor_over(code->line_table, code->line_table_size),
+			   code->function->line, position);
+}
 
 /** 0 if @p frame has no code object. */
 uint64_t python_code_stamp(struct python_codes *codes, const struct python_vm *vm,

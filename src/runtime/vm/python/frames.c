@@ -2,8 +2,7 @@
 
 enum { REFERENCE_TAG = 3 };
 
-/* What the outermost frame has for its caller. */
-static uint64_t end_of_chain(const struct python_vm *vm, uint64_t state)
+uint64_t python_end_of_frames(const struct python_vm *vm, uint64_t state)
 {
 	return PYTHON_HAS(vm, thread_base_frame) ? PYTHON_WORD(vm, state, thread_base_frame) : 0;
 }
@@ -13,7 +12,7 @@ uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state)
 	if (PYTHON_HAS(vm, thread_cframe))
 		return PYTHON_WORD(vm, PYTHON_WORD(vm, state, thread_cframe), cframe_frame);
 	uint64_t frame = PYTHON_WORD(vm, state, thread_frame);
-	return frame == end_of_chain(vm, state) ? 0 : frame;
+	return frame == python_end_of_frames(vm, state) ? 0 : frame;
 }
 
 static uint64_t bytecode_of(const struct python_vm *vm, uint64_t frame, uint64_t code)
@@ -111,7 +110,7 @@ static void read_by_entries(const struct python_vm *vm, uint64_t state, size_t l
 {
 	size_t start = frames->count, first = start;
 	struct circle_check check = { 0 };
-	uint64_t end = end_of_chain(vm, state);
+	uint64_t end = python_end_of_frames(vm, state);
 	for (uint64_t frame = PYTHON_WORD(vm, state, thread_frame); frame && frame != end && limit; limit--) {
 		if (has_come_round(&check, frame)) {
 			tear_off(frames, start);

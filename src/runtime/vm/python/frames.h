@@ -15,6 +15,7 @@ struct python_frame {
 	bool is_gap; // It only stands for frames that could not be read.
 
 	// These are left to the caller.
+	uint64_t stamp; // Of its code, in a capture.
 	struct function *function;
 	uint32_t line;
 };
@@ -23,6 +24,9 @@ struct python_frames {
 	struct python_frame *items;
 	size_t count, capacity;
 };
+
+/** What the outermost frame has for its caller. */
+uint64_t python_end_of_frames(const struct python_vm *vm, uint64_t state);
 
 /** 0 if the thread state is running no Python code. */
 uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state);

@@ -6,9 +6,8 @@
 /* A program may start its VM late, or never. Searches are this far apart for each byte that they read. */
 enum { SEARCH_PAUSE_NS_PER_BYTE = 40 };
 
-static void find_vm(struct runtime *runtime, UNUSED bool last)
+static void find_vm(struct python *python)
 {
-	struct python *python = container_of(runtime, struct python, runtime);
 	struct python_binary *binary = python->binary;
 	struct python_vm *vm = &python->vm;
 	if (python_has_frame_objects(vm) && (!binary->runtime_vaddr || !binary->loop.size) &&
@@ -20,6 +19,13 @@ static void find_vm(struct runtime *runtime, UNUSED bool last)
 		vm->runtime = python->bias + binary->runtime_vaddr;
 		python_publish_reader(python->target->capture_plan, vm);
 	}
+}
+
+static void poll(struct runtime *runtime, UNUSED bool last)
+{
+	struct python *python = container_of(runtime, struct python, runtime);
+	find_vm(python);
+	python_lasting_codes_expire(&python->compact.lasting, memory_now_ns(python->vm.memory));
 }
 
 static struct error *attach(struct target *target, const struct mapping *mapping,
@@ -38,10 +44,14 @@ static struct error *attach(struct target *target, const struct mapping *mapping
 			target->process->pid, MEMORY_REMEDY);
 
 	struct python *python = NEW(struct python);
-	*python = (struct python){
-		{ .stepper = python_stepper }, target, image_hold(mapping->image), mapping->bias, binary, vm
-	};
-	find_vm(&python->runtime, false);
+	*python = (struct python){ { .stepper = python_stepper, .max_delay_ns = RUNTIME_LONGEST_DELAY_NS },
+				   target,
+				   image_hold(mapping->image),
+				   mapping->bias,
+				   binary,
+				   vm };
+	python_compact_init(&python->compact, target->capture_plan);
+	find_vm(python);
 	*runtime_out = &python->runtime;
 	return NULL;
 }
@@ -57,6 +67,7 @@ static void detach(struct runtime *runtime)
 {
 	struct python *python = container_of(runtime, struct python, runtime);
 	python_threads_deinit(&python->thread_names.threads);
+	python_compact_deinit(&python->compact);
 	image_drop(python->image);
 	free(python);
 }
@@ -76,7 +87,7 @@ const struct runtime_ops python_ops = {
 	.is_interpreter = true,
 	.release = { .read = read_release, .is_in = is_in },
 	.attach = attach,
-	.poll = find_vm,
+	.poll = poll,
 	.thread_name = thread_name,
 	.detach = detach,
 };

@@ -57,9 +57,19 @@ static void interleave_frame(struct walk *walk, const struct python_frame *frame
 				  anchor);
 }
 
+static struct attachment frames_of(struct python *python, const struct event *event)
+{
+	if (!event->sample.block_count) {
+		python_compact_learn(&python->compact, &python->vm, event);
+		return sample_attachment(&event->sample, &python_frames_type);
+	}
+	const struct python_frames *frames = python_compact_read(&python->compact, &python->vm, event);
+	return (struct attachment){ &python_frames_type, frames->items, frames->count };
+}
+
 static void begin(struct stepper *stepper, struct walk *walk)
 {
-	struct attachment attachment = sample_attachment(&walk->event->sample, &python_frames_type);
+	struct attachment attachment = frames_of(self(stepper), walk->event);
 	const struct python_frame *frames = attachment.items;
 	bool is_torn = false;
 	for (size_t i = 0; i < attachment.count; i++) {

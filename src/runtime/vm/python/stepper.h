@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
-#include "runtime/vm/python/layout.h"
+#include "runtime/vm/python/compact.h"
 #include "runtime/vm/python/thread_names.h"
 
 struct python {
@@ -14,6 +14,7 @@ struct python {
 	struct python_vm vm; // Its runtime is 0 until that is found.
 	uint64_t next_search_ns;
 	struct python_thread_names thread_names;
+	struct python_compact compact;
 };
 
 /** For the runtime of a struct python. */
