@@ -7,7 +7,12 @@
 #include "native/kernel.h"
 #include "source_map/mapper.h"
 
-enum { MAX_FRAMES_REMEMBERED = 1 << 20 };
+enum { MAX_FRAMES_REMEMBERED = 1 << 20, RECENT_STACKS = 1 << 15 };
+
+struct recent_stack {
+	uint64_t hash;
+	uint32_t number;
+};
 
 struct symbolizer {
 	struct writer *writer;
@@ -19,6 +24,8 @@ struct symbolizer {
 	struct cache script_code_by_serial; // The numbers of code that source maps were tried on.
 	struct cache bodies_written; // By the number of native code.
 	VEC(uint32_t) stack;
+	VEC(uint64_t) stack_hashes; // From the root to each frame.
+	struct recent_stack *recent_stacks; // By their hashes. A sample's callers then take one lookup in all.
 };
 
 struct symbolizer *symbolizer_create(void)
@@ -37,6 +44,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	cache_clear(&symbolizer->script_code_by_serial, &cache_of_values);
 	cache_clear(&symbolizer->bodies_written, &cache_of_values);
 	vec_free(&symbolizer->stack);
+	vec_free(&symbolizer->stack_hashes);
+	free(symbolizer->recent_stacks);
 	free(symbolizer);
 }
 
@@ -54,6 +63,8 @@ static void forget_frames(struct symbolizer *symbolizer)
 {
 	map_deinit(&symbolizer->frame_by_hash);
 	symbolizer->frames_since_ns = 0;
+	free(symbolizer->recent_stacks);
+	symbolizer->recent_stacks = xcalloc(RECENT_STACKS, sizeof(*symbolizer->recent_stacks));
 	source_mapper_begin(symbolizer->mapper, (struct mapper_listener){ write_map_note, write_source_line,
 									  symbolizer->writer });
 }
@@ -169,7 +180,7 @@ static struct stored_frame store_frame(struct symbolizer *symbolizer, const stru
 	}
 }
 
-static uint64_t hash_frame(const struct frame *frame, uint32_t process)
+static uint64_t hash_frame(const struct frame *frame, uint32_t process, uint64_t seed)
 {
 	uint64_t key[6] = { map_pair(frame->kind, frame->returns), frame->address };
 	if (frame->kind == FRAME_NATIVE) {
@@ -182,14 +193,14 @@ static uint64_t hash_frame(const struct frame *frame, uint32_t process)
 		key[2] = frame->code ? frame->code->shared.serial : 0;
 		key[3] = process;
 	}
-	return hash_bytes(key, sizeof(key), 0);
+	return hash_bytes(key, sizeof(key), seed);
 }
 
 static uint32_t write_frame(struct symbolizer *symbolizer, const struct frame *frame, uint32_t process)
 {
 	if (symbolizer->frame_by_hash.count == MAX_FRAMES_REMEMBERED)
 		map_clear(&symbolizer->frame_by_hash);
-	struct map_entry *entry = map_insert(&symbolizer->frame_by_hash, hash_frame(frame, process));
+	struct map_entry *entry = map_insert(&symbolizer->frame_by_hash, hash_frame(frame, process, 0));
 	if (!entry->value) {
 		struct stored_frame stored = store_frame(symbolizer, frame, process);
 		entry->value = writer_add_frame(symbolizer->writer, &stored);
@@ -207,17 +218,44 @@ static uint32_t write_kernel_frame(struct symbolizer *symbolizer, const struct f
 			   &(struct frame){ FRAME_SOURCE, .function = function, .tier = { CODE_KERNEL } }, 0);
 }
 
+static struct recent_stack *recent_stack(const struct symbolizer *symbolizer, uint64_t hash)
+{
+	return &symbolizer->recent_stacks[hash % RECENT_STACKS];
+}
+
+/* @return How many frames from the root on are a recent stack. The kernel's never are. */
+static size_t find_recent_stack(struct symbolizer *symbolizer, const struct frame *frames, size_t count,
+				uint32_t process)
+{
+	__auto_type hashes = &symbolizer->stack_hashes;
+	hashes->count = 0;
+	for (uint64_t hash = 0; count-- > 0 && frames[count].kind != FRAME_KERNEL;)
+		vec_push(hashes, hash = hash_frame(&frames[count], process, hash));
+	size_t depth = hashes->count;
+	while (depth && recent_stack(symbolizer, hashes->items[depth - 1])->hash != hashes->items[depth - 1])
+		depth--;
+	return depth;
+}
+
 static uint32_t write_stack(struct symbolizer *symbolizer, const struct frame *frames, size_t count,
 			    uint32_t process, uint64_t time_ns)
 {
 	expire(symbolizer, time_ns);
 	symbolizer->frames_since_ns = symbolizer->frames_since_ns ?: time_ns;
+	size_t known = find_recent_stack(symbolizer, frames, count, process);
+	const uint64_t *hashes = symbolizer->stack_hashes.items;
 	symbolizer->stack.count = 0;
-	for (size_t i = count; i-- > 0;)
+	for (size_t i = count - known; i-- > 0;)
 		vec_push(&symbolizer->stack, frames[i].kind == FRAME_KERNEL
 						     ? write_kernel_frame(symbolizer, &frames[i], time_ns)
 						     : write_frame(symbolizer, &frames[i], process));
-	return writer_add_stack(symbolizer->writer, symbolizer->stack.items, symbolizer->stack.count);
+	uint32_t callers = known ? recent_stack(symbolizer, hashes[known - 1])->number : 0;
+	uint32_t stack =
+		writer_extend_stack(symbolizer->writer, callers, symbolizer->stack.items, count - known);
+	for (size_t i = known; i < symbolizer->stack_hashes.count; i++)
+		*recent_stack(symbolizer, hashes[i]) =
+			(struct recent_stack){ hashes[i], symbolizer->stack.items[i - known] };
+	return stack;
 }
 
 static void write_sample(struct symbolizer *symbolizer, const struct batch_record *record,

@@ -354,11 +354,11 @@ uint32_t writer_add_labels(struct writer *writer, const struct label *labels, si
 	return commit_once(writer, CHUNK_LABELS);
 }
 
-uint32_t writer_add_stack(struct writer *writer, const uint32_t *frames, size_t count)
+uint32_t writer_extend_stack(struct writer *writer, uint32_t stack, uint32_t *frames, size_t count)
 {
-	uint32_t stack = 0, next;
-	for (; count && (next = recall(writer, CHUNK_STACKS, map_pair(stack, *frames))); frames++, count--)
-		stack = next;
+	uint32_t next;
+	for (; count && (next = recall(writer, CHUNK_STACKS, map_pair(stack, *frames))); count--)
+		*frames++ = stack = next;
 	if (!count)
 		return stack;
 
@@ -367,9 +367,15 @@ uint32_t writer_add_stack(struct writer *writer, const uint32_t *frames, size_t 
 	PUT(writer, stack, count);
 	for (size_t i = 0; i < count; i++) {
 		PUT(writer, frames[i]);
-		stack = remember(writer, CHUNK_STACKS, map_pair(stack, frames[i]), next++);
+		frames[i] = stack = remember(writer, CHUNK_STACKS, map_pair(stack, frames[i]), next++);
 	}
 	return commit_many(writer, CHUNK_STACKS, (uint32_t)count);
+}
+
+uint32_t writer_add_stack(struct writer *writer, const uint32_t *frames, size_t count)
+{
+	AUTO_FREE uint32_t *copy = xmemdup(frames, count * sizeof(*frames));
+	return writer_extend_stack(writer, 0, copy, count);
 }
 
 void writer_add_bytes(struct writer *writer, uint32_t code, const uint8_t *bytes, size_t size)

@@ -45,6 +45,9 @@ uint32_t writer_add_labels(struct writer *writer, const struct label *labels, si
 /** @param frames Root first; at least one. */
 uint32_t writer_add_stack(struct writer *writer, const uint32_t *frames, size_t count);
 
+/** The same for callees of @p stack, or 0. Each frame is replaced by the stack that ends with it. */
+uint32_t writer_extend_stack(struct writer *writer, uint32_t stack, uint32_t *frames, size_t count);
+
 /** For code that has no bytes of its own. */
 void writer_add_bytes(struct writer *writer, uint32_t code, const uint8_t *bytes, size_t size);
 void writer_add_call(struct writer *writer, uint32_t code, uint64_t address, const char *name);
