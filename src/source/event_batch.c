@@ -1,52 +1,47 @@
 #include "source/event_batch.h"
 
-/* One allocation holds all that a sample points to, but its capture. A first pass, without it, only adds up
- * the sizes. */
-struct storage {
-	uint8_t *bytes;
-	size_t size;
-};
+enum { MAX_CHUNK_SIZE = 256 << 10 };
 
-static void *keep(struct storage *storage, const void *bytes, size_t size)
+/* Most batches are small, so chunks grow with theirs. */
+static const void *keep(struct event_batch *batch, const void *bytes, size_t size)
 {
-	size_t at = storage->size;
-	storage->size += bytes ? roundup(size, sizeof(uint64_t)) : 0;
-	return bytes && storage->bytes ? memcpy(storage->bytes + at, bytes, size) : NULL;
+	if (!bytes)
+		return NULL;
+	size_t taken = roundup(size, sizeof(uint64_t));
+	if (taken >= batch->room) {
+		batch->room = taken + MIN(batch->bytes, MAX_CHUNK_SIZE);
+		vec_push(&batch->chunks, batch->next = xmalloc(batch->room));
+	}
+	void *kept = memcpy(batch->next, bytes, size);
+	batch->next += taken;
+	batch->room -= taken;
+	batch->bytes += taken;
+	return kept;
 }
 
-static struct sample_event copy_sample(const struct sample_event *sample, struct storage *storage)
+static void keep_sample(struct event_batch *batch, struct sample_event *sample)
 {
-	struct sample_event copy = *sample;
-	copy.kernel_chain = keep(storage, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
-	copy.user_chain = keep(storage, sample->user_chain, sample->user_depth * sizeof(uint64_t));
-	copy.witness = keep(storage, sample->witness, WITNESS_SIZE);
-	copy.blocks = keep(storage, sample->blocks, sample->block_count * sizeof(*sample->blocks));
-	copy.stack.bytes = keep(storage, sample->stack.bytes, sample->stack.size);
-	return copy;
-}
-
-static size_t keep_sample(struct sample_event *sample, void **storage_out)
-{
-	struct storage storage = { 0 };
-	copy_sample(sample, &storage);
-	storage = (struct storage){ *storage_out = xmalloc(storage.size) };
-	*sample = copy_sample(sample, &storage);
-	if (!sample->capture)
-		return storage.size;
-	shared_hold(&sample->capture->shared);
-	return storage.size + capture_size(sample->capture);
+	sample->kernel_chain = keep(batch, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
+	sample->user_chain = keep(batch, sample->user_chain, sample->user_depth * sizeof(uint64_t));
+	sample->witness = keep(batch, sample->witness, WITNESS_SIZE);
+	sample->stack.bytes = keep(batch, sample->stack.bytes, sample->stack.size);
+	sample->blocks = keep(batch, sample->blocks, sample->block_count * sizeof(*sample->blocks));
+	if (sample->capture) {
+		shared_hold(&sample->capture->shared);
+		batch->bytes += capture_size(sample->capture);
+	}
 }
 
 void event_batch_add(struct event_batch *batch, const struct event *event)
 {
 	struct kept_event kept = { *event, batch->events.count };
-	if (event->kind == EVENT_SAMPLE)
-		batch->bytes += keep_sample(&kept.event.sample, &kept.storage);
-	else if (event->kind == EVENT_MMAP)
-		kept.event.mmap.path = kept.storage = xstrdup(event->mmap.path);
-	else if (event->kind == EVENT_EXEC || event->kind == EVENT_RENAME)
-		kept.event.name = kept.storage = xstrdup(event->name);
 	batch->bytes += sizeof(kept);
+	if (event->kind == EVENT_SAMPLE)
+		keep_sample(batch, &kept.event.sample);
+	else if (event->kind == EVENT_MMAP)
+		kept.event.mmap.path = keep(batch, event->mmap.path, strlen(event->mmap.path) + 1);
+	else if (event->kind == EVENT_EXEC || event->kind == EVENT_RENAME)
+		kept.event.name = keep(batch, event->name, strlen(event->name) + 1);
 	vec_push(&batch->events, kept);
 }
 
@@ -76,8 +71,10 @@ void event_batch_destroy(struct event_batch *batch)
 	vec_for_each(kept, &batch->events) {
 		if (kept->event.kind == EVENT_SAMPLE)
 			capture_drop(kept->event.sample.capture);
-		free(kept->storage);
 	}
+	vec_for_each(chunk, &batch->chunks)
+		free(*chunk);
+	vec_free(&batch->chunks);
 	vec_free(&batch->events);
 	free(batch);
 }

@@ -7,12 +7,16 @@
 struct kept_event {
 	struct event event;
 	size_t arrival;
-	void *storage;
 };
 
 struct event_batch {
 	VEC(struct kept_event) events;
 	size_t bytes;
+
+	// All that they point to, but captures.
+	VEC(uint8_t *) chunks;
+	uint8_t *next;
+	size_t room;
 };
 
 void event_batch_add(struct event_batch *batch, const struct event *event);
