@@ -51,20 +51,24 @@ pid_t proc_newest_pid(void)
 	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
+bool proc_pid_is_between(pid_t pid, pid_t first, pid_t newest)
+{
+	return newest + 1 < first ? pid >= first || pid <= newest : pid >= first && pid <= newest;
+}
+
 void proc_list_processes(struct pid_list *pids_out)
 {
 	list_numbers("/proc", pids_out);
 }
 
-/* Every process with a pid from @p first up to the newest, counting round if pids have wrapped. */
+/* Every process with a pid from @p first up to the newest. */
 static void list_since(pid_t first, struct pid_list *pids_out)
 {
 	proc_list_processes(pids_out);
 	pid_t newest = proc_newest_pid();
-	bool wrapped = newest + 1 < first;
 	size_t kept = 0;
 	vec_for_each(pid, pids_out) {
-		if (wrapped ? *pid >= first || *pid <= newest : *pid >= first && *pid <= newest)
+		if (proc_pid_is_between(*pid, first, newest))
 			pids_out->items[kept++] = *pid;
 	}
 	pids_out->count = kept;

@@ -25,6 +25,9 @@ void proc_add_new_children(struct pid_list *family, pid_t first);
 /** The pid that was last given out, or 0. */
 pid_t proc_newest_pid(void);
 
+/** Whether @p pid was given out from @p first up to @p newest, counting round if pids have wrapped. */
+bool proc_pid_is_between(pid_t pid, pid_t first, pid_t newest);
+
 struct proc_status {
 	pid_t tgid, parent;
 	pid_t own_pid, own_tid; // In its innermost pid namespace.

@@ -149,6 +149,16 @@ static int follow_new_threads(struct target_events *events, pid_t pid, struct ri
 	return 0;
 }
 
+static bool has_young_process(const struct target_events *events, const struct pid_list *family)
+{
+	pid_t newest_pid = proc_newest_pid();
+	vec_for_each(pid, family) {
+		if (!newest_pid || proc_pid_is_between(*pid, events->first_young_pid, newest_pid))
+			return true;
+	}
+	return false;
+}
+
 /*
  * A thread or child that starts meanwhile inherits events only if its parent had them by then. There is
  * no way to ask, so each gets its own too, and the ring reader drops what it then hears twice.
@@ -156,7 +166,8 @@ static int follow_new_threads(struct target_events *events, pid_t pid, struct ri
 int target_events_add_family(struct target_events *events, struct pid_list *family, pid_t first_pid,
 			     struct ring_range rings)
 {
-	events->set->may_repeat |= events->list.count > 0;
+	events->first_young_pid = events->first_young_pid ?: first_pid;
+	events->set->may_repeat |= events->list.count && has_young_process(events, family);
 	size_t added = 1;
 	int failure = 0;
 	for (int pass = 0; added && !failure && pass <= MAX_ATTACH_PASSES; pass++) {

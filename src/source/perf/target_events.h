@@ -25,6 +25,7 @@ struct target_event {
 struct target_events {
 	struct ring_set *set;
 	struct map threads; // Those that have events of their own.
+	pid_t first_young_pid; // The first that was given out after those began to be opened.
 	enum event_layout layout;
 	struct paced_event waits;
 
