@@ -60,7 +60,8 @@ struct sample_event {
 	struct capture *capture; // May be NULL.
 	bool capture_missed; // It needed one, but the thread did not stand still for that.
 	uint32_t left_out; // Earlier samples of the thread whose weight it has, since they got no capture.
-	uint32_t thinned; // Samples of its CPU whose weight it has, since the recorder was behind.
+	uint32_t thinned; // Earlier samples of its CPU that were dropped to lower the rate. Others have their
+			  // weight.
 
 	struct {
 		uint32_t breakpoint; // Its number, or 0 unless this is a SAMPLE_HIT.

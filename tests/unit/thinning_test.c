@@ -22,7 +22,6 @@ static struct outcome consume(uint64_t span_ns, uint64_t cost_ns)
 			struct sample_event sample = { .weight = PERIOD_NS };
 			if (!thinning_pass(&thinning, 0, 0, &sample))
 				continue;
-			assert_int_equal(sample.weight, (1 + sample.thinned) * PERIOD_NS);
 			outcome.weight += sample.weight;
 			outcome.longest_gap_ns = MAX(outcome.longest_gap_ns, sampled_ns - kept_ns);
 			kept_ns = sampled_ns;
@@ -90,6 +89,23 @@ TEST(no_place_in_a_loop_is_favoured)
 		assert_in_range(weights[place], ROUNDS * 9 / 10, ROUNDS * 11 / 10);
 }
 
+TEST(samples_of_unequal_weight_add_up_exactly)
+{
+	enum { SHIFT = 5 };
+	uint64_t seed = 1, given = 0, kept = 0, told = 0;
+	for (unsigned i = 0; i < 1000; i++) {
+		uint32_t left_out = (uint32_t)random_below(&seed, 20);
+		struct sample_event sample = { .weight = 1 + left_out, .left_out = left_out };
+		given += sample.weight;
+		if (!thinning_pass(&thinning, 0, SHIFT, &sample))
+			continue;
+		kept += sample.weight;
+		told += 1 + sample.left_out + sample.thinned;
+	}
+	assert_in_range(kept, given - (1 << SHIFT), given + (1 << SHIFT));
+	assert_in_range(told, given - (2 << SHIFT), given);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -97,6 +113,7 @@ int main(void)
 		cmocka_unit_test_setup(one_long_stall_is_no_overload, reset),
 		cmocka_unit_test_setup(overload_settles_at_an_even_rate_with_the_true_weight, reset),
 		cmocka_unit_test_setup(the_rate_comes_back, reset),
+		cmocka_unit_test_setup(samples_of_unequal_weight_add_up_exactly, reset),
 		cmocka_unit_test_setup(no_place_in_a_loop_is_favoured, reset),
 	};
 	return cmocka_run_group_tests(tests, NULL, reset);

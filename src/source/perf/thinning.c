@@ -35,20 +35,34 @@ void thinning_pace(struct thinning *thinning, uint64_t now_ns, bool got_batch)
 	thinning->busy_ns = 0;
 }
 
+/* @return How many periods the next one stands for, which is 0 for all but one of a group. */
+static uint32_t pass_period(struct thinning *thinning, struct thinned_group *group, unsigned more_shift)
+{
+	if (!group->left) {
+		group->size = group->left = 1u << MIN(thinning->shift + more_shift, MAX_SHIFT);
+		group->kept_at = (uint32_t)nrand48(thinning->random) % group->size;
+	}
+	return --group->left == group->kept_at ? group->size : 0;
+}
+
+/* A sample with the weight of several has a chance for each, so that the sum of the weights stays exact. */
 bool thinning_pass(struct thinning *thinning, size_t cpu_index, unsigned more_shift,
 		   struct sample_event *sample)
 {
 	vec_extend_to(&thinning->groups, cpu_index + 1);
 	struct thinned_group *group = &thinning->groups.items[cpu_index];
-	if (!group->left) {
-		uint32_t size = 1u << MIN(thinning->shift + more_shift, MAX_SHIFT);
-		*group = (struct thinned_group){ size, size, (uint32_t)nrand48(thinning->random) % size };
-	}
-	if (--group->left != group->kept_at)
+	uint32_t periods = 1 + sample->left_out;
+	uint64_t stands_for = 0;
+	for (uint32_t i = 0; i < periods; i++)
+		stands_for += pass_period(thinning, group, more_shift);
+	if (!stands_for) {
+		group->dropped += periods;
 		return false;
-	sample->thinned = (group->size - 1) * (1 + sample->left_out);
-	sample->weight *= group->size;
-	sample->period_ns *= group->size;
+	}
+	sample->thinned = group->dropped;
+	group->dropped = 0;
+	sample->weight = sample->weight * stands_for / periods;
+	sample->period_ns = sample->period_ns ? sample->weight : 0;
 	return true;
 }
 

@@ -10,6 +10,7 @@
 
 struct thinned_group {
 	uint32_t size, left, kept_at;
+	uint32_t dropped; // Since the last that was kept.
 };
 
 /* All zeroes keeps every sample. */
