@@ -4,6 +4,7 @@ fuzzers = [
   executable('instructions', 'instructions_fuzz.c', dependencies: fuzzer),
   executable('wasm_names', 'wasm_names_fuzz.c', dependencies: fuzzer),
   executable('command_line', 'command_line_fuzz.c', dependencies: fuzzer),
+  executable('compact_sample', 'compact_sample_fuzz.c', dependencies: fuzzer),
   executable('gc_log', 'gc_log_fuzz.c', dependencies: fuzzer),
   executable('lua_source', 'lua_source_fuzz.c', dependencies: fuzzer),
   executable('source_map', 'source_map_fuzz.c', dependencies: fuzzer),

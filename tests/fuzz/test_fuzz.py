@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 
@@ -109,6 +110,13 @@ def test_gc_log(work, seeds):
     line = "[7:0x1f] 17 ms: Scavenge 4.0 (5.5) -> 3.0 (5.5) MB, 0.05 / 0.00 ms (current mu = 1.000) task; \n"
     (seeds / "ring").write_text(3 * line)
     fuzz(work, "gc_log", 20000, "-max_len=512")
+
+
+def test_compact_sample(work, seeds):
+    """A thread's state, whose first word leads to a frame, whose first leads to a caller."""
+    blocks = b"".join(struct.pack("<2Q80x", address, to) for address, to in ((0x100, 0x200), (0x200, 0x300), (0x300, 0)))
+    (seeds / "frames").write_bytes(struct.pack("<QIHH64x16x", 1001, 16, 3, 1) + blocks)
+    fuzz(work, "compact_sample", 5000, "-max_len=1024")
 
 
 def test_lua_source(work, seeds):

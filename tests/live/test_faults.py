@@ -8,7 +8,8 @@ from subprocess import PIPE
 
 import pytest
 
-from harness import JITSIGHT, ORACLES, TIMEOUT, let_run, start_recorder, stop_recorder, wait_until
+from harness import (FOREVER, JITSIGHT, ORACLES, OWN_CPU, TIMEOUT, let_run, set_cpus, start_recorder, stop_recorder,
+                     wait_until)
 
 
 @pytest.fixture
@@ -79,13 +80,17 @@ def test_rings_overflow(work, disruptor):
 
 
 @pytest.mark.skipif(int(os.uname().release.split(".")[0]) < 6, reason="this kernel keeps no count of lost samples")
-def test_loss_that_no_sample_follows_is_counted(work, churn):
-    recorder = start_recorder(work, "-p", churn.pid)
-    let_run(churn.pid, 0.05)
+@pytest.mark.parametrize("options", [[], ["--no-witness"]], ids=["compact if permitted", "the kernel's"])
+def test_loss_that_no_sample_follows_is_counted(work, options):
+    """Even compact samples of this stack are large enough to fill a ring."""
+    target = work.start_ready(work.compile("recursion.c", "-O1"), 200, FOREVER)
+    set_cpus(target.pid, OWN_CPU)
+    recorder = start_recorder(work, *options, "-p", target.pid)
+    let_run(target.pid, 0.05)
     recorder.send_signal(signal.SIGSTOP)
-    let_run(churn.pid, 0.6)
-    churn.kill()
-    churn.wait()
+    let_run(target.pid, 0.6)
+    target.kill()
+    target.wait()
     recorder.send_signal(signal.SIGCONT)
     assert recorder.wait(TIMEOUT) == 0
     assert work.info()["lost"] > 100
