@@ -32,7 +32,7 @@
 	"      --stack-size BYTES   copy only this much of each stack, up to 65528. By default a deeper\n" \
 	"                           stack is copied whole\n" \
 	"      --late-window TIME   allow for a JIT that announces code up to TIME after it first runs\n" \
-	"      --no-witness         do not use BPF to keep the code bytes of each sample\n" \
+	"      --no-witness         do not use BPF, which keeps code bytes and makes samples cheaper\n" \
 	"      --precise-inlining   on attach, have the runtime keep finer positions for new code\n" \
 	"      --recompile          the same, and have a JVM compile its hot methods again, which slows " \
 	"it\n" \

@@ -25,7 +25,8 @@ struct symbolizer {
 	struct cache bodies_written; // By the number of native code.
 	VEC(uint32_t) stack;
 	VEC(uint64_t) stack_hashes; // From the root to each frame.
-	struct recent_stack *recent_stacks; // By their hashes. A sample's callers then take one lookup in all.
+	struct recent_stack
+		*recent_stacks; // By their hashes. A sample's callers then take one lookup in all.
 };
 
 struct symbolizer *symbolizer_create(void)
