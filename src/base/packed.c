@@ -5,13 +5,9 @@ enum { MAX_UNALIGNED_WIDTH = 57 };
 
 static struct packed_block pack(const uint64_t *values)
 {
-	uint64_t least = values[0], differing = 0;
-	for (size_t i = 0; i < PACKED_BLOCK_ROWS; i++)
-		differing |= values[i] ^ least;
-	if (!differing)
+	uint64_t least = values[0], greatest = least;
+	if (memcmp(values, values + 1, (PACKED_BLOCK_ROWS - 1) * sizeof(*values)) == 0)
 		return (struct packed_block){ least };
-
-	uint64_t greatest = least;
 	for (size_t i = 0; i < PACKED_BLOCK_ROWS; i++) {
 		least = MIN(least, values[i]);
 		greatest = MAX(greatest, values[i]);
@@ -21,7 +17,7 @@ static struct packed_block pack(const uint64_t *values)
 		width = 64;
 
 	// The spare word is for the load of the last value.
-	uint64_t *words = xcalloc(PACKED_BLOCK_ROWS * width / 64 + 1, sizeof(*words)), *next = words;
+	uint64_t *words = xmalloc(PACKED_BLOCK_ROWS * width / 8 + sizeof(*words)), *next = words;
 	uint64_t word = 0;
 	unsigned filled = 0;
 	for (size_t i = 0; i < PACKED_BLOCK_ROWS; i++) {
@@ -34,12 +30,13 @@ static struct packed_block pack(const uint64_t *values)
 			word = filled ? excess >> (width - filled) : 0;
 		}
 	}
+	*next = 0;
 	return (struct packed_block){ least, (uint8_t *)words, width };
 }
 
 static void put(struct packed_column *column, size_t row, uint64_t value)
 {
-	if (!row)
+	if (!column->rest)
 		column->rest = xcalloc(PACKED_BLOCK_ROWS, sizeof(*column->rest));
 	column->rest[row % PACKED_BLOCK_ROWS] = value;
 	if ((row + 1) % PACKED_BLOCK_ROWS == 0)
@@ -84,26 +81,24 @@ static size_t count_set(const bool *flags, size_t count)
 static struct packed_column select_in_column(const struct packed_table *table, unsigned column,
 					     const bool *flags)
 {
-	struct packed_column selected = { 0 };
-	for (size_t row = 0, count = 0; table->columns[column].rest && row < table->count; row++) {
-		if (flags[row])
-			put(&selected, count++, packed_get(table, row, column));
+	struct packed_column selected = { .rest = xcalloc(PACKED_BLOCK_ROWS, sizeof(*selected.rest)) };
+	for (size_t row = 0, filled = 0; row < table->count; row++) {
+		selected.rest[filled] = packed_get(table, row, column);
+		filled += flags[row];
+		if (filled == PACKED_BLOCK_ROWS) {
+			vec_push(&selected.blocks, pack(selected.rest));
+			filled = 0;
+		}
 	}
-	return selected;
-}
-
-struct packed_table packed_select(const struct packed_table *table, const bool *flags)
-{
-	struct packed_table selected = { count_set(flags, table->count) };
-	for (unsigned i = 0; i < PACKED_MAX_COLUMNS; i++)
-		selected.columns[i] = select_in_column(table, i, flags);
 	return selected;
 }
 
 void packed_keep(struct packed_table *table, const bool *flags)
 {
 	size_t kept = count_set(flags, table->count);
-	for (unsigned i = 0; kept < table->count && i < PACKED_MAX_COLUMNS; i++) {
+	if (kept == table->count)
+		return;
+	for (unsigned i = 0; i < PACKED_MAX_COLUMNS && table->columns[i].rest; i++) {
 		struct packed_column selected = select_in_column(table, i, flags);
 		column_deinit(&table->columns[i]);
 		table->columns[i] = selected;

@@ -57,10 +57,7 @@ static ALWAYS_INLINE uint64_t packed_get(const struct packed_table *table, size_
 	return block->least + (le64toh(word) >> bit % 8 & UINT64_MAX >> (64 - block->width));
 }
 
-/** A copy of the rows whose flag is set. */
-struct packed_table packed_select(const struct packed_table *table, const bool *flags);
-
-/** Removes the other rows. */
+/** Removes the rows whose flag is not set. */
 void packed_keep(struct packed_table *table, const bool *flags);
 
 /** Exchanges a column of @p table with the only one of @p single, which has as many rows. */

@@ -27,9 +27,10 @@ struct sample_groups sample_groups_of(const struct profile *profile, enum groupi
 	size_t count = profile->samples.count;
 	const struct profile_sample **samples = xcalloc(count, sizeof(*samples));
 	struct profile_sample *unpacked = xcalloc(count, sizeof(*unpacked));
-	for (size_t i = 0; i < count; i++) {
-		unpacked[i] = sample_at(&profile->samples, i);
-		samples[i] = &unpacked[i];
+	struct profile_sample *next = unpacked;
+	samples_for_each(sample, &profile->samples) {
+		samples[next - unpacked] = next;
+		*next++ = *sample;
 	}
 	struct order order = { profile, grouping };
 	qsort_r(samples, count, sizeof(*samples), compare_samples, &order);

@@ -86,7 +86,7 @@ void activities_assign(struct profile *profile)
 						 ? ACTIVITY_KERNEL
 						 : activity);
 	}
-	packed_swap_column(&profile->samples, COLUMN_ACTIVITY, &activities);
+	packed_swap_column(&profile->samples.rows, COLUMN_ACTIVITY, &activities);
 	profile->hides_collector = hides_collector(profile, traits);
 }
 

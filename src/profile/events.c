@@ -87,14 +87,18 @@ struct event_view event_view_of(const struct profile *profile, const struct prof
 	view.profile.whole_stacks = (struct packed_table){ 0 };
 	if (event)
 		view.profile.chosen = event->stream;
-	AUTO_FREE bool *belongs = xcalloc(profile->samples.count, sizeof(*belongs));
-	samples_for_each(sample, &profile->samples) {
-		bool *flag = &belongs[sample_index(sample)];
-		*flag = event && streams_add_up(&profile->streams.items[sample->stream], &event->stream);
-		view.owns_samples |= !*flag;
-	}
-	if (view.owns_samples)
-		view.profile.samples = packed_select(&profile->samples, belongs);
+	const bool *already = profile->samples.hidden_streams;
+	view.hidden_streams = xcalloc(profile->streams.count, sizeof(*view.hidden_streams));
+	for (size_t i = 0; i < profile->streams.count; i++)
+		view.hidden_streams[i] = !event || (already && already[i]) ||
+					 !streams_add_up(&profile->streams.items[i], &event->stream);
+	if (!memchr(view.hidden_streams, true, profile->streams.count))
+		return view;
+	view.profile.samples.hidden_streams = view.hidden_streams;
+	size_t count = 0;
+	samples_for_each(sample, &view.profile.samples)
+		count++;
+	view.profile.samples.count = count;
 	return view;
 }
 
@@ -108,6 +112,5 @@ struct event_view event_view_of_default(const struct profile *profile)
 
 void event_view_deinit(struct event_view *view)
 {
-	if (view->owns_samples)
-		packed_deinit(&view->profile.samples);
+	free(view->hidden_streams);
 }

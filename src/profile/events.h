@@ -46,10 +46,10 @@ bool stream_is_jit(const struct stream *stream);
 /** Whether a clock or a counter takes its samples, and not an allocation, a wait or a call. */
 bool stream_is_periodic(const struct stream *stream);
 
-/* A profile with the samples of one event. It borrows its other tables, which must not change. */
+/* A profile with the samples of one event. It borrows all its tables, which must not change. */
 struct event_view {
 	struct profile profile;
-	bool owns_samples; // Else it has them all, and borrows them too.
+	bool *hidden_streams;
 };
 
 /** @p event is NULL only for a profile that has none. */

@@ -246,7 +246,7 @@ void filter_keep_event(const char *name, struct profile *profile)
 	AUTO_FREE bool *passes = xcalloc(profile->samples.count, sizeof(*passes));
 	samples_for_each(sample, &profile->samples)
 		passes[sample_index(sample)] = stream_passes[sample->stream];
-	packed_keep(&profile->samples, passes);
+	samples_keep(&profile->samples, passes);
 	packed_deinit(&profile->whole_stacks);
 	if (chosen)
 		profile->chosen = *chosen;
@@ -289,7 +289,7 @@ size_t filter_drop_warm_up(struct profile *profile)
 	samples_for_each(sample, &profile->samples)
 		stays[sample_index(sample)] = !is_early[sample_index(sample)] ||
 					      !has_others[profile->threads.items[sample->thread].process];
-	packed_keep(&profile->samples, stays);
+	samples_keep(&profile->samples, stays);
 	if (profile->samples.count && !stays[0])
 		profile->cut_start_ns = sample_at(&profile->samples, 0).time_ns;
 	if (profile->samples.count < count)
@@ -326,7 +326,7 @@ static void choose_samples_and_markers(const struct filter *filter, struct profi
 			(!filter->focus.count || focused[sample->stack]) &&
 			!(filter->ignore.count && ignored[sample->stack]);
 	}
-	packed_keep(&profile->samples, stays);
+	samples_keep(&profile->samples, stays);
 
 	carry_lasting_markers(ranges, profile);
 	// A marker of a whole process bears on each of its threads and stacks.

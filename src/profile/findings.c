@@ -32,7 +32,7 @@ struct findings *findings_create(const struct profile *profile)
 	// The runtime's frames are the evidence, so none may be left out.
 	struct profile whole = *profile;
 	if (whole.whole_stacks.count)
-		packed_swap_column(&whole.samples, COLUMN_STACK, &whole.whole_stacks);
+		packed_swap_column(&whole.samples.rows, COLUMN_STACK, &whole.whole_stacks);
 	whole.whole_stacks = (struct packed_table){ 0 };
 	CLEANUP(analysis_deinit) struct analysis analysis;
 	analysis_init(&analysis, &whole, findings);

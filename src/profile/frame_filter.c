@@ -137,7 +137,7 @@ void frame_filter_apply(const struct frame_filter *filter, struct profile *profi
 {
 	profile->has_chosen_frames = filter->frames || filter->only.count;
 	if (profile->whole_stacks.count)
-		packed_swap_column(&profile->samples, COLUMN_STACK, &profile->whole_stacks);
+		packed_swap_column(&profile->samples.rows, COLUMN_STACK, &profile->whole_stacks);
 	packed_deinit(&profile->whole_stacks);
 	if (!profile->samples.count || (!frame_filter_hides(filter) && !filter->by_line))
 		return;
@@ -156,7 +156,7 @@ void frame_filter_apply(const struct frame_filter *filter, struct profile *profi
 					     ? kept.stack
 					     : with_stand_in(&rewriter, sample, stand_ins[sample->activity]));
 	}
-	packed_swap_column(&profile->samples, COLUMN_STACK, &stacks);
+	packed_swap_column(&profile->samples.rows, COLUMN_STACK, &stacks);
 	profile->whole_stacks = stacks;
 	vec_free(&rewriter.pending);
 }

@@ -20,11 +20,17 @@ uint32_t *threads_find_first(const struct profile *profile)
 	return first;
 }
 
+/* A thread that waits is mostly where it was before. */
+struct last_place {
+	uint32_t stack_plus_one, id;
+};
+
 struct idle_search {
 	const struct profile *profile;
 	struct packed_table sites;
 	uint32_t *first_thread;
 	double *thread_weights;
+	struct last_place *last_places; // By thread.
 	bool *has_application; // By process.
 	struct intern_table place_ids; // A place is a thread and a site.
 	VEC(double) place_weights;
@@ -35,21 +41,26 @@ static void search_deinit(struct idle_search *search)
 	packed_deinit(&search->sites);
 	free(search->first_thread);
 	free(search->thread_weights);
+	free(search->last_places);
 	free(search->has_application);
 	intern_table_deinit(&search->place_ids);
 	vec_free(&search->place_weights);
 }
 
-static double *weight_at_place(struct idle_search *search, const struct profile_sample *sample)
+static inline double *weight_at_place(struct idle_search *search, const struct profile_sample *sample)
 {
-	struct profile_frame site = site_at(&search->sites, sample->stack);
-	uint32_t key[] = { search->first_thread[sample->thread], site.function, site.line };
-	uint32_t id = intern(&search->place_ids, key, sizeof(key), NULL);
-	vec_extend_to(&search->place_weights, id + 1);
-	return &search->place_weights.items[id];
+	struct last_place *last = &search->last_places[sample->thread];
+	if (last->stack_plus_one != sample->stack + 1) {
+		struct profile_frame site = site_at(&search->sites, sample->stack);
+		uint32_t key[] = { search->first_thread[sample->thread], site.function, site.line };
+		*last = (struct last_place){ sample->stack + 1,
+					     intern(&search->place_ids, key, sizeof(key), NULL) };
+		vec_extend_to(&search->place_weights, last->id + 1);
+	}
+	return &search->place_weights.items[last->id];
 }
 
-static bool is_in_application(const struct idle_search *search, const struct profile_sample *sample)
+static inline bool is_in_application(const struct idle_search *search, const struct profile_sample *sample)
 {
 	return search->profile->functions.items[site_at(&search->sites, sample->stack).function].origin ==
 	       ORIGIN_APPLICATION;
@@ -87,6 +98,7 @@ void samples_mark_idle(struct profile *profile)
 		.sites = sites_of_stacks(profile, SITE_IN_APPLICATION),
 		.first_thread = threads_find_first(profile),
 		.thread_weights = xcalloc(profile->threads.count, sizeof(double)),
+		.last_places = xcalloc(profile->threads.count, sizeof(struct last_place)),
 		.has_application = xcalloc(profile->processes.count, sizeof(bool)),
 	};
 	samples_for_each(sample, &profile->samples) {
@@ -101,5 +113,5 @@ void samples_mark_idle(struct profile *profile)
 	AUTO_PACKED flags = { 0 };
 	samples_for_each(sample, &profile->samples)
 		packed_push(&flags, is_idle(&search, sample));
-	packed_swap_column(&profile->samples, COLUMN_IS_IDLE, &flags);
+	packed_swap_column(&profile->samples.rows, COLUMN_IS_IDLE, &flags);
 }

@@ -29,7 +29,8 @@ struct measure measure_of(const struct profile *profile);
 
 static inline uint64_t measure_value(const struct measure *measure, const struct profile_sample *sample)
 {
-	if (sample->weight == measure->quantum)
+	// Nearly all are worth one, and dividing is slow.
+	if (sample->weight < measure->quantum || sample->weight - measure->quantum <= measure->quantum / 2)
 		return 1;
 	uint64_t remainder = sample->weight % measure->quantum;
 	uint64_t value = sample->weight / measure->quantum + (remainder > measure->quantum / 2);

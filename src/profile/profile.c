@@ -12,6 +12,7 @@ struct profile *profile_create(void)
 {
 	struct profile *profile = NEW(struct profile);
 	vec_extend_to(&profile->label_sets, 1);
+	vec_extend_to(&profile->label_set_waits, 1);
 	return profile;
 }
 
@@ -23,10 +24,11 @@ void profile_destroy(struct profile *profile)
 	}
 	vec_for_each(labels, &profile->label_sets)
 		vec_free(labels);
-	packed_deinit(&profile->samples);
+	samples_deinit(&profile->samples);
 	packed_deinit(&profile->whole_stacks);
 	vec_free(&profile->markers);
 	vec_free(&profile->label_sets);
+	vec_free(&profile->label_set_waits);
 	packed_deinit(&profile->stacks);
 	vec_free(&profile->locations);
 	vec_free(&profile->frames);
@@ -195,7 +197,10 @@ uint32_t profile_add_labels(struct profile *profile, const struct label *labels,
 		return 0;
 	bool added;
 	uint32_t id = 1 + intern(&profile->label_set_ids, set.items, set.count * sizeof(*set.items), &added);
-	if (added)
+	if (added) {
 		vec_push(&profile->label_sets, (struct labels){ TAKE(set.items), set.count, set.capacity });
+		const char *state = labels_find(vec_last(&profile->label_sets), LABEL_WAITING.name);
+		vec_push(&profile->label_set_waits, state && strcmp(state, LABEL_WAITING.value) == 0);
+	}
 	return id;
 }

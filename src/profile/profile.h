@@ -168,10 +168,11 @@ struct profile {
 	// equal stacks may have several entries.
 	bool only_sums;
 
-	struct packed_table samples; // By time; see samples.h.
+	struct profile_samples samples; // By time.
 	VEC(struct profile_marker) markers; // Likewise.
 	struct packed_table whole_stacks; // Of each sample, if frame_filter.h has given it another.
 	VEC(struct labels) label_sets; // Each is sorted by name, and has a name only once.
+	VEC(bool) label_set_waits; // Whether each has LABEL_WAITING.
 	struct packed_table stacks; // See profile_stack_at.
 	VEC(struct profile_location) locations;
 	VEC(struct profile_frame) frames;
@@ -238,15 +239,14 @@ static inline const char *profile_sample_label(const struct profile *profile,
 
 static inline bool profile_sample_waits(const struct profile *profile, const struct profile_sample *sample)
 {
-	return sample->labels &&
-	       strcmp(profile_sample_label(profile, sample, LABEL_WAITING.name), LABEL_WAITING.value) == 0;
+	return profile->label_set_waits.items[sample->labels];
 }
 
 /** The stack that a sample has with all of its frames. */
 static inline uint32_t profile_whole_stack(const struct profile *profile, size_t sample)
 {
 	return profile->whole_stacks.count ? packed_get(&profile->whole_stacks, sample, 0)
-					   : packed_get(&profile->samples, sample, COLUMN_STACK);
+					   : packed_get(&profile->samples.rows, sample, COLUMN_STACK);
 }
 
 static ALWAYS_INLINE struct profile_stack profile_stack_at(const struct profile *profile, uint32_t stack)

@@ -190,16 +190,21 @@ static void add_samples(struct run_numbers *numbers, struct recording *recording
 {
 	const struct profile_run *run = vec_last(&numbers->profile->runs);
 	AUTO_FREE struct last_uses last_uses = last_uses_of(recording);
+	struct stored_sample last = { 0 };
+	struct profile_sample sample = { 0 };
 	for (size_t i = 0; i < recording->samples.count; i++) {
 		struct stored_sample stored = stored_sample_at(&recording->samples, i);
-		struct profile_sample sample = {
-			.time_ns = run->start_ns + (stored.time_ns - recording->run.start_ns),
-			.weight = stored.weight,
-			.thread = thread_index(numbers, stored.thread, 0),
-			.stream = (uint16_t)stream_index(numbers, stored.stream),
-			.labels = labels_index(numbers, recording, stored.labels,
-					       stored.flags & SAMPLE_WAITING),
-		};
+		sample.time_ns = run->start_ns + (stored.time_ns - recording->run.start_ns);
+		sample.weight = stored.weight;
+		// These mostly stay the same from one to the next.
+		if (!i || stored.thread != last.thread)
+			sample.thread = thread_index(numbers, stored.thread, 0);
+		if (!i || stored.stream != last.stream)
+			sample.stream = (uint16_t)stream_index(numbers, stored.stream);
+		if (stored.labels != last.labels || stored.flags != last.flags)
+			sample.labels = labels_index(numbers, recording, stored.labels,
+						     stored.flags & SAMPLE_WAITING);
+		last = stored;
 		resolver_name_sample(resolver, &stored, &sample);
 		samples_push(&numbers->profile->samples, sample);
 		recording_forget_sample(recording, i, &last_uses);
@@ -242,11 +247,15 @@ static void share_out_lost(struct run_numbers *numbers, const struct recording *
 		return;
 	CLEANUP(map_deinit) struct map counts = { 0 };
 	uint64_t all = 0;
-	for (size_t i = 0; i < recording->samples.count; i++) {
-		uint32_t stream = stream_index(numbers, stored_sample_at(&recording->samples, i).stream);
+	for (size_t first = 0, end = 0; first < recording->samples.count; first = end) {
+		uint16_t number = stored_sample_at(&recording->samples, first).stream;
+		while (end < recording->samples.count &&
+		       stored_sample_at(&recording->samples, end).stream == number)
+			end++;
+		uint32_t stream = stream_index(numbers, number);
 		if (profile->streams.items[stream].kind != STREAM_LOCK) {
-			map_insert(&counts, stream)->value++;
-			all++;
+			map_insert(&counts, stream)->value += end - first;
+			all += end - first;
 		}
 	}
 

@@ -26,21 +26,45 @@ enum sample_column {
 	COLUMN_IS_IDLE,
 };
 
-static inline void samples_push(struct packed_table *samples, struct profile_sample sample)
+/* All zeroes is an empty list. */
+struct profile_samples {
+	size_t count; // Of those that are not hidden.
+	struct packed_table rows;
+	const bool *hidden_streams; // NULL but in the view of an event, which borrows the rows: see events.h.
+};
+
+static inline void samples_push(struct profile_samples *samples, struct profile_sample sample)
 {
-	packed_push(samples, sample.time_ns, sample.weight, sample.stack, sample.thread, sample.labels,
+	packed_push(&samples->rows, sample.time_ns, sample.weight, sample.stack, sample.thread, sample.labels,
 		    sample.stream, sample.evidence, sample.activity, sample.is_idle);
+	samples->count++;
 }
 
-/* Inlined, so that only the fields that the caller uses are unpacked. */
-static ALWAYS_INLINE struct profile_sample sample_at(const struct packed_table *samples, size_t index)
+/** Removes those whose flag is not set. */
+static inline void samples_keep(struct profile_samples *samples, const bool *flags)
 {
+	packed_keep(&samples->rows, flags);
+	samples->count = samples->rows.count;
+}
+
+static inline void samples_deinit(struct profile_samples *samples)
+{
+	packed_deinit(&samples->rows);
+	samples->count = 0;
+}
+
+#define AUTO_SAMPLES CLEANUP(samples_deinit) struct profile_samples
+
+/** Hidden ones have an index too. It is inlined so that only the fields that the caller uses are unpacked. */
+static ALWAYS_INLINE struct profile_sample sample_at(const struct profile_samples *samples, size_t index)
+{
+	const struct packed_table *rows = &samples->rows;
 	return (struct profile_sample){
-		packed_get(samples, index, COLUMN_TIME),     packed_get(samples, index, COLUMN_WEIGHT),
-		packed_get(samples, index, COLUMN_STACK),    packed_get(samples, index, COLUMN_THREAD),
-		packed_get(samples, index, COLUMN_LABELS),   packed_get(samples, index, COLUMN_STREAM),
-		packed_get(samples, index, COLUMN_EVIDENCE), packed_get(samples, index, COLUMN_ACTIVITY),
-		packed_get(samples, index, COLUMN_IS_IDLE),
+		packed_get(rows, index, COLUMN_TIME),	  packed_get(rows, index, COLUMN_WEIGHT),
+		packed_get(rows, index, COLUMN_STACK),	  packed_get(rows, index, COLUMN_THREAD),
+		packed_get(rows, index, COLUMN_LABELS),	  packed_get(rows, index, COLUMN_STREAM),
+		packed_get(rows, index, COLUMN_EVIDENCE), packed_get(rows, index, COLUMN_ACTIVITY),
+		packed_get(rows, index, COLUMN_IS_IDLE),
 	};
 }
 
@@ -49,13 +73,18 @@ struct sample_walk {
 	size_t next;
 };
 
-static ALWAYS_INLINE bool samples_step(const struct packed_table *samples, const struct profile_sample *last)
+static ALWAYS_INLINE bool samples_step(const struct profile_samples *samples,
+				       const struct profile_sample *last)
 {
 	struct sample_walk *walk = container_of(last, struct sample_walk, sample);
-	if (walk->next == samples->count)
-		return false;
-	walk->sample = sample_at(samples, walk->next++);
-	return true;
+	for (; walk->next < samples->rows.count; walk->next++) {
+		if (!samples->hidden_streams ||
+		    !samples->hidden_streams[sample_at(samples, walk->next).stream]) {
+			walk->sample = sample_at(samples, walk->next++);
+			return true;
+		}
+	}
+	return false;
 }
 
 /* Declares @p item as a pointer to a copy of each sample in turn. */

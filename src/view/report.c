@@ -29,11 +29,15 @@ void report_totals(const struct tally *tally, struct page *page)
 {
 	const struct profile *profile = tally->profile;
 	CLEANUP(map_deinit) struct map threads = { 0 };
+	AUTO_FREE bool *is_sampled = xcalloc(profile->threads.count, sizeof(*is_sampled));
 	double weight = 0;
 	samples_for_each(sample, &profile->samples) {
-		const struct profile_thread *thread = &profile->threads.items[sample->thread];
-		map_insert(&threads, (uint32_t)thread->tid);
+		is_sampled[sample->thread] = true;
 		weight += (double)sample->weight;
+	}
+	for (size_t i = 0; i < profile->threads.count; i++) {
+		if (is_sampled[i])
+			map_insert(&threads, (uint32_t)profile->threads.items[i].tid);
 	}
 
 	// One that stands for several periods counts as that many in the rows, and so it does here.

@@ -75,12 +75,27 @@ static void export_all(const struct profile *profile, bool all_events, FILE *out
 	}
 }
 
+/* A profile for sums is read in another way, which must come to the same. */
+static void check_sums(const struct profile *whole, int fd)
+{
+	SCOPED(profile) profile = profile_create();
+	profile->only_sums = true;
+	lseek(fd, 0, SEEK_SET);
+	error_destroy(profile_read(profile, fd, "the input"));
+	SCOPED(tally) expected = tally_create(whole);
+	SCOPED(tally) tally = tally_create(profile);
+	if (profile->functions.count != whole->functions.count ||
+	    memcmp(tally->functions, expected->functions, whole->functions.count * sizeof(struct cost)) != 0)
+		abort();
+}
+
 static void show_recording(int fd)
 {
 	SCOPED(profile) profile = profile_create();
 	SCOPED(error) refusal = profile_read(profile, fd, "the input");
 	if (refusal)
 		return;
+	check_sums(profile, fd);
 
 	FILE *out = fopen("/dev/null", "we");
 	filter_apply(&(struct filter){ .from_ns = 1, .all_events = true }, profile);

@@ -147,7 +147,7 @@ static void sort_samples(void)
 	samples_for_each(sample, &profile->samples)
 		vec_push(&samples, *sample);
 	vec_sort(&samples, compare_times);
-	packed_deinit(&profile->samples);
+	samples_deinit(&profile->samples);
 	vec_for_each(sample, &samples)
 		samples_push(&profile->samples, *sample);
 }

@@ -306,8 +306,8 @@ TEST(waits_that_a_crowd_of_threads_causes_are_no_contention)
 	expect("");
 
 	// The same with no -e off-cpu.
-	AUTO_PACKED all = profile->samples;
-	profile->samples = (struct packed_table){ 0 };
+	AUTO_SAMPLES all = profile->samples;
+	profile->samples = (struct profile_samples){ 0 };
 	for (uint32_t i = 0; i < all.count - 1; i++) {
 		struct profile_sample sample = sample_at(&all, i);
 		if (i && i < 64) {

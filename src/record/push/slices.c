@@ -18,7 +18,7 @@ static size_t encode(const struct profile *profile, struct profile_sample *sampl
 	struct profile part = *profile;
 	part.runs.items = &run;
 	part.duration_ns = run.end_ns - run.start_ns;
-	AUTO_PACKED packed = { 0 };
+	AUTO_SAMPLES packed = { 0 };
 	for (size_t i = first; i < end; i++)
 		samples_push(&packed, samples[i]);
 	part.samples = packed;
