@@ -152,10 +152,15 @@ static uint64_t max_delay_of_runtimes(const struct process_state *state)
 	return delay_ns;
 }
 
-static bool is_unsettled(const struct frame *frame)
+/* Whether an earlier read, or an earlier plan, might have told more. */
+static bool is_unsettled(const struct process_state *state, const struct sample_event *sample,
+			 const struct frame *frame)
 {
-	return frame->kind == FRAME_GENERATED ||
-	       (frame->kind == FRAME_SOURCE && frame->function->name[0] == '[');
+	if (frame->kind != FRAME_SOURCE || frame->function->name[0] != '[')
+		return frame->kind == FRAME_GENERATED;
+	if (unwinder_is_mark(state->unwinder, frame, MARK_PARTIAL))
+		return !sample->capture && !sample->capture_missed && !sample->block_count;
+	return !unwinder_is_mark(state->unwinder, frame, MARK_BROKEN);
 }
 
 static void add_subject(struct process_state *state, const struct sample_subject *subject, size_t first_frame,
@@ -213,7 +218,7 @@ uint64_t process_state_add_sample_of(struct process_state *state, const struct e
 		struct code *code = settled_code(frame, &verdict, event->time_ns);
 		if (code && !frame->returns)
 			name_call_targets(state, code, event->time_ns);
-		is_urgent |= is_unsettled(frame);
+		is_urgent |= is_unsettled(state, &event->sample, frame);
 	}
 	record_batch_add(out, &(struct batch_record){ BATCH_SAMPLE, state->number, .labels = labels,
 						      .sample = found });

@@ -199,6 +199,11 @@ struct stack_extent unwinder_walk(struct unwinder *unwinder, const struct event 
 	return extent;
 }
 
+bool unwinder_is_mark(const struct unwinder *unwinder, const struct frame *frame, enum walk_mark mark)
+{
+	return frame->kind == FRAME_SOURCE && frame->function == unwinder->marks[mark];
+}
+
 const struct labels *unwinder_labels(const struct unwinder *unwinder)
 {
 	return &unwinder->labels;

@@ -19,6 +19,9 @@ void unwinder_ignore_claims(struct unwinder *unwinder, bool ignore);
 struct stack_extent unwinder_walk(struct unwinder *unwinder, const struct event *event,
 				  struct frames *frames);
 
+/** Whether a frame that it gave is that mark. */
+bool unwinder_is_mark(const struct unwinder *unwinder, const struct frame *frame, enum walk_mark mark);
+
 /** Those that the steppers gave the sample of the last walk. */
 const struct labels *unwinder_labels(const struct unwinder *unwinder);
 
