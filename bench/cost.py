@@ -50,7 +50,7 @@ def lost_share(loop: "subprocess.Popen[bytes]", seconds: float) -> float:
 
 
 def target_loss(rig: Rig, command: Command, names: list[str]) -> dict[str, float]:
-    with rig.running([*AS_NOBODY, *command]) as loop:
+    with rig.running(command) as loop:
         def measure(name: str) -> list[float]:
             with attached(rig, name, loop.pid):
                 lost_share(loop, SETTLING_SECONDS)
@@ -77,8 +77,11 @@ def recorder_use(rig: Rig, command: Command, names: list[str]) -> list[dict[str,
 
 
 def compare(rig: Rig, what: str, loop: Command, program: Command, rivals: list[str]) -> Iterator[Row]:
-    names = [*RECORD, *[UNPRIVILEGED] * bool(AS_NOBODY), *rivals]
-    loss = target_loss(rig, loop, names)
+    # async-profiler has its target's privileges, and without root falls back to a slower timer.
+    loss = target_loss(rig, loop, [*RECORD, *rivals])
+    if AS_NOBODY:
+        loss |= target_loss(rig, [*AS_NOBODY, *loop], [UNPRIVILEGED])
+    names = list(loss)
     first, later, megabytes = recorder_use(rig, program, names)
     unit = loss["perf"]
     yield Row(f"**{what}**: in all, units", {name: (loss[name] + later.get(name, 0)) / unit for name in names})
@@ -90,7 +93,7 @@ def compare(rig: Rig, what: str, loop: Command, program: Command, rivals: list[s
 
 
 def lend(rig: Rig, *paths: Path) -> None:
-    """The targets are an ordinary user's, who may be unable to reach the project's folder."""
+    """Some targets are an ordinary user's, who may be unable to reach the project's folder."""
     rig.folder.chmod(0o777)
     rig.environment["NODE_PATH"] = str(rig.folder)
     for path in (JITSIGHT, *paths):

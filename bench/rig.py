@@ -71,7 +71,8 @@ class Rig:
     def async_profiler(self, pid: int, *more_events: str) -> Iterator[None]:
         load = ("jcmd", pid, "JVMTI.agent_load", f"{os.environ['ASYNC_PROFILER_HOME']}/lib/libasyncProfiler.so")
         options = ["start", "event=cpu", f"interval={10**9 // HZ}", *more_events, f"file={self.folder}/out.jfr"]
-        self.output(*load, f'"{",".join(options)}"')
+        answer = self.output(*load, f'"{",".join(options)}"')
+        assert "return code: 0" in answer, f"async-profiler has not started: {answer}"
         yield
         self.output(*load, "stop")
 

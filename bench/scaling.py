@@ -3,6 +3,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 
+from level_off import cgroup_below, our_cgroup
 from rig import FOR_EVER, RECORD, REPORT, Cost, Rig, Row
 
 
@@ -37,11 +38,15 @@ def loads(rig: Rig) -> Iterator[Row]:
 
 
 def threads(rig: Rig) -> Iterator[Row]:
-    program = rig.compile("bench/threads.c")
+    """As root, so many threads are sampled through their cgroup, so they get one of their own."""
+    program, parent = rig.compile("bench/threads.c"), our_cgroup()
 
     def measure(name: str, count: int) -> Cost:
-        with rig.running([program, count, 5]) as target:
+        apart = cgroup_below(parent) if parent else contextlib.nullcontext()
+        with apart as group, rig.running([program, count, 5]) as target:
             assert target.stdin and target.stdout and target.stdout.readline()
+            if group:
+                (group / "cgroup.procs").write_text(str(target.pid))
             return record_and_report(rig, name, [target.pid], 600, begun=target.stdin.close)
 
     few, many = ({name: measure(name, count) for name in RECORD} for count in (200, 2000))
@@ -62,6 +67,3 @@ def duration(rig: Rig) -> Iterator[Row]:
 
     steady = (sizes[1] - sizes[0]) / (samples[1] - samples[0])
     yield Row("File growth per sample after the first minute, bytes", {"jitsight": steady})
-    report = rig.cost(REPORT["jitsight"])
-    yield Row(f"Memory for a report of {samples[1]:,} samples, MB", {"jitsight": report.megabytes})
-    yield Row("Time for that report, ms", {"jitsight": 1000 * report.seconds})

@@ -1,18 +1,22 @@
 #!/usr/bin/env python3
-"""Prints the first table of docs/performance.md: each figure beside perf's, from one run."""
+"""Prints the first table of docs/performance.md: each figure beside those of other profilers, from one run."""
 import argparse
 import tempfile
 from pathlib import Path
 
 import cost
 import files
+import large_hosts
+import level_off
 import overhead
+import reading
 import scaling
 from rig import ASYNC_PROFILER, UNPRIVILEGED, Rig
 
 SECTIONS = {section.__name__: section for section in (
-    cost.h2, cost.typescript, cost.python, overhead.idle, overhead.busy, overhead.start, files.files, scaling.loads,
-    scaling.threads, scaling.duration)}
+    cost.h2, cost.typescript, cost.python, overhead.idle, overhead.busy, overhead.start, files.files, large_hosts.attach,
+    large_hosts.descriptors, large_hosts.throughput, reading.reading, scaling.loads, scaling.threads, scaling.duration,
+    level_off.level_off)}
 
 
 def figure(value: float | None) -> str:
