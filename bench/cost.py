@@ -96,8 +96,7 @@ def lend(rig: Rig, *paths: Path) -> None:
     """Some targets are an ordinary user's, who may be unable to reach the project's folder."""
     rig.folder.chmod(0o777)
     rig.environment["NODE_PATH"] = str(rig.folder)
-    for path in (JITSIGHT, *paths):
-        (shutil.copytree if path.is_dir() else shutil.copy)(path, rig.folder / path.name)
+    rig.output("cp", "-rL", JITSIGHT, *paths, ".")
 
 
 def h2(rig: Rig) -> Iterator[Row]:

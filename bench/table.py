@@ -14,9 +14,9 @@ import scaling
 from rig import ASYNC_PROFILER, UNPRIVILEGED, Rig
 
 SECTIONS = {section.__name__: section for section in (
-    cost.h2, cost.typescript, cost.python, overhead.idle, overhead.busy, overhead.start, files.files, large_hosts.attach,
-    large_hosts.descriptors, large_hosts.throughput, reading.reading, scaling.loads, scaling.threads, scaling.duration,
-    level_off.level_off)}
+    cost.h2, cost.typescript, cost.python, overhead.idle, overhead.busy, overhead.start, files.files,
+    large_hosts.attach, large_hosts.descriptors, large_hosts.throughput, reading.reading, scaling.loads,
+    scaling.threads, scaling.duration, level_off.level_off)}
 
 
 def figure(value: float | None) -> str:

@@ -114,7 +114,7 @@ def test_gc_log(work, seeds):
 
 def test_compact_sample(work, seeds):
     """A thread's state, whose first word leads to a frame, whose first leads to a caller."""
-    blocks = b"".join(struct.pack("<2Q80x", address, to) for address, to in ((0x100, 0x200), (0x200, 0x300), (0x300, 0)))
+    blocks = b"".join(struct.pack("<2Q80x", *link) for link in ((0x100, 0x200), (0x200, 0x300), (0x300, 0)))
     (seeds / "frames").write_bytes(struct.pack("<QIHH64x16x", 1001, 16, 3, 1) + blocks)
     fuzz(work, "compact_sample", 5000, "-max_len=1024")
 
