@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import pytest
 
+from harness import BUILD, FOREVER
 from replayed import FIXTURES, OTHER_CPU, as_tree, collapsed, parse, replay
 
 FAMILIES = ("hotspot", "v8", "python", "ruby", "php", "luajit")
@@ -41,6 +42,12 @@ def test_a_timed_replay_unwinds_the_same_samples(fixture):
     timed = samples_of(fixture)[300:]
     samples, frames, nanoseconds = map(int, replay(fixture, "time", "300").stdout.split())
     assert (samples, frames) == (len(timed), sum(len(sample.stack) for sample in timed)) and nanoseconds > 0
+
+
+def test_a_new_capture_replays_to_its_own_stacks(work):
+    target = work.start_ready(work.compile("recursion.c", "-O1"), 5, FOREVER)
+    live = work.run(BUILD / "tests/replay/capture", target.pid, "perf", 50, "fixture").stdout
+    assert len(parse(live)) == 50 and replay(work.path / "fixture").stdout == live
 
 
 # The expected stacks are only what the readers once said. The tests below judge them by the workloads.
