@@ -207,11 +207,13 @@ static char *read_name(const struct v8_heap *heap, uint64_t shared, int32_t *sta
 
 /* One object for all compilations of a function, so that pointers can be compared. NULL on failure. */
 static struct function *function_at(struct v8_scripts *scripts, const struct v8_script *script,
-				    const char *name, int32_t start)
+				    const char *name, int32_t start, uint64_t identity)
 {
 	struct v8_position at = v8_script_position(script, start);
 	uint64_t seed = map_pair(at.line, at.column) + (script->described ? script->described->hash : 0);
 	uint64_t hash = hash_bytes(name, strlen(name), hash_bytes(script->path, strlen(script->path), seed));
+	if (script->retry_ns == UINT64_MAX)
+		cache_insert(&scripts->hash_by_identity, identity)->value = hash;
 	struct function *function = cache_get(&scripts->function_by_hash, hash);
 	if (function)
 		return function;
@@ -225,19 +227,40 @@ static struct function *function_at(struct v8_scripts *scripts, const struct v8_
 	return cache_insert(&scripts->function_by_hash, hash)->pointer = function;
 }
 
+/* No isolate gives a script's id out twice, and no script a function's. The addresses tell isolates apart. */
+static uint64_t identity_of(const struct v8_heap *heap, uint64_t shared, uint64_t script)
+{
+	const struct v8_layout *layout = &heap->layout;
+	const uint64_t key[] = { shared,
+				 v8_field(heap, shared, layout->shared_scope),
+				 v8_field32(heap, shared, layout->shared_literal_id),
+				 script,
+				 v8_field(heap, script, layout->script_id),
+				 v8_field(heap, script, layout->script_source),
+				 v8_field(heap, script, layout->script_name) };
+	return hash_bytes(key, sizeof(key), 0);
+}
+
 bool v8_origin_of(struct v8_scripts *scripts, uint64_t shared, struct v8_origin *origin_out)
 {
 	const struct v8_heap *heap = scripts->heap;
 	uint64_t object = script_of(heap, v8_as(heap, shared, heap->layout.type_shared));
 	if (!object)
 		return false;
-	int32_t start;
-	AUTO_FREE char *name = read_name(heap, shared, &start);
-	const struct v8_script *script = name ? script_at(scripts, object) : NULL;
-	struct function *function = script ? function_at(scripts, script, name, start) : NULL;
-	if (function)
-		*origin_out = (struct v8_origin){ function, script };
-	return function;
+
+	// A function is compiled again and again, and inlined into many, and its name takes several reads.
+	uint64_t identity = identity_of(heap, shared, object);
+	const struct map_entry *known = cache_find(&scripts->hash_by_identity, identity);
+	struct function *function = known ? cache_get(&scripts->function_by_hash, known->value) : NULL;
+	int32_t start = 0;
+	AUTO_FREE char *name = function ? NULL : read_name(heap, shared, &start);
+	const struct v8_script *script = function || name ? script_at(scripts, object) : NULL;
+	if (script && !function)
+		function = function_at(scripts, script, name, start, identity);
+	if (!script || !function)
+		return false;
+	*origin_out = (struct v8_origin){ function, script };
+	return true;
 }
 
 uint64_t v8_shared_of(const struct v8_heap *heap, uint64_t object)
@@ -347,6 +370,9 @@ void v8_scripts_sweep(struct v8_scripts *scripts, uint64_t now_ns)
 		scripts->checked_ns = now_ns;
 	}
 	cache_expire(&scripts->function_by_hash, &cache_of_functions, now_ns);
+	cache_expire(&scripts->hash_by_identity, &cache_of_values, now_ns);
+	if (cache_count(&scripts->hash_by_identity) > MAX_FUNCTIONS)
+		cache_clear(&scripts->hash_by_identity, &cache_of_values);
 	cache_expire(&scripts->shared_by_bytecode, &cache_of_costly_values, now_ns);
 	if (has_too_many_scripts(scripts)) {
 		forget_scripts(scripts, time_before(now_ns, SCRIPT_IDLE_NS), false);
@@ -363,6 +389,7 @@ void v8_scripts_deinit(struct v8_scripts *scripts)
 {
 	forget_scripts(scripts, UINT64_MAX, false);
 	cache_clear(&scripts->function_by_hash, &cache_of_functions);
+	cache_clear(&scripts->hash_by_identity, &cache_of_values);
 	cache_clear(&scripts->shared_by_bytecode, &cache_of_costly_values);
 	process_files_drop(scripts->files);
 	free(scripts->deno_cache);

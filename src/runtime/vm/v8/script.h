@@ -38,6 +38,7 @@ struct v8_scripts {
 	struct map by_object;
 	uint64_t checked_ns; // When those that had gone were last forgotten.
 	struct cache function_by_hash;
+	struct cache hash_by_identity;
 
 	// Bytecode has no pointer back to its function. These are hints, to be checked before use.
 	struct cache shared_by_bytecode;
