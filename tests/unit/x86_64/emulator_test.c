@@ -164,6 +164,16 @@ TEST(v8_code_has_its_frame_until_a_tail_call_drops_it)
 	assert_int_equal(v8_find_return(code.bytes, code.size, 9).at, X86_R10);
 }
 
+TEST(only_optimized_v8_code_shows_its_frame_by_a_spill_slot)
+{
+	struct code_window code = SNIPPET("mov rax, [rbp - 24]; ret");
+	assert_int_equal(v8_find_return(code.bytes, code.size, 0).where, RETURN_ON_STACK);
+	assert_int_equal(v8_find_optimized_return(code.bytes, code.size, 0).where, RETURN_IN_FRAME);
+	code = SNIPPET("push rbp; mov rbp, rsp; mov [rbp - 24], rax");
+	assert_int_equal(v8_find_optimized_return(code.bytes, code.size, 0).where, RETURN_ON_STACK);
+	assert_int_equal(v8_find_optimized_return(code.bytes, code.size, 1).at, 8);
+}
+
 TEST(v8_code_may_abort_without_a_frame)
 {
 	struct code_window code = SNIPPET("jz 1f; call rax; int3; 1: ret");
@@ -215,6 +225,7 @@ int main(void)
 		cmocka_unit_test(a_jump_into_the_next_function_counts_if_it_is_the_only_way),
 		cmocka_unit_test(a_function_that_never_returns_is_followed_from_its_entry),
 		cmocka_unit_test(v8_code_has_its_frame_until_a_tail_call_drops_it),
+		cmocka_unit_test(only_optimized_v8_code_shows_its_frame_by_a_spill_slot),
 		cmocka_unit_test(v8_code_may_abort_without_a_frame),
 		cmocka_unit_test(registers_saved_around_a_gc_barrier_are_no_part_of_the_frame),
 	};

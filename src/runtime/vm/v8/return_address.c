@@ -47,7 +47,9 @@ static bool begins_frame(const struct insn_effect *effect)
 	       (effect->stored >> REG_FP & 1 && derives(effect, REG_SP, REG_SP));
 }
 
-struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t offset)
+/* @param locals_are_own The code never uses its caller's frame, as builtins do. */
+static struct v8_return_place look_ahead(const uint8_t *bytes, size_t size, size_t offset,
+					 bool locals_are_own)
 {
 	struct code_window code = { HOST_MACHINE, .address = 0, bytes, size };
 	CLEANUP(emulator_deinit) struct emulator emulator;
@@ -66,7 +68,7 @@ struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t 
 			guess = in_frame;
 			has_called = true;
 		}
-		if (needs_frame(effect))
+		if (needs_frame(effect) || (locals_are_own && effect->uses_local))
 			return in_frame;
 		if (effect->flow == FLOW_RETURN)
 			return place_of(effect->target, sp);
@@ -84,6 +86,16 @@ struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t 
 		}
 	}
 	return guess;
+}
+
+struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t offset)
+{
+	return look_ahead(bytes, size, offset, false);
+}
+
+struct v8_return_place v8_find_optimized_return(const uint8_t *bytes, size_t size, size_t offset)
+{
+	return look_ahead(bytes, size, offset, true);
 }
 
 struct v8_return_place v8_find_baseline_return(const uint8_t *bytes, size_t size, size_t offset)

@@ -17,5 +17,8 @@ struct v8_return_place {
 /** Works that out from the instructions ahead of @p offset. It is a guess, for the caller to check. */
 struct v8_return_place v8_find_return(const uint8_t *bytes, size_t size, size_t offset);
 
+/** The same for optimized JavaScript, where the next spill slot already tells. */
+struct v8_return_place v8_find_optimized_return(const uint8_t *bytes, size_t size, size_t offset);
+
 /** The same for baseline code, which has builtins make and leave its frame. */
 struct v8_return_place v8_find_baseline_return(const uint8_t *bytes, size_t size, size_t offset);

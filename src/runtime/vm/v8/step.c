@@ -204,7 +204,9 @@ static enum step_result step_compiled(struct v8 *v8, struct walk *walk, const st
 	struct code *code = body->code;
 	struct frameless_caller caller = { 0 };
 	if (walk->interrupted && code->bytes) {
-		__auto_type find = body->kind == BODY_BASELINE ? v8_find_baseline_return : v8_find_return;
+		__auto_type find = body->kind == BODY_BASELINE	  ? v8_find_baseline_return
+				   : body->kind == BODY_OPTIMIZED ? v8_find_optimized_return
+								  : v8_find_return;
 		caller = caller_at(v8, walk, find(code->bytes, code->size, walk_pc(walk) - code->start));
 	}
 	if (body->kind == BODY_INTERPRETER && has_interpreted_frame(walk, caller))
