@@ -229,7 +229,11 @@ static char *thread_name(struct runtime *runtime, pid_t tid)
 static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
 {
 	struct hotspot_vm *vm = &hotspot_of(runtime)->vm;
-	SCOPED(hotspot_blob) blob = hotspot_blob_read(vm, hotspot_blob_find(vm, remote_addr), NO_SAMPLE);
+	const struct hotspot_blob *blob = range_cache_find(&vm->blobs, remote_addr);
+	SCOPED(hotspot_blob) unsampled = NULL;
+	if (!blob || !(hotspot_validity_checked_this_batch(&blob->validity, &vm->collections) ||
+		       hotspot_blob_is_in_place(vm, blob)))
+		blob = unsampled = hotspot_blob_read(vm, hotspot_blob_find(vm, remote_addr), NO_SAMPLE);
 	if (!blob)
 		return NULL;
 	struct hotspot_routine *routine = hotspot_routine_at(vm, blob, remote_addr);
