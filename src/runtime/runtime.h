@@ -129,7 +129,7 @@ void launch_setup_deinit(struct launch_setup *setup);
 
 /* The first member of each runtime's own state. A stepper without a step function is never asked. */
 /* For a stepper to which the delay makes little difference. */
-#define RUNTIME_LONGEST_DELAY_NS (100 * NS_PER_MS)
+#define RUNTIME_LONGEST_DELAY_NS (200 * NS_PER_MS)
 
 struct runtime {
 	const struct runtime_ops *ops;
