@@ -232,8 +232,10 @@ static char *name_call_target(struct runtime *runtime, uint64_t remote_addr)
 	const struct hotspot_blob *blob = range_cache_find(&vm->blobs, remote_addr);
 	SCOPED(hotspot_blob) unsampled = NULL;
 	if (!blob || !(hotspot_validity_checked_this_batch(&blob->validity, &vm->collections) ||
-		       hotspot_blob_is_in_place(vm, blob)))
-		blob = unsampled = hotspot_blob_read(vm, hotspot_blob_find(vm, remote_addr), NO_SAMPLE);
+		       hotspot_blob_is_in_place(vm, blob))) {
+		unsampled = hotspot_blob_read(vm, hotspot_blob_find(vm, remote_addr), NO_SAMPLE);
+		blob = unsampled;
+	}
 	if (!blob)
 		return NULL;
 	struct hotspot_routine *routine = hotspot_routine_at(vm, blob, remote_addr);
