@@ -63,10 +63,12 @@ fixtures: test-build
 	@scripts/install-packages fixtures
 	@JITSIGHT_BUILD=$(BUILD) PYTHONPATH=tests/support $(PYTHON) tests/replay/add_fixtures.py $(RUNTIME)
 
+# The pattern makes a use of an unset variable fail on every run, not only when the stack happens to hold a bad value.
+FUZZ_FLAGS = -fsanitize=fuzzer-no-link -fno-sanitize-recover=all -ftrivial-auto-var-init=pattern -gline-tables-only
 fuzzers:
 	@scripts/install-packages build fuzz
 	@CC=clang scripts/configure build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined -Db_lundef=false \
-		-Doptimization=1 -Ddebug=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only'
+		-Doptimization=1 -Ddebug=false -Dc_args='$(FUZZ_FLAGS)'
 	@ninja -C build-fuzz fuzzers
 
 # The tests give each fuzzer a short run with a fixed seed. This gives each FUZZ_SECONDS.

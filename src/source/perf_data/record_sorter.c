@@ -150,10 +150,7 @@ bool record_sorter_next(struct record_sorter *sorter, struct sorted_record *item
 	}
 
 	const struct perf_event_header *record = &sorter->current->header;
-	item_out->record = sorter->current;
-	item_out->time_ns = sorter->now_ns;
-	item_out->is_event = false;
-	item_out->event.kind = EVENT_SAMPLE;
+	*item_out = (struct sorted_record){ sorter->current, sorter->now_ns, .event.kind = EVENT_SAMPLE };
 	if (is_from_kernel(sorter, sorter->current)) {
 		item_out->source = perf_data_event_of(sorter->header, record);
 		item_out->is_event = perf_decode(&sorter->header->events.items[item_out->source].attr, record,

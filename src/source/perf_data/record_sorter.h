@@ -13,7 +13,7 @@
 struct sorted_record {
 	const struct perf_data_record *record;
 	uint64_t time_ns; // It never goes back. A record that has no time gets that of the one before.
-	size_t source; // The index of the perf event that made it.
+	size_t source; // The index of the perf event that made it, or 0 if none did.
 	bool is_event; // Even if not, the event describes a mapping of data or of the kernel.
 	struct event event;
 	struct perf_origin origin;
