@@ -6,6 +6,7 @@
 #include "runtime/vm/v8/cache.h"
 #include "runtime/vm/v8/deopt_exits.h"
 #include "runtime/vm/v8/gc_log.h"
+#include "runtime/vm/v8/pauses.h"
 #include "runtime/vm/v8/position_table.h"
 #include "runtime/vm/v8/regexp.h"
 #include "runtime/vm/v8/return_address.h"
@@ -233,6 +234,39 @@ TEST(a_body_that_ran_is_checked_again_after_a_full_collection)
 	*field(new.shared, heap.layout.shared_data) = old.bytecode;
 	now_ns += 5 * NS_PER_MS;
 	assert_string_equal(name_at(0, old.bytecode, new.closure), "new");
+}
+
+static uint64_t poll_calm(struct v8_pauses *pauses)
+{
+	now_ns += NS_PER_MS;
+	v8_pauses_poll(pauses, false);
+	return v8_pauses_calm_since(pauses);
+}
+
+TEST(counters_that_stand_still_prove_no_calm)
+{
+	// The isolate is a word before its heap. That begins with its tracer, which points back.
+	enum { TRACER = 1, COUNTS, FULL_US, YOUNG_US = FULL_US + 2, BACK };
+	const uint64_t one_of_all = 1ull << 32, one_full = 1;
+	heap.layout.heap_tracer = 0;
+	heap.layout.heap_gc_counts = (COUNTS - TRACER) * V8_WORD;
+	heap.layout.heap_gc_times = (FULL_US - TRACER) * V8_WORD;
+	words[TRACER] = BASE + BACK * V8_WORD;
+	words[BACK] = BASE + TRACER * V8_WORD;
+	words[COUNTS] = 7 * one_of_all;
+	words[YOUNG_US] = 900;
+
+	struct v8_pauses pauses = { .heap = &heap, .heap_offset = TRACER * V8_WORD };
+	v8_pauses_watch(&pauses, BASE, 1);
+	uint64_t watched_ns = now_ns;
+	assert_int_equal(poll_calm(&pauses), UINT64_MAX);
+	assert_int_equal(poll_calm(&pauses), UINT64_MAX);
+	words[COUNTS] += one_of_all;
+	words[YOUNG_US] += 100;
+	assert_int_equal(poll_calm(&pauses), watched_ns);
+	words[COUNTS] += one_of_all + one_full;
+	assert_int_equal(poll_calm(&pauses), watched_ns + 4 * NS_PER_MS);
+	v8_pauses_deinit(&pauses);
 }
 
 TEST(idle_bodies_are_forgotten)
@@ -568,6 +602,7 @@ int main(void)
 		HEAP_TEST(bytecode_that_ran_briefly_needs_its_closure_during_churn),
 		HEAP_TEST(a_late_read_is_sure_only_if_no_full_collection_came_between),
 		HEAP_TEST(a_body_that_ran_is_checked_again_after_a_full_collection),
+		HEAP_TEST(counters_that_stand_still_prove_no_calm),
 		HEAP_TEST(idle_bodies_are_forgotten),
 		HEAP_TEST(scripts_that_have_gone_are_forgotten_with_their_functions),
 		HEAP_TEST(a_damaged_heap_does_no_harm),

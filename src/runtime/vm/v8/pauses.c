@@ -106,7 +106,7 @@ static size_t read_log(const struct v8_pauses *pauses, struct v8_collector *coll
 
 static void disturb(struct v8_pauses *pauses)
 {
-	pauses->calm_since_ns = memory_now_ns(pauses->heap->memory);
+	pauses->disturbed_ns = memory_now_ns(pauses->heap->memory);
 }
 
 void v8_pauses_watch(struct v8_pauses *pauses, uint64_t isolate, pid_t tid)
@@ -251,6 +251,11 @@ static bool can_follow(const struct pause_totals old[GENERATIONS], const struct 
 	       now[FULL].ns <= now_ns;
 }
 
+static bool have_both_risen(struct pause_totals old, struct pause_totals now)
+{
+	return old.ns && now.ns > old.ns && now.count > old.count;
+}
+
 /* @return False if the isolate has gone. Its tracer goes first. */
 static bool catch_up(struct v8_pauses *pauses, struct v8_collector *collector, bool is_due, uint64_t now_ns)
 {
@@ -260,9 +265,11 @@ static bool catch_up(struct v8_pauses *pauses, struct v8_collector *collector, b
 	if (totals[FULL].count != collector->read[FULL].count || totals[FULL].ns != collector->read[FULL].ns)
 		disturb(pauses);
 	bool has_news = false;
-	for (enum generation generation = 0; generation < GENERATIONS; generation++)
+	for (enum generation generation = 0; generation < GENERATIONS; generation++) {
 		has_news |= totals[generation].count != collector->marked[generation].count ||
 			    totals[generation].ns != collector->read[generation].ns;
+		pauses->counters_work |= have_both_risen(collector->read[generation], totals[generation]);
+	}
 	if (!has_news && !is_due)
 		return true;
 	if (!tracer_of(pauses, heap_of(pauses, collector)))
@@ -298,6 +305,11 @@ void v8_pauses_poll(struct v8_pauses *pauses, bool last)
 			free(*collector);
 	}
 	pauses->collectors.count = kept;
+}
+
+uint64_t v8_pauses_calm_since(const struct v8_pauses *pauses)
+{
+	return pauses->counters_work && pauses->collectors.count ? pauses->disturbed_ns : UINT64_MAX;
 }
 
 void v8_pauses_deinit(struct v8_pauses *pauses)

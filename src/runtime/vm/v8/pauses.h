@@ -16,9 +16,8 @@ struct v8_pauses {
 	VEC(struct v8_collector *) collectors; // One for each isolate.
 	uint64_t allowance_ns; // The time up to which the allowance of markers is spent.
 
-	// From then until the last poll no code was moved or freed: there was no full collection, and no
-	// isolate came or went.
-	uint64_t calm_since_ns;
+	uint64_t disturbed_ns; // When a full collection was last noticed, or an isolate came or went.
+	bool counters_work; // They were seen to rise. In a heap of another layout they could stand still.
 	unsigned crowded_reads; // How many reads of a log in a row have found several new lines.
 };
 
@@ -29,4 +28,7 @@ void v8_pauses_find_heap(struct v8_pauses *pauses, const struct v8_isolate *isol
 void v8_pauses_watch(struct v8_pauses *pauses, uint64_t isolate, pid_t tid);
 
 void v8_pauses_poll(struct v8_pauses *pauses, bool last);
+
+/** From this time until the last poll no code was moved or freed. UINT64_MAX if that cannot be told. */
+uint64_t v8_pauses_calm_since(const struct v8_pauses *pauses);
 void v8_pauses_deinit(struct v8_pauses *pauses);

@@ -72,7 +72,7 @@ bool v8_meet_isolate(struct v8 *v8, uint64_t remote_addr)
 
 static void follow_collections(struct v8 *v8)
 {
-	v8->cache.calm_since_ns = v8->pauses.collectors.count ? v8->pauses.calm_since_ns : UINT64_MAX;
+	v8->cache.calm_since_ns = v8_pauses_calm_since(&v8->pauses);
 }
 
 /* A script that is known before a sample is taken cannot have displaced the one that was sampled. */
@@ -192,7 +192,7 @@ static void mapped(struct runtime *runtime, const struct mapping *mapping)
 /* A delay costs a burst of collections its single markers, which -e jit is for. */
 static bool may_delay(const struct v8 *v8)
 {
-	return v8->pauses.collectors.count && v8->pauses.crowded_reads < MAX_CROWDED_READS &&
+	return v8->cache.calm_since_ns != UINT64_MAX && v8->pauses.crowded_reads < MAX_CROWDED_READS &&
 	       !target_wants(v8->target, SOURCE_JIT);
 }
 
