@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/shared.h"
 #include "base/vec.h"
 
@@ -16,6 +18,17 @@ struct stack_segment {
 	const uint8_t *bytes;
 	size_t size;
 };
+
+/** All or nothing. */
+static inline bool stack_segment_read(const struct stack_segment *segment, uint64_t remote_addr, void *bytes,
+				      size_t size)
+{
+	uint64_t offset = remote_addr - segment->remote_addr;
+	if (!segment->bytes || offset >= segment->size || segment->size - offset < size)
+		return false;
+	memcpy(bytes, segment->bytes + offset, size);
+	return true;
+}
 
 /* Each type is a constant of whoever makes such attachments, and is known by its address. */
 struct attachment_type {

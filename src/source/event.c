@@ -2,23 +2,13 @@
 
 #include "os/task.h"
 
-#include <string.h>
-
-static bool read_segment(const struct stack_segment *segment, uint64_t remote_addr, uint64_t *value_out)
-{
-	uint64_t offset = remote_addr - segment->remote_addr;
-	if (!segment->bytes || offset >= segment->size || segment->size - offset < sizeof(*value_out))
-		return false;
-	memcpy(value_out, segment->bytes + offset, sizeof(*value_out));
-	return true;
-}
-
 bool sample_read_stack(const struct sample_event *sample, uint64_t remote_addr, uint64_t *value_out)
 {
-	if (read_segment(&sample->stack, remote_addr, value_out))
+	if (stack_segment_read(&sample->stack, remote_addr, value_out, sizeof(*value_out)))
 		return true;
 	for (size_t i = 0; sample->capture && i < sample->capture->stack.count; i++) {
-		if (read_segment(&sample->capture->stack.items[i], remote_addr, value_out))
+		if (stack_segment_read(&sample->capture->stack.items[i], remote_addr, value_out,
+				       sizeof(*value_out)))
 			return true;
 	}
 	return false;

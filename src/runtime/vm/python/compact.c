@@ -3,29 +3,18 @@
 #include "base/hash.h"
 #include "runtime/vm/python/capture.h"
 
-static bool read_range(uint64_t start, const uint8_t *range, size_t range_size, uint64_t remote_addr,
-		       void *bytes, size_t size)
-{
-	uint64_t offset = remote_addr - start;
-	if (offset >= range_size || size > range_size - offset)
-		return false;
-	memcpy(bytes, range + offset, size);
-	return true;
-}
-
 /* Frames are read in the order in which they were copied. */
 static bool read_copied(struct memory_source *source, uint64_t remote_addr, void *bytes, size_t size)
 {
 	struct python_compact *compact = container_of(source, struct python_compact, source);
 	const struct sample_event *sample = compact->sample;
-	if (read_range(sample->stack.remote_addr, sample->stack.bytes, sample->stack.size, remote_addr, bytes,
-		       size))
+	if (stack_segment_read(&sample->stack, remote_addr, bytes, size))
 		return true;
 	for (size_t left = sample->block_count, at = compact->last_block; left--; at++) {
 		at = at < sample->block_count ? at : 0;
 		const struct copied_block *block = &sample->blocks[at];
-		if (read_range(block->remote_addr, block->bytes, sizeof(block->bytes), remote_addr, bytes,
-			       size)) {
+		struct stack_segment copy = { block->remote_addr, block->bytes, sizeof(block->bytes) };
+		if (stack_segment_read(&copy, remote_addr, bytes, size)) {
 			compact->last_block = at;
 			return true;
 		}

@@ -121,6 +121,7 @@ static void sweep(struct python_lasting_codes *lasting, uint64_t now_ns)
 
 void python_lasting_codes_expire(struct python_lasting_codes *lasting, uint64_t now_ns)
 {
+	python_codes_expire(&lasting->codes, now_ns);
 	if (now_ns >= lasting->swept_ns + SWEEP_INTERVAL_NS)
 		sweep(lasting, now_ns);
 }
