@@ -226,8 +226,9 @@ def test_collectors(matrix_jdk, shapes, work, flags):
     assert_sound(stacks, "Shapes.garbage", may_break=0.02)
 
 
-def test_unloaded_classes_keep_their_names(jdk, work, classes):
-    target = work.start_warm(jdk.java, "-cp", classes, "Churn", FOREVER, seconds=0.5)
+@pytest.mark.parametrize("flags", ["", "-XX:+UseG1GC -XX:+ExplicitGCInvokesConcurrent"], ids=["full", "cycles"])
+def test_unloaded_classes_keep_their_names(jdk, work, classes, flags):
+    target = work.start_warm(jdk.java, *flags.split(), "-cp", classes, "Churn", FOREVER, seconds=0.5)
     work.attach(target, 4, prompt=True)
     work.score("--min-samples", 300)
 

@@ -21,7 +21,8 @@ static bool still_serves(struct hotspot_vm *vm, struct hotspot_blob *blob, uint6
 		return true;
 	// The sweeper frees methods without a collection, but another would hardly have a call just here.
 	bool fits = !hotspot_blob_is_nmethod(blob) || (returns && hotspot_blob_describes(blob, pc));
-	if (fits && hotspot_validity_is_undisturbed(&blob->validity, collections, time_ns))
+	if (fits && hotspot_validity_is_fresh(&blob->validity, time_ns) &&
+	    hotspot_validity_is_undisturbed(&blob->validity, collections))
 		return true;
 	if (!hotspot_blob_is_in_place(vm, blob))
 		return hotspot_validity_lasted_until(&blob->validity, collections, time_ns);

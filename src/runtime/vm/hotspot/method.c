@@ -124,15 +124,22 @@ static bool lasted_until(struct hotspot_vm *vm, const struct hotspot_method *met
 	       hotspot_validity_lasted_until(&method->validity, &vm->collections, time_ns);
 }
 
+static bool needs_no_check(const struct hotspot_vm *vm, const struct hotspot_method *method, uint64_t time_ns)
+{
+	// Without redefinitions, only unloading frees a method.
+	bool every_free_shows = vm->collections.young_free_nothing && !method->redefinitions;
+	return hotspot_validity_checked_this_batch(&method->validity, &vm->collections) ||
+	       (hotspot_validity_is_undisturbed(&method->validity, &vm->collections) &&
+		(every_free_shows || hotspot_validity_is_fresh(&method->validity, time_ns)));
+}
+
 static struct hotspot_method *look_up(struct hotspot_vm *vm, uint64_t address, uint64_t time_ns,
 				      bool may_be_gone)
 {
 	struct hotspot_collections *collections = &vm->collections;
 	uint64_t redefinitions = hotspot_redefinitions_before_batch(vm);
 	struct hotspot_method *cached = map_get(&vm->methods, address);
-	if (cached && cached->redefinitions == redefinitions &&
-	    (hotspot_validity_checked_this_batch(&cached->validity, collections) ||
-	     hotspot_validity_is_undisturbed(&cached->validity, collections, time_ns)))
+	if (cached && cached->redefinitions == redefinitions && needs_no_check(vm, cached, time_ns))
 		return cached;
 
 	SCOPED(hotspot_method) present = method_read(vm, address);

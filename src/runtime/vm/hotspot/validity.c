@@ -9,7 +9,6 @@
 #define QUICKEST_REUSE_NS (2 * NS_PER_MS)
 #define QUICKEST_CONCURRENT_REUSE_NS (20 * NS_PER_MS)
 
-/* The code sweeper of JDK 19 and earlier frees memory without a collection. */
 #define RECHECK_NS NS_PER_S
 
 /* How far the absence of collector samples is believed, given that samples can be lost. */
@@ -17,19 +16,35 @@
 
 #define IDLE_NS (120 * NS_PER_S)
 
+static void poll_cycle_pauses(struct hotspot_collections *collections)
+{
+	uint64_t count;
+	if (collections->cycle_pauses_addr &&
+	    memory_read_uncached(collections->memory, collections->cycle_pauses_addr, &count,
+				 sizeof(count)) &&
+	    count != collections->cycle_pauses) {
+		collections->cycle_pauses = count;
+		collections->unloading_noticed_ns = memory_now_ns(collections->memory);
+	}
+}
+
 bool hotspot_collections_poll(struct hotspot_collections *collections)
 {
 	struct collection_counts counts;
 	if (!collections->counts_addr)
 		return false;
+	poll_cycle_pauses(collections);
 	collections->exited =
 		!memory_read_uncached(collections->memory, collections->counts_addr, &counts, sizeof(counts));
 	if (collections->exited || memcmp(&counts, &collections->counts, sizeof(counts)) == 0)
 		return false;
 
 	collections->noticed_ns = memory_now_ns(collections->memory);
-	if (counts.full != collections->counts.full)
+	bool was_full = counts.full != collections->counts.full;
+	if (was_full)
 		collections->full_noticed_ns = collections->noticed_ns;
+	if (was_full || !collections->young_free_nothing)
+		collections->unloading_noticed_ns = collections->noticed_ns;
 	collections->counts = counts;
 	memory_forget(collections->memory);
 	return true;
@@ -74,10 +89,14 @@ bool hotspot_validity_checked_this_batch(const struct hotspot_validity *validity
 }
 
 bool hotspot_validity_is_undisturbed(const struct hotspot_validity *validity,
-				     const struct hotspot_collections *collections, uint64_t time_ns)
+				     const struct hotspot_collections *collections)
 {
-	return !collections->exited && validity->checked_ns > collections->noticed_ns &&
-	       time_ns < validity->checked_ns + RECHECK_NS;
+	return !collections->exited && validity->checked_ns > collections->unloading_noticed_ns;
+}
+
+bool hotspot_validity_is_fresh(const struct hotspot_validity *validity, uint64_t time_ns)
+{
+	return time_ns < validity->checked_ns + RECHECK_NS;
 }
 
 bool hotspot_validity_lasted_until(const struct hotspot_validity *validity,

@@ -20,6 +20,9 @@ struct hotspot_collections {
 		uint32_t all, full;
 	} counts;
 	uint64_t noticed_ns, full_noticed_ns; // No collection of that kind has begun since.
+	uint64_t unloading_noticed_ns; // Nor any that can free code or classes.
+	bool young_free_nothing; // Only full collections do, and the pauses of G1's cycles.
+	uint64_t cycle_pauses, cycle_pauses_addr;
 	uint64_t possible_ns; // By the samples so far, none has run since.
 	bool reuse_seen; // Something cached has been found gone.
 	bool exited;
@@ -49,9 +52,12 @@ void hotspot_validity_confirm(struct hotspot_validity *validity,
 bool hotspot_validity_checked_this_batch(const struct hotspot_validity *validity,
 					 const struct hotspot_collections *collections);
 
-/** Whether no collection can have freed it since it was checked, not long ago. */
+/** Whether no collection can have freed it since it was checked. */
 bool hotspot_validity_is_undisturbed(const struct hotspot_validity *validity,
-				     const struct hotspot_collections *collections, uint64_t time_ns);
+				     const struct hotspot_collections *collections);
+
+/** For what can also be freed without a collection, as code is by the sweeper of JDK 19 and earlier. */
+bool hotspot_validity_is_fresh(const struct hotspot_validity *validity, uint64_t time_ns);
 
 /** For what has been found gone: whether it was still there at @p time_ns. */
 bool hotspot_validity_lasted_until(const struct hotspot_validity *validity,

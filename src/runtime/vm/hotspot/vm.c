@@ -61,6 +61,8 @@ bool hotspot_vm_start(struct hotspot_vm *vm)
 	vm->collections.memory = vm->memory;
 	vm->collections.counts_addr = java_heap + vm->layout.collections.offset;
 	hotspot_collections_poll(&vm->collections);
+	vm->collections.young_free_nothing =
+		hotspot_vm_find_flag(vm, "UseSerialGC").on || hotspot_vm_find_flag(vm, "UseParallelGC").on;
 	vm->jvmci = hotspot_vm_find_flag(vm, "UseJVMCICompiler").on;
 	return vm->heaps.count > 0;
 }

@@ -346,11 +346,21 @@ static void skip_the_past(struct hotspot_pauses *pauses)
 	hotspot_operations_drop_until(&pauses->operations, jvm_now_ns(pauses));
 }
 
-struct hotspot_pauses *hotspot_pauses_create(const struct hotspot *jvm)
+/* Any young collection of G1 may start a cycle, but that frees nothing until a pause of its own. */
+static void tell_of_cycles(const struct hotspot_collector *cycles, struct hotspot_collections *collections)
+{
+	if (cycles->name && text_after(cycles->name, "G1 ") && cycles->counter.count_addr) {
+		collections->cycle_pauses_addr = cycles->counter.count_addr;
+		collections->young_free_nothing = true;
+	}
+}
+
+struct hotspot_pauses *hotspot_pauses_create(struct hotspot *jvm)
 {
 	struct hotspot_counters counters;
 	if (!hotspot_counters_find(&counters, &jvm->vm))
 		return NULL;
+	tell_of_cycles(&counters.collectors[CYCLE_COLLECTOR], &jvm->vm.collections);
 	struct hotspot_pauses *pauses = NEW(struct hotspot_pauses);
 	*pauses = (struct hotspot_pauses){ jvm->target, jvm->vm.memory, counters,
 					   .started_ns = find_start_ns(jvm) };

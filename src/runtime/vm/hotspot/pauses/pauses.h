@@ -8,8 +8,8 @@
 
 struct hotspot_pauses;
 
-/** NULL while the JVM is starting. */
-struct hotspot_pauses *hotspot_pauses_create(const struct hotspot *jvm);
+/** NULL while the JVM is starting. Shows its `collections` where the pauses of cycles are counted. */
+struct hotspot_pauses *hotspot_pauses_create(struct hotspot *jvm);
 void hotspot_pauses_destroy(struct hotspot_pauses *pauses);
 
 /** @param last Also marks a pause that has not ended, as far as it has come. */
