@@ -9,6 +9,7 @@ sources += files(
   'json.c',
   'map.c',
   'packed.c',
+  'packed_tree.c',
   'queue.c',
   'rooted.c',
   'shared.c',

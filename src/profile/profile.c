@@ -29,7 +29,7 @@ void profile_destroy(struct profile *profile)
 	vec_free(&profile->markers);
 	vec_free(&profile->label_sets);
 	vec_free(&profile->label_set_waits);
-	packed_deinit(&profile->stacks);
+	packed_tree_deinit(&profile->stacks);
 	vec_free(&profile->locations);
 	vec_free(&profile->frames);
 	vec_free(&profile->functions);
@@ -163,7 +163,7 @@ uint32_t profile_add_plain_location(struct profile *profile, uint32_t tier, stru
 uint32_t profile_append_stack(struct profile *profile, uint32_t caller, uint32_t location)
 {
 	uint32_t stack = (uint32_t)profile->stacks.count;
-	packed_push(&profile->stacks, caller == PROFILE_NONE ? 0 : stack - caller, location);
+	packed_tree_push(&profile->stacks, caller == PROFILE_NONE ? 0 : stack - caller, location);
 	return stack;
 }
 

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/label.h"
+#include "base/packed_tree.h"
 #include "code/code.h"
 #include "code/evidence.h"
 #include "profile/samples.h"
@@ -173,7 +174,7 @@ struct profile {
 	struct packed_table whole_stacks; // Of each sample, if frame_filter.h has given it another.
 	VEC(struct labels) label_sets; // Each is sorted by name, and has a name only once.
 	VEC(bool) label_set_waits; // Whether each has LABEL_WAITING.
-	struct packed_table stacks; // See profile_stack_at.
+	struct packed_tree stacks; // See profile_stack_at.
 	VEC(struct profile_location) locations;
 	VEC(struct profile_frame) frames;
 	VEC(struct profile_function) functions;
@@ -251,9 +252,9 @@ static inline uint32_t profile_whole_stack(const struct profile *profile, size_t
 
 static ALWAYS_INLINE struct profile_stack profile_stack_at(const struct profile *profile, uint32_t stack)
 {
-	uint32_t back = packed_get(&profile->stacks, stack, 0);
+	uint32_t back = packed_tree_distance(&profile->stacks, stack);
 	return (struct profile_stack){ back ? stack - back : PROFILE_NONE,
-				       packed_get(&profile->stacks, stack, 1) };
+				       packed_tree_value(&profile->stacks, stack) };
 }
 
 static inline bool profile_stack_is(const struct profile *profile, uint32_t stack, uint32_t caller,

@@ -2,7 +2,7 @@
 
 /* The samples are gone through backwards, so a block is first met at its last use. */
 struct use_search {
-	const struct packed_table *stacks;
+	const struct packed_tree *stacks;
 	uint8_t *met_stacks; // A bit for each.
 	bool *met_blocks;
 	struct last_uses uses;
@@ -37,5 +37,5 @@ void recording_forget_sample(struct recording *recording, size_t sample, struct 
 	if ((sample + 1) % PACKED_BLOCK_ROWS == 0)
 		packed_forget_block(&recording->samples, sample);
 	for (; uses->count && vec_last(uses)->sample == sample; uses->count--)
-		packed_forget_block(&recording->stacks, vec_last(uses)->stack);
+		packed_forget_block(&recording->stacks.values, vec_last(uses)->stack);
 }

@@ -25,8 +25,16 @@ static void extend_frames_to(struct recording *recording, size_t count)
 
 static void add_stack(struct recording *recording, struct stored_stack stack, uint32_t depth)
 {
+	size_t number = recording->stacks.count;
 	stored_stacks_push(&recording->stacks, stack);
-	packed_push(&recording->depths, depth);
+	if (packed_tree_branch(&recording->stacks, number) == recording->depth_offsets.count)
+		packed_push(&recording->depth_offsets, number - depth);
+}
+
+static uint32_t depth_of(const struct recording *recording, uint32_t stack)
+{
+	return stack -
+	       packed_get(&recording->depth_offsets, packed_tree_branch(&recording->stacks, stack), 0);
 }
 
 static void extend_stacks_to(struct recording *recording, size_t count)
@@ -73,8 +81,8 @@ void recording_destroy(struct recording *recording)
 	vec_free(&recording->codes);
 	vec_free(&recording->witnesses);
 	packed_deinit(&recording->frames);
-	packed_deinit(&recording->stacks);
-	packed_deinit(&recording->depths);
+	packed_tree_deinit(&recording->stacks);
+	packed_deinit(&recording->depth_offsets);
 	vec_free(&recording->claims);
 	packed_deinit(&recording->samples);
 	packed_deinit(&recording->sites);
@@ -386,9 +394,9 @@ static void parse_frame(struct parse *p)
 static void parse_stacks(struct parse *p)
 {
 	uint32_t caller = reference(p, p->to->stacks.count);
+	uint32_t depth = depth_of(p->to, caller);
 	for (uint32_t count = number(p); count && p->c.left; count--) {
-		uint32_t depth = packed_get(&p->to->depths, caller, 0) + 1;
-		p->to->too_deep |= depth > RECORDING_MAX_DEPTH;
+		p->to->too_deep |= ++depth > RECORDING_MAX_DEPTH;
 		if (p->to->too_deep)
 			return;
 		add_stack(p->to, (struct stored_stack){ caller, reference(p, p->to->frames.count) }, depth);
@@ -566,7 +574,7 @@ struct error *recording_read_all(int fd, const char *name, bool only_names,
 		}
 		// A chunk of another recording begins that one, even if its header was damaged.
 		if (recording && (item != ITEM_CHUNK || (has_chunks && chunk.recording != id))) {
-			packed_deinit(&recording->depths);
+			packed_deinit(&recording->depth_offsets);
 			stored_samples_sort(&recording->samples);
 			visit(context, recording);
 			recording_destroy(TAKE(recording));

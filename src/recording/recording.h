@@ -76,7 +76,8 @@ struct recording {
 	VEC(struct function *) functions;
 	VEC(struct stored_code) codes;
 	VEC(struct stored_witness) witnesses;
-	struct packed_table frames, stacks;
+	struct packed_table frames;
+	struct packed_tree stacks;
 
 	// These are plain lists.
 	VEC(struct stored_claim) claims;
@@ -89,7 +90,7 @@ struct recording {
 
 	struct intern_table texts;
 	uint64_t claims_seen, missing_entries;
-	struct packed_table depths; // Of the stacks.
+	struct packed_table depth_offsets; // For each branch of the stacks: a number less its depth.
 };
 
 struct recording *recording_create(void);

@@ -1,22 +1,22 @@
 /* The rows of a recording's large tables, which are packed. */
 #pragma once
 
-#include "base/packed.h"
+#include "base/packed_tree.h"
 #include "recording/format.h"
 
 struct stored_stack {
 	uint32_t caller, frame; // The caller is an earlier stack.
 };
 
-static inline void stored_stacks_push(struct packed_table *stacks, struct stored_stack stack)
+static inline void stored_stacks_push(struct packed_tree *stacks, struct stored_stack stack)
 {
-	packed_push(stacks, stack.caller ? stacks->count - stack.caller : 0, stack.frame);
+	packed_tree_push(stacks, stack.caller ? stacks->count - stack.caller : 0, stack.frame);
 }
 
-static ALWAYS_INLINE struct stored_stack stored_stack_at(const struct packed_table *stacks, uint32_t number)
+static ALWAYS_INLINE struct stored_stack stored_stack_at(const struct packed_tree *stacks, uint32_t number)
 {
-	uint32_t back = packed_get(stacks, number, 0);
-	return (struct stored_stack){ back ? number - back : 0, packed_get(stacks, number, 1) };
+	uint32_t back = packed_tree_distance(stacks, number);
+	return (struct stored_stack){ back ? number - back : 0, packed_tree_value(stacks, number) };
 }
 
 static inline void stored_frames_push(struct packed_table *frames, const struct stored_frame *frame)

@@ -38,6 +38,23 @@ TEST(a_packed_table_gives_back_values_of_every_width)
 	}
 }
 
+TEST(a_packed_tree_gives_back_branches_of_every_length)
+{
+	enum { LONGEST = 2 * BRANCH_MARK_BITS + 1 };
+	CLEANUP(packed_tree_deinit) struct packed_tree tree = { 0 };
+	for (size_t length = 1; length <= LONGEST; length++) {
+		for (size_t i = 0; i < length; i++)
+			packed_tree_push(&tree, i ? 1 : length % 2 ? 0 : length, length * i);
+	}
+	for (size_t length = 1, node = 0; length <= LONGEST; length++) {
+		for (size_t i = 0; i < length; i++, node++) {
+			assert_int_equal(packed_tree_branch(&tree, node), length - 1);
+			assert_int_equal(packed_tree_distance(&tree, node), i ? 1 : length % 2 ? 0 : length);
+			assert_int_equal(packed_tree_value(&tree, node), length * i);
+		}
+	}
+}
+
 TEST(samples_are_sorted_by_time_and_thread_and_else_stay_in_order)
 {
 	AUTO_PACKED table = { 0 };
@@ -146,6 +163,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_packed_table_gives_back_values_of_every_width),
+		cmocka_unit_test(a_packed_tree_gives_back_branches_of_every_length),
 		cmocka_unit_test(samples_are_sorted_by_time_and_thread_and_else_stay_in_order),
 		cmocka_unit_test(sums_are_right_with_more_stacks_and_frames_than_are_cached),
 	};
