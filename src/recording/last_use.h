@@ -1,11 +1,12 @@
-/* Frees a recording's samples and stacks as they are named, so that their memory serves the profile's. */
+/* Frees a recording's samples, stacks and positions once named, so that their memory serves the profile. */
 #pragma once
 
 #include "recording/recording.h"
 
 struct last_use {
 	size_t sample;
-	uint32_t stack; // No later sample, and no marker, needs the block of this one.
+	struct packed_table *table;
+	size_t row; // No later sample, and no marker, needs the block of this one.
 };
 
 /* The latest comes first. */
@@ -15,7 +16,7 @@ struct last_uses {
 };
 
 /** For a recording whose samples are in order. The caller frees the items. */
-struct last_uses last_uses_of(const struct recording *recording);
+struct last_uses last_uses_of(struct recording *recording);
 
 /** Call it for each sample in turn, once that is done with. */
 void recording_forget_sample(struct recording *recording, size_t sample, struct last_uses *uses);

@@ -159,6 +159,57 @@ TEST(sums_are_right_with_more_stacks_and_frames_than_are_cached)
 	assert_sums(profile);
 }
 
+enum { CODES = 3 * PACKED_BLOCK_ROWS, LATE_CODE = 1, MARKED_CODE = PACKED_BLOCK_ROWS + 1 };
+
+static uint32_t add_code_stack(struct writer *writer, const struct code *code, uint64_t offset)
+{
+	uint32_t frame =
+		writer_add_frame(writer, &(struct stored_frame){ STORED_CODE, .position = offset,
+								 .subject = writer_add_code(writer, code) });
+	return writer_add_stack(writer, &frame, 1);
+}
+
+/* Code N is all line N + 1. */
+static void write_short_lived_codes(int fd)
+{
+	SCOPED(writer) writer = writer_create(fd, "test", &(struct run_info){ 1, 1, 0, "", "", "", "" });
+	writer_add_stream(writer, 0, &(struct stream){ STREAM_CPU, "cpu-clock", "perf", 1000 });
+	SCOPED(function) function = function_create("f", "app.js", 1, NULL);
+	uint32_t late = 0;
+	for (uint32_t i = 0; i < CODES; i++) {
+		SCOPED(code) code = code_create(function, tier_make(CODE_OPTIMIZED, ""), 0x1000, 16);
+		code_add_span(code, 0, code_add_site(code, function, i + 1, NO_SITE));
+		writer_add_sample(writer,
+				  &(struct stored_sample){ 1 + i, 1000, 1, add_code_stack(writer, code, 0) });
+		if (i == LATE_CODE)
+			late = add_code_stack(writer, code, 1);
+		if (i == MARKED_CODE)
+			writer_add_marker(writer, &(struct stored_marker){
+							  1, .stack = add_code_stack(writer, code, 1) });
+	}
+	writer_add_sample(writer, &(struct stored_sample){ 1 + CODES, 1000, 1, late });
+	assert_null(writer_flush(writer));
+}
+
+static uint32_t line_of(const struct profile *profile, uint32_t stack)
+{
+	return profile_location_frames(profile, profile_stack_location(profile, stack))->line;
+}
+
+TEST(positions_last_until_their_last_sample_or_marker)
+{
+	AUTO_FD fd = memfd_create("test", 0);
+	write_short_lived_codes(fd);
+	SCOPED(profile) profile = profile_create();
+	profile->only_sums = true;
+	lseek(fd, 0, SEEK_SET);
+	assert_null(profile_read(profile, fd, "test"));
+	for (uint32_t i = 0; i < CODES; i++)
+		assert_int_equal(line_of(profile, sample_at(&profile->samples, i).stack), i + 1);
+	assert_int_equal(line_of(profile, sample_at(&profile->samples, CODES).stack), LATE_CODE + 1);
+	assert_int_equal(line_of(profile, profile->markers.items->stack), MARKED_CODE + 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -166,6 +217,7 @@ int main(void)
 		cmocka_unit_test(a_packed_tree_gives_back_branches_of_every_length),
 		cmocka_unit_test(samples_are_sorted_by_time_and_thread_and_else_stay_in_order),
 		cmocka_unit_test(sums_are_right_with_more_stacks_and_frames_than_are_cached),
+		cmocka_unit_test(positions_last_until_their_last_sample_or_marker),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
