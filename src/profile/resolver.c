@@ -16,12 +16,11 @@ struct answer {
  * Answers are cached by the low bits of the stored number, so that their memory has a bound. One that is
  * pushed out is found again.
  */
-enum { FRAME_CACHE_BITS = 18, STACK_CACHE_BITS = 20 };
+enum { CACHE_BITS = 18 };
 
 struct answer_cache {
 	struct answer *slots;
 	size_t count;
-	unsigned bits;
 };
 
 /* The claims of one process. */
@@ -45,18 +44,18 @@ struct resolver {
 	VEC(uint32_t) path;
 };
 
-static struct answer_cache cache_create(size_t numbers, unsigned bits)
+static struct answer_cache cache_create(size_t numbers)
 {
-	size_t count = MIN(numbers, 1U << bits);
-	return (struct answer_cache){ xcalloc(count, sizeof(struct answer)), count, bits };
+	size_t count = MIN(numbers, 1U << CACHE_BITS);
+	return (struct answer_cache){ xcalloc(count, sizeof(struct answer)), count };
 }
 
 /* The answer for @p number, which takes the slot from any other. */
 static struct answer *cache_slot(struct answer_cache *cache, uint32_t number)
 {
-	struct answer *slot = &cache->slots[number & ((1U << cache->bits) - 1)];
-	if (slot->tag != number >> cache->bits)
-		*slot = (struct answer){ .tag = number >> cache->bits };
+	struct answer *slot = &cache->slots[number & ((1U << CACHE_BITS) - 1)];
+	if (slot->tag != number >> CACHE_BITS)
+		*slot = (struct answer){ .tag = number >> CACHE_BITS };
 	return slot;
 }
 
@@ -433,8 +432,8 @@ struct resolver *resolver_create(struct profile *profile, struct recording *reco
 {
 	struct resolver *resolver = NEW(struct resolver);
 	*resolver = (struct resolver){ profile, recording, processes, run };
-	resolver->frames = cache_create(recording->frames.count, FRAME_CACHE_BITS);
-	resolver->stacks = cache_create(recording->stacks.count, STACK_CACHE_BITS);
+	resolver->frames = cache_create(recording->frames.count);
+	resolver->stacks = cache_create(recording->stacks.count);
 	vec_for_each(stored, &recording->codes) {
 		if (stored->code)
 			map_insert(&resolver->stored_code_by_serial, stored->code->shared.serial)->pointer =
