@@ -1,10 +1,13 @@
 """Samples that copy no more than they need, and fewer samples when the recorder is behind, tell the same story."""
 import os
 import signal
+from subprocess import PIPE
 
 import pytest
 
-from harness import FOREVER, cpu_seconds, need, need_bpf, require_samples, start_recorder, stop_recorder, wait_until
+from harness import (FOREVER, WORKLOADS, cpu_seconds, need, need_bpf, require_samples, start_recorder, stop_recorder,
+                     wait_until)
+from production import ask_to_spin as ask
 
 
 def compact_share(work):
@@ -26,6 +29,19 @@ def test_compact_samples_have_whole_stacks_and_true_weights(work, namespace, uns
     assert stacks.total() == pytest.approx(800, rel=0.1)
     spinning = stacks.where(lambda s: "spin_at_bottom" in s)
     assert spinning.share(lambda s: s[0] == "_start" and s.count("descend") == 50) == 1
+
+
+def test_threads_that_start_during_the_attach_leave_the_others_their_compact_samples(work, unstarved):
+    need_bpf()
+    target = work.start_ready(need("/usr/bin/python3"), WORKLOADS / "crowd.py", 200, stdin=PIPE)
+    ask(target, "going = True; start_thread(exec, 'while going: start_thread(time.sleep, 0.01); time.sleep(0.0005)', "
+                "globals())")
+    recorder = start_recorder(work, "-p", target.pid)
+    wait_until((work.path / "jitsight.rec").exists, "the recording")
+    ask(target, "going = False; spin(1.5)")
+    stop_recorder(recorder)
+    assert compact_share(work) > 0.3
+    assert work.stacks().where(lambda s: "spin" in s).total() == pytest.approx(1500, rel=0.1)
 
 
 def test_a_smaller_stack_size_is_heeded(work):

@@ -96,7 +96,7 @@ void compact_samples_fit(struct compact_samples *compact, struct event *event)
 		return;
 
 	// Compact samples have no id by which to drop a repeat, and heed no smaller --stack-size.
-	if (suffices && !compact->set->may_repeat &&
+	if (suffices && !ring_set_may_repeat(compact->set, event->tid) &&
 	    compact->template->attr.sample_stack_user >= COMPACT_SAMPLE_SIZE)
 		publish(compact, event->tid, &plan);
 	else
@@ -106,8 +106,10 @@ void compact_samples_fit(struct compact_samples *compact, struct event *event)
 void compact_samples_forget_ended(struct compact_samples *compact, const struct event_batch *batch)
 {
 	vec_for_each(kept, &batch->events) {
-		if (kept->event.kind == EVENT_EXIT)
+		if (kept->event.kind == EVENT_EXIT) {
 			withdraw(compact, kept->event.tid);
+			ring_set_forget_thread(compact->set, kept->event.tid);
+		}
 	}
 }
 

@@ -47,6 +47,27 @@ void ring_set_deinit(struct ring_set *set)
 		witnesses_destroy(set->witnesses);
 	vec_free(&set->templates);
 	map_deinit(&set->uses);
+	map_deinit(&set->old_threads);
+}
+
+void ring_set_add_old_thread(struct ring_set *set, pid_t tid)
+{
+	LOCK(&set->lock);
+	map_insert(&set->old_threads, (uint32_t)tid);
+}
+
+void ring_set_forget_thread(struct ring_set *set, pid_t tid)
+{
+	LOCK(&set->lock);
+	map_remove(&set->old_threads, (uint32_t)tid);
+}
+
+bool ring_set_may_repeat(struct ring_set *set, pid_t tid)
+{
+	if (!set->may_repeat)
+		return false;
+	LOCK(&set->lock);
+	return !map_find(&set->old_threads, (uint32_t)tid);
 }
 
 static int add_cpus(struct ring_set *set, const struct cpu_list *cpus)

@@ -53,7 +53,14 @@ struct ring_set {
 
 	pthread_mutex_t lock; // Breakpoints come and go while the rings are being read.
 	struct map uses; // By id.
+	struct map old_threads; // By tid: those that began before any event, and so have inherited none.
 };
+
+void ring_set_add_old_thread(struct ring_set *set, pid_t tid);
+void ring_set_forget_thread(struct ring_set *set, pid_t tid);
+
+/** Whether a thread may have two events for one use. */
+bool ring_set_may_repeat(struct ring_set *set, pid_t tid);
 
 /** The first with that role, or NULL. */
 struct event_template *ring_set_template(const struct ring_set *set, enum event_role role);

@@ -131,16 +131,25 @@ int target_events_add_child(struct target_events *events, pid_t pid, struct ring
 	return follow(events, (struct event_target){ pid, .from_exec = true }, rings);
 }
 
+static bool is_young(const struct target_events *events, pid_t id, pid_t newest_pid)
+{
+	return !newest_pid || proc_pid_is_between(id, events->first_young_pid, newest_pid);
+}
+
 /* Follows the threads of @p pid that have no events of their own yet, and counts them. */
 static int follow_new_threads(struct target_events *events, pid_t pid, struct ring_range rings, size_t *count)
 {
 	AUTO_FREE struct pid_list tids = { 0 };
 	proc_list_threads(pid, &tids);
+	pid_t newest_pid = proc_newest_pid();
 	vec_for_each(tid, &tids) {
 		uint64_t key = map_pair((uint32_t)*tid, (uint32_t)rings.first);
 		if (map_find(&events->threads, key))
 			continue;
 		map_insert(&events->threads, key);
+		// A CPU's later rings may come when ids have wrapped.
+		if (!rings.first && !is_young(events, *tid, newest_pid))
+			ring_set_add_old_thread(events->set, *tid);
 		int status = follow(events, (struct event_target){ *tid }, rings);
 		if (status < 0 && status != -ESRCH)
 			return status;
@@ -153,7 +162,7 @@ static bool has_young_process(const struct target_events *events, const struct p
 {
 	pid_t newest_pid = proc_newest_pid();
 	vec_for_each(pid, family) {
-		if (!newest_pid || proc_pid_is_between(*pid, events->first_young_pid, newest_pid))
+		if (is_young(events, *pid, newest_pid))
 			return true;
 	}
 	return false;
