@@ -7,6 +7,7 @@ sources += files(
   'lock/lock_poll.c',
   'lock/lock_sampler.c',
   'lock_wait.c',
+  'perf/backlog.c',
   'perf/backoff.c',
   'perf/breakpoint_events.c',
   'perf/capture_pace.c',

@@ -60,7 +60,7 @@ def test_a_stack_that_proves_longer_is_copied_whole_again(work, options, unstarv
     assert outer.share(lambda s: s[0] == "_start") > 0.7
 
 
-def test_overload_lowers_the_rate_and_keeps_the_time(work):
+def test_overload_lowers_the_rate_and_keeps_the_time(work, unstarved):
     """Unwinding one of these stacks takes as long as several periods."""
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("on one CPU the target waits for the recorder")
@@ -74,4 +74,4 @@ def test_overload_lowers_the_rate_and_keeps_the_time(work):
     used = cpu_seconds(target.pid) - used
     assert "lowered the rate evenly" in stop_recorder(recorder)
     kept, lost = work.stacks().total(), work.info()["lost"]
-    assert kept + lost == pytest.approx(used * 10000, rel=0.1) and lost < kept / 4
+    assert kept + lost == pytest.approx(used * 10000, rel=0.1) and lost < kept / 10

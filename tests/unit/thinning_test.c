@@ -1,5 +1,6 @@
 /* How the rate follows a consumer's speed, on a made-up clock. */
 #include "base/clock.h"
+#include "source/perf/backlog.h"
 #include "source/perf/thinning.h"
 #include "unit.h"
 
@@ -106,6 +107,41 @@ TEST(samples_of_unequal_weight_add_up_exactly)
 	assert_in_range(told, given - (2 << SHIFT), given);
 }
 
+/* @return How many periods were sampled before the first drop, while the consumer took nothing. */
+static uint64_t stall(size_t sample_size, unsigned samples_per_read, size_t *held_out)
+{
+	uint64_t periods = 0;
+	size_t queued = 0;
+	*held_out = 0;
+	for (struct backlog_limits limits; !(limits = backlog_limits(queued)).drops_samples;) {
+		size_t bytes = 0;
+		for (unsigned i = 0; i < samples_per_read; i++, periods++) {
+			if (thinning_pass(&thinning, 0, limits.halvings,
+					  &(struct sample_event){ .weight = 1 }))
+				bytes += sample_size;
+		}
+		queued += backlog_charge(queued, bytes);
+		*held_out += bytes;
+	}
+	assert_false(backlog_limits(queued).drops_changes);
+	return periods;
+}
+
+TEST(a_huge_read_lowers_the_rate_and_drops_nothing)
+{
+	enum { SIZE = 1 << 20, PER_READ = 100 };
+	size_t held;
+	assert_in_range(stall(SIZE, PER_READ, &held), 15 * 256, 18 * 256);
+	assert_in_range(held, PER_READ * SIZE, (PER_READ + 17) * SIZE);
+}
+
+TEST(small_reads_count_in_full)
+{
+	size_t held;
+	assert_true(stall(64 << 10, 4, &held) > 256 * 256);
+	assert_in_range(held, 48 << 20, 49 << 20);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -115,6 +151,8 @@ int main(void)
 		cmocka_unit_test_setup(the_rate_comes_back, reset),
 		cmocka_unit_test_setup(samples_of_unequal_weight_add_up_exactly, reset),
 		cmocka_unit_test_setup(no_place_in_a_loop_is_favoured, reset),
+		cmocka_unit_test_setup(a_huge_read_lowers_the_rate_and_drops_nothing, reset),
+		cmocka_unit_test_setup(small_reads_count_in_full, reset),
 	};
 	return cmocka_run_group_tests(tests, NULL, reset);
 }

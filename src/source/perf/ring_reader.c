@@ -10,6 +10,7 @@
 #include "base/queue.h"
 #include "base/thread.h"
 #include "os/time_namespace.h"
+#include "source/perf/backlog.h"
 #include "source/perf/capture_threads.h"
 #include "source/perf/compact_samples.h"
 #include "source/perf/repeats.h"
@@ -17,12 +18,6 @@
 #include "source/perf/thinning.h"
 
 enum { BUSY_INTERVAL_MS = 4, IDLE_INTERVAL_MS = 32, LONG_CHANGE_SIZE = 1024 };
-
-/* With that much queued samples are dropped, and with the second all events are. */
-enum { MAX_QUEUED_SAMPLES_SIZE = 32 << 20, MAX_QUEUED_SIZE = 48 << 20 };
-
-/* Before that, each further step of the queue halves the rate. */
-enum { UNTHINNED_SIZE = 16 << 20, THINNING_STEP = 2 << 20 };
 
 struct ring_reader {
 	struct ring_set *source;
@@ -41,7 +36,7 @@ struct ring_reader {
 	struct repeats repeats;
 	struct compact_samples *compact;
 	struct thinning thinning;
-	unsigned backlog_shift; // For this read.
+	struct backlog_limits limits; // For this read.
 	uint64_t read_until_ns;
 	uint64_t lost_told; // Of the samples that the kernel has lost.
 	atomic_bool has_untold_losses;
@@ -93,8 +88,14 @@ static bool complete_sample(struct ring_reader *reader, uint32_t index, struct e
 	sample->hit.calls = weight.calls * (double)sample->weight;
 	sample->hit.is_too_dense = weight.is_too_dense;
 	compact_samples_fit(reader->compact, event);
-	return sample->role != SAMPLE_WHOLE ||
-	       thinning_pass(&reader->thinning, index / RING_ROLES, reader->backlog_shift, sample);
+	return true;
+}
+
+/* @return False if another sample stands for this one. */
+static bool passes_thinning(struct ring_reader *reader, uint32_t index, struct event *event)
+{
+	return event->kind != EVENT_SAMPLE || event->sample.role != SAMPLE_WHOLE ||
+	       thinning_pass(&reader->thinning, index / RING_ROLES, reader->limits.halvings, &event->sample);
 }
 
 static void drop(struct ring_reader *reader, const struct event *event, struct event *loss)
@@ -102,18 +103,18 @@ static void drop(struct ring_reader *reader, const struct event *event, struct e
 	if (event->kind == EVENT_SCHEDULING || (event->kind == EVENT_SAMPLE && event->sample.waiting))
 		add_loss(&reader->lost_switches, event->time_ns, 1);
 	else if (event->kind == EVENT_SAMPLE)
-		add_loss(loss, event->time_ns, 1 + event->sample.left_out + event->sample.thinned);
+		add_loss(loss, event->time_ns, 1 + event->sample.left_out);
 	else
 		add_loss(loss, event->time_ns, event->kind != EVENT_THROTTLED);
 }
 
-/* @param drops Its events are only counted. */
-static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until_ns, bool drops,
+static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until_ns,
 		      struct event_batch *batch)
 {
 	struct perf_ring *ring = &reader->source->rings.items[index];
 	enum ring_role role = index % RING_ROLES;
 	struct event *loss = role == RING_SAMPLES ? &reader->lost_samples : &reader->lost_changes;
+	bool drops = role == RING_SAMPLES ? reader->limits.drops_samples : reader->limits.drops_changes;
 	uint64_t last_ns = until_ns;
 	bool was_full = ring->size - (ring->head - ring->tail) < LONG_CHANGE_SIZE;
 
@@ -137,7 +138,7 @@ static void read_ring(struct ring_reader *reader, uint32_t index, uint64_t until
 			continue;
 		else if (drops)
 			drop(reader, &event, loss);
-		else
+		else if (passes_thinning(reader, index, &event))
 			event_batch_add(batch, &event);
 	}
 
@@ -154,8 +155,7 @@ static bool read_rings_locked(struct ring_reader *reader)
 {
 	uint64_t now_ns = clock_now_ns() - reader->clock_ahead_ns;
 	size_t queued = queue_bytes(reader->batches);
-	bool drops[RING_ROLES] = { queued >= MAX_QUEUED_SAMPLES_SIZE, queued >= MAX_QUEUED_SIZE };
-	reader->backlog_shift = (unsigned)((queued - MIN(queued, UNTHINNED_SIZE)) / THINNING_STEP);
+	reader->limits = backlog_limits(queued);
 	vec_for_each(ring, &reader->source->rings)
 		ring->head = perf_ring_written(ring);
 	if (reader->capture_threads)
@@ -165,12 +165,12 @@ static bool read_rings_locked(struct ring_reader *reader)
 
 	SCOPED(event_batch) batch = NEW(struct event_batch);
 	for (uint32_t i = 0; i < reader->source->rings.count; i++)
-		read_ring(reader, i, now_ns, drops[i % RING_ROLES], batch);
-	if (!drops[RING_CHANGES] || reader->stopping) {
+		read_ring(reader, i, now_ns, batch);
+	if (!reader->limits.drops_changes || reader->stopping) {
 		take_loss(&reader->lost_samples, batch);
 		take_loss(&reader->lost_changes, batch);
 	}
-	if (!drops[RING_SAMPLES] || reader->stopping)
+	if (!reader->limits.drops_samples || reader->stopping)
 		take_loss(&reader->lost_switches, batch);
 	reader->read_until_ns = now_ns + reader->clock_ahead_ns;
 	if (!batch->events.count)
@@ -180,7 +180,7 @@ static bool read_rings_locked(struct ring_reader *reader)
 	compact_samples_forget_ended(reader->compact, batch);
 	vec_for_each(kept, &batch->events)
 		kept->event.time_ns += reader->clock_ahead_ns;
-	size_t bytes = batch->bytes;
+	size_t bytes = backlog_charge(queued, batch->bytes);
 	queue_push(reader->batches, TAKE(batch), bytes);
 	return true;
 }
@@ -246,7 +246,7 @@ struct error *ring_reader_start(struct ring_set *source, struct event_sink *sink
 	reader->wake_fd = wake_fd;
 	reader->sink = sink;
 	reader->compact = compact_samples_create(source, sink);
-	reader->batches = queue_create(MAX_QUEUED_SIZE);
+	reader->batches = queue_create(MAX_BACKLOG_SIZE);
 	reader->lost_samples.kind = EVENT_LOST_SAMPLES;
 	reader->lost_changes.kind = EVENT_LOST_CHANGES;
 	reader->lost_switches.kind = EVENT_LOST_SWITCHES;

@@ -9,7 +9,7 @@
 #define LONGEST_STREAK_NS (250 * NS_PER_MS)
 #define WINDOW_NS NS_PER_S
 
-enum { SPARE_FACTOR = 3, MAX_SHIFT = 8 };
+enum { SPARE_FACTOR = 3 };
 
 void thinning_pace(struct thinning *thinning, uint64_t now_ns, bool got_batch)
 {
@@ -23,7 +23,7 @@ void thinning_pace(struct thinning *thinning, uint64_t now_ns, bool got_batch)
 	bool is_behind = got_batch && thinning->streak_ns - thinning->longest_ns >= LONGEST_STREAK_NS;
 	if (is_behind || !got_batch)
 		thinning->streak_ns = thinning->longest_ns = 0;
-	if (is_behind && thinning->shift < MAX_SHIFT)
+	if (is_behind && thinning->shift < MAX_HALVINGS)
 		thinning->shift++;
 
 	uint64_t span_ns = now_ns - thinning->window_ns;
@@ -39,7 +39,7 @@ void thinning_pace(struct thinning *thinning, uint64_t now_ns, bool got_batch)
 static uint32_t pass_period(struct thinning *thinning, struct thinned_group *group, unsigned more_shift)
 {
 	if (!group->left) {
-		group->size = group->left = 1u << MIN(thinning->shift + more_shift, MAX_SHIFT);
+		group->size = group->left = 1u << MIN(thinning->shift + more_shift, MAX_HALVINGS);
 		group->kept_at = (uint32_t)nrand48(thinning->random) % group->size;
 	}
 	return --group->left == group->kept_at ? group->size : 0;

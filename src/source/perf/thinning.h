@@ -8,6 +8,8 @@
 
 #include "source/event.h"
 
+enum { MAX_HALVINGS = 8 };
+
 struct thinned_group {
 	uint32_t size, left, kept_at;
 	uint32_t dropped; // Since the last that was kept.
