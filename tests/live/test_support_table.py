@@ -44,8 +44,8 @@ def check_details(work, runtime, stacks, is_launch):
     hottest = max(function["lines"], key=lambda line: line["total"], default={})
     assert ("The hot line." in hottest.get("text", "")) == has_detail("Lines", "except JIT leaves")
     may_be_unsure = runtime.cell("Inlining") == "inferred on attach" and not is_launch
-    has_callee = stacks.share(lambda s: has(s, "crunch", "mix") or may_be_unsure and s[-1] == "[inlined]") > 0.3
-    assert has_callee == has_detail("Inlining", "n/a", "where it branches", "inferred on attach")
+    in_callee = stacks.share(lambda s: has(s, "crunch", "mix") or may_be_unsure and s[-1] == "[inlined]")
+    assert (in_callee > 0.3) == has_detail("Inlining", "n/a", "where it branches", "inferred on attach")
 
     compilations = [each for each in function["compilations"] if each.get("instructions")]
     assert bool(compilations) == (says(runtime, "Annotate", "yes", "source") == "yes")

@@ -2,7 +2,7 @@
 -module(hot).
 -export([main/1]).
 
-mix(X, I) -> (X * 31 + I) rem 1000003.
+mix(X, I) -> ((X * 31 + I) rem 1000003 * 31 + I) rem 1000003.
 
 crunch(X, 0) -> X;
 crunch(X, I) -> crunch(mix(X, I) rem 999983, I - 1). % The hot line.

@@ -1,6 +1,10 @@
 <?php
 // php hot.php SECONDS, of CPU time.
-function mix($x, $i) { return ($x * 31 + $i) % 1000003; }
+// Even a trace builds the frame of each call, which on some CPUs outweighs a single division.
+function mix($x, $i) {
+    $x = (($x * 31 + $i) % 1000003 * 31 + $i) % 1000003;
+    return (($x * 31 + $i) % 1000003 * 31 + $i) % 1000003;
+}
 
 function crunch($x) {
     for ($i = 0; $i < 200000; $i++) $x = mix($x, $i); // The hot line.

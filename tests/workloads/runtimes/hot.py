@@ -4,7 +4,7 @@ import time
 
 
 def mix(x, i):
-    return (x * 31 + i) % 1000003
+    return ((x * 31 + i) % 1000003 * 31 + i) % 1000003
 
 
 def crunch(x):

@@ -1,5 +1,8 @@
 # ruby hot.rb SECONDS, of CPU time.
-def mix(x, i) = ((x * 31 + i) % 1_000_003 * 31 + i) % 1_000_003
+def mix(x, i)
+  x = ((x * 31 + i) % 1_000_003 * 31 + i) % 1_000_003
+  ((x * 31 + i) % 1_000_003 * 31 + i) % 1_000_003
+end
 
 def crunch(x, i = 0)
   x = mix(x, i) while (i += 1) < 200_000 # The hot line.
