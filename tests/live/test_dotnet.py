@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FOREVER, NOBODY, ORACLES, need, start_recorder, take_priority, wait_until
+from harness import FOREVER, NOBODY, ORACLES, need, start_recording, take_priority, wait_until
 from production import open_files
 from runtimes import PROGRAMS, assembly, each, start_dotnet, warnings
 
@@ -119,7 +119,7 @@ def test_a_process_too_young_to_ask_is_explained(work, runtime):
 
 def test_a_silent_process_does_not_hold_up_the_end(work, runtime):
     target = start_dotnet(work, *runtime.command(work), FOREVER)
-    recorder = start_recorder(work, "-p", target.pid)
+    recorder = start_recording(work, "-p", target.pid)
     wait_until(lambda: "Demo.Hot.crunch" in work.collapsed(), "names")
     target.send_signal(signal.SIGSTOP)
     recorder.terminate()

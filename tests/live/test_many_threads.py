@@ -9,7 +9,7 @@ from subprocess import PIPE
 import pytest
 
 from cgroups import Cgroup
-from harness import WORKLOADS, Stacks, let_run, need, need_bpf, slow, start_recorder, stop_recorder, wait_until
+from harness import WORKLOADS, Stacks, let_run, need, need_bpf, slow, start_recording, stop_recorder, wait_until
 from limits import file_limit
 from production import ask_to_spin as ask
 from production import open_files
@@ -37,14 +37,6 @@ def start_crowd(work, before, threads=MANY):
     return work.start_ready(*before, need("/usr/bin/python3"), WORKLOADS / "crowd.py", threads, stdin=PIPE)
 
 
-def start_sampling(work, *arguments, **options):
-    """The recording gets its name only once the events are enabled."""
-    (work.path / "jitsight.rec").unlink(missing_ok=True)
-    recorder = start_recorder(work, *arguments, **options)
-    wait_until(lambda: recorder.poll() is not None or (work.path / "jitsight.rec").exists(), "the recording")
-    return recorder
-
-
 def perf_events(recorder):
     return open_files(recorder.pid).count("anon_inode:[perf_event]")
 
@@ -65,7 +57,7 @@ def test_5000_threads_take_as_many_descriptors_as_one(work, group):
     counts = []
     for threads in 0, 5000:
         target = work.start_ready(*group.command(program, threads))
-        recorder = start_sampling(work, "-p", target.pid, preexec_fn=file_limit(8192))
+        recorder = start_recording(work, "-p", target.pid, preexec_fn=file_limit(8192))
         let_run(target.pid, 0.1)
         counts.append(perf_events(recorder))
         assert (f"on the cgroup {group.name};" in stop_recorder(recorder)) == bool(threads)
@@ -78,7 +70,7 @@ def test_5000_threads_take_as_many_descriptors_as_one(work, group):
 def test_family_is_sampled_and_strangers_are_not(work, group, prefix):
     """The recorder is in that cgroup too, as it is when both were started from one shell."""
     target, stranger = start_crowd(work, group.command()), start_crowd(work, group.command(), 0)
-    recorder = start_sampling(work, "-p", target.pid, prefix=group.command(*prefix))
+    recorder = start_recording(work, "-p", target.pid, prefix=group.command(*prefix))
     print("fork(asleep); fork(lambda: spin(0.3)); spin(0.2)", file=stranger.stdin, flush=True)
     ask(target, FAMILY)
     assert stranger.stdout.readline() == "done\n"
@@ -94,7 +86,7 @@ def test_samples_of_strangers_take_no_room(work, group):
     """They would fill a ring many times over while the recorder is stopped."""
     need_bpf()
     target, stranger = start_crowd(work, group.command()), start_crowd(work, group.command(), 0)
-    recorder = start_sampling(work, "-e", "cpu,off-cpu", "-p", target.pid)
+    recorder = start_recording(work, "-e", "cpu,off-cpu", "-p", target.pid)
     recorder.send_signal(signal.SIGSTOP)
     ask(stranger, "spin(0.5); [time.sleep(0) for _ in range(100)]")
     recorder.send_signal(signal.SIGCONT)
@@ -106,7 +98,7 @@ def test_samples_of_strangers_take_no_room(work, group):
 @slow
 def test_exec_from_another_thread_is_followed(work, group):
     target = start_crowd(work, group.command())
-    recorder = start_sampling(work, "-p", target.pid)
+    recorder = start_recording(work, "-p", target.pid)
     family = str(work.compile("family.c", "-O2", "-pthread"))
     print(f"start_thread(os.execv, {family!r}, ['family', 'forever']).join()", file=target.stdin, flush=True)
     wait_until(lambda: work.stacks().where(lambda stack: "for_ever" in stack).total() > 100, "samples after the exec")
@@ -118,7 +110,7 @@ def test_process_that_leaves_the_cgroup_is_followed(work, group, mover):
     """The process that spins is started in the new cgroup, where no event tells of its fork."""
     first, second = group.child("first"), group.child("firstborn")
     target = start_crowd(work, first.command())
-    recorder = start_sampling(work, "-p", target.pid)
+    recorder = start_recording(work, "-p", target.pid)
     action = f"move({str(second.path)!r}), fork(lambda: [in_child() for _ in range(1000)])"
     print(action if mover == "target" else f"fork(lambda: ({action}))", file=target.stdin, flush=True)
     wait_until(lambda: seconds_in(work.stacks(), "in_child") > 0.05, "samples in the new cgroup")
@@ -128,7 +120,7 @@ def test_process_that_leaves_the_cgroup_is_followed(work, group, mover):
 
 def test_targets_in_two_cgroups(work, group):
     targets = [start_crowd(work, group.child(name).command(), MANY // 2) for name in ("a", "b")]
-    recorder = start_sampling(work, "-p", ",".join(str(target.pid) for target in targets))
+    recorder = start_recording(work, "-p", ",".join(str(target.pid) for target in targets))
     ask(targets[0], "in_main()")
     ask(targets[1], "in_thread()")
     assert f"on the cgroup {group.name};" in stop_recorder(recorder)
@@ -138,7 +130,7 @@ def test_targets_in_two_cgroups(work, group):
 def test_waits_are_those_of_the_family(work, group, prefix):
     """The CPU's events see a process leave the CPU for the last time, which must not begin a wait."""
     target, stranger = start_crowd(work, group.command()), start_crowd(work, group.command(), 0)
-    recorder = start_sampling(work, "-e", "off-cpu", "-p", target.pid, prefix=prefix)
+    recorder = start_recording(work, "-e", "off-cpu", "-p", target.pid, prefix=prefix)
     ask(target, "fork(lambda: None); asleep()")
     ask(stranger, "asleep()")
     stop_recorder(recorder)
@@ -153,7 +145,7 @@ def test_waits_are_those_of_the_family(work, group, prefix):
 @pytest.mark.parametrize("event", [pytest.param("wall", marks=slow), "lock"])
 def test_polled_events(work, group, event):
     target = start_crowd(work, group.command())
-    recorder = start_sampling(work, "-e", f"cpu,{event}", "-p", target.pid, preexec_fn=file_limit(1024))
+    recorder = start_recording(work, "-e", f"cpu,{event}", "-p", target.pid, preexec_fn=file_limit(1024))
     print("start_thread(spin, 1000); spin(1000)", file=target.stdin, flush=True)
     wait_until(lambda: seconds_in(Stacks.parse(work.jitsight("export", "-f", "collapsed", "--event", event,
                                                              status=None).stdout), "spin"), f"a sample of {event}")
@@ -165,7 +157,7 @@ def test_probes_say_how_many_descriptors_they_need(work, group):
     target = start_crowd(work, group.command())
 
     def record(limit):
-        recorder = start_sampling(work, "-e", "probe:getppid", "-p", target.pid, preexec_fn=file_limit(limit))
+        recorder = start_recording(work, "-e", "probe:getppid", "-p", target.pid, preexec_fn=file_limit(limit))
         wait_until(lambda: (work.path / "jitsight.rec").stat().st_size > 16, "the breakpoints")
         ask(target, "start_thread(os.getppid).join(); os.getppid()")
         return stop_recorder(recorder)
@@ -179,7 +171,7 @@ def test_probes_say_how_many_descriptors_they_need(work, group):
 def test_without_privilege_one_descriptor_for_each_thread_and_cpu_will_do(work):
     threads = 300
     target = start_crowd(work, [], threads - 1)
-    recorder = start_sampling(work, "-p", target.pid, preexec_fn=file_limit(threads * CPU_COUNT + 250, False))
+    recorder = start_recording(work, "-p", target.pid, preexec_fn=file_limit(threads * CPU_COUNT + 250, False))
     assert perf_events(recorder) == (threads + 2) * CPU_COUNT  # Each CPU has two rings.
     ask(target, FAMILY)
     assert "few files may be open" in stop_recorder(recorder)
@@ -189,7 +181,7 @@ def test_without_privilege_one_descriptor_for_each_thread_and_cpu_will_do(work):
 @slow
 def test_changes_that_are_lost_among_samples_are_made_up_for(work):
     target = start_crowd(work, [], 299)
-    recorder = start_sampling(work, "-p", target.pid, preexec_fn=file_limit(300 * CPU_COUNT + 250, False))
+    recorder = start_recording(work, "-p", target.pid, preexec_fn=file_limit(300 * CPU_COUNT + 250, False))
     family = str(work.compile("family.c", "-O2", "-pthread"))
     ask(target, "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])")
     recorder.send_signal(signal.SIGSTOP)

@@ -11,8 +11,8 @@ from subprocess import PIPE
 import pytest
 
 from cgroups import apart  # noqa: F401 (a fixture)
-from harness import (JITSIGHT, TIMEOUT, cpu_seconds, is_sampling, let_run, slow, start_recorder, stop_recorder,
-                     wait_for_recorder, wait_until)
+from harness import (JITSIGHT, TIMEOUT, cpu_seconds, is_sampling, let_run, slow, start_recorder, start_recording,
+                     stop_recorder, wait_for_recorder, wait_until)
 from limits import file_limit
 from production import open_files
 
@@ -213,7 +213,7 @@ def test_lost_exec_keeps_nothing_of_the_old_program(work):
 
 def test_lost_exit_does_not_leak_the_process(work, disruptor, idle_threads):
     leaving, staying = work.start_ready(disruptor, "flood-exit", "-"), work.start_ready(idle_threads, 0)
-    recorder = start_recorder(work, "-p", f"{leaving.pid},{staying.pid}")
+    recorder = start_recording(work, "-p", f"{leaving.pid},{staying.pid}")
     wait_until(lambda: work.info()["samples"], "a sample")
     roots = open_files(recorder.pid).count("/")  # It holds each process's.
     lose_changes(recorder, leaving)

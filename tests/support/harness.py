@@ -110,6 +110,14 @@ def start_recorder(work, *arguments, output="jitsight.rec", prefix=(), **options
     return recorder
 
 
+def start_recording(work, *arguments, **options):
+    """Like start_recorder, but also waits for the file, which gets its name once the events are enabled."""
+    (work.path / "jitsight.rec").unlink(missing_ok=True)
+    recorder = start_recorder(work, *arguments, **options)
+    wait_until(lambda: recorder.poll() is not None or (work.path / "jitsight.rec").exists(), "the recording")
+    return recorder
+
+
 def stop_recorder(recorder, signal_number=signal.SIGINT):
     """Gives its messages."""
     recorder.send_signal(signal_number)
