@@ -31,7 +31,6 @@ struct read_cache {
 	struct memory *memory, *bypass;
 	uint64_t capture, deadline_ns;
 	pid_t tid;
-	bool late;
 
 	VEC(struct block) blocks;
 	size_t fetched; // The blocks after these wait for the next fetch.
@@ -69,7 +68,7 @@ static void list_ranges(struct read_cache *cache)
 static void fetch_up_to(struct read_cache *cache, size_t index)
 {
 	vec_reserve(&cache->bytes, cache->blocks.count * BLOCK_SIZE);
-	while (cache->fetched <= index && !(cache->late = clock_now_ns() > cache->deadline_ns)) {
+	while (cache->fetched <= index && !(cache->source.is_late = clock_now_ns() > cache->deadline_ns)) {
 		list_ranges(cache);
 		size_t size = task_read_ranges(cache->tid, cache->ranges.items, cache->ranges.count,
 					       cache->bytes.items + cache->fetched * BLOCK_SIZE);
@@ -93,8 +92,8 @@ static const uint8_t *get_block(struct read_cache *cache, uint64_t remote_addr)
 {
 	const struct map_entry *known = map_find(&cache->number_by_address, remote_addr);
 	if (!known && cache->blocks.count >= MAX_BLOCKS)
-		cache->late = true;
-	if (cache->late || remote_addr < READ_AHEAD_SIZE)
+		cache->source.is_late = true;
+	if (cache->source.is_late || remote_addr < READ_AHEAD_SIZE)
 		return NULL;
 	size_t index = known ? known->value - 1 : SIZE_MAX;
 	for (size_t at = 0; !known && at < READ_AHEAD_SIZE; at += BLOCK_SIZE) {
@@ -174,7 +173,7 @@ struct memory *read_cache_begin(struct read_cache *cache, pid_t tid, uint64_t de
 	cache->capture++;
 	cache->tid = tid;
 	cache->deadline_ns = deadline_ns;
-	cache->late = false;
+	cache->source.is_late = false;
 	return cache->memory;
 }
 
@@ -185,7 +184,7 @@ void read_cache_expire(struct read_cache *cache, uint64_t now_ns)
 
 bool read_cache_is_late(const struct read_cache *cache)
 {
-	return cache->late;
+	return cache->source.is_late;
 }
 
 void read_cache_forget(struct read_cache *cache)

@@ -61,6 +61,11 @@ bool memory_exists(const struct memory *memory)
 	return memory->pid || memory->source;
 }
 
+bool memory_is_late(const struct memory *memory)
+{
+	return memory->source && memory->source->is_late;
+}
+
 uint64_t memory_clock_ns(const struct memory *memory, clockid_t clock)
 {
 	struct memory_source *source = memory->source;

@@ -23,6 +23,7 @@ struct memory_source {
 
 	/** NULL for the real clocks. */
 	uint64_t (*clock_ns)(struct memory_source *source, clockid_t clock);
+	bool is_late; // Its time is up, and every read fails.
 };
 
 /** Borrows @p source. With NULL, nothing can be read. */
@@ -31,6 +32,9 @@ void memory_destroy(struct memory *memory);
 
 /** False for a process of a perf.data. */
 bool memory_exists(const struct memory *memory);
+
+/** True once a capture is out of time. What it has not found by then may still be there. */
+bool memory_is_late(const struct memory *memory);
 
 /** How far a read can be trusted depends on when it is made, so readers take their clocks from here. */
 uint64_t memory_clock_ns(const struct memory *memory, clockid_t clock);

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (FOREVER, JITSIGHT, ORACLES, children_of, let_run, matrix, need, require_samples, start_recorder,
-                     stop_recorder, wait_until)
+from harness import (FOREVER, JITSIGHT, ORACLES, WORKLOADS, children_of, let_run, matrix, need, require_samples,
+                     start_recorder, start_recording, stop_recorder, wait_until)
 
 pytestmark = pytest.mark.usefixtures("unstarved")
 
@@ -118,6 +118,19 @@ def test_pool_of_idle_threads_gets_its_share_and_its_names(work, interpreter):
     assert share == pytest.approx(true_share, abs=0.05)
     names = {stack[0] for stack in stacks.where(calls("pool_work"))}
     assert len(names) > 200 and names <= {f"[thread member of the pool {number}]" for number in range(300)}
+
+
+def test_thread_at_the_end_of_a_long_list_is_found(work, interpreter):
+    """No capture has time to read the whole list. Python's ends with the oldest thread, and Ruby's with the newest."""
+    if interpreter.is_python:
+        target = work.start_ready(*interpreter.prefix, *interpreter.command, WORKLOADS / "crowd.py", 10_000,
+                                  stdin=subprocess.PIPE)
+        print("spin(1000)", file=target.stdin, flush=True)
+    else:
+        target = work.start_ready(*interpreter.prefix, *interpreter.command, WORKLOADS / "crowd.rb", 10_000)
+    recorder = start_recording(work, "-p", target.pid, prefix=interpreter.prefix)
+    wait_until(lambda: work.stacks().where(calls("spin")), "the frames of that thread")
+    stop_recorder(recorder)
 
 
 def test_names_are_right_on_a_loaded_machine(work, busy_loops, interpreter):

@@ -23,16 +23,20 @@ static bool is_running(struct python_threads *threads, const struct python_vm *v
 	return python_thread_tid(threads, vm, state) == tid && python_innermost_frame(vm, state);
 }
 
-/* Other threads go on changing the lists, so a search may miss, or go round in circles. */
+/*
+ * Other threads go on changing the lists, so a search may miss, or go round in circles.
+ * @param from A state of @p interpreter, or 0 for its first.
+ */
 static struct thread_states search(struct python_threads *threads, const struct python_vm *vm,
-				   uint64_t interpreter, uint64_t tid)
+				   uint64_t interpreter, uint64_t from, uint64_t tid)
 {
 	struct thread_states found = { 0 };
 	unsigned budget = MAX_THREADS;
 	for (unsigned i = 0; interpreter && i < MAX_INTERPRETERS && found.count < ARRAY_SIZE(found.items);
 	     i++) {
-		uint64_t state = PYTHON_WORD(vm, interpreter, first_thread);
+		uint64_t state = i == 0 && from ? from : PYTHON_WORD(vm, interpreter, first_thread);
 		for (; state && budget; budget--, state = PYTHON_WORD(vm, state, thread_next)) {
+			threads->resume_at = state;
 			cache_insert(&threads->states, python_thread_tid(threads, vm, state))->value = state;
 			if (is_running(threads, vm, state, tid)) {
 				found.items[found.count++] = state;
@@ -72,7 +76,10 @@ struct thread_states python_thread_states(struct python_threads *threads, const 
 	uint64_t now_ns = memory_now_ns(vm->memory);
 	cache_expire(&threads->states, &cache_of_values, now_ns);
 	cache_expire(&threads->vain_searches, &cache_of_values, now_ns);
-	struct thread_states found = search(threads, vm, interpreter, tid);
+	struct thread_states found = search(threads, vm, interpreter, is_only ? threads->resume_at : 0, tid);
+	if (memory_is_late(vm->memory))
+		return found;
+	threads->resume_at = 0;
 	if (!found.count)
 		cache_insert(&threads->vain_searches, tid)->value = conditions;
 	return found;

@@ -16,6 +16,7 @@ struct thread_states {
 struct python_threads {
 	struct cache states; // By tid: the last that was seen, which may have been freed since.
 	struct cache vain_searches; // By tid: what the last search for it went by, if that found nothing.
+	uint64_t resume_at; // The state at which the last search ran out of time, or 0.
 	unsigned tid_offset; // See pthread_tid.
 };
 

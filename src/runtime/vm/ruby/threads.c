@@ -46,35 +46,39 @@ uint32_t ruby_thread_tid(const struct ruby_vm *vm, uint64_t thread)
 	return memory_u32(vm->memory, owner + vm->layout.thread_tid);
 }
 
-/* Notes each thread of a ring. @return Its head, which lies in a Ractor. */
-static uint64_t list_ring(struct ruby_threads *threads, const struct ruby_vm *vm, uint64_t first,
-			  unsigned *budget)
+/*
+ * The head of a ring of threads lies in a Ractor. The main one, which comes first, shows where the others
+ * have their link and their ring: that depends on the C library. @return The next one's head, or 0.
+ */
+static uint64_t next_ring(struct ruby_threads *threads, const struct ruby_vm *vm, uint64_t head)
 {
-	uint64_t link = first, head = 0;
-	do {
-		if (ruby_is_thread(vm, link))
-			cache_insert(&threads->by_tid, ruby_thread_tid(vm, link))->value = link;
-		else
-			head = link;
-		link = ruby_word(vm, link);
-	} while (link && link != first && *budget && --*budget);
-	return head;
+	uint64_t ractors = vm->address + vm->layout.vm_ractors;
+	uint64_t main_ractor = RUBY_FIELD(vm, vm->address, vm_main_ractor);
+	uint64_t link_in_ractor = ruby_word(vm, ractors) - main_ractor;
+	if (head - main_ractor < MAX_RACTOR_SIZE)
+		threads->ring_in_ractor = (unsigned)(head - main_ractor);
+	if (!threads->ring_in_ractor || link_in_ractor >= MAX_RACTOR_SIZE)
+		return 0;
+	uint64_t link = ruby_word(vm, head - threads->ring_in_ractor + link_in_ractor);
+	return link && link != ractors ? link - link_in_ractor + threads->ring_in_ractor : 0;
 }
 
-/* The main Ractor shows where the others have their link and their ring: that depends on the C library. */
+/* The main thread is the first of its ring. Thousands of threads take several captures to list. */
 static void list_threads(struct ruby_threads *threads, const struct ruby_vm *vm)
 {
-	unsigned budget = MAX_THREADS;
-	uint64_t ractors = vm->address + vm->layout.vm_ractors, main_link = ruby_word(vm, ractors);
-	uint64_t main_head = list_ring(threads, vm, RUBY_FIELD(vm, vm->address, vm_main_thread), &budget);
-	uint64_t main_ractor = RUBY_FIELD(vm, vm->address, vm_main_ractor);
-	if (main_head - main_ractor < MAX_RACTOR_SIZE)
-		threads->ring_in_ractor = (unsigned)(main_head - main_ractor);
-	if (main_link - main_ractor >= MAX_RACTOR_SIZE)
-		return;
-	for (uint64_t link = ruby_word(vm, main_link); link && link != ractors && budget && --budget;
-	     link = ruby_word(vm, link))
-		list_ring(threads, vm, link - main_link + main_head, &budget);
+	uint64_t link = threads->resume_at && ruby_is_thread(vm, threads->resume_at)
+				? threads->resume_at
+				: RUBY_FIELD(vm, vm->address, vm_main_thread);
+	for (unsigned budget = MAX_THREADS; link && budget; budget--, link = ruby_word(vm, link)) {
+		if (ruby_is_thread(vm, link)) {
+			cache_insert(&threads->by_tid, ruby_thread_tid(vm, link))->value = link;
+			threads->resume_at = link;
+		} else if (!(link = next_ring(threads, vm, link))) {
+			break;
+		}
+	}
+	if (!memory_is_late(vm->memory))
+		threads->resume_at = 0;
 }
 
 static uint64_t known_thread(struct ruby_threads *threads, const struct ruby_vm *vm, uint32_t tid)
@@ -100,7 +104,7 @@ uint64_t ruby_find_thread(struct ruby_threads *threads, const struct ruby_vm *vm
 	// One that has run Ruby before is between two threads, and soon has the next.
 	uint64_t misses =
 		cache_find(&threads->by_tid, tid) ? 0 : cache_insert(&threads->misses, tid)->value++;
-	if (misses >= SEARCHES_AT_FIRST && misses % SAMPLES_PER_SEARCH)
+	if (misses >= SEARCHES_AT_FIRST && misses % SAMPLES_PER_SEARCH && !threads->resume_at)
 		return 0;
 	uint64_t now_ns = memory_now_ns(vm->memory);
 	cache_expire(&threads->by_tid, &cache_of_values, now_ns);

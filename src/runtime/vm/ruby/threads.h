@@ -13,6 +13,7 @@ bool ruby_find_vm(struct ruby_vm *vm, uint64_t bss_addr);
 struct ruby_threads {
 	struct cache by_tid; // The last that was seen, which may have been freed since.
 	struct cache misses; // By tid: how often it was asked for and not known.
+	uint64_t resume_at; // The thread at which the last search ran out of time, or 0.
 	unsigned ring_in_ractor; // The offset of the head of its threads; 0 before the first search.
 };
 
