@@ -1,7 +1,10 @@
 // java Hot SECONDS, of CPU time.
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 
 public class Hot {
+    static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+
     static long mix(long x, int i) { return (x * 31 + i) % 1000003; }
 
     static long crunch(long x, int n) {
@@ -10,7 +13,7 @@ public class Hot {
         return x;
     }
 
-    static double cpuSeconds() { return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1e9; }
+    static double cpuSeconds() { return THREADS.getCurrentThreadCpuTime() / 1e9; }
 
     public static void main(String[] args) throws InterruptedException {
         Thread.sleep(500); // What is compiled before jitsight has found a launched JVM has no exact positions.
