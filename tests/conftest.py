@@ -88,18 +88,18 @@ def pytest_collect_file(file_path, parent):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--one-case", metavar="FILE", action="append", default=[],
-                     help="run only one case of each test in FILE; successive tests take different ones")
+    parser.addoption("--some-of", metavar="FILE", action="append", default=[],
+                     help="run only every other test in FILE, and one case of it; successive tests take different ones")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    files, tests = [Path(file).resolve() for file in config.option.one_case], {}
+    files, tests = [Path(file).resolve() for file in config.option.some_of], {}
     for item in items:
         if item.path in files:
             tests.setdefault((item.path, item.originalname), []).append(item)
-    left_out = [case for turn, cases in enumerate(tests.values()) for case in cases
-                if case is not cases[turn % len(cases)]]
+    kept = {cases[turn % len(cases)] for turn, cases in enumerate(list(tests.values())[::2])}
+    left_out = [case for cases in tests.values() for case in cases if case not in kept]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 
