@@ -114,7 +114,9 @@ def record_mixed(work, runtime, *options):
     if runtime.cell("Attach") == "yes":
         work.attach(start(work, runtime, *command), 0.4, *options)
         return
-    recorder = work.start_ready(JITSIGHT, "record", *options, "--", *command, stderr=subprocess.PIPE)
+    # Bun names only what it has compiled and not inlined, so neither may depend on when its compiler gets a CPU.
+    env = {"BUN_JSC_useConcurrentJIT": "0", "BUN_JSC_maximumInliningDepth": "1"}
+    recorder = work.start_ready(JITSIGHT, "record", *options, "--", *command, stderr=subprocess.PIPE, env=env)
     let_run(children_of(recorder.pid)[0], 0.4)
     stop_recorder(recorder, signal.SIGTERM)
 
