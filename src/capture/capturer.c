@@ -215,7 +215,7 @@ static struct capture *capture(struct capturer *capturer, const struct event *ev
 	struct capture_job job = { event, .cache = own->cache, memory, made, own->stack_end };
 	if (own->chosen.count)
 		read_frames(own, &job);
-	if (job.failed || read_cache_is_late(own->cache))
+	if (job.failed || memory_is_late(memory))
 		return NULL;
 	copy_stack(&job, own->stack_end);
 	return TAKE(made);

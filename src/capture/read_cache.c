@@ -182,11 +182,6 @@ void read_cache_expire(struct read_cache *cache, uint64_t now_ns)
 	cache_expire(&cache->stamps, &cache_of_blocks, now_ns);
 }
 
-bool read_cache_is_late(const struct read_cache *cache)
-{
-	return cache->source.is_late;
-}
-
 void read_cache_forget(struct read_cache *cache)
 {
 	vec_for_each(block, &cache->blocks)

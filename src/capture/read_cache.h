@@ -19,7 +19,6 @@ void read_cache_destroy(struct read_cache *cache);
  * a deadline of UINT64_MAX it never is.
  */
 struct memory *read_cache_begin(struct read_cache *cache, pid_t tid, uint64_t deadline_ns);
-bool read_cache_is_late(const struct read_cache *cache);
 
 /** Between captures: forgets where the stamps were that have not been asked for in a while. */
 void read_cache_expire(struct read_cache *cache, uint64_t now_ns);

@@ -146,7 +146,7 @@ static uint64_t describe(void *context, const void *subject)
 		.has_one_closure = proto->has_one_closure,
 		.is_built_in = proto->first_line == BUILT_IN_LINE,
 	};
-	if (read_cache_is_late(functions->cache))
+	if (memory_is_late(functions->memory))
 		return 0;
 	struct lua_function *function = cache_insert(&functions->by_stamp, stamp)->pointer =
 		xmemdup(&made, sizeof(made));

@@ -94,7 +94,7 @@ static struct lua_trace *read_trace(const struct lua_trace_query *query, const u
 		return NULL;
 	trace->bytes = memory_copy(query->functions->memory, trace->start, trace->size);
 	if (!trace->bytes || !lua_read_snapshots(query, head, trace) ||
-	    read_cache_is_late(query->functions->cache))
+	    memory_is_late(query->functions->memory))
 		return NULL;
 	vec_for_each(callee, &trace->callees)
 		trace->stamp = hash_bytes(callee->function ? &callee->function->stamp : &callee->c_stamp,
