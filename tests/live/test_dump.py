@@ -132,7 +132,9 @@ def test_java_threads_running_and_stopped(work, jdk, classes):
     assert re.search(r'\n"holder of the table" \(tid \d+\) waiting, and holding Hung\$Table\n', text)
     assert "\n40 threads waiting\n" in text and "and 8 more" in text
     assert "... this frame 2999 more times" in text
-    assert "threads waiting in native code" in text and "libjvm" not in text
+    assert "threads waiting in native code" in text
+    # A timer may have just woken one of the JVM's own threads.
+    assert not [group for group in text.split("\n\n") if "libjvm" in group and " waiting\n" in group]
 
     stop(target)
     found = dump(work, target)
