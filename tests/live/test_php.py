@@ -208,10 +208,11 @@ def record_server(work, php, jit, script, seconds):
 
 @on_and_off
 def test_every_worker_of_a_server_shows_the_planted_function(work, php, jit):
+    """A stall of the machine can cost every capture for some 30 ms, which has to be a small part of a worker's time."""
     shop = shutil.copytree(PROGRAMS, work.path / "site") / "shop.php"
-    for worker in record_server(work, php, jit, shop, 0.2):
+    for worker in record_server(work, php, jit, shop, 0.6):
         stacks = work.stacks("--process", worker)
-        require_samples(stacks.total(), 200)
+        require_samples(stacks.total(), 600)
         share = stacks.share(lambda s: is_whole(s) and has_run(s, "{main} shop.php", r"Shop\checkout",
                                                                r"Shop\Cart::total", r"Shop\Cart::price"))
         print(f"{share:.1%} of {stacks.total()} samples")
