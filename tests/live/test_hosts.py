@@ -10,8 +10,8 @@ from subprocess import PIPE
 import pytest
 
 from cgroups import Cgroup
-from harness import (CPUS, FOREVER, JITSIGHT, WORKLOADS, build_churn, cpu_seconds, is_sampling, let_run, need,
-                     require_samples, stop_recorder, wait_until)
+from harness import (CPUS, FOREVER, JITSIGHT, WORKLOADS, build_churn, cpu_seconds, let_run, need, require_samples,
+                     start_recorder, start_recording, stop_recorder, wait_until)
 
 CPU_FOLDER = "/sys/devices/system/cpu"
 
@@ -35,13 +35,6 @@ def with_cpu_files(work, **contents):
     return [*unshare(work, "--mount"), "sh", "-c", mounts + 'exec "$@"', "sh"]
 
 
-def start_sampling(work, *command):
-    recorder = work.start(*command, stderr=PIPE)
-    wait_until(lambda: is_sampling(recorder.pid) or recorder.poll() is not None, "the recording to start")
-    assert recorder.poll() is None, recorder.stderr.read()
-    return recorder
-
-
 def ring_bytes(pid):
     lines = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if "[perf_event]" in line]
     return sum(int(end, 16) - int(start, 16) for start, end in (line[0].split("-") for line in lines))
@@ -52,7 +45,7 @@ def test_cpus_that_are_only_possible_cost_nothing(work, family):
         target = work.start(*group.command(family, "forever"))
         sizes = []
         for before in [], with_cpu_files(work, possible="0-1023"):
-            recorder = start_sampling(work, *before, JITSIGHT, "record", "--cgroup", group.path)
+            recorder = start_recorder(work, "--cgroup", group.path, prefix=before)
             sizes.append(ring_bytes(recorder.pid))
             let_run(target.pid, 0.1)
             stop_recorder(recorder)
@@ -73,8 +66,8 @@ def test_cpu_that_comes_online_is_sampled(work, family, kind):
         if kind == "many threads":
             crowd = work.start_ready(*group.command("/usr/bin/python3", WORKLOADS / "crowd.py", 1400), stdin=PIPE)
             pids += f",{crowd.pid}"
-        recorder = start_sampling(work, *with_cpu_files(work, online=first), "taskset", "-c", first, JITSIGHT, "record",
-                                  *(["--cgroup", group.path] if kind == "cgroup" else ["-p", pids]))
+        recorder = start_recording(work, *(["--cgroup", group.path] if kind == "cgroup" else ["-p", pids]),
+                                   prefix=[*with_cpu_files(work, online=first), "taskset", "-c", first])
         (work.path / "online").write_text(f"{first},{second}\n")
         print(file=target.stdin, flush=True)
         child = int(wait_until(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text, "the child"))
