@@ -3,6 +3,7 @@
 #include "arch/insn.h"
 #include "base/cache.h"
 #include "base/hash.h"
+#include "base/prefetch.h"
 #include "native/image_code.h"
 #include "native/kernel.h"
 #include "source_map/mapper.h"
@@ -263,6 +264,9 @@ static void write_sample(struct symbolizer *symbolizer, const struct batch_recor
 			 const struct frame *frames)
 {
 	const struct sample_record *sample = &record->sample;
+
+	// The next sample's frames follow, and are read backwards.
+	prefetch(&frames[sample->first_frame + sample->frame_count], sample->frame_count * sizeof(*frames));
 	uint32_t stack = write_stack(symbolizer, &frames[sample->first_frame], sample->frame_count,
 				     record->process, sample->time_ns);
 	struct stored_sample stored = {

@@ -1,5 +1,7 @@
 #include "source/event_batch.h"
 
+#include "base/prefetch.h"
+
 enum { MAX_CHUNK_SIZE = 256 << 10 };
 
 /* Most batches are small, so chunks grow with theirs. */
@@ -64,6 +66,13 @@ bool event_batch_has_exec(const struct event_batch *batch, pid_t pid, uint64_t f
 			return true;
 	}
 	return false;
+}
+
+void event_batch_prefetch_after(const struct event_batch *batch, const struct kept_event *kept)
+{
+	const struct kept_event *next = kept + 1;
+	if (kept != vec_last(&batch->events) && next->event.kind == EVENT_SAMPLE)
+		prefetch(next->event.sample.stack.bytes, next->event.sample.stack.size);
 }
 
 void event_batch_destroy(struct event_batch *batch)

@@ -63,6 +63,7 @@ void cgroup_members_deliver(struct cgroup_members *members, struct ring_reader *
 			    struct event_batch *batch)
 {
 	vec_for_each(kept, &batch->events) {
+		event_batch_prefetch_after(batch, kept);
 		if (admit(members, reader, batch, &kept->event))
 			members->sink->handle(members->sink, &kept->event);
 	}

@@ -433,6 +433,7 @@ static bool deliver(struct sampler *sampler)
 		return true;
 	}
 	vec_for_each(kept, &batch->events) {
+		event_batch_prefetch_after(batch, kept);
 		if (!family_admits(&perf->family, &kept->event))
 			continue;
 		perf->has_missed_changes |= needs_catching_up(perf, &kept->event);

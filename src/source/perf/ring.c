@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/prefetch.h"
 #include "source/perf/events.h"
 
 int perf_ring_open(struct perf_ring *ring, int cpu, uint64_t size)
@@ -66,7 +67,14 @@ const struct perf_event_header *perf_ring_record(const struct perf_ring *ring, u
 
 const struct perf_event_header *perf_ring_peek(const struct perf_ring *ring, struct buffer *scratch)
 {
-	return ring->tail < ring->head ? perf_ring_record(ring, ring->tail, scratch) : NULL;
+	if (ring->tail >= ring->head)
+		return NULL;
+	const struct perf_event_header *record = perf_ring_record(ring, ring->tail, scratch);
+
+	// The next one is probably about as long.
+	uint64_t next = ring->tail + record->size;
+	prefetch(ring->data + (next & (ring->size - 1)), MIN(record->size, ring->head - next));
+	return record;
 }
 
 void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record)
