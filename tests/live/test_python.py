@@ -166,6 +166,9 @@ def test_no_stack_mixes_two_chains(work, python, jit):
     stacks = work.attach(target, 2, "-F", 5000)
     check_calls(stacks)
 
+    # It frees no code, so that could only be a half-linked frame, and would make the recorder hurry for nothing.
+    assert not stacks.where(lambda s: "[interpreted]" in s)
+
     # Native frames stay in their place too, as a build with symbols shows.
     assert not stacks.where(lambda s: is_whole(s) and "min_max" in s and not in_order(s, "d_1", "min_max"))
     assert not stacks.where(lambda s: is_whole(s) and in_order(s, "d_2", "min_max"))

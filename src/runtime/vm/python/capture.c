@@ -26,9 +26,21 @@ static uint64_t stamp_of(void *reader, const void *frame)
 	return python_code_stamp(&python->codes, &python->vm, frame);
 }
 
-static void name_frame(struct python_reader *python, struct read_cache *cache, struct python_frame *frame)
+/* @return False if one has no code, which shows that a link was yet to be written and led astray. */
+static bool stamp_frames(struct python_reader *python, struct read_cache *cache, struct python_frames *frames)
 {
-	frame->stamp = read_cache_stamp(cache, frame->code, stamp_of, python, frame);
+	vec_for_each(frame, frames)
+		read_cache_expect_stamp(cache, frame->code);
+	vec_for_each(frame, frames) {
+		frame->stamp = read_cache_stamp(cache, frame->code, stamp_of, python, frame);
+		if (!frame->stamp && !frame->is_gap && !python_has_code(&python->codes, &python->vm, frame))
+			return false;
+	}
+	return true;
+}
+
+static void name_frame(struct python_reader *python, struct python_frame *frame)
+{
 	const struct python_code *code = python_code_find(&python->codes, &python->vm, frame, frame->stamp);
 	if (!code)
 		return;
@@ -45,10 +57,10 @@ static bool read_frames(struct frame_reader *reader, struct capture_job *job)
 	for (size_t i = 0; i < states.count; i++)
 		python_read_frames(&python->vm, states.items[i], CAPTURE_MAX_FRAMES - frames.count, &frames);
 
+	if (!stamp_frames(python, job->cache, &frames))
+		python_tear_off(&frames, 0);
 	vec_for_each(frame, &frames)
-		read_cache_expect_stamp(job->cache, frame->code);
-	vec_for_each(frame, &frames)
-		name_frame(python, job->cache, frame);
+		name_frame(python, frame);
 	python_codes_expire(&python->codes, job->event->time_ns);
 	capture_attach(job, &python_frames_type, frames.items, frames.count);
 	if (states.count == 1) {

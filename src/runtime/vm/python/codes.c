@@ -21,12 +21,17 @@ static void code_text_deinit(struct code_text *text)
 	free(text->line_table);
 }
 
+bool python_has_code(struct python_codes *codes, const struct python_vm *vm, const struct python_frame *frame)
+{
+	return python_is_a(vm, frame->code, "code", &codes->code_type);
+}
+
 /* @return Its stamp, or 0. */
 static uint64_t read_code(struct python_codes *codes, const struct python_vm *vm,
 			  const struct python_frame *frame, struct code_text *text)
 {
 	uint64_t code = frame->code;
-	if (!python_is_a(vm, code, "code", &codes->code_type))
+	if (!python_has_code(codes, vm, frame))
 		return 0;
 	text->name = python_string(vm, PYTHON_WORD(vm, code, code_name));
 	text->file = python_string(vm, PYTHON_WORD(vm, code, code_file));

@@ -29,7 +29,10 @@ static inline uint32_t python_code_line(const struct python_code *code, const st
 			   code->function->line, position);
 }
 
-/** 0 if @p frame has no code object. */
+bool python_has_code(struct python_codes *codes, const struct python_vm *vm,
+		     const struct python_frame *frame);
+
+/** 0 if @p frame has no code object, or one that cannot be read. */
 uint64_t python_code_stamp(struct python_codes *codes, const struct python_vm *vm,
 			   const struct python_frame *frame);
 

@@ -62,8 +62,7 @@ static bool has_come_round(struct circle_check *check, uint64_t address)
 	return false;
 }
 
-/* Leaves a gap in place of the frames from index @p first on. */
-static void tear_off(struct python_frames *frames, size_t first)
+void python_tear_off(struct python_frames *frames, size_t first)
 {
 	frames->count = first;
 	vec_push(frames, (struct python_frame){ .is_gap = true });
@@ -92,14 +91,14 @@ static void read_by_cframes(const struct python_vm *vm, uint64_t state, size_t l
 	uint64_t cframe = PYTHON_WORD(vm, state, thread_cframe);
 	for (uint64_t outer; limit && (outer = PYTHON_WORD(vm, cframe, cframe_previous)); cframe = outer) {
 		if (has_come_round(&check, cframe)) {
-			tear_off(frames, start);
+			python_tear_off(frames, start);
 			return;
 		}
 		size_t first = frames->count;
 		limit--;
 		if (!read_call(vm, PYTHON_WORD(vm, cframe, cframe_frame),
 			       PYTHON_WORD(vm, outer, cframe_frame), &limit, frames))
-			tear_off(frames, first);
+			python_tear_off(frames, first);
 		if (frames->count > first)
 			vec_last(frames)->loop_addr = cframe;
 	}
@@ -113,7 +112,7 @@ static void read_by_entries(const struct python_vm *vm, uint64_t state, size_t l
 	uint64_t end = python_end_of_frames(vm, state);
 	for (uint64_t frame = PYTHON_WORD(vm, state, thread_frame); frame && frame != end && limit; limit--) {
 		if (has_come_round(&check, frame)) {
-			tear_off(frames, start);
+			python_tear_off(frames, start);
 			return;
 		}
 		if (!is_loop_entry(vm, frame)) {
@@ -125,7 +124,7 @@ static void read_by_entries(const struct python_vm *vm, uint64_t state, size_t l
 		frame = PYTHON_WORD(vm, frame, frame_previous);
 	}
 	if (limit && frames->count > first)
-		tear_off(frames, first);
+		python_tear_off(frames, first);
 }
 
 void python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,
@@ -137,5 +136,5 @@ void python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit
 	else if (PYTHON_HAS(vm, entry_owner))
 		read_by_entries(vm, state, limit, frames);
 	else if (!read_call(vm, PYTHON_WORD(vm, state, thread_frame), 0, &limit, frames))
-		tear_off(frames, first);
+		python_tear_off(frames, first);
 }

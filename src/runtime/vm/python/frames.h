@@ -37,3 +37,6 @@ uint64_t python_innermost_frame(const struct python_vm *vm, uint64_t state);
  */
 void python_read_frames(const struct python_vm *vm, uint64_t state, size_t limit,
 			struct python_frames *frames);
+
+/** Leaves a gap in place of the frames from index @p first on. */
+void python_tear_off(struct python_frames *frames, size_t first);
