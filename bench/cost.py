@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rig import (ASYNC_PROFILER, FOR_EVER, HZ, JITSIGHT, RECORD, ROOT, UNPRIVILEGED, Command, Rig, Row, cpu_seconds,
-                 peak_without_rings)
+                 peak_without_rings, take_turns)
 
 WARM_UP_SECONDS, STRETCH_SECONDS = 25, 8
 SETTLING_SECONDS, WINDOW_SECONDS, WINDOWS = 1, 0.1, 9
@@ -50,14 +50,15 @@ def lost_share(loop: "subprocess.Popen[bytes]", seconds: float) -> float:
 
 
 def target_loss(rig: Rig, command: Command, names: list[str]) -> dict[str, float]:
+    """A busy host adds as much as a profiler does, for seconds on end, so each one's quietest run counts."""
     with rig.running(command) as loop:
-        def measure(name: str) -> list[float]:
+        def measure(name: str) -> float:
             with attached(rig, name, loop.pid):
                 lost_share(loop, SETTLING_SECONDS)
-                return [statistics.median(lost_share(loop, WINDOW_SECONDS) for _ in range(WINDOWS))]
+                return statistics.median(lost_share(loop, WINDOW_SECONDS) for _ in range(WINDOWS))
         lost_share(loop, SETTLING_SECONDS)
-        (shares,) = rig.medians(["none", *names], measure, 3 * rig.rounds)
-    return {name: (shares[name] - shares["none"]) * 1e6 / HZ for name in names}
+        shares = take_turns(["none", *names], measure, 3 * rig.rounds)
+    return {name: (min(shares[name]) - min(shares["none"])) * 1e6 / HZ for name in names}
 
 
 def recorder_use(rig: Rig, command: Command, names: list[str]) -> list[dict[str, float]]:

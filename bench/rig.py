@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
 JITSIGHT = ROOT / os.environ.get("JITSIGHT_BUILD", "build") / "jitsight"
@@ -20,6 +20,7 @@ FOR_EVER = 1_000_000  # Rounds of a workload.
 UNPRIVILEGED, ASYNC_PROFILER = "jitsight without root", "async-profiler"
 
 Command = Sequence[str | int | float | Path]
+Result = TypeVar("Result")
 
 RECORD: dict[str, Command] = {
     "jitsight": [JITSIGHT, "record", "-F", HZ, "-o", "out.jitsight"],
@@ -42,6 +43,14 @@ class Cost:
     seconds: float
     cpu_seconds: float
     megabytes: float  # Resident at the peak, without perf rings where it was watched.
+
+
+def take_turns(names: Sequence[str], measure: Callable[[str], Result], rounds: int) -> dict[str, list[Result]]:
+    results: dict[str, list[Result]] = {name: [] for name in names}
+    for number in range(rounds):
+        for name in names[::-1] if number % 2 else names:
+            results[name].append(measure(name))
+    return results
 
 
 @dataclass
@@ -119,10 +128,7 @@ class Rig:
     def medians(self, names: Sequence[str], measure: Callable[[str], Sequence[float]],
                 rounds: int = 0) -> list[dict[str, float]]:
         """Measures each in turn, round after round, and gives the medians of each figure."""
-        results: dict[str, list[Sequence[float]]] = {name: [] for name in names}
-        for number in range(rounds or self.rounds):
-            for name in names[::-1] if number % 2 else names:
-                results[name].append(measure(name))
+        results = take_turns(names, measure, rounds or self.rounds)
         return [{name: statistics.median(result[i] for result in results[name]) for name in names}
                 for i in range(len(results[names[0]][0]))]
 
