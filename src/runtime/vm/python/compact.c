@@ -91,14 +91,14 @@ void python_compact_learn(struct python_compact *compact, const struct python_vm
 	capture_plan_set_frame_list(compact->plan, event->tid, &list);
 }
 
-/* Only known code gets into such a sample, so any other was reached by a link that was yet to be written. */
-static bool has_gone_astray(const struct python_compact *compact)
+/* @return False if one has unknown code, which shows that a link was yet to be written and led astray. */
+static bool name_frames(struct python_compact *compact, const struct python_vm *vm, uint64_t time_ns)
 {
 	vec_for_each(frame, &compact->frames) {
-		if (!frame->is_gap && !python_lasting_codes_has(&compact->lasting, frame->code))
-			return true;
+		if (!frame->is_gap && !python_lasting_codes_name(&compact->lasting, vm, frame, time_ns))
+			return false;
 	}
-	return false;
+	return true;
 }
 
 const struct python_frames *python_compact_read(struct python_compact *compact, const struct python_vm *vm,
@@ -114,9 +114,7 @@ const struct python_frames *python_compact_read(struct python_compact *compact, 
 	compact->last_block = 0;
 	struct python_vm then = { compact->copied, vm->runtime, vm->layout };
 	python_read_frames(&then, event->sample.blocks[0].remote_addr, CAPTURE_MAX_FRAMES, &compact->frames);
-	if (has_gone_astray(compact))
+	if (!name_frames(compact, vm, event->time_ns))
 		python_tear_off(&compact->frames, 0);
-	vec_for_each(frame, &compact->frames)
-		python_lasting_codes_name(&compact->lasting, vm, frame, event->time_ns);
 	return &compact->frames;
 }

@@ -88,15 +88,16 @@ static bool was_in_place(struct python_lasting_codes *lasting, const struct pyth
 	return !code->is_reused;
 }
 
-void python_lasting_codes_name(struct python_lasting_codes *lasting, const struct python_vm *vm,
+bool python_lasting_codes_name(struct python_lasting_codes *lasting, const struct python_vm *vm,
 			       struct python_frame *frame, uint64_t time_ns)
 {
 	struct lasting_code *code = map_get(&lasting->by_address, frame->code);
-	if (!code || !was_in_place(lasting, vm, code, frame) || !move_to(lasting, vm, code, frame))
-		return;
-	code->used_ns = time_ns;
-	frame->function = code->function;
-	frame->line = code->line;
+	if (code && was_in_place(lasting, vm, code, frame) && move_to(lasting, vm, code, frame)) {
+		code->used_ns = time_ns;
+		frame->function = code->function;
+		frame->line = code->line;
+	}
+	return code;
 }
 
 /* A key is withdrawn a sweep before its entry goes, since samples with it may be on their way. */

@@ -20,14 +20,11 @@ struct python_lasting_codes {
 void python_lasting_codes_note(struct python_lasting_codes *lasting, const struct python_vm *vm,
 			       const struct python_frame *frame, uint64_t time_ns);
 
-/** False if no compact sample can have been taken with that code on its stack. */
-static inline bool python_lasting_codes_has(const struct python_lasting_codes *lasting, uint64_t remote_addr)
-{
-	return map_find(&lasting->by_address, remote_addr);
-}
-
-/** Gives a frame of a compact sample its line and a function, which it borrows, unless those are unsure. */
-void python_lasting_codes_name(struct python_lasting_codes *lasting, const struct python_vm *vm,
+/**
+ * Gives a frame of a compact sample its line and a function, which it borrows, unless those are unsure.
+ * @return False if its code is unknown, and so cannot have been on the stack of such a sample.
+ */
+bool python_lasting_codes_name(struct python_lasting_codes *lasting, const struct python_vm *vm,
 			       struct python_frame *frame, uint64_t time_ns);
 
 /** Forgets those that have long been out of the samples. */
