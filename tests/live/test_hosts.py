@@ -46,6 +46,7 @@ def test_cpus_that_are_only_possible_cost_nothing(work, family):
         sizes = []
         for before in [], with_cpu_files(work, possible="0-1023"):
             recorder = start_recorder(work, "--cgroup", group.path, prefix=before)
+            assert recorder.poll() is None, recorder.stderr.read()
             sizes.append(ring_bytes(recorder.pid))
             let_run(target.pid, 0.1)
             stop_recorder(recorder)
@@ -68,6 +69,7 @@ def test_cpu_that_comes_online_is_sampled(work, family, kind):
             pids += f",{crowd.pid}"
         recorder = start_recording(work, *(["--cgroup", group.path] if kind == "cgroup" else ["-p", pids]),
                                    prefix=[*with_cpu_files(work, online=first), "taskset", "-c", first])
+        assert recorder.poll() is None, recorder.stderr.read()
         (work.path / "online").write_text(f"{first},{second}\n")
         print(file=target.stdin, flush=True)
         child = int(wait_until(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text, "the child"))
